@@ -1,0 +1,66 @@
+// Records the primitives as pending nodes. Public ops check their arguments, promote, and then call these,
+// which trust what they are given. A result with no elements comes back already stored, so no graph holds
+// one.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <source_location>
+#include <span>
+
+#include <absl/container/inlined_vector.h>
+#include <plait/tensor.h>
+
+#include "ir/literal.h"
+#include "ir/op.h"
+#include "ir/variable_set.h"
+
+namespace plait::detail {
+
+// The library's own number, at every position: part of the kernel's code.
+Tensor record_constant(ir::Literal value, const Shape& shape, Device device);
+// A number that may change from call to call, at every position: an argument of the launch.
+Tensor record_scalar(ir::Literal value, const Shape& shape, Device device);
+// i64[count]: 0, 1, 2, ...
+Tensor record_iota(int64_t count, Device device);
+
+// The operands broadcast to `shape`, and have the dtypes that the op table asks for.
+Tensor record_elementwise(ir::Op op, DType result, const Shape& shape,
+                          std::initializer_list<const Tensor*> operands, std::source_location where);
+
+// `axes` is not empty, and holds no axis of extent 0 unless the result is empty too.
+Tensor record_reduce(ir::Combiner combiner, const Tensor& source, ir::VariableSet axes, KeepDims keep,
+                     std::source_location where);
+
+// Along each source axis, the position is its start plus step * position for each walk that names it. An axis
+// of the view that is in no walk is a broadcast. This is every strided view but a reshape.
+struct AffineView {
+  struct Walk {
+    int axis;
+    int source_axis;
+    int64_t step;
+  };
+  absl::InlinedVector<int64_t, 4> starts;
+  absl::InlinedVector<Walk, 4> walks;
+};
+Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view);
+
+// A strided view if strides can express it, and else a row-major value that shares no storage with its
+// source.
+Tensor record_reshape(const Tensor& source, const Shape& shape);
+bool can_reshape_by_strides(const Tensor& source, const Shape& shape);
+
+// The results of the rest are row-major, and share no storage with their operands.
+Tensor record_copy(const Tensor& source);
+
+// `before` has an amount for each axis, and `shape` gives the rest. A border is filled from the source, which
+// is then not empty, or with a rank-0 `fill` of the source's dtype.
+enum class Border : uint8_t { edge, reflect, wrap };
+Tensor record_pad(const Tensor& source, std::span<const int64_t> before, const Shape& shape, Border border);
+Tensor record_pad(const Tensor& source, std::span<const int64_t> before, const Shape& shape,
+                  const Tensor& fill);
+
+// The parts have one dtype. Any of them may be empty.
+Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape);
+
+}  // namespace plait::detail

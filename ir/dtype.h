@@ -1,0 +1,48 @@
+// Element types. The order is that of the public plait::DType.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace plait::ir {
+
+// A boolean is one byte in memory. Kernels write 0 or 1, and read any other byte as true.
+enum class DType : uint8_t { boolean, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64 };
+
+enum class Category : uint8_t { boolean, unsigned_integer, signed_integer, floating };
+
+struct DTypeInfo {
+  std::string_view name;
+  int bytes;
+  Category category;
+};
+
+inline constexpr std::array<DTypeInfo, 13> kDTypes = {{
+    {"bool", 1, Category::boolean},
+    {"u8", 1, Category::unsigned_integer},
+    {"i8", 1, Category::signed_integer},
+    {"u16", 2, Category::unsigned_integer},
+    {"i16", 2, Category::signed_integer},
+    {"u32", 4, Category::unsigned_integer},
+    {"i32", 4, Category::signed_integer},
+    {"u64", 8, Category::unsigned_integer},
+    {"i64", 8, Category::signed_integer},
+    {"f16", 2, Category::floating},
+    {"bf16", 2, Category::floating},
+    {"f32", 4, Category::floating},
+    {"f64", 8, Category::floating},
+}};
+
+constexpr const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
+constexpr std::string_view name(DType dtype) { return info(dtype).name; }
+constexpr int byte_size(DType dtype) { return info(dtype).bytes; }
+constexpr int bit_size(DType dtype) { return 8 * byte_size(dtype); }
+constexpr bool is_float(DType dtype) { return info(dtype).category == Category::floating; }
+constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+constexpr bool is_signed(DType dtype) { return info(dtype).category == Category::signed_integer; }
+constexpr bool is_unsigned(DType dtype) { return info(dtype).category == Category::unsigned_integer; }
+constexpr bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }
+
+}  // namespace plait::ir

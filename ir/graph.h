@@ -1,0 +1,103 @@
+// Graph: what to compute. A flat list in topological order, with no buffers in it. No node is empty.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <absl/container/inlined_vector.h>
+
+#include "ir/expr.h"
+#include "ir/literal.h"
+#include "ir/op.h"
+
+namespace plait::ir {
+
+inline constexpr int kMaxRank = 32;
+// Of every buffer that plait allocates, in bytes.
+inline constexpr int kBufferAlignment = 64;
+
+using NodeId = int32_t;
+
+struct Input {
+  int index = 0;      // the launch binds it to the address of the element at position (0, ..., 0)
+  Exprs strides;      // in elements, of any sign
+  int alignment = 1;  // of that address, in bytes. 1 promises nothing, not even the element's own alignment
+  bool operator==(const Input&) const = default;
+};
+
+struct Scalar {
+  int index = 0;
+  bool operator==(const Scalar&) const = default;
+};
+
+// Variable k is the position along the view's axis k. Where the conditions hold, the source index is in
+// bounds and the view reads it; elsewhere the view is its fill.
+struct IndexMap {
+  Exprs source_index;
+  Conditions conditions;
+  bool operator==(const IndexMap&) const = default;
+};
+
+struct Concatenation {
+  int axis = 0;
+  bool operator==(const Concatenation&) const = default;
+};
+
+// The result drops the reduced axes, of which there is at least one.
+struct Reduction {
+  Combiner combiner = Combiner::sum;
+  VariableSet axes;
+  // Combine in an order that depends on the extents alone, so that computing it again gives the same bits.
+  bool fixed_order = false;
+  bool operator==(const Reduction&) const = default;
+};
+
+// An operand of an elementwise node has the node's shape or rank 0. Other broadcasts are views.
+struct Node {
+  Op op = Op::constant;
+  DType dtype = DType::f32;
+  Exprs shape;
+  absl::InlinedVector<NodeId, 4> operands;
+  std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Reduction> attributes;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  template <class Attribute>
+  const Attribute& as() const {
+    return std::get<Attribute>(attributes);
+  }
+  bool operator==(const Node&) const = default;
+};
+
+// Row-major, in memory of its own. Any node may be an output, and more than once.
+struct Output {
+  NodeId node = 0;
+  int alignment = kBufferAlignment;
+  bool operator==(const Output&) const = default;
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<Output> outputs;
+  // How many of each a launch binds. Passes keep the numbering, even of those that fall out of use.
+  int input_count = 0;
+  int scalar_count = 0;
+  int size_count = 0;
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+  NodeId add(Node node) {
+    nodes.push_back(std::move(node));
+    return size() - 1;
+  }
+  bool operator==(const Graph&) const = default;
+};
+
+// Throws InternalError, naming the node.
+void verify(const Graph& graph);
+
+std::string to_string(const Graph& graph);
+
+}  // namespace plait::ir

@@ -1,0 +1,45 @@
+// One element of any dtype, and the exactly rounded conversions between dtypes.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string>
+
+#include "ir/dtype.h"
+
+namespace plait::ir {
+
+struct Literal {
+  DType dtype = DType::f32;
+  uint64_t bits = 0;  // the element as memory holds it, zero-extended
+
+  // Each converts as Op::cast does.
+  static Literal from_double(double value, DType dtype) {
+    if (dtype == DType::f32) return {dtype, std::bit_cast<uint32_t>(static_cast<float>(value))};
+    return Literal{DType::f64, std::bit_cast<uint64_t>(value)}.cast(dtype);
+  }
+  static Literal from_int(int64_t value, DType dtype) {
+    return Literal{DType::i64, static_cast<uint64_t>(value)}.cast(dtype);
+  }
+  static Literal from_uint(uint64_t value, DType dtype) { return Literal{DType::u64, value}.cast(dtype); }
+
+  // The ends of a dtype's order: the infinities, for floats.
+  static Literal lowest(DType dtype);
+  static Literal highest(DType dtype);
+
+  Literal cast(DType to) const;
+  double to_double() const;
+  int64_t to_int() const { return static_cast<int64_t>(cast(DType::i64).bits); }
+
+  bool operator==(const Literal&) const = default;
+  template <class Hash>
+  friend Hash AbslHashValue(Hash hash, const Literal& literal) {
+    return Hash::combine(std::move(hash), literal.dtype, literal.bits);
+  }
+};
+
+// The shortest text that tells the value from every other of its dtype. A NaN shows its bits:
+// nan(0x7fc00000).
+std::string to_string(const Literal& literal);
+
+}  // namespace plait::ir

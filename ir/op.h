@@ -1,0 +1,234 @@
+// The closed set of primitives, and every fact about them that a pass may use.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "ir/dtype.h"
+
+namespace plait::ir {
+
+enum class Op : uint8_t {
+  // Structure: each has a rule of its own in the verifier.
+  input,     // a numbered parameter in memory
+  scalar,    // a numbered rank-0 parameter, passed by value
+  constant,  // rank 0
+  iota,      // rank 1, i64: 0, 1, 2, ...
+  view,      // (source) or, if the map has conditions, (source, rank-0 fill)
+  concat,
+  reduce,
+  // Elementwise.
+  cast,     // rounds once, to nearest even; float to integer truncates and saturates, NaN to 0; integers wrap
+  bitcast,  // between dtypes of one size
+  neg,
+  abs,
+  bit_not,  // logical, on booleans
+  floor,
+  ceil,
+  round,  // ties to even
+  trunc,
+  sqrt,
+  rsqrt,
+  exp,
+  exp2,
+  expm1,
+  log,
+  log2,
+  log10,
+  log1p,
+  sin,
+  cos,
+  tan,
+  asin,
+  acos,
+  atan,
+  sinh,
+  cosh,
+  tanh,
+  asinh,
+  acosh,
+  atanh,
+  erf,
+  add,
+  sub,
+  mul,
+  div,
+  floor_div,  // Python's //; integers: by zero gives 0, and the minimum by -1 wraps
+  mod,        // Python's %; integers: by zero gives 0
+  pow,        // integers wrap; a negative exponent gives 0 unless the base is 1 or -1
+  maximum,    // NaN wins, and +0 is above -0
+  minimum,
+  atan2,
+  hypot,
+  copysign,
+  bit_and,
+  bit_or,
+  bit_xor,
+  shift_left,   // a count outside [0, width) gives 0
+  shift_right,  // a count outside [0, width) gives 0, or -1 for a negative value
+  equal,
+  not_equal,
+  less,
+  less_equal,
+  select,  // (boolean, if true, if false)
+  fma,
+};
+
+enum class Typing : uint8_t {
+  structure,  // not elementwise
+  same,       // the operands and the result have one dtype
+  compare,    // the operands have one dtype, and the result is boolean
+  select,     // a boolean, then two operands of the result's dtype
+  convert,    // the result's dtype is free
+};
+
+// An exact op has one right answer, so it may be folded and must agree bit for bit on every back end.
+enum class Rounding : uint8_t { exact, approximate };
+
+// The dtypes that an op's operands may have, as a set of categories.
+using Domain = unsigned;
+constexpr Domain domain_of(Category category) { return 1U << static_cast<unsigned>(category); }
+inline constexpr Domain kFloats = domain_of(Category::floating);
+inline constexpr Domain kIntegers =
+    domain_of(Category::signed_integer) | domain_of(Category::unsigned_integer);
+inline constexpr Domain kBits = kIntegers | domain_of(Category::boolean);
+inline constexpr Domain kNumbers = kIntegers | kFloats;
+inline constexpr Domain kAny = kBits | kFloats;
+
+inline constexpr int kVariadic = -1;
+
+struct OpInfo {
+  Op op;
+  std::string_view name;
+  int arity;
+  Typing typing;
+  Domain domain;
+  int cost;  // for one element, in additions
+  Rounding rounding;
+};
+
+inline constexpr auto kOps = std::to_array<OpInfo>({
+    {Op::input, "input", 0, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::scalar, "scalar", 0, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::constant, "constant", 0, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::iota, "iota", 0, Typing::structure, kAny, 1, Rounding::exact},
+    {Op::view, "view", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::concat, "concat", kVariadic, Typing::structure, kAny, 1, Rounding::exact},
+    {Op::reduce, "reduce", 1, Typing::structure, kAny, 1, Rounding::exact},
+    {Op::cast, "cast", 1, Typing::convert, kAny, 1, Rounding::exact},
+    {Op::bitcast, "bitcast", 1, Typing::convert, kNumbers, 0, Rounding::exact},
+    {Op::neg, "neg", 1, Typing::same, kNumbers, 1, Rounding::exact},
+    {Op::abs, "abs", 1, Typing::same, kNumbers, 1, Rounding::exact},
+    {Op::bit_not, "bit_not", 1, Typing::same, kBits, 1, Rounding::exact},
+    {Op::floor, "floor", 1, Typing::same, kFloats, 1, Rounding::exact},
+    {Op::ceil, "ceil", 1, Typing::same, kFloats, 1, Rounding::exact},
+    {Op::round, "round", 1, Typing::same, kFloats, 1, Rounding::exact},
+    {Op::trunc, "trunc", 1, Typing::same, kFloats, 1, Rounding::exact},
+    {Op::sqrt, "sqrt", 1, Typing::same, kFloats, 8, Rounding::exact},
+    {Op::rsqrt, "rsqrt", 1, Typing::same, kFloats, 8, Rounding::approximate},
+    {Op::exp, "exp", 1, Typing::same, kFloats, 14, Rounding::approximate},
+    {Op::exp2, "exp2", 1, Typing::same, kFloats, 12, Rounding::approximate},
+    {Op::expm1, "expm1", 1, Typing::same, kFloats, 20, Rounding::approximate},
+    {Op::log, "log", 1, Typing::same, kFloats, 20, Rounding::approximate},
+    {Op::log2, "log2", 1, Typing::same, kFloats, 22, Rounding::approximate},
+    {Op::log10, "log10", 1, Typing::same, kFloats, 22, Rounding::approximate},
+    {Op::log1p, "log1p", 1, Typing::same, kFloats, 26, Rounding::approximate},
+    {Op::sin, "sin", 1, Typing::same, kFloats, 24, Rounding::approximate},
+    {Op::cos, "cos", 1, Typing::same, kFloats, 24, Rounding::approximate},
+    {Op::tan, "tan", 1, Typing::same, kFloats, 40, Rounding::approximate},
+    {Op::asin, "asin", 1, Typing::same, kFloats, 60, Rounding::approximate},
+    {Op::acos, "acos", 1, Typing::same, kFloats, 60, Rounding::approximate},
+    {Op::atan, "atan", 1, Typing::same, kFloats, 40, Rounding::approximate},
+    {Op::sinh, "sinh", 1, Typing::same, kFloats, 40, Rounding::approximate},
+    {Op::cosh, "cosh", 1, Typing::same, kFloats, 30, Rounding::approximate},
+    {Op::tanh, "tanh", 1, Typing::same, kFloats, 24, Rounding::approximate},
+    {Op::asinh, "asinh", 1, Typing::same, kFloats, 60, Rounding::approximate},
+    {Op::acosh, "acosh", 1, Typing::same, kFloats, 60, Rounding::approximate},
+    {Op::atanh, "atanh", 1, Typing::same, kFloats, 60, Rounding::approximate},
+    {Op::erf, "erf", 1, Typing::same, kFloats, 28, Rounding::approximate},
+    {Op::add, "add", 2, Typing::same, kNumbers, 1, Rounding::exact},
+    {Op::sub, "sub", 2, Typing::same, kNumbers, 1, Rounding::exact},
+    {Op::mul, "mul", 2, Typing::same, kNumbers, 1, Rounding::exact},
+    {Op::div, "div", 2, Typing::same, kFloats, 6, Rounding::exact},
+    {Op::floor_div, "floor_div", 2, Typing::same, kNumbers, 40, Rounding::exact},
+    {Op::mod, "mod", 2, Typing::same, kNumbers, 40, Rounding::exact},
+    {Op::pow, "pow", 2, Typing::same, kNumbers, 80, Rounding::approximate},
+    {Op::maximum, "maximum", 2, Typing::same, kAny, 2, Rounding::exact},
+    {Op::minimum, "minimum", 2, Typing::same, kAny, 2, Rounding::exact},
+    {Op::atan2, "atan2", 2, Typing::same, kFloats, 60, Rounding::approximate},
+    {Op::hypot, "hypot", 2, Typing::same, kFloats, 30, Rounding::approximate},
+    {Op::copysign, "copysign", 2, Typing::same, kFloats, 1, Rounding::exact},
+    {Op::bit_and, "bit_and", 2, Typing::same, kBits, 1, Rounding::exact},
+    {Op::bit_or, "bit_or", 2, Typing::same, kBits, 1, Rounding::exact},
+    {Op::bit_xor, "bit_xor", 2, Typing::same, kBits, 1, Rounding::exact},
+    {Op::shift_left, "shift_left", 2, Typing::same, kIntegers, 2, Rounding::exact},
+    {Op::shift_right, "shift_right", 2, Typing::same, kIntegers, 2, Rounding::exact},
+    {Op::equal, "equal", 2, Typing::compare, kAny, 1, Rounding::exact},
+    {Op::not_equal, "not_equal", 2, Typing::compare, kAny, 1, Rounding::exact},
+    {Op::less, "less", 2, Typing::compare, kAny, 1, Rounding::exact},
+    {Op::less_equal, "less_equal", 2, Typing::compare, kAny, 1, Rounding::exact},
+    {Op::select, "select", 3, Typing::select, kAny, 1, Rounding::exact},
+    {Op::fma, "fma", 3, Typing::same, kFloats, 1, Rounding::exact},
+});
+
+constexpr const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
+constexpr std::string_view name(Op op) { return info(op).name; }
+constexpr bool is_elementwise(Op op) { return info(op).typing != Typing::structure; }
+constexpr bool accepts(Op op, DType dtype) {
+  return (info(op).domain & domain_of(info(dtype).category)) != 0;
+}
+
+// How Op::reduce combines elements. Its operand is never empty, and never of a half type.
+enum class Combiner : uint8_t {
+  sum,
+  prod,
+  max,  // as Op::maximum; on booleans, "any"
+  min,
+  argmax,  // i64: the row-major position, among the reduced axes, of the first NaN or else the first largest
+  argmin,
+  squared_deviations,  // the sum of (x - mean)^2, in one pass
+  logsumexp,           // in one pass
+};
+
+struct CombinerInfo {
+  Combiner combiner;
+  std::string_view name;
+  Domain domain;
+  int cost;           // for one element, in additions
+  Rounding rounding;  // on floats: approximate if the order of the elements shows in the result
+};
+
+inline constexpr auto kCombiners = std::to_array<CombinerInfo>({
+    {Combiner::sum, "sum", kNumbers, 1, Rounding::approximate},
+    {Combiner::prod, "prod", kNumbers, 1, Rounding::approximate},
+    {Combiner::max, "max", kAny, 2, Rounding::exact},
+    {Combiner::min, "min", kAny, 2, Rounding::exact},
+    {Combiner::argmax, "argmax", kAny, 5, Rounding::exact},
+    {Combiner::argmin, "argmin", kAny, 5, Rounding::exact},
+    {Combiner::squared_deviations, "squared_deviations", kFloats, 6, Rounding::approximate},
+    {Combiner::logsumexp, "logsumexp", kFloats, 22, Rounding::approximate},
+});
+
+constexpr const CombinerInfo& info(Combiner combiner) { return kCombiners[static_cast<size_t>(combiner)]; }
+constexpr std::string_view name(Combiner combiner) { return info(combiner).name; }
+constexpr bool finds_position(Combiner combiner) {
+  return combiner == Combiner::argmax || combiner == Combiner::argmin;
+}
+constexpr bool depends_on_order(Combiner combiner, DType operand) {
+  return is_float(operand) && info(combiner).rounding == Rounding::approximate;
+}
+
+static_assert(
+    [] {
+      for (const OpInfo& row : kOps) {
+        if (&info(row.op) != &row) return false;
+      }
+      for (const CombinerInfo& row : kCombiners) {
+        if (&info(row.combiner) != &row) return false;
+      }
+      return true;
+    }(),
+    "a table's rows stand in the order of its enum");
+
+}  // namespace plait::ir

@@ -1,0 +1,53 @@
+// Plan: what to run. Launches in order, and the buffers between them. Its expressions hold size parameters
+// only.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/expr.h"
+#include "ir/kernel.h"
+
+namespace plait::ir {
+
+struct PlanBuffer {
+  enum class Role : uint8_t { input, output, temporary };
+
+  Role role = Role::temporary;
+  int index = 0;  // among the graph's inputs or outputs
+  Expr bytes;     // of an output or a temporary. One temporary may hold several values in turn
+};
+
+struct BufferArgument {
+  int buffer = 0;
+  Expr byte_offset;
+};
+
+struct Launch {
+  int kernel = 0;
+  std::vector<BufferArgument> buffers;  // for each global memory of the kernel
+  std::vector<Expr> sizes;              // for each of its size parameters
+  std::vector<int> scalars;             // for each of its scalars, which of the graph's
+  Expr tasks = 1;                       // the extent of its parallel or grid loop
+  Expr work = 1;                        // elements in its deepest loops, to judge whether threads pay
+  int cost_per_element = 1;             // in additions
+  std::string reason;                   // why fusion ended here
+};
+
+struct Plan {
+  int size_count = 0;
+  int scalar_count = 0;
+  Conditions guards;  // see SizeOracle
+  std::vector<PlanBuffer> buffers;
+  std::vector<Kernel> kernels;  // no two alike
+  std::vector<Launch> launches;
+};
+
+// Throws InternalError. Verifies the kernels too.
+void verify(const Plan& plan);
+
+// Without the kernels' bodies.
+std::string to_string(const Plan& plan);
+
+}  // namespace plait::ir

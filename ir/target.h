@@ -1,0 +1,46 @@
+// A description of the machine that kernels are made for: all that passes and emitters may know about it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace plait::ir {
+
+// It holds no thread count, because the order of a sum must not depend on one.
+struct Target {
+  enum class Kind : uint8_t { cpu, gpu };
+
+  Kind kind = Kind::cpu;
+  // As the back end spells them: LLVM's triple, CPU and features, or a GPU architecture in `processor`.
+  std::string triple;
+  std::string processor;
+  std::string features;
+
+  int vector_bytes = 16;  // of a register; on a GPU, of the widest access by one thread
+  int vector_registers = 16;
+  bool has_fma = false;
+  bool has_f16_conversion = false;  // to and from f32
+  bool has_streaming_stores = false;
+  int min_masked_bytes = 0;  // the narrowest element that has a masked load and store; 0 if none has
+
+  int64_t last_level_cache_bytes = int64_t{8} << 20;
+
+  int warp_size = 1;
+
+  bool is_gpu() const { return kind == Kind::gpu; }
+  bool operator==(const Target&) const = default;
+};
+
+// Such as "sm_90".
+inline Target gpu_target(std::string architecture) {
+  Target target;
+  target.kind = Target::Kind::gpu;
+  target.processor = std::move(architecture);
+  target.vector_registers = 64;
+  target.has_fma = true;
+  target.has_f16_conversion = true;
+  target.warp_size = 32;
+  return target;
+}
+
+}  // namespace plait::ir

@@ -1,35 +1,83 @@
 cmake_minimum_required(VERSION 3.22)
-project(plait VERSION 0.1.0 LANGUAGES C CXX)
+project(
+  plait
+  VERSION 0.1.0
+  DESCRIPTION "A lazy tensor engine with a JIT kernel fuser"
+  LANGUAGES C CXX) # LLVM's package needs C.
 
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
-find_package(absl REQUIRED)
-find_package(GTest REQUIRED)
-find_package(Threads REQUIRED)
-add_compile_options(-O2 -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
-include_directories(. frontend/include)
-include_directories(SYSTEM ${LLVM_INCLUDE_DIRS})
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 
-enable_testing()
-set(below LLVM Threads::Threads absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings
-          absl::str_format absl::synchronization)
-foreach(layer ir passes codegen runtime frontend)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cc)
-  if(sources)
-    add_library(plait_${layer} STATIC ${sources})
-    target_link_libraries(plait_${layer} PUBLIC ${below})
-    set(below plait_${layer})
+option(PLAIT_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
+option(PLAIT_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" ${PROJECT_IS_TOP_LEVEL})
+option(PLAIT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/compiler.cmake)
+
+# Sets `result` to the files that match any of the patterns, in or below the folder that each names.
+function(plait_glob result)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# The shared library. It has no sources of its own: it takes the objects of every layer.
+add_library(plait SHARED)
+add_library(plait::plait ALIAS plait)
+target_include_directories(plait INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/frontend/include>
+                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(plait INTERFACE cxx_std_20)
+target_link_libraries(plait PRIVATE ${PLAIT_ABSEIL} ${PLAIT_LLVM} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(plait PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/plait.map
+                    LINKER:-Bsymbolic-functions LINKER:--as-needed)
+if(NOT PLAIT_SANITIZE) # Clang leaves a sanitizer's runtime for the program to link.
+  target_link_options(plait PRIVATE LINKER:--no-undefined)
+endif()
+set_target_properties(
+  plait
+  PROPERTIES LINKER_LANGUAGE CXX
+             LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/plait.map
+             VERSION ${PROJECT_VERSION}
+             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+             INSTALL_RPATH_USE_LINK_PATH ON)
+
+# A layer is a folder. It is also an archive, so that tests can reach what the shared library hides.
+function(plait_add_layer name)
+  plait_glob(sources ${name}/*.cc)
+  if(NOT sources)
+    add_library(plait_${name} INTERFACE)
+    target_include_directories(plait_${name} INTERFACE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(plait_${name} INTERFACE ${ARGN})
+    return()
   endif()
-endforeach()
-file(GLOB support CONFIGURE_DEPENDS tests/support/*.cc)
-foreach(suite ir passes codegen runtime frontend random)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS tests/${suite}/*_test.cc)
-  if(sources)
-    add_executable(${suite}_tests ${sources} ${support})
-    target_compile_options(${suite}_tests PRIVATE -O0)
-    target_link_libraries(${suite}_tests PRIVATE ${below} GTest::gmock GTest::gtest_main)
-    add_test(NAME ${suite} COMMAND ${suite}_tests)
-  endif()
-endforeach()
+  add_library(plait_${name} STATIC EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(plait_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(plait_${name} PUBLIC ${ARGN})
+  target_compile_options(plait_${name} PRIVATE ${PLAIT_LIBRARY_FLAGS})
+  target_sources(plait PRIVATE $<TARGET_OBJECTS:plait_${name}>)
+  add_dependencies(plait plait_${name})
+endfunction()
+
+add_library(plait_headers INTERFACE)
+target_include_directories(plait_headers INTERFACE frontend/include)
+
+plait_add_layer(ir ${PLAIT_ABSEIL})
+plait_add_layer(passes plait_ir)
+plait_add_layer(codegen plait_ir ${PLAIT_LLVM})
+plait_add_layer(runtime plait_passes plait_codegen Threads::Threads ${CMAKE_DL_LIBS})
+plait_add_layer(frontend plait_runtime plait_headers)
+
+include(cmake/install.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(tools)
+endif()
+if(PLAIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,30 @@
+# What the library links. None of it appears in the public headers.
+
+# The version is exact, because a distribution's default LLVM may be too old.
+set(PLAIT_LLVM_VERSION 19 CACHE STRING "The major version of LLVM to build with: 19 to 22")
+if(PLAIT_LLVM_VERSION LESS 19)
+  message(FATAL_ERROR "plait needs LLVM 19 or later, and PLAIT_LLVM_VERSION is ${PLAIT_LLVM_VERSION}.")
+endif()
+find_package(LLVM ${PLAIT_LLVM_VERSION}.1 CONFIG QUIET HINTS /usr/lib/llvm-${PLAIT_LLVM_VERSION})
+if(NOT LLVM_FOUND)
+  message(FATAL_ERROR "LLVM ${PLAIT_LLVM_VERSION} was not found. On Debian or Ubuntu, run tools/setup. "
+                      "Elsewhere, set LLVM_DIR to its lib/cmake/llvm, and PLAIT_LLVM_VERSION to its version.")
+endif()
+message(STATUS "plait: LLVM ${LLVM_PACKAGE_VERSION} in ${LLVM_INSTALL_PREFIX}")
+
+add_library(plait_llvm INTERFACE IMPORTED)
+target_include_directories(plait_llvm INTERFACE ${LLVM_INCLUDE_DIRS})
+if(TARGET LLVM)
+  target_link_libraries(plait_llvm INTERFACE LLVM)
+else()
+  llvm_map_components_to_libnames(components native orcjit passes)
+  target_link_libraries(plait_llvm INTERFACE ${components})
+endif()
+set(PLAIT_LLVM plait_llvm)
+
+find_package(absl CONFIG REQUIRED)
+set(PLAIT_ABSEIL btree cleanup flat_hash_map flat_hash_set function_ref hash inlined_vector int128 node_hash_map
+                 span str_format strings synchronization)
+list(TRANSFORM PLAIT_ABSEIL PREPEND absl::)
+
+find_package(Threads REQUIRED)

@@ -1,0 +1,65 @@
+// Checks of a user's arguments, and the errors that they throw: "model.cc:41: add: what is wrong".
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <absl/strings/str_cat.h>
+#include <plait/tensor.h>
+
+#include "ir/dtype.h"
+#include "ir/variable_set.h"
+
+namespace plait::detail {
+
+inline constexpr int kMaxRank = 32;
+
+constexpr ir::DType to_ir(DType dtype) { return static_cast<ir::DType>(dtype); }
+constexpr DType from_ir(ir::DType dtype) { return static_cast<DType>(dtype); }
+static_assert(to_ir(boolean) == ir::DType::boolean && to_ir(f64) == ir::DType::f64);
+
+std::string describe(DType dtype);                       // f32
+std::string describe(std::span<const int64_t> extents);  // [2, 3]
+std::string describe(const Tensor& x);                   // f32[2, 3]
+std::string describe(Device device);                     // cpu, cuda:0
+
+// One call of a public op. A Caller with no line, as Caller() is, stays out of messages.
+struct Call {
+  std::string_view op;
+  Caller caller;
+
+  // The parts are anything that absl::StrCat takes.
+  template <class E, class... Parts>
+  [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) const {
+    throw E(message(absl::StrCat(parts...)));
+  }
+  std::string message(std::string_view problem) const;
+
+  const Tensor& defined(const Tensor& x) const {
+    if (!x.defined()) [[unlikely]]
+      fail<Error>("the tensor holds nothing: it was never assigned, or was moved from");
+    return x;
+  }
+
+  // Throws unless this build can use the device.
+  void check_device(Device device) const;
+  void check_same_device(const Tensor& a, const Tensor& b) const;
+
+  // The number of elements. Throws on an invalid dtype, a negative extent, a rank above kMaxRank, or a size
+  // in bytes past 63 bits. Extents of 0 are left out of that size, so that strides fit as well.
+  int64_t check_shape(const Shape& shape, DType dtype) const;
+  void check_dtype(DType dtype) const;
+
+  // An axis of x, counted from the front. `added` is the number of axes that the op inserts.
+  int axis(const Tensor& x, int64_t axis, int added = 0) const;
+  // Throws if an axis comes twice.
+  ir::VariableSet axes(const Tensor& x, const Axes& axes) const;
+
+  // Arithmetic on extents, which throws on overflow.
+  int64_t add(int64_t a, int64_t b) const;
+  int64_t multiply(int64_t a, int64_t b) const;
+};
+
+}  // namespace plait::detail

@@ -1,0 +1,47 @@
+// Looking inside the engine, and controlling it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <plait/tensor.h>
+
+#pragma GCC visibility push(default)
+namespace plait {
+
+enum class Stage : uint8_t {
+  graph,      // the ops as recorded
+  optimized,  // the graph after simplification
+  kernels,    // the fused loop nests
+  plan,       // launches and buffers
+  llvm,
+  assembly,
+};
+
+// The work that evaluating the tensors together would take, as text. It runs no kernel.
+std::string dump(const Tensors& tensors, Stage stage = Stage::graph, Caller = Caller::current());
+
+// Totals for the process. Subtract two readings to measure what lies between them.
+struct Counters {
+  int64_t kernels_launched = 0;
+  int64_t kernels_compiled = 0;
+  int64_t plans_built = 0;
+  int64_t bytes_allocated = 0;  // given to buffers, whether or not the pool had them
+};
+Counters counters();
+
+inline Counters operator-(const Counters& a, const Counters& b) {
+  return {.kernels_launched = a.kernels_launched - b.kernels_launched,
+          .kernels_compiled = a.kernels_compiled - b.kernels_compiled,
+          .plans_built = a.plans_built - b.plans_built,
+          .bytes_allocated = a.bytes_allocated - b.bytes_allocated};
+}
+
+// The most threads that a kernel runs on, the caller's included. It overrides PLAIT_THREADS.
+void set_num_threads(int count, Caller = Caller::current());
+
+// Waits for the device's work. On the CPU, evaluation has finished when it returns, so there is none.
+void synchronize(Device device, Caller = Caller::current());
+
+}  // namespace plait
+#pragma GCC visibility pop

@@ -1,0 +1,55 @@
+// What plait throws. A message gives the caller's file and line, the op, and what is wrong.
+#pragma once
+
+#include <source_location>
+#include <stdexcept>
+
+#pragma GCC visibility push(default)
+namespace plait {
+
+// The line that called an op. Ops take it as a defaulted last parameter, or inside an Arg or an Operand.
+using Caller = std::source_location;
+
+class Error : public std::runtime_error {
+ public:
+  using runtime_error::runtime_error;
+};
+
+// Shapes that do not agree, an axis that does not exist, or a size past the limits.
+class ShapeError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A dtype that the op does not take, or a number that does not fit one.
+class DTypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A position outside its axis, or a malformed list of indices.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A device that is not available, or operands on different devices.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+// A file that cannot be read or written, or whose contents are not valid.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
+// An allocation failed. Existing tensors keep their values.
+class MemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace plait
+#pragma GCC visibility pop

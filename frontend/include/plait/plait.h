@@ -1,0 +1,16 @@
+// All of plait: lazy tensors, computed by fused kernels that are compiled at run time.
+#pragma once
+
+#include <plait/arguments.h>
+#include <plait/creation.h>
+#include <plait/dtype.h>
+#include <plait/elementwise.h>
+#include <plait/engine.h>
+#include <plait/error.h>
+#include <plait/files.h>
+#include <plait/manipulation.h>
+#include <plait/reductions.h>
+#include <plait/shape.h>
+#include <plait/storage.h>
+#include <plait/tensor.h>
+#include <plait/views.h>

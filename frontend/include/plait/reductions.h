@@ -1,0 +1,65 @@
+// Reductions, and the normalizations built on them. With no axes a reduction takes all of them, and with an
+// empty list none. Half types accumulate in f32. Results do not depend on the number of threads.
+#pragma once
+
+#include <concepts>
+#include <optional>
+
+#include <plait/tensor.h>
+
+#pragma GCC visibility push(default)
+namespace plait {
+
+// Signed integers and booleans give i64, and unsigned integers u64.
+Tensor sum(Arg x);
+Tensor sum(Arg x, const Axes& axes, KeepDims keep = {});
+Tensor prod(Arg x);
+Tensor prod(Arg x, const Axes& axes, KeepDims keep = {});
+
+// NaN wins. Reducing an axis of extent 0 throws.
+Tensor max(Arg x);
+Tensor max(Arg x, const Axes& axes, KeepDims keep = {});
+Tensor min(Arg x);
+Tensor min(Arg x, const Axes& axes, KeepDims keep = {});
+// The row-major position, among the reduced axes, of the first NaN or else of the first extreme, as i64.
+Tensor argmax(Arg x);
+Tensor argmax(Arg x, const Axes& axes, KeepDims keep = {});
+Tensor argmin(Arg x);
+Tensor argmin(Arg x, const Axes& axes, KeepDims keep = {});
+
+// Anything but zero counts as true.
+Tensor any(Arg x);
+Tensor any(Arg x, const Axes& axes, KeepDims keep = {});
+Tensor all(Arg x);
+Tensor all(Arg x, const Axes& axes, KeepDims keep = {});
+
+// Integers and booleans give f32.
+Tensor mean(Arg x);
+Tensor mean(Arg x, const Axes& axes, KeepDims keep = {});
+Tensor logsumexp(Arg x);
+Tensor logsumexp(Arg x, const Axes& axes, KeepDims keep = {});
+// The sum of squared deviations is divided by the count less `correction`.
+Tensor var(Arg x);
+Tensor var(Arg x, const Axes& axes, KeepDims keep = {}, double correction = 0);
+Tensor stddev(Arg x);
+Tensor stddev(Arg x, const Axes& axes, KeepDims keep = {}, double correction = 0);
+
+// max(x, 0) looks like maximum(x, 0), so it is refused. To reduce an axis, write x.max(0) or max(x, {0}).
+template <class T>
+  requires Number<T> || std::same_as<T, Tensor>
+void max(const Tensor&, const T&) = delete;
+template <class T>
+  requires Number<T> || std::same_as<T, Tensor>
+void min(const Tensor&, const T&) = delete;
+
+Tensor softmax(Arg x, int axis = -1);
+Tensor log_softmax(Arg x, int axis = -1);
+
+// Over the last axis: (x - mean) / sqrt(variance + eps) * weight + bias.
+Tensor layer_norm(Arg x, const std::optional<Tensor>& weight = none, const std::optional<Tensor>& bias = none,
+                  double eps = 1e-5);
+// Over the last axis: x / sqrt(mean(x * x) + eps) * weight.
+Tensor rms_norm(Arg x, const Tensor& weight, double eps = 1e-6);
+
+}  // namespace plait
+#pragma GCC visibility pop

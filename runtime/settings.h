@@ -1,0 +1,60 @@
+// What the PLAIT_* environment variables ask for, and a way for tests to ask for something else.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <absl/functional/function_ref.h>
+
+#include "runtime/stage.h"
+
+namespace plait::runtime {
+
+class Backend;
+
+inline constexpr int kMaxThreads = 1024;
+
+struct Settings {
+  bool fuse = true;              // PLAIT_FUSE
+  bool check = false;            // PLAIT_CHECK
+  const Backend* cpu = nullptr;  // PLAIT_CPU
+  int threads = 1;               // PLAIT_THREADS, or else the CPUs that the process may run on
+  std::vector<Stage> dump;       // PLAIT_DUMP
+};
+
+// `variable` gives the value of a name, or null. Throws BadSetting.
+Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable);
+
+// Those of the calling thread. The environment is read once. Throws BadSetting.
+const Settings& settings();
+
+// A scope's count comes first, then the last one set, then the environment's.
+int thread_count();
+void set_thread_count(int threads);
+
+struct Overrides {
+  std::optional<bool> fuse;
+  std::optional<bool> check;
+  std::optional<std::string> cpu;  // LLVM's name for it; empty for this machine's
+  std::optional<int> threads;
+};
+
+// Holds on the calling thread, until the end of the scope: ScopedSettings unfused({.fuse = false}).
+class ScopedSettings {
+ public:
+  explicit ScopedSettings(const Overrides& overrides);
+  ScopedSettings(const ScopedSettings&) = delete;
+  ScopedSettings& operator=(const ScopedSettings&) = delete;
+  ~ScopedSettings();
+
+ private:
+  friend const Settings& settings();
+  friend int thread_count();
+
+  const ScopedSettings* outer_;
+  Settings settings_;
+  bool fixes_threads_;
+};
+
+}  // namespace plait::runtime

@@ -1,0 +1,134 @@
+#include "codegen/llvm/math/arithmetic.h"
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "codegen/llvm/math/cast.h"
+
+namespace plait::codegen::math {
+namespace {
+
+enum class Extreme : uint8_t { maximum, minimum };
+
+Value extreme_of(Extreme extreme, Value a, Value b) {
+  const bool is_maximum = extreme == Extreme::maximum;
+  const auto bounded = is_maximum ? at_least : at_most;
+  if (!ir::is_float(a.dtype())) return bounded(a, b);
+
+  if (a.constant()) std::swap(a, b);
+  if (const std::optional<ir::Literal> literal = b.constant(); literal && !std::isnan(literal->to_double())) {
+    const double bound = literal->to_double();
+    const bool wins_ties = bound == 0 && std::signbit(bound) != is_maximum;
+    if (!wins_ties) return bounded(a, b);
+    return select(is_maximum ? a <= b : a >= b, b, a);
+  }
+
+  // The two orders disagree only on zeros of both signs and on NaN. A NaN survives the union of the bits, and
+  // so does a minus sign, which the maximum then takes out.
+  const Value one_way = bounded(a, b).bits();
+  const Value other_way = bounded(b, a).bits();
+  const Value either = one_way | other_way;
+  if (!is_maximum) return either.reinterpret(a.dtype());
+  return (either ^ ((one_way ^ other_way) & a.like(-0.0).bits())).reinterpret(a.dtype());
+}
+
+struct Division {
+  Value quotient;
+  Value remainder;
+};
+
+// Vector units seldom divide integers, but a float with enough bits gives the same whole part. LLVM turns a
+// division by a constant into a multiplication.
+Value truncated_quotient(Value a, Value b) {
+  const int width = ir::bit_size(a.dtype());
+  if (b.constant() || width == 64 || a.context().lanes == 1) return a / b;
+  if (width == 32) return (a.convert(DType::f64) / b.convert(DType::f64)).convert(a.dtype());
+  return (a.convert(DType::f32) / b.convert(DType::f32)).convert(DType::i32).convert(a.dtype());
+}
+
+Division divide_integers(Value a, Value b) {
+  const bool is_signed = ir::is_signed(a.dtype());
+  const Value may_trap = is_signed ? (b == 0) | (b == -1) : b == 0;
+  const Value divisor = select(may_trap, 1, b);
+  Value quotient = truncated_quotient(a, divisor);
+  Value remainder = a - quotient * divisor;
+  if (is_signed) {
+    const Value rounded_up = (remainder != 0) & ((remainder ^ divisor) < 0);
+    quotient = select(rounded_up, quotient - 1, quotient);
+    remainder = select(rounded_up, remainder + divisor, remainder);
+  }
+  return {select(may_trap, a * b, quotient), remainder};
+}
+
+// The quotient comes from the exact remainder, as floor(a / b) is one too high when the division rounds up.
+Division divide_floats(Value a, Value b) {
+  const Value truncated = call_libm("fmod", std::array{a, b});
+  const Value rounded_up = (truncated != 0) & ((truncated < 0) ^ (b < 0));
+  const Value remainder =
+      select(truncated == 0, copysign(0, b), select(rounded_up, truncated + b, truncated));
+
+  const Value multiple = (a - truncated) / b;
+  const Value nearly_whole = select(rounded_up, multiple - 1, multiple);
+  const Value below = floor(nearly_whole);
+  const Value whole = select(nearly_whole - below > 0.5, below + 1, below);
+  const Value ratio = a / b;
+  return {select(b == 0, ratio, select(nearly_whole == 0, copysign(0, ratio), whole)), remainder};
+}
+
+Division divide(Value a, Value b) {
+  return ir::is_float(a.dtype()) ? divide_floats(a, b) : divide_integers(a, b);
+}
+
+Value is_below_width(Value count) { return count.bits() < ir::bit_size(count.dtype()); }
+Value wrap_to_width(Value count) { return count & (ir::bit_size(count.dtype()) - 1); }
+
+Value power_by_squaring(Value base, Value exponent) {
+  enum : uint8_t { kProduct, kSquare, kBitsLeft };
+  const auto step = [](const State& state) {
+    const Value square = state[kSquare];
+    return State{state[kProduct] * select((state[kBitsLeft] & 1) != 0, square, 1), square * square,
+                 state[kBitsLeft] >> 1};
+  };
+  return iterate({base.like(1), base, exponent}, step,
+                 [](const State& state) { return state[kBitsLeft] != 0; })[kProduct];
+}
+
+Value sum_rounded_to_odd(Value a, Value b) {
+  const Value sum = a + b;
+  const Value share_of_b = sum - a;
+  const Value error = (a - (sum - share_of_b)) + (b - share_of_b);  // exact, or NaN if the sum is not finite
+  const Value is_inexact = abs(error) > 0;
+  return to_odd(sum, is_inexact, is_inexact & ((error < 0) ^ (sum < 0)));
+}
+
+}  // namespace
+
+Value maximum(Value a, Value b) { return extreme_of(Extreme::maximum, a, b); }
+Value minimum(Value a, Value b) { return extreme_of(Extreme::minimum, a, b); }
+Value floor_div(Value a, Value b) { return divide(a, b).quotient; }
+Value mod(Value a, Value b) { return divide(a, b).remainder; }
+
+Value shift_left(Value x, Value count) { return select(is_below_width(count), x << wrap_to_width(count), 0); }
+
+Value shift_right(Value x, Value count) {
+  if (ir::is_signed(x.dtype())) return x >> select(is_below_width(count), count, ir::bit_size(x.dtype()) - 1);
+  return select(is_below_width(count), x >> wrap_to_width(count), 0);
+}
+
+Value integer_pow(Value base, Value exponent) {
+  if (!ir::is_signed(base.dtype())) return power_by_squaring(base, exponent);
+  const Value inverts = exponent < 0;
+  const Value power = power_by_squaring(base, select(inverts, exponent & 1, exponent));
+  return select(inverts & (base != 1) & (base != -1), 0, power);
+}
+
+Value exact_fma(Value a, Value b, Value c) {
+  const DType dtype = a.dtype();
+  if (!ir::is_half(dtype) && a.target().has_fma) return fma(a, b, c);
+  if (dtype == DType::f64) return call_libm("fma", std::array{a, b, c});
+  const Value exact_product = cast(a, DType::f64) * cast(b, DType::f64);
+  return cast(sum_rounded_to_odd(exact_product, cast(c, DType::f64)), dtype);
+}
+
+}  // namespace plait::codegen::math

@@ -1,0 +1,94 @@
+#include "runtime/cpu/loader.h"
+
+#include <gnu/lib-names.h>
+
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+
+#include <llvm/ExecutionEngine/Orc/Core.h>
+#include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#if __has_include(<llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>)
+#include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
+#endif
+
+namespace plait::runtime {
+namespace {
+
+namespace orc = llvm::orc;
+
+[[noreturn]] void refuse(const std::string& reason) {
+  throw std::runtime_error("cannot load a kernel: " + reason);
+}
+
+template <class T>
+T value_of(llvm::Expected<T> result) {
+  if (!result) refuse(llvm::toString(result.takeError()));
+  return std::move(*result);
+}
+
+// Every object defines the same symbol, so each gets a library of its own. All linking happens on the calling
+// thread, under the mutex.
+class Linker {
+ public:
+  static Linker& instance() {
+    static Linker& linker = *new Linker;
+    return linker;
+  }
+
+  std::pair<orc::JITDylib*, codegen::KernelFunction*> load(std::string_view object) {
+    const std::scoped_lock lock(mutex_);
+    last_report_.clear();
+    orc::JITDylib& library = session_.createBareJITDylib(std::to_string(loaded_++));
+    library.addToLinkOrder(system_);
+    llvm::Expected<orc::ExecutorSymbolDef> entry = link(library, object);
+    if (entry) return {&library, entry->getAddress().toPtr<codegen::KernelFunction*>()};
+    const std::string reason = llvm::toString(entry.takeError());
+    remove(library);
+    refuse(last_report_.empty() ? reason : last_report_);
+  }
+
+  void unload(orc::JITDylib& library) {
+    const std::scoped_lock lock(mutex_);
+    remove(library);
+  }
+
+ private:
+  Linker()
+      : session_(value_of(orc::SelfExecutorProcessControl::Create(
+            nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
+        layer_(session_),
+        system_(session_.createBareJITDylib("system")) {
+    session_.setErrorReporter([this](llvm::Error error) { last_report_ = llvm::toString(std::move(error)); });
+    // By name, because a program that opens plait with dlopen need not have libm in its global scope. A
+    // search of libm reaches libc too.
+    system_.addGenerator(value_of(orc::DynamicLibrarySearchGenerator::Load(LIBM_SO, /*GlobalPrefix=*/'\0')));
+  }
+
+  llvm::Expected<orc::ExecutorSymbolDef> link(orc::JITDylib& library, std::string_view object) {
+    if (llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) return error;
+    return session_.lookup({&library}, codegen::kKernelSymbol);
+  }
+
+  // A failure only leaves the code mapped.
+  void remove(orc::JITDylib& library) { llvm::consumeError(session_.removeJITDylib(library)); }
+
+  std::mutex mutex_;
+  orc::ExecutionSession session_;
+  orc::ObjectLinkingLayer layer_;
+  orc::JITDylib& system_;
+  uint64_t loaded_ = 0;
+  std::string last_report_;  // the cause of a failed look-up, which ORC reports on the side
+};
+
+}  // namespace
+
+LoadedCode::LoadedCode(std::string_view object) {
+  std::tie(library_, function_) = Linker::instance().load(object);
+}
+
+LoadedCode::~LoadedCode() { Linker::instance().unload(*library_); }
+
+}  // namespace plait::runtime

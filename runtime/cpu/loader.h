@@ -1,0 +1,30 @@
+// Links a kernel's object file into this process. This header needs none of LLVM's.
+#pragma once
+
+#include <string_view>
+
+#include "codegen/llvm/compile.h"
+
+namespace llvm::orc {
+class JITDylib;
+}
+
+namespace plait::runtime {
+
+// Any threads may make and destroy these at once. No call of the function may outlast its owner.
+class LoadedCode {
+ public:
+  // `object` is what codegen::compile_to_object gave. Throws std::runtime_error if it cannot be linked.
+  explicit LoadedCode(std::string_view object);
+  ~LoadedCode();
+  LoadedCode(const LoadedCode&) = delete;
+  LoadedCode& operator=(const LoadedCode&) = delete;
+
+  codegen::KernelFunction* function() const { return function_; }
+
+ private:
+  llvm::orc::JITDylib* library_ = nullptr;
+  codegen::KernelFunction* function_ = nullptr;
+};
+
+}  // namespace plait::runtime

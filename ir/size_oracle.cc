@@ -10,6 +10,12 @@ namespace {
 constexpr int64_t kClassRatio = 32;
 constexpr int64_t kLastClass = int64_t{1} << 25;
 
+int64_t class_begin(int64_t magnitude) {
+  int64_t begin = 1;
+  while (begin < kLastClass && magnitude >= begin * kClassRatio) begin *= kClassRatio;
+  return begin;
+}
+
 }  // namespace
 
 void SizeOracle::record(const Expr& nonnegative) {
@@ -41,15 +47,21 @@ bool SizeOracle::is_at_most(const Expr& expr, int64_t limit) {
   return false;
 }
 
-double SizeOracle::estimate(const Expr& expr) {
+double SizeOracle::approximate(const Expr& expr) {
   const int64_t value = expr.evaluate(values_);
-  if (expr.is_constant()) return static_cast<double>(std::abs(value));
-  const Expr magnitude = value < 0 ? -expr : expr;
-  int64_t begin = 1;
-  while (begin < kLastClass && std::abs(value) >= begin * kClassRatio) begin *= kClassRatio;
-  record(begin == 1 ? magnitude : magnitude - begin);
-  if (begin < kLastClass) record(begin * kClassRatio - 1 - magnitude);
-  return static_cast<double>(begin) * kClassRatio / 4;
+  if (!expr.is_constant() && classified_.insert(expr).second) {
+    const Expr magnitude = value < 0 ? -expr : expr;
+    const int64_t begin = class_begin(std::abs(value));
+    record(begin == 1 ? magnitude : magnitude - begin);
+    if (begin < kLastClass) record(begin * kClassRatio - 1 - magnitude);
+  }
+  return static_cast<double>(std::abs(value));
+}
+
+double SizeOracle::estimate(const Expr& expr) {
+  const double magnitude = approximate(expr);
+  if (expr.is_constant()) return magnitude;
+  return static_cast<double>(class_begin(std::abs(expr.evaluate(values_)))) * kClassRatio / 4;
 }
 
 bool hold(const Conditions& guards, std::span<const int64_t> sizes) {

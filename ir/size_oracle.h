@@ -28,6 +28,8 @@ class SizeOracle {
 
   // A constant's magnitude, or else one figure for the whole size class, so that one plan serves the class.
   double estimate(const Expr& expr);
+  // Today's magnitude, guarded only by its size class: for a ratio of sizes, which estimates would distort.
+  double approximate(const Expr& expr);
 
   const Conditions& guards() const { return guards_; }
 
@@ -37,6 +39,7 @@ class SizeOracle {
   std::vector<int64_t> values_;
   Conditions guards_;
   absl::flat_hash_set<Expr> recorded_;
+  absl::flat_hash_set<Expr> classified_;
 };
 
 // To be tested in order: a guard may rely on those before it, for a divisor to be positive.

@@ -1,0 +1,10 @@
+// Dead code elimination: keeps the nodes that an output depends on.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace plait::passes {
+
+ir::Graph drop_dead_nodes(ir::Graph graph);
+
+}  // namespace plait::passes

@@ -1,0 +1,66 @@
+#include "passes/graph/fold_views.h"
+
+#include "ir/bounds.h"
+#include "passes/graph/rewrite.h"
+
+namespace plait::passes {
+namespace {
+
+using ir::Expr;
+using ir::IndexMap;
+using ir::Node;
+
+// One view that reads what `outer` reads through `inner`, unless each has a fill of its own.
+std::optional<Node> compose(const Node& outer, const Node& inner, const ir::Bounds& bounds) {
+  const auto& first = outer.as<IndexMap>();
+  const auto& second = inner.as<IndexMap>();
+  if (!first.conditions.empty() && !second.conditions.empty() && outer.operands[1] != inner.operands[1]) {
+    return std::nullopt;
+  }
+  IndexMap map{{}, first.conditions};
+  for (const Expr& index : second.source_index) {
+    map.source_index.push_back(bounds.substitute(index, first.source_index));
+    if (map.source_index.back().complexity() > kMaxIndexComplexity) return std::nullopt;
+  }
+  for (const Expr& condition : second.conditions) {
+    map.conditions.push_back(bounds.substitute(condition, first.source_index));
+  }
+  map.conditions = bounds.simplify(map.conditions);
+  if (std::ssize(map.conditions) > kMaxIndexComplexity) return std::nullopt;
+  Node view{ir::Op::view, outer.dtype, outer.shape, {inner.operands[0]}, {}};
+  if (!map.conditions.empty()) view.operands.push_back((first.conditions.empty() ? inner : outer).operands[1]);
+  view.attributes = std::move(map);
+  return view;
+}
+
+bool is_identity(const Node& view, const Node& source) {
+  const auto& map = view.as<IndexMap>();
+  if (view.shape != source.shape || !map.conditions.empty()) return false;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    if (view.shape[axis] != 1 && map.source_index[axis].as_variable() != axis) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+ir::Graph fold_views(ir::Graph graph, ir::SizeOracle& sizes) {
+  return rewrite(std::move(graph), [&](Node node, ir::Graph& result) {
+    if (node.op != ir::Op::view) return result.add(std::move(node));
+    const ir::Bounds bounds(node.shape, &sizes);
+    auto& map = std::get<IndexMap>(node.attributes);
+    for (Expr& index : map.source_index) index = bounds.simplify(index);
+    map.conditions = bounds.simplify(map.conditions);
+    if (map.conditions.empty()) node.operands.resize(1);
+
+    if (const Node& source = result[node.operands[0]]; source.op == ir::Op::view) {
+      if (std::optional<Node> composed = compose(node, source, bounds)) node = *std::move(composed);
+    }
+    if (node.as<IndexMap>().conditions == ir::Bounds::never()) {
+      return add_broadcast(result, node.operands[1], node.shape);
+    }
+    return is_identity(node, result[node.operands[0]]) ? node.operands[0] : result.add(std::move(node));
+  });
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,10 @@
+// Common subexpression elimination: keeps the first of each set of equal nodes.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace plait::passes {
+
+ir::Graph merge_common_nodes(ir::Graph graph);
+
+}  // namespace plait::passes

@@ -1,0 +1,11 @@
+// Splits a loop that an index divides by a factor of its extent, so that a reshaped view is read by plain strides.
+#pragma once
+
+#include "ir/size_oracle.h"
+#include "passes/nest/nest.h"
+
+namespace plait::passes {
+
+Nest split_divided_loops(Nest nest, ir::SizeOracle& sizes);
+
+}  // namespace plait::passes

@@ -1,0 +1,22 @@
+// Splits a long reduction with too few results to keep the machine busy: one nest reduces chunks into partial
+// states, and another merges them. The chunks depend on the extents and the target, never on the threads at hand.
+#pragma once
+
+#include <optional>
+
+#include "ir/size_oracle.h"
+#include "ir/target.h"
+#include "passes/nest/nest.h"
+
+namespace plait::passes {
+
+// Both have the memories of the original, followed by those of the partial states.
+struct SplitNest {
+  Nest chunks;
+  Nest rest;
+};
+
+// Splits one set of reduction loops, if any needs it. The rest may need it again.
+std::optional<SplitNest> split_reductions(const Nest& nest, const ir::Target& target, ir::SizeOracle& sizes);
+
+}  // namespace plait::passes

@@ -1,0 +1,107 @@
+#include "passes/nest/unroll_loops.h"
+
+#include <algorithm>
+
+#include "passes/nest/nest_builder.h"
+
+namespace plait::passes {
+namespace {
+
+constexpr int64_t kShortExtent = 16;
+constexpr int64_t kMaxUnrolledValues = 768;
+
+Nest unroll(const Nest& nest, int variable, ir::SizeOracle& sizes) {
+  const int64_t count = nest.extents[variable].constant_term();
+  auto [extents, renaming] = replace_variable(nest, variable, {}, 0);
+  NestBuilder builder(std::move(extents), nest.memories, sizes);
+
+  // A value that does not depend on the variable has one copy.
+  std::vector<absl::InlinedVector<Nest::ValueId, 4>> copies(nest.values.size());
+  const auto copy_of = [&](Nest::ValueId id, int64_t step) { return copies[id][copies[id].size() == 1 ? 0 : step]; };
+
+  for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+    const Nest::Value& original = nest.values[id];
+    const bool reduces_it = original.reduction.loops.contains(variable);
+    for (int64_t step = 0; step < (original.variables.contains(variable) ? count : 1); ++step) {
+      renaming.values[variable] = step;
+      Nest::Value value = builder.renamed(original, renaming);
+      value.operands.clear();
+      for (int64_t element = 0; element < (reduces_it ? count : 1); ++element) {
+        for (const Nest::ValueId operand : original.operands) value.operands.push_back(copy_of(operand, step + element));
+      }
+      copies[id].push_back(builder.add(std::move(value)));
+    }
+  }
+  for (const Nest::Store& original : nest.stores) {
+    for (int64_t step = 0; step < (original.loops.contains(variable) ? count : 1); ++step) {
+      renaming.values[variable] = step;
+      Nest::Store store = builder.renamed(original, renaming);
+      store.value = copy_of(original.value, step);
+      builder.add(std::move(store));
+    }
+  }
+  return std::move(builder).finish();
+}
+
+bool stays_small(const Nest& nest, int variable) {
+  int64_t copied = 0;
+  for (const Nest::Value& value : nest.values) {
+    if ((value.variables | value.reduction.loops).contains(variable)) {
+      copied += std::max<int64_t>(1, std::ssize(value.operands) - 1);
+    }
+  }
+  return copied * nest.extents[variable].constant_term() <= kMaxUnrolledValues;
+}
+
+// Unrolling an axis that memory runs along turns several strided passes into one.
+bool is_adjacent_in_memory(const Nest& nest, int variable) {
+  bool adjacent = false;
+  nest.for_each_expr([&](const Expr& expr) {
+    const std::optional<Expr> step = expr.coefficient(variable);
+    adjacent |= step == Expr(1) || step == Expr(-1);
+  });
+  return adjacent;
+}
+
+// Fusion counted on the unrolling of a tiny loop that it left out of the loops around a reduction.
+bool is_counted_on(const Nest& nest, int variable) {
+  return std::ranges::any_of(nest.values, [&](const Nest::Value& value) {
+    return value.is_loop() && !value.reduction.within.contains(variable);
+  });
+}
+
+bool is_innermost_reduction(const Nest& nest, int variable) {
+  const auto stores_over_it = [&](const Nest::Store& store) { return store.loops.contains(variable); };
+  const auto loops_inside_it = [&](const Nest::Value& value) {
+    return value.is_loop() && (value.variables.contains(variable) ||
+                               (value.reduction.loops.contains(variable) && value.reduction.loops.size() > 1));
+  };
+  return std::ranges::none_of(nest.stores, stores_over_it) && std::ranges::none_of(nest.values, loops_inside_it);
+}
+
+}  // namespace
+
+Nest unroll_tiny_loops(Nest nest, ir::SizeOracle& sizes) {
+  for (int variable = nest.variable_count() - 1; variable >= 0; --variable) {
+    if (!is_tiny(nest.extents[variable])) continue;
+    if (is_counted_on(nest, variable) || (is_adjacent_in_memory(nest, variable) && stays_small(nest, variable))) {
+      nest = unroll(nest, variable, sizes);
+    }
+  }
+  return nest;
+}
+
+std::optional<Nest> unroll_short_reductions(const Nest& nest, ir::SizeOracle& sizes) {
+  std::optional<Nest> result;
+  for (int variable = nest.variable_count() - 1; variable >= 0; --variable) {
+    const Nest& current = result ? *result : nest;
+    const std::optional<int64_t> extent = current.extents[variable].as_constant();
+    if (extent && *extent <= kShortExtent && is_innermost_reduction(current, variable) &&
+        stays_small(current, variable)) {
+      result = unroll(current, variable, sizes);
+    }
+  }
+  return result;
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,16 @@
+// Unrolls short loops. The copies share what they have in common, and reductions inside them share one loop.
+#pragma once
+
+#include "ir/size_oracle.h"
+#include "passes/nest/nest.h"
+
+namespace plait::passes {
+
+// Unrolls the tiny loops, except outer ones of a nest that has nothing to gain by it.
+Nest unroll_tiny_loops(Nest nest, ir::SizeOracle& sizes);
+
+// Unrolls the innermost reductions of a few more elements, which frees their loads to move out of the loops around
+// them. It pays only if another loop makes a good vector, so the caller compares. Empty if there are none.
+std::optional<Nest> unroll_short_reductions(const Nest& nest, ir::SizeOracle& sizes);
+
+}  // namespace plait::passes

@@ -2,7 +2,6 @@ find_package(GTest CONFIG REQUIRED)
 
 # Tests spend their time in the library and in kernels, and compile several times faster unoptimized.
 add_compile_options(-O0)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 plait_glob(sources support/*.cc)
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
@@ -31,3 +30,30 @@ plait_add_suite(runtime plait_runtime)
 plait_add_suite(passes plait_test_support)
 plait_add_suite(frontend plait_test_support)
 plait_add_suite(random plait_test_support)
+plait_add_suite(workloads plait_workloads)
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+add_test(NAME tools.checks COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/checks_test.py)
+set_tests_properties(tools.checks PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tools)
+
+if(PLAIT_BUILD_EXAMPLES)
+  add_test(NAME examples.demo COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/demo_test.py)
+  set_tests_properties(examples.demo PROPERTIES ENVIRONMENT PLAIT_DEMO=$<TARGET_FILE:plait_demo>)
+endif()
+
+add_executable(plait_consumer package/consumer/main.cc)
+target_link_libraries(plait_consumer PRIVATE plait::plait)
+add_test(NAME package.build_tree COMMAND plait_consumer)
+
+if(NOT PLAIT_SANITIZE) # A sanitized library links only into sanitized programs.
+  set(options -G ${CMAKE_GENERATOR})
+  foreach(name CMAKE_BUILD_TYPE CMAKE_CXX_COMPILER_LAUNCHER CMAKE_CXX_FLAGS LLVM_DIR absl_DIR PLAIT_LLVM_VERSION
+               PLAIT_WERROR)
+    list(APPEND options -D${name}=${${name}})
+  endforeach()
+  foreach(name exports find_package pkg_config fetch_content)
+    add_test(NAME package.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test ${name} ${PROJECT_BINARY_DIR}
+                                          ${options})
+    set_tests_properties(package.${name} PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
+  endforeach()
+endif()

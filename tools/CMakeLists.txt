@@ -5,7 +5,6 @@ endif()
 add_executable(plait_accuracy EXCLUDE_FROM_ALL ${sources})
 target_include_directories(plait_accuracy PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(plait_accuracy PRIVATE plait::plait Threads::Threads m)
-set_target_properties(plait_accuracy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 find_library(PLAIT_LIBMVEC mvec)
 if(PLAIT_LIBMVEC)

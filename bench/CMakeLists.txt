@@ -1,0 +1,13 @@
+# The tests share the workloads.
+add_library(plait_workloads STATIC workloads.cc)
+target_include_directories(plait_workloads PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(plait_workloads PUBLIC plait::plait)
+
+if(PLAIT_BUILD_BENCHMARKS)
+  find_package(benchmark CONFIG REQUIRED)
+  add_executable(plait_bench fusion_bench.cc recording_bench.cc)
+  target_link_libraries(plait_bench PRIVATE plait_workloads benchmark::benchmark)
+
+  add_executable(plait_contender contender.cc)
+  target_link_libraries(plait_contender PRIVATE plait_workloads)
+endif()

@@ -1,0 +1,1 @@
+"""Times plait beside its peers. bench/compare runs this package."""

@@ -1,0 +1,157 @@
+"""Times plait beside PyTorch eager, torch.compile and JAX. docs/performance.md describes the method."""
+
+import argparse
+import json
+import math
+import os
+import platform
+import re
+import statistics
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+
+from comparison import report
+from comparison.contender import Contender, ContenderError
+from comparison.report import PEERS, Measurement
+
+THREADS = len(os.sched_getaffinity(0))
+
+# By default glibc returns each large result to the system, and page faults then dominate a peer's time.
+TUNED_ALLOCATOR = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "8000000000",
+    "MALLOC_ARENA_MAX": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+
+# A peer need only show that it computes the same thing: its sums and math functions may be rougher.
+TOLERANCES = {"plait": 2e-5} | dict.fromkeys(PEERS, 1e-3)
+
+
+def start(name: str, plait: Path, folder: Path) -> Contender:
+    # Switches that are set in the shell, such as PLAIT_CHECK, must not distort the figures.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("PLAIT_")}
+    if name == "plait":
+        environment |= {"PLAIT_THREADS": str(THREADS), "PLAIT_CACHE_DIR": str(folder / "plait_cache")}
+        return Contender(name, [str(plait)], folder, environment)
+    environment |= TUNED_ALLOCATOR | {
+        "OMP_NUM_THREADS": str(THREADS),
+        "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor_cache"),
+        "JAX_PLATFORMS": "cpu",
+        "JAX_ENABLE_COMPILATION_CACHE": "false",
+    }
+    return Contender(name, [sys.executable, "-m", "comparison.peer", name], folder, environment)
+
+
+def write_inputs(folder: Path, shapes: list[list[int]]) -> None:
+    for stale in folder.glob("*.npy"):
+        stale.unlink()
+    generator = np.random.default_rng(0)
+    for index, shape in enumerate(shapes):
+        np.save(folder / f"input{index}.npy", generator.standard_normal(shape, dtype=np.float32))
+
+
+def results(contender: Contender, folder: Path) -> list[np.ndarray]:
+    count = int(contender.ask("save result"))
+    return [np.load(folder / f"result{index}.npy") for index in range(count)]
+
+
+def error(actual: np.ndarray, expected: np.ndarray) -> float:
+    """The worst error, relative to the element plus the typical element. For indices, the share wrong."""
+    if actual.shape != expected.shape or actual.dtype.kind != expected.dtype.kind:
+        return math.inf
+    if expected.dtype.kind != "f":
+        return float(np.mean(actual != expected))
+    scale = np.abs(expected) + np.sqrt(np.mean(np.square(expected)))
+    worst = float(np.max(np.abs(actual - expected) / scale))
+    return math.inf if math.isnan(worst) else worst
+
+
+def worst_error(actual: list[np.ndarray], expected: list[np.ndarray]) -> float:
+    return max(map(error, actual, expected)) if len(actual) == len(expected) else math.inf
+
+
+def measure(
+    workload: str, contenders: dict[str, Contender], folder: Path, rounds: int, seconds: float
+) -> Measurement:
+    first = {name: float(contender.ask(f"load {workload}")) for name, contender in contenders.items()}
+
+    timed = list(TOLERANCES)
+    times: dict[str, list[float]] = {name: [] for name in timed}
+    for turn in range(rounds):
+        shift = turn % len(timed)
+        for name in timed[shift:] + timed[:shift]:
+            times[name].append(float(contenders[name].ask(f"time {seconds}")))
+    warm = {name: statistics.median(times[name]) for name in timed}
+
+    expected = results(contenders["reference"], folder)
+    errors = {name: worst_error(results(contenders[name], folder), expected) for name in timed}
+    kernels, extra_bytes = map(int, contenders["plait"].ask("footprint").split())
+    return Measurement(workload, warm, first, errors, kernels, extra_bytes)
+
+
+def processor() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
+
+
+def compare(options: argparse.Namespace, folder: Path, stack: ExitStack) -> list[Measurement]:
+    contenders: dict[str, Contender] = {}
+
+    def enter(name: str) -> str:
+        contenders[name] = stack.enter_context(closing(start(name, options.plait.resolve(), folder)))
+        return contenders[name].reply()
+
+    enter("plait")
+    shapes = json.loads(contenders["plait"].ask("list"))
+    if unknown := [name for name in options.workloads if name not in shapes]:
+        sys.exit(f"compare: unknown workload {', '.join(unknown)}. There are: {', '.join(shapes)}")
+    versions = [enter(peer) for peer in PEERS]
+    enter("reference")
+
+    print(f"{processor()}, {THREADS} threads; {', '.join(versions)}.\n\n{report.header()}", flush=True)
+    measurements = []
+    for workload in options.workloads or shapes:
+        write_inputs(folder, shapes[workload])
+        measurements.append(measure(workload, contenders, folder, options.rounds, options.seconds))
+        print(report.row(measurements[-1]), flush=True)
+    return measurements
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
+    parser.add_argument("--plait", type=Path, required=True, help="the program plait_contender")
+    parser.add_argument("--rounds", type=int, default=5, help="turns that each contender gets")
+    parser.add_argument("--seconds", type=float, default=0.2, help="the length of a turn")
+    parser.add_argument("workloads", nargs="*", help="the default is all of them")
+    options = parser.parse_intermixed_args()
+    if options.rounds < 1 or not 0 <= options.seconds < math.inf:
+        parser.error("--rounds must be at least 1, and --seconds at least 0")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    try:
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            measurements = compare(options, Path(folder), stack)
+    except ContenderError as failure:
+        sys.exit(f"compare: {failure}")
+    print(f"\n{report.summary(measurements)}")
+
+    disagreements = [
+        f"compare: {each.workload}: {name} is {each.errors[name]:.1e} from the f64 result, over {limit}"
+        for each in measurements
+        for name, limit in TOLERANCES.items()
+        if each.errors[name] > limit
+    ]
+    if disagreements:
+        sys.exit("\n".join(disagreements))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""A contender is a process that runs workloads, in a folder that it shares with the others.
+
+It starts by printing its name and version. Then it answers each line of input with one line:
+
+    load NAME      reads input0.npy, input1.npy, ... and replies with the seconds of the workload's first call
+    time SECONDS   replies with the median seconds of a warm call, out of as many as fit the time
+    save STEM      writes the results to STEM0.npy, STEM1.npy, ... and replies with their number
+
+plait's also knows these:
+
+    list           replies with the workloads' names and input shapes, as JSON
+    footprint      replies with a call's kernels, and the bytes that it allocates beyond its results
+"""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+
+class ContenderError(Exception):
+    pass
+
+
+class Contender:
+    """The process is suspended between commands, so that its threads cannot spin while another is timed."""
+
+    def __init__(self, name: str, command: list[str], folder: Path, environment: dict[str, str]) -> None:
+        self.name = name
+        self._process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            preexec_fn=os.setpgrp,  # so that signals reach its compilers too
+        )
+
+    def ask(self, command: str) -> str:
+        assert self._process.stdin
+        self._signal(signal.SIGCONT)
+        with suppress(BrokenPipeError):
+            print(command, file=self._process.stdin, flush=True)
+        return self.reply()
+
+    def reply(self) -> str:
+        assert self._process.stdout
+        line = self._process.stdout.readline()
+        if not line:
+            raise ContenderError(f"{self.name} ended with status {self._process.wait()}")
+        self._signal(signal.SIGSTOP)
+        return line.strip()
+
+    def close(self) -> None:
+        self._signal(signal.SIGKILL)
+        self._process.wait()
+
+    def _signal(self, number: signal.Signals) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, number)

@@ -1,0 +1,72 @@
+"""The figures of a run, as a Markdown table."""
+
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+PEERS = ("eager", "inductor", "xla")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    workload: str
+    warm_seconds: dict[str, float]  # by contender
+    first_seconds: dict[str, float]
+    errors: dict[str, float]
+    kernels: int
+    extra_bytes: int
+
+    @property
+    def speedup(self) -> float:
+        return min(self.warm_seconds[peer] for peer in PEERS) / self.warm_seconds["plait"]
+
+    @property
+    def first_call_ratio(self) -> float:
+        return self.first_seconds["plait"] / self.first_seconds["xla"]
+
+
+COLUMNS = (
+    "Workload",
+    "plait µs",
+    "Eager µs",
+    "torch.compile µs",
+    "JAX µs",
+    "Best peer / plait",
+    "Kernels",
+    "Extra bytes",
+    "Error",
+    "plait first ms",
+    "JAX first ms",
+)
+
+
+def line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def figure(value: float) -> str:
+    return f"{value:.1f}" if value < 100 else f"{value:,.0f}"
+
+
+def header() -> str:
+    return line(*COLUMNS) + "\n" + line("---", *["---:"] * (len(COLUMNS) - 1))
+
+
+def row(measured: Measurement) -> str:
+    return line(
+        measured.workload,
+        *(figure(1e6 * measured.warm_seconds[name]) for name in ("plait", *PEERS)),
+        f"{measured.speedup:.2f}",
+        str(measured.kernels),
+        f"{measured.extra_bytes:,}",
+        f"{measured.errors['plait']:.0e}",
+        *(figure(1e3 * measured.first_seconds[name]) for name in ("plait", "xla")),
+    )
+
+
+def summary(measurements: list[Measurement]) -> str:
+    speedup = geometric_mean(each.speedup for each in measurements)
+    first_call = geometric_mean(each.first_call_ratio for each in measurements)
+    return (
+        f"Geometric means: plait runs at {speedup:.2f} times the speed of each workload's best peer,\n"
+        f"and its first call takes {first_call:.2f} of the time of JAX's."
+    )

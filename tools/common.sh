@@ -1,0 +1,49 @@
+# Shared by the scripts, which source it.
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+build=$(realpath -m "${PLAIT_BUILD_DIR:-$root/build}")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/plait-tools
+
+# ccache then sees relative paths, so that checkouts in different folders share results.
+export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+
+die() {
+  printf '%s: %s\n' "$(basename "$0")" "$*" >&2
+  exit 1
+}
+
+# Prints the comment at the top of the calling script if the argument asks for help.
+help_if_asked() {
+  if [[ ${1:-} == -h || ${1:-} == --help ]]; then
+    sed -n '2,/^$/s/^# \?//p' "$0"
+    exit 0
+  fi
+}
+
+# Configures the build folder, passing the arguments on to CMake.
+configure() {
+  local defaults=()
+  if [[ ! -e $build/CMakeCache.txt ]]; then
+    if command -v ninja >/dev/null; then defaults+=(-G Ninja); fi
+    if command -v ccache >/dev/null; then defaults+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
+  fi
+  if [[ -n ${PLAIT_LLVM_VERSION:-} ]]; then defaults+=("-DPLAIT_LLVM_VERSION=$PLAIT_LLVM_VERSION"); fi
+  cmake -S "$root" -B "$build" --log-level=WARNING "${defaults[@]}" "$@"
+}
+
+build_target() {
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
+}
+
+# Sets `venv` to a cached Python environment that holds the given packages.
+use_venv() {
+  venv=$cache/venv-$( (python3 --version && echo "$@") | sha256sum | cut -c1-12)
+  if [[ ! -e $venv/complete ]]; then
+    echo "Installing $* from PyPI into $venv" >&2
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet "$@" >&2
+    touch "$venv/complete"
+  fi
+}

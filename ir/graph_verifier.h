@@ -1,0 +1,32 @@
+// What verify(Graph) throws, and the rules that it shares with the text form.
+#pragma once
+
+#include <string_view>
+
+#include "ir/check.h"
+#include "ir/graph.h"
+
+namespace plait::ir {
+
+class MalformedNode : public InternalError {
+ public:
+  MalformedNode(NodeId node, Op op, std::string_view rule);
+  NodeId node() const { return node_; }
+
+ private:
+  NodeId node_;
+};
+
+struct ParameterCounts {
+  int inputs = 0;
+  int scalars = 0;
+  int sizes = 0;
+  bool operator==(const ParameterCounts&) const = default;
+};
+
+// The fewest parameters that a launch could bind, whatever counts the graph declares.
+ParameterCounts parameters_needed(const Graph& graph);
+
+Exprs reduced_shape(const Exprs& shape, VariableSet axes);
+
+}  // namespace plait::ir

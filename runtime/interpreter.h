@@ -25,4 +25,12 @@ void interpret(const ir::Graph& graph, const GraphArguments& arguments, std::spa
 std::optional<std::string> find_mismatch(const ir::Graph& graph, const GraphArguments& arguments,
                                          std::span<const std::byte* const> outputs);
 
+// What find_mismatch has seen in this process; subtract two readings. An element counts as skipped if its
+// error bound straddles a discontinuity, so that an integer may be anything, or a float infinite or NaN.
+struct CheckTotals {
+  int64_t elements = 0;
+  int64_t skipped = 0;
+};
+CheckTotals check_totals();
+
 }  // namespace plait::runtime

@@ -1,0 +1,62 @@
+#include "runtime/interpreter.h"
+
+#include <atomic>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include "ir/check.h"
+#include "runtime/interpreter/walk.h"
+
+namespace plait::runtime {
+namespace {
+
+using interpreter::Estimate;
+
+std::atomic<int64_t> elements_compared = 0;
+std::atomic<int64_t> elements_skipped = 0;
+
+std::string describe_element(const ir::Graph& graph, const GraphArguments& arguments, size_t output,
+                             int64_t element) {
+  const ir::NodeId id = graph.outputs[output].node;
+  const interpreter::Index shape = interpreter::evaluate(graph[id].shape, arguments.sizes);
+  return absl::StrCat("output ", output, " (%", id, ": ", std::string(name(graph[id].dtype)), "[",
+                      absl::StrJoin(shape, ", "), "]) at [",
+                      absl::StrJoin(interpreter::unflatten(element, shape), ", "), "]");
+}
+
+}  // namespace
+
+void interpret(const ir::Graph& graph, const GraphArguments& arguments, std::span<std::byte* const> outputs) {
+  ir::check(outputs.size() == graph.outputs.size(), "every output has a buffer");
+  interpreter::walk(graph, arguments, [&](size_t output, int64_t element, const Estimate& estimate) {
+    interpreter::store(outputs[output] + element * ir::byte_size(estimate.value.dtype), estimate.value);
+  });
+}
+
+std::optional<std::string> find_mismatch(const ir::Graph& graph, const GraphArguments& arguments,
+                                         std::span<const std::byte* const> outputs) {
+  ir::check(outputs.size() == graph.outputs.size(), "every output has a buffer");
+  std::string first;
+  int64_t wrong = 0;
+  CheckTotals totals;
+  interpreter::walk(graph, arguments, [&](size_t output, int64_t element, const Estimate& expected) {
+    const ir::DType dtype = expected.value.dtype;
+    const ir::Literal actual = interpreter::load(outputs[output] + element * ir::byte_size(dtype), dtype);
+    ++totals.elements;
+    if (!expected.is_bounded()) ++totals.skipped;
+    if (expected.admits(actual) || ++wrong > 1) return;
+    const bool is_stray_byte = dtype == ir::DType::boolean && actual.bits > 1;
+    first = absl::StrCat(describe_element(graph, arguments, output, element), " is ",
+                         is_stray_byte ? absl::StrCat("the byte ", actual.bits) : to_string(actual),
+                         ", but should be ", to_string(expected));
+  });
+  elements_compared += totals.elements;
+  elements_skipped += totals.skipped;
+  if (wrong == 0) return std::nullopt;
+  return absl::StrCat(first, "; wrong elements: ", wrong, " of ", totals.elements);
+}
+
+CheckTotals check_totals() { return {elements_compared, elements_skipped}; }
+
+}  // namespace plait::runtime

@@ -1,0 +1,315 @@
+#include "runtime/interpreter/reductions.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "ir/check.h"
+#include "runtime/interpreter/arithmetic.h"
+#include "runtime/interpreter/elementwise.h"
+
+namespace plait::runtime::interpreter {
+namespace {
+
+using ir::DType;
+using ir::Literal;
+using ir::Op;
+using Wide = long double;
+
+struct Format {
+  Wide roundoff;  // u
+  Wide largest;
+  Wide smallest_normal;
+  Wide smallest;
+};
+
+template <class Float>
+constexpr Format kFormat = {std::numeric_limits<Float>::epsilon() / 2, std::numeric_limits<Float>::max(),
+                            std::numeric_limits<Float>::min(), std::numeric_limits<Float>::denorm_min()};
+
+const Format& format_of(const Run& run) { return run.dtype == DType::f64 ? kFormat<double> : kFormat<float>; }
+
+// How many roundings an element may pass through on its way into a sum.
+Wide sum_depth(const Run& run) {
+  const auto count = static_cast<double>(run.count);
+  return std::min(count - 1, std::log2(count) + 64);
+}
+
+// (1 + u)^roundings - 1, and a little for the interpreter's own arithmetic.
+Wide compound_error(const Run& run, Wide roundings) {
+  return std::expm1(static_cast<double>(roundings * format_of(run).roundoff)) * 1.01L;
+}
+
+Literal rounded(const Run& run, Wide value) {
+  return Literal::from_double(round_to(run.dtype, value), run.dtype);
+}
+
+// Rounding the ends loses nothing: the result is itself a value of the dtype.
+Range between(const Run& run, Wide low, Wide high) {
+  return {round_to(run.dtype, low), round_to(run.dtype, high)};
+}
+
+// Keeps what each addition rounds away, so that its error does not grow with the count.
+class Total {
+ public:
+  void add(Wide term) {
+    const Wide next = sum_ + term;
+    if (std::isfinite(next))
+      lost_ += std::abs(sum_) >= std::abs(term) ? (sum_ - next) + term : (term - next) + sum_;
+    sum_ = next;
+  }
+  Wide value() const { return sum_ + lost_; }
+
+ private:
+  Wide sum_ = 0;
+  Wide lost_ = 0;
+};
+
+// The largest power of two that divides a finite number other than zero.
+double lowest_bit(double value) {
+  int exponent = 0;
+  constexpr int kDigits = std::numeric_limits<double>::digits;
+  const auto significand = static_cast<uint64_t>(std::ldexp(std::frexp(std::abs(value), &exponent), kDigits));
+  return std::ldexp(1.0, exponent - kDigits + std::countr_zero(significand));
+}
+
+// The most that a sum can be, given the most that each term can be.
+class UpperBound {
+ public:
+  void add(double term) {
+    total_.add(term);
+    if (term > 0) positive_ += term;
+    if (std::isfinite(term)) magnitude_ += std::abs(term);
+    must_be_lowest_ = must_be_lowest_ || term == -kInfinity;
+  }
+  Wide magnitude() const { return magnitude_; }
+  // Some partial sum may be +inf.
+  bool may_overflow(const Run& run, Wide error) const {
+    return positive_ * (1 + error) > format_of(run).largest;
+  }
+  Wide value(const Run& run, Wide error) const {
+    if (must_be_lowest_) return -kInfinity;
+    return may_overflow(run, error) ? kInfinity : total_.value() + error * magnitude_;
+  }
+
+ private:
+  Total total_;
+  Wide positive_ = 0;
+  Wide magnitude_ = 0;
+  bool must_be_lowest_ = false;
+};
+
+Estimate estimate_sum(const Run& run) {
+  Total total;
+  UpperBound above;
+  UpperBound below;          // of the negated terms
+  double grain = kInfinity;  // divides every term; 0 if some term is not exact
+  bool may_be_nan = false;
+  bool may_be_negative_zero = true;
+  for (int64_t i = 0; i < run.count; ++i) {
+    const Estimate term = run.at(i);
+    const Range range = term.range();
+    if (!range.has_numbers()) return term;
+    total.add(term.value.to_double());
+    above.add(range.high);
+    below.add(-range.low);
+    may_be_nan = may_be_nan || range.has_nan;
+    may_be_negative_zero = may_be_negative_zero && range.contains(-0.0);
+    if (!term.is_exact()) grain = 0;
+    if (grain != 0 && range.low != 0 && std::isfinite(range.low))
+      grain = std::min(grain, lowest_bit(range.low));
+  }
+  // If every partial sum is a small multiple of the grain, no order rounds at all.
+  const bool never_rounds = above.magnitude() * format_of(run).roundoff < grain;
+  const Wide error = never_rounds ? 0 : compound_error(run, sum_depth(run));
+  Range range = between(run, 0 - below.value(run, error), above.value(run, error));
+  range.has_nan = may_be_nan || (above.may_overflow(run, error) && below.may_overflow(run, error));
+  if (may_be_negative_zero) range.include(-0.0);
+  return Estimate::within(rounded(run, total.value()), range);
+}
+
+// Any subset of the factors may be multiplied first, so `growth` and `decay` bound the partial products.
+Estimate estimate_prod(const Run& run) {
+  Wide product = 1;
+  Wide least = 1;
+  Wide most = 1;
+  Wide growth = 1;
+  Wide decay = 1;
+  bool has_sign = true;
+  bool negative = false;
+  bool may_be_nan = false;
+  bool must_be_zero = false;
+  for (int64_t i = 0; i < run.count; ++i) {
+    const Estimate factor = run.at(i);
+    const Range range = factor.range();
+    if (!range.has_numbers()) return factor;
+    product *= factor.value.to_double();
+    least *= range.smallest_magnitude();
+    most *= range.largest_magnitude();
+    growth *= std::max(range.largest_magnitude(), 1.0);
+    decay *= std::min(range.smallest_magnitude(), 1.0);
+    has_sign = has_sign && std::signbit(range.low) == std::signbit(range.high);
+    negative = negative != std::signbit(range.low);
+    may_be_nan = may_be_nan || range.has_nan;
+    must_be_zero = must_be_zero || range.largest_magnitude() == 0;
+  }
+  const Format& format = format_of(run);
+  const Wide error = compound_error(run, run.count - 1);
+  const bool may_overflow = growth * (1 + error) > format.largest;
+  const bool may_underflow = decay < format.smallest_normal * (1 + error);
+  if (may_overflow && may_underflow) return Estimate::unknown(rounded(run, product));
+
+  const Wide underflow =
+      may_underflow && !must_be_zero ? (run.count - 1) * format.smallest * growth * (1 + error) : 0;
+  const Wide low = std::max<Wide>(least * std::max<Wide>(1 - error, 0) - underflow, 0);
+  const Wide high = may_overflow ? kInfinity : most * (1 + error) + underflow;
+  Range range{.has_nan = may_be_nan};
+  if (!has_sign || !negative) range.include(between(run, low, high));
+  if (!has_sign || negative) range.include(between(run, -high, -low));
+  return Estimate::within(rounded(run, product), range);
+}
+
+// Updating and merging means is backward stable: it gives nearly the exact result for data that moved by
+// depth * u of their norm. The root of the result is a norm too, so it moves by no more than the data do. The
+// textbook formula, which cancels, errs by the root of u instead and falls outside.
+Estimate estimate_squared_deviations(const Run& run) {
+  Total total;
+  Wide squares = 0;
+  Wide squared_doubt = 0;
+  for (int64_t i = 0; i < run.count; ++i) {
+    const Estimate element = run.at(i);
+    const double value = element.value.to_double();
+    if (element.is_exact() && !std::isfinite(value)) return {rounded(run, std::nan(""))};
+    const Range range = element.range();
+    const Wide doubt = element.is_bounded() ? std::max(range.high - value, value - range.low) : kInfinity;
+    total.add(value);
+    squares += Wide{range.largest_magnitude()} * range.largest_magnitude();
+    squared_doubt += doubt * doubt;
+  }
+  const Wide mean = total.value() / run.count;
+  Total deviations;
+  for (int64_t i = 0; i < run.count; ++i) {
+    const Wide deviation = run.at(i).value.to_double() - mean;
+    deviations.add(deviation * deviation);
+  }
+  const Literal value = rounded(run, deviations.value());
+  // A merge scales the square of a difference of means by a count.
+  const bool may_overflow = 4 * squares * run.count > format_of(run).largest;
+  if (may_overflow || !std::isfinite(squared_doubt)) return Estimate::unknown(value);
+
+  constexpr int kRoundingsOfOneUpdate = 6;
+  const Wide error = compound_error(run, sum_depth(run) + kRoundingsOfOneUpdate);
+  const Wide shift = std::sqrt(squared_doubt) + error * std::sqrt(squares);
+  const Wide low = std::max<Wide>(std::sqrt(deviations.value()) - shift, 0);
+  const Wide high = std::sqrt(deviations.value()) + shift;
+  const Wide underflow = kRoundingsOfOneUpdate * format_of(run).smallest * run.count * sum_depth(run);
+  return Estimate::within(value, between(run, std::max<Wide>(low * low * (1 - error) - underflow, 0),
+                                         high * high * (1 + error) + underflow));
+}
+
+class LogSumExp {
+ public:
+  void add(Wide x) {
+    if (x > largest_ || std::isnan(x)) {
+      scaled_sum_ = scaled_sum_ * std::exp(largest_ - x) + 1;
+      largest_ = x;
+    } else if (std::isfinite(x)) {
+      scaled_sum_ += std::exp(x - largest_);
+    }
+  }
+  Wide value() const { return std::isfinite(largest_) ? largest_ + std::log(scaled_sum_) : largest_; }
+
+ private:
+  Wide largest_ = -kInfinity;
+  Wide scaled_sum_ = 0;
+};
+
+// It rises with each element. A relative error of the scaled sum is an absolute one of the result. Each level
+// of the sum may rescale by an exp (4u), multiply and add; rounding the exponents and the last log cost at
+// most 6u log n together; adding the maximum back is relative to the result.
+Estimate estimate_logsumexp(const Run& run) {
+  LogSumExp nominal;
+  LogSumExp lowest;
+  LogSumExp highest;
+  bool may_be_nan = false;
+  for (int64_t i = 0; i < run.count; ++i) {
+    const Estimate element = run.at(i);
+    const Range range = element.range();
+    if (!range.has_numbers()) return element;
+    nominal.add(element.value.to_double());
+    lowest.add(range.low);
+    highest.add(range.high);
+    may_be_nan = may_be_nan || range.has_nan;
+  }
+  const Wide roundings = 6 * (sum_depth(run) + 1 + std::log(static_cast<double>(run.count)));
+  const auto error = [&](Wide result) {
+    return std::isfinite(result) ? (roundings + 2 * std::abs(result)) * format_of(run).roundoff : 0;
+  };
+  Range range =
+      between(run, lowest.value() - error(lowest.value()), highest.value() + error(highest.value()));
+  range.has_nan = may_be_nan;
+  return Estimate::within(rounded(run, nominal.value()), range);
+}
+
+// For combiners whose result no order changes.
+Estimate fold(Op op, const Run& run) {
+  Estimate result = run.at(0);
+  for (int64_t i = 1; i < run.count; ++i)
+    result = estimate_elementwise(op, run.dtype, std::array{result, run.at(i)});
+  return result;
+}
+
+// The position is known if the winner, at its worst, still beats every other element at its best.
+Estimate estimate_position(bool of_largest, const Run& run) {
+  const auto beats = [&](Op comparison, const Estimate& a, const Estimate& b) {
+    return estimate_elementwise(comparison, DType::boolean, of_largest ? std::array{b, a} : std::array{a, b});
+  };
+  int64_t position = 0;
+  Estimate winner = run.at(0);
+  bool nan_in_doubt = false;
+  for (int64_t i = 0; i < run.count; ++i) {
+    const Estimate element = run.at(i);
+    nan_in_doubt =
+        nan_in_doubt || (ir::is_float(run.dtype) && !element.is_exact() && element.range().has_nan);
+    if (std::isnan(element.value.to_double())) {
+      const Literal first_nan = Literal::from_int(i, DType::i64);
+      return nan_in_doubt ? Estimate::unknown(first_nan) : Estimate{first_nan};
+    }
+    if (beats(Op::less, {element.value}, {winner.value}).value.bits != 0) {
+      position = i;
+      winner = element;
+    }
+  }
+  bool known = !nan_in_doubt;
+  for (int64_t i = 0; known && i < run.count; ++i) {
+    known = i == position || beats(i < position ? Op::less : Op::less_equal, winner, run.at(i)).is_exact();
+  }
+  const Literal value = Literal::from_int(position, DType::i64);
+  return known ? Estimate{value} : Estimate::unknown(value);
+}
+
+}  // namespace
+
+Estimate estimate_reduction(ir::Combiner combiner, const Run& run) {
+  switch (combiner) {
+    case ir::Combiner::sum:
+      return ir::is_float(run.dtype) ? estimate_sum(run) : fold(Op::add, run);
+    case ir::Combiner::prod:
+      return ir::is_float(run.dtype) ? estimate_prod(run) : fold(Op::mul, run);
+    case ir::Combiner::max:
+      return fold(Op::maximum, run);
+    case ir::Combiner::min:
+      return fold(Op::minimum, run);
+    case ir::Combiner::argmax:
+    case ir::Combiner::argmin:
+      return estimate_position(combiner == ir::Combiner::argmax, run);
+    case ir::Combiner::squared_deviations:
+      return estimate_squared_deviations(run);
+    case ir::Combiner::logsumexp:
+      return estimate_logsumexp(run);
+  }
+  ir::fail("unknown combiner");
+}
+
+}  // namespace plait::runtime::interpreter

@@ -1,0 +1,22 @@
+// Reductions, with bounds that hold for any reasonable order of the elements.
+#pragma once
+
+#include <cstdint>
+
+#include <absl/functional/function_ref.h>
+
+#include "ir/op.h"
+#include "runtime/interpreter/estimate.h"
+
+namespace plait::runtime::interpreter {
+
+// The elements that one result is reduced from, in row-major order. There is at least one.
+struct Run {
+  ir::DType dtype;
+  int64_t count;
+  absl::FunctionRef<Estimate(int64_t)> at;
+};
+
+Estimate estimate_reduction(ir::Combiner combiner, const Run& run);
+
+}  // namespace plait::runtime::interpreter

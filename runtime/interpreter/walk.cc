@@ -1,0 +1,278 @@
+#include "runtime/interpreter/walk.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <vector>
+
+#include <absl/strings/str_cat.h>
+
+#include "ir/check.h"
+#include "runtime/interpreter/elementwise.h"
+#include "runtime/interpreter/reductions.h"
+
+namespace plait::runtime::interpreter {
+namespace {
+
+using ir::Literal;
+using ir::Node;
+using ir::NodeId;
+using ir::Op;
+
+static_assert(std::endian::native == std::endian::little, "an element is the first bytes of Literal::bits");
+
+// Views and casts are not stored but read through, so that a broadcast takes no memory. The limit keeps a
+// long chain of them from taking quadratic time.
+constexpr int kMaxReadThrough = 16;
+
+int64_t count_of(const Index& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) {
+    ir::check(extent > 0 && !__builtin_mul_overflow(count, extent, &count), "a node has a positive size");
+  }
+  return count;
+}
+
+// The elements of one node. Exact ones take no room for a spread.
+class Column {
+ public:
+  Column(ir::DType dtype, int64_t count) : dtype_(dtype), bits_(count) {}
+
+  Estimate get(int64_t element) const {
+    const bool exact = spreads_.empty() || spreads_[element].empty();
+    return {{dtype_, bits_[element]}, exact ? std::nullopt : std::optional(spreads_[element])};
+  }
+  void set(int64_t element, const Estimate& estimate) {
+    bits_[element] = estimate.value.bits;
+    if (!estimate.spread) return;
+    spreads_.resize(bits_.size());
+    spreads_[element] = *estimate.spread;
+  }
+
+ private:
+  ir::DType dtype_;
+  std::vector<uint64_t> bits_;
+  std::vector<Range> spreads_;
+};
+
+struct NodeState {
+  Index shape;
+  int chain_length = 0;     // of the views and casts that a read passes through, this one included
+  NodeId last_reader = -1;  // -1 if no output needs it
+  std::vector<size_t> outputs;
+  std::vector<NodeId> last_reader_of;
+  std::optional<Column> column;
+};
+
+class Walk {
+ public:
+  Walk(const ir::Graph& graph, const GraphArguments& arguments)
+      : graph_(graph), arguments_(arguments), states_(graph.nodes.size()) {
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      states_[id].shape = evaluate(graph[id].shape, arguments.sizes);
+      if (graph[id].op == Op::view || graph[id].op == Op::cast) {
+        const NodeId source = graph[id].operands[0];
+        states_[id].chain_length = is_stored(source) ? 1 : states_[source].chain_length + 1;
+      }
+    }
+    find_last_readers();
+  }
+
+  void run(absl::FunctionRef<void(size_t, int64_t, const Estimate&)> visit) {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      NodeState& state = states_[id];
+      if (state.last_reader < 0) continue;
+      const int64_t count = count_of(state.shape);
+      if (is_stored(id)) state.column = compute_column(id, count);
+      for (const size_t output : state.outputs) {
+        for (int64_t element = 0; element < count; ++element) visit(output, element, read(id, element));
+      }
+      for (const NodeId dead : state.last_reader_of) states_[dead].column.reset();
+    }
+  }
+
+ private:
+  bool is_stored(NodeId id) const {
+    const int length = states_[id].chain_length;
+    return length == 0 ? !graph_[id].operands.empty() : length == kMaxReadThrough;
+  }
+
+  void find_last_readers() {
+    for (size_t output = 0; output < graph_.outputs.size(); ++output) {
+      const NodeId id = graph_.outputs[output].node;
+      states_[id].outputs.push_back(output);
+      states_[id].last_reader = id;
+    }
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      if (states_[id].last_reader < 0) continue;
+      states_[states_[id].last_reader].last_reader_of.push_back(id);
+      const NodeId reader = is_stored(id) ? id : states_[id].last_reader;
+      for (const NodeId operand : graph_[id].operands) {
+        states_[operand].last_reader = std::max(states_[operand].last_reader, reader);
+      }
+    }
+  }
+
+  // Follows views and casts down to a leaf or a stored node, and then applies the casts.
+  Estimate read(NodeId id, int64_t element) const {
+    absl::InlinedVector<ir::DType, kMaxReadThrough> casts;
+    while (!states_[id].column && !graph_[id].operands.empty()) {
+      if (graph_[id].op == Op::view) {
+        std::tie(id, element) = follow_view(id, element);
+      } else {
+        casts.push_back(graph_[id].dtype);
+        id = graph_[id].operands[0];
+        if (graph_[id].rank() == 0) element = 0;
+      }
+    }
+    Estimate estimate =
+        states_[id].column ? states_[id].column->get(element) : Estimate{read_leaf(id, element)};
+    for (; !casts.empty(); casts.pop_back()) {
+      estimate = estimate_elementwise(Op::cast, casts.back(), std::array{estimate});
+    }
+    return estimate;
+  }
+
+  std::pair<NodeId, int64_t> follow_view(NodeId id, int64_t element) const {
+    const Node& view = graph_[id];
+    const auto& map = view.as<ir::IndexMap>();
+    const Index position = unflatten(element, states_[id].shape);
+    for (const ir::Expr& condition : map.conditions) {
+      if (condition.evaluate(arguments_.sizes, position) < 0) return {view.operands[1], 0};
+    }
+    const Index& source_shape = states_[view.operands[0]].shape;
+    int64_t source_element = 0;
+    for (size_t axis = 0; axis < source_shape.size(); ++axis) {
+      const int64_t index = map.source_index[axis].evaluate(arguments_.sizes, position);
+      if (index < 0 || index >= source_shape[axis]) {
+        ir::fail(
+            absl::StrCat("view %", id, " reads index ", index, " of an axis of extent ", source_shape[axis]));
+      }
+      source_element = source_element * source_shape[axis] + index;
+    }
+    return {view.operands[0], source_element};
+  }
+
+  Literal read_leaf(NodeId id, int64_t element) const {
+    const Node& node = graph_[id];
+    if (node.op == Op::constant) return node.as<Literal>();
+    if (node.op == Op::scalar) return {node.dtype, arguments_.scalars[node.as<ir::Scalar>().index]};
+    if (node.op == Op::iota) return Literal::from_int(element, node.dtype);
+    const auto& input = node.as<ir::Input>();
+    const Index position = unflatten(element, states_[id].shape);
+    int64_t offset = 0;
+    for (int axis = 0; axis < node.rank(); ++axis) {
+      offset += position[axis] * input.strides[axis].evaluate(arguments_.sizes);
+    }
+    const Literal value =
+        load(arguments_.inputs[input.index] + offset * ir::byte_size(node.dtype), node.dtype);
+    return node.dtype == ir::DType::boolean ? Literal::from_uint(value.bits, node.dtype) : value;
+  }
+
+  Column compute_column(NodeId id, int64_t count) const {
+    const Node& node = graph_[id];
+    Column column(node.dtype, count);
+    if (node.op == Op::concat) {
+      concatenate(id, column);
+    } else if (node.op == Op::reduce) {
+      reduce(id, column);
+    } else {
+      for (int64_t element = 0; element < count; ++element) {
+        column.set(element, node.op == Op::view ? read(id, element) : compute_elementwise(node, element));
+      }
+    }
+    return column;
+  }
+
+  Estimate compute_elementwise(const Node& node, int64_t element) const {
+    absl::InlinedVector<Estimate, 3> operands;
+    for (const NodeId operand : node.operands) {
+      operands.push_back(read(operand, graph_[operand].rank() == 0 ? 0 : element));
+    }
+    return estimate_elementwise(node.op, node.dtype, operands);
+  }
+
+  // In row-major order, the parts take turns to give a block each.
+  void concatenate(NodeId id, Column& column) const {
+    const int axis = graph_[id].as<ir::Concatenation>().axis;
+    const Index& shape = states_[id].shape;
+    const int64_t turns = count_of({shape.begin(), shape.begin() + axis});
+    int64_t extent = 0;
+    for (const NodeId part : graph_[id].operands) extent += states_[part].shape[axis];
+    ir::check(extent == shape[axis], "a concat's extent is the total of its parts'");
+    int64_t next = 0;
+    for (int64_t turn = 0; turn < turns; ++turn) {
+      for (const NodeId part : graph_[id].operands) {
+        const int64_t block = count_of(states_[part].shape) / turns;
+        for (int64_t i = 0; i < block; ++i) column.set(next++, read(part, turn * block + i));
+      }
+    }
+  }
+
+  void reduce(NodeId id, Column& column) const {
+    const auto& reduction = graph_[id].as<ir::Reduction>();
+    const NodeId source = graph_[id].operands[0];
+    const Index& shape = states_[source].shape;
+    const int64_t results = count_of(states_[id].shape);
+    for (int64_t result = 0; result < results; ++result) {
+      const auto at = [&](int64_t step) {
+        int64_t kept = result;
+        int64_t element = 0;
+        int64_t stride = 1;
+        for (int axis = graph_[source].rank() - 1; axis >= 0; --axis) {
+          int64_t& digits = reduction.axes.contains(axis) ? step : kept;
+          element += digits % shape[axis] * stride;
+          digits /= shape[axis];
+          stride *= shape[axis];
+        }
+        return read(source, element);
+      };
+      column.set(result, estimate_reduction(reduction.combiner,
+                                            {graph_[source].dtype, count_of(shape) / results, at}));
+    }
+  }
+
+  const ir::Graph& graph_;
+  const GraphArguments& arguments_;
+  std::vector<NodeState> states_;
+};
+
+}  // namespace
+
+Index evaluate(std::span<const ir::Expr> exprs, std::span<const int64_t> sizes) {
+  Index values;
+  for (const ir::Expr& expr : exprs) values.push_back(expr.evaluate(sizes));
+  return values;
+}
+
+Index unflatten(int64_t element, const Index& shape) {
+  Index position(shape.size(), element);
+  for (size_t axis = shape.size(); axis > 1; --axis) {
+    position[axis - 2] = position[axis - 1] / shape[axis - 1];
+    position[axis - 1] %= shape[axis - 1];
+  }
+  return position;
+}
+
+Literal load(const std::byte* address, ir::DType dtype) {
+  Literal value{dtype, 0};
+  std::memcpy(&value.bits, address, ir::byte_size(dtype));
+  return value;
+}
+
+void store(std::byte* address, Literal value) {
+  std::memcpy(address, &value.bits, ir::byte_size(value.dtype));
+}
+
+void walk(const ir::Graph& graph, const GraphArguments& arguments,
+          absl::FunctionRef<void(size_t, int64_t, const Estimate&)> visit) {
+  verify(graph);
+  ir::check(std::ssize(arguments.inputs) >= graph.input_count &&
+                std::ssize(arguments.scalars) >= graph.scalar_count &&
+                std::ssize(arguments.sizes) >= graph.size_count,
+            "every parameter has an argument");
+  Walk(graph, arguments).run(visit);
+}
+
+}  // namespace plait::runtime::interpreter

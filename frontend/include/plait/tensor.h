@@ -150,7 +150,6 @@ class Tensor {
   using Allocate = void* (*)(void* vector, size_t count);
   void read_item(void* destination, DType dtype, Caller caller) const;
   void read_vector(void* vector, Allocate allocate, DType dtype, Caller caller) const;
-  void read_converted(void* destination, DType dtype, Caller caller) const;
 
   detail::Node* node_ = nullptr;
 };

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <plait/creation.h>
+
+#include "frontend/errors.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/ops/term.h"
+#include "frontend/ops/view_builder.h"
+#include "frontend/record.h"
+
+namespace plait {
+namespace {
+
+using detail::Call, detail::OperandAccess, detail::Term, detail::describe, detail::to_ir;
+using ir::Literal;
+
+// Holds the difference of any two i64 or u64 values.
+__extension__ using Wide = __int128;
+constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
+
+void check_request(const Call& call, const Shape& shape, DType dtype, Device device) {
+  call.check_device(device);
+  call.check_shape(shape, dtype);
+}
+
+Tensor constant(const Call& call, int value, const Shape& shape, DType dtype, Device device) {
+  check_request(call, shape, dtype, device);
+  return detail::record_constant(Literal::from_int(value, to_ir(dtype)), shape, device);
+}
+
+Tensor constant_like(const Call& call, int value, const Tensor& x, std::optional<DType> dtype) {
+  call.defined(x);
+  return constant(call, value, x.shape(), dtype.value_or(x.dtype()), x.device());
+}
+
+Tensor filled(const Call& call, const Shape& shape, const Operand& value, std::optional<DType> dtype,
+              Device device) {
+  if (const Tensor* x = value.tensor()) {
+    const DType result = dtype.value_or(call.defined(*x).dtype());
+    check_request(call, shape, result, device);
+    if (x->device() != device)
+      call.fail<DeviceError>("the value is on ", describe(x->device()), ", not on ", describe(device));
+    return detail::record_copy(broadcast_view(call, cast(call, *x, result), shape));
+  }
+  const DType result = dtype.value_or(default_dtype(detail::kind_of(value)));
+  check_request(call, shape, result, device);
+  return detail::record_scalar(convert_number(call, OperandAccess::number(value), result), shape, device);
+}
+
+// A boolean, an i64, a u64 or an f64.
+Literal read_bound(const Call& call, const Operand& bound) {
+  const Tensor* x = bound.tensor();
+  if (x == nullptr) return OperandAccess::number(bound);
+  if (call.defined(*x).numel() != 1) call.fail<ShapeError>("a bound must be one number, not ", describe(*x));
+  if (detail::is_float(x->dtype())) return Literal::from_double(x->item<double>(call.caller), ir::DType::f64);
+  if (x->dtype() == u64) return {ir::DType::u64, x->item<uint64_t>(call.caller)};
+  return Literal::from_int(x->item<int64_t>(call.caller), ir::DType::i64);
+}
+
+Wide widen(Literal integer) {
+  return ir::is_signed(integer.dtype) ? Wide{integer.to_int()} : Wide{integer.bits};
+}
+
+void check_fits(const Call& call, Wide value, DType dtype) {
+  convert_number(call, {value < 0 ? ir::DType::i64 : ir::DType::u64, static_cast<uint64_t>(value)}, dtype);
+}
+
+Tensor integer_range(const Call& call, Wide start, Wide stop, Wide step, DType dtype, Device device) {
+  const Wide count = std::max<Wide>((stop - start + step + (step > 0 ? -1 : 1)) / step, 0);
+  if (count > kLargest) call.fail<ShapeError>("the number of elements does not fit in 63 bits");
+  const Wide last = start + (count - 1) * step;
+  if (count > 0) {
+    check_fits(call, start, dtype);
+    check_fits(call, last, dtype);
+  }
+  const DType working = std::max(start, last) > kLargest ? u64 : i64;
+  const Term i = Term::iota(call, static_cast<int64_t>(count), device).cast(working);
+  const auto wrapped = [&](Wide value) {
+    return i.scalar(Literal{to_ir(working), static_cast<uint64_t>(value)});
+  };
+  return (i * wrapped(step) + wrapped(start)).cast(dtype).tensor();
+}
+
+Tensor float_range(const Call& call, double start, double stop, double step, DType dtype, Device device) {
+  if (!std::isfinite(start) || !std::isfinite(stop) || !std::isfinite(step)) {
+    call.fail<ShapeError>("the bounds and the step must be finite");
+  }
+  const double count = std::max(std::ceil((stop - start) / step), 0.0);
+  if (count >= 0x1p63) call.fail<ShapeError>("the number of elements does not fit in 63 bits");
+  const Term i = Term::iota(call, static_cast<int64_t>(count), device).cast(f64);
+  return (i * i.scalar(step) + i.scalar(start)).cast(dtype).tensor();
+}
+
+}  // namespace
+
+void detail::check_row_length(size_t length, size_t expected, Caller caller) {
+  if (length == expected) return;
+  Call{"tensor", caller}.fail<ShapeError>("the rows have different lengths: ", expected, " and ", length);
+}
+
+Tensor zeros(const Shape& shape, DType dtype, Device device, Caller caller) {
+  return constant({"zeros", caller}, 0, shape, dtype, device);
+}
+
+Tensor ones(const Shape& shape, DType dtype, Device device, Caller caller) {
+  return constant({"ones", caller}, 1, shape, dtype, device);
+}
+
+Tensor full(const Shape& shape, Operand value, std::optional<DType> dtype, Device device) {
+  return filled({"full", value.caller()}, shape, value, dtype, device);
+}
+
+Tensor zeros_like(Arg x, std::optional<DType> dtype) {
+  return constant_like({"zeros_like", x.caller()}, 0, x.tensor(), dtype);
+}
+
+Tensor ones_like(Arg x, std::optional<DType> dtype) {
+  return constant_like({"ones_like", x.caller()}, 1, x.tensor(), dtype);
+}
+
+Tensor full_like(Arg x, Operand value, std::optional<DType> dtype) {
+  const Call call{"full_like", x.caller()};
+  const Tensor& model = call.defined(x.tensor());
+  return filled(call, model.shape(), value, dtype.value_or(model.dtype()), model.device());
+}
+
+Tensor arange(Extent stop, DType dtype, Device device, Caller caller) {
+  const Call call{"arange", caller};
+  const int64_t count = std::max<int64_t>(stop.value(), 0);
+  check_request(call, {count}, dtype, device);
+  if (count > 0) check_fits(call, count - 1, dtype);
+  return Term::iota(call, count, device).cast(dtype).tensor();
+}
+
+Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dtype, Device device) {
+  const Call call{"arange", start.caller()};
+  const Literal first = read_bound(call, start);
+  const Literal end = read_bound(call, stop);
+  const Literal stride = read_bound(call, step);
+  const bool any_float = ir::is_float(first.dtype) || ir::is_float(end.dtype) || ir::is_float(stride.dtype);
+  const DType result = dtype.value_or(any_float ? f32 : i64);
+  check_request(call, {}, result, device);
+  if (stride.to_double() == 0) call.fail<ShapeError>("the step is 0");
+  if (any_float)
+    return float_range(call, first.to_double(), end.to_double(), stride.to_double(), result, device);
+  return integer_range(call, widen(first), widen(end), widen(stride), result, device);
+}
+
+Tensor linspace(double start, double stop, Extent count, DType dtype, Device device, Caller caller) {
+  const Call call{"linspace", caller};
+  check_request(call, {count}, dtype, device);
+  if (count.value() < 2) return filled(call, {count}, start, dtype, device);
+  // Ends too far apart to subtract are halved, which is exact at that size.
+  const double scale = std::isinf(stop - start) ? 2 : 1;
+  const auto last = static_cast<double>(count.value() - 1);
+  const Term i = Term::iota(call, count.value(), device).cast(f64);
+  Term spaced = i * i.scalar((stop / scale - start / scale) / last) + i.scalar(start / scale);
+  if (scale != 1) spaced = spaced * scale;
+  return where(i == i.scalar(last), i.scalar(stop), spaced).cast(dtype).tensor();
+}
+
+Tensor eye(Extent size, DType dtype, Device device, Caller caller) {
+  const Call call{"eye", caller};
+  check_request(call, {size, size}, dtype, device);
+  const Term column = Term::iota(call, size.value(), device);
+  const Term row(call, insert_axis(call, column.tensor(), 1));
+  return (row == column).cast(dtype).tensor();
+}
+
+}  // namespace plait

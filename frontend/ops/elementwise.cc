@@ -1,0 +1,230 @@
+// The elementwise ops that are one primitive, or little more.
+#include <cmath>
+
+#include <plait/elementwise.h>
+
+#include "frontend/errors.h"
+#include "frontend/ops/operands.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/ops/term.h"
+#include "frontend/record.h"
+
+namespace plait {
+namespace {
+
+using detail::Call, detail::Common, detail::Converted, detail::Term, detail::describe, detail::to_ir;
+using ir::Op;
+
+// Integers and booleans become f32 for an op that takes only floats.
+DType operand_dtype(const Call& call, Op op, DType dtype) {
+  if (ir::accepts(op, to_ir(dtype))) return dtype;
+  if (ir::info(op).domain == ir::kFloats) return f32;
+  call.fail<DTypeError>("does not take ", describe(dtype), ": convert with astype");
+}
+
+Tensor unary(std::string_view name, Op op, Arg arg) {
+  const Call call{name, arg.caller()};
+  const Tensor& x = call.defined(arg.tensor());
+  const DType given = x.dtype();
+  const DType dtype = operand_dtype(call, op, given);
+  if (dtype != given) return Term(call, x).cast(dtype).apply(op).tensor();
+  return detail::record_elementwise(op, dtype, x.shape(), {&x}, call.caller);
+}
+
+Tensor math(Op op, Arg x) { return unary(ir::name(op), op, x); }
+
+Tensor rounding(Op op, Arg arg) {
+  const Tensor& x = Call{ir::name(op), arg.caller()}.defined(arg.tensor());
+  return detail::is_float(x.dtype()) ? math(op, arg) : detail::record_copy(x);
+}
+
+Tensor binary(const Call& call, Op op, const Operand& a, const Operand& b, Common common) {
+  if (common.dtype == boolean && (op == Op::add || op == Op::mul))
+    op = op == Op::add ? Op::bit_or : Op::bit_and;
+  common.dtype = operand_dtype(call, op, common.dtype);
+  call.check_shape(common.shape, common.dtype);
+  const Converted first(call, a, common);
+  const Converted second(call, b, common);
+  const DType result = ir::info(op).typing == ir::Typing::compare ? boolean : common.dtype;
+  return detail::record_elementwise(op, result, common.shape, {first.get(), second.get()}, call.caller);
+}
+
+Tensor binary(std::string_view name, Op op, const Operand& a, const Operand& b) {
+  const Call call{name, a.caller()};
+  return binary(call, op, a, b, unify(call, {&a, &b}));
+}
+
+// a > b is b < a.
+Tensor mirrored(std::string_view name, Op op, const Operand& a, const Operand& b) {
+  const Call call{name, a.caller()};
+  return binary(call, op, b, a, unify(call, {&a, &b}));
+}
+
+Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b) {
+  const Call call{name, a.caller()};
+  const auto truth = [&](const Operand& operand) {
+    return operand.tensor() != nullptr ? cast(call, call.defined(*operand.tensor()), boolean) : Tensor();
+  };
+  const auto as_operand = [&](const Operand& operand, const Tensor& converted) {
+    if (operand.tensor() != nullptr) return Operand(converted, call.caller);
+    return Operand(detail::OperandAccess::number(operand).to_double() != 0, call.caller);
+  };
+  const Tensor first = truth(a);
+  const Tensor second = truth(b);
+  return binary(name, op, as_operand(a, first), as_operand(b, second));
+}
+
+// These take at most three roundings, which keeps within pow's 4 ULP, and overflow only where pow does.
+std::optional<int> small_exponent(const Operand& exponent, DType dtype) {
+  if (exponent.tensor() != nullptr || dtype == boolean) return std::nullopt;
+  const double value = detail::OperandAccess::number(exponent).to_double();
+  const double lowest = detail::is_float(dtype) ? -2 : 0;
+  if (value != std::trunc(value) || value < lowest || value > 4) return std::nullopt;
+  return static_cast<int>(value);
+}
+
+Term multiplied_out(const Term& x, int exponent) {
+  if (exponent < 0) return multiplied_out(1 / x, -exponent);
+  if (exponent == 1) return x;
+  const Term root = multiplied_out(x, exponent / 2);
+  return exponent % 2 == 0 ? root * root : root * root * x;
+}
+
+}  // namespace
+
+Tensor add(Operand a, Operand b) { return binary("add", Op::add, a, b); }
+Tensor subtract(Operand a, Operand b) { return binary("subtract", Op::sub, a, b); }
+Tensor multiply(Operand a, Operand b) { return binary("multiply", Op::mul, a, b); }
+Tensor divide(Operand a, Operand b) { return binary("divide", Op::div, a, b); }
+Tensor floor_divide(Operand a, Operand b) { return binary("floor_divide", Op::floor_div, a, b); }
+Tensor remainder(Operand a, Operand b) { return binary("remainder", Op::mod, a, b); }
+Tensor maximum(Operand a, Operand b) { return binary("maximum", Op::maximum, a, b); }
+Tensor minimum(Operand a, Operand b) { return binary("minimum", Op::minimum, a, b); }
+Tensor hypot(Operand a, Operand b) { return binary("hypot", Op::hypot, a, b); }
+Tensor atan2(Operand y, Operand x) { return binary("atan2", Op::atan2, y, x); }
+Tensor copysign(Operand magnitude, Operand sign) { return binary("copysign", Op::copysign, magnitude, sign); }
+
+Tensor operator==(Operand a, Operand b) { return binary("operator==", Op::equal, a, b); }
+Tensor not_equal(Operand a, Operand b) { return binary("not_equal", Op::not_equal, a, b); }
+Tensor less(Operand a, Operand b) { return binary("less", Op::less, a, b); }
+Tensor less_equal(Operand a, Operand b) { return binary("less_equal", Op::less_equal, a, b); }
+Tensor greater(Operand a, Operand b) { return mirrored("greater", Op::less, a, b); }
+Tensor greater_equal(Operand a, Operand b) { return mirrored("greater_equal", Op::less_equal, a, b); }
+
+Tensor bitwise_and(Operand a, Operand b) { return binary("bitwise_and", Op::bit_and, a, b); }
+Tensor bitwise_or(Operand a, Operand b) { return binary("bitwise_or", Op::bit_or, a, b); }
+Tensor bitwise_xor(Operand a, Operand b) { return binary("bitwise_xor", Op::bit_xor, a, b); }
+Tensor bitwise_left_shift(Operand a, Operand b) { return binary("bitwise_left_shift", Op::shift_left, a, b); }
+Tensor bitwise_right_shift(Operand a, Operand b) {
+  return binary("bitwise_right_shift", Op::shift_right, a, b);
+}
+Tensor bitwise_invert(Arg x) { return unary("bitwise_invert", Op::bit_not, x); }
+
+Tensor logical_and(Operand a, Operand b) { return logical("logical_and", Op::bit_and, a, b); }
+Tensor logical_or(Operand a, Operand b) { return logical("logical_or", Op::bit_or, a, b); }
+Tensor logical_xor(Operand a, Operand b) { return logical("logical_xor", Op::bit_xor, a, b); }
+Tensor logical_not(Arg x) { return Term("logical_not", x).cast(boolean).apply(Op::bit_not).tensor(); }
+
+Tensor floor(Arg x) { return rounding(Op::floor, x); }
+Tensor ceil(Arg x) { return rounding(Op::ceil, x); }
+Tensor round(Arg x) { return rounding(Op::round, x); }
+Tensor trunc(Arg x) { return rounding(Op::trunc, x); }
+
+Tensor sqrt(Arg x) { return math(Op::sqrt, x); }
+Tensor rsqrt(Arg x) { return math(Op::rsqrt, x); }
+Tensor exp(Arg x) { return math(Op::exp, x); }
+Tensor exp2(Arg x) { return math(Op::exp2, x); }
+Tensor expm1(Arg x) { return math(Op::expm1, x); }
+Tensor log(Arg x) { return math(Op::log, x); }
+Tensor log2(Arg x) { return math(Op::log2, x); }
+Tensor log10(Arg x) { return math(Op::log10, x); }
+Tensor log1p(Arg x) { return math(Op::log1p, x); }
+Tensor sin(Arg x) { return math(Op::sin, x); }
+Tensor cos(Arg x) { return math(Op::cos, x); }
+Tensor tan(Arg x) { return math(Op::tan, x); }
+Tensor asin(Arg x) { return math(Op::asin, x); }
+Tensor acos(Arg x) { return math(Op::acos, x); }
+Tensor atan(Arg x) { return math(Op::atan, x); }
+Tensor sinh(Arg x) { return math(Op::sinh, x); }
+Tensor cosh(Arg x) { return math(Op::cosh, x); }
+Tensor tanh(Arg x) { return math(Op::tanh, x); }
+Tensor asinh(Arg x) { return math(Op::asinh, x); }
+Tensor acosh(Arg x) { return math(Op::acosh, x); }
+Tensor atanh(Arg x) { return math(Op::atanh, x); }
+Tensor erf(Arg x) { return math(Op::erf, x); }
+
+Tensor negative(Arg x) { return unary("negative", Op::neg, x); }
+Tensor positive(Arg x) { return Term("positive", x).copy().tensor(); }
+
+Tensor abs(Arg x) {
+  const Tensor& value = Call{"abs", x.caller()}.defined(x.tensor());
+  return value.dtype() == boolean ? detail::record_copy(value) : unary("abs", Op::abs, x);
+}
+
+Tensor square(Arg x) {
+  const Operand operand(x.tensor(), x.caller());
+  return binary("square", Op::mul, operand, operand);
+}
+
+Tensor pow(Operand base, Operand exponent) {
+  const Call call{"pow", base.caller()};
+  const Common common = unify(call, {&base, &exponent});
+  const std::optional<int> small = small_exponent(exponent, common.dtype);
+  if (!small || base.tensor() == nullptr) return binary(call, Op::pow, base, exponent, common);
+  const Term x(call, base, common);
+  if (*small == 0) return x.constant(1, x.shape()).tensor();
+  if (*small == 1) return x.copy().tensor();
+  const DType working = ir::is_half(to_ir(common.dtype)) ? f32 : common.dtype;
+  return multiplied_out(x.cast(working), *small).cast(common.dtype).tensor();
+}
+
+Tensor fma(Operand a, Operand b, Operand c) {
+  const Call call{"fma", a.caller()};
+  const Common common = unify(call, {&a, &b, &c});
+  const bool rounds = detail::is_float(operand_dtype(call, Op::mul, common.dtype));
+  const Term x(call, a, common);
+  const Term y(call, b, common);
+  const Term z(call, c, common);
+  return (rounds ? fma(x, y, z) : x * y + z).tensor();
+}
+
+Tensor where(Arg condition, Operand if_true, Operand if_false) {
+  const Call call{"where", condition.caller()};
+  const Tensor& mask = call.defined(condition.tensor());
+  if (mask.dtype() != boolean)
+    call.fail<DTypeError>("the condition is ", describe(mask), ", and must be bool");
+  const Common common = unify(call, {&if_true, &if_false}, &mask);
+  call.check_shape(common.shape, common.dtype);
+  const Converted first(call, if_true, common);
+  const Converted second(call, if_false, common);
+  return detail::record_elementwise(Op::select, common.dtype, common.shape,
+                                    {&mask, first.get(), second.get()}, call.caller);
+}
+
+Tensor clip(Arg x, std::optional<Operand> low, std::optional<Operand> high) {
+  const Call call{"clip", x.caller()};
+  const Operand value(x.tensor(), x.caller());
+  const Common common = unify(call, {&value, low ? &*low : &value, high ? &*high : &value});
+  Term result(call, value, common);
+  if (low) result = result.apply(Op::maximum, Term(call, *low, common));
+  if (high) result = result.apply(Op::minimum, Term(call, *high, common));
+  return (low || high ? result : result.copy()).tensor();
+}
+
+Tensor bitcast(Arg x, DType dtype) {
+  const Term value("bitcast", x);
+  value.call().check_dtype(dtype);
+  if (dtype == boolean || value.dtype() == boolean ||
+      detail::byte_size(dtype) != detail::byte_size(value.dtype())) {
+    value.call().fail<DTypeError>("cannot read ", describe(x.tensor()), " as ", describe(dtype),
+                                  ": the dtypes must have one size, and neither may be bool");
+  }
+  return (dtype == value.dtype() ? value.copy() : value.bitcast(dtype)).tensor();
+}
+
+Tensor astype(Arg x, DType dtype) {
+  const Call call{"astype", x.caller()};
+  return cast(call, call.defined(x.tensor()), dtype);
+}
+
+}  // namespace plait

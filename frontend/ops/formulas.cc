@@ -1,0 +1,130 @@
+// The elementwise ops that are composed of several primitives.
+#include <limits>
+#include <numbers>
+
+#include <plait/elementwise.h>
+
+#include "frontend/ops/operands.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/ops/term.h"
+
+namespace plait {
+namespace {
+
+using detail::Call, detail::Common, detail::Term, detail::is_float;
+using ir::Op;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Half types round once, at the end.
+Tensor in_working_precision(std::string_view name, Arg arg, Term (*formula)(const Term&)) {
+  const Term x(name, arg);
+  return formula(x.cast(detail::working_dtype(x.dtype()))).cast(detail::float_dtype(x.dtype())).tensor();
+}
+
+std::pair<Term, Term> as_floats(std::string_view name, const Operand& a, const Operand& b) {
+  const Call call{name, a.caller()};
+  Common common = unify(call, {&a, &b});
+  common.dtype = detail::float_dtype(common.dtype);
+  return {Term(call, a, common), Term(call, b, common)};
+}
+
+Term everywhere(const Term& x, bool value) {
+  return x.constant(ir::Literal{ir::DType::boolean, value ? 1U : 0U}, x.shape());
+}
+
+// Keeps NaN as Op::maximum does, but is one instruction, since it need not order the zeros.
+Term at_least(const Term& x, double bound) {
+  const Term floor = x.constant(bound);
+  return where(x < floor, floor, x);
+}
+
+// x / (1 + decay), where the decay overflows as x falls. The bound makes the limit 0, not -inf / inf.
+Term gated(const Term& x, const Term& decay) { return at_least(x, -1e30) / (decay + 1); }
+
+}  // namespace
+
+Tensor reciprocal(Arg x) {
+  const Term value("reciprocal", x);
+  return (1 / value.cast(detail::float_dtype(value.dtype()))).tensor();
+}
+
+Tensor sign(Arg x) {
+  const Term value("sign", x);
+  if (value.dtype() == boolean) return value.copy().tensor();
+  return where(value > 0, value.constant(1), where(value < 0, value.constant(-1), abs(value))).tensor();
+}
+
+Tensor isnan(Arg x) {
+  const Term value("isnan", x);
+  return (is_float(value.dtype()) ? value.apply(Op::not_equal, value) : everywhere(value, false)).tensor();
+}
+
+Tensor isinf(Arg x) {
+  const Term value("isinf", x);
+  return (is_float(value.dtype()) ? abs(value) == value.constant(kInfinity) : everywhere(value, false))
+      .tensor();
+}
+
+Tensor isfinite(Arg x) {
+  const Term value("isfinite", x);
+  return (is_float(value.dtype()) ? abs(value) < kInfinity : everywhere(value, true)).tensor();
+}
+
+Tensor signbit(Arg x) {
+  const Term value("signbit", x);
+  if (!is_float(value.dtype())) return (value < 0).tensor();
+  return (value.bitcast(detail::signed_dtype(detail::byte_size(value.dtype()))) < 0).tensor();
+}
+
+Tensor nextafter(Operand from, Operand toward) {
+  const auto [a, b] = as_floats("nextafter", from, toward);
+  // As integers, the floats of one sign count up with their magnitude.
+  const Term bits = a.bitcast(detail::signed_dtype(detail::byte_size(a.dtype())));
+  const Term grows = (a < b) == (a > 0);
+  const Term neighbour = (bits + where(grows, bits.constant(1), bits.constant(-1))).bitcast(a.dtype());
+  const Term tiniest = a.constant(ir::Literal{detail::to_ir(a.dtype()), 1}).apply(Op::copysign, b);
+  const Term moved = where(a == a.constant(0), tiniest, neighbour);
+  return where((a < b) | (b < a), moved, where(a == b, b, a + b)).tensor();
+}
+
+Tensor logaddexp(Operand a, Operand b) {
+  const auto [first, second] = as_floats("logaddexp", a, b);
+  const Term x = first.cast(detail::working_dtype(first.dtype()));
+  const Term y = second.cast(x.dtype());
+  // Equal infinities are 0 apart, though their difference is NaN.
+  const Term gap = where(x == y, x.constant(0), abs(x - y));
+  return (x.apply(Op::maximum, y) + exp(-gap).apply(Op::log1p)).cast(first.dtype()).tensor();
+}
+
+Tensor relu(Arg x) {
+  const Term value("relu", x);
+  return value.apply(Op::maximum, value.constant(0)).tensor();
+}
+
+Tensor sigmoid(Arg x) {
+  return in_working_precision("sigmoid", x, [](const Term& v) { return 1 / (exp(-v) + 1); });
+}
+
+Tensor silu(Arg x) {
+  return in_working_precision("silu", x, [](const Term& v) { return gated(v, exp(-v)); });
+}
+
+Tensor gelu(Arg x) {
+  return in_working_precision("gelu", x, [](const Term& v) {
+    // Below the bound erf is -1 in any precision, and the limit is 0, not inf - inf.
+    const Term half = at_least(v, -10) * 0.5;
+    return fma(half, (v * (std::numbers::sqrt2 / 2)).apply(Op::erf), half);
+  });
+}
+
+Tensor gelu_tanh(Arg x) {
+  // (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), where u is sqrt(2 / pi) * (x + 0.044715 x^3).
+  static constexpr double kLinear = -2 * std::numbers::log2e * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  static constexpr double kCubic = 0.044715 * kLinear;
+  return in_working_precision("gelu_tanh", x, [](const Term& v) {
+    return gated(v, (v * fma(v * v, v.constant(kCubic), v.constant(kLinear))).apply(Op::exp2));
+  });
+}
+
+}  // namespace plait

@@ -1,0 +1,74 @@
+// NumPy's basic indexing.
+#include <algorithm>
+#include <variant>
+
+#include <plait/tensor.h>
+
+#include "frontend/errors.h"
+#include "frontend/ops/view_builder.h"
+#include "ir/overloaded.h"
+
+namespace plait {
+
+struct detail::IndexAccess {
+  static const auto& entry(const Index& index) { return index.entry_; }
+  static Caller caller(const Index& index) { return index.caller_; }
+};
+
+namespace {
+
+using detail::Call, detail::IndexAccess, detail::describe;
+
+template <class Entry>
+int64_t count_of(std::span<const Index> indices) {
+  return std::ranges::count_if(
+      indices, [](const Index& index) { return std::holds_alternative<Entry>(IndexAccess::entry(index)); });
+}
+
+// The number of axes that an ellipsis stands for.
+int count_unindexed_axes(const Call& call, const Tensor& x, std::span<const Index> indices) {
+  if (count_of<Ellipsis>(indices) > 1) call.fail<IndexError>("there is more than one ellipsis");
+  const int64_t indexed = count_of<Extent>(indices) + count_of<Slice>(indices);
+  if (indexed > x.ndim()) call.fail<IndexError>(indexed, " indices are too many for ", describe(x));
+  return x.ndim() - static_cast<int>(indexed);
+}
+
+int64_t resolve_position(const Call& call, const Tensor& x, int axis, int64_t position) {
+  const int64_t extent = x.shape()[axis];
+  if (position < -extent || position >= extent) {
+    call.fail<IndexError>(position, " is out of range for axis ", axis, " of ", describe(x));
+  }
+  return position < 0 ? position + extent : position;
+}
+
+}  // namespace
+
+Tensor Tensor::operator[](const Index& index) const { return (*this)[std::span(&index, 1)]; }
+
+Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
+  return (*this)[std::span(indices.begin(), indices.size())];
+}
+
+Tensor Tensor::operator[](std::span<const Index> indices) const {
+  const Call call{"index", indices.empty() ? Caller() : IndexAccess::caller(indices.front())};
+  detail::ViewBuilder view(call, *this);
+  const int unindexed = count_unindexed_axes(call, *this, indices);
+  int axis = 0;
+  const ir::Overloaded apply{
+      [&](Extent position) {
+        view.start_at(axis, resolve_position(call, *this, axis, position.value()));
+        ++axis;
+      },
+      [&](const Slice& slice) { view.slice(axis++, slice); },
+      [&](NewAxis) { view.broadcast(1); },
+      [&](Ellipsis) {
+        view.keep(axis, axis + unindexed);
+        axis += unindexed;
+      },
+  };
+  for (const Index& index : indices) std::visit(apply, IndexAccess::entry(index));
+  view.keep(axis, ndim());
+  return view.finish();
+}
+
+}  // namespace plait

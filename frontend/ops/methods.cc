@@ -1,0 +1,91 @@
+// Tensor's methods that are other spellings of free functions.
+#include <plait/reductions.h>
+#include <plait/tensor.h>
+#include <plait/views.h>
+
+namespace plait {
+
+Tensor Tensor::reshape(const Shape& shape, Caller caller) const {
+  return plait::reshape({*this, caller}, shape);
+}
+Tensor Tensor::view(const Shape& shape, Caller caller) const { return plait::view({*this, caller}, shape); }
+Tensor Tensor::flatten(int first, int last, Caller caller) const {
+  return plait::flatten({*this, caller}, first, last);
+}
+Tensor Tensor::permute(const Axes& axes, Caller caller) const {
+  return plait::permute({*this, caller}, axes);
+}
+Tensor Tensor::transpose(int first, int second, Caller caller) const {
+  return plait::transpose({*this, caller}, first, second);
+}
+Tensor Tensor::t(Caller caller) const { return plait::t({*this, caller}); }
+Tensor Tensor::narrow(int axis, Extent start, Extent length, Caller caller) const {
+  return plait::narrow({*this, caller}, axis, start, length);
+}
+Tensor Tensor::slice(int axis, std::optional<Extent> start, std::optional<Extent> stop, int64_t step,
+                     Caller caller) const {
+  return plait::slice({*this, caller}, axis, start, stop, step);
+}
+Tensor Tensor::squeeze(const Axes& axes, Caller caller) const {
+  return plait::squeeze({*this, caller}, axes);
+}
+Tensor Tensor::unsqueeze(int axis, Caller caller) const { return plait::unsqueeze({*this, caller}, axis); }
+Tensor Tensor::expand(const Shape& shape, Caller caller) const {
+  return plait::expand({*this, caller}, shape);
+}
+Tensor Tensor::broadcast_to(const Shape& shape, Caller caller) const {
+  return plait::broadcast_to({*this, caller}, shape);
+}
+Tensor Tensor::flip(const Axes& axes, Caller caller) const { return plait::flip({*this, caller}, axes); }
+Tensor Tensor::unfold(int axis, int64_t size, int64_t step, Caller caller) const {
+  return plait::unfold({*this, caller}, axis, size, step);
+}
+Tensor Tensor::contiguous(Caller caller) const { return plait::contiguous({*this, caller}); }
+Tensor Tensor::astype(DType dtype, Caller caller) const { return plait::astype({*this, caller}, dtype); }
+
+Tensor Tensor::sum(Caller caller) const { return plait::sum({*this, caller}); }
+Tensor Tensor::sum(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::sum({*this, caller}, axes, keep);
+}
+Tensor Tensor::prod(Caller caller) const { return plait::prod({*this, caller}); }
+Tensor Tensor::prod(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::prod({*this, caller}, axes, keep);
+}
+Tensor Tensor::mean(Caller caller) const { return plait::mean({*this, caller}); }
+Tensor Tensor::mean(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::mean({*this, caller}, axes, keep);
+}
+Tensor Tensor::max(Caller caller) const { return plait::max({*this, caller}); }
+Tensor Tensor::max(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::max({*this, caller}, axes, keep);
+}
+Tensor Tensor::min(Caller caller) const { return plait::min({*this, caller}); }
+Tensor Tensor::min(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::min({*this, caller}, axes, keep);
+}
+Tensor Tensor::argmax(Caller caller) const { return plait::argmax({*this, caller}); }
+Tensor Tensor::argmax(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::argmax({*this, caller}, axes, keep);
+}
+Tensor Tensor::argmin(Caller caller) const { return plait::argmin({*this, caller}); }
+Tensor Tensor::argmin(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::argmin({*this, caller}, axes, keep);
+}
+Tensor Tensor::any(Caller caller) const { return plait::any({*this, caller}); }
+Tensor Tensor::any(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::any({*this, caller}, axes, keep);
+}
+Tensor Tensor::all(Caller caller) const { return plait::all({*this, caller}); }
+Tensor Tensor::all(const Axes& axes, KeepDims keep, Caller caller) const {
+  return plait::all({*this, caller}, axes, keep);
+}
+Tensor Tensor::var(Caller caller) const { return plait::var({*this, caller}); }
+Tensor Tensor::var(const Axes& axes, KeepDims keep, double correction, Caller caller) const {
+  return plait::var({*this, caller}, axes, keep, correction);
+}
+Tensor Tensor::stddev(Caller caller) const { return plait::stddev({*this, caller}); }
+Tensor Tensor::stddev(const Axes& axes, KeepDims keep, double correction, Caller caller) const {
+  return plait::stddev({*this, caller}, axes, keep, correction);
+}
+
+}  // namespace plait

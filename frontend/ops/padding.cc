@@ -1,0 +1,155 @@
+// Growing a tensor by a border or by repetition, and masking a part of it.
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include <plait/manipulation.h>
+
+#include "frontend/errors.h"
+#include "frontend/ops/operands.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/ops/term.h"
+#include "frontend/ops/view_builder.h"
+#include "frontend/record.h"
+
+namespace plait {
+namespace {
+
+using detail::Border, detail::Call, detail::ExtentList, detail::Term, detail::describe;
+
+struct Padded {
+  ExtentList before;
+  Shape shape;
+};
+
+Padded resolve_padding(const Call& call, const Tensor& x, const Padding& padding) {
+  if (std::ssize(padding) != x.ndim()) {
+    call.fail<ShapeError>(describe(x), " needs a pair of amounts for each axis, and got ", padding.size());
+  }
+  Padded padded;
+  ExtentList extents;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    const int64_t before = padding[axis].first.value();
+    const int64_t after = padding[axis].second.value();
+    if (before < 0 || after < 0)
+      call.fail<ShapeError>("an amount for axis ", axis, " of ", describe(x), " is negative");
+    padded.before.push_back(before);
+    extents.push_back(call.add(call.add(before, x.shape()[axis]), after));
+  }
+  padded.shape = Shape(extents);
+  call.check_shape(padded.shape, x.dtype());
+  return padded;
+}
+
+Tensor fill_for(const Call& call, const Tensor& x, const Operand& value) {
+  if (const Tensor* fill = value.tensor()) {
+    call.check_same_device(x, call.defined(*fill));
+    if (fill->ndim() != 0) call.fail<ShapeError>("the value must have rank 0, and is ", describe(*fill));
+  }
+  if (detail::kind_of(value) == detail::NumberKind::floating && !detail::is_float(x.dtype())) {
+    call.fail<DTypeError>("cannot fill ", describe(x), " with a float");
+  }
+  return Term(call, value, {.dtype = x.dtype(), .device = x.device()}).tensor();
+}
+
+Border border_of(PadMode mode) {
+  if (mode == PadMode::edge) return Border::edge;
+  return mode == PadMode::reflect ? Border::reflect : Border::wrap;
+}
+
+Tensor extend(const Call& call, const Tensor& x, const Padded& padded, Border border) {
+  if (x.numel() == 0) return Term(call, x).constant(0, padded.shape).tensor();
+  if (padded.shape == x.shape()) return detail::record_copy(x);
+  return detail::record_pad(x, padded.before, padded.shape, border);
+}
+
+void check_count(const Call& call, const Tensor& x, int64_t count) {
+  if (count < 0) call.fail<ShapeError>("cannot repeat ", describe(x), " ", count, " times");
+}
+
+Tensor repeat_along(const Call& call, Tensor x, int64_t count, int axis) {
+  check_count(call, x, count);
+  ExtentList extents(x.shape().begin(), x.shape().end());
+  extents[axis] = call.multiply(extents[axis], count);
+  const Shape shape(extents);
+  call.check_shape(shape, x.dtype());
+  if (x.ndim() == detail::kMaxRank) {
+    // Merge axes to make room for one more.
+    const auto product = [](const int64_t* first, const int64_t* last) {
+      return std::accumulate(first, last, int64_t{1}, std::multiplies());
+    };
+    const int64_t* inner = x.shape().begin() + axis + 1;
+    x = detail::record_reshape(x, {product(x.shape().begin(), inner), product(inner, x.shape().end())});
+    axis = 0;
+  }
+  const Tensor repeated = insert_axis(call, x, axis + 1, count);
+  const Tensor merged = detail::record_reshape(repeated, shape);
+  return detail::can_reshape_by_strides(repeated, shape) ? detail::record_copy(merged) : merged;
+}
+
+enum class Triangle : uint8_t { lower, upper };
+
+Tensor keep_triangle(const Term& x, Triangle triangle, int64_t offset) {
+  const Call& call = x.call();
+  if (x.shape().size() < 2) call.fail<ShapeError>(describe(x.tensor()), " has fewer than two axes");
+  const Device device = x.tensor().device();
+  const Term row(call, insert_axis(call, Term::iota(call, x.shape()[-2], device).tensor(), 1));
+  const Term column = Term::iota(call, x.shape()[-1], device);
+  const int64_t clamped = std::clamp(offset, -x.shape()[-2], x.shape()[-1]);
+  const Term edge = row + row.scalar(ir::Literal::from_int(clamped, ir::DType::i64));
+  return where(triangle == Triangle::lower ? column <= edge : edge <= column, x, x.constant(0)).tensor();
+}
+
+}  // namespace
+
+Tensor pad(Arg x, const Padding& padding, Operand value) {
+  const Call call{"pad", x.caller()};
+  const Tensor& source = call.defined(x.tensor());
+  const Padded padded = resolve_padding(call, source, padding);
+  const Tensor fill = fill_for(call, source, value);
+  if (padded.shape == source.shape()) return detail::record_copy(source);
+  if (source.numel() == 0) return detail::record_copy(broadcast_view(call, fill, padded.shape));
+  return detail::record_pad(source, padded.before, padded.shape, fill);
+}
+
+Tensor pad(Arg x, const Padding& padding, PadMode mode) {
+  const Call call{"pad", x.caller()};
+  const Tensor& source = call.defined(x.tensor());
+  const Padded padded = resolve_padding(call, source, padding);
+  for (int axis = 0; axis < source.ndim(); ++axis) {
+    if (source.shape()[axis] != 0 || padded.shape[axis] == 0) continue;
+    call.fail<ShapeError>("axis ", axis, " of ", describe(source), " has no elements to fill a border with");
+  }
+  return extend(call, source, padded, border_of(mode));
+}
+
+Tensor repeat(Arg x, Extent count) {
+  const Call call{"repeat", x.caller()};
+  const Tensor& source = call.defined(x.tensor());
+  return repeat_along(call, detail::record_reshape(source, {source.numel()}), count.value(), 0);
+}
+
+Tensor repeat(Arg x, Extent count, int axis) {
+  const Call call{"repeat", x.caller()};
+  const Tensor& source = call.defined(x.tensor());
+  return repeat_along(call, source, count.value(), call.axis(source, axis));
+}
+
+Tensor tile(Arg x, const Shape& counts) {
+  const Call call{"tile", x.caller()};
+  Tensor source = call.defined(x.tensor());
+  for (const int64_t count : counts) check_count(call, source, count);
+  while (source.ndim() < std::ssize(counts)) source = insert_axis(call, source, 0);
+  ExtentList extents(source.shape().begin(), source.shape().end());
+  for (std::ptrdiff_t axis = -std::ssize(counts); axis < 0; ++axis) {
+    extents.end()[axis] = call.multiply(source.shape()[axis], counts[axis]);
+  }
+  const Padded tiled{.before = ExtentList(extents.size()), .shape = Shape(extents)};
+  call.check_shape(tiled.shape, source.dtype());
+  return extend(call, source, tiled, Border::wrap);
+}
+
+Tensor tril(Arg x, int64_t offset) { return keep_triangle(Term("tril", x), Triangle::lower, offset); }
+Tensor triu(Arg x, int64_t offset) { return keep_triangle(Term("triu", x), Triangle::upper, offset); }
+
+}  // namespace plait

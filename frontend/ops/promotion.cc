@@ -1,0 +1,45 @@
+#include "frontend/ops/promotion.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace plait::detail {
+namespace {
+
+DType promote_across_signs(const Call& call, DType with_sign, DType without_sign) {
+  if (without_sign == u64) {
+    call.fail<DTypeError>("no dtype holds both u64 and ", describe(with_sign), ": convert one with astype");
+  }
+  return signed_dtype(std::max(byte_size(with_sign), 2 * byte_size(without_sign)));
+}
+
+bool fits(ir::Literal integer, ir::Literal converted) {
+  if (ir::is_float(converted.dtype)) return std::isfinite(converted.to_double());
+  // At 64 bits, a conversion that changes the sign still converts back.
+  return converted.cast(integer.dtype) == integer && (converted.to_double() < 0) == (integer.to_double() < 0);
+}
+
+}  // namespace
+
+DType promote(const Call& call, DType a, DType b) {
+  if (a == b) return a;
+  if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
+  const bool a_is_signed = ir::is_signed(to_ir(a));
+  if (a_is_signed != ir::is_signed(to_ir(b))) {
+    return a_is_signed ? promote_across_signs(call, a, b) : promote_across_signs(call, b, a);
+  }
+  if (byte_size(a) == byte_size(b)) return f32;  // f16 with bf16
+  return byte_size(a) > byte_size(b) ? a : b;
+}
+
+ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype) {
+  if (number.dtype == ir::DType::f64)
+    return ir::Literal::from_double(std::bit_cast<double>(number.bits), to_ir(dtype));
+  const ir::Literal converted = number.cast(to_ir(dtype));
+  if (dtype != f32 && !fits(number, converted)) {
+    call.fail<DTypeError>("the number ", ir::to_string(number), " does not fit in ", describe(dtype));
+  }
+  return converted;
+}
+
+}  // namespace plait::detail

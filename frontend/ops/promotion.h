@@ -1,0 +1,52 @@
+// The dtype that operands of different dtypes meet in, and the conversion of plain numbers to it.
+#pragma once
+
+#include <cstdint>
+
+#include <plait/tensor.h>
+
+#include "frontend/errors.h"
+#include "ir/literal.h"
+
+namespace plait::detail {
+
+struct OperandAccess {
+  // A boolean, an i64, a u64 or an f64.
+  static ir::Literal number(const Operand& operand) { return {to_ir(operand.dtype_), operand.bits_}; }
+};
+
+enum class NumberKind : uint8_t { boolean, integer, floating };
+
+constexpr NumberKind kind_of(DType dtype) {
+  if (dtype == boolean) return NumberKind::boolean;
+  return ir::is_float(to_ir(dtype)) ? NumberKind::floating : NumberKind::integer;
+}
+inline NumberKind kind_of(const Operand& operand) {
+  const Tensor* tensor = operand.tensor();
+  return kind_of(tensor != nullptr ? tensor->dtype() : from_ir(OperandAccess::number(operand).dtype));
+}
+
+constexpr bool is_float(DType dtype) { return kind_of(dtype) == NumberKind::floating; }
+constexpr int byte_size(DType dtype) { return ir::byte_size(to_ir(dtype)); }
+
+// For a number with no tensor of its kind to follow.
+constexpr DType default_dtype(NumberKind kind) {
+  if (kind == NumberKind::boolean) return boolean;
+  return kind == NumberKind::integer ? i64 : f32;
+}
+
+// The result of math on this dtype, and the dtype that a formula of several steps works in.
+constexpr DType float_dtype(DType dtype) { return is_float(dtype) ? dtype : f32; }
+constexpr DType working_dtype(DType dtype) { return dtype == f64 ? f64 : f32; }
+
+constexpr DType signed_dtype(int bytes) {
+  if (bytes <= 2) return bytes == 1 ? i8 : i16;
+  return bytes == 4 ? i32 : i64;
+}
+
+DType promote(const Call& call, DType a, DType b);
+
+// Throws if the number is an integer outside the dtype's range. A float converts as astype does.
+ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype);
+
+}  // namespace plait::detail

@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <limits>
+
+#include <plait/reductions.h>
+
+#include "frontend/errors.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/ops/term.h"
+#include "frontend/ops/view_builder.h"
+
+namespace plait {
+namespace {
+
+using detail::Term, detail::float_dtype, detail::to_ir, detail::working_dtype;
+using ir::Combiner;
+
+// One call of a reduction, with its axes checked.
+class Reduction {
+ public:
+  Reduction(std::string_view op, Arg x) : x_(op, x), axes_(ir::VariableSet::below(x.tensor().ndim())) {}
+  Reduction(std::string_view op, Arg x, const Axes& axes, KeepDims keep)
+      : x_(op, x), axes_(x_.call().axes(x.tensor(), axes)), keep_(keep) {}
+
+  Tensor sum() const { return accumulate(Combiner::sum, 0); }
+  Tensor prod() const { return accumulate(Combiner::prod, 1); }
+  Tensor max() const { return extreme(Combiner::max).cast(x_.dtype()).tensor(); }
+  Tensor min() const { return extreme(Combiner::min).cast(x_.dtype()).tensor(); }
+  Tensor argmax() const { return extreme(Combiner::argmax).tensor(); }
+  Tensor argmin() const { return extreme(Combiner::argmin).tensor(); }
+  Tensor any() const { return fold(x_.cast(boolean), Combiner::max, 0).tensor(); }
+  Tensor all() const { return fold(x_.cast(boolean), Combiner::min, 1).tensor(); }
+
+  Tensor mean() const {
+    const Term total = fold(as_float(), Combiner::sum, 0);
+    return rounded(total / total.scalar(count()));
+  }
+  Tensor logsumexp() const {
+    return rounded(fold(as_float(), Combiner::logsumexp, -std::numeric_limits<double>::infinity()));
+  }
+  Tensor var(double correction) const { return rounded(variance(correction)); }
+  Tensor stddev(double correction) const { return rounded(variance(correction).apply(ir::Op::sqrt)); }
+
+ private:
+  // The number of elements that go into each result.
+  double count() const {
+    int64_t product = 1;
+    for (const int axis : axes_) product *= x_.shape()[axis];
+    return static_cast<double>(product);
+  }
+
+  Term as_float() const { return x_.cast(working_dtype(x_.dtype())); }
+  Tensor rounded(const Term& result) const { return result.cast(float_dtype(x_.dtype())).tensor(); }
+
+  Term fold(const Term& operand, Combiner combiner, double if_empty) const {
+    if (count() == 0) return operand.constant(if_empty, detail::reduced_shape(x_.shape(), axes_, keep_));
+    return operand.reduce(combiner, axes_, keep_);
+  }
+
+  Tensor accumulate(Combiner combiner, double identity) const {
+    if (detail::is_float(x_.dtype())) return rounded(fold(as_float(), combiner, identity));
+    return fold(x_.cast(ir::is_unsigned(to_ir(x_.dtype())) ? u64 : i64), combiner, identity).tensor();
+  }
+
+  Term extreme(Combiner combiner) const {
+    for (const int axis : axes_) {
+      if (x_.shape()[axis] != 0) continue;
+      x_.call().fail<ShapeError>("axis ", axis, " of ", detail::describe(x_.tensor()),
+                                 " has no elements to choose from");
+    }
+    return (ir::is_half(to_ir(x_.dtype())) ? as_float() : x_).reduce(combiner, axes_, keep_);
+  }
+
+  Term variance(double correction) const {
+    const Term squares = fold(count() == 0 ? as_float() : shifted(), Combiner::squared_deviations, 0);
+    return squares / squares.scalar(std::max(count() - correction, 0.0));
+  }
+
+  // The elements less the first of those they are reduced with. The variance is the same, and a large mean is
+  // gone before anything rounds: that is why integers too wide for f32 are subtracted in f64.
+  Term shifted() const {
+    detail::ViewBuilder first(x_.call(), x_.tensor());
+    for (int axis = 0; axis < x_.tensor().ndim(); ++axis) {
+      first.walk(axis, axes_.contains(axis) ? 1 : x_.shape()[axis]);
+    }
+    const DType working = working_dtype(x_.dtype());
+    const DType exact = !detail::is_float(x_.dtype()) && detail::byte_size(x_.dtype()) >= 4 ? f64 : working;
+    return (x_.cast(exact) - Term(x_.call(), first.finish()).cast(exact)).cast(working);
+  }
+
+  Term x_;
+  ir::VariableSet axes_;
+  KeepDims keep_ = KeepDims::no;
+};
+
+}  // namespace
+
+Tensor sum(Arg x) { return Reduction("sum", x).sum(); }
+Tensor sum(Arg x, const Axes& axes, KeepDims keep) { return Reduction("sum", x, axes, keep).sum(); }
+
+Tensor prod(Arg x) { return Reduction("prod", x).prod(); }
+Tensor prod(Arg x, const Axes& axes, KeepDims keep) { return Reduction("prod", x, axes, keep).prod(); }
+
+Tensor max(Arg x) { return Reduction("max", x).max(); }
+Tensor max(Arg x, const Axes& axes, KeepDims keep) { return Reduction("max", x, axes, keep).max(); }
+
+Tensor min(Arg x) { return Reduction("min", x).min(); }
+Tensor min(Arg x, const Axes& axes, KeepDims keep) { return Reduction("min", x, axes, keep).min(); }
+
+Tensor argmax(Arg x) { return Reduction("argmax", x).argmax(); }
+Tensor argmax(Arg x, const Axes& axes, KeepDims keep) { return Reduction("argmax", x, axes, keep).argmax(); }
+
+Tensor argmin(Arg x) { return Reduction("argmin", x).argmin(); }
+Tensor argmin(Arg x, const Axes& axes, KeepDims keep) { return Reduction("argmin", x, axes, keep).argmin(); }
+
+Tensor any(Arg x) { return Reduction("any", x).any(); }
+Tensor any(Arg x, const Axes& axes, KeepDims keep) { return Reduction("any", x, axes, keep).any(); }
+
+Tensor all(Arg x) { return Reduction("all", x).all(); }
+Tensor all(Arg x, const Axes& axes, KeepDims keep) { return Reduction("all", x, axes, keep).all(); }
+
+Tensor mean(Arg x) { return Reduction("mean", x).mean(); }
+Tensor mean(Arg x, const Axes& axes, KeepDims keep) { return Reduction("mean", x, axes, keep).mean(); }
+
+Tensor logsumexp(Arg x) { return Reduction("logsumexp", x).logsumexp(); }
+Tensor logsumexp(Arg x, const Axes& axes, KeepDims keep) {
+  return Reduction("logsumexp", x, axes, keep).logsumexp();
+}
+
+Tensor var(Arg x) { return Reduction("var", x).var(0); }
+Tensor var(Arg x, const Axes& axes, KeepDims keep, double correction) {
+  return Reduction("var", x, axes, keep).var(correction);
+}
+
+Tensor stddev(Arg x) { return Reduction("stddev", x).stddev(0); }
+Tensor stddev(Arg x, const Axes& axes, KeepDims keep, double correction) {
+  return Reduction("stddev", x, axes, keep).stddev(correction);
+}
+
+}  // namespace plait

@@ -1,0 +1,77 @@
+#include "frontend/ops/term.h"
+
+#include "frontend/record.h"
+#include "ir/check.h"
+
+namespace plait::detail {
+namespace {
+
+Shape broadcast_checked_earlier(const Shape& a, const Shape& b) {
+  std::optional<Shape> shape = broadcast(a, b);
+  if (!shape) ir::fail("the terms of a formula do not broadcast");
+  return *std::move(shape);
+}
+
+}  // namespace
+
+Term Term::iota(const Call& call, int64_t count, Device device) {
+  call.check_shape({count}, i64);
+  return {call, record_iota(count, device)};
+}
+
+Term Term::constant(double value, const Shape& shape) const {
+  return constant(ir::Literal::from_double(value, to_ir(dtype())), shape);
+}
+
+Term Term::constant(ir::Literal value, const Shape& shape) const {
+  call_.check_shape(shape, from_ir(value.dtype));
+  return {call_, record_constant(value, shape, value_.device())};
+}
+
+Term Term::scalar(double value) const { return scalar(ir::Literal::from_double(value, to_ir(dtype()))); }
+Term Term::scalar(ir::Literal value) const { return {call_, record_scalar(value, {}, value_.device())}; }
+
+Term Term::cast(DType dtype) const { return {call_, detail::cast(call_, value_, dtype)}; }
+Term Term::bitcast(DType dtype) const { return record(ir::Op::bitcast, dtype, shape(), {&value_}); }
+Term Term::copy() const { return {call_, record_copy(value_)}; }
+
+Term Term::apply(ir::Op op) const { return record(op, dtype(), shape(), {&value_}); }
+
+Term Term::apply(ir::Op op, const Term& second) const {
+  const DType result = ir::info(op).typing == ir::Typing::compare ? boolean : dtype();
+  return record(op, result, broadcast_checked_earlier(shape(), second.shape()), {&value_, &second.value_});
+}
+
+Term Term::apply(ir::Op op, const Term& second, const Term& third) const {
+  const Shape result =
+      broadcast_checked_earlier(broadcast_checked_earlier(shape(), second.shape()), third.shape());
+  return record(op, third.dtype(), result, {&value_, &second.value_, &third.value_});
+}
+
+Term Term::reduce(ir::Combiner combiner, ir::VariableSet axes, KeepDims keep) const {
+  if (ir::finds_position(combiner)) call_.check_shape(reduced_shape(shape(), axes, keep), i64);
+  if (!axes.empty()) return {call_, record_reduce(combiner, value_, axes, keep, call_.caller)};
+  if (ir::finds_position(combiner)) return constant(ir::Literal{ir::DType::i64, 0}, shape());
+  if (combiner == ir::Combiner::squared_deviations) return apply(ir::Op::sub, *this);
+  return copy();
+}
+
+Term Term::record(ir::Op op, DType dtype, const Shape& shape,
+                  std::initializer_list<const Tensor*> operands) const {
+  call_.check_shape(shape, dtype);
+  return {call_, record_elementwise(op, dtype, shape, operands, call_.caller)};
+}
+
+Shape reduced_shape(const Shape& shape, ir::VariableSet axes, KeepDims keep) {
+  ExtentList extents;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (!axes.contains(axis)) {
+      extents.push_back(shape[axis]);
+    } else if (keep == KeepDims::yes) {
+      extents.push_back(1);
+    }
+  }
+  return {extents};
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,84 @@
+// The notation that composite ops are written in. Terms do not promote, and their shapes must broadcast: the
+// public op has seen to both. A plain number beside a term is one of the library's own constants.
+#pragma once
+
+#include <utility>
+
+#include <plait/tensor.h>
+
+#include "frontend/errors.h"
+#include "frontend/ops/operands.h"
+#include "ir/literal.h"
+#include "ir/op.h"
+#include "ir/variable_set.h"
+
+namespace plait::detail {
+
+class Term {
+ public:
+  Term(const Call& call, Tensor value) : call_(call), value_(std::move(value)) {}
+  // The argument of a public op. Throws if it holds nothing.
+  Term(std::string_view op, Arg x) : call_{op, x.caller()}, value_(call_.defined(x.tensor())) {}
+  Term(const Call& call, const Operand& operand, const Common& common)
+      : Term(call, *Converted(call, operand, common).get()) {}
+  // i64[count]: 0, 1, 2, ...
+  static Term iota(const Call& call, int64_t count, Device device);
+
+  const Call& call() const { return call_; }
+  const Tensor& tensor() const { return value_; }
+  const Shape& shape() const { return value_.shape(); }
+  DType dtype() const { return value_.dtype(); }
+
+  // A number of this term's dtype at every position. A constant is compiled in, and a scalar is passed at
+  // launch.
+  Term constant(double value, const Shape& shape = {}) const;
+  Term constant(ir::Literal value, const Shape& shape = {}) const;
+  Term scalar(double value) const;
+  Term scalar(ir::Literal value) const;
+
+  Term cast(DType dtype) const;
+  Term bitcast(DType dtype) const;
+  Term copy() const;
+  Term apply(ir::Op op) const;
+  Term apply(ir::Op op, const Term& second) const;
+  Term apply(ir::Op op, const Term& second, const Term& third) const;
+  // The reduced axes have elements, and the dtype is not a half type. There may be no axes.
+  Term reduce(ir::Combiner combiner, ir::VariableSet axes, KeepDims keep) const;
+
+ private:
+  Term record(ir::Op op, DType dtype, const Shape& shape,
+              std::initializer_list<const Tensor*> operands) const;
+
+  Call call_;
+  Tensor value_;
+};
+
+inline Term operator-(const Term& x) { return x.apply(ir::Op::neg); }
+inline Term operator+(const Term& a, const Term& b) { return a.apply(ir::Op::add, b); }
+inline Term operator-(const Term& a, const Term& b) { return a.apply(ir::Op::sub, b); }
+inline Term operator*(const Term& a, const Term& b) { return a.apply(ir::Op::mul, b); }
+inline Term operator/(const Term& a, const Term& b) { return a.apply(ir::Op::div, b); }
+inline Term operator&(const Term& a, const Term& b) { return a.apply(ir::Op::bit_and, b); }
+inline Term operator|(const Term& a, const Term& b) { return a.apply(ir::Op::bit_or, b); }
+inline Term operator==(const Term& a, const Term& b) { return a.apply(ir::Op::equal, b); }
+inline Term operator!=(const Term& a, const Term& b) { return a.apply(ir::Op::not_equal, b); }
+inline Term operator<(const Term& a, const Term& b) { return a.apply(ir::Op::less, b); }
+inline Term operator<=(const Term& a, const Term& b) { return a.apply(ir::Op::less_equal, b); }
+
+inline Term operator+(const Term& a, double b) { return a + a.constant(b); }
+inline Term operator*(const Term& a, double b) { return a * a.constant(b); }
+inline Term operator/(double a, const Term& b) { return b.constant(a) / b; }
+inline Term operator<(const Term& a, double b) { return a < a.constant(b); }
+inline Term operator>(const Term& a, double b) { return a.constant(b) < a; }
+
+inline Term abs(const Term& x) { return x.apply(ir::Op::abs); }
+inline Term exp(const Term& x) { return x.apply(ir::Op::exp); }
+inline Term fma(const Term& a, const Term& b, const Term& c) { return a.apply(ir::Op::fma, b, c); }
+inline Term where(const Term& condition, const Term& a, const Term& b) {
+  return condition.apply(ir::Op::select, a, b);
+}
+
+// The shape that a reduction gives.
+Shape reduced_shape(const Shape& shape, ir::VariableSet axes, KeepDims keep);
+
+}  // namespace plait::detail

@@ -1,0 +1,46 @@
+// Describes a strided view one axis at a time, and the views that several ops are made of.
+#pragma once
+
+#include <cstdint>
+
+#include <plait/tensor.h>
+
+#include "frontend/errors.h"
+#include "frontend/ops/operands.h"
+#include "frontend/record.h"
+
+namespace plait::detail {
+
+// Each method but start_at and also_walk appends axes to the view. A source axis that none walks stays at its
+// start.
+class ViewBuilder {
+ public:
+  // Throws if the source holds nothing. The source must outlive the builder.
+  ViewBuilder(const Call& call, const Tensor& source);
+
+  void keep(int source_axis) { walk(source_axis, source_.shape()[source_axis]); }
+  void keep(int first, int end);
+  void walk(int source_axis, int64_t extent, int64_t step = 1);
+  void slice(int source_axis, const Slice& slice);
+  void broadcast(int64_t extent) { extents_.push_back(extent); }
+
+  void start_at(int source_axis, int64_t position) { view_.starts[source_axis] = position; }
+  // The newest axis moves along this source axis too.
+  void also_walk(int source_axis, int64_t step = 1);
+
+  Tensor finish() const;
+
+ private:
+  Call call_;
+  const Tensor& source_;
+  ExtentList extents_;
+  AffineView view_;
+};
+
+Tensor slice_axis(const Call& call, const Tensor& x, int axis, const Slice& slice);
+// A new axis, along which x repeats.
+Tensor insert_axis(const Call& call, const Tensor& x, int axis, int64_t extent = 1);
+// Throws unless x broadcasts to the shape.
+Tensor broadcast_view(const Call& call, const Tensor& x, const Shape& shape);
+
+}  // namespace plait::detail

@@ -1,9 +1,11 @@
 #include "codegen/llvm/elementwise.h"
 
+#include <optional>
 #include <vector>
 
 #include "codegen/llvm/math/arithmetic.h"
 #include "codegen/llvm/math/cast.h"
+#include "codegen/llvm/math/functions.h"
 #include "codegen/llvm/math/value.h"
 #include "ir/check.h"
 
@@ -15,17 +17,45 @@ using ir::Op;
 using math::Value;
 using Operands = std::span<const Value>;
 
-// The ops that have no inline formula bear the names of libm's functions.
-Value approximate(Op op, Operands x) {
-  if (op == Op::rsqrt) return 1 / sqrt(x[0]);
-  return call_libm(ir::name(op), x);
+std::optional<Value> inline_function(Op op, Operands x) {
+  if (op == Op::rsqrt) return rsqrt(x[0]);
+  if (!x[0].target().has_fma) return std::nullopt;
+  if (op == Op::pow && x[0].dtype() == DType::f32) return pow_f32(x[0], x[1]);
+  if (op == Op::hypot && x[0].dtype() == DType::f32) return hypot_f32(x[0], x[1]);
+  // clang-format off
+  switch (op) {
+    case Op::exp:   return exp(x[0]);
+    case Op::exp2:  return exp2(x[0]);
+    case Op::expm1: return expm1(x[0]);
+    case Op::log:   return log(x[0]);
+    case Op::log2:  return log2(x[0]);
+    case Op::log10: return log10(x[0]);
+    case Op::log1p: return log1p(x[0]);
+    case Op::sin:   return sin(x[0]);
+    case Op::cos:   return cos(x[0]);
+    case Op::tan:   return tan(x[0]);
+    case Op::atan:  return atan(x[0]);
+    case Op::sinh:  return sinh(x[0]);
+    case Op::cosh:  return cosh(x[0]);
+    case Op::tanh:  return tanh(x[0]);
+    case Op::erf:   return erf(x[0]);
+    default:        return std::nullopt;
+  }
+  // clang-format on
 }
 
-// On any dtype but the half types.
-Value compute(Op op, Operands x) {
+// The ops bear the names of libm's functions.
+Value approximate(Op op, Operands x) {
+  const std::optional<Value> result = inline_function(op, x);
+  return result ? *result : call_libm(ir::name(op), x);
+}
+
+Value compute(Op op, DType result, Operands x) {
   const bool is_float = ir::is_float(x[0].dtype());
   // clang-format off
   switch (op) {
+    case Op::cast:        return cast(x[0], result);
+    case Op::bitcast:     return x[0].reinterpret(result);
     case Op::neg:         return -x[0];
     case Op::abs:         return is_float ? abs(x[0]) : select(x[0] < 0, -x[0], x[0]);
     case Op::bit_not:     return ~x[0];
@@ -53,31 +83,13 @@ Value compute(Op op, Operands x) {
     case Op::not_equal:   return x[0] != x[1];
     case Op::less:        return x[0] < x[1];
     case Op::less_equal:  return x[0] <= x[1];
+    case Op::select:      return select(x[0], x[1], x[2]);
+    case Op::fma:         return exact_fma(x[0], x[1], x[2]);
     default:              break;
   }
   // clang-format on
   ir::check(ir::info(op).rounding == ir::Rounding::approximate, "every exact elementwise op has a formula");
   return approximate(op, x);
-}
-
-// f32 has over twice the precision of a half type, so rounding twice does not change + - * / or sqrt.
-Value compute_on_halves(Op op, DType result, Operands x) {
-  constexpr int kSign = 0x8000;
-  const Value bits = x[0].bits();
-  if (op == Op::neg) return (bits ^ kSign).reinterpret(result);
-  if (op == Op::abs) return (bits & ~kSign).reinterpret(result);
-  if (op == Op::copysign) return ((bits & ~kSign) | (x[1].bits() & kSign)).reinterpret(result);
-  std::vector<Value> widened;
-  for (const Value& operand : x) widened.push_back(cast(operand, DType::f32));
-  return cast(compute(op, widened), result);
-}
-
-Value apply(Op op, DType result, Operands x) {
-  if (op == Op::cast) return cast(x[0], result);
-  if (op == Op::bitcast) return x[0].reinterpret(result);
-  if (op == Op::select) return select(x[0], x[1], x[2]);
-  if (op == Op::fma) return exact_fma(x[0], x[1], x[2]);
-  return ir::is_half(x[0].dtype()) ? compute_on_halves(op, result, x) : compute(op, x);
 }
 
 }  // namespace
@@ -94,7 +106,7 @@ llvm::Value* emit_elementwise(llvm::IRBuilder<>& builder, const ir::Target& targ
     const bool is_condition = op == Op::select && values.empty();
     values.emplace_back(context, operand, is_condition ? DType::boolean : operand_dtype);
   }
-  return apply(op, result.dtype, values).get();
+  return compute(op, result.dtype, values).get();
 }
 
 }  // namespace plait::codegen

@@ -124,11 +124,10 @@ Value integer_pow(Value base, Value exponent) {
 }
 
 Value exact_fma(Value a, Value b, Value c) {
-  const DType dtype = a.dtype();
-  if (!ir::is_half(dtype) && a.target().has_fma) return fma(a, b, c);
-  if (dtype == DType::f64) return call_libm("fma", std::array{a, b, c});
-  const Value exact_product = cast(a, DType::f64) * cast(b, DType::f64);
-  return cast(sum_rounded_to_odd(exact_product, cast(c, DType::f64)), dtype);
+  if (a.target().has_fma) return fma(a, b, c);
+  if (a.dtype() == DType::f64) return call_libm("fma", std::array{a, b, c});
+  const Value exact_product = a.convert(DType::f64) * b.convert(DType::f64);
+  return sum_rounded_to_odd(exact_product, c.convert(DType::f64)).convert(DType::f32);
 }
 
 }  // namespace plait::codegen::math

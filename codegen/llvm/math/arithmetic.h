@@ -5,7 +5,6 @@
 
 namespace plait::codegen::math {
 
-// Not on half types.
 Value maximum(Value a, Value b);
 Value minimum(Value a, Value b);
 Value floor_div(Value a, Value b);
@@ -16,7 +15,7 @@ Value shift_left(Value x, Value count);
 Value shift_right(Value x, Value count);
 Value integer_pow(Value base, Value exponent);
 
-// On every float type, with or without an instruction for it.
+// On floats, with or without an instruction for it.
 Value exact_fma(Value a, Value b, Value c);
 
 }  // namespace plait::codegen::math

@@ -1,0 +1,47 @@
+#include <numbers>
+
+#include "codegen/llvm/math/coefficients.h"
+#include "codegen/llvm/math/float_parts.h"
+#include "codegen/llvm/math/functions.h"
+
+namespace plait::codegen::math {
+namespace {
+
+// ln x = exponent * ln 2 + rest
+struct Logarithm {
+  Value exponent;
+  Value rest;
+};
+
+Logarithm split_logarithm(Value x) {
+  const auto [significand, exponent] = decompose(x);
+  return {exponent, identity_plus(significand - 1, kLog1p)};
+}
+
+}  // namespace
+
+Value log(Value x) {
+  const auto [exponent, rest] = split_logarithm(x);
+  return fma(exponent, std::numbers::ln2, rest);
+}
+
+Value log2(Value x) {
+  const auto [exponent, rest] = split_logarithm(x);
+  return fma(rest, std::numbers::log2e, exponent);
+}
+
+Value log10(Value x) {
+  // The constant has two parts so that powers of ten give whole numbers.
+  const auto [exponent, rest] = split_logarithm(x);
+  const std::span<const double> parts = kLog10Of2Parts.of(x);
+  return fma(exponent, parts[0], fma(rest, std::numbers::log10e, exponent * parts[1]));
+}
+
+Value log1p(Value x) {
+  // ln(sum + lost) is nearly ln(sum) + lost / sum. The bound replaces the NaN that -1 and infinity give.
+  const Value sum = 1 + x;
+  const Value correction = (x - (sum - 1)) / sum;
+  return select(sum == 1, x, log(sum) + select(correction < 1, correction, 1));
+}
+
+}  // namespace plait::codegen::math

@@ -22,7 +22,8 @@ struct Target {
   bool has_f16_conversion = false;  // to and from f32
   bool has_avx512 = false;          // for its instructions that split, scale, estimate and look up floats
   bool has_streaming_stores = false;
-  int min_masked_bytes = 0;  // the narrowest element that has a masked load and store; 0 if none has
+  int min_masked_bytes = 0;    // the narrowest element that has a masked load and store; 0 if none has
+  int min_gathered_bytes = 0;  // likewise, for a masked gather and scatter
 
   int64_t last_level_cache_bytes = int64_t{8} << 20;
 

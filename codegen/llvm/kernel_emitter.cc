@@ -1,0 +1,218 @@
+#include "codegen/llvm/kernel_emitter.h"
+
+#include <array>
+#include <string>
+
+#include <llvm/IR/Module.h>
+
+#include "codegen/llvm/compile.h"
+#include "codegen/llvm/control_flow.h"
+#include "codegen/llvm/elementwise.h"
+#include "codegen/llvm/index_emitter.h"
+#include "codegen/llvm/memory_emitter.h"
+#include "codegen/llvm/scratch.h"
+#include "ir/check.h"
+
+namespace plait::codegen {
+namespace {
+
+// The parameters of a KernelFunction.
+enum Parameter : uint8_t { kArguments, kFirstTask, kEndTask, kScratch };
+constexpr std::array kParameterNames = {"arguments", "first_task", "end_task", "scratch", "status"};
+
+llvm::Function* declare_function(llvm::Module& module, const ir::Target& target) {
+  llvm::IRBuilder<> types(module.getContext());
+  auto* type = llvm::FunctionType::get(
+      types.getVoidTy(),
+      {types.getPtrTy(), types.getInt64Ty(), types.getInt64Ty(), types.getPtrTy(), types.getPtrTy()}, false);
+  auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, kKernelSymbol, module);
+  for (llvm::Argument& parameter : function->args()) parameter.setName(kParameterNames[parameter.getArgNo()]);
+  function->addParamAttr(kScratch, llvm::Attribute::NoAlias);
+  function->setDoesNotThrow();
+  function->addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));
+  return function;
+}
+
+// What a launch passes, loaded once at the entry.
+struct Arguments {
+  Values memories;
+  Values sizes;
+  Values scalars;
+};
+
+Arguments load_arguments(const ir::Kernel& kernel, llvm::Function& function, ControlFlow& flow) {
+  llvm::IRBuilder<>& builder = flow.builder();
+  unsigned word = 0;
+  const auto load_word = [&](llvm::Type* type, const llvm::Twine& name) {
+    llvm::Value* address =
+        builder.CreateConstInBoundsGEP1_32(builder.getInt64Ty(), function.getArg(kArguments), word++);
+    return flow.define(builder.CreateLoad(type, address, name));
+  };
+
+  Arguments arguments;
+  const int globals = kernel.global_count();
+  for (int id = 0; id < globals; ++id)
+    arguments.memories.push_back(load_word(builder.getPtrTy(), "m" + llvm::Twine(id)));
+  const std::vector<size_t> offsets = scratch_offsets(kernel);
+  for (const size_t offset : llvm::drop_end(offsets)) {
+    arguments.memories.push_back(
+        flow.define(builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), function.getArg(kScratch), offset,
+                                                       "m" + llvm::Twine(arguments.memories.size()))));
+  }
+  for (int id = 0; id < kernel.size_count; ++id)
+    arguments.sizes.push_back(load_word(builder.getInt64Ty(), "n" + llvm::Twine(id)));
+  for (const ir::DType dtype : kernel.scalars) {
+    llvm::Value* bits =
+        builder.CreateTrunc(load_word(builder.getInt64Ty(), "s" + llvm::Twine(arguments.scalars.size())),
+                            builder.getIntNTy(ir::bit_size(dtype)));
+    arguments.scalars.push_back(
+        flow.define(dtype == ir::DType::boolean
+                        ? builder.CreateIsNotNull(bits)
+                        : builder.CreateBitCast(bits, register_type(builder.getContext(), {dtype, 1}))));
+  }
+  return arguments;
+}
+
+class KernelEmitter {
+ public:
+  KernelEmitter(const ir::Kernel& kernel, const ir::Target& target, llvm::Function& function)
+      : kernel_(kernel),
+        target_(target),
+        function_(function),
+        builder_(llvm::BasicBlock::Create(function.getContext(), "entry", &function)),
+        flow_(builder_),
+        arguments_(load_arguments(kernel, function, flow_)),
+        indices_(flow_, kernel.index_dtype, arguments_.sizes),
+        memory_(flow_, indices_, target, kernel.memories, arguments_.memories),
+        values_(kernel.types.size()) {}
+
+  void run() {
+    emit(kernel_.body);
+    memory_.finish();
+    builder_.CreateRetVoid();
+  }
+
+ private:
+  int lanes_of(ir::ValueId id) const { return kernel_.types[id].lanes; }
+  llvm::Type* element_type(ir::ValueId id) const {
+    return register_type(builder_.getContext(), {kernel_.types[id].dtype, 1});
+  }
+
+  void define(ir::ValueId id, llvm::Value* value) {
+    values_[id] = flow_.broadcast(flow_.define(value), lanes_of(id));
+  }
+  llvm::Value* use(ir::ValueId id, int lanes) { return flow_.broadcast(values_[id], lanes); }
+
+  void emit(const std::vector<ir::Statement>& body) {
+    for (const ir::Statement& statement : body)
+      std::visit([this](const auto& alternative) { emit(alternative); }, statement.variant());
+  }
+
+  void emit(const ir::Constant& constant) {
+    llvm::Type* type = element_type(constant.result);
+    llvm::Value* bits = type->isIntegerTy(1)
+                            ? builder_.getInt1(constant.value.bits != 0)
+                            : builder_.getIntN(type->getScalarSizeInBits(), constant.value.bits);
+    define(constant.result, builder_.CreateBitCast(bits, type));
+  }
+
+  void emit(const ir::ScalarArgument& argument) {
+    define(argument.result, arguments_.scalars[argument.index]);
+  }
+
+  void emit(const ir::IndexValue& value) {
+    llvm::Value* index = indices_.value(value.index, indices_.all_lanes(lanes_of(value.result)));
+    llvm::Type* type = index->getType()->getWithNewType(element_type(value.result));
+    define(value.result, flow_.share(builder_.CreateSExtOrTrunc(index, type)));
+  }
+
+  void emit(const ir::Predicate& predicate) {
+    define(predicate.result,
+           indices_.holds(predicate.conditions, indices_.all_lanes(lanes_of(predicate.result))));
+  }
+
+  void emit(const ir::Compute& compute) {
+    const ir::Type type = kernel_.types[compute.result];
+    Values operands;
+    for (const ir::ValueId id : compute.operands) operands.push_back(use(id, type.lanes));
+    define(compute.result, emit_elementwise(builder_, target_, compute.op, type,
+                                            kernel_.types[compute.operands.back()].dtype, operands));
+  }
+
+  void emit(const ir::Load& load) { define(load.result, memory_.load(load.access, lanes_of(load.result))); }
+  void emit(const ir::Store& store) { memory_.store(store, use(store.value, store.lanes)); }
+  void emit(const ir::Prefetch& prefetch) { memory_.prefetch(prefetch); }
+
+  void emit(const ir::Shuffle& shuffle) {
+    const auto as_vector = [&](ir::ValueId id) {
+      if (lanes_of(id) > 1) return values_[id];
+      return builder_.CreateInsertElement(llvm::FixedVectorType::get(element_type(id), 1), values_[id],
+                                          uint64_t{0});
+    };
+    llvm::Value* first = as_vector(shuffle.sources.front());
+    llvm::Value* result =
+        shuffle.sources.size() == 1
+            ? builder_.CreateShuffleVector(first, shuffle.pattern)
+            : builder_.CreateShuffleVector(first, as_vector(shuffle.sources.back()), shuffle.pattern);
+    define(shuffle.result,
+           shuffle.pattern.size() == 1 ? builder_.CreateExtractElement(result, uint64_t{0}) : result);
+  }
+
+  static void emit(const ir::Exchange& /*exchange*/) { ir::fail("a CPU kernel has no exchange"); }
+  static void emit(const ir::Barrier& /*barrier*/) { ir::fail("a CPU kernel has no barrier"); }
+
+  void emit(const ir::Loop& loop) {
+    Values carried;
+    for (const ir::Carried& value : loop.carried)
+      carried.push_back(use(value.initial, lanes_of(value.current)));
+    carried = emit_iterations(loop, std::move(carried));
+    for (size_t k = 0; k < carried.size(); ++k) define(loop.carried[k].result, carried[k]);
+  }
+
+  Values emit_iterations(const ir::Loop& loop, Values carried) {
+    const auto body = [&](llvm::Value* counter, const Values& current) {
+      return emit_iteration(loop, counter, current);
+    };
+    switch (loop.kind) {
+      case ir::LoopKind::serial: {
+        llvm::Value* begin = indices_.value(loop.begin);
+        return flow_.loop(begin, indices_.value(loop.end), carried, body);
+      }
+      case ir::LoopKind::unrolled:
+        for (int64_t k = loop.begin.constant_term(); k < loop.end.constant_term(); ++k)
+          carried = body(builder_.getInt64(k), carried);
+        return carried;
+      case ir::LoopKind::parallel:
+        return flow_.loop(function_.getArg(kFirstTask), function_.getArg(kEndTask), carried, body);
+      default:
+        ir::fail("a CPU kernel has no grid, block or lane loop");
+    }
+  }
+
+  Values emit_iteration(const ir::Loop& loop, llvm::Value* counter, const Values& current) {
+    indices_.bind(loop, counter);
+    for (size_t k = 0; k < current.size(); ++k) define(loop.carried[k].current, current[k]);
+    emit(loop.body);
+    Values next;
+    for (const ir::Carried& value : loop.carried) next.push_back(use(value.next, lanes_of(value.current)));
+    return next;
+  }
+
+  const ir::Kernel& kernel_;
+  const ir::Target& target_;
+  llvm::Function& function_;
+  llvm::IRBuilder<> builder_;
+  ControlFlow flow_;
+  Arguments arguments_;
+  IndexEmitter indices_;
+  MemoryEmitter memory_;
+  std::vector<llvm::Value*> values_;
+};
+
+}  // namespace
+
+void emit_kernel(const ir::Kernel& kernel, const ir::Target& target, llvm::Module& module) {
+  KernelEmitter(kernel, target, *declare_function(module, target)).run();
+}
+
+}  // namespace plait::codegen

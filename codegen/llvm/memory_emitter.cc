@@ -1,0 +1,320 @@
+#include "codegen/llvm/memory_emitter.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "codegen/llvm/elementwise.h"
+
+namespace plait::codegen {
+namespace {
+
+// Beyond this, whole vectors bring in too few lanes each to beat single elements.
+constexpr int64_t kMaxWindowedStride = 8;
+constexpr int kGap = llvm::PoisonMaskElem;
+
+bool has_elements_of(int min_bytes, ir::DType dtype) {
+  return min_bytes != 0 && ir::byte_size(dtype) >= min_bytes;
+}
+
+llvm::Value* shuffle(llvm::IRBuilder<>& builder, llvm::Value* vector, const std::vector<int>& pattern) {
+  if (llvm::ShuffleVectorInst::isIdentityMask(pattern, static_cast<int>(pattern.size()))) return vector;
+  return builder.CreateShuffleVector(vector, pattern);
+}
+
+}  // namespace
+
+// An access, taken apart.
+struct MemoryEmitter::Site {
+  int memory;
+  ir::DType dtype;
+  ir::Expr index;
+  int lanes;
+  llvm::Type* element;             // as memory holds it
+  llvm::Type* type;                // of all the lanes
+  std::optional<ir::Expr> stride;  // from lane to lane, if that is even
+  ir::Conditions uniform;          // those that are the same for every lane
+  ir::Conditions varying;
+
+  bool is_masked() const { return !varying.empty(); }
+  bool is_adjacent() const { return stride == 1 || stride == -1; }
+  bool is_windowed() const {
+    const int64_t step = stride ? stride->as_constant().value_or(0) : 0;
+    const int64_t limit = std::min<int64_t>(kMaxWindowedStride, lanes / 2);
+    return step != 0 && step >= -limit && step <= limit;
+  }
+  Site unmasked() const {
+    Site site = *this;
+    site.varying.clear();
+    return site;
+  }
+};
+
+// One vector's worth of adjacent elements.
+struct MemoryEmitter::Window {
+  int64_t offset;          // of its first element, from the element of lane 0
+  std::vector<int> lanes;  // the lane that each element belongs to, or kGap
+};
+
+MemoryEmitter::MemoryEmitter(ControlFlow& flow, IndexEmitter& indices, const ir::Target& target,
+                             std::span<const ir::Memory> memories, Values bases)
+    : flow_(flow),
+      builder_(flow.builder()),
+      indices_(indices),
+      target_(target),
+      memories_(memories),
+      bases_(std::move(bases)) {}
+
+llvm::Value* MemoryEmitter::load(const ir::Access& access, int lanes) {
+  const Site site = locate(access, lanes);
+  llvm::Value* zero = llvm::Constant::getNullValue(site.type);
+  llvm::Value* value = flow_.branch(
+      indices_.holds(site.uniform, indices_.one_lane(0, lanes)), [&] { return load_lanes(site); },
+      [&] { return zero; });
+  return site.dtype == ir::DType::boolean ? builder_.CreateICmpNE(value, zero) : value;
+}
+
+void MemoryEmitter::store(const ir::Store& store, llvm::Value* value) {
+  const Site site = locate(store.access, store.lanes);
+  if (site.dtype == ir::DType::boolean) value = builder_.CreateZExt(value, site.type);
+  if (store.streaming && target_.has_streaming_stores) return stream(site, value);
+  flow_.when(indices_.holds(site.uniform, indices_.one_lane(0, site.lanes)),
+             [&] { store_lanes(site, value); });
+}
+
+void MemoryEmitter::prefetch(const ir::Prefetch& prefetch) {
+  llvm::Value* line = address(locate({prefetch.memory, prefetch.index, {}}, 1), indices_.one_lane(0, 1));
+  llvm::Value* for_reading = builder_.getInt32(0);
+  llvm::Value* into_every_level = builder_.getInt32(3);
+  llvm::Value* as_data = builder_.getInt32(1);
+  builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {line->getType()},
+                           {line, for_reading, into_every_level, as_data});
+}
+
+void MemoryEmitter::finish() {
+  if (has_streamed_) builder_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
+}
+
+MemoryEmitter::Site MemoryEmitter::locate(const ir::Access& access, int lanes) const {
+  const ir::DType dtype = memories_[access.memory].dtype;
+  const ir::DType stored = dtype == ir::DType::boolean ? ir::DType::u8 : dtype;
+  llvm::Type* type = register_type(builder_.getContext(), {stored, lanes});
+  Site site{access.memory, dtype, access.index, lanes, type->getScalarType(), type, ir::Expr(0), {}, {}};
+  if (lanes > 1) site.stride = access.index.coefficient(ir::kLane);
+  for (const ir::Expr& condition : access.conditions)
+    (lanes > 1 && condition.variables().contains(ir::kLane) ? site.varying : site.uniform)
+        .push_back(condition);
+  return site;
+}
+
+llvm::Value* MemoryEmitter::address(const Site& site, Lanes lanes, int64_t offset) {
+  return indices_.address(site.element, bases_[site.memory], site.index + offset, lanes);
+}
+
+// Of the element at `offset` from that of lane 0.
+llvm::Align MemoryEmitter::alignment(const Site& site, int64_t offset) const {
+  auto multiples = static_cast<uint64_t>((site.index + offset).constant_term());
+  for (const ir::Term& term : site.index.terms()) {
+    const bool is_zero = llvm::is_contained(term.factors, ir::Atom{ir::Atom::Kind::variable, ir::kLane, {}});
+    if (!is_zero) multiples |= static_cast<uint64_t>(term.coefficient);
+  }
+  return llvm::commonAlignment(llvm::Align(memories_[site.memory].alignment),
+                               multiples * ir::byte_size(site.dtype));
+}
+
+llvm::Value* MemoryEmitter::mask(const Site& site) {
+  return flow_.broadcast(indices_.holds(site.varying, indices_.all_lanes(site.lanes)), site.lanes);
+}
+
+// The conditions are tested in the window's order, which is cheaper than shuffling their mask.
+llvm::Value* MemoryEmitter::mask(const Site& site, const Window& window) {
+  std::vector<int> lanes;
+  llvm::SmallVector<llvm::Constant*, 64> used;
+  for (const int lane : window.lanes) {
+    lanes.push_back(lane == kGap ? 0 : lane);
+    used.push_back(builder_.getInt1(lane != kGap));
+  }
+  llvm::Value* not_gaps = llvm::ConstantVector::get(used);
+  if (!site.is_masked()) return not_gaps;
+  llvm::Value* active = indices_.holds(site.varying, indices_.chosen_lanes(lanes, site.lanes));
+  return site.is_adjacent() ? active : builder_.CreateAnd(active, not_gaps);
+}
+
+// Where this is false, LLVM would expand a masked access into a branch for every lane.
+bool MemoryEmitter::can_mask(const Site& site) const {
+  return has_elements_of(site.is_windowed() ? target_.min_masked_bytes : target_.min_gathered_bytes,
+                         site.dtype);
+}
+
+// Covers the lanes from the lowest address upwards. The last window moves back to end on the highest lane.
+std::vector<MemoryEmitter::Window> MemoryEmitter::windows(const Site& site) {
+  const int64_t stride = site.stride.value_or(0).constant_term();
+  const int64_t last_offset = std::max<int64_t>(stride * (site.lanes - 1), 0) - (site.lanes - 1);
+  std::vector<Window> result;
+  for (int k = 0; k < site.lanes; ++k) {
+    const int lane = stride > 0 ? k : site.lanes - 1 - k;
+    const int64_t offset = stride * lane;
+    if (result.empty() || offset >= result.back().offset + site.lanes)
+      result.push_back({std::min(offset, last_offset), std::vector<int>(site.lanes, kGap)});
+    result.back().lanes[offset - result.back().offset] = lane;
+  }
+  return result;
+}
+
+llvm::Value* MemoryEmitter::load_lanes(const Site& site) {
+  if (site.stride == 0) return load_broadcast(site);
+  if (site.is_masked() && !can_mask(site)) {
+    return flow_.branch(
+        builder_.CreateAndReduce(mask(site)), [&] { return load_lanes(site.unmasked()); },
+        [&] { return load_through_stack(site); });
+  }
+  if (site.is_windowed()) return load_windows(site);
+  if (site.stride && !site.is_masked()) return load_elements(site);
+  llvm::Value* addresses = address(site, indices_.all_lanes(site.lanes));
+  return builder_.CreateMaskedGather(site.type, addresses, llvm::Align(), mask(site),
+                                     llvm::Constant::getNullValue(site.type));
+}
+
+llvm::Value* MemoryEmitter::load_broadcast(const Site& site) {
+  const auto load_element = [&]() -> llvm::Value* {
+    return builder_.CreateAlignedLoad(site.element, address(site, indices_.one_lane(0, site.lanes)),
+                                      alignment(site, 0));
+  };
+  if (!site.is_masked()) return flow_.broadcast(load_element(), site.lanes);
+  llvm::Value* element = flow_.branch(builder_.CreateOrReduce(mask(site)), load_element,
+                                      [&] { return llvm::Constant::getNullValue(site.element); });
+  llvm::Value* everywhere = flow_.broadcast(element, site.lanes);
+  return builder_.CreateSelect(mask(site), everywhere, llvm::Constant::getNullValue(site.type));
+}
+
+llvm::Value* MemoryEmitter::load_windows(const Site& site) {
+  llvm::Value* result = nullptr;
+  std::vector<int> pattern(site.lanes, kGap);  // where each lane is, in the result so far and the next window
+  for (const Window& window : windows(site)) {
+    llvm::Value* start = address(site, indices_.one_lane(0, site.lanes), window.offset);
+    const llvm::Align align = alignment(site, window.offset);
+    llvm::Value* loaded = nullptr;
+    if (site.is_masked()) {
+      loaded = builder_.CreateMaskedLoad(site.type, start, align, mask(site, window),
+                                         llvm::Constant::getNullValue(site.type));
+    } else {
+      loaded = builder_.CreateAlignedLoad(site.type, start, align);
+    }
+    for (int position = 0; position < site.lanes; ++position) {
+      const int lane = window.lanes[position];
+      if (lane != kGap) pattern[lane] = result == nullptr ? position : site.lanes + position;
+    }
+    result = result == nullptr ? shuffle(builder_, loaded, pattern)
+                               : builder_.CreateShuffleVector(result, loaded, pattern);
+    for (const int lane : window.lanes) {
+      if (lane != kGap) pattern[lane] = lane;
+    }
+  }
+  return result;
+}
+
+llvm::Value* MemoryEmitter::load_elements(const Site& site) {
+  llvm::Value* result = llvm::PoisonValue::get(site.type);
+  uint64_t lane = 0;
+  for (llvm::Value* element : element_addresses(site)) {
+    result = builder_.CreateInsertElement(
+        result, builder_.CreateAlignedLoad(site.element, element, llvm::Align()), lane++);
+  }
+  return result;
+}
+
+llvm::Value* MemoryEmitter::load_through_stack(const Site& site) {
+  llvm::Value* slot = stack_slot(site.type);
+  builder_.CreateAlignedStore(llvm::Constant::getNullValue(site.type), slot, llvm::Align());
+  for_active_lanes(site, [&](llvm::Value* in_memory, llvm::Value* on_stack) {
+    builder_.CreateStore(builder_.CreateAlignedLoad(site.element, in_memory, llvm::Align()), on_stack);
+  });
+  return builder_.CreateAlignedLoad(site.type, slot, llvm::Align());
+}
+
+void MemoryEmitter::store_lanes(const Site& site, llvm::Value* value) {
+  if (site.lanes == 1) {
+    builder_.CreateAlignedStore(value, address(site, indices_.one_lane(0, 1)), alignment(site, 0));
+  } else if (site.is_masked() && !can_mask(site)) {
+    flow_.when(
+        builder_.CreateAndReduce(mask(site)), [&] { store_lanes(site.unmasked(), value); },
+        [&] { store_through_stack(site, value); });
+  } else if (site.is_adjacent() || (site.is_windowed() && can_mask(site))) {
+    store_windows(site, value);
+  } else if (site.stride && !site.is_masked()) {
+    store_elements(site, value);
+  } else {
+    llvm::Value* addresses = address(site, indices_.all_lanes(site.lanes));
+    // A scatter takes a vector of addresses even if they are all one.
+    builder_.CreateMaskedScatter(value, flow_.broadcast(addresses, site.lanes), llvm::Align(), mask(site));
+  }
+}
+
+void MemoryEmitter::store_windows(const Site& site, llvm::Value* value) {
+  for (const Window& window : windows(site)) {
+    llvm::Value* start = address(site, indices_.one_lane(0, site.lanes), window.offset);
+    llvm::Value* arranged = shuffle(builder_, value, window.lanes);
+    if (site.is_adjacent() && !site.is_masked()) {
+      builder_.CreateAlignedStore(arranged, start, alignment(site, window.offset));
+    } else {
+      builder_.CreateMaskedStore(arranged, start, alignment(site, window.offset), mask(site, window));
+    }
+  }
+}
+
+void MemoryEmitter::store_elements(const Site& site, llvm::Value* value) {
+  uint64_t lane = 0;
+  for (llvm::Value* element : element_addresses(site))
+    builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane++), element, llvm::Align());
+}
+
+void MemoryEmitter::store_through_stack(const Site& site, llvm::Value* value) {
+  builder_.CreateAlignedStore(value, stack_slot(site.type), llvm::Align());
+  for_active_lanes(site, [&](llvm::Value* in_memory, llvm::Value* on_stack) {
+    builder_.CreateAlignedStore(builder_.CreateLoad(site.element, on_stack), in_memory, llvm::Align());
+  });
+}
+
+void MemoryEmitter::stream(const Site& site, llvm::Value* value) {
+  const llvm::Align align(std::min(site.lanes * ir::byte_size(site.dtype), target_.vector_bytes));
+  llvm::StoreInst* store =
+      builder_.CreateAlignedStore(value, address(site, indices_.one_lane(0, site.lanes)), align);
+  store->setMetadata(
+      llvm::LLVMContext::MD_nontemporal,
+      llvm::MDNode::get(builder_.getContext(), llvm::ConstantAsMetadata::get(builder_.getInt32(1))));
+  has_streamed_ = true;
+}
+
+// Each from the one before, so that an unknown stride takes one register and not one for each of its
+// multiples.
+Values MemoryEmitter::element_addresses(const Site& site) {
+  llvm::Value* stride = indices_.value(site.stride.value_or(0));
+  Values addresses = {address(site, indices_.one_lane(0, site.lanes))};
+  while (std::ssize(addresses) < site.lanes)
+    addresses.push_back(builder_.CreateGEP(site.element, addresses.back(), stride));
+  return addresses;
+}
+
+// A loop that hands `move` the address of each active lane in memory, and in the stack slot.
+void MemoryEmitter::for_active_lanes(const Site& site,
+                                     llvm::function_ref<void(llvm::Value*, llvm::Value*)> move) {
+  const auto visit = [&](llvm::Value* number, const Values& /*carried*/) {
+    const Lanes lane{number, site.lanes};
+    flow_.when(indices_.holds(site.varying, lane), [&] {
+      llvm::Value* in_memory = address(site, lane);
+      move(in_memory, builder_.CreateGEP(site.element, stack_slot(site.type), number));
+    });
+    return Values();
+  };
+  flow_.loop(builder_.getInt64(0), builder_.getInt64(site.lanes), {}, visit);
+}
+
+llvm::Value* MemoryEmitter::stack_slot(llvm::Type* type) {
+  llvm::Value*& slot = stack_slots_[type];
+  if (slot == nullptr) {
+    llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+    slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+  }
+  return slot;
+}
+
+}  // namespace plait::codegen

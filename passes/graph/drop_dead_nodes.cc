@@ -13,8 +13,9 @@ ir::Graph drop_dead_nodes(ir::Graph graph) {
   }
   constexpr ir::NodeId kDropped = -1;
   ir::NodeId id = 0;
-  return rewrite(std::move(graph),
-                 [&](ir::Node node, ir::Graph& result) { return live[id++] ? result.add(std::move(node)) : kDropped; });
+  return rewrite(std::move(graph), [&](ir::Node node, ir::Graph& result) {
+    return live[id++] ? result.add(std::move(node)) : kDropped;
+  });
 }
 
 }  // namespace plait::passes

@@ -28,7 +28,8 @@ std::optional<Node> compose(const Node& outer, const Node& inner, const ir::Boun
   map.conditions = bounds.simplify(map.conditions);
   if (std::ssize(map.conditions) > kMaxIndexComplexity) return std::nullopt;
   Node view{ir::Op::view, outer.dtype, outer.shape, {inner.operands[0]}, {}};
-  if (!map.conditions.empty()) view.operands.push_back((first.conditions.empty() ? inner : outer).operands[1]);
+  if (!map.conditions.empty())
+    view.operands.push_back((first.conditions.empty() ? inner : outer).operands[1]);
   view.attributes = std::move(map);
   return view;
 }

@@ -10,15 +10,15 @@ namespace plait::passes {
 namespace {
 
 size_t hash_of(const ir::Node& node) {
-  const size_t attributes = std::visit(
-      ir::Overloaded{
-          [](const ir::Input& input) { return absl::HashOf(input.index); },
-          [](const ir::Scalar& scalar) { return absl::HashOf(scalar.index); },
-          [](const ir::Literal& literal) { return absl::HashOf(literal); },
-          [](const ir::IndexMap& map) { return absl::HashOf(map.source_index); },
-          [](const auto&) { return size_t{0}; },
-      },
-      node.attributes);
+  const size_t attributes =
+      std::visit(ir::Overloaded{
+                     [](const ir::Input& input) { return absl::HashOf(input.index); },
+                     [](const ir::Scalar& scalar) { return absl::HashOf(scalar.index); },
+                     [](const ir::Literal& literal) { return absl::HashOf(literal); },
+                     [](const ir::IndexMap& map) { return absl::HashOf(map.source_index); },
+                     [](const auto&) { return size_t{0}; },
+                 },
+                 node.attributes);
   return absl::HashOf(node.op, node.dtype, node.shape, node.operands, attributes);
 }
 

@@ -26,7 +26,8 @@ ir::Graph rewrite(ir::Graph graph, Rule rule) {
 
 // A node that has the rank-0 `value` at every position of `shape`.
 inline ir::NodeId add_broadcast(ir::Graph& graph, ir::NodeId value, const ir::Exprs& shape) {
-  return shape.empty() ? value : graph.add({ir::Op::view, graph[value].dtype, shape, {value}, ir::IndexMap{}});
+  return shape.empty() ? value
+                       : graph.add({ir::Op::view, graph[value].dtype, shape, {value}, ir::IndexMap{}});
 }
 
 }  // namespace plait::passes

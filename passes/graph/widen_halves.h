@@ -1,5 +1,6 @@
-// Computes each op on f16 or bf16 in f32 and rounds its result, so that back ends only move and convert halves.
-// f32 has over twice their digits, so rounding twice gives the same + - * / and sqrt as rounding once.
+// Computes each op on f16 or bf16 in f32 and rounds its result, so that back ends only move and convert
+// halves. f32 has over twice their digits, so rounding twice gives the same + - * / and sqrt as rounding
+// once.
 #pragma once
 
 #include "ir/graph.h"

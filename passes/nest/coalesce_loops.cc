@@ -16,7 +16,8 @@ bool are_inseparable(const Nest& nest, int a, int b) {
   };
   return std::ranges::all_of(nest.stores, keeps_together, &Nest::Store::loops) &&
          std::ranges::all_of(nest.values, [&](const Nest::Value& value) {
-           return !value.is_loop() || (keeps_together(value.reduction.loops) && keeps_together(value.variables));
+           return !value.is_loop() ||
+                  (keeps_together(value.reduction.loops) && keeps_together(value.variables));
          });
 }
 

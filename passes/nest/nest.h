@@ -1,4 +1,5 @@
-// Nest: one fused kernel before it is scheduled. Scalar values over loop variables, and the stores that want them.
+// Nest: one fused kernel before it is scheduled. Scalar values over loop variables, and the stores that want
+// them.
 //
 // Loops are implied: a store runs over its loops and a reduction over its own, nested in the order of their
 // numbers, and each value is computed in the outermost place where its variables are bound. Several loops may
@@ -22,10 +23,12 @@ using ir::Expr;
 using ir::Exprs;
 using ir::VariableSet;
 
-// Loops of at most this constant extent are unrolled, so what does not depend on one is never repeated by it.
+// A loop of at most this constant extent is better unrolled than made a vector.
 inline constexpr int64_t kTinyExtent = 4;
 
-inline bool is_tiny(const Expr& extent) { return extent.is_constant() && extent.constant_term() <= kTinyExtent; }
+inline bool is_tiny(const Expr& extent) {
+  return extent.is_constant() && extent.constant_term() <= kTinyExtent;
+}
 
 // Gives a struct that has fields() its equality and its hash.
 template <class Self>
@@ -40,8 +43,8 @@ struct ComparedByFields {
 struct Nest : ComparedByFields<Nest> {
   using ValueId = int32_t;
 
-  // Each iteration takes in all of the operands: one element after another, each of one operand, or of a value and
-  // its position, or of a whole state. With no loops, that happens once.
+  // Each iteration takes in all of the operands: one element after another, each of one operand, or of a
+  // value and its position, or of a whole state. With no loops, that happens once.
   struct Reduction : ComparedByFields<Reduction> {
     static constexpr int kFinished = -1;
 
@@ -70,7 +73,9 @@ struct Nest : ComparedByFields<Nest> {
     VariableSet variables;  // that it depends on; NestBuilder derives them
 
     bool is_loop() const { return !reduction.loops.empty(); }
-    auto fields() const { return std::tie(kind, dtype, op, bits, slot, index, conditions, reduction, operands); }
+    auto fields() const {
+      return std::tie(kind, dtype, op, bits, slot, index, conditions, reduction, operands);
+    }
   };
 
   struct Store : ComparedByFields<Store> {
@@ -120,8 +125,8 @@ int element_arity(const Nest& nest, const Nest::Value& reduce);
 // The work of computing a value once, or of one iteration of a reduction, in additions.
 int cost_of(const Nest& nest, const Nest::Value& value);
 
-// For each value, the length of the longest chain of reduction loops that ends in it. Reductions of one phase are
-// independent, so those with the same loops in the same place share one loop.
+// For each value, the length of the longest chain of reduction loops that ends in it. Reductions of one phase
+// are independent, so those with the same loops in the same place share one loop.
 std::vector<int> phases_of(const Nest& nest);
 
 // For each variable, itself and those around it.

@@ -31,7 +31,8 @@ int NestBuilder::add_memory(Nest::Memory memory) {
 }
 
 Nest::ValueId NestBuilder::add(Nest::Value value) {
-  if (value.conditions == ir::Bounds::never()) return add(Nest::Value{.kind = Kind::constant, .dtype = value.dtype});
+  if (value.conditions == ir::Bounds::never())
+    return add(Nest::Value{.kind = Kind::constant, .dtype = value.dtype});
   if (value.kind == Kind::predicate && value.conditions.empty()) {
     return add(Nest::Value{.kind = Kind::constant, .dtype = DType::boolean, .bits = 1});
   }
@@ -105,14 +106,16 @@ Nest rename(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeO
   return std::move(builder).finish();
 }
 
-std::pair<Exprs, Renaming> replace_variable(const Nest& nest, int variable, const Exprs& parts, const Expr& value) {
+std::pair<Exprs, Renaming> replace_variable(const Nest& nest, int variable, const Exprs& parts,
+                                            const Expr& value) {
   Exprs extents;
   Renaming renaming;
   for (int old = 0; old < nest.variable_count(); ++old) {
     const int next = static_cast<int>(extents.size());
     if (old == variable) {
       extents.insert(extents.end(), parts.begin(), parts.end());
-      renaming.push_back(value, VariableSet::below(static_cast<int>(extents.size())) - VariableSet::below(next));
+      renaming.push_back(value,
+                         VariableSet::below(static_cast<int>(extents.size())) - VariableSet::below(next));
     } else {
       extents.push_back(nest.extents[old]);
       renaming.push_back(next);

@@ -57,9 +57,11 @@ class NestBuilder {
 // The same computation over new variables.
 Nest rename(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeOracle& sizes);
 
-// Replaces one variable by as many as there are `parts`, which take its number and the next ones. The renaming gives
-// it `value`, in the new numbers. Only its own extent may be replaced, so no other may depend on a variable.
-std::pair<Exprs, Renaming> replace_variable(const Nest& nest, int variable, const Exprs& parts, const Expr& value);
+// Replaces one variable by as many as there are `parts`, which take its number and the next ones. The
+// renaming gives it `value`, in the new numbers. Only its own extent may be replaced, so no other may depend
+// on a variable.
+std::pair<Exprs, Renaming> replace_variable(const Nest& nest, int variable, const Exprs& parts,
+                                            const Expr& value);
 
 // For each value, whether one of `roots` needs it. The operands of a value in `opaque` are not needed by it.
 std::vector<bool> needed_by(const Nest& nest, std::span<const Nest::ValueId> roots,

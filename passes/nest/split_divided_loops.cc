@@ -20,7 +20,8 @@ bool divides(const Expr& divisor, const Expr& extent, ir::SizeOracle& sizes) {
 }
 
 // Finds (... + v + ...) / d or % d, for a loop v of several whole runs of d.
-std::optional<Split> find_split(const Expr& expr, const Nest& nest, VariableSet pinned, ir::SizeOracle& sizes) {
+std::optional<Split> find_split(const Expr& expr, const Nest& nest, VariableSet pinned,
+                                ir::SizeOracle& sizes) {
   for (const ir::Term& term : expr.terms()) {
     for (const ir::Atom& atom : term.factors) {
       if (atom.is_leaf()) continue;

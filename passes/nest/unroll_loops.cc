@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/nest/estimates.h"
 #include "passes/nest/nest_builder.h"
 
 namespace plait::passes {
@@ -10,6 +11,36 @@ namespace {
 constexpr int64_t kShortExtent = 16;
 constexpr int64_t kMaxUnrolledValues = 768;
 
+bool stays_small(const Nest& nest, int variable) {
+  int64_t copied = 0;
+  for (const Nest::Value& value : nest.values) {
+    if ((value.variables | value.reduction.loops).contains(variable)) {
+      copied += std::max<int64_t>(1, std::ssize(value.operands) - 1);
+    }
+  }
+  return copied * nest.extents[variable].constant_term() <= kMaxUnrolledValues;
+}
+
+// Unrolling an axis that memory runs along turns several strided passes into one.
+bool is_adjacent_in_memory(const Nest& nest, int variable) {
+  bool adjacent = false;
+  nest.for_each_expr([&](const Expr& expr) { adjacent |= has_unit_stride(expr, variable); });
+  return adjacent;
+}
+
+bool is_innermost_reduction(const Nest& nest, int variable) {
+  const auto stores_over_it = [&](const Nest::Store& store) { return store.loops.contains(variable); };
+  const auto loops_inside_it = [&](const Nest::Value& value) {
+    return value.is_loop() &&
+           (value.variables.contains(variable) ||
+            (value.reduction.loops.contains(variable) && value.reduction.loops.size() > 1));
+  };
+  return std::ranges::none_of(nest.stores, stores_over_it) &&
+         std::ranges::none_of(nest.values, loops_inside_it);
+}
+
+}  // namespace
+
 Nest unroll(const Nest& nest, int variable, ir::SizeOracle& sizes) {
   const int64_t count = nest.extents[variable].constant_term();
   auto [extents, renaming] = replace_variable(nest, variable, {}, 0);
@@ -17,7 +48,9 @@ Nest unroll(const Nest& nest, int variable, ir::SizeOracle& sizes) {
 
   // A value that does not depend on the variable has one copy.
   std::vector<absl::InlinedVector<Nest::ValueId, 4>> copies(nest.values.size());
-  const auto copy_of = [&](Nest::ValueId id, int64_t step) { return copies[id][copies[id].size() == 1 ? 0 : step]; };
+  const auto copy_of = [&](Nest::ValueId id, int64_t step) {
+    return copies[id][copies[id].size() == 1 ? 0 : step];
+  };
 
   for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
     const Nest::Value& original = nest.values[id];
@@ -27,7 +60,8 @@ Nest unroll(const Nest& nest, int variable, ir::SizeOracle& sizes) {
       Nest::Value value = builder.renamed(original, renaming);
       value.operands.clear();
       for (int64_t element = 0; element < (reduces_it ? count : 1); ++element) {
-        for (const Nest::ValueId operand : original.operands) value.operands.push_back(copy_of(operand, step + element));
+        for (const Nest::ValueId operand : original.operands)
+          value.operands.push_back(copy_of(operand, step + element));
       }
       copies[id].push_back(builder.add(std::move(value)));
     }
@@ -43,48 +77,10 @@ Nest unroll(const Nest& nest, int variable, ir::SizeOracle& sizes) {
   return std::move(builder).finish();
 }
 
-bool stays_small(const Nest& nest, int variable) {
-  int64_t copied = 0;
-  for (const Nest::Value& value : nest.values) {
-    if ((value.variables | value.reduction.loops).contains(variable)) {
-      copied += std::max<int64_t>(1, std::ssize(value.operands) - 1);
-    }
-  }
-  return copied * nest.extents[variable].constant_term() <= kMaxUnrolledValues;
-}
-
-// Unrolling an axis that memory runs along turns several strided passes into one.
-bool is_adjacent_in_memory(const Nest& nest, int variable) {
-  bool adjacent = false;
-  nest.for_each_expr([&](const Expr& expr) {
-    const std::optional<Expr> step = expr.coefficient(variable);
-    adjacent |= step == Expr(1) || step == Expr(-1);
-  });
-  return adjacent;
-}
-
-// Fusion counted on the unrolling of a tiny loop that it left out of the loops around a reduction.
-bool is_counted_on(const Nest& nest, int variable) {
-  return std::ranges::any_of(nest.values, [&](const Nest::Value& value) {
-    return value.is_loop() && !value.reduction.within.contains(variable);
-  });
-}
-
-bool is_innermost_reduction(const Nest& nest, int variable) {
-  const auto stores_over_it = [&](const Nest::Store& store) { return store.loops.contains(variable); };
-  const auto loops_inside_it = [&](const Nest::Value& value) {
-    return value.is_loop() && (value.variables.contains(variable) ||
-                               (value.reduction.loops.contains(variable) && value.reduction.loops.size() > 1));
-  };
-  return std::ranges::none_of(nest.stores, stores_over_it) && std::ranges::none_of(nest.values, loops_inside_it);
-}
-
-}  // namespace
-
 Nest unroll_tiny_loops(Nest nest, ir::SizeOracle& sizes) {
   for (int variable = nest.variable_count() - 1; variable >= 0; --variable) {
-    if (!is_tiny(nest.extents[variable])) continue;
-    if (is_counted_on(nest, variable) || (is_adjacent_in_memory(nest, variable) && stays_small(nest, variable))) {
+    if (is_tiny(nest.extents[variable]) && is_adjacent_in_memory(nest, variable) &&
+        stays_small(nest, variable)) {
       nest = unroll(nest, variable, sizes);
     }
   }

@@ -6,11 +6,15 @@
 
 namespace plait::passes {
 
-// Unrolls the tiny loops, except outer ones of a nest that has nothing to gain by it.
+// The variable has a constant extent. Those after it move down by one.
+Nest unroll(const Nest& nest, int variable, ir::SizeOracle& sizes);
+
+// Unrolls the tiny loops that memory runs along.
 Nest unroll_tiny_loops(Nest nest, ir::SizeOracle& sizes);
 
-// Unrolls the innermost reductions of a few more elements, which frees their loads to move out of the loops around
-// them. It pays only if another loop makes a good vector, so the caller compares. Empty if there are none.
+// Unrolls the innermost reductions of a few more elements, which frees their loads to move out of the loops
+// around them. It pays only if another loop makes a good vector, so the caller compares. Empty if there are
+// none.
 std::optional<Nest> unroll_short_reductions(const Nest& nest, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

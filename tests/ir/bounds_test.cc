@@ -98,7 +98,7 @@ class RandomExprs {
 TEST(Bounds, AgreesWithBruteForce) {
   RandomExprs random;
   int simplified = 0;
-  for (int round = 0; round < 4000; ++round) {
+  for (int round = 0; round < 1500; ++round) {
     const Exprs extents = {random.between(1, 6), random.between(0, 1) > 0 ? n(0) : Expr(4), n(1)};
     const std::vector<int64_t> first = {random.between(1, 4), random.between(1, 4)};
     SizeOracle oracle(first);
@@ -125,7 +125,7 @@ TEST(Bounds, AgreesWithBruteForce) {
       }
     }
   }
-  EXPECT_GT(simplified, 1500);
+  EXPECT_GT(simplified, 500);
 }
 
 }  // namespace

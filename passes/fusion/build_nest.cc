@@ -1,0 +1,181 @@
+#include "passes/fusion/build_nest.h"
+
+#include <algorithm>
+#include <limits>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "passes/fusion/group_builder.h"
+#include "passes/fusion/node_costs.h"
+#include "passes/nest/nest_builder.h"
+#include "passes/nest/unroll_loops.h"
+
+namespace plait::passes {
+namespace {
+
+using Kind = Nest::Value::Kind;
+
+Exprs extents_of(const LoopOrder& loops) {
+  Exprs extents;
+  for (int variable = 0; variable < loops.count(); ++variable) extents.push_back(loops.extent(variable));
+  return extents;
+}
+
+class Translator {
+ public:
+  Translator(const ir::Graph& graph, const Fusion& fusion, const Group& group, ir::SizeOracle& sizes)
+      : graph_(graph),
+        fusion_(fusion),
+        group_(group),
+        sizes_(sizes),
+        builder_(extents_of(group.loops), {}, sizes) {}
+
+  BoundNest run() && {
+    std::vector<UseId> uses = group_.uses;
+    std::ranges::stable_sort(uses, {}, [&](UseId id) { return fusion_.uses[id].node; });
+    values_.reserve(uses.size());
+    for (const UseId id : uses) values_.emplace(id, translate(fusion_.uses[id]));
+    for (const GroupStore& store : group_.stores) {
+      const ir::Node& node = graph_[fusion_.uses[store.use].node];
+      builder_.add(Nest::Store{.memory = memory_for(store.buffer, store.offset, node),
+                               .index = store.index,
+                               .value = values_.at(store.use),
+                               .loops = store.loops});
+    }
+    result_.nest = std::move(builder_).finish();
+    return std::move(result_);
+  }
+
+ private:
+  int alignment_of(int buffer, const Expr& byte_offset, const ir::Node& node) const {
+    const ir::PlanBuffer& whole = fusion_.buffers[buffer];
+    if (whole.role == ir::PlanBuffer::Role::input) return node.as<ir::Input>().alignment;
+    const int base = whole.role == ir::PlanBuffer::Role::output ? graph_.outputs[whole.index].alignment
+                                                                : ir::kBufferAlignment;
+    return is_multiple_of(byte_offset, base) ? base : std::min(base, byte_size(node.dtype));
+  }
+
+  int memory_for(int buffer, const Expr& offset, const ir::Node& node) {
+    const Expr byte_offset = offset * byte_size(node.dtype);
+    const auto known = std::ranges::find_if(result_.buffers, [&](const ir::BufferArgument& argument) {
+      return argument.buffer == buffer && argument.byte_offset == byte_offset;
+    });
+    if (known != result_.buffers.end()) return static_cast<int>(known - result_.buffers.begin());
+    result_.buffers.push_back({buffer, byte_offset});
+    return builder_.add_memory({.dtype = node.dtype,
+                                .alignment = alignment_of(buffer, byte_offset, node),
+                                .elements = product(node.shape)});
+  }
+
+  Nest::ValueId load(const Use& use, int buffer, const Exprs& strides) {
+    const ir::Node& node = graph_[use.node];
+    const Position& at = fusion_.positions[use.position];
+    return builder_.add(Nest::Value{.kind = Kind::load,
+                                    .dtype = node.dtype,
+                                    .slot = memory_for(buffer, 0, node),
+                                    .index = flat_index(at.index, strides, group_.loops.bounds()),
+                                    .conditions = at.conditions});
+  }
+
+  Nest::ValueId choose(const Use& use, DType dtype) {
+    Nest::ValueId value = values_.at(use.operands.back());
+    for (int choice = static_cast<int>(use.operands.size()) - 2; choice >= 0; --choice) {
+      const Nest::ValueId holds = builder_.add(
+          Nest::Value{.kind = Kind::predicate, .dtype = DType::boolean, .conditions = use.choices[choice]});
+      value = builder_.add(Nest::Value{.kind = Kind::compute,
+                                       .dtype = dtype,
+                                       .op = ir::Op::select,
+                                       .operands = {holds, values_.at(use.operands[choice]), value}});
+    }
+    return value;
+  }
+
+  Nest::ValueId reduce(const Use& use, const ir::Node& node) {
+    const auto& reduction = node.as<ir::Reduction>();
+    Nest::Value value{.kind = Kind::reduce, .dtype = node.dtype, .operands = {values_.at(use.operands[0])}};
+    value.reduction = {.combiner = reduction.combiner,
+                       .loops = use.loops,
+                       .within = group_.loops.fewest_around(use.within),
+                       .fixed_order = reduction.fixed_order};
+    if (finds_position(reduction.combiner)) {
+      const bool narrow =
+          sizes_.is_at_most(product(reduced_extents(graph_, node)), std::numeric_limits<int32_t>::max());
+      value.operands.push_back(builder_.add(
+          Nest::Value{.kind = Kind::index, .dtype = narrow ? DType::i32 : DType::i64, .index = use.ordinal}));
+    }
+    return builder_.add(std::move(value));
+  }
+
+  Nest::ValueId translate(const Use& use) {
+    const ir::Node& node = graph_[use.node];
+    if (use.buffer >= 0) return load(use, use.buffer, row_major_strides(node.shape));
+    Nest::Value value{.dtype = node.dtype};
+    switch (node.op) {
+      case ir::Op::input:
+        return load(use, node.as<ir::Input>().index, node.as<ir::Input>().strides);
+      case ir::Op::view:
+      case ir::Op::concat:
+        return choose(use, node.dtype);
+      case ir::Op::reduce:
+        return reduce(use, node);
+      case ir::Op::constant:
+        value.bits = node.as<ir::Literal>().bits;
+        break;
+      case ir::Op::scalar:
+        value.kind = Kind::scalar;
+        value.slot = static_cast<int>(result_.scalars.size());
+        result_.scalars.push_back(node.as<ir::Scalar>().index);
+        break;
+      case ir::Op::iota:
+        value.kind = Kind::index;
+        value.index = fusion_.positions[use.position].index[0];
+        break;
+      default:
+        value.kind = Kind::compute;
+        value.op = node.op;
+        for (const UseId operand : use.operands) value.operands.push_back(values_.at(operand));
+    }
+    return builder_.add(std::move(value));
+  }
+
+  const ir::Graph& graph_;
+  const Fusion& fusion_;
+  const Group& group_;
+  ir::SizeOracle& sizes_;
+  NestBuilder builder_;
+  BoundNest result_;
+  absl::flat_hash_map<UseId, Nest::ValueId> values_;
+};
+
+// Numbers the loops from the outside in, and unrolls those that fusion counted on.
+Nest settle_loops(Nest nest, const LoopOrder& loops, ir::SizeOracle& sizes) {
+  const std::vector<int> order = loops.nesting_order();
+  if (!std::ranges::is_sorted(order)) {
+    Exprs extents;
+    Renaming renaming;
+    for (int variable = 0; variable < loops.count(); ++variable) {
+      extents.push_back(loops.extent(order[variable]));
+      renaming.push_back(static_cast<int>(std::ranges::find(order, variable) - order.begin()));
+    }
+    nest = rename(nest, std::move(extents), renaming, sizes);
+  }
+  for (int place = loops.count() - 1; place >= 0; --place) {
+    if (!loops.unrolled().contains(order[place])) continue;
+    // With no reduction loop, nothing counts on a root loop, and it may yet join the one around it.
+    if (loops.roots().contains(order[place]) && std::ranges::none_of(nest.values, &Nest::Value::is_loop))
+      continue;
+    nest = unroll(nest, place, sizes);
+  }
+  return nest;
+}
+
+}  // namespace
+
+BoundNest build_nest(const ir::Graph& graph, const Fusion& fusion, const Group& group,
+                     ir::SizeOracle& sizes) {
+  BoundNest bound = Translator(graph, fusion, group, sizes).run();
+  bound.nest = settle_loops(std::move(bound.nest), group.loops, sizes);
+  return bound;
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,204 @@
+#include "passes/fusion/group_builder.h"
+
+#include "passes/fusion/node_costs.h"
+
+namespace plait::passes {
+namespace {
+
+constexpr int kScalarPosition = 0;
+// A memory takes a register and a stream of the prefetcher.
+constexpr double kMemoryWeight = 12;
+
+double weight_of(const ir::Node& node) {
+  if (node.op == ir::Op::input) return kMemoryWeight;
+  return 2 + (node.op == ir::Op::reduce ? 16 + info(node.as<ir::Reduction>().combiner).cost
+                                        : info(node.op).cost / 2);
+}
+
+}  // namespace
+
+Expr flat_index(const Exprs& index, const Exprs& strides, const ir::Bounds& bounds) {
+  Expr flat;
+  bool divides = false;
+  for (size_t axis = 0; axis < index.size(); ++axis) {
+    flat = flat + index[axis] * strides[axis];
+    divides |= index[axis].complexity() > 1;
+  }
+  return divides ? bounds.simplify(flat) : flat;
+}
+
+GroupBuilder::GroupBuilder(const ir::Graph& graph, ir::SizeOracle& sizes)
+    : graph_(graph), sizes_(sizes), uses_of_(graph.nodes.size()) {
+  fusion_.uses.reserve(graph.nodes.size());
+  use_ids_.reserve(graph.nodes.size());
+  intern({});
+}
+
+int GroupBuilder::add_buffer(ir::PlanBuffer buffer) {
+  fusion_.buffers.push_back(std::move(buffer));
+  return static_cast<int>(fusion_.buffers.size()) - 1;
+}
+
+int GroupBuilder::add_group(const Exprs& shape, std::string_view reason) {
+  fusion_.groups.push_back({.shape = shape, .loops = LoopOrder(shape, sizes_), .reason = reason});
+  weights_.push_back(0);
+  return static_cast<int>(fusion_.groups.size()) - 1;
+}
+
+int GroupBuilder::intern(Position position) {
+  for (const Expr& index : position.index) position.variables |= index.variables();
+  for (const Expr& condition : position.conditions) position.variables |= condition.variables();
+  const auto [entry, is_new] = position_ids_.try_emplace(position, fusion_.positions.size());
+  if (is_new) fusion_.positions.push_back(std::move(position));
+  return entry->second;
+}
+
+UseId GroupBuilder::want(ir::NodeId node, int group, int position, VariableSet around) {
+  if (graph_[node].rank() == 0) position = kScalarPosition;
+  const auto [entry, is_new] = use_ids_.try_emplace(std::tuple(node, group, position), fusion_.uses.size());
+  const UseId id = entry->second;
+  if (is_new) {
+    fusion_.uses.push_back({.node = node, .group = group, .position = position});
+    uses_of_[node].push_back(id);
+    fusion_.groups[group].uses.push_back(id);
+    const LoopOrder& loops = fusion_.groups[group].loops;
+    weights_[group] +=
+        weight_of(graph_[node]) * loops.iterations(fusion_.positions[position].variables & loops.unrolled());
+  }
+  fusion_.uses[id].around |= around;
+  return id;
+}
+
+UseId GroupBuilder::use_at_root(ir::NodeId node, int group) {
+  const LoopOrder& loops = fusion_.groups[group].loops;
+  return want(node, group, intern({.index = loops.root_index()}), loops.roots());
+}
+
+UseId GroupBuilder::want_where(const Use& use, ir::NodeId operand, Exprs index, const Conditions& more) {
+  Conditions conditions = position(use).conditions;
+  if (!more.empty()) {
+    conditions.insert(conditions.end(), more.begin(), more.end());
+    conditions = loops(use).bounds().simplify(conditions);
+  }
+  return want(operand, use.group, intern({.index = std::move(index), .conditions = std::move(conditions)}),
+              use.around);
+}
+
+void GroupBuilder::pass_to_view(Use& use, const ir::Node& node) {
+  const auto& map = node.as<ir::IndexMap>();
+  const ir::Bounds& bounds = loops(use).bounds();
+  Conditions inside;
+  for (const Expr& condition : map.conditions)
+    inside.push_back(bounds.substitute(condition, position(use).index));
+  inside = bounds.simplify(inside);
+
+  if (inside != ir::Bounds::never()) {
+    Exprs index;
+    for (const Expr& source : map.source_index)
+      index.push_back(bounds.substitute(source, position(use).index));
+    use.operands.push_back(want_where(use, node.operands[0], std::move(index), inside));
+    use.choices.push_back(inside);
+  }
+  if (!inside.empty()) use.operands.push_back(want(node.operands[1], use.group, kScalarPosition, use.around));
+}
+
+void GroupBuilder::pass_to_concat(Use& use, const ir::Node& node) {
+  const int axis = node.as<ir::Concatenation>().axis;
+  const ir::Bounds& bounds = loops(use).bounds();
+  Exprs index = position(use).index;
+  for (size_t part = 0; part < node.operands.size(); ++part) {
+    const Expr& extent = graph_[node.operands[part]].shape[axis];
+    Conditions before_end;
+    if (part + 1 < node.operands.size()) before_end = bounds.simplify(Conditions{extent - 1 - index[axis]});
+    Conditions inside = before_end;
+    if (part > 0) inside.push_back(index[axis]);
+    inside = bounds.simplify(inside);
+    // The last part stays if there is no other: sizes can hide that a position is always past the first ones.
+    if (inside != ir::Bounds::never() || (before_end.empty() && use.operands.empty())) {
+      use.operands.push_back(want_where(use, node.operands[part], index, inside));
+      use.choices.push_back(before_end);
+    }
+    if (before_end.empty()) break;
+    index[axis] = index[axis] - extent;
+  }
+}
+
+void GroupBuilder::pass_to_reduce(Use& use, const ir::Node& node) {
+  const auto& reduction = node.as<ir::Reduction>();
+  const Exprs& source_shape = graph_[node.operands[0]].shape;
+  LoopOrder& loops = fusion_.groups[use.group].loops;
+  Exprs extents = reduced_extents(graph_, node);
+  extents.erase(std::remove(extents.begin(), extents.end(), Expr(1)), extents.end());
+  const Expr count = product(extents);
+  const Exprs strides = row_major_strides(extents);
+
+  VariableSet around = use.around;
+  if (!is_tiny(count)) {
+    use.within = loops.fewest_around(position(use).variables);
+    loops.hoist(use.within, use.around);
+    around = use.within;
+  }
+  Exprs reduced_index;
+  if (is_tiny(count) || reduction.fixed_order) {
+    // One loop over all of the axes has one order, whichever of them are known to be 1.
+    const int variable = is_tiny(count) ? loops.unrolled_loop(count) : loops.private_loop(around, count);
+    use.loops.insert(variable);
+    use.ordinal = Expr::variable(variable);
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      reduced_index.push_back(
+          loops.bounds().simplify(mod(floor_div(use.ordinal, strides[axis]), extents[axis])));
+    }
+  } else {
+    for (const int variable : loops.shared_loops(around, extents)) {
+      use.loops.insert(variable);
+      reduced_index.push_back(Expr::variable(variable));
+    }
+    use.ordinal = flat_index(reduced_index, strides, loops.bounds());
+  }
+
+  Exprs index;
+  const Expr* next_kept = position(use).index.data();
+  const Expr* next_reduced = reduced_index.data();
+  for (int axis = 0; axis < std::ssize(source_shape); ++axis) {
+    if (!reduction.axes.contains(axis)) {
+      index.push_back(*next_kept++);
+    } else {
+      index.push_back(source_shape[axis] == 1 ? Expr(0) : *next_reduced++);
+    }
+  }
+  const int source_position = intern({.index = std::move(index), .conditions = position(use).conditions});
+  use.operands.push_back(want(node.operands[0], use.group, source_position, around | use.loops));
+}
+
+void GroupBuilder::compute(UseId id) {
+  // Wanting an operand may move the uses.
+  Use use = std::move(fusion_.uses[id]);
+  const ir::Node& node = graph_[use.node];
+  if (node.op == ir::Op::view) {
+    pass_to_view(use, node);
+  } else if (node.op == ir::Op::concat) {
+    pass_to_concat(use, node);
+  } else if (node.op == ir::Op::reduce) {
+    pass_to_reduce(use, node);
+  } else {
+    for (const ir::NodeId operand : node.operands)
+      use.operands.push_back(want(operand, use.group, use.position, use.around));
+  }
+  fusion_.uses[id] = std::move(use);
+}
+
+void GroupBuilder::load(UseId id, int buffer) {
+  fusion_.uses[id].buffer = buffer;
+  weights_[use(id).group] += kMemoryWeight;
+}
+
+void GroupBuilder::store(UseId id, int buffer, const Expr& offset, const Exprs& strides) {
+  Group& group = fusion_.groups[use(id).group];
+  const Position& at = position(use(id));
+  group.loops.hoist(group.loops.fewest_around(at.variables), use(id).around);
+  group.stores.push_back(
+      {id, buffer, offset, flat_index(at.index, strides, group.loops.bounds()), at.variables});
+  weights_[use(id).group] += kMemoryWeight;
+}
+
+}  // namespace plait::passes

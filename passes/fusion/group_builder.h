@@ -1,0 +1,59 @@
+// Grows groups: records the uses of nodes, and passes a use on to the operands of a node that is computed
+// there.
+#pragma once
+
+#include <tuple>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "passes/fusion/groups.h"
+
+namespace plait::passes {
+
+class GroupBuilder {
+ public:
+  GroupBuilder(const ir::Graph& graph, ir::SizeOracle& sizes);
+
+  const Fusion& fusion() const { return fusion_; }
+  const Use& use(UseId id) const { return fusion_.uses[id]; }
+  const Position& position(const Use& use) const { return fusion_.positions[use.position]; }
+  const LoopOrder& loops(const Use& use) const { return fusion_.groups[use.group].loops; }
+  const absl::InlinedVector<UseId, 2>& uses_of(ir::NodeId node) const { return uses_of_[node]; }
+  // Grows with the time to compile the group, and with its arguments.
+  double weight(int group) const { return weights_[group]; }
+
+  int add_buffer(ir::PlanBuffer buffer);
+  int add_group(const Exprs& shape, std::string_view reason);
+  // The node has the group's shape.
+  UseId use_at_root(ir::NodeId node, int group);
+
+  void compute(UseId id);
+  void load(UseId id, int buffer);
+  // The use's variables run over the node once.
+  void store(UseId id, int buffer, const Expr& offset, const Exprs& strides);
+
+  Fusion finish() && { return std::move(fusion_); }
+
+ private:
+  int intern(Position position);
+  UseId want(ir::NodeId node, int group, int position, VariableSet around);
+  // The operand of a view or a concat, wanted where the use's conditions and `more` hold.
+  UseId want_where(const Use& use, ir::NodeId operand, Exprs index, const Conditions& more);
+  void pass_to_view(Use& use, const ir::Node& node);
+  void pass_to_concat(Use& use, const ir::Node& node);
+  void pass_to_reduce(Use& use, const ir::Node& node);
+
+  const ir::Graph& graph_;
+  ir::SizeOracle& sizes_;
+  Fusion fusion_;
+  std::vector<double> weights_;
+  std::vector<absl::InlinedVector<UseId, 2>> uses_of_;
+  absl::flat_hash_map<Position, int> position_ids_;
+  absl::flat_hash_map<std::tuple<ir::NodeId, int, int>, UseId> use_ids_;
+};
+
+// The sum of index * stride over the axes.
+Expr flat_index(const Exprs& index, const Exprs& strides, const ir::Bounds& bounds);
+
+}  // namespace plait::passes

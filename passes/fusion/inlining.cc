@@ -1,0 +1,138 @@
+#include "passes/fusion/inlining.h"
+
+#include <algorithm>
+
+#include "passes/graph/fold_views.h"
+
+namespace plait::passes {
+namespace {
+
+constexpr double kMaxKernelWeight = 640;
+// Leaves room for the loops that later passes add.
+constexpr int kMaxLoops = 40;
+
+// All in additions on one element.
+constexpr double kAsCheapAsALoad = 4;
+constexpr double kStoreAndLoad = 16;
+constexpr double kLaunch = 1 << 15;
+constexpr double kMaxRepeatedCode = 96;
+
+}  // namespace
+
+InliningPolicy::InliningPolicy(const ir::Graph& graph, const GroupBuilder& groups, const ir::Target& target,
+                               ir::SizeOracle& sizes)
+    : graph_(graph),
+      groups_(groups),
+      sizes_(sizes),
+      tuning_(tuning_for(target)),
+      costs_(node_costs(graph, sizes)) {}
+
+bool InliningPolicy::is_reduction_loop(const ir::Node& node) const {
+  return node.op == ir::Op::reduce && !is_tiny(product(reduced_extents(graph_, node)));
+}
+
+bool InliningPolicy::is_full(int group) const { return groups_.weight(group) > kMaxKernelWeight; }
+
+bool InliningPolicy::keeps_parallelism(const Use& use, double elements) const {
+  const LoopOrder& loops = groups_.loops(use);
+  const VariableSet roots = loops.roots() - loops.unrolled();
+  const VariableSet around = loops.fewest_around(groups_.position(use).variables);
+  const VariableSet around_use = (use.around | roots) - loops.unrolled();
+  // Only what follows it stays in this kernel, so the scheduler can split it.
+  if (around == roots && around_use == roots) return true;
+  if (std::max(elements, loops.iterations(around_use)) <= tuning_.serial_limit) return true;
+  const bool down_columns = roots.size() > 1 && around.contains(roots.last()) && !around.includes(roots);
+  return loops.iterations(around) >= tuning_.min_rows * (down_columns ? tuning_.column_group : 1);
+}
+
+Refusal InliningPolicy::illegal(ir::NodeId id, std::span<const UseId> uses) const {
+  const ir::Node& node = graph_[id];
+  if (uses.size() > 1 && is_reduction_loop(node) &&
+      depends_on_order(node.as<ir::Reduction>().combiner, node.dtype)) {
+    return "a reduction has several uses, which must see the same bits";
+  }
+  const bool only_reads = node.op == ir::Op::view && graph_[node.operands[0]].operands.empty();
+  for (const UseId use_id : uses) {
+    const Use& use = groups_.use(use_id);
+    if (is_full(use.group) && !only_reads) return "the kernel that uses it is full";
+    if (node.op == ir::Op::reduce &&
+        groups_.loops(use).count() + node.as<ir::Reduction>().axes.size() > kMaxLoops) {
+      return "the kernel that uses it has too many loops";
+    }
+    const Position& at = groups_.position(use);
+    const auto is_complex = [](const Expr& index) { return index.complexity() > kMaxIndexComplexity; };
+    if (std::ranges::any_of(at.index, is_complex) || std::ssize(at.conditions) > kMaxIndexComplexity) {
+      return "its index is too complex";
+    }
+  }
+  return std::nullopt;
+}
+
+Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses) const {
+  const ir::Node& node = graph_[id];
+  if (node.op == ir::Op::view) return std::nullopt;  // its source answers for the work
+  if (node.op == ir::Op::concat && node.operands.size() > kMaxInlineParts) return "it has too many parts";
+
+  const NodeCost& cost = costs_[id];
+  const bool reduces = is_reduction_loop(node);
+  double computed = 0;
+  for (const UseId use_id : uses) {
+    const Use& use = groups_.use(use_id);
+    const LoopOrder& loops = groups_.loops(use);
+    const VariableSet variables = groups_.position(use).variables;
+    // A reduction is hoisted as far as it can be, and takes along what follows it.
+    const bool hoists = cost.reduced > 0 && keeps_parallelism(use, cost.reduced);
+    if (reduces && !hoists)
+      return "a reduction has too few results to share the kernel that uses it among tasks";
+    const VariableSet around =
+        hoists ? loops.fewest_around(variables) : loops.likely_around(variables, use.around);
+    computed += loops.iterations(around | (variables & loops.unrolled()));
+  }
+
+  const double work =
+      reduces ? (costs_[node.operands[0]].work + 1) * cost.reduced / cost.elements : cost.work;
+  if (work <= kAsCheapAsALoad) return std::nullopt;
+  const double code = reduces ? costs_[node.operands[0]].work + kStoreAndLoad : work;
+  if (code * static_cast<double>(uses.size() - 1) > kMaxRepeatedCode) return "it is used in too many places";
+  if ((computed - cost.elements) * work > cost.elements * kStoreAndLoad + kLaunch) {
+    return "computing it at each use would cost more than storing it";
+  }
+  return std::nullopt;
+}
+
+Refusal InliningPolicy::refusal(ir::NodeId node, std::span<const UseId> uses) const {
+  if (graph_[node].operands.empty() || uses.empty()) return std::nullopt;
+  const Refusal reason = illegal(node, uses);
+  return reason ? reason : unprofitable(node, uses);
+}
+
+bool InliningPolicy::can_store_at(UseId id) const {
+  const Use& use = groups_.use(id);
+  const Position& at = groups_.position(use);
+  const LoopOrder& loops = groups_.loops(use);
+  if (!at.conditions.empty() || is_full(use.group) || !keeps_parallelism(use, 0)) return false;
+  // A store is not worth turning the loops of a large kernel inside out.
+  const bool is_small = loops.iterations(use.around) <= tuning_.chunk;
+  const VariableSet around =
+      is_small ? loops.fewest_around(at.variables) : loops.likely_around(at.variables, use.around);
+  if (!at.variables.includes(around)) return false;
+
+  Expr in_order;
+  Expr count = 1;
+  for (const int variable : at.variables) {
+    in_order = in_order * loops.extent(variable) + Expr::variable(variable);
+    count = count * loops.extent(variable);
+  }
+  const Exprs& shape = graph_[use.node].shape;
+  return flat_index(at.index, row_major_strides(shape), loops.bounds()) == in_order &&
+         sizes_.assume_equal(count, product(shape));
+}
+
+bool InliningPolicy::can_share_loops(ir::NodeId node, ir::NodeId sibling, int group) const {
+  const NodeCost& a = costs_[node];
+  const NodeCost& b = costs_[sibling];
+  const bool same_way = a.pattern == b.pattern || a.pattern == 0 || b.pattern == 0;
+  return !is_full(group) && (a.sources & b.sources) != 0 && same_way;
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,46 @@
+// Whether a node may be computed where it is used, and whether that pays. Each refusal has its reason.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "passes/fusion/group_builder.h"
+#include "passes/fusion/node_costs.h"
+#include "passes/tuning.h"
+
+namespace plait::passes {
+
+using Refusal = std::optional<std::string_view>;
+
+// A concat of more parts is stored part by part: inside a kernel, every element would pay for every part.
+inline constexpr size_t kMaxInlineParts = 8;
+
+class InliningPolicy {
+ public:
+  InliningPolicy(const ir::Graph& graph, const GroupBuilder& groups, const ir::Target& target,
+                 ir::SizeOracle& sizes);
+
+  // To compute the node at every one of these uses of it.
+  Refusal refusal(ir::NodeId node, std::span<const UseId> uses) const;
+  // Whether the use runs over its node once, in order, in loops where a store costs nothing else.
+  bool can_store_at(UseId id) const;
+  // Whether a node with the group's shape gains by being stored in the same loops as `sibling`.
+  bool can_share_loops(ir::NodeId node, ir::NodeId sibling, int group) const;
+
+ private:
+  Refusal illegal(ir::NodeId node, std::span<const UseId> uses) const;
+  Refusal unprofitable(ir::NodeId node, std::span<const UseId> uses) const;
+  bool is_reduction_loop(const ir::Node& node) const;
+  bool is_full(int group) const;
+  // Whether the kernel still has tasks enough if `elements` of work are hoisted to the use's own loops.
+  bool keeps_parallelism(const Use& use, double elements) const;
+
+  const ir::Graph& graph_;
+  const GroupBuilder& groups_;
+  ir::SizeOracle& sizes_;
+  Tuning tuning_;
+  std::vector<NodeCost> costs_;
+};
+
+}  // namespace plait::passes

@@ -1,0 +1,30 @@
+// What it would cost to compute each node of a graph where it is used, judged before anything is fused.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/graph.h"
+#include "ir/size_oracle.h"
+
+namespace plait::passes {
+
+struct NodeCost {
+  double elements = 1;
+  // For one element, in additions, back to the inputs, broadcasts and reduction loops. Shared work counts
+  // each time.
+  double work = 0;
+  // Elements taken in by the reduction loop that this is, or follows with no broadcast between; else 0.
+  double reduced = 0;
+  // Values that share an input have a common bit. Others may too.
+  uint64_t sources = 0;
+  // Values made by reductions along the same axes have the same pattern; 0 if there is no reduction.
+  uint64_t pattern = 0;
+};
+
+std::vector<NodeCost> node_costs(const ir::Graph& graph, ir::SizeOracle& sizes);
+
+// The extents that a reduce node runs over.
+ir::Exprs reduced_extents(const ir::Graph& graph, const ir::Node& reduce);
+
+}  // namespace plait::passes

@@ -1,0 +1,43 @@
+// The arithmetic of each combiner, as statements: start a state, add an element, merge two states, finish.
+#pragma once
+
+#include "passes/lower/scope.h"
+
+namespace plait::passes {
+
+class Accumulator {
+ public:
+  Accumulator(ir::Combiner combiner, absl::InlinedVector<DType, 4> dtypes)
+      : combiner_(combiner), dtypes_(std::move(dtypes)) {}
+
+  size_t size() const { return dtypes_.size(); }
+  size_t total_size() const { return size() + (is_compensated() ? 1 : 0); }
+  // Whether long loops must go in short runs, to keep rounding errors from adding up.
+  bool needs_runs() const {
+    return is_float(dtypes_[0]) && info(combiner_).rounding == ir::Rounding::approximate &&
+           combiner_ != ir::Combiner::prod;
+  }
+  // Whether merge(a, b) has the bits of merge(b, a).
+  bool is_symmetric() const { return combiner_ != ir::Combiner::squared_deviations; }
+
+  // If `in_step`, every lane will take in as many elements as the others.
+  State start(Scope& scope, int lanes, bool in_step = false) const;
+  // Of two equal elements, the one added first wins.
+  State add(Scope& scope, const State& state, const State& element) const;
+  State merge(Scope& scope, const State& a, const State& b) const;
+  ValueId finish(Scope& scope, const State& state) const;
+
+  // A total of runs is a state and, for a sum, the rounding error of the merges so far.
+  State start_total(Scope& scope, int lanes) const;
+  State add_run(Scope& scope, const State& total, const State& run) const;
+  State total_to_state(Scope& scope, const State& total) const;
+
+ private:
+  bool is_compensated() const { return combiner_ == ir::Combiner::sum && needs_runs(); }
+  ValueId is_better(const Scope& scope, ValueId challenger, ValueId holder) const;
+
+  ir::Combiner combiner_;
+  absl::InlinedVector<DType, 4> dtypes_;
+};
+
+}  // namespace plait::passes

@@ -1,0 +1,117 @@
+#include "passes/lower/scope.h"
+
+#include <algorithm>
+
+#include "ir/graph.h"
+
+namespace plait::passes {
+
+Scope::Scope(ir::Kernel& kernel) : kernel_(&kernel), statements_(&kernel.body) { set_lanes(1); }
+
+Scope::Scope(Scope& parent, std::vector<ir::Statement>& statements)
+    : bound(parent.bound),
+      vector(parent.vector),
+      positions(parent.positions),
+      known(parent.known),
+      kernel_(parent.kernel_),
+      parent_(&parent),
+      statements_(&statements),
+      bounds_(parent.bounds_),
+      depth_(parent.depth_ + 1),
+      lanes_(parent.lanes_) {}
+
+State Scope::loop(ir::LoopKind kind, const Expr& begin, const Expr& end, const State& initial, Body body) {
+  const bool is_serial = kind == ir::LoopKind::serial || kind == ir::LoopKind::unrolled;
+  const std::optional<int64_t> trips = is_serial ? (end - begin).as_constant() : std::nullopt;
+  if (trips && *trips <= 0) return initial;
+  if (trips == 1) {
+    const auto inner = std::unique_ptr<Scope>(new Scope(*this, *statements_));
+    return body(*inner, begin, initial);
+  }
+
+  ir::Loop loop{.kind = kind, .variable = depth_ + 1, .begin = begin, .end = end};
+  // On the heap, because loops nest deeply and the stack may be small.
+  const auto inner = std::unique_ptr<Scope>(new Scope(*this, loop.body));
+  inner->bounds_.set_range(loop.variable, begin, end);
+  State current;
+  for (const ValueId value : initial) current.push_back(add_value(type_of(value)));
+  const State next = body(*inner, Expr::variable(loop.variable), current);
+  State results;
+  for (size_t k = 0; k < initial.size(); ++k) {
+    results.push_back(add_value(type_of(initial[k])));
+    loop.carried.push_back(
+        {initial[k], current[k], inner->widen(next[k], type_of(initial[k]).lanes), results[k]});
+  }
+  add(std::move(loop));
+  return results;
+}
+
+void Scope::set_lanes(int lanes) {
+  lanes_ = lanes;
+  bounds_.set_range(ir::kLane, 0, lanes);
+}
+
+int Scope::add_memory(ir::Space space, DType dtype, int64_t elements) const {
+  kernel_->memories.push_back({.space = space,
+                               .dtype = dtype,
+                               .alignment = ir::kBufferAlignment,
+                               .elements = elements,
+                               .written = true});
+  return static_cast<int>(kernel_->memories.size()) - 1;
+}
+
+ValueId Scope::add_value(ir::Type type) const {
+  kernel_->types.push_back(type);
+  return static_cast<ValueId>(kernel_->types.size()) - 1;
+}
+
+ValueId Scope::constant(ir::Literal value) {
+  Scope* root = this;
+  while (root->parent_ != nullptr) root = root->parent_;
+  const auto [entry, is_new] = root->constants_.try_emplace(value);
+  if (is_new) {
+    entry->second = add_value({value.dtype});
+    root->add(ir::Constant{entry->second, value});
+  }
+  return entry->second;
+}
+
+ValueId Scope::compute(ir::Op op, DType dtype, absl::InlinedVector<ValueId, 4> operands) const {
+  int lanes = 1;
+  for (const ValueId operand : operands) lanes = std::max(lanes, type_of(operand).lanes);
+  const ValueId result = add_value({dtype, lanes});
+  add(ir::Compute{result, op, std::move(operands)});
+  return result;
+}
+
+ValueId Scope::compute(ir::Op op, absl::InlinedVector<ValueId, 4> operands) const {
+  const DType dtype =
+      info(op).typing == ir::Typing::compare ? DType::boolean : type_of(operands.back()).dtype;
+  return compute(op, dtype, std::move(operands));
+}
+
+ValueId Scope::predicate(Conditions conditions) const {
+  const bool by_lane =
+      std::ranges::any_of(conditions, [](const Expr& e) { return e.variables().contains(ir::kLane); });
+  const ValueId result = add_value({DType::boolean, by_lane ? lanes_ : 1});
+  add(ir::Predicate{result, std::move(conditions)});
+  return result;
+}
+
+ValueId Scope::load(ir::Access access, int lanes) const {
+  const ValueId result = add_value({kernel_->memories[access.memory].dtype, lanes});
+  add(ir::Load{result, std::move(access)});
+  return result;
+}
+
+ValueId Scope::shuffle(absl::InlinedVector<ValueId, 2> sources, std::vector<int> pattern) const {
+  const ValueId result = add_value({type_of(sources[0]).dtype, static_cast<int>(pattern.size())});
+  add(ir::Shuffle{result, std::move(sources), std::move(pattern)});
+  return result;
+}
+
+ValueId Scope::widen(ValueId value, int lanes) const {
+  return type_of(value).lanes == lanes ? value : shuffle({value}, std::vector<int>(lanes, 0));
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,86 @@
+#include "passes/pipeline.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "passes/fusion/build_nest.h"
+#include "passes/fusion/fuse.h"
+#include "passes/graph/drop_dead_nodes.h"
+#include "passes/graph/fold_constants.h"
+#include "passes/graph/fold_views.h"
+#include "passes/graph/merge_common_nodes.h"
+#include "passes/graph/widen_halves.h"
+#include "passes/lower/lower.h"
+#include "passes/nest/coalesce_loops.h"
+#include "passes/nest/split_divided_loops.h"
+#include "passes/nest/split_reductions.h"
+#include "passes/nest/unroll_loops.h"
+#include "passes/plan_builder.h"
+#include "passes/reuse_buffers.h"
+#include "passes/schedule/schedule_cpu.h"
+#include "passes/schedule/schedule_gpu.h"
+#include "passes/schedule/vector_loops.h"
+
+namespace plait::passes {
+namespace {
+
+Nest reshape_loops(Nest nest, const ir::Target& target, ir::SizeOracle& sizes) {
+  nest = split_divided_loops(std::move(nest), sizes);
+  nest = coalesce_loops(std::move(nest), sizes);
+  nest = unroll_tiny_loops(std::move(nest), sizes);
+
+  const auto cost = [&](const Nest& form) {
+    return choose_vector_loops(form, Estimates(form, sizes), target).cost;
+  };
+  std::optional<Nest> unrolled = unroll_short_reductions(nest, sizes);
+  return unrolled && cost(*unrolled) < cost(nest) ? *std::move(unrolled) : std::move(nest);
+}
+
+NestLaunches launches_for(Nest nest, const ir::Target& target, PlanBuilder& plan, ir::SizeOracle& sizes) {
+  NestLaunches result;
+  const auto launch = [&](const Nest& part) -> ir::Launch& {
+    const Schedule schedule =
+        target.is_gpu() ? schedule_for_gpu(part, target, sizes) : schedule_for_cpu(part, target, sizes);
+    return result.launches.emplace_back(plan.add_kernel(part, lower(part, schedule), sizes));
+  };
+  nest = reshape_loops(std::move(nest), target, sizes);
+  while (std::optional<SplitNest> split = split_reductions(nest, target, sizes)) {
+    launch(split->chunks).reason = "a long reduction is split into chunks";
+    nest = std::move(split->rest);
+  }
+  launch(nest);
+  result.memories = std::move(nest.memories);
+  return result;
+}
+
+}  // namespace
+
+ir::Graph optimize(const ir::Graph& graph, ir::SizeOracle& sizes) {
+  ir::Graph result = widen_halves(graph);
+  result = fold_views(std::move(result), sizes);
+  result = fold_constants(std::move(result));
+  result = merge_common_nodes(std::move(result));
+  return drop_dead_nodes(std::move(result));
+}
+
+ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Options& options,
+                    ir::SizeOracle& sizes) {
+  const ir::Graph optimized = optimize(graph, sizes);
+  verify(optimized);
+  const Fusion fusion = fuse(optimized, target, options.fuse, sizes);
+
+  PlanBuilder builder(optimized, fusion.buffers);
+  absl::flat_hash_map<Nest, NestLaunches> scheduled;
+  for (auto group = fusion.groups.rbegin(); group != fusion.groups.rend(); ++group) {
+    BoundNest bound = build_nest(optimized, fusion, *group, sizes);
+    const auto [entry, is_new] = scheduled.try_emplace(std::move(bound.nest));
+    if (is_new) entry->second = launches_for(entry->first, target, builder, sizes);
+    builder.add_launches(entry->second, std::move(bound), group->reason);
+  }
+
+  ir::Plan plan = reuse_buffers(std::move(builder).finish());
+  plan.guards = sizes.guards();
+  verify(plan);
+  return plan;
+}
+
+}  // namespace plait::passes

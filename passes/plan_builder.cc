@@ -1,0 +1,62 @@
+#include "passes/plan_builder.h"
+
+#include <algorithm>
+
+#include "passes/lower/number_sizes.h"
+#include "passes/nest/estimates.h"
+
+namespace plait::passes {
+namespace {
+
+// Sets the launch's work to the iterations of the deepest loop, and spreads the cost of the whole nest over
+// them.
+void estimate_work(ir::Launch& launch, const Nest& nest, ir::SizeOracle& sizes) {
+  const Estimates estimates(nest, sizes);
+  for (int variable = 0; variable < nest.variable_count(); ++variable) {
+    if (estimates.iterations(estimates.surroundings(variable)) < estimates.elements()) continue;
+    launch.work = 1;
+    for (const int loop : estimates.surroundings(variable))
+      launch.work = launch.work * longest(nest.extents[loop]);
+  }
+  double cost = 0;
+  for (const Nest::Value& value : nest.values)
+    cost += cost_of(nest, value) * estimates.iterations(estimates.place_of(value));
+  for (const Nest::Store& store : nest.stores) cost += estimates.iterations(store.loops);
+  launch.cost_per_element = static_cast<int>(std::max(1.0, cost / estimates.elements()));
+}
+
+}  // namespace
+
+PlanBuilder::PlanBuilder(const ir::Graph& graph, std::vector<ir::PlanBuffer> buffers)
+    : plan_{.size_count = graph.size_count,
+            .scalar_count = graph.scalar_count,
+            .buffers = std::move(buffers)} {}
+
+ir::Launch PlanBuilder::add_kernel(const Nest& nest, LoweredNest lowered, ir::SizeOracle& sizes) {
+  ir::Launch launch{.scalars = std::move(lowered.scalars), .tasks = lowered.tasks};
+  if (plan_.size_count > 0) launch.sizes = number_sizes(lowered.kernel);
+  for (const int memory : lowered.memories) launch.buffers.push_back({memory, 0});
+  estimate_work(launch, nest, sizes);
+
+  const auto [entry, is_new] = kernel_numbers_.try_emplace(to_string(lowered.kernel), plan_.kernels.size());
+  if (is_new) plan_.kernels.push_back(std::move(lowered.kernel));
+  launch.kernel = entry->second;
+  return launch;
+}
+
+void PlanBuilder::add_launches(const NestLaunches& launches, BoundNest bound, std::string_view reason) {
+  for (size_t memory = bound.buffers.size(); memory < launches.memories.size(); ++memory) {
+    const Nest::Memory& partial = launches.memories[memory];
+    bound.buffers.push_back({static_cast<int>(plan_.buffers.size()), 0});
+    plan_.buffers.push_back(
+        {ir::PlanBuffer::Role::temporary, 0, partial.elements * byte_size(partial.dtype)});
+  }
+  for (ir::Launch launch : launches.launches) {
+    for (ir::BufferArgument& argument : launch.buffers) argument = bound.buffers[argument.buffer];
+    for (int& scalar : launch.scalars) scalar = bound.scalars[scalar];
+    if (launch.reason.empty()) launch.reason = reason;
+    plan_.launches.push_back(std::move(launch));
+  }
+}
+
+}  // namespace plait::passes

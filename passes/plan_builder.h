@@ -1,0 +1,35 @@
+// Collects launches into a plan: binds lowered nests to buffers, and keeps one copy of each kernel.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "ir/plan.h"
+#include "ir/size_oracle.h"
+#include "passes/fusion/build_nest.h"
+#include "passes/lower/lower.h"
+
+namespace plait::passes {
+
+// The launches that compute a nest. Their buffers and scalars are still the nest's numbers.
+struct NestLaunches {
+  std::vector<ir::Launch> launches;
+  std::vector<Nest::Memory> memories;  // the nest's own, then any that hold partial results
+};
+
+class PlanBuilder {
+ public:
+  PlanBuilder(const ir::Graph& graph, std::vector<ir::PlanBuffer> buffers);
+
+  ir::Launch add_kernel(const Nest& nest, LoweredNest lowered, ir::SizeOracle& sizes);
+  void add_launches(const NestLaunches& launches, BoundNest bound, std::string_view reason);
+  ir::Plan finish() && { return std::move(plan_); }
+
+ private:
+  ir::Plan plan_;
+  absl::flat_hash_map<std::string, int> kernel_numbers_;
+};
+
+}  // namespace plait::passes

@@ -1,0 +1,21 @@
+// What both schedulers ask about the way that a nest touches memory.
+#pragma once
+
+#include <optional>
+
+#include "passes/nest/estimates.h"
+#include "passes/schedule/schedule.h"
+
+namespace plait::passes {
+
+// The loads that the vector loop `along` would gather, and that are adjacent along another of the `parallel`
+// loops.
+std::optional<Tile> find_tile(const Nest& nest, const Estimates& estimates, VariableSet parallel, int along);
+
+// i32 if every index, every part of one and every extent fits with room to spare; else i64.
+DType narrowest_index_dtype(const Nest& nest, ir::SizeOracle& sizes);
+
+// Whether the index is a multiple of `factor` wherever `variable` is, and rises by one with it.
+bool is_aligned_along(const Expr& index, int variable, int64_t factor, ir::SizeOracle& sizes);
+
+}  // namespace plait::passes

@@ -1,0 +1,65 @@
+// Schedule: every decision about how a nest runs. Any schedule that keeps these rules computes the same
+// elements.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "passes/nest/nest.h"
+
+namespace plait::passes {
+
+// Which of a GPU block's two dimensions of threads shares out a loop.
+enum class Threads : uint8_t { none, lanes, rows };
+
+// One step of a loop covers threads * lanes adjacent iterations. Of nested loops, at most one has several
+// lanes, and at most one has each kind of threads.
+struct LoopSchedule {
+  int lanes = 1;
+  Threads threads = Threads::none;
+  // Iterations in one task, if tasks share the loop out: a whole number of steps.
+  int64_t block = 1;
+  // If not 0, the loop never takes more steps than this, so values can be kept for each of them.
+  int64_t max_steps = 0;
+  // Conditions on this variable alone that fail only near its ends. Steps where all hold run without them.
+  Conditions interior;
+};
+
+// Some loads run across the vector loop in memory. Each task first copies their tile, transposed, to fast
+// memory.
+struct Tile {
+  int across = 0;  // the loop that they are adjacent along
+  int along = 0;   // the vector loop
+  int width = 1;   // of the squares that are transposed in registers
+  std::vector<Nest::ValueId> loads;
+};
+
+struct Schedule {
+  bool on_gpu = false;
+  int lane_threads = 1;
+  int row_threads = 1;
+
+  std::vector<LoopSchedule> loops;  // for each variable
+  std::vector<int> tasks;           // the loops that tasks share out, the slowest first
+  std::optional<Tile> tile;
+
+  std::vector<bool> kept;  // for each value: whether one loop keeps it for the later loops over its variable
+  std::vector<Expr> prefetch;  // for each value: how many elements ahead of a load to prefetch, or 0
+  std::vector<bool> streams;   // for each store: whether whole steps go past the cache
+  DType index_dtype = DType::i64;
+
+  explicit Schedule(const Nest& nest)
+      : loops(nest.extents.size()),
+        kept(nest.values.size()),
+        prefetch(nest.values.size()),
+        streams(nest.stores.size()) {}
+
+  int threads(Threads kind) const {
+    return kind == Threads::none ? 1 : kind == Threads::lanes ? lane_threads : row_threads;
+  }
+  int64_t step(int variable) const {
+    return int64_t{loops[variable].lanes} * threads(loops[variable].threads);
+  }
+};
+
+}  // namespace plait::passes

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from mpmath import mp  # type: ignore[import-untyped]
+from mpmath import mp
 
 Real: TypeAlias = Any  # mpmath's numbers have no static type
 Function: TypeAlias = Callable[[Real], Real]
@@ -89,7 +89,9 @@ def after_identity(function: Function, low: Real, high: Real, terms: int) -> Fit
 
 def even(function: Function, radius: Real, terms: int) -> Fit:
     """function(r) = 1 + z P(z), where z = r^2"""
-    return Fit(lambda z: (function(mp.sqrt(z)) - 1) / z, lambda z: z / function(mp.sqrt(z)), 0, radius**2, terms)
+    return Fit(
+        lambda z: (function(mp.sqrt(z)) - 1) / z, lambda z: z / function(mp.sqrt(z)), 0, radius**2, terms
+    )
 
 
 def odd(function: Function, radius: Real, terms: int) -> Fit:
@@ -120,16 +122,26 @@ def polynomials() -> list[tuple[str, str, Fit, Fit]]:
     half_ln2 = mp.ln2 / 2 * 1.0001
     quarter_turn = mp.pi / 4 * 1.01  # the margins allow for the rounding in a reduction
 
-    def both(make: Callable[..., Fit], *arguments: Function | Real, terms: tuple[int, int]) -> tuple[Fit, Fit]:
+    def both(
+        make: Callable[..., Fit], *arguments: Function | Real, terms: tuple[int, int]
+    ) -> tuple[Fit, Fit]:
         return make(*arguments, terms[0]), make(*arguments, terms[1])
 
     return [
         ("kExp", "e^r = 1 + r P(r)", *both(after_one, mp.exp, half_ln2, terms=(5, 11))),
         ("kExp2", "2^r = 1 + r P(r)", *both(after_one, lambda r: 2**r, mp.mpf(0.5), terms=(5, 11))),
-        ("kExpm1", "e^r - 1 = r + r^2 P(r)", *both(after_identity, mp.expm1, -half_ln2, half_ln2, terms=(5, 11))),
-        ("kLog1p", "ln(1 + r) = r + r^2 P(r)", *both(after_identity, mp.log1p, mp.mpf(-0.25), 0.5, terms=(8, 20))),
+        (
+            "kExpm1",
+            "e^r - 1 = r + r^2 P(r)",
+            *both(after_identity, mp.expm1, -half_ln2, half_ln2, terms=(5, 11)),
+        ),
+        (
+            "kLog1p",
+            "ln(1 + r) = r + r^2 P(r)",
+            *both(after_identity, mp.log1p, mp.mpf(-0.25), 0.5, terms=(8, 20)),
+        ),
         ("kSinh", "sinh r = r + r^3 P(r^2)", *both(odd, mp.sinh, mp.one, terms=(3, 7))),
-        ("kTanh", "tanh r = r + r^3 P(r^2)", *both(odd, mp.tanh, half_ln2 / 2, terms=(2, 6))),
+        ("kTanh", "tanh r = r + r^3 P(r^2)", *both(odd, mp.tanh, half_ln2 / 2, terms=(3, 6))),
         ("kSin", "sin r = r + r^3 P(r^2)", *both(odd, mp.sin, quarter_turn, terms=(3, 6))),
         ("kCos", "cos r = 1 + r^2 P(r^2)", *both(even, mp.cos, quarter_turn, terms=(4, 7))),
         ("kAtan", "atan r = r + r^3 P(r^2)", *both(odd, mp.atan, mp.one, terms=(8, 20))),
@@ -144,7 +156,9 @@ def erf_piece(index: int) -> list[Real]:
     if index == 0:
         fit = Fit(lambda d: mp.erf(d) / d, lambda d: d / mp.erf(d), 0, radius, ERF_PIECE_TERMS - 1)
         return [mp.zero, *remez(fit, "f32")[0]]
-    fit = Fit(lambda d: mp.erf(center + d), lambda d: 1 / mp.erf(center + d), -radius, radius, ERF_PIECE_TERMS)
+    fit = Fit(
+        lambda d: mp.erf(center + d), lambda d: 1 / mp.erf(center + d), -radius, radius, ERF_PIECE_TERMS
+    )
     return remez(fit, "f32")[0]
 
 
@@ -190,7 +204,9 @@ def main() -> None:
         ("kLog10Of2Parts", "log10 2", mp.log10(2), 2),
         ("kHalfPiParts", "pi / 2", mp.pi / 2, 3),
     ):
-        print_table(name, f"{meaning}, as a sum of positive parts.", *(split(value, parts, d) for d in ("f32", "f64")))
+        print_table(
+            name, f"{meaning}, as a sum of positive parts.", *(split(value, parts, d) for d in ("f32", "f64"))
+        )
     for name, meaning, f32_fit, f64_fit in polynomials():
         (f32, f32_error), (f64, f64_error) = remez(f32_fit, "f32"), remez(f64_fit, "f64")
         errors = " and ".join(f"2^{float(mp.log(error, 2)):.1f}" for error in (f32_error, f64_error))

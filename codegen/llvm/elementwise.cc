@@ -34,10 +34,16 @@ std::optional<Value> inline_function(Op op, Operands x) {
     case Op::sin:   return sin(x[0]);
     case Op::cos:   return cos(x[0]);
     case Op::tan:   return tan(x[0]);
+    case Op::asin:  return asin(x[0]);
+    case Op::acos:  return acos(x[0]);
     case Op::atan:  return atan(x[0]);
+    case Op::atan2: return atan2(x[0], x[1]);
     case Op::sinh:  return sinh(x[0]);
     case Op::cosh:  return cosh(x[0]);
     case Op::tanh:  return tanh(x[0]);
+    case Op::asinh: return asinh(x[0]);
+    case Op::acosh: return acosh(x[0]);
+    case Op::atanh: return atanh(x[0]);
     case Op::erf:   return erf(x[0]);
     default:        return std::nullopt;
   }

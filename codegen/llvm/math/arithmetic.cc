@@ -9,6 +9,16 @@
 namespace plait::codegen::math {
 namespace {
 
+// Each bit as at least two of the three have it. AVX-512 takes one instruction, which LLVM does not find.
+Value majority(Value a, Value b, Value c) {
+  constexpr int kTruthTable = 0b11101000;
+  const bool fills_a_register = a.context().lanes * ir::bit_size(a.dtype()) >= 512;
+  if (!a.target().has_avx512 || !fills_a_register) return (a & b) | ((a | b) & c);
+  const char* name =
+      a.dtype() == DType::u32 ? "llvm.x86.avx512.pternlog.d.512" : "llvm.x86.avx512.pternlog.q.512";
+  return call_intrinsic(a.context(), name, a.dtype(), {a, b, c, kTruthTable});
+}
+
 enum class Extreme : uint8_t { maximum, minimum };
 
 Value extreme_of(Extreme extreme, Value a, Value b) {
@@ -25,12 +35,11 @@ Value extreme_of(Extreme extreme, Value a, Value b) {
   }
 
   // The two orders disagree only on zeros of both signs and on NaN. A NaN survives the union of the bits, and
-  // so does a minus sign, which the maximum then takes out.
+  // so does a minus sign, which the maximum keeps only if both have it.
   const Value one_way = bounded(a, b).bits();
   const Value other_way = bounded(b, a).bits();
-  const Value either = one_way | other_way;
-  if (!is_maximum) return either.reinterpret(a.dtype());
-  return (either ^ ((one_way ^ other_way) & a.like(-0.0).bits())).reinterpret(a.dtype());
+  if (!is_maximum) return (one_way | other_way).reinterpret(a.dtype());
+  return majority(one_way, other_way, ~a.like(-0.0).bits()).reinterpret(a.dtype());
 }
 
 struct Division {

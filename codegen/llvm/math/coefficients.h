@@ -74,9 +74,9 @@ inline constexpr double kSinhF64[] = {
     0x1.ae64671b05651p-26, 0x1.611a5624ddb7fp-33, 0x1.b4c7588e3d4b9p-41};
 inline constexpr Coefficients kSinh = {kSinhF32, kSinhF64};
 
-// tanh r = r + r^3 P(r^2), with relative errors of 2^-24.1 and 2^-57.5.
+// tanh r = r + r^3 P(r^2), with relative errors of 2^-32.0 and 2^-57.5.
 inline constexpr double kTanhF32[] = {
-    -0x1.554feep-2, 0x1.0c8176p-3};
+    -0x1.55554ep-2, 0x1.1105ccp-3, -0x1.aff09ap-5};
 inline constexpr double kTanhF64[] = {
     -0x1.55555555554bdp-2, 0x1.11111110e0b9dp-3, -0x1.ba1ba11713173p-5, 0x1.664eca007b02dp-6,
     -0x1.223c7dcd1e5cap-7, 0x1.c385959424b8bp-9};

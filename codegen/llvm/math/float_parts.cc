@@ -1,14 +1,10 @@
 #include "codegen/llvm/math/float_parts.h"
 
 #include <cmath>
-#include <limits>
 #include <string>
 
 namespace plait::codegen::math {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 // Parameters of the AVX-512 intrinsics.
 constexpr int kAllLanes = -1;

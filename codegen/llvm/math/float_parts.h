@@ -2,11 +2,15 @@
 // any.
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include "codegen/llvm/math/value.h"
 
 namespace plait::codegen::math {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 inline bool is_f32(const Value& x) { return x.dtype() == DType::f32; }
 inline int fraction_bits(const Value& x) { return is_f32(x) ? 23 : 52; }

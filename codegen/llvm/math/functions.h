@@ -21,6 +21,9 @@ Value log(Value x);
 Value log2(Value x);
 Value log10(Value x);
 Value log1p(Value x);
+Value asinh(Value x);
+Value acosh(Value x);
+Value atanh(Value x);
 
 // power.cc
 Value rsqrt(Value x);
@@ -31,6 +34,9 @@ Value hypot_f32(Value x, Value y);
 Value sin(Value x);
 Value cos(Value x);
 Value tan(Value x);
+Value asin(Value x);
+Value acos(Value x);
 Value atan(Value x);
+Value atan2(Value y, Value x);
 
 }  // namespace plait::codegen::math

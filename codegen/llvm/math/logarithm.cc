@@ -1,3 +1,4 @@
+#include <cmath>
 #include <numbers>
 
 #include "codegen/llvm/math/coefficients.h"
@@ -16,6 +17,12 @@ struct Logarithm {
 Logarithm split_logarithm(Value x) {
   const auto [significand, exponent] = decompose(x);
   return {exponent, identity_plus(significand - 1, kLog1p)};
+}
+
+// ln(1 + excess), which is ln(2 x) once x is so large that the formula for the excess might overflow.
+Value log1p_or_log_of_twice(Value excess, Value x) {
+  const Value is_large = x > std::ldexp(1.0, fraction_bits(x) + 2);
+  return log1p(select(is_large, x, excess)) + select(is_large, x.like(std::numbers::ln2), 0);
 }
 
 }  // namespace
@@ -42,6 +49,18 @@ Value log1p(Value x) {
   const Value sum = 1 + x;
   const Value correction = (x - (sum - 1)) / sum;
   return select(sum == 1, x, log(sum) + select(correction < 1, correction, 1));
+}
+
+Value asinh(Value x) {
+  const Value a = abs(x);
+  return copysign(log1p_or_log_of_twice(fma(a, a / (1 + sqrt(fma(a, a, 1))), a), a), x);
+}
+
+Value acosh(Value x) { return select(x < 1, kNaN, log1p_or_log_of_twice((x - 1) + sqrt(fma(x, x, -1)), x)); }
+
+Value atanh(Value x) {
+  const Value a = abs(x);
+  return copysign(0.5 * log1p((a + a) / (1 - a)), x);
 }
 
 }  // namespace plait::codegen::math

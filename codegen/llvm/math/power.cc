@@ -1,4 +1,3 @@
-#include <limits>
 
 #include "codegen/llvm/math/float_parts.h"
 #include "codegen/llvm/math/functions.h"
@@ -6,9 +5,6 @@
 
 namespace plait::codegen::math {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 // The binomial series: (1 - e)^(-1/2) = 1 + e P(e).
 constexpr double kBinomial[] = {1.0 / 2, 3.0 / 8, 5.0 / 16, 35.0 / 128};

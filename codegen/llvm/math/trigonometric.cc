@@ -39,6 +39,16 @@ Value sine_after_quarters(const Reduced& angle, int extra_quarters) {
   return (value.bits() ^ sign).reinterpret(value.dtype());
 }
 
+// The angle of the point (run, rise), where neither is negative.
+Value first_quadrant_angle(Value rise, Value run) {
+  const Value is_steep = rise > run;
+  const Value slope = select(is_steep, run, rise) / select(is_steep, rise, run);
+  const Value angle = odd_polynomial(slope, kAtan);
+  return select(is_steep, pi / 2 - angle, angle);
+}
+
+Value other_leg(Value x) { return sqrt(fma(-x, x, 1)); }
+
 }  // namespace
 
 Value sin(Value x) { return unless_huge(x, sine_after_quarters(reduce(x), 0), "sin"); }
@@ -50,10 +60,21 @@ Value tan(Value x) {
   return unless_huge(x, select(is_even, sine, -cosine) / select(is_even, cosine, sine), "tan");
 }
 
-Value atan(Value x) {
-  const Value is_steep = abs(x) > 1;
-  const Value angle = odd_polynomial(select(is_steep, 1 / x, x), kAtan);
-  return select(is_steep, copysign(pi / 2, x) - angle, angle);
+Value atan(Value x) { return copysign(first_quadrant_angle(abs(x), x.like(1)), x); }
+Value asin(Value x) { return copysign(first_quadrant_angle(abs(x), other_leg(x)), x); }
+
+Value acos(Value x) {
+  const Value angle = first_quadrant_angle(other_leg(x), abs(x));
+  return select(x < 0, pi - angle, angle);
+}
+
+Value atan2(Value y, Value x) {
+  const Value rise = abs(y);
+  const Value run = abs(x);
+  // Two zeros or two infinities have no slope.
+  const Value on_diagonal = select(rise == 0, rise, pi / 4);
+  const Value angle = select(rise == run, on_diagonal, first_quadrant_angle(rise, run));
+  return copysign(select(copysign(1, x) < 0, pi - angle, angle), y);
 }
 
 }  // namespace plait::codegen::math

@@ -1,6 +1,5 @@
 #include "codegen/llvm/math/value.h"
 
-#include <algorithm>
 #include <numeric>
 #include <string>
 #include <utility>
@@ -108,13 +107,17 @@ int lanes_of(llvm::Value* vector) {
   return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
 }
 
-// The lanes [first, first + count) of a scalar or a vector. Those past its end repeat its last one.
+// The lanes [first, first + count) of a scalar or a vector. Those past its end are poison.
 llvm::Value* slice(llvm::IRBuilderBase& builder, llvm::Value* value, int first, int count) {
-  if (!value->getType()->isVectorTy()) return builder.CreateVectorSplat(count, value);
+  if (!value->getType()->isVectorTy()) {
+    return builder.CreateInsertElement(with_lanes(value->getType(), count), value, uint64_t{0});
+  }
   if (count == 1) return builder.CreateExtractElement(value, first);
   if (count == lanes_of(value) && first == 0) return value;
   llvm::SmallVector<int, 64> mask;
-  for (int lane = first; lane < first + count; ++lane) mask.push_back(std::min(lane, lanes_of(value) - 1));
+  for (int lane = first; lane < first + count; ++lane) {
+    mask.push_back(lane < lanes_of(value) ? lane : llvm::PoisonMaskElem);
+  }
   return builder.CreateShuffleVector(value, mask);
 }
 

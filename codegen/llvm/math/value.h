@@ -132,6 +132,7 @@ Value call_libm(std::string_view name, std::span<const Value> arguments);
 using IntrinsicArgument = std::variant<Value, int, std::span<const double>>;
 
 // Calls a target's intrinsic, which has a fixed number of lanes, as often as it takes to cover the values.
+// It must work lane by lane, as the lanes left over hold anything.
 Value call_intrinsic(const Context& context, std::string_view name, DType result,
                      std::initializer_list<IntrinsicArgument> arguments);
 

@@ -77,6 +77,7 @@ void describe_x86(ir::Target& target, const Features& features) {
     target.vector_registers = 32;
     target.min_masked_bytes = 1;
     target.min_gathered_bytes = 4;
+    target.has_avx512 = true;
   } else if (features.contains("avx2")) {
     target.vector_bytes = 32;
     target.min_masked_bytes = 4;

@@ -38,7 +38,9 @@ Wide library_function(Op op, Wide x, Wide y) {
     case Op::acosh: return std::acosh(x);
     case Op::atanh: return std::atanh(x);
     case Op::erf: return std::erf(x);
-    case Op::pow: return std::pow(x, y);
+    // glibc's powl gives infinity for -inf to the power -2^63.
+    case Op::pow:
+      return std::isinf(x) ? std::pow(static_cast<double>(x), static_cast<double>(y)) : std::pow(x, y);
     case Op::atan2: return std::atan2(x, y);
     case Op::hypot: return std::hypot(x, y);
     default: ir::fail("not an approximate op");

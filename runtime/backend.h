@@ -1,0 +1,48 @@
+// All that the rest of the runtime knows about a kind of device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "ir/kernel.h"
+#include "ir/target.h"
+#include "runtime/buffer.h"
+#include "runtime/stage.h"
+
+namespace plait::runtime {
+
+struct LaunchSize {
+  int64_t tasks = 1;  // the extent of the parallel or grid loop
+  double additions = 0;
+  int max_threads = 1;  // of the host
+};
+
+// Safe to launch on any number of threads at once.
+class CompiledKernel {
+ public:
+  virtual ~CompiledKernel() = default;
+
+  // Device memory that the launch needs for itself.
+  virtual size_t scratch_bytes(const LaunchSize& size) const = 0;
+  // `arguments` are in the order that ir::Kernel describes, one word each.
+  virtual void launch(std::span<const uint64_t> arguments, const LaunchSize& size,
+                      std::byte* scratch) const = 0;
+};
+
+// There is one for each target, and it is never destroyed: its address stands for the target in keys.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const ir::Target& target() const = 0;
+  virtual BufferRef allocate(size_t bytes) const = 0;
+  virtual void copy_to_host(std::span<std::byte> host, const std::byte* device) const = 0;
+  virtual std::unique_ptr<const CompiledKernel> compile(const ir::Kernel& kernel) const = 0;
+  // For a stage that comes after the plan.
+  virtual std::string to_text(const ir::Kernel& kernel, Stage stage) const = 0;
+};
+
+}  // namespace plait::runtime

@@ -1,0 +1,84 @@
+// Memory that holds tensors' elements, shared by reference count.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+#include "runtime/free_list.h"
+
+namespace plait::runtime {
+
+class BufferRef;
+
+class Buffer : public Pooled<Buffer> {
+ public:
+  enum class Origin : uint8_t {
+    pooled,    // from plait's allocator
+    adopted,   // given to plait for good
+    borrowed,  // still the caller's, and never written
+  };
+
+  // Uninitialised host memory, aligned to ir::kBufferAlignment. Throws OutOfMemory.
+  static BufferRef allocate(size_t bytes);
+  // `release`, if not empty, is called once the last reference is gone.
+  static BufferRef adopt(void* data, size_t bytes, std::function<void()> release);
+  static BufferRef borrow(const void* data, size_t bytes, std::function<void()> release);
+
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer();
+
+  const std::byte* data() const { return data_; }
+  std::byte* mutable_data() const;
+  size_t size() const { return size_; }
+  Origin origin() const { return origin_; }
+
+  bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
+  bool overlaps(const std::byte* begin, size_t bytes) const;
+
+ private:
+  friend class BufferRef;
+
+  Buffer(Origin origin, void* data, size_t bytes, std::function<void()> release)
+      : origin_(origin), data_(static_cast<std::byte*>(data)), size_(bytes), release_(std::move(release)) {}
+
+  std::atomic<int64_t> references_ = 1;
+  Origin origin_;
+  std::byte* data_;
+  size_t size_;
+  std::function<void()> release_;
+};
+
+class BufferRef {
+ public:
+  BufferRef() = default;
+  BufferRef(const BufferRef& other) : buffer_(other.buffer_) {
+    if (buffer_ != nullptr) buffer_->references_.fetch_add(1, std::memory_order_relaxed);
+  }
+  BufferRef(BufferRef&& other) noexcept : buffer_(std::exchange(other.buffer_, nullptr)) {}
+  BufferRef& operator=(BufferRef other) noexcept {
+    std::swap(buffer_, other.buffer_);
+    return *this;
+  }
+  ~BufferRef() {
+    if (buffer_ == nullptr) return;
+    if (!buffer_->is_shared() || buffer_->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      delete buffer_;
+    }
+  }
+
+  Buffer* operator->() const { return buffer_; }
+  Buffer& operator*() const { return *buffer_; }
+  bool operator==(const BufferRef&) const = default;
+
+ private:
+  friend class Buffer;
+  explicit BufferRef(Buffer* buffer) : buffer_(buffer) {}
+
+  Buffer* buffer_ = nullptr;
+};
+
+}  // namespace plait::runtime

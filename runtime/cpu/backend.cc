@@ -1,0 +1,94 @@
+#include "runtime/cpu/backend.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <stdexcept>
+#include <utility>
+
+#include "codegen/llvm/compile.h"
+#include "runtime/cpu/allocator.h"
+#include "runtime/cpu/loader.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/fork.h"
+
+namespace plait::runtime {
+namespace {
+
+// A few microseconds of vector code: with less to do, a thread costs more than it saves.
+constexpr double kAdditionsPerThread = 1 << 17;
+
+int threads_for(const LaunchSize& size) {
+  const auto limit = static_cast<double>(std::min<int64_t>(size.max_threads, size.tasks));
+  return static_cast<int>(std::max(1.0, std::min(size.additions / kAdditionsPerThread, limit)));
+}
+
+class CpuKernel final : public CompiledKernel {
+ public:
+  CpuKernel(const ir::Kernel& kernel, const ir::Target& target)
+      : code_(codegen::compile_to_object(kernel, target)),
+        function_(code_.function()),
+        scratch_per_thread_(
+            codegen::scratch_bytes(kernel) == 0 ? 0 : block_size(codegen::scratch_bytes(kernel))) {}
+
+  size_t scratch_bytes(const LaunchSize& size) const override {
+    return scratch_per_thread_ == 0 ? 0 : scratch_per_thread_ * threads_for(size);
+  }
+
+  void launch(std::span<const uint64_t> arguments, const LaunchSize& size,
+              std::byte* scratch) const override {
+    int32_t status = 0;
+    parallel_for(size.tasks, threads_for(size), [&](int64_t first, int64_t end, int seat) {
+      function_(arguments.data(), first, end, scratch + seat * scratch_per_thread_, &status);
+    });
+  }
+
+ private:
+  LoadedCode code_;
+  codegen::KernelFunction* function_;
+  size_t scratch_per_thread_;  // whole cache lines
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(ir::Target target) : target_(std::move(target)) {}
+
+  const ir::Target& target() const override { return target_; }
+
+  BufferRef allocate(size_t bytes) const override { return Buffer::allocate(bytes); }
+
+  void copy_to_host(std::span<std::byte> host, const std::byte* device) const override {
+    std::memmove(host.data(), device, host.size());
+  }
+
+  std::unique_ptr<const CompiledKernel> compile(const ir::Kernel& kernel) const override {
+    return std::make_unique<CpuKernel>(kernel, target_);
+  }
+
+  std::string to_text(const ir::Kernel& kernel, Stage stage) const override {
+    return stage == Stage::assembly ? codegen::to_assembly(kernel, target_)
+                                    : codegen::to_llvm_text(kernel, target_);
+  }
+
+ private:
+  ir::Target target_;
+};
+
+}  // namespace
+
+const Backend& cpu_backend(const std::string& processor) {
+  struct Registry {
+    ForkSafeMutex mutex;
+    std::map<std::string, CpuBackend> backends;
+  };
+  static auto* const registry = new Registry;
+
+  ir::Target target = codegen::cpu_target(processor);
+  if (!codegen::host_can_run(target)) {
+    throw std::invalid_argument("this machine cannot run code for " + target.processor);
+  }
+  const std::scoped_lock lock(registry->mutex);
+  return registry->backends.try_emplace(processor, std::move(target)).first->second;
+}
+
+}  // namespace plait::runtime

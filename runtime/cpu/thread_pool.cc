@@ -1,0 +1,169 @@
+#include "runtime/cpu/thread_pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "runtime/fork.h"
+
+namespace plait::runtime {
+namespace {
+
+// Long enough to span the gap between the launches of a loop, as waking a sleeper costs about as much.
+constexpr std::chrono::microseconds kSpinTime{100};
+constexpr int64_t kClaimsPerSeat = 16;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+uint32_t await_change(const std::atomic<uint32_t>& word, uint32_t old) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  while (word.load(std::memory_order_relaxed) == old && std::chrono::steady_clock::now() < deadline) relax();
+  word.wait(old);
+  return word.load();
+}
+
+// New threads inherit the mask, and the host program's signals are not for the workers.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
+    pthread_sigmask(SIG_BLOCK, &all, &previous_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_{};
+};
+
+// Each seat has a share of the tasks, so that a thread meets the same memory in one launch after another. A
+// thread that has finished its share claims from the others', so no one waits for a worker that is late.
+class ThreadPool {
+ public:
+  bool try_run(int64_t count, int threads, TaskRunner run) {
+    const std::unique_lock lock(caller_, std::try_to_lock);
+    if (!lock.owns_lock()) return false;
+    open(count, add_seats(threads), run);
+    work(0);
+    close();
+    return true;
+  }
+
+ private:
+  struct alignas(64) Seat {
+    std::atomic<int64_t> next_task = 0;
+    int64_t end_task = 0;
+    alignas(64) std::atomic<uint32_t> calls = 0;
+  };
+
+  // The low bits of `gate_` count the workers inside. The job's fields change only while it is 0.
+  static constexpr uint32_t kOpen = uint32_t{1} << 31;
+
+  // Returns how many of the wanted seats there are: a system that refuses a thread only costs time.
+  int add_seats(int wanted) {
+    while (seat_count_ < wanted) {
+      try {
+        if (std::ssize(seats_) == seat_count_) seats_.emplace_back();
+        const SignalsBlocked blocked;
+        std::thread(&ThreadPool::serve, this, seat_count_, &seats_.back()).detach();
+      } catch (const std::exception&) {
+        return seat_count_;
+      }
+      ++seat_count_;
+    }
+    return wanted;
+  }
+
+  void open(int64_t count, int threads, const TaskRunner& run) {
+    run_ = &run;
+    threads_ = threads;
+    claim_size_ = std::max<int64_t>(1, count / (threads * kClaimsPerSeat));
+    int64_t next = 0;
+    for (int seat = 0; seat < threads; ++seat) {
+      seats_[seat].next_task.store(next, std::memory_order_relaxed);
+      next += count / threads + (seat < count % threads ? 1 : 0);
+      seats_[seat].end_task = next;
+    }
+    gate_.store(kOpen);
+    for (int seat = 1; seat < threads; ++seat) {
+      ++seats_[seat].calls;
+      seats_[seat].calls.notify_one();
+    }
+  }
+
+  void close() {
+    uint32_t inside = gate_.fetch_and(~kOpen) & ~kOpen;
+    while (inside != 0) inside = await_change(gate_, inside);
+  }
+
+  void work(int own_seat) {
+    for (int step = 0; step < threads_; ++step) {
+      Seat& seat = seats_[(own_seat + step) % threads_];
+      while (seat.next_task.load(std::memory_order_relaxed) < seat.end_task) {
+        const int64_t first = seat.next_task.fetch_add(claim_size_, std::memory_order_relaxed);
+        if (first < seat.end_task) (*run_)(first, std::min(first + claim_size_, seat.end_task), own_seat);
+      }
+    }
+  }
+
+  bool enter() {
+    uint32_t gate = gate_.load();
+    while ((gate & kOpen) != 0) {
+      if (gate_.compare_exchange_weak(gate, gate + 1)) return true;
+    }
+    return false;
+  }
+
+  [[noreturn]] void serve(int index, const Seat* seat) {
+    pthread_setname_np(pthread_self(), "plait worker");
+    for (uint32_t calls = 0;;) {
+      calls = await_change(seat->calls, calls);
+      if (!enter()) continue;
+      if (index < threads_) work(index);
+      if (--gate_ == 0) gate_.notify_one();
+    }
+  }
+
+  std::mutex caller_;
+  std::deque<Seat> seats_{1};  // the caller has seat 0
+  int seat_count_ = 1;
+
+  const TaskRunner* run_ = nullptr;
+  int threads_ = 0;
+  int64_t claim_size_ = 1;
+  alignas(64) std::atomic<uint32_t> gate_ = 0;
+};
+
+}  // namespace
+
+void parallel_for(int64_t count, int threads, TaskRunner run) {
+  if (count <= 0) return;
+  threads = static_cast<int>(std::min<int64_t>(threads, count));
+  if (threads <= 1 || !per_process<ThreadPool>().try_run(count, threads, run)) run(0, count, 0);
+}
+
+int available_cpus() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(getpid(), sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+}  // namespace plait::runtime

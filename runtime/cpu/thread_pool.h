@@ -1,0 +1,20 @@
+// The process's worker threads. They start when first needed, and sleep when idle.
+#pragma once
+
+#include <cstdint>
+
+#include <absl/functional/function_ref.h>
+
+namespace plait::runtime {
+
+// Runs the tasks [first, end), and does not throw. No two threads have the same seat at once.
+using TaskRunner = absl::FunctionRef<void(int64_t first, int64_t end, int seat)>;
+
+// Runs each of the tasks [0, count) once, on the calling thread and up to `threads` - 1 others, with seats
+// below `threads`. If another caller has the workers, this one does not wait for them, but works alone.
+void parallel_for(int64_t count, int threads, TaskRunner run);
+
+// How many CPUs the process may run on.
+int available_cpus();
+
+}  // namespace plait::runtime

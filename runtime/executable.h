@@ -1,0 +1,40 @@
+// A graph made ready to run: its plan, and the plan's kernels compiled.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+#include "ir/plan.h"
+#include "runtime/backend.h"
+#include "runtime/interpreter.h"
+#include "runtime/settings.h"
+
+namespace plait::runtime {
+
+// Immutable, so any number of threads may run it at once.
+class Executable {
+ public:
+  // `sizes` guide the passes. The result serves them, and all others for which its guards hold.
+  Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Settings& settings);
+
+  bool serves(std::span<const int64_t> sizes) const;
+
+  // Allocates all that it needs before it writes anything. Throws OutOfMemory, and Mismatch if the settings
+  // asked for a check.
+  void run(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
+
+ private:
+  void check(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
+
+  const Backend* backend_;
+  ir::Plan plan_;
+  std::vector<std::shared_ptr<const CompiledKernel>> kernels_;
+  std::optional<ir::Graph> reference_;  // as recorded, if results are to be checked
+};
+
+}  // namespace plait::runtime

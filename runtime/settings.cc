@@ -1,0 +1,115 @@
+#include "runtime/settings.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <string_view>
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+
+#include "runtime/cpu/backend.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/errors.h"
+
+namespace plait::runtime {
+namespace {
+
+constinit thread_local const ScopedSettings* innermost_scope = nullptr;
+constinit std::atomic<int> chosen_threads = 0;
+
+// An empty value counts as none.
+struct Variable {
+  std::string name;
+  std::string value;
+
+  [[noreturn]] void refuse(const std::string& reason) const {
+    throw BadSetting(absl::StrCat(name, "=", value, ": ", reason));
+  }
+};
+
+bool parse_switch(const Variable& variable, bool otherwise) {
+  if (variable.value.empty()) return otherwise;
+  if (variable.value != "0" && variable.value != "1") variable.refuse("expected 0 or 1");
+  return variable.value == "1";
+}
+
+int parse_threads(const Variable& variable) {
+  if (variable.value.empty()) return std::min(available_cpus(), kMaxThreads);
+  int threads = 0;
+  if (!absl::SimpleAtoi(variable.value, &threads) || threads < 1 || threads > kMaxThreads) {
+    variable.refuse(absl::StrCat("expected a number from 1 to ", kMaxThreads));
+  }
+  return threads;
+}
+
+std::vector<Stage> parse_stages(const Variable& variable) {
+  const std::vector<std::string> words = absl::StrSplit(variable.value, ',', absl::SkipEmpty());
+  for (const std::string& word : words) {
+    if (word == "all" || std::ranges::count(kStageNames, word) > 0) continue;
+    std::string expected = "expected a comma-separated list of ";
+    for (const std::string_view stage : kStageNames) expected.append(stage).append(", ");
+    variable.refuse(expected + "or all");
+  }
+  std::vector<Stage> stages;
+  for (size_t stage = 0; stage < kStageNames.size(); ++stage) {
+    const auto names_it = [&](const std::string& word) {
+      return word == "all" || word == kStageNames[stage];
+    };
+    if (std::ranges::any_of(words, names_it)) stages.push_back(static_cast<Stage>(stage));
+  }
+  return stages;
+}
+
+const Backend* parse_cpu(const Variable& variable) {
+  try {
+    return &cpu_backend(variable.value);
+  } catch (const std::invalid_argument& error) {
+    variable.refuse(error.what());
+  }
+}
+
+}  // namespace
+
+Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable) {
+  const auto read = [&](const char* name) {
+    const char* value = variable(name);
+    return Variable{name, value == nullptr ? "" : value};
+  };
+  return {.fuse = parse_switch(read("PLAIT_FUSE"), true),
+          .check = parse_switch(read("PLAIT_CHECK"), false),
+          .cpu = parse_cpu(read("PLAIT_CPU")),
+          .threads = parse_threads(read("PLAIT_THREADS")),
+          .dump = parse_stages(read("PLAIT_DUMP"))};
+}
+
+const Settings& settings() {
+  if (innermost_scope != nullptr) return innermost_scope->settings_;
+  static const auto* const environment =
+      new Settings(parse_settings([](const char* name) -> const char* { return std::getenv(name); }));
+  return *environment;
+}
+
+int thread_count() {
+  if (innermost_scope != nullptr && innermost_scope->fixes_threads_) return settings().threads;
+  const int chosen = chosen_threads.load(std::memory_order_relaxed);
+  return chosen > 0 ? chosen : settings().threads;
+}
+
+void set_thread_count(int threads) { chosen_threads.store(threads, std::memory_order_relaxed); }
+
+ScopedSettings::ScopedSettings(const Overrides& overrides)
+    : outer_(innermost_scope),
+      settings_(settings()),
+      fixes_threads_(overrides.threads.has_value() || (outer_ != nullptr && outer_->fixes_threads_)) {
+  settings_.fuse = overrides.fuse.value_or(settings_.fuse);
+  settings_.check = overrides.check.value_or(settings_.check);
+  settings_.threads = overrides.threads.value_or(settings_.threads);
+  if (overrides.cpu) settings_.cpu = parse_cpu({"PLAIT_CPU", *overrides.cpu});
+  innermost_scope = this;
+}
+
+ScopedSettings::~ScopedSettings() { innermost_scope = outer_; }
+
+}  // namespace plait::runtime

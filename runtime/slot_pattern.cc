@@ -1,0 +1,42 @@
+#include "runtime/slot_pattern.h"
+
+#include <utility>
+
+#include <absl/container/flat_hash_map.h>
+
+namespace plait::runtime {
+
+SlotPattern SlotPattern::widened(std::span<const int64_t> slots) const {
+  SlotPattern wider = *this;
+  // Slots share a parameter if they were alike before, and are equal now.
+  absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> parameters;
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    if (entries_[slot] == slots[slot]) continue;
+    const int64_t next = std::ssize(parameters);
+    wider.entries_[slot] = ~parameters.try_emplace({entries_[slot], slots[slot]}, next).first->second;
+  }
+  return wider;
+}
+
+bool SlotPattern::match(std::span<const int64_t> slots, std::vector<int64_t>& sizes) const {
+  sizes.clear();
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    const int64_t entry = entries_[slot];
+    if (entry == slots[slot]) continue;
+    if (entry >= 0) return false;
+    if (~entry == std::ssize(sizes)) sizes.push_back(slots[slot]);
+    if (sizes[~entry] != slots[slot]) return false;
+  }
+  return true;
+}
+
+std::vector<ir::Expr> SlotPattern::expressions() const {
+  std::vector<ir::Expr> expressions;
+  expressions.reserve(entries_.size());
+  for (const int64_t entry : entries_) {
+    expressions.push_back(entry >= 0 ? ir::Expr(entry) : ir::Expr::size(static_cast<int>(~entry)));
+  }
+  return expressions;
+}
+
+}  // namespace plait::runtime

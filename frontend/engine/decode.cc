@@ -1,0 +1,233 @@
+#include <bit>
+#include <utility>
+
+#include "frontend/engine/encoding.h"
+#include "ir/check.h"
+
+namespace plait::detail {
+namespace {
+
+using ir::Expr, ir::Exprs, ir::NodeId, ir::Op, ir::VariableSet;
+
+// Where a position outside [0, extent) reads from.
+Expr fold_into(const Expr& position, const Expr& extent, Border border) {
+  if (border == Border::edge) return min(max(position, 0), extent - 1);
+  if (border == Border::wrap) return mod(position, extent);
+  const Expr period = max(2 * extent - 2, 1);
+  const Expr phase = mod(position, period);
+  return min(phase, period - phase);
+}
+
+class Decoder {
+ public:
+  Decoder(std::span<const uint32_t> structure, std::span<const Expr> slots)
+      : structure_(structure), slots_(slots) {}
+
+  ir::Graph decode() && {
+    const auto count = code<uint32_t>();
+    while (nodes_.size() < count) {
+      read_header();
+      nodes_.push_back(read_node());
+    }
+    while (next_word_ < structure_.size()) graph_.outputs.push_back({nodes_[code<uint32_t>()], code<int>()});
+    ir::check(next_slot_ == slots_.size(), "decoding uses every slot");
+    return std::move(graph_);
+  }
+
+ private:
+  template <class Code>
+  Code code() {
+    return std::bit_cast<Code>(structure_[next_word_++]);
+  }
+  VariableSet axes() { return VariableSet::from_bits(code<uint32_t>()); }
+  const Expr& slot() { return slots_[next_slot_++]; }
+  Exprs slots(int count) {
+    Exprs values;
+    while (std::ssize(values) < count) values.push_back(slot());
+    return values;
+  }
+
+  ir::DType dtype() const { return static_cast<ir::DType>(header_.dtype); }
+  Exprs shape_of(NodeId node) const { return graph_[node].shape; }
+
+  NodeId add_view(NodeId source, Exprs shape, Exprs source_index) {
+    return graph_.add({Op::view,
+                       graph_[source].dtype,
+                       std::move(shape),
+                       {source},
+                       ir::IndexMap{std::move(source_index), {}}});
+  }
+
+  void read_header() {
+    header_ = code<Header>();
+    operands_.resize(header_.operand_count == kManyOperands ? code<uint32_t>() : header_.operand_count);
+    for (NodeId& operand : operands_) operand = nodes_[code<uint32_t>()];
+  }
+
+  NodeId read_node() {
+    switch (header_.form) {
+      case Form::input:
+        return input();
+      case Form::constant:
+      case Form::scalar:
+        return literal();
+      case Form::iota:
+        return graph_.add({Op::iota, dtype(), slots(1)});
+      case Form::elementwise:
+        return elementwise();
+      case Form::reduce:
+        return reduce();
+      case Form::affine:
+        return affine();
+      case Form::reshape:
+        return reshape();
+      case Form::pad:
+        return pad();
+      case Form::concat:
+        return concat();
+    }
+    ir::fail("a node has one of the forms");
+  }
+
+  NodeId input() {
+    Exprs shape = slots(header_.rank);
+    ir::Input input{graph_.input_count++, Exprs(header_.rank), code<int>()};
+    Expr dense_size = 1;
+    for (int axis = header_.rank; axis-- > 0;) {
+      using enum StrideCode::Magnitude;
+      const auto [magnitude, is_negative] = code<StrideCode>();
+      if (magnitude == zero) continue;
+      const Expr size = magnitude == dense ? dense_size : magnitude == one ? Expr(1) : slot();
+      input.strides[axis] = is_negative != 0 ? -size : size;
+      dense_size = size * shape[axis];
+    }
+    return graph_.add({Op::input, dtype(), std::move(shape), {}, std::move(input)});
+  }
+
+  NodeId literal() {
+    Exprs shape = slots(header_.rank);
+    NodeId value = 0;
+    if (header_.form == Form::scalar) {
+      value = graph_.add({Op::scalar, dtype(), {}, {}, ir::Scalar{graph_.scalar_count++}});
+    } else {
+      const uint64_t low = code<uint32_t>();
+      const uint64_t high = code<uint32_t>();
+      value = graph_.add({Op::constant, dtype(), {}, {}, ir::Literal{dtype(), high << 32 | low}});
+    }
+    return shape.empty() ? value : add_view(value, std::move(shape), {});
+  }
+
+  NodeId elementwise() {
+    absl::InlinedVector<VariableSet, 4> lacking;
+    VariableSet lacked_by_all = VariableSet::below(header_.rank);
+    Exprs shape(header_.rank);
+    for (const NodeId operand : operands_) {
+      lacking.push_back(axes());
+      const int added = header_.rank - graph_[operand].rank();
+      for (const int axis : lacked_by_all - lacking.back()) shape[axis] = graph_[operand].shape[axis - added];
+      lacked_by_all = lacked_by_all & lacking.back();
+    }
+    for (const int axis : lacked_by_all) shape[axis] = slot();
+    for (size_t position = 0; position < operands_.size(); ++position) {
+      operands_[position] = broadcast(operands_[position], shape, lacking[position]);
+    }
+    return graph_.add({header_.op, dtype(), std::move(shape), operands_});
+  }
+
+  NodeId broadcast(NodeId operand, const Exprs& shape, VariableSet lacking) {
+    const int rank = graph_[operand].rank();
+    if (rank == 0 || lacking.empty()) return operand;
+    Exprs index;
+    for (int axis = header_.rank - rank; axis < header_.rank; ++axis) {
+      index.push_back(lacking.contains(axis) ? Expr(0) : Expr::variable(axis));
+    }
+    return add_view(operand, shape, std::move(index));
+  }
+
+  NodeId reduce() {
+    const auto [combiner, keep, fixed_order] = code<ReduceCode>();
+    const VariableSet reduced = axes();
+    Exprs kept_shape = shape_of(operands_.front());
+    Exprs shape;
+    Exprs index;
+    for (int axis = 0; axis < std::ssize(kept_shape); ++axis) {
+      if (reduced.contains(axis)) {
+        kept_shape[axis] = 1;
+      } else {
+        shape.push_back(kept_shape[axis]);
+        index.push_back(Expr::variable(axis));
+      }
+    }
+    const NodeId result = graph_.add({Op::reduce, dtype(), std::move(shape), operands_,
+                                      ir::Reduction{combiner, reduced, fixed_order != 0}});
+    return keep == KeepDims::yes ? add_view(result, std::move(kept_shape), std::move(index)) : result;
+  }
+
+  NodeId affine() {
+    Exprs shape = slots(header_.rank);
+    Exprs index = slots(graph_[operands_.front()].rank());
+    for (auto walks = code<uint32_t>(); walks > 0; --walks) {
+      const auto [axis, source_axis, is_negative] = code<WalkCode>();
+      const Expr distance = slot() * Expr::variable(axis);
+      index[source_axis] = index[source_axis] + (is_negative != 0 ? -distance : distance);
+    }
+    return add_view(operands_.front(), std::move(shape), std::move(index));
+  }
+
+  NodeId reshape() {
+    Exprs shape = slots(header_.rank);
+    const Exprs strides = ir::row_major_strides(shape);
+    Expr flat;
+    for (int axis = 0; axis < header_.rank; ++axis) flat = flat + strides[axis] * Expr::variable(axis);
+
+    const Exprs source_shape = shape_of(operands_.front());
+    Exprs index = ir::row_major_strides(source_shape);
+    for (size_t axis = 0; axis < index.size(); ++axis) {
+      index[axis] = floor_div(flat, index[axis]);
+      // The first is in range as it is, which the simplifier could not prove of unrelated size parameters.
+      if (axis > 0) index[axis] = mod(index[axis], source_shape[axis]);
+    }
+    return add_view(operands_.front(), std::move(shape), std::move(index));
+  }
+
+  NodeId pad() {
+    Exprs shape = slots(header_.rank);
+    const auto border = static_cast<Border>(code<uint32_t>());
+    const Exprs source_shape = shape_of(operands_.front());
+    const bool has_fill = operands_.size() == 2;
+    ir::IndexMap map;
+    for (int axis = 0; axis < header_.rank; ++axis) map.source_index.push_back(Expr::variable(axis));
+    for (const int axis : axes()) {
+      const Expr position = Expr::variable(axis) - slot();
+      map.source_index[axis] = has_fill ? position : fold_into(position, source_shape[axis], border);
+      if (has_fill)
+        map.conditions.insert(map.conditions.end(), {position, source_shape[axis] - 1 - position});
+    }
+    return graph_.add({Op::view, dtype(), std::move(shape), operands_, std::move(map)});
+  }
+
+  NodeId concat() {
+    const int axis = code<int>();
+    Exprs shape = shape_of(operands_.front());
+    shape[axis] = slot();
+    return graph_.add({Op::concat, dtype(), std::move(shape), operands_, ir::Concatenation{axis}});
+  }
+
+  std::span<const uint32_t> structure_;
+  std::span<const Expr> slots_;
+  size_t next_word_ = 0;
+  size_t next_slot_ = 0;
+
+  ir::Graph graph_;
+  std::vector<NodeId> nodes_;  // for each place in the walk
+  Header header_{};
+  absl::InlinedVector<NodeId, 4> operands_;
+};
+
+}  // namespace
+
+ir::Graph decode(std::span<const uint32_t> structure, std::span<const ir::Expr> slots) {
+  return Decoder(structure, slots).decode();
+}
+
+}  // namespace plait::detail

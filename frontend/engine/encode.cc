@@ -1,0 +1,176 @@
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "frontend/engine/encoding.h"
+
+namespace plait::detail {
+namespace {
+
+// The axes of `result` along which the operand is repeated, or which it does not have.
+uint32_t lacking_axes(const Shape& operand, const Shape& result) {
+  const size_t added = result.size() - operand.size();
+  auto lacking = static_cast<uint32_t>(ir::VariableSet::below(static_cast<int>(added)).bits());
+  const int64_t* extents = result.begin();
+  size_t axis = added;
+  for (const int64_t extent : operand) {
+    if (extent != extents[axis]) lacking |= uint32_t{1} << axis;
+    ++axis;
+  }
+  return lacking;
+}
+
+class Encoder {
+ public:
+  Encoder(const ir::Target& target, Encoding& encoding) : target_(target), encoding_(encoding) {}
+
+  template <class Code>
+  void code(Code code) {
+    encoding_.structure.push_back(std::bit_cast<uint32_t>(code));
+  }
+
+  void header(Form form, const Node& node, std::span<const uint32_t> operands) {
+    const auto count = static_cast<uint8_t>(std::min<size_t>(operands.size(), kManyOperands));
+    const ir::Op op = form == Form::input ? ir::Op::input : node.op;
+    code(Header{form, node.dtype, op, static_cast<uint8_t>(node.rank()), count});
+    if (count == kManyOperands) code(static_cast<uint32_t>(operands.size()));
+    for (const uint32_t operand : operands) code(operand);
+  }
+
+  void input(const Node& node) {
+    slots(node.shape);
+    encoding_.inputs.push_back(node.address());
+    code(alignment_of(node));
+    int64_t dense = 1;
+    for (int axis = node.rank(); axis-- > 0;) {
+      const int64_t extent = node.shape.begin()[axis];
+      // Any stride would do for an extent of 1. This one keeps the key that longer extents have.
+      const int64_t stride = node.layout == nullptr || extent == 1 ? dense : node.layout->strides[axis];
+      input_stride(stride, dense);
+      if (stride != 0) dense = std::abs(stride) * extent;
+    }
+  }
+
+  void pending(const Node& node, bool fixed_order) {
+    switch (node.form) {
+      case Form::elementwise:
+        return elementwise(node);
+      case Form::reduce:
+        return reduce(std::get<Reduce>(node.attributes), fixed_order);
+      case Form::constant:
+      case Form::scalar:
+        return literal(node, std::get<ir::Literal>(node.attributes).bits);
+      case Form::affine:
+        return affine(node, std::get<std::unique_ptr<const Affine>>(node.attributes)->view);
+      case Form::pad:
+        return pad(node, *std::get<std::unique_ptr<const Pad>>(node.attributes));
+      case Form::concat:
+        return concat(node, std::get<ir::Concatenation>(node.attributes).axis);
+      case Form::input:
+      case Form::iota:
+      case Form::reshape:
+        return slots(node.shape);
+    }
+  }
+
+ private:
+  void slot(int64_t value) { encoding_.slots.push_back(value); }
+  void slots(std::span<const int64_t> values) {
+    for (const int64_t value : values) slot(value);
+  }
+
+  // A CPU loads a vector from any address, so more than an element's alignment would only multiply its plans.
+  int alignment_of(const Node& node) const {
+    const auto address = reinterpret_cast<uintptr_t>(node.address());
+    const auto is_aligned = [&](int bytes) { return (address & (bytes - 1)) == 0; };
+    if (target_.is_gpu() && is_aligned(target_.vector_bytes)) return target_.vector_bytes;
+    return is_aligned(node.element_size()) ? node.element_size() : 1;
+  }
+
+  void input_stride(int64_t stride, int64_t dense_size) {
+    using enum StrideCode::Magnitude;
+    const int64_t size = std::abs(stride);
+    const auto magnitude = size == dense_size ? dense : size == 0 ? zero : size == 1 ? one : other;
+    code(StrideCode{magnitude, stride < 0});
+    if (magnitude == other) slot(size);
+  }
+
+  void literal(const Node& node, uint64_t bits) {
+    slots(node.shape);
+    if (node.form == Form::scalar) return encoding_.scalars.push_back(bits);
+    code(static_cast<uint32_t>(bits));
+    code(static_cast<uint32_t>(bits >> 32));
+  }
+
+  void elementwise(const Node& node) {
+    uint32_t lacked_by_all = ~uint32_t{0};
+    for (const Node* operand : node.operands) {
+      const uint32_t lacking = lacking_axes(operand->shape, node.shape);
+      code(lacking);
+      lacked_by_all &= lacking;
+    }
+    for (const int axis : ir::VariableSet::from_bits(lacked_by_all)) slot(node.shape[axis]);
+  }
+
+  void reduce(const Reduce& reduce, bool fixed_order) {
+    code(ReduceCode{reduce.reduction.combiner, reduce.keep, fixed_order || reduce.reduction.fixed_order});
+    code(static_cast<uint32_t>(reduce.reduction.axes.bits()));
+  }
+
+  void affine(const Node& node, const AffineView& view) {
+    slots(node.shape);
+    slots(view.starts);
+    code(static_cast<uint32_t>(view.walks.size()));
+    for (const AffineView::Walk& walk : view.walks) {
+      // A step that is never taken may be large enough to overflow an index.
+      const int64_t step = node.shape[walk.axis] == 1 ? std::clamp<int64_t>(walk.step, -1, 1) : walk.step;
+      code(WalkCode{static_cast<uint8_t>(walk.axis), static_cast<uint8_t>(walk.source_axis), step < 0});
+      slot(std::abs(step));
+    }
+  }
+
+  void pad(const Node& node, const Pad& pad) {
+    const uint32_t padded = lacking_axes(node.operands.front()->shape, node.shape);
+    slots(node.shape);
+    code(static_cast<uint32_t>(pad.border));
+    code(padded);
+    for (const int axis : ir::VariableSet::from_bits(padded)) slot(pad.before[axis]);
+  }
+
+  void concat(const Node& node, int axis) {
+    code(axis);
+    slot(node.shape[axis]);
+  }
+
+  const ir::Target& target_;
+  Encoding& encoding_;
+};
+
+}  // namespace
+
+void encode(const Walk& walk, const Retention& retention, std::span<const ir::Output> outputs,
+            const ir::Target& target, Encoding& encoding) {
+  encoding.structure.clear();
+  encoding.slots.clear();
+  encoding.inputs.clear();
+  encoding.scalars.clear();
+
+  Encoder encoder(target, encoding);
+  encoder.code(static_cast<uint32_t>(walk.entries().size()));
+  uint32_t place = 0;
+  for (const Walk::Entry& entry : walk.entries()) {
+    encoder.header(entry.is_input ? Form::input : entry.node->form, *entry.node, walk.operands(entry));
+    if (entry.is_input) {
+      encoder.input(*entry.node);
+    } else {
+      encoder.pending(*entry.node, retention.needs_fixed_order(place));
+    }
+    ++place;
+  }
+  for (const ir::Output& output : outputs) {
+    encoder.code(output.node);
+    encoder.code(output.alignment);
+  }
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,209 @@
+#include "frontend/engine/evaluate.h"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "frontend/engine/encoding.h"
+#include "frontend/engine/retention.h"
+#include "frontend/engine/strides.h"
+#include "frontend/engine/walk.h"
+#include "runtime/describe.h"
+#include "runtime/per_thread.h"
+#include "runtime/plan_cache.h"
+
+namespace plait::detail {
+namespace {
+
+// Up to here, copying a stored view one element at a time costs far less than compiling a kernel for it.
+constexpr int64_t kMostGatheredOnHost = int64_t{1} << 12;
+
+// A node that is being stored. It is claimed and held until the evaluation ends.
+struct Result {
+  uint32_t place;
+  Node* node;
+  runtime::BufferRef buffer;
+};
+
+// What an evaluation fills. A thread keeps one, so that a warm evaluation allocates only its results.
+struct Workspace {
+  Walk walk;
+  Retention retention;
+  Encoding encoding;
+  std::vector<ir::Output> outputs;
+  std::vector<std::byte*> output_addresses;
+  std::vector<runtime::BufferRef> input_buffers;
+  std::vector<Result> results;
+  std::vector<int64_t> sizes;
+};
+
+struct IdleWorkspace {
+  // The workspace of a larger graph is not kept.
+  static constexpr size_t kMaxNodes = size_t{1} << 14;
+  std::unique_ptr<Workspace> workspace;
+};
+
+// It takes the thread's workspace for its own, because freeing a buffer runs a user's code, which may
+// evaluate.
+class Evaluation {
+ public:
+  Evaluation()
+      : settings_(runtime::settings()),
+        backend_(*settings_.cpu),
+        idle_(runtime::PerThread<IdleWorkspace>::get().workspace),
+        work_(idle_ != nullptr ? std::move(idle_) : std::make_unique<Workspace>()) {}
+  Evaluation(const Evaluation&) = delete;
+  Evaluation& operator=(const Evaluation&) = delete;
+
+  // The claims go first, for that same code.
+  ~Evaluation() {
+    const size_t node_count = work_->walk.entries().size();
+    work_->walk.finish();
+    for (const Result& result : work_->results) {
+      if (is_published_) drop_operands(*result.node);
+      release(result.node, Reference::edge);
+    }
+    work_->results.clear();
+    work_->input_buffers.clear();
+    work_->outputs.clear();
+    work_->output_addresses.clear();
+    if (node_count <= IdleWorkspace::kMaxNodes) idle_ = std::move(work_);
+  }
+
+  void store(std::span<Node* const> nodes) {
+    survey(nodes, Purpose::store);
+    add_results();
+    if (work_->results.empty()) return;  // another thread stored them
+    commit();
+    run();
+  }
+
+  void read(Node& node, std::span<std::byte> destination) {
+    Node* const root = &node;
+    survey({&root, 1}, Purpose::read);
+    const uint32_t place = work_->walk.roots().front();
+    if (!work_->walk.entries()[place].is_input) node.was_read = true;
+    add_results();
+    if (work_->retention.is_stored(place)) {
+      commit();
+      run();
+      return backend_.copy_to_host(destination, node.address());
+    }
+    work_->outputs.push_back({static_cast<ir::NodeId>(place), 1});
+    commit();
+    run_into(destination);
+  }
+
+  std::string describe(std::span<Node* const> nodes, runtime::Stage stage) {
+    survey(nodes, Purpose::store);
+    const Walk& walk = work_->walk;
+    std::vector<ir::Output>& outputs = work_->outputs;
+    for (uint32_t place = 0; place < walk.entries().size(); ++place) {
+      if (work_->retention.is_stored(place) || std::ranges::count(walk.roots(), place) > 0) {
+        outputs.push_back({static_cast<ir::NodeId>(place)});
+      }
+    }
+    encode(walk, work_->retention, outputs, backend_.target(), work_->encoding);
+    work_->walk.finish();
+    const std::vector<ir::Expr> constants(work_->encoding.slots.begin(), work_->encoding.slots.end());
+    return runtime::describe(decode(work_->encoding.structure, constants), {}, settings_, stage);
+  }
+
+ private:
+  static void drop_operands(Node& node) {
+    for (Node* operand : node.operands) release(operand, Reference::edge);
+    node.operands.clear();
+  }
+
+  void survey(std::span<Node* const> roots, Purpose purpose) {
+    work_->walk.start(roots);
+    work_->retention.decide(work_->walk, purpose);
+  }
+
+  void add_results() {
+    const std::span<const Walk::Entry> entries = work_->walk.entries();
+    for (uint32_t place = 0; place < entries.size(); ++place) {
+      if (!work_->retention.is_stored(place)) continue;
+      work_->results.push_back({place, entries[place].node, {}});
+      retain(entries[place].node, Reference::edge);
+      work_->outputs.push_back({static_cast<ir::NodeId>(place)});
+    }
+  }
+
+  // Takes from the nodes all that the launches need, and lets other threads have those that stay pending.
+  void commit() {
+    Walk& walk = work_->walk;
+    const Retention& retention = work_->retention;
+    encode(walk, retention, work_->outputs, backend_.target(), work_->encoding);
+    const std::span<const Walk::Entry> entries = walk.entries();
+    for (uint32_t place = 0; place < entries.size(); ++place) {
+      Node& node = *entries[place].node;
+      if (entries[place].is_input) {
+        work_->input_buffers.push_back(node.owner().buffer);
+      } else if (!retention.is_stored(place)) {
+        if (retention.needs_fixed_order(place))
+          std::get<Reduce>(node.attributes).reduction.fixed_order = true;
+        if (node.evaluations < std::numeric_limits<uint8_t>::max()) ++node.evaluations;
+        walk.release_claim(place);
+      }
+    }
+  }
+
+  // `last_output` is for one more output than there are results.
+  void run(std::byte* last_output = nullptr) {
+    for (Result& result : work_->results) {
+      result.buffer = backend_.allocate(result.node->nbytes());
+      work_->output_addresses.push_back(result.buffer->mutable_data());
+    }
+    if (last_output != nullptr) work_->output_addresses.push_back(last_output);
+
+    const Encoding& encoding = work_->encoding;
+    const auto build = [&](std::span<const ir::Expr> slots) { return decode(encoding.structure, slots); };
+    const runtime::Executable& executable =
+        runtime::find_executable({encoding.structure, encoding.slots}, settings_, build, work_->sizes);
+    executable.run({encoding.inputs, encoding.scalars, work_->sizes}, work_->output_addresses);
+
+    for (Result& result : work_->results) work_->walk.publish(result.place, std::move(result.buffer));
+    is_published_ = true;
+  }
+
+  void run_into(std::span<std::byte> destination) {
+    const auto overlaps = [&](const runtime::BufferRef& input) {
+      return input->overlaps(destination.data(), destination.size());
+    };
+    if (std::ranges::none_of(work_->input_buffers, overlaps)) return run(destination.data());
+    const runtime::BufferRef staging = backend_.allocate(destination.size());
+    run(staging->mutable_data());
+    backend_.copy_to_host(destination, staging->data());
+  }
+
+  const runtime::Settings& settings_;
+  const runtime::Backend& backend_;
+  std::unique_ptr<Workspace>& idle_;
+  std::unique_ptr<Workspace> work_;
+  bool is_published_ = false;
+};
+
+}  // namespace
+
+void store(std::span<Node* const> nodes) { Evaluation().store(nodes); }
+
+void read(Node& node, std::byte* destination) {
+  if (node.numel == 0) return;
+  const std::span bytes(destination, node.nbytes());
+  if (node.is_stored()) {
+    if (is_contiguous(node)) return runtime::settings().cpu->copy_to_host(bytes, node.address());
+    if (node.numel <= kMostGatheredOnHost && !node.owner().buffer->overlaps(destination, bytes.size())) {
+      return gather(node, destination);
+    }
+  }
+  Evaluation().read(node, bytes);
+}
+
+std::string describe_evaluation(std::span<Node* const> nodes, runtime::Stage stage) {
+  return Evaluation().describe(nodes, stage);
+}
+
+}  // namespace plait::detail

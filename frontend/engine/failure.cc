@@ -1,0 +1,26 @@
+#include "frontend/engine/failure.h"
+
+#include <new>
+
+#include "ir/check.h"
+#include "runtime/errors.h"
+
+namespace plait::detail {
+
+void rethrow_as_error(const Call& call) {
+  try {
+    throw;
+  } catch (const Error&) {
+    throw;
+  } catch (const runtime::OutOfMemory& failure) {
+    call.fail<MemoryError>("cannot allocate ", failure.bytes(), " bytes");
+  } catch (const std::bad_alloc&) {
+    call.fail<MemoryError>("out of memory");
+  } catch (const ir::InternalError& failure) {
+    call.fail<Error>("a bug in plait: ", failure.what());
+  } catch (const std::exception& failure) {
+    call.fail<Error>(failure.what());
+  }
+}
+
+}  // namespace plait::detail

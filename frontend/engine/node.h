@@ -1,0 +1,147 @@
+// What a Tensor points to: a value that is stored in a buffer, or is pending as an op on other nodes.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <variant>
+
+#include <absl/container/inlined_vector.h>
+#include <plait/tensor.h>
+
+#include "frontend/record.h"
+#include "ir/graph.h"
+#include "runtime/buffer.h"
+#include "runtime/free_list.h"
+
+namespace plait::detail {
+
+// Where the elements of a strided view lie, as an eager library would have them.
+struct Layout : runtime::Pooled<Layout> {
+  Strides strides;
+  int64_t byte_offset = 0;
+  // Of a view that was taken of a pending value: the node that will have the buffer. Edges keep it alive.
+  Node* base = nullptr;
+};
+
+enum class Form : uint8_t {
+  input,  // stored from the start
+  constant,
+  scalar,
+  iota,
+  elementwise,
+  reduce,
+  affine,
+  reshape,
+  pad,
+  concat,
+};
+
+struct Reduce {
+  ir::Reduction reduction;  // fixed_order is set under a claim, and is never cleared
+  KeepDims keep = KeepDims::no;
+};
+
+struct Affine : runtime::Pooled<Affine> {
+  AffineView view;
+};
+
+// A pad with a second operand is filled with that, and has no border.
+struct Pad : runtime::Pooled<Pad> {
+  Shape before;
+  Border border = Border::edge;
+};
+
+// Handles and edges are counted apart, in the two halves of one word.
+enum class Reference : uint64_t { edge = 1, handle = uint64_t{1} << 32 };
+
+// A pending node's operands and history belong to the thread that has its claim: see walk.h. All else is
+// constant once it is recorded, but for `buffer`, which is written once before `state` becomes kStored.
+struct Node : runtime::Pooled<Node> {
+  static constexpr uint64_t kUnclaimed = 0;
+  static constexpr uint64_t kStored = ~uint64_t{0};
+
+  Node(Form form, DType dtype, const Shape& shape, int64_t numel, Device device)
+      : form(form), dtype(dtype), device(device), numel(numel), shape(shape) {}
+
+  std::atomic<uint64_t> references = static_cast<uint64_t>(Reference::handle);
+  std::atomic<uint64_t> state = kUnclaimed;
+
+  Form form;
+  DType dtype;
+  ir::Op op = ir::Op::view;  // of an elementwise node
+  uint8_t evaluations = 0;   // how many have computed it and left it pending, up to the type's limit
+  bool was_read = false;     // into a caller's memory
+  Device device;
+  int64_t numel;
+  Shape shape;
+  absl::InlinedVector<Node*, 3> operands;
+  std::variant<std::monostate, ir::Literal, Reduce, ir::Concatenation, std::unique_ptr<const Affine>,
+               std::unique_ptr<const Pad>>
+      attributes;
+  std::unique_ptr<const Layout> layout;  // null unless it is a strided view; the rest are row-major
+  runtime::BufferRef buffer;
+  Caller where;
+  Node* next_dead = nullptr;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  int element_size() const { return ir::byte_size(static_cast<ir::DType>(dtype)); }
+  size_t nbytes() const { return static_cast<size_t>(numel) * element_size(); }
+  int64_t byte_offset() const { return layout == nullptr ? 0 : layout->byte_offset; }
+
+  // The node that has, or will have, the buffer: itself, unless it is a view of a value that was pending.
+  Node& owner() { return layout != nullptr && layout->base != nullptr ? *layout->base : *this; }
+  const Node& owner() const { return const_cast<Node*>(this)->owner(); }
+
+  bool is_stored() const { return owner().state.load(std::memory_order_acquire) == kStored; }
+  // Of the first element of a stored node that is not empty.
+  const std::byte* address() const { return owner().buffer->data() + byte_offset(); }
+};
+
+inline void retain(Node* node, Reference kind) {
+  node->references.fetch_add(static_cast<uint64_t>(kind), std::memory_order_relaxed);
+}
+
+// Returns whether that was the last. No other thread can add to a count that is all one's own, so then there
+// is no need to write it.
+inline bool drop_reference(Node* node, Reference kind) {
+  const auto share = static_cast<uint64_t>(kind);
+  return node->references.load(std::memory_order_acquire) == share ||
+         node->references.fetch_sub(share, std::memory_order_acq_rel) == share;
+}
+
+// Deletes the node, and all that only it kept alive.
+void destroy(Node* node);
+
+inline void release(Node* node, Reference kind) {
+  if (drop_reference(node, kind)) destroy(node);
+}
+
+// A storage handle's share of a buffer.
+struct Buffer : runtime::Pooled<Buffer> {
+  runtime::BufferRef reference;
+};
+
+struct TensorAccess {
+  static Node* node(const Tensor& tensor) { return tensor.node_; }
+  // Takes over the handle that a new node starts with.
+  static Tensor wrap(Node* node) {
+    Tensor tensor;
+    tensor.node_ = node;
+    return tensor;
+  }
+
+  static const Buffer* buffer(const Storage& storage) { return storage.buffer_; }
+  static Storage wrap(runtime::BufferRef buffer) {
+    Storage storage;
+    storage.buffer_ = new Buffer{{}, std::move(buffer)};
+    return storage;
+  }
+};
+
+// Row-major at the buffer's start if `layout` is null.
+Tensor make_stored(runtime::BufferRef buffer, DType dtype, const Shape& shape, Device device,
+                   std::unique_ptr<const Layout> layout = nullptr);
+
+}  // namespace plait::detail

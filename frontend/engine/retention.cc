@@ -1,0 +1,126 @@
+#include "frontend/engine/retention.h"
+
+#include <algorithm>
+
+namespace plait::detail {
+namespace {
+
+constexpr int64_t kTinyElements = 16;
+// A table has more elements than this, and so many times more than its largest input.
+constexpr int64_t kMinTableElements = int64_t{1} << 14;
+constexpr int64_t kTableRatio = 2;
+// A table that is rebuilt from itself so many times is a loop's state after all.
+constexpr int kTableLoopSteps = 4;
+
+bool has_only_edges(const Node& node, uint32_t edges) {
+  return node.references.load(std::memory_order_relaxed) == edges * static_cast<uint64_t>(Reference::edge);
+}
+
+// What the death of this stored node would give back.
+int64_t bytes_freed_with(const Node& input) {
+  const Node& owner = input.owner();
+  const runtime::Buffer& buffer = *owner.buffer;
+  if (buffer.is_shared() || buffer.origin() == runtime::Buffer::Origin::borrowed) return 0;
+  return &owner == &input || has_only_edges(owner, 1) ? static_cast<int64_t>(buffer.size()) : 0;
+}
+
+// A broadcast has more elements than its buffer.
+int64_t distinct_elements(const Node& input) {
+  if (input.layout == nullptr) return input.numel;
+  return std::min(input.numel, static_cast<int64_t>(input.owner().buffer->size()) / input.element_size());
+}
+
+bool depends_on_order(const Node& node) {
+  return node.form == Form::reduce &&
+         ir::depends_on_order(std::get<Reduce>(node.attributes).reduction.combiner,
+                              static_cast<ir::DType>(node.dtype));
+}
+
+bool moves_in_step(const Node& consumer, const Node& operand) {
+  return consumer.form == Form::reduce ||
+         (consumer.form == Form::elementwise && consumer.numel == operand.numel);
+}
+
+}  // namespace
+
+void Retention::decide(const Walk& walk, Purpose purpose) {
+  facts_.assign(walk.entries().size(), {});
+  for (const uint32_t root : walk.roots()) {
+    facts_[root].is_stored = purpose == Purpose::store && !walk.entries()[root].is_input;
+    facts_[root].is_read = purpose == Purpose::read;
+    facts_[root].is_in_step = true;
+  }
+  if (!find_held(walk)) return;
+  look_at_operands(walk);
+  choose(walk);
+}
+
+// Returns whether there is anything to decide.
+bool Retention::find_held(const Walk& walk) {
+  bool found = false;
+  for (size_t place = facts_.size(); place-- > 0;) {
+    const Walk::Entry& entry = walk.entries()[place];
+    Facts& facts = facts_[place];
+    facts.is_held = facts.is_held || !has_only_edges(*entry.node, entry.uses);
+    if (!facts.is_held || entry.is_input || facts.is_stored) continue;
+    found = true;
+    if (entry.node->layout != nullptr) facts_[walk.operands(entry).front()].is_held = true;
+  }
+  return found;
+}
+
+void Retention::look_at_operands(const Walk& walk) {
+  const std::span<const Walk::Entry> entries = walk.entries();
+  for (size_t place = 0; place < entries.size(); ++place) {
+    const Walk::Entry& entry = entries[place];
+    Facts& facts = facts_[place];
+    if (entry.is_input) {
+      facts.input_elements = distinct_elements(*entry.node);
+      facts.owned_bytes = facts.is_held ? 0 : bytes_freed_with(*entry.node);
+      continue;
+    }
+    facts.owned_evaluations = entry.node->evaluations;
+    for (const uint32_t operand : walk.operands(entry)) {
+      const Facts& below = facts_[operand];
+      facts.input_elements = std::max(facts.input_elements, below.input_elements);
+      if (below.is_held) continue;
+      facts.owned_bytes = std::max(facts.owned_bytes, below.owned_bytes);
+      facts.owned_evaluations = std::max(facts.owned_evaluations, below.owned_evaluations);
+    }
+  }
+}
+
+bool Retention::is_worth_storing(const Node& node, const Facts& facts) {
+  // A strided view is stored with its base, and a constant or an iota is cheaper to compute than to load.
+  if (node.layout != nullptr || node.operands.empty()) return false;
+  const bool is_table = node.numel > kMinTableElements && node.numel / kTableRatio > facts.input_elements;
+  if (node.form == Form::reduce && !is_table) return true;
+  if (!facts.is_held) return false;
+  if (facts.owned_evaluations - node.evaluations >= (is_table ? kTableLoopSteps : 1)) return true;
+
+  const bool is_tiny = node.numel <= kTinyElements && facts.input_elements > 0;
+  if (facts.is_read) return is_tiny || node.was_read;
+  const bool frees_an_input = facts.owned_bytes >= static_cast<int64_t>(node.nbytes());
+  return facts.is_in_step && (frees_an_input || (is_tiny && node.evaluations > 0));
+}
+
+void Retention::choose(const Walk& walk) {
+  const std::span<const Walk::Entry> entries = walk.entries();
+  for (size_t place = entries.size(); place-- > 0;) {
+    if (entries[place].is_input) continue;
+    const Node& node = *entries[place].node;
+    Facts& facts = facts_[place];
+    bool stays_pending = (facts.is_held || facts.is_reachable) && !facts.is_stored;
+    if (stays_pending && is_worth_storing(node, facts)) {
+      facts.is_stored = facts.is_in_step = true;
+      stays_pending = false;
+    }
+    facts.needs_fixed_order = stays_pending && depends_on_order(node);
+    for (const uint32_t operand : walk.operands(entries[place])) {
+      facts_[operand].is_reachable |= stays_pending;
+      facts_[operand].is_in_step |= facts.is_in_step && moves_in_step(node, *entries[operand].node);
+    }
+  }
+}
+
+}  // namespace plait::detail

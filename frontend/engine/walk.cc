@@ -1,0 +1,139 @@
+#include "frontend/engine/walk.h"
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "runtime/fork.h"
+
+namespace plait::detail {
+namespace {
+
+// A claim has one more than the fork generation in its high half, and the node's place in its low half. So a
+// child can tell, and take over, the claims of threads that only its parent has.
+constexpr uint64_t kPrefixMask = ~uint64_t{0} << 32;
+constexpr uint32_t kNoPlaceYet = ~uint32_t{0};
+
+// Up to so many inputs are found by searching a list.
+constexpr size_t kFewInputs = 16;
+
+// Only the holder of this waits while it has claims, so waiting cannot go round in a circle.
+struct WaitingTurn {
+  std::mutex mutex;
+};
+
+// Polls, so that releasing a claim can be a plain store. The wait is for a walk, a launch or a compilation.
+class Backoff {
+ public:
+  void pause() {
+    std::this_thread::sleep_for(delay_);
+    delay_ = std::min(2 * delay_, std::chrono::microseconds(1000));
+  }
+
+ private:
+  std::chrono::microseconds delay_{1};
+};
+
+}  // namespace
+
+void Walk::start(std::span<Node* const> roots) {
+  claim_prefix_ = (uint64_t{runtime::fork_generation()} + 1) << 32;
+  if (attempt(roots, Contention::give_up)) return;
+  finish();
+  const std::scoped_lock turn(runtime::per_process<WaitingTurn>().mutex);
+  attempt(roots, Contention::wait);
+}
+
+// Returns false, having done nothing, if the node is another thread's.
+inline bool Walk::visit(Node* node) {
+  if (node->is_stored()) {
+    resolved_.push_back(place_of_input(node));
+    return true;
+  }
+  uint64_t state = node->state.load(std::memory_order_relaxed);
+  if ((state & kPrefixMask) == claim_prefix_) {
+    const auto place = static_cast<uint32_t>(state);
+    if (place >= entries_.size() || entries_[place].node != node) return false;
+    resolved_.push_back(place);
+    return true;
+  }
+  path_.push_back({node, 0});
+  if (state != Node::kStored &&
+      node->state.compare_exchange_strong(state, claim_for(kNoPlaceYet), std::memory_order_acquire)) {
+    return true;
+  }
+  path_.pop_back();
+  return false;
+}
+
+inline uint32_t Walk::add_entry(Node* node, uint32_t operand_count, bool is_input) {
+  const auto first_operand = static_cast<uint32_t>(operands_.size() - operand_count);
+  entries_.push_back({node, first_operand, operand_count, 0, is_input, !is_input});
+  return static_cast<uint32_t>(entries_.size() - 1);
+}
+
+inline void Walk::complete(Node* node) {
+  const auto count = static_cast<uint32_t>(node->operands.size());
+  for (const uint32_t operand : std::span(resolved_).last(count)) {
+    operands_.push_back(operand);
+    ++entries_[operand].uses;
+  }
+  resolved_.erase(resolved_.end() - count, resolved_.end());
+  const uint32_t place = add_entry(node, count, false);
+  path_.pop_back();
+  node->state.store(claim_for(place), std::memory_order_relaxed);
+  resolved_.push_back(place);
+}
+
+bool Walk::attempt(std::span<Node* const> roots, Contention contention) {
+  while (!path_.empty() || resolved_.size() < roots.size()) {
+    Node* next = nullptr;
+    if (path_.empty()) {
+      next = roots[resolved_.size()];
+    } else if (Frame& top = path_.back(); top.visited_operands < top.node->operands.size()) {
+      next = top.node->operands[top.visited_operands++];
+    } else {
+      complete(top.node);
+      continue;
+    }
+    for (Backoff backoff; !visit(next); backoff.pause()) {
+      if (contention == Contention::give_up) return false;
+    }
+  }
+  return true;
+}
+
+uint32_t Walk::place_of_input(Node* node) {
+  for (const uint32_t place : first_inputs_) {
+    if (entries_[place].node == node) return place;
+  }
+  if (first_inputs_.size() < kFewInputs) return first_inputs_.emplace_back(add_entry(node, 0, true));
+  const auto [known, is_new] = later_inputs_.try_emplace(node);
+  if (is_new) known->second = add_entry(node, 0, true);
+  return known->second;
+}
+
+void Walk::publish(uint32_t place, runtime::BufferRef buffer) {
+  Entry& entry = entries_[place];
+  entry.is_claimed = false;
+  entry.node->buffer = std::move(buffer);
+  entry.node->state.store(Node::kStored, std::memory_order_release);
+}
+
+void Walk::finish() noexcept {
+  for (uint32_t place = 0; place < entries_.size(); ++place) {
+    if (entries_[place].is_claimed) release_claim(place);
+  }
+  for (; !path_.empty(); path_.pop_back()) {
+    path_.back().node->state.store(Node::kUnclaimed, std::memory_order_release);
+  }
+  entries_.clear();
+  operands_.clear();
+  resolved_.clear();
+  first_inputs_.clear();
+  if (!later_inputs_.empty()) later_inputs_.clear();
+}
+
+}  // namespace plait::detail

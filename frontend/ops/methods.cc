@@ -43,47 +43,47 @@ Tensor Tensor::unfold(int axis, int64_t size, int64_t step, Caller caller) const
 Tensor Tensor::contiguous(Caller caller) const { return plait::contiguous({*this, caller}); }
 Tensor Tensor::astype(DType dtype, Caller caller) const { return plait::astype({*this, caller}, dtype); }
 
-Tensor Tensor::sum(Caller caller) const { return plait::sum({*this, caller}); }
+Tensor Tensor::sum(detail::AllAxes axes) const { return plait::sum({*this, axes.caller}); }
 Tensor Tensor::sum(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::sum({*this, caller}, axes, keep);
 }
-Tensor Tensor::prod(Caller caller) const { return plait::prod({*this, caller}); }
+Tensor Tensor::prod(detail::AllAxes axes) const { return plait::prod({*this, axes.caller}); }
 Tensor Tensor::prod(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::prod({*this, caller}, axes, keep);
 }
-Tensor Tensor::mean(Caller caller) const { return plait::mean({*this, caller}); }
+Tensor Tensor::mean(detail::AllAxes axes) const { return plait::mean({*this, axes.caller}); }
 Tensor Tensor::mean(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::mean({*this, caller}, axes, keep);
 }
-Tensor Tensor::max(Caller caller) const { return plait::max({*this, caller}); }
+Tensor Tensor::max(detail::AllAxes axes) const { return plait::max({*this, axes.caller}); }
 Tensor Tensor::max(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::max({*this, caller}, axes, keep);
 }
-Tensor Tensor::min(Caller caller) const { return plait::min({*this, caller}); }
+Tensor Tensor::min(detail::AllAxes axes) const { return plait::min({*this, axes.caller}); }
 Tensor Tensor::min(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::min({*this, caller}, axes, keep);
 }
-Tensor Tensor::argmax(Caller caller) const { return plait::argmax({*this, caller}); }
+Tensor Tensor::argmax(detail::AllAxes axes) const { return plait::argmax({*this, axes.caller}); }
 Tensor Tensor::argmax(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::argmax({*this, caller}, axes, keep);
 }
-Tensor Tensor::argmin(Caller caller) const { return plait::argmin({*this, caller}); }
+Tensor Tensor::argmin(detail::AllAxes axes) const { return plait::argmin({*this, axes.caller}); }
 Tensor Tensor::argmin(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::argmin({*this, caller}, axes, keep);
 }
-Tensor Tensor::any(Caller caller) const { return plait::any({*this, caller}); }
+Tensor Tensor::any(detail::AllAxes axes) const { return plait::any({*this, axes.caller}); }
 Tensor Tensor::any(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::any({*this, caller}, axes, keep);
 }
-Tensor Tensor::all(Caller caller) const { return plait::all({*this, caller}); }
+Tensor Tensor::all(detail::AllAxes axes) const { return plait::all({*this, axes.caller}); }
 Tensor Tensor::all(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::all({*this, caller}, axes, keep);
 }
-Tensor Tensor::var(Caller caller) const { return plait::var({*this, caller}); }
+Tensor Tensor::var(detail::AllAxes axes) const { return plait::var({*this, axes.caller}); }
 Tensor Tensor::var(const Axes& axes, KeepDims keep, double correction, Caller caller) const {
   return plait::var({*this, caller}, axes, keep, correction);
 }
-Tensor Tensor::stddev(Caller caller) const { return plait::stddev({*this, caller}); }
+Tensor Tensor::stddev(detail::AllAxes axes) const { return plait::stddev({*this, axes.caller}); }
 Tensor Tensor::stddev(const Axes& axes, KeepDims keep, double correction, Caller caller) const {
   return plait::stddev({*this, caller}, axes, keep, correction);
 }

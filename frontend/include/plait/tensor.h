@@ -24,6 +24,14 @@ struct Node;
 #pragma GCC visibility push(default)
 namespace plait {
 
+namespace detail {
+// Stands for a reduction's Caller, so that x.sum({}) can only mean an empty list of axes.
+struct AllAxes {
+  AllAxes(Caller from) : caller(from) {}
+  Caller caller;
+};
+}  // namespace detail
+
 class Tensor {
  public:
   // Holds nothing, as a moved-from tensor does. Any use but defined(), copying and assignment throws.
@@ -81,27 +89,27 @@ class Tensor {
   Tensor to(Device device, Caller = Caller::current()) const;
 
   // Reductions, described in <plait/reductions.h>.
-  Tensor sum(Caller = Caller::current()) const;
+  Tensor sum(detail::AllAxes = Caller::current()) const;
   Tensor sum(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor prod(Caller = Caller::current()) const;
+  Tensor prod(detail::AllAxes = Caller::current()) const;
   Tensor prod(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor mean(Caller = Caller::current()) const;
+  Tensor mean(detail::AllAxes = Caller::current()) const;
   Tensor mean(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor max(Caller = Caller::current()) const;
+  Tensor max(detail::AllAxes = Caller::current()) const;
   Tensor max(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor min(Caller = Caller::current()) const;
+  Tensor min(detail::AllAxes = Caller::current()) const;
   Tensor min(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor argmax(Caller = Caller::current()) const;
+  Tensor argmax(detail::AllAxes = Caller::current()) const;
   Tensor argmax(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor argmin(Caller = Caller::current()) const;
+  Tensor argmin(detail::AllAxes = Caller::current()) const;
   Tensor argmin(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor any(Caller = Caller::current()) const;
+  Tensor any(detail::AllAxes = Caller::current()) const;
   Tensor any(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor all(Caller = Caller::current()) const;
+  Tensor all(detail::AllAxes = Caller::current()) const;
   Tensor all(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor var(Caller = Caller::current()) const;
+  Tensor var(detail::AllAxes = Caller::current()) const;
   Tensor var(const Axes& axes, KeepDims keep = {}, double correction = 0, Caller = Caller::current()) const;
-  Tensor stddev(Caller = Caller::current()) const;
+  Tensor stddev(detail::AllAxes = Caller::current()) const;
   Tensor stddev(const Axes& axes, KeepDims keep = {}, double correction = 0,
                 Caller = Caller::current()) const;
 

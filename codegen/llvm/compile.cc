@@ -1,8 +1,10 @@
 #include "codegen/llvm/compile.h"
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include <llvm/IR/LegacyPassManager.h>
@@ -56,8 +58,35 @@ class MachinePool {
   std::multimap<std::string, Machine> idle_;
 };
 
+// LLVM's code generator, less the passes that find nothing to do in a kernel. Strength reduction alone would
+// take from a third to four fifths of the time, for addresses that the emitter has already hoisted.
+class LeanPassManager : public llvm::legacy::PassManager {
+ public:
+  void add(llvm::Pass* pass) override {
+    static constexpr auto kSkipped = std::to_array<llvm::StringRef>(
+        {"canon-freeze", "consthoist", "early-tailduplication", "expand-memcmp", "livedebugvalues",
+         "loop-reduce", "machine-combiner", "mergeicmps", "partially-inline-libcalls", "post-RA-sched",
+         "replace-with-veclib", "scoped-noalias-aa", "shrink-wrap", "stack-coloring", "stack-frame-layout",
+         "tailduplication", "tbaa"});
+    std::unique_ptr<llvm::Pass> owned(pass);
+    const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    if (info == nullptr || !llvm::is_contained(kSkipped, info->getPassArgument()))
+      PassManager::add(owned.release());
+  }
+};
+
+void write_file(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type,
+                llvm::raw_pwrite_stream& stream) {
+  LeanPassManager passes;
+  const bool unsupported = machine.addPassesToEmitFile(passes, stream, nullptr, type);
+  ir::check(!unsupported, "LLVM can write this type of file");
+  passes.run(module);
+}
+
+// Without a type of file, gives the LLVM IR.
 std::string translate(const ir::Kernel& kernel, const ir::Target& target,
                       std::optional<llvm::CodeGenFileType> file_type) {
+  ir::check(!target.is_gpu(), "LLVM compiles for a CPU");
   Machine machine = MachinePool::instance().take(target);
   llvm::LLVMContext context;
   context.setDiscardValueNames(file_type == llvm::CodeGenFileType::ObjectFile);
@@ -68,11 +97,10 @@ std::string translate(const ir::Kernel& kernel, const ir::Target& target,
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
+  // The code generator would end the process.
   if (llvm::verifyModule(module, &stream)) ir::fail("invalid LLVM IR: " + std::string(output));
   if (file_type) {
-    llvm::legacy::PassManager passes;
-    ir::check(!machine->addPassesToEmitFile(passes, stream, nullptr, *file_type), "LLVM can emit the file");
-    passes.run(module);
+    write_file(module, *machine, *file_type, stream);
   } else {
     module.print(stream, nullptr);
   }

@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include <llvm/IR/IntrinsicInst.h>
+
 #include "ir/check.h"
 
 namespace plait::codegen {
@@ -184,7 +186,12 @@ llvm::Value* IndexEmitter::binary(Binary op, llvm::Value* a, llvm::Value* b) {
 
 llvm::Value* IndexEmitter::extreme(llvm::Intrinsic::ID smin_or_smax, llvm::Value* a, llvm::Value* b) {
   a = widen(a, b);
-  return flow_.share(builder_.CreateBinaryIntrinsic(smin_or_smax, a, widen(b, a)));
+  b = widen(b, a);
+  // The builder folds no intrinsic, and a constant divisor has to stay one.
+  if (llvm::isa<llvm::Constant>(a) && llvm::isa<llvm::Constant>(b))
+    return builder_.CreateSelect(builder_.CreateICmp(llvm::MinMaxIntrinsic::getPredicate(smin_or_smax), a, b),
+                                 a, b);
+  return flow_.share(builder_.CreateBinaryIntrinsic(smin_or_smax, a, b));
 }
 
 // `value` with as many lanes as `other`, if that has more.

@@ -200,6 +200,18 @@ TEST(Emitter, ComputesAnIndexOnceAndOutsideTheLoopsThatItIgnores) {
   EXPECT_LT(text.find("udiv"), text.rfind("phi")) << text;
 }
 
+TEST(Emitter, DividesByAConstantWithoutADivision) {
+  KernelBuilder b;
+  const int out = b.output(DType::i32);
+  b.loop(LoopKind::serial, b.size(), [&](const Expr& i) {
+    const Expr lane = ir::lane_variable();
+    b.store({out, ir::mod(i, 7) + lane, {}},
+            b.define<ir::IndexValue>({DType::i32, 8}, ir::floor_div(i + lane, 3)));
+  });
+  for (const ir::Target& target : runnable_targets())
+    EXPECT_THAT(to_assembly(b.kernel(), target), testing::Not(testing::HasSubstr("div")));
+}
+
 TEST(Emitter, RefusesWhatOnlyAGpuHas) {
   KernelBuilder barrier;
   barrier.add(ir::Barrier{});

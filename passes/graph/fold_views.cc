@@ -43,10 +43,25 @@ bool is_identity(const Node& view, const Node& source) {
   return true;
 }
 
+// Whether the node is a view with the elements of its source, in their order.
+bool only_reshapes(const ir::Graph& graph, const Node& view, ir::SizeOracle& sizes) {
+  if (view.op != ir::Op::view || view.operands.size() > 1) return false;
+  const ir::Exprs& source_shape = graph[view.operands[0]].shape;
+  const ir::Exprs strides = row_major_strides(view.shape);
+  const ir::Exprs source_strides = row_major_strides(source_shape);
+  Expr moved;
+  for (int axis = 0; axis < view.rank(); ++axis) moved = moved + Expr::variable(axis) * strides[axis];
+  for (size_t axis = 0; axis < source_shape.size(); ++axis) {
+    moved = moved - view.as<IndexMap>().source_index[axis] * source_strides[axis];
+  }
+  return ir::Bounds(view.shape, &sizes).simplify(moved) == 0 &&
+         sizes.assume_equal(product(view.shape), product(source_shape));
+}
+
 }  // namespace
 
 ir::Graph fold_views(ir::Graph graph, ir::SizeOracle& sizes) {
-  return rewrite(std::move(graph), [&](Node node, ir::Graph& result) {
+  graph = rewrite(std::move(graph), [&](Node node, ir::Graph& result) {
     if (node.op != ir::Op::view) return result.add(std::move(node));
     const ir::Bounds bounds(node.shape, &sizes);
     auto& map = std::get<IndexMap>(node.attributes);
@@ -62,6 +77,11 @@ ir::Graph fold_views(ir::Graph graph, ir::SizeOracle& sizes) {
     }
     return is_identity(node, result[node.operands[0]]) ? node.operands[0] : result.add(std::move(node));
   });
+  // An output is only bytes, so the kernel that computes the source can store it.
+  for (ir::Output& output : graph.outputs) {
+    if (only_reshapes(graph, graph[output.node], sizes)) output.node = graph[output.node].operands[0];
+  }
+  return graph;
 }
 
 }  // namespace plait::passes

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "passes/schedule/accesses.h"
 #include "passes/schedule/kept_values.h"
@@ -144,21 +145,23 @@ class CpuScheduler {
   // A result that the cache could not hold anyway need not be read from memory before it is written.
   void stream_large_stores() {
     if (!target_.has_streaming_stores) return;
-    const auto bytes_of = [&](const Nest::Memory& memory) {
-      return sizes_.estimate(memory.elements) * byte_size(memory.dtype);
+    std::vector<double> bytes(nest_.memories.size());
+    const auto touch = [&](int memory, const Expr& index) {
+      const double elements = estimates_.iterations(index.variables());
+      bytes[memory] = std::max(bytes[memory], elements * byte_size(nest_.memories[memory].dtype));
     };
-    const auto cache = static_cast<double>(target_.last_level_cache_bytes);
-    if (estimates_.elements() * 256 < cache) return;
-    double footprint = 0;
-    for (const Nest::Memory& memory : nest_.memories) {
-      footprint += std::min(bytes_of(memory), estimates_.elements() * byte_size(memory.dtype));
+    for (const Nest::Value& value : nest_.values) {
+      if (value.kind == Kind::load) touch(value.slot, value.index);
     }
-    if (footprint < 0.75 * cache) return;
+    for (const Nest::Store& store : nest_.stores) touch(store.memory, store.index);
+    const auto cache = static_cast<double>(target_.last_level_cache_bytes);
+    if (std::reduce(bytes.begin(), bytes.end()) < 0.75 * cache) return;
+
     for (size_t index = 0; index < nest_.stores.size(); ++index) {
       const Nest::Store& store = nest_.stores[index];
       const Nest::Memory& memory = nest_.memories[store.memory];
       const VariableSet vector = store.loops & vectors_;
-      if (vector.empty() || bytes_of(memory) < cache / 16 || memory.alignment < target_.vector_bytes)
+      if (vector.empty() || bytes[store.memory] < cache / 16 || memory.alignment < target_.vector_bytes)
         continue;
       const int per_register = target_.vector_bytes / byte_size(memory.dtype);
       schedule_.streams[index] = schedule_.loops[vector.first()].lanes >= per_register &&

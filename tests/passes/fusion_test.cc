@@ -39,7 +39,7 @@ TEST(Fusion, AReductionOfRowReductionsNeedsNoTable) {
 }
 
 TEST(Fusion, PairwiseWorkNeedsNoTable) {
-  const Tensor points = random_tensor({301, 7});
+  const Tensor points = random_tensor({3001, 7});
   const Tensor centers = random_tensor({33, 7}, f32, 1);
   const Tensor distances = square(points.unsqueeze(1) - centers).sum(-1);
   const Counters before = counters();

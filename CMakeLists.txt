@@ -49,12 +49,6 @@ set_target_properties(
 # A layer is a folder. It is also an archive, so that tests can reach what the shared library hides.
 function(plait_add_layer name)
   plait_glob(sources ${name}/*.cc)
-  if(NOT sources)
-    add_library(plait_${name} INTERFACE)
-    target_include_directories(plait_${name} INTERFACE ${PROJECT_SOURCE_DIR})
-    target_link_libraries(plait_${name} INTERFACE ${ARGN})
-    return()
-  endif()
   add_library(plait_${name} STATIC EXCLUDE_FROM_ALL ${sources})
   target_include_directories(plait_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(plait_${name} PUBLIC ${ARGN})

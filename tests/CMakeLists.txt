@@ -5,13 +5,8 @@ add_compile_options(-O0)
 
 plait_glob(sources support/*.cc)
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
-if(sources)
-  add_library(plait_test_support STATIC ${sources})
-  target_link_libraries(plait_test_support PUBLIC plait_frontend GTest::gmock)
-else()
-  add_library(plait_test_support INTERFACE)
-  target_link_libraries(plait_test_support INTERFACE plait_frontend)
-endif()
+add_library(plait_test_support STATIC ${sources})
+target_link_libraries(plait_test_support PUBLIC plait_frontend GTest::gmock)
 
 # A suite is a folder, and gives the program NAME_tests. The other arguments are what it links.
 function(plait_add_suite name)

@@ -1,0 +1,84 @@
+// Steps with no operands: stored inputs in any layout, and formulas.
+#include <array>
+
+#include <absl/strings/substitute.h>
+#include <plait/plait.h>
+
+#include "tests/random/model.h"
+#include "tests/random/operation.h"
+#include "tests/support/random_tensor.h"
+
+namespace plait::fuzz {
+namespace {
+
+// Axes in any order, some reversed, with gaps between elements or between rows.
+Extents any_strides(Random& random, const Extents& shape) {
+  Extents strides(shape.size());
+  int64_t stride = random.pick({1, 1, 1, 2, 3});
+  for (const int axis : random.permutation(static_cast<int>(shape.size()))) {
+    strides[axis] = random.one_in(5) ? -stride : stride;
+    stride = stride * std::max<int64_t>(shape[axis], 1) + random.pick({0, 0, 1, 5});
+  }
+  return strides;
+}
+
+Value input(Call& call) {
+  constexpr std::array kElementNames = {"ordinary", "positive", "few", "extreme"};
+  const Step& step = call.step;
+  const int choice = call.random.pick({0, 0, 0, 1, 1, 2, 3});
+  const auto elements = static_cast<Elements>(choice);
+  MemoryLayout layout;
+  if (call.random.one_in(4)) layout.misalignment = call.random.pick({1, 2, 4, 8, 8, 16, 40});
+  std::string strides_code = "none";
+  if (call.random.one_in(4)) {
+    const Extents strides = any_strides(call.random, step.shape);
+    layout.strides = strides;
+    strides_code = "Strides" + spell(strides);
+  }
+  const bool is_plain = !layout.strides && layout.misalignment == 0;
+  Value value{
+      random_tensor(step.shape, step.dtype, step.seed, elements, layout),
+      absl::Substitute("random_tensor($0, $1, $2, Elements::$3$4)", spell(step.shape), spell(step.dtype),
+                       step.seed, kElementNames[choice],
+                       is_plain ? "" : absl::Substitute(", {$0, $1}", strides_code, layout.misalignment))};
+  if (count_of(step.shape) <= kMaxModelElements) {
+    value.model = random_bits(count_of(step.shape), step.dtype, step.seed, elements);
+  }
+  return value;
+}
+
+Value filled(Call& call) {
+  const Step& step = call.step;
+  const int number = call.random.below(4);
+  return {full(step.shape, number, step.dtype),
+          absl::Substitute("full($0, $1, $2)", spell(step.shape), number, spell(step.dtype))};
+}
+
+Value counting(Call& call) {
+  const Step& step = call.step;
+  const int64_t count = count_of(step.shape);
+  return {arange(count).reshape(step.shape).astype(step.dtype),
+          absl::Substitute("arange($0).reshape($1).astype($2)", count, spell(step.shape), spell(step.dtype))};
+}
+
+Value spaced(Call& call) {
+  const Step& step = call.step;
+  const int64_t count = count_of(step.shape);
+  return {linspace(-1, 2, count).reshape(step.shape).astype(step.dtype),
+          absl::Substitute("linspace(-1, 2, $0).reshape($1).astype($2)", count, spell(step.shape),
+                           spell(step.dtype))};
+}
+
+}  // namespace
+
+std::span<const Operation> sources() {
+  static const std::vector<Operation> table = {
+      {"random_tensor", Kind::source, Arity::none, 20, input},
+      {"full", Kind::source, Arity::none, 1, filled},
+      {"arange", Kind::source, Arity::none, 2, counting},
+      {"linspace", Kind::source, Arity::none, 1, spaced},
+  };
+  return table;
+}
+
+}  // namespace plait::fuzz

@@ -51,7 +51,7 @@ llvm::Value* IndexEmitter::value(const ir::Expr& expr, Lanes lanes) {
   auto [all, varying] = addends(expr, lanes);
   all.append(varying);
   all.push_back(builder_.getInt64(expr.constant_term()));
-  return fold(Binary::Add, std::move(all), 0);
+  return fold(Binary::Add, all, 0);
 }
 
 // The comparisons stay where they are used: on a target with no mask registers, a mask that crosses from one
@@ -62,8 +62,8 @@ llvm::Value* IndexEmitter::holds(std::span<const ir::Expr> conditions, Lanes lan
     // uniform + varying >= 0  ->  uniform >= -varying, whose right side is most often a constant.
     auto [uniform, varying] = addends(condition, lanes);
     uniform.push_back(builder_.getInt64(condition.constant_term()));
-    llvm::Value* limit = binary(Binary::Sub, builder_.getInt64(0), fold(Binary::Add, std::move(varying), 0));
-    llvm::Value* one = builder_.CreateICmpSGE(widen(fold(Binary::Add, std::move(uniform), 0), limit), limit);
+    llvm::Value* limit = binary(Binary::Sub, builder_.getInt64(0), fold(Binary::Add, varying, 0));
+    llvm::Value* one = builder_.CreateICmpSGE(widen(fold(Binary::Add, uniform, 0), limit), limit);
     all = all == nullptr ? one
                          : builder_.CreateAnd(flow_.broadcast(all, lane_count(one)),
                                               flow_.broadcast(one, lane_count(all)));
@@ -85,11 +85,11 @@ llvm::Value* IndexEmitter::address(llvm::Type* element, llvm::Value* base, const
       by_depth[flow_.depth_of(addend)].push_back(addend);
     }
   }
-  for (auto& [depth, part] : by_depth)
-    base = flow_.share(builder_.CreateGEP(element, base, fold(Binary::Add, std::move(part), 0)));
+  for (const auto& [depth, part] : by_depth)
+    base = flow_.share(builder_.CreateGEP(element, base, fold(Binary::Add, part, 0)));
   if (constant != builder_.getInt64(0)) base = builder_.CreateGEP(element, base, constant);
   if (varying.empty()) return base;
-  return builder_.CreateGEP(element, base, fold(Binary::Add, std::move(varying), 0));
+  return builder_.CreateGEP(element, base, fold(Binary::Add, varying, 0));
 }
 
 IndexEmitter::Addends IndexEmitter::addends(const ir::Expr& expr, Lanes lanes) {
@@ -104,7 +104,7 @@ IndexEmitter::Addends IndexEmitter::addends(const ir::Expr& expr, Lanes lanes) {
 llvm::Value* IndexEmitter::value(const ir::Term& term, Lanes lanes) {
   Values factors = {builder_.getInt64(term.coefficient)};
   for (const ir::Atom& atom : term.factors) factors.push_back(value(atom, lanes));
-  return fold(Binary::Mul, std::move(factors), 1);
+  return fold(Binary::Mul, factors, 1);
 }
 
 llvm::Value* IndexEmitter::value(const ir::Atom& atom, Lanes lanes) {
@@ -167,15 +167,15 @@ llvm::Value* IndexEmitter::divide_nonnegative(llvm::Value* numerator, llvm::Valu
 }
 
 // Combines scalars before vectors, and from the outermost inwards, so that the most work leaves the loops.
-llvm::Value* IndexEmitter::fold(Binary op, Values operands, int64_t identity) {
+llvm::Value* IndexEmitter::fold(Binary op, const Values& operands, int64_t identity) {
   llvm::Value* neutral = builder_.getInt64(identity);
-  llvm::erase(operands, neutral);
-  if (operands.empty()) return neutral;
-  std::ranges::stable_sort(operands, {}, [&](llvm::Value* operand) {
-    return std::pair(varies(operand), flow_.depth_of(operand));
-  });
-  llvm::Value* result = operands.front();
-  for (llvm::Value* operand : llvm::drop_begin(operands)) result = binary(op, operand, result);
+  std::multimap<std::pair<bool, int>, llvm::Value*> ordered;
+  for (llvm::Value* operand : operands) {
+    if (operand != neutral) ordered.emplace(std::pair(varies(operand), flow_.depth_of(operand)), operand);
+  }
+  llvm::Value* result = neutral;
+  for (const auto& [rank, operand] : ordered)
+    result = result == neutral ? operand : binary(op, operand, result);
   return result;
 }
 

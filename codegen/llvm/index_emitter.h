@@ -49,7 +49,7 @@ class IndexEmitter {
   llvm::Value* divide(const ir::Atom& division, Lanes lanes);
   llvm::Value* divide_nonnegative(llvm::Value* numerator, llvm::Value* divisor);
 
-  llvm::Value* fold(llvm::Instruction::BinaryOps op, Values operands, int64_t identity);
+  llvm::Value* fold(llvm::Instruction::BinaryOps op, const Values& operands, int64_t identity);
   llvm::Value* binary(llvm::Instruction::BinaryOps op, llvm::Value* a, llvm::Value* b);
   llvm::Value* extreme(llvm::Intrinsic::ID smin_or_smax, llvm::Value* a, llvm::Value* b);
   llvm::Value* widen(llvm::Value* value, llvm::Value* other);

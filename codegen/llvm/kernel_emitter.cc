@@ -30,6 +30,9 @@ llvm::Function* declare_function(llvm::Module& module, const ir::Target& target)
   function->addParamAttr(kScratch, llvm::Attribute::NoAlias);
   function->setDoesNotThrow();
   function->addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));
+  // Under Clang's undefined-behaviour sanitizer a caller reads the bytes before a function, which would
+  // otherwise be the first thing in its pages.
+  function->setPrefixData(llvm::Constant::getNullValue(llvm::ArrayType::get(types.getInt8Ty(), 16)));
   return function;
 }
 
@@ -105,7 +108,7 @@ class KernelEmitter {
 
   void emit(const std::vector<ir::Statement>& body) {
     for (const ir::Statement& statement : body)
-      std::visit([this](const auto& alternative) { emit(alternative); }, statement.variant());
+      std::visit([this](const auto& alternative) { this->emit(alternative); }, statement.variant());
   }
 
   void emit(const ir::Constant& constant) {

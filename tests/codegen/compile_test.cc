@@ -140,6 +140,11 @@ TEST(Loader, ResolvesCallsIntoLibm) {
   EXPECT_EQ(result_for(CompiledKernel(kernel, cpu_target()), 5.25), 0.25);
 }
 
+TEST(Loader, ASanitizerMayReadTheBytesBeforeAKernel) {
+  const runtime::LoadedCode code(compile_to_object(ir::Kernel(), cpu_target()));
+  EXPECT_EQ(reinterpret_cast<const uint64_t*>(code.function())[-1], 0);
+}
+
 TEST(Loader, RefusesWhatIsNotAKernel) {
   EXPECT_THROW(runtime::LoadedCode("not an object file"), std::runtime_error);
   std::string object = compile_to_object(chain(Op::mod, 1, DType::f64), cpu_target());

@@ -40,6 +40,8 @@ class Backend {
   virtual const ir::Target& target() const = 0;
   virtual BufferRef allocate(size_t bytes) const = 0;
   virtual void copy_to_host(std::span<std::byte> host, const std::byte* device) const = 0;
+
+  // These two throw CompilerGone.
   virtual std::unique_ptr<const CompiledKernel> compile(const ir::Kernel& kernel) const = 0;
   // For a stage that comes after the plan.
   virtual std::string to_text(const ir::Kernel& kernel, Stage stage) const = 0;

@@ -21,6 +21,12 @@ class BadSetting : public std::invalid_argument {
   using invalid_argument::invalid_argument;
 };
 
+// The process is exiting, and has begun to destroy the compiler.
+class CompilerGone : public std::runtime_error {
+ public:
+  CompilerGone() : runtime_error("no kernel can be compiled this late in the exit of the process") {}
+};
+
 // Compiled code disagrees with the interpreter.
 class Mismatch : public std::runtime_error {
  public:

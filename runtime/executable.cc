@@ -91,14 +91,19 @@ Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const
   ir::SizeOracle oracle(sizes);
   plan_ = passes::build_plan(graph, backend_->target(), {.fuse = settings.fuse}, oracle);
   counters.plans_built.add();
-  kernels_ = compile_kernels(plan_.kernels, *backend_);
+  try {
+    kernels_ = compile_kernels(plan_.kernels, *backend_);
+  } catch (const CompilerGone&) {
+    is_interpreted_ = true;
+  }
   plan_.kernels.clear();  // far larger than their machine code, and of no more use
-  if (settings.check) reference_ = std::move(graph);
+  if (settings.check || is_interpreted_) reference_ = std::move(graph);
 }
 
 bool Executable::serves(std::span<const int64_t> sizes) const { return ir::hold(plan_.guards, sizes); }
 
 void Executable::run(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
+  if (is_interpreted_) return interpret(*reference_, arguments, outputs);
   Memory memory(plan_, *backend_, arguments, outputs);
   const int max_threads = thread_count();
   absl::InlinedVector<LaunchSize, 16> launch_sizes;

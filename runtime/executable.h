@@ -1,4 +1,5 @@
-// A graph made ready to run: its plan, and the plan's kernels compiled.
+// A graph made ready to run: its plan, and the plan's kernels compiled. One that is first needed by a static
+// destructor may find the compiler gone, and is then interpreted.
 #pragma once
 
 #include <cstddef>
@@ -34,7 +35,8 @@ class Executable {
   const Backend* backend_;
   ir::Plan plan_;
   std::vector<std::shared_ptr<const CompiledKernel>> kernels_;
-  std::optional<ir::Graph> reference_;  // as recorded, if results are to be checked
+  std::optional<ir::Graph> reference_;  // as recorded, if it is interpreted or results are checked
+  bool is_interpreted_ = false;
 };
 
 }  // namespace plait::runtime

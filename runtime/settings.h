@@ -29,7 +29,7 @@ Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable);
 // Those of the calling thread. The environment is read once. Throws BadSetting.
 const Settings& settings();
 
-// A scope's count comes first, then the last one set, then the environment's.
+// A scope's count comes first, then the last one set unless that is 0, then the environment's.
 int thread_count();
 void set_thread_count(int threads);
 

@@ -1,6 +1,8 @@
 #include "runtime/cpu/backend.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <stdexcept>
@@ -10,6 +12,7 @@
 #include "runtime/cpu/allocator.h"
 #include "runtime/cpu/loader.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/errors.h"
 #include "runtime/fork.h"
 
 namespace plait::runtime {
@@ -22,6 +25,23 @@ int threads_for(const LaunchSize& size) {
   const auto limit = static_cast<double>(std::min<int64_t>(size.max_threads, size.tasks));
   return static_cast<int>(std::max(1.0, std::min(size.additions / kAdditionsPerThread, limit)));
 }
+
+// LLVM makes static objects as it first needs them, so exit destroys them before a user's older ones, whose
+// destructors may evaluate. A handler that is registered after a use of LLVM runs before all that it made go.
+class CompilerUse {
+ public:
+  CompilerUse() {
+    if (is_gone_) throw CompilerGone();
+  }
+  CompilerUse(const CompilerUse&) = delete;
+  CompilerUse& operator=(const CompilerUse&) = delete;
+  ~CompilerUse() {
+    if (std::atexit([] { is_gone_ = true; }) != 0) is_gone_ = true;
+  }
+
+ private:
+  static inline constinit std::atomic<bool> is_gone_ = false;
+};
 
 class CpuKernel final : public CompiledKernel {
  public:
@@ -62,10 +82,12 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<const CompiledKernel> compile(const ir::Kernel& kernel) const override {
+    const CompilerUse use;
     return std::make_unique<CpuKernel>(kernel, target_);
   }
 
   std::string to_text(const ir::Kernel& kernel, Stage stage) const override {
+    const CompilerUse use;
     return stage == Stage::assembly ? codegen::to_assembly(kernel, target_)
                                     : codegen::to_llvm_text(kernel, target_);
   }

@@ -7,13 +7,13 @@
 namespace plait::detail {
 namespace {
 
-// The axes of `result` along which the operand is repeated, or which it does not have.
-uint32_t lacking_axes(const Shape& operand, const Shape& result) {
-  const size_t added = result.size() - operand.size();
-  auto lacking = static_cast<uint32_t>(ir::VariableSet::below(static_cast<int>(added)).bits());
-  const int64_t* extents = result.begin();
-  size_t axis = added;
-  for (const int64_t extent : operand) {
+// The axes of `result` that the operand does not have, or has with a smaller extent.
+inline uint32_t lacking_axes(const Node& operand, const Node& result) {
+  int axis = result.rank() - operand.rank();
+  auto lacking = static_cast<uint32_t>((uint64_t{1} << axis) - 1);
+  if (operand.numel == result.numel) return lacking;
+  const int64_t* extents = result.shape.begin();
+  for (const int64_t extent : operand.shape) {
     if (extent != extents[axis]) lacking |= uint32_t{1} << axis;
     ++axis;
   }
@@ -105,7 +105,7 @@ class Encoder {
   void elementwise(const Node& node) {
     uint32_t lacked_by_all = ~uint32_t{0};
     for (const Node* operand : node.operands) {
-      const uint32_t lacking = lacking_axes(operand->shape, node.shape);
+      const uint32_t lacking = lacking_axes(*operand, node);
       code(lacking);
       lacked_by_all &= lacking;
     }
@@ -130,7 +130,7 @@ class Encoder {
   }
 
   void pad(const Node& node, const Pad& pad) {
-    const uint32_t padded = lacking_axes(node.operands.front()->shape, node.shape);
+    const uint32_t padded = lacking_axes(*node.operands.front(), node);
     slots(node.shape);
     code(static_cast<uint32_t>(pad.border));
     code(padded);

@@ -68,10 +68,11 @@ inline bool Walk::visit(Node* node) {
   return false;
 }
 
-inline uint32_t Walk::add_entry(Node* node, uint32_t operand_count, bool is_input) {
+[[gnu::always_inline]] inline uint32_t Walk::add_entry(Node* node, uint32_t operand_count, bool is_input) {
   const auto first_operand = static_cast<uint32_t>(operands_.size() - operand_count);
-  entries_.push_back({node, first_operand, operand_count, 0, is_input, !is_input});
-  return static_cast<uint32_t>(entries_.size() - 1);
+  const auto place = static_cast<uint32_t>(entries_.size());
+  entries_.emplace_back() = {node, first_operand, operand_count, 0, is_input, !is_input};
+  return place;
 }
 
 inline void Walk::complete(Node* node) {

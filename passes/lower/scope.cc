@@ -65,12 +65,12 @@ ValueId Scope::add_value(ir::Type type) const {
   return static_cast<ValueId>(kernel_->types.size()) - 1;
 }
 
-ValueId Scope::constant(ir::Literal value) {
+ValueId Scope::constant(ir::Literal value, int lanes) {
   Scope* root = this;
   while (root->parent_ != nullptr) root = root->parent_;
-  const auto [entry, is_new] = root->constants_.try_emplace(value);
+  const auto [entry, is_new] = root->constants_.try_emplace(std::pair(value, lanes));
   if (is_new) {
-    entry->second = add_value({value.dtype});
+    entry->second = add_value({value.dtype, lanes});
     root->add(ir::Constant{entry->second, value});
   }
   return entry->second;

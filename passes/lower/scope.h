@@ -43,7 +43,7 @@ class Scope {
   ValueId add_value(ir::Type type) const;
   void add(ir::Statement statement) const { statements_->push_back(std::move(statement)); }
 
-  ValueId constant(ir::Literal value);
+  ValueId constant(ir::Literal value, int lanes = 1);
   ValueId constant(double value, DType dtype) { return constant(ir::Literal::from_double(value, dtype)); }
   ValueId compute(ir::Op op, DType dtype, absl::InlinedVector<ValueId, 4> operands) const;
   // The dtype follows from the operands.
@@ -78,7 +78,7 @@ class Scope {
   ir::Bounds bounds_;
   int depth_ = 0;
   int lanes_ = 1;
-  absl::flat_hash_map<ir::Literal, ValueId> constants_;
+  absl::flat_hash_map<std::pair<ir::Literal, int>, ValueId> constants_;
 };
 
 }  // namespace plait::passes

@@ -56,6 +56,7 @@ class CpuScheduler {
     int accumulators = 0;
     for (const Nest::Value& value : nest_.values) {
       if (!(value.variables | value.reduction.loops).contains(variable)) continue;
+      if (value.reduction.component > 0) continue;  // it shares the first one's accumulators
       cost += cost_of(nest_, value);
       if (value.is_loop()) accumulators += static_cast<int>(state_dtypes(nest_, value).size());
     }

@@ -20,7 +20,7 @@ constexpr int64_t kTileAlong = 64;
 // A kept row stays in the first or second cache, and is worth its store and load above this cost.
 constexpr int64_t kMaxKeptElements = 1 << 15;
 constexpr int kMinKeptCost = 8;
-constexpr int kPrefetchRows = 8;
+constexpr int kPrefetchRows = 12;
 
 class CpuScheduler {
  public:
@@ -48,8 +48,7 @@ class CpuScheduler {
   }
 
  private:
-  // Several registers a step hide the latency of a short body. A long one has work enough, and is slow to
-  // compile.
+  // Several registers a step hide latency. A long body would spill them, and be slow to compile.
   int lanes_for(int variable) const {
     const int one_register = target_.vector_bytes / working_bytes(nest_, variable);
     int cost = 0;
@@ -60,7 +59,7 @@ class CpuScheduler {
       cost += cost_of(nest_, value);
       if (value.is_loop()) accumulators += static_cast<int>(state_dtypes(nest_, value).size());
     }
-    int registers = cost > 56 ? 1 : accumulators > 0 && cost <= 16 ? 4 : 2;
+    int registers = cost > 256 ? 1 : accumulators > 0 && cost <= 24 ? 4 : 2;
     while (registers > 1 && registers * accumulators > target_.vector_registers / 2) registers /= 2;
     int lanes = std::min(kMaxLanes, one_register * registers);
 

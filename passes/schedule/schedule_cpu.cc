@@ -15,8 +15,8 @@ using Kind = Nest::Value::Kind;
 
 constexpr int kMaxLanes = 64;
 constexpr int64_t kTaskElements = 4096;
-constexpr int64_t kTileAcross = 64;
-constexpr int64_t kTileAlong = 64;
+constexpr int64_t kTileAcross = 128;
+constexpr int64_t kTileAlong = 128;
 // A kept row stays in the first or second cache, and is worth its store and load above this cost.
 constexpr int64_t kMaxKeptElements = 1 << 15;
 constexpr int kMinKeptCost = 8;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -25,6 +26,10 @@ struct Input {
   int index = 0;      // the launch binds it to the address of the element at position (0, ..., 0)
   Exprs strides;      // in elements, of any sign
   int alignment = 1;  // of that address, in bytes. 1 promises nothing, not even the element's own alignment
+  // Nothing will read its memory after this evaluation, so the plan may overwrite it. Such an input is
+  // row-major and fills its buffer, and every other input in that buffer names it in `view_of`.
+  bool expendable = false;
+  std::optional<int> view_of;
   bool operator==(const Input&) const = default;
 };
 
@@ -46,6 +51,13 @@ struct Concatenation {
   bool operator==(const Concatenation&) const = default;
 };
 
+// Where an update puts its value. Variable k is the position along the value's axis k. Each index is linear
+// in the variables, and no two elements go to one place.
+struct Placement {
+  Exprs base_index;
+  bool operator==(const Placement&) const = default;
+};
+
 // The result drops the reduced axes, of which there is at least one.
 struct Reduction {
   Combiner combiner = Combiner::sum;
@@ -61,7 +73,8 @@ struct Node {
   DType dtype = DType::f32;
   Exprs shape;
   absl::InlinedVector<NodeId, 4> operands;
-  std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Reduction> attributes;
+  std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Placement, Reduction>
+      attributes;
 
   int rank() const { return static_cast<int>(shape.size()); }
   template <class Attribute>
@@ -71,7 +84,8 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
-// Row-major, in memory of its own. Any node may be an output, and more than once.
+// Row-major, in memory of its own. Any node may be an output, and more than once. An output that is fully
+// aligned is plait's to allocate, so the plan may give it the memory of an expendable input.
 struct Output {
   NodeId node = 0;
   int alignment = kBufferAlignment;

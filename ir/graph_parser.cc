@@ -60,7 +60,9 @@ int read_alignment(LineReader& in) { return in.accept("align") ? in.small_number
 Input read_input(LineReader& in, const Exprs& shape) {
   return {.index = in.small_number(),
           .strides = in.accept("strides") ? in.expr_list() : row_major_strides(shape),
-          .alignment = read_alignment(in)};
+          .alignment = read_alignment(in),
+          .expendable = in.accept("expendable"),
+          .view_of = in.accept("view_of") ? std::optional(in.small_number()) : std::nullopt};
 }
 
 VariableSet read_axes(LineReader& in) {
@@ -153,6 +155,11 @@ class GraphParser {
         read_operands(in, node);
         in.expect("axis");
         node.attributes = Concatenation{in.small_number()};
+        return;
+      case Op::update:
+        read_operands(in, node);
+        in.expect("at");
+        node.attributes = Placement{in.expr_list()};
         return;
       case Op::reduce: {
         const auto combiner = read_name<Combiner>(in, kCombiners, "a combiner");

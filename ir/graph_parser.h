@@ -1,6 +1,6 @@
 // The text form of a Graph, which to_string writes and parse_graph reads. One statement a line:
 //
-//   parameters inputs 2 scalars 1 sizes 1        # optional: by default, as many as the nodes use
+//   parameters inputs 3 scalars 1 sizes 1        # optional: by default, as many as the nodes use
 //   %x: f32[n0, 8] = input 0                     # row-major and aligned as plait's buffers are
 //   %y: f32[n0, 8] = input 1 strides [1, n0] align 4
 //   %s: f32[] = scalar 0
@@ -8,6 +8,8 @@
 //   %i: i64[8] = iota
 //   %v: f32[n0, 10] = view %x[i0, i1 - 1] if i1 >= 1 && i1 < 9 else %c
 //   %j = concat %y, %v axis 1
+//   %z: f32[n0, 20] = input 2 expendable
+//   %u: f32[n0, 20] = update %z, %x at [i0, 2*i1 + 1]
 //   %m = mul %j, %s
 //   %r = reduce sum %m axes [1] fixed_order
 //   output %r

@@ -26,7 +26,8 @@ std::string alignment_text(int alignment) {
 std::string input_text(const Node& node, const Input& input) {
   const bool row_major = input.strides == row_major_strides(node.shape);
   return absl::StrCat(" ", input.index, row_major ? "" : " strides " + list_text(input.strides),
-                      alignment_text(input.alignment));
+                      alignment_text(input.alignment), input.expendable ? " expendable" : "",
+                      input.view_of ? absl::StrCat(" view_of ", *input.view_of) : "");
 }
 
 std::string view_text(std::span<const NodeId> operands, const IndexMap& map) {
@@ -53,6 +54,9 @@ std::string arguments_text(const Node& node) {
                         [&](const IndexMap& map) { return view_text(node.operands, map); },
                         [&](const Concatenation& join) {
                           return absl::StrCat(operands_text(node.operands), " axis ", join.axis);
+                        },
+                        [&](const Placement& placement) {
+                          return operands_text(node.operands) + " at " + list_text(placement.base_index);
                         },
                         [&](const Reduction& reduction) { return reduction_text(node, reduction); },
                     },

@@ -50,6 +50,8 @@ class NodeVerifier {
         return verify_view(attribute<IndexMap>());
       case Op::concat:
         return verify_concat(attribute<Concatenation>().axis);
+      case Op::update:
+        return verify_update(attribute<Placement>());
       case Op::reduce:
         return verify_reduce(attribute<Reduction>());
       default:
@@ -99,6 +101,9 @@ class NodeVerifier {
     require(input.strides.size() == node_.shape.size(), "it must have a stride for each axis");
     require(is_alignment(input.alignment), "an alignment must be a power of two");
     for (const Expr& stride : input.strides) verify_expr(stride, 0);
+    require(
+        !input.view_of || (!input.expendable && *input.view_of >= 0 && *input.view_of < graph_.input_count),
+        "it must be a view of another of the graph's inputs");
   }
 
   void verify_scalar(const Scalar& scalar) const {
@@ -144,6 +149,20 @@ class NodeVerifier {
     }
     require(!all_constant || std::cmp_equal(total, node_.shape[axis].constant_term()),
             "its extent must be the total of its parts'");
+  }
+
+  void verify_update(const Placement& placement) const {
+    require(operand(0).dtype == node_.dtype && operand(1).dtype == node_.dtype,
+            "it must have its operands' dtype");
+    require(operand(0).shape == node_.shape, "it must have its base's shape");
+    require(placement.base_index.size() == node_.shape.size(), "it must index each axis of its base");
+    for (const Expr& index : placement.base_index) {
+      verify_expr(index, operand(1).rank());
+      for (const int axis : index.variables()) {
+        const std::optional<Expr> step = index.coefficient(axis);
+        require(step && step->variables().empty(), "an index must be linear");
+      }
+    }
   }
 
   void verify_reduce(const Reduction& reduction) const {
@@ -207,6 +226,8 @@ ParameterCounts parameters_needed(const Graph& graph) {
     } else if (const auto* map = std::get_if<IndexMap>(&node.attributes)) {
       count_sizes(map->source_index);
       count_sizes(map->conditions);
+    } else if (const auto* placement = std::get_if<Placement>(&node.attributes)) {
+      count_sizes(placement->base_index);
     }
   }
   return counts;

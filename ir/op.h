@@ -17,6 +17,7 @@ enum class Op : uint8_t {
   iota,      // rank 1, i64: 0, 1, 2, ...
   view,      // (source) or, if the map has conditions, (source, rank-0 fill)
   concat,
+  update,  // (base, value): the base, with the value's elements in place of some of its own
   reduce,
   // Elementwise.
   cast,     // rounds once, to nearest even; float to integer truncates and saturates, NaN to 0; integers wrap
@@ -115,6 +116,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::iota, "iota", 0, Typing::structure, kAny, 1, Rounding::exact},
     {Op::view, "view", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
     {Op::concat, "concat", kVariadic, Typing::structure, kAny, 1, Rounding::exact},
+    {Op::update, "update", 2, Typing::structure, kAny, 1, Rounding::exact},
     {Op::reduce, "reduce", 1, Typing::structure, kAny, 1, Rounding::exact},
     {Op::cast, "cast", 1, Typing::convert, kAny, 1, Rounding::exact},
     {Op::bitcast, "bitcast", 1, Typing::convert, kNumbers, 0, Rounding::exact},

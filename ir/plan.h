@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,13 @@ struct PlanBuffer {
   enum class Role : uint8_t { input, output, temporary };
 
   Role role = Role::temporary;
-  int index = 0;  // among the graph's inputs or outputs
-  Expr bytes;     // of an output or a temporary. One temporary may hold several values in turn
+  int index = 0;            // among the graph's inputs or outputs
+  Expr bytes;               // of an output or a temporary. One temporary may hold several values in turn
+  int alignment = 1;        // the most that a kernel counts on
+  bool expendable = false;  // of an input: launches may write it
+  // Of an output that needs no memory, because the launches leave it in that of this one of the graph's
+  // inputs.
+  std::optional<int> left_in;
 };
 
 struct BufferArgument {

@@ -17,8 +17,9 @@ namespace {
 std::string buffer_text(const PlanBuffer& buffer) {
   switch (buffer.role) {
     case PlanBuffer::Role::input:
-      return absl::StrCat("input ", buffer.index);
+      return absl::StrCat("input ", buffer.index, buffer.expendable ? ", expendable" : "");
     case PlanBuffer::Role::output:
+      if (buffer.left_in) return absl::StrCat("output ", buffer.index, ", left in input ", *buffer.left_in);
       return absl::StrCat("output ", buffer.index, ", ", to_string(buffer.bytes), " bytes");
     case PlanBuffer::Role::temporary:
       return absl::StrCat("temporary, ", to_string(buffer.bytes), " bytes");

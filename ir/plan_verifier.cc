@@ -35,7 +35,9 @@ class PlanVerifier {
     for (id_ = 0; id_ < plan_.launches.size(); ++id_) verify(plan_.launches[id_]);
     subject_ = "b";
     for (id_ = 0; id_ < plan_.buffers.size(); ++id_)
-      require(plan_.buffers[id_].role != Role::output || written_[id_], "every output is written");
+      require(
+          plan_.buffers[id_].role != Role::output || written_[id_] != plan_.buffers[id_].left_in.has_value(),
+          "every output is written, or else left in an input");
   }
 
  private:
@@ -58,6 +60,9 @@ class PlanVerifier {
     require(buffer.role == Role::temporary ||
                 (buffer.index >= 0 && bindings_.emplace(buffer.role, buffer.index).second),
             "an input or an output has one buffer");
+    if (buffer.expendable) expendable_.insert(buffer.index);
+    require(!buffer.left_in || expendable_.erase(*buffer.left_in) == 1,
+            "an output is left in an expendable input that no other is");
   }
 
   void verify(const Launch& launch) {
@@ -88,7 +93,8 @@ class PlanVerifier {
     require(argument.byte_offset.as_constant().value_or(0) % memory.alignment == 0,
             "an offset keeps the alignment that the kernel counts on");
     if (plan_.buffers[argument.buffer].role == Role::input) {
-      require(!memory.written, "an input is never written");
+      require(!memory.written || plan_.buffers[argument.buffer].expendable,
+              "only an expendable input is written");
     } else {
       require(memory.written || written_[argument.buffer], "nothing is read before it is written");
     }
@@ -97,6 +103,7 @@ class PlanVerifier {
   const Plan& plan_;
   std::vector<bool> written_;  // of each buffer, by the launches so far
   std::set<std::pair<Role, int>> bindings_;
+  std::set<int> expendable_;  // the inputs that no output has taken yet
   // What is being verified, such as "launch " and 3.
   const char* subject_ = "";
   size_t id_ = 0;

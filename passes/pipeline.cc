@@ -48,6 +48,7 @@ NestLaunches launches_for(Nest nest, const ir::Target& target, PlanBuilder& plan
     nest = std::move(split->rest);
   }
   launch(nest);
+  result.overwrites = find_overwrites(nest);
   result.memories = std::move(nest.memories);
   return result;
 }
@@ -77,7 +78,8 @@ ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Opti
     builder.add_launches(entry->second, std::move(bound), group->reason);
   }
 
-  ir::Plan plan = reuse_buffers(std::move(builder).finish());
+  ir::Plan plan = write_in_place(builder.finish(), builder.overwrites(), optimized, sizes);
+  plan = reuse_buffers(std::move(plan));
   plan.guards = sizes.guards();
   verify(plan);
   return plan;

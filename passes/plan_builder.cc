@@ -49,7 +49,13 @@ void PlanBuilder::add_launches(const NestLaunches& launches, BoundNest bound, st
     const Nest::Memory& partial = launches.memories[memory];
     bound.buffers.push_back({static_cast<int>(plan_.buffers.size()), 0});
     plan_.buffers.push_back(
-        {ir::PlanBuffer::Role::temporary, 0, partial.elements * byte_size(partial.dtype)});
+        {ir::PlanBuffer::Role::temporary, 0, partial.elements * byte_size(partial.dtype), partial.alignment});
+  }
+  for (const Overwrite& overwrite : launches.overwrites) {
+    overwrites_.push_back({static_cast<int>(plan_.launches.size() + launches.launches.size()) - 1,
+                           bound.buffers[overwrite.read].buffer, bound.buffers[overwrite.written].buffer,
+                           overwrite.only_copies});
+    if (bound.buffers[overwrite.written].byte_offset != 0) overwrites_.pop_back();
   }
   for (ir::Launch launch : launches.launches) {
     for (ir::BufferArgument& argument : launch.buffers) argument = bound.buffers[argument.buffer];

@@ -10,6 +10,7 @@
 #include "ir/size_oracle.h"
 #include "passes/fusion/build_nest.h"
 #include "passes/lower/lower.h"
+#include "passes/write_in_place.h"
 
 namespace plait::passes {
 
@@ -17,6 +18,7 @@ namespace plait::passes {
 struct NestLaunches {
   std::vector<ir::Launch> launches;
   std::vector<Nest::Memory> memories;  // the nest's own, then any that hold partial results
+  std::vector<Overwrite> overwrites;   // by the last launch
 };
 
 class PlanBuilder {
@@ -25,10 +27,12 @@ class PlanBuilder {
 
   ir::Launch add_kernel(const Nest& nest, LoweredNest lowered, ir::SizeOracle& sizes);
   void add_launches(const NestLaunches& launches, BoundNest bound, std::string_view reason);
-  ir::Plan finish() && { return std::move(plan_); }
+  const std::vector<Overwrite>& overwrites() const { return overwrites_; }
+  ir::Plan finish() { return std::move(plan_); }
 
  private:
   ir::Plan plan_;
+  std::vector<Overwrite> overwrites_;
   absl::flat_hash_map<std::string, int> kernel_numbers_;
 };
 

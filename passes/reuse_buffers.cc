@@ -1,5 +1,7 @@
 #include "passes/reuse_buffers.h"
 
+#include <algorithm>
+
 #include <absl/container/flat_hash_map.h>
 
 namespace plait::passes {
@@ -31,6 +33,8 @@ ir::Plan reuse_buffers(ir::Plan plan) {
       } else {
         buffer_of[argument.buffer] = free.back();
         free.pop_back();
+        int& alignment = plan.buffers[buffer_of[argument.buffer]].alignment;
+        alignment = std::max(alignment, values[argument.buffer].alignment);
       }
     }
     for (ir::BufferArgument& argument : launch.buffers) {

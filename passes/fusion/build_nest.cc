@@ -48,11 +48,8 @@ class Translator {
 
  private:
   int alignment_of(int buffer, const Expr& byte_offset, const ir::Node& node) const {
-    const ir::PlanBuffer& whole = fusion_.buffers[buffer];
-    if (whole.role == ir::PlanBuffer::Role::input) return node.as<ir::Input>().alignment;
-    const int base = whole.role == ir::PlanBuffer::Role::output ? graph_.outputs[whole.index].alignment
-                                                                : ir::kBufferAlignment;
-    return is_multiple_of(byte_offset, base) ? base : std::min(base, byte_size(node.dtype));
+    const int whole = fusion_.buffers[buffer].alignment;
+    return is_multiple_of(byte_offset, whole) ? whole : std::min(whole, byte_size(node.dtype));
   }
 
   int memory_for(int buffer, const Expr& offset, const ir::Node& node) {

@@ -22,11 +22,28 @@ class Fuser {
         enabled_(enabled),
         groups_(graph, sizes),
         policy_(graph, groups_, target, sizes),
-        outputs_of_(graph.nodes.size()) {
-    for (int input = 0; input < graph.input_count; ++input) groups_.add_buffer({Role::input, input, 0});
-    for (int output = 0; output < std::ssize(graph.outputs); ++output) {
-      const ir::NodeId node = graph.outputs[output].node;
-      outputs_of_[node].push_back(groups_.add_buffer({Role::output, output, bytes_of(node)}));
+        outputs_of_(graph.nodes.size()),
+        overlaps_(graph.nodes.size()) {
+    std::vector<ir::PlanBuffer> inputs(graph.input_count);
+    for (const ir::Node& node : graph.nodes) {
+      const auto* input = std::get_if<ir::Input>(&node.attributes);
+      // An update may end up in the memory of its base.
+      const bool inherits = node.op == ir::Op::update;
+      alignments_.push_back(inherits                                ? alignments_[node.operands[0]]
+                            : input != nullptr && input->expendable ? input->alignment
+                                                                    : ir::kBufferAlignment);
+      if (input == nullptr) continue;
+      inputs[input->index] = {
+          .bytes = bytes_of(node), .alignment = input->alignment, .expendable = input->expendable};
+    }
+    for (int input = 0; input < graph.input_count; ++input) {
+      inputs[input].role = Role::input;
+      inputs[input].index = input;
+      groups_.add_buffer(std::move(inputs[input]));
+    }
+    for (int index = 0; index < std::ssize(graph.outputs); ++index) {
+      const auto [node, alignment] = graph.outputs[index];
+      outputs_of_[node].push_back(add_buffer(Role::output, index, node, alignment));
     }
   }
 
@@ -36,11 +53,18 @@ class Fuser {
   }
 
  private:
-  Expr bytes_of(ir::NodeId node) const { return product(graph_[node].shape) * byte_size(graph_[node].dtype); }
+  static Expr bytes_of(const ir::Node& node) { return product(node.shape) * byte_size(node.dtype); }
+
+  int add_buffer(Role role, int index, ir::NodeId node, int alignment) {
+    if (graph_[node].op == ir::Op::update) alignment = std::min(alignment, alignments_[node]);
+    return groups_.add_buffer({role, index, bytes_of(graph_[node]), alignment});
+  }
 
   Refusal reason_to_store(ir::NodeId id) const {
     const ir::Node& node = graph_[id];
     if (!outputs_of_[id].empty()) return "it is a result";
+    if (node.op == ir::Op::update) return "it is an update";
+    if (overlaps_[id]) return "an update would overwrite what it reads";
     if (!enabled_ && node.op != ir::Op::view && !node.operands.empty()) return "fusion is off";
     return policy_.refusal(id, groups_.uses_of(id));
   }
@@ -53,7 +77,7 @@ class Fuser {
       return;
     }
     Buffers buffers = outputs_of_[id];
-    if (buffers.empty()) buffers.push_back(groups_.add_buffer({Role::temporary, 0, bytes_of(id)}));
+    if (buffers.empty()) buffers.push_back(add_buffer(Role::temporary, 0, id, ir::kBufferAlignment));
 
     // Of the groups that use it, this one runs first.
     int earliest = -1;
@@ -62,13 +86,17 @@ class Fuser {
     for (const UseId use : uses) {
       if (groups_.use(use).group == earliest) in_earliest.push_back(use);
     }
-    const bool hosted = enabled_ && store_in_passing(id, in_earliest, buffers);
+    const bool is_update = graph_[id].op == ir::Op::update;
+    const bool hosted =
+        enabled_ && !is_update && !overlaps_[id] && store_in_passing(id, in_earliest, buffers);
     for (const UseId use : uses) {
       if (!hosted || groups_.use(use).group != earliest) groups_.load(use, buffers[0]);
     }
     if (hosted) return;
 
-    if (graph_[id].op == ir::Op::concat && graph_[id].operands.size() > kMaxInlineParts) {
+    if (is_update) {
+      store_update(id, buffers);
+    } else if (graph_[id].op == ir::Op::concat && graph_[id].operands.size() > kMaxInlineParts) {
       store_by_parts(id, buffers);
     } else {
       const UseId root = groups_.use_at_root(id, group_for(id, earliest, *reason));
@@ -100,11 +128,40 @@ class Fuser {
          --group) {
       const ir::NodeId sibling = groups_.use(groups[group].stores[0].use).node;
       if (groups[group].shape == graph_[id].shape && policy_.can_share_loops(id, sibling, group) &&
-          groups[group].loops.count() <= ir::kMaxVariables / 4) {
+          groups[group].loops.count() <= ir::kMaxVariables / 4 && !is_part_[group]) {
         return group;
       }
     }
-    return groups_.add_group(graph_[id].shape, reason);
+    return add_group(id, reason, false);
+  }
+
+  int add_group(ir::NodeId node, std::string_view reason, bool is_part) {
+    is_part_.push_back(is_part);
+    return groups_.add_group(graph_[node].shape, reason);
+  }
+
+  // Writes `part` into some of the buffers of another node.
+  void store_part(ir::NodeId part, std::string_view reason, const Buffers& buffers, const Expr& offset,
+                  const Exprs& strides) {
+    const UseId root = groups_.use_at_root(part, add_group(part, reason, true));
+    for (const int buffer : buffers) groups_.store(root, buffer, offset, strides);
+  }
+
+  // The base is stored, and then the value over it. If that first step only copies memory that is not needed
+  // again, write_in_place drops it.
+  void store_update(ir::NodeId id, const Buffers& buffers) {
+    const ir::Node& update = graph_[id];
+    const ir::NodeId value = update.operands[1];
+    const Exprs strides = row_major_strides(update.shape);
+    Expr offset = flat_index(update.as<ir::Placement>().base_index, strides, ir::Bounds());
+    Exprs steps;
+    for (int axis = 0; axis < graph_[value].rank(); ++axis) {
+      steps.push_back(*offset.coefficient(axis));
+      offset = offset.substitute(axis, 0);
+    }
+    if (policy_.may_overlap(update)) overlaps_[value] = true;
+    store_part(value, "it is the value of an update", buffers, offset, steps);
+    store_part(update.operands[0], "it is the base of an update", buffers, 0, strides);
   }
 
   void store_by_parts(ir::NodeId id, const Buffers& buffers) {
@@ -113,9 +170,7 @@ class Fuser {
     const Exprs strides = row_major_strides(concat.shape);
     Expr offset;
     for (const ir::NodeId part : concat.operands) {
-      const UseId root =
-          groups_.use_at_root(part, groups_.add_group(graph_[part].shape, "it is a part of a concat"));
-      for (const int buffer : buffers) groups_.store(root, buffer, offset, strides);
+      store_part(part, "it is a part of a concat", buffers, offset, strides);
       offset = offset + graph_[part].shape[axis] * strides[axis];
     }
   }
@@ -125,6 +180,9 @@ class Fuser {
   GroupBuilder groups_;
   InliningPolicy policy_;
   std::vector<Buffers> outputs_of_;
+  std::vector<int> alignments_;  // for each node, of the memory that an update of it may take over
+  std::vector<bool> overlaps_;   // for each node: it must be stored before an update overwrites what it reads
+  std::vector<bool> is_part_;    // for each group: it writes a part of a node, and takes no siblings
 };
 
 }  // namespace

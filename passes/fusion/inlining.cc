@@ -128,6 +128,13 @@ bool InliningPolicy::can_store_at(UseId id) const {
          sizes_.assume_equal(count, product(shape));
 }
 
+bool InliningPolicy::may_overlap(const ir::Node& update) const {
+  const ir::Node& base = graph_[update.operands[0]];
+  const bool in_place =
+      base.op == ir::Op::update || (base.op == ir::Op::input && base.as<ir::Input>().expendable);
+  return in_place && (costs_[update.operands[0]].sources & costs_[update.operands[1]].sources) != 0;
+}
+
 bool InliningPolicy::can_share_loops(ir::NodeId node, ir::NodeId sibling, int group) const {
   const NodeCost& a = costs_[node];
   const NodeCost& b = costs_[sibling];

@@ -51,7 +51,15 @@ std::vector<NodeCost> node_costs(const ir::Graph& graph, ir::SizeOracle& sizes) 
 
     if (node.op == ir::Op::input) {
       cost.work = 1;
-      cost.sources = uint64_t{1} << (node.as<ir::Input>().index % 64);
+      const auto& input = node.as<ir::Input>();
+      cost.sources = uint64_t{1} << (input.view_of.value_or(input.index) % 64);
+    } else if (node.op == ir::Op::update) {
+      // It is memory, like an input, and the same memory as the updates that it follows.
+      const ir::Node& base = graph[node.operands[0]];
+      const bool continues = base.op == ir::Op::input || base.op == ir::Op::update;
+      cost = {.elements = cost.elements,
+              .work = 1,
+              .sources = continues ? costs[node.operands[0]].sources : uint64_t{1} << (costs.size() % 64)};
     } else if (node.op == ir::Op::reduce) {
       const double taken_in = costs[node.operands[0]].elements;
       if (is_tiny(product(reduced_extents(graph, node)))) {

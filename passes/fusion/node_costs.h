@@ -16,7 +16,7 @@ struct NodeCost {
   double work = 0;
   // Elements taken in by the reduction loop that this is, or follows with no broadcast between; else 0.
   double reduced = 0;
-  // Values that share an input have a common bit. Others may too.
+  // Values that read the same input or update have a common bit. Others may too.
   uint64_t sources = 0;
   // Values made by reductions along the same axes have the same pattern; 0 if there is no reduction.
   uint64_t pattern = 0;

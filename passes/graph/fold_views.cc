@@ -34,13 +34,27 @@ std::optional<Node> compose(const Node& outer, const Node& inner, const ir::Boun
   return view;
 }
 
-bool is_identity(const Node& view, const Node& source) {
-  const auto& map = view.as<IndexMap>();
-  if (view.shape != source.shape || !map.conditions.empty()) return false;
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    if (view.shape[axis] != 1 && map.source_index[axis].as_variable() != axis) return false;
+bool is_identity(const ir::Exprs& index, const ir::Exprs& shape) {
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != 1 && index[axis].as_variable() != axis) return false;
   }
   return true;
+}
+
+bool is_identity(const Node& view, const Node& source) {
+  const auto& map = view.as<IndexMap>();
+  return view.shape == source.shape && map.conditions.empty() && is_identity(map.source_index, view.shape);
+}
+
+// An update of every element is its value.
+ir::NodeId fold_update(Node update, ir::Graph& graph, ir::SizeOracle& sizes) {
+  const ir::NodeId value = update.operands[1];
+  const ir::Bounds bounds(graph[value].shape, &sizes);
+  ir::Exprs& index = std::get<ir::Placement>(update.attributes).base_index;
+  for (Expr& position : index) position = bounds.simplify(position);
+  return graph[value].shape == update.shape && is_identity(index, update.shape)
+             ? value
+             : graph.add(std::move(update));
 }
 
 // Whether the node is a view with the elements of its source, in their order.
@@ -62,6 +76,7 @@ bool only_reshapes(const ir::Graph& graph, const Node& view, ir::SizeOracle& siz
 
 ir::Graph fold_views(ir::Graph graph, ir::SizeOracle& sizes) {
   graph = rewrite(std::move(graph), [&](Node node, ir::Graph& result) {
+    if (node.op == ir::Op::update) return fold_update(std::move(node), result, sizes);
     if (node.op != ir::Op::view) return result.add(std::move(node));
     const ir::Bounds bounds(node.shape, &sizes);
     auto& map = std::get<IndexMap>(node.attributes);

@@ -45,9 +45,9 @@ class Column {
   }
   void set(int64_t element, const Estimate& estimate) {
     bits_[element] = estimate.value.bits;
-    if (!estimate.spread) return;
+    if (!estimate.spread && spreads_.empty()) return;
     spreads_.resize(bits_.size());
-    spreads_[element] = *estimate.spread;
+    spreads_[element] = estimate.spread.value_or(Range());
   }
 
  private:
@@ -141,17 +141,22 @@ class Walk {
     for (const ir::Expr& condition : map.conditions) {
       if (condition.evaluate(arguments_.sizes, position) < 0) return {view.operands[1], 0};
     }
-    const Index& source_shape = states_[view.operands[0]].shape;
-    int64_t source_element = 0;
-    for (size_t axis = 0; axis < source_shape.size(); ++axis) {
-      const int64_t index = map.source_index[axis].evaluate(arguments_.sizes, position);
-      if (index < 0 || index >= source_shape[axis]) {
-        ir::fail(
-            absl::StrCat("view %", id, " reads index ", index, " of an axis of extent ", source_shape[axis]));
+    return {view.operands[0], element_at(map.source_index, position, id)};
+  }
+
+  // The element of the node's first operand that an index names.
+  int64_t element_at(const ir::Exprs& index, const Index& position, NodeId id) const {
+    const Index& shape = states_[graph_[id].operands[0]].shape;
+    int64_t element = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const int64_t step = index[axis].evaluate(arguments_.sizes, position);
+      if (step < 0 || step >= shape[axis]) {
+        ir::fail(absl::StrCat(std::string(name(graph_[id].op)), " %", id, " reads index ", step,
+                              " of an axis of extent ", shape[axis]));
       }
-      source_element = source_element * source_shape[axis] + index;
+      element = element * shape[axis] + step;
     }
-    return {view.operands[0], source_element};
+    return element;
   }
 
   Literal read_leaf(NodeId id, int64_t element) const {
@@ -175,6 +180,8 @@ class Walk {
     Column column(node.dtype, count);
     if (node.op == Op::concat) {
       concatenate(id, column);
+    } else if (node.op == Op::update) {
+      update(id, column);
     } else if (node.op == Op::reduce) {
       reduce(id, column);
     } else {
@@ -207,6 +214,17 @@ class Walk {
         const int64_t block = count_of(states_[part].shape) / turns;
         for (int64_t i = 0; i < block; ++i) column.set(next++, read(part, turn * block + i));
       }
+    }
+  }
+
+  void update(NodeId id, Column& column) const {
+    const Node& node = graph_[id];
+    const Index& region = states_[node.operands[1]].shape;
+    for (int64_t i = 0, count = count_of(states_[id].shape); i < count; ++i)
+      column.set(i, read(node.operands[0], i));
+    for (int64_t i = 0, count = count_of(region); i < count; ++i) {
+      column.set(element_at(node.as<ir::Placement>().base_index, unflatten(i, region), id),
+                 read(node.operands[1], i));
     }
   }
 

@@ -18,6 +18,7 @@ class Counter {
 struct Counters {
   Counter kernels_launched;
   Counter kernels_compiled;
+  Counter disk_cache_hits;
   Counter plans_built;
   Counter bytes_allocated;
 };

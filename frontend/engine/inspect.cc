@@ -6,6 +6,7 @@
 #include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
 #include "runtime/counters.h"
+#include "runtime/cpu/allocator.h"
 #include "runtime/settings.h"
 
 namespace plait {
@@ -35,6 +36,7 @@ std::string dump(const Tensors& tensors, Stage stage, Caller caller) {
 Counters counters() {
   return {.kernels_launched = runtime::counters.kernels_launched.total(),
           .kernels_compiled = runtime::counters.kernels_compiled.total(),
+          .disk_cache_hits = runtime::counters.disk_cache_hits.total(),
           .plans_built = runtime::counters.plans_built.total(),
           .bytes_allocated = runtime::counters.bytes_allocated.total()};
 }
@@ -46,6 +48,8 @@ void set_num_threads(int count, Caller caller) {
   }
   runtime::set_thread_count(count);
 }
+
+void release_memory() { runtime::set_pool_limit(runtime::set_pool_limit(0)); }
 
 void synchronize(Device device, Caller caller) { Call{"synchronize", caller}.check_device(device); }
 

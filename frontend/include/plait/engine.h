@@ -25,6 +25,7 @@ std::string dump(const Tensors& tensors, Stage stage = Stage::graph, Caller = Ca
 struct Counters {
   int64_t kernels_launched = 0;
   int64_t kernels_compiled = 0;
+  int64_t disk_cache_hits = 0;  // kernels that were read from disk, and so not compiled
   int64_t plans_built = 0;
   int64_t bytes_allocated = 0;  // given to buffers, whether or not the pool had them
 };
@@ -33,12 +34,16 @@ Counters counters();
 inline Counters operator-(const Counters& a, const Counters& b) {
   return {.kernels_launched = a.kernels_launched - b.kernels_launched,
           .kernels_compiled = a.kernels_compiled - b.kernels_compiled,
+          .disk_cache_hits = a.disk_cache_hits - b.disk_cache_hits,
           .plans_built = a.plans_built - b.plans_built,
           .bytes_allocated = a.bytes_allocated - b.bytes_allocated};
 }
 
 // The most threads that a kernel runs on, the caller's included. It overrides PLAIT_THREADS.
 void set_num_threads(int count, Caller = Caller::current());
+
+// Gives back to the system the memory that plait keeps for reuse. No tensor changes.
+void release_memory();
 
 // Waits for the device's work. On the CPU, evaluation has finished when it returns, so there is none.
 void synchronize(Device device, Caller = Caller::current());

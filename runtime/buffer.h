@@ -36,7 +36,8 @@ class Buffer : public Pooled<Buffer> {
   size_t size() const { return size_; }
   Origin origin() const { return origin_; }
 
-  bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
+  int64_t use_count() const { return references_.load(std::memory_order_acquire); }
+  bool is_shared() const { return use_count() > 1; }
   bool overlaps(const std::byte* begin, size_t bytes) const;
 
  private:

@@ -43,6 +43,22 @@ class Tensor {
   // Rebinds this handle. Other handles and pending expressions keep the old value.
   Tensor& operator=(Tensor other) &;
 
+  // These rebind it too, to a value of the same shape and dtype. The operand is broadcast and cast, and is
+  // not a float unless this tensor is. x.set({0, Slice(1)}, y) is NumPy's x[0, 1:] = y.
+  void set(Index index, Operand value) &;
+  void set(std::initializer_list<Index> indices, Operand value) &;
+  void set(std::span<const Index> indices, Operand value) &;
+  Tensor& operator+=(Operand other) &;
+  Tensor& operator-=(Operand other) &;
+  Tensor& operator*=(Operand other) &;
+  Tensor& operator/=(Operand other) &;
+  Tensor& operator%=(Operand other) &;
+  Tensor& operator&=(Operand other) &;
+  Tensor& operator|=(Operand other) &;
+  Tensor& operator^=(Operand other) &;
+  Tensor& operator<<=(Operand other) &;
+  Tensor& operator>>=(Operand other) &;
+
   // Properties. None computes anything, and the layout is the same before and after evaluation.
   bool defined() const;
   const Shape& shape() const&;

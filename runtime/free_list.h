@@ -5,6 +5,7 @@
 #include <new>
 
 #include "runtime/per_thread.h"
+#include "runtime/poison.h"
 
 namespace plait::runtime {
 
@@ -51,7 +52,8 @@ class Pooled {
   }
 
  private:
-  static constexpr size_t kMaxUnused = 8192;
+  // An object that was reused at once would hide a use after free from the sanitizer.
+  static constexpr size_t kMaxUnused = kSanitizesAddresses ? 0 : 8192;
 
   struct Pool {
     FreeList unused;

@@ -41,7 +41,9 @@ VariableSet LoopOrder::likely_around(VariableSet variables, VariableSet around_u
 }
 
 void LoopOrder::hoist(VariableSet around, VariableSet around_use) {
-  for (const int variable : (around_use | roots_) - around - unrolled_) loops_[variable].outside |= around;
+  // Root loops that the use has been hoisted out of may yet be shared with a reduction in this place.
+  if (roots_.includes(around)) around_use |= roots_;
+  for (const int variable : around_use - around - unrolled_) loops_[variable].outside |= around;
 }
 
 bool LoopOrder::has_extents(const std::vector<int>& loops, const Exprs& extents) const {

@@ -81,6 +81,12 @@ TEST(Fusion, RowAndColumnReductionsDoNotNest) {
   EXPECT_THAT(x - x.mean(0, keepdims) - x.mean(1, keepdims), IsFusedInto(2));
 }
 
+TEST(Fusion, AReductionInsideAnotherLeavesTheOrderOfOtherLoopsAlone) {
+  const Tensor x = ones({6, 5}, i64).eval();
+  const Tensor y = x + (x.sum(0) - x.sum(0).sum());
+  EXPECT_THAT(y.to_vector<int64_t>(), ::testing::Each(1 + 6 - 30));
+}
+
 TEST(Fusion, ALongReductionIsSplit) {
   const Tensor x = random_tensor({300007});
   EXPECT_THAT(x.var(), IsFusedInto(2));

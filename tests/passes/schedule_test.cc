@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <absl/strings/substitute.h>
 #include <gmock/gmock.h>
 
 #include "ir/graph_parser.h"
@@ -133,14 +134,25 @@ TEST(CpuSchedule, OnePlanServesOtherExtents) {
   EXPECT_TRUE(hold(plan.guards, std::vector<int64_t>{777, 65}));
 }
 
-TEST(Plan, ALongChainReusesKernelsAndBuffers) {
+TEST(Plan, TemporariesTakeTurnsInTwoBuffers) {
+  std::string graph = "%v0: f32[100000] = input 0\n";
+  for (int k = 0; k < 20; ++k) {
+    graph += absl::Substitute(
+        "%flipped$0: f32[100000] = view %v$0[99999 - i0]\n%v$1 = pow %v$0, %flipped$0\n", k, k + 1);
+  }
+  const ir::Plan plan = plan_for(graph + "output %v20", wide_cpu());
+  EXPECT_EQ(plan.launches.size(), 20);
+  EXPECT_EQ(std::ranges::count(plan.buffers, ir::PlanBuffer::Role::temporary, &ir::PlanBuffer::role), 2);
+}
+
+TEST(Plan, ALongChainReusesItsKernelAndWorksInPlace) {
   std::string graph = "%v0: f32[1000] = input 0\n";
   for (int k = 1; k <= 2000; ++k)
     graph += "%v" + std::to_string(k) + " = tanh %v" + std::to_string(k - 1) + "\n";
   const ir::Plan plan = plan_for(graph + "output %v2000", wide_cpu());
   EXPECT_GT(plan.launches.size(), 10);
   EXPECT_LE(plan.kernels.size(), 3);
-  EXPECT_EQ(std::ranges::count(plan.buffers, ir::PlanBuffer::Role::temporary, &ir::PlanBuffer::role), 2);
+  EXPECT_EQ(std::ranges::count(plan.buffers, ir::PlanBuffer::Role::temporary, &ir::PlanBuffer::role), 0);
   EXPECT_EQ(plan.launches[0].reason, "the kernel that uses it is full");
 }
 

@@ -145,24 +145,29 @@ class CpuScheduler {
   // A result that the cache could not hold anyway need not be read from memory before it is written.
   void stream_large_stores() {
     if (!target_.has_streaming_stores) return;
-    std::vector<double> bytes(nest_.memories.size());
+    // Size classes are too coarse for this, as streaming what would have stayed in the cache can halve the
+    // speed.
+    Exprs bytes(nest_.memories.size());
     const auto touch = [&](int memory, const Expr& index) {
-      const double elements = estimates_.iterations(index.variables());
-      bytes[memory] = std::max(bytes[memory], elements * byte_size(nest_.memories[memory].dtype));
+      bytes[memory] = byte_size(nest_.memories[memory].dtype);
+      for (const int variable : index.variables())
+        bytes[memory] = bytes[memory] * longest(nest_.extents[variable]);
     };
     for (const Nest::Value& value : nest_.values) {
       if (value.kind == Kind::load) touch(value.slot, value.index);
     }
     for (const Nest::Store& store : nest_.stores) touch(store.memory, store.index);
-    const auto cache = static_cast<double>(target_.last_level_cache_bytes);
-    if (std::reduce(bytes.begin(), bytes.end()) < 0.75 * cache) return;
+    const int64_t cache = target_.last_level_cache_bytes;
+    if (sizes_.is_at_most(std::accumulate(bytes.begin(), bytes.end(), Expr()), cache / 4 * 3)) return;
 
     for (size_t index = 0; index < nest_.stores.size(); ++index) {
       const Nest::Store& store = nest_.stores[index];
       const Nest::Memory& memory = nest_.memories[store.memory];
       const VariableSet vector = store.loops & vectors_;
-      if (vector.empty() || bytes[store.memory] < cache / 16 || memory.alignment < target_.vector_bytes)
+      if (vector.empty() || memory.alignment < target_.vector_bytes ||
+          sizes_.is_at_most(bytes[store.memory], cache / 16)) {
         continue;
+      }
       const int per_register = target_.vector_bytes / byte_size(memory.dtype);
       schedule_.streams[index] = schedule_.loops[vector.first()].lanes >= per_register &&
                                  is_aligned_along(store.index, vector.first(), per_register, sizes_);

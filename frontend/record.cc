@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "frontend/engine/backlog.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/strides.h"
 
@@ -25,7 +26,10 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
     const int64_t numel = element_count(shape);
     if (numel == 0) return make_empty(dtype, shape, device);
     Tensor result = TensorAccess::wrap(new Node(form, dtype, shape, numel, device));
-    complete(node_of(result));
+    Node& node = node_of(result);
+    complete(node);
+    estimate_backlog(node);
+    limit_backlog(node, Occasion::recording);
     return result;
   } catch (const std::bad_alloc&) {
     throw MemoryError("there is no memory left to record an op");
@@ -62,9 +66,7 @@ Tensor record_strided(const Tensor& source, Form form, const Shape& shape, Strid
   Node& viewed = node_of(source);
   auto layout = std::make_unique<Layout>(Layout{{}, std::move(strides), byte_offset});
   if (element_count(shape) == 0) return make_empty(viewed.dtype, shape, viewed.device, std::move(layout));
-  if (viewed.is_stored()) {
-    return make_stored(viewed.owner().buffer, viewed.dtype, shape, viewed.device, std::move(layout));
-  }
+  if (viewed.is_stored()) return make_stored_view(viewed, shape, std::move(layout));
   layout->base = &viewed.owner();
   return record_from(source, form, shape, [&](Node& node) {
     node.layout = std::move(layout);
@@ -191,6 +193,20 @@ Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape
       if (node_of(part).numel != 0) add_operand(node, part);
     }
   });
+}
+
+void record_update(Tensor& target, const AffineView& region, const Tensor& value,
+                   std::source_location where) {
+  if (node_of(value).numel == 0) return;
+  // Before the update, and not after it as an assignment would: the caller's temporaries may be views of the
+  // old value, as in x.set(i, x[j]), and while they live the update could not be in place.
+  limit_backlog(node_of(target), Occasion::rebinding);
+  Tensor updated = record_from(target, Form::update, target.shape(), [&](Node& node) {
+    add_operand(node, value);
+    set_view(node, region);
+    node.where = where;
+  });
+  TensorAccess::swap(target, updated);
 }
 
 }  // namespace plait::detail

@@ -1,6 +1,6 @@
 // Records the primitives as pending nodes. Public ops check their arguments, promote, and then call these,
 // which trust what they are given. A result with no elements comes back already stored, so no graph holds
-// one.
+// one. Any of them may evaluate, to bound the pending work.
 #pragma once
 
 #include <cstdint>
@@ -62,5 +62,9 @@ Tensor record_pad(const Tensor& source, std::span<const int64_t> before, const S
 
 // The parts have one dtype. Any of them may be empty.
 Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape);
+
+// Rebinds `target` to its value with `value` in place of a region. That has the value's shape and the
+// target's dtype, and holds no element twice.
+void record_update(Tensor& target, const AffineView& region, const Tensor& value, std::source_location where);
 
 }  // namespace plait::detail

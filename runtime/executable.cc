@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -67,6 +68,38 @@ class Memory {
   absl::InlinedVector<BufferRef, 16> temporaries_;
 };
 
+// The inputs as they were before a plan overwrote any.
+class Snapshot {
+ public:
+  Snapshot(const ir::Plan& plan, const GraphArguments& arguments)
+      : inputs_(arguments.inputs.begin(), arguments.inputs.end()) {
+    for (const ir::PlanBuffer& buffer : plan.buffers) {
+      if (!buffer.expendable) continue;
+      const std::byte* begin = arguments.inputs[buffer.index];
+      const std::byte* end = begin + buffer.bytes.evaluate(arguments.sizes);
+      const Copy& copy = copies_.emplace_back(Copy{const_cast<std::byte*>(begin), {begin, end}});
+      for (const std::byte*& input : inputs_) {
+        if (!std::less()(input, begin) && std::less()(input, end))
+          input = copy.bytes.data() + (input - begin);
+      }
+    }
+  }
+
+  std::span<const std::byte* const> inputs() const { return inputs_; }
+
+  void restore() const {
+    for (const Copy& copy : copies_) std::ranges::copy(copy.bytes, copy.original);
+  }
+
+ private:
+  struct Copy {
+    std::byte* original;
+    std::vector<std::byte> bytes;
+  };
+  std::vector<const std::byte*> inputs_;
+  std::vector<Copy> copies_;
+};
+
 using ArgumentWords = absl::InlinedVector<uint64_t, 128>;
 
 void pack_arguments(const ir::Launch& launch, const Memory& memory, const GraphArguments& arguments,
@@ -96,6 +129,10 @@ Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const
   } catch (const CompilerGone&) {
     is_interpreted_ = true;
   }
+  left_in_.resize(graph.outputs.size());
+  for (const ir::PlanBuffer& buffer : plan_.buffers) {
+    if (buffer.left_in && !is_interpreted_) left_in_[buffer.index] = buffer.left_in;
+  }
   plan_.kernels.clear();  // far larger than their machine code, and of no more use
   if (settings.check || is_interpreted_) reference_ = std::move(graph);
 }
@@ -104,6 +141,11 @@ bool Executable::serves(std::span<const int64_t> sizes) const { return ir::hold(
 
 void Executable::run(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
   if (is_interpreted_) return interpret(*reference_, arguments, outputs);
+  if (reference_) return run_checked(arguments, outputs);
+  launch_all(arguments, outputs);
+}
+
+void Executable::launch_all(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
   Memory memory(plan_, *backend_, arguments, outputs);
   const int max_threads = thread_count();
   absl::InlinedVector<LaunchSize, 16> launch_sizes;
@@ -123,14 +165,21 @@ void Executable::run(const GraphArguments& arguments, std::span<std::byte* const
     kernels_[launch.kernel]->launch({words.data(), argument_count(launch)}, launch_sizes[index], scratch);
   }
   counters.kernels_launched.add(std::ssize(plan_.launches));
-  if (reference_) check(arguments, outputs);
 }
 
-void Executable::check(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
-  const std::vector<const std::byte*> results(outputs.begin(), outputs.end());
-  if (const auto mismatch = find_mismatch(*reference_, arguments, results)) {
-    throw Mismatch("PLAIT_CHECK: compiled code disagrees with the interpreter: " + *mismatch + "\n" +
-                   to_string(*reference_));
+void Executable::run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
+  const Snapshot snapshot(plan_, arguments);
+  try {
+    launch_all(arguments, outputs);
+    const std::vector<const std::byte*> results(outputs.begin(), outputs.end());
+    const GraphArguments before{snapshot.inputs(), arguments.scalars, arguments.sizes};
+    if (const auto mismatch = find_mismatch(*reference_, before, results)) {
+      throw Mismatch("PLAIT_CHECK: compiled code disagrees with the interpreter: " + *mismatch + "\n" +
+                     to_string(*reference_));
+    }
+  } catch (...) {
+    snapshot.restore();
+    throw;
   }
 }
 

@@ -25,17 +25,22 @@ class Executable {
 
   bool serves(std::span<const int64_t> sizes) const;
 
+  // The expendable input whose memory is to be passed for this output, if there is one.
+  std::optional<int> input_that_holds(size_t output) const { return left_in_[output]; }
+
   // Allocates all that it needs before it writes anything. Throws OutOfMemory, and Mismatch if the settings
-  // asked for a check.
+  // asked for a check. Either leaves the inputs as they were.
   void run(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
 
  private:
-  void check(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
+  void launch_all(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
+  void run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
 
   const Backend* backend_;
   ir::Plan plan_;
   std::vector<std::shared_ptr<const CompiledKernel>> kernels_;
-  std::optional<ir::Graph> reference_;  // as recorded, if it is interpreted or results are checked
+  std::vector<std::optional<int>> left_in_;  // for each output
+  std::optional<ir::Graph> reference_;       // as recorded, if it is interpreted or results are checked
   bool is_interpreted_ = false;
 };
 

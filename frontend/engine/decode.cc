@@ -29,6 +29,9 @@ class Decoder {
       read_header();
       nodes_.push_back(read_node());
     }
+    for (const auto& [view, home] : views_) {
+      std::get<ir::Input>(graph_.nodes[view].attributes).view_of = graph_[nodes_[home]].as<ir::Input>().index;
+    }
     while (next_word_ < structure_.size()) graph_.outputs.push_back({nodes_[code<uint32_t>()], code<int>()});
     ir::check(next_slot_ == slots_.size(), "decoding uses every slot");
     return std::move(graph_);
@@ -85,13 +88,18 @@ class Decoder {
         return pad();
       case Form::concat:
         return concat();
+      case Form::update:
+        return update();
     }
     ir::fail("a node has one of the forms");
   }
 
   NodeId input() {
     Exprs shape = slots(header_.rank);
-    ir::Input input{graph_.input_count++, Exprs(header_.rank), code<int>()};
+    const auto [alignment, fate] = code<InputCode>();
+    ir::Input input{graph_.input_count++, Exprs(header_.rank), alignment,
+                    fate == InputCode::Fate::expendable};
+    if (fate == InputCode::Fate::view_of_expendable) views_.emplace_back(graph_.size(), code<uint32_t>());
     Expr dense_size = 1;
     for (int axis = header_.rank; axis-- > 0;) {
       using enum StrideCode::Magnitude;
@@ -163,15 +171,25 @@ class Decoder {
     return keep == KeepDims::yes ? add_view(result, std::move(kept_shape), std::move(index)) : result;
   }
 
-  NodeId affine() {
-    Exprs shape = slots(header_.rank);
+  // Into the first operand.
+  Exprs affine_index() {
     Exprs index = slots(graph_[operands_.front()].rank());
     for (auto walks = code<uint32_t>(); walks > 0; --walks) {
       const auto [axis, source_axis, is_negative] = code<WalkCode>();
       const Expr distance = slot() * Expr::variable(axis);
       index[source_axis] = index[source_axis] + (is_negative != 0 ? -distance : distance);
     }
-    return add_view(operands_.front(), std::move(shape), std::move(index));
+    return index;
+  }
+
+  NodeId affine() {
+    Exprs shape = slots(header_.rank);
+    return add_view(operands_.front(), std::move(shape), affine_index());
+  }
+
+  NodeId update() {
+    return graph_.add(
+        {Op::update, dtype(), shape_of(operands_.front()), operands_, ir::Placement{affine_index()}});
   }
 
   NodeId reshape() {
@@ -219,7 +237,8 @@ class Decoder {
   size_t next_slot_ = 0;
 
   ir::Graph graph_;
-  std::vector<NodeId> nodes_;  // for each place in the walk
+  std::vector<NodeId> nodes_;                       // for each place in the walk
+  std::vector<std::pair<NodeId, uint32_t>> views_;  // of expendable inputs, with the places of those
   Header header_{};
   absl::InlinedVector<NodeId, 4> operands_;
 };

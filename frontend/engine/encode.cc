@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <optional>
 
 #include "frontend/engine/encoding.h"
 
@@ -37,10 +38,13 @@ class Encoder {
     for (const uint32_t operand : operands) code(operand);
   }
 
-  void input(const Node& node) {
+  void input(const Node& node, uint32_t place, std::optional<uint32_t> home) {
+    using enum InputCode::Fate;
     slots(node.shape);
     encoding_.inputs.push_back(node.address());
-    code(alignment_of(node));
+    const auto fate = !home ? kept : home == place ? expendable : view_of_expendable;
+    code(InputCode{static_cast<uint16_t>(alignment_of(node, fate == expendable)), fate});
+    if (fate == view_of_expendable) code(*home);
     int64_t dense = 1;
     for (int axis = node.rank(); axis-- > 0;) {
       const int64_t extent = node.shape.begin()[axis];
@@ -61,7 +65,10 @@ class Encoder {
       case Form::scalar:
         return literal(node, std::get<ir::Literal>(node.attributes).bits);
       case Form::affine:
-        return affine(node, std::get<std::unique_ptr<const Affine>>(node.attributes)->view);
+        slots(node.shape);
+        return affine(node, node.shape);
+      case Form::update:
+        return affine(node, node.operands.back()->shape);
       case Form::pad:
         return pad(node, *std::get<std::unique_ptr<const Pad>>(node.attributes));
       case Form::concat:
@@ -80,7 +87,11 @@ class Encoder {
   }
 
   // A CPU loads a vector from any address, so more than an element's alignment would only multiply its plans.
-  int alignment_of(const Node& node) const {
+  // Results are stored with more, so memory that may hold one declares it.
+  int alignment_of(const Node& node, bool is_expendable) const {
+    if (is_expendable && node.owner().buffer->origin() == runtime::Buffer::Origin::pooled) {
+      return ir::kBufferAlignment;
+    }
     const auto address = reinterpret_cast<uintptr_t>(node.address());
     const auto is_aligned = [&](int bytes) { return (address & (bytes - 1)) == 0; };
     if (target_.is_gpu() && is_aligned(target_.vector_bytes)) return target_.vector_bytes;
@@ -117,13 +128,13 @@ class Encoder {
     code(static_cast<uint32_t>(reduce.reduction.axes.bits()));
   }
 
-  void affine(const Node& node, const AffineView& view) {
-    slots(node.shape);
+  void affine(const Node& node, const Shape& shape) {
+    const AffineView& view = std::get<std::unique_ptr<const Affine>>(node.attributes)->view;
     slots(view.starts);
     code(static_cast<uint32_t>(view.walks.size()));
     for (const AffineView::Walk& walk : view.walks) {
       // A step that is never taken may be large enough to overflow an index.
-      const int64_t step = node.shape[walk.axis] == 1 ? std::clamp<int64_t>(walk.step, -1, 1) : walk.step;
+      const int64_t step = shape[walk.axis] == 1 ? std::clamp<int64_t>(walk.step, -1, 1) : walk.step;
       code(WalkCode{static_cast<uint8_t>(walk.axis), static_cast<uint8_t>(walk.source_axis), step < 0});
       slot(std::abs(step));
     }
@@ -148,8 +159,8 @@ class Encoder {
 
 }  // namespace
 
-void encode(const Walk& walk, const Retention& retention, std::span<const ir::Output> outputs,
-            const ir::Target& target, Encoding& encoding) {
+void encode(const Walk& walk, const Retention& retention, const Expendables& expendables,
+            std::span<const ir::Output> outputs, const ir::Target& target, Encoding& encoding) {
   encoding.structure.clear();
   encoding.slots.clear();
   encoding.inputs.clear();
@@ -161,7 +172,7 @@ void encode(const Walk& walk, const Retention& retention, std::span<const ir::Ou
   for (const Walk::Entry& entry : walk.entries()) {
     encoder.header(entry.is_input ? Form::input : entry.node->form, *entry.node, walk.operands(entry));
     if (entry.is_input) {
-      encoder.input(*entry.node);
+      encoder.input(*entry.node, place, expendables.home_of(place));
     } else {
       encoder.pending(*entry.node, retention.needs_fixed_order(place));
     }

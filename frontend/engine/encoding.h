@@ -6,7 +6,9 @@
 // The structure is the number of nodes, each node, and then a place and an alignment for each output. A node
 // is a Header, the places of its operands, and what its form adds. Slots are in brackets:
 //
-//   input        [extents] alignment, and for each axis from the last: a StrideCode, and [magnitude] if other
+//   input        [extents] an InputCode, the place of its home if it is a view of an expendable input, and
+//   for
+//                each axis from the last: a StrideCode, and [magnitude] if other
 //   constant     [extents] the low and the high half of its bits
 //   scalar       [extents]
 //   iota         [extent]
@@ -16,6 +18,7 @@
 //   reshape      [extents]
 //   pad          [extents] the border, the padded axes, [the amount before each]
 //   concat       the axis, [its extent]
+//   update       the region, as an affine view of the base without its extents
 #pragma once
 
 #include <cstddef>
@@ -23,6 +26,7 @@
 #include <span>
 #include <vector>
 
+#include "frontend/engine/expendable.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/walk.h"
 #include "ir/graph.h"
@@ -39,6 +43,12 @@ struct Header {
   uint8_t operand_count;  // kManyOperands if it is in the next word
 };
 inline constexpr uint8_t kManyOperands = 255;
+
+struct InputCode {
+  enum class Fate : uint16_t { kept, expendable, view_of_expendable };
+  uint16_t alignment;
+  Fate fate;
+};
 
 struct StrideCode {
   // A dense stride steps over the whole of the nearest inner axis that is no broadcast, or is 1.
@@ -67,8 +77,8 @@ struct Encoding {
 };
 
 // An output's node is a place in the walk. `encoding` is overwritten, and keeps its capacity.
-void encode(const Walk& walk, const Retention& retention, std::span<const ir::Output> outputs,
-            const ir::Target& target, Encoding& encoding);
+void encode(const Walk& walk, const Retention& retention, const Expendables& expendables,
+            std::span<const ir::Output> outputs, const ir::Target& target, Encoding& encoding);
 
 // Broadcasts, kept axes, reshapes and pads become views. Their indices are not simplified, so the interpreter
 // sees what was recorded.

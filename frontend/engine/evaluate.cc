@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "frontend/engine/backlog.h"
 #include "frontend/engine/encoding.h"
+#include "frontend/engine/expendable.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/strides.h"
 #include "frontend/engine/walk.h"
@@ -31,6 +34,7 @@ struct Result {
 struct Workspace {
   Walk walk;
   Retention retention;
+  Expendables expendables;
   Encoding encoding;
   std::vector<ir::Output> outputs;
   std::vector<std::byte*> output_addresses;
@@ -72,8 +76,8 @@ class Evaluation {
     if (node_count <= IdleWorkspace::kMaxNodes) idle_ = std::move(work_);
   }
 
-  void store(std::span<Node* const> nodes) {
-    survey(nodes, Purpose::store);
+  void store(std::span<Node* const> nodes, Purpose purpose) {
+    survey(nodes, purpose);
     add_results();
     if (work_->results.empty()) return;  // another thread stored them
     commit();
@@ -105,7 +109,7 @@ class Evaluation {
         outputs.push_back({static_cast<ir::NodeId>(place)});
       }
     }
-    encode(walk, work_->retention, outputs, backend_.target(), work_->encoding);
+    encode(walk, work_->retention, work_->expendables, outputs, backend_.target(), work_->encoding);
     work_->walk.finish();
     const std::vector<ir::Expr> constants(work_->encoding.slots.begin(), work_->encoding.slots.end());
     return runtime::describe(decode(work_->encoding.structure, constants), {}, settings_, stage);
@@ -120,6 +124,7 @@ class Evaluation {
   void survey(std::span<Node* const> roots, Purpose purpose) {
     work_->walk.start(roots);
     work_->retention.decide(work_->walk, purpose);
+    work_->expendables.find(work_->walk, work_->retention);
   }
 
   void add_results() {
@@ -136,7 +141,7 @@ class Evaluation {
   void commit() {
     Walk& walk = work_->walk;
     const Retention& retention = work_->retention;
-    encode(walk, retention, work_->outputs, backend_.target(), work_->encoding);
+    encode(walk, retention, work_->expendables, work_->outputs, backend_.target(), work_->encoding);
     const std::span<const Walk::Entry> entries = walk.entries();
     for (uint32_t place = 0; place < entries.size(); ++place) {
       Node& node = *entries[place].node;
@@ -153,16 +158,18 @@ class Evaluation {
 
   // `last_output` is for one more output than there are results.
   void run(std::byte* last_output = nullptr) {
-    for (Result& result : work_->results) {
-      result.buffer = backend_.allocate(result.node->nbytes());
-      work_->output_addresses.push_back(result.buffer->mutable_data());
-    }
-    if (last_output != nullptr) work_->output_addresses.push_back(last_output);
-
     const Encoding& encoding = work_->encoding;
     const auto build = [&](std::span<const ir::Expr> slots) { return decode(encoding.structure, slots); };
     const runtime::Executable& executable =
         runtime::find_executable({encoding.structure, encoding.slots}, settings_, build, work_->sizes);
+
+    for (Result& result : work_->results) {
+      const std::optional<int> input = executable.input_that_holds(work_->output_addresses.size());
+      result.buffer = input ? work_->input_buffers[*input] : backend_.allocate(result.node->nbytes());
+      if (!input) note_new_buffer(result.node->nbytes());
+      work_->output_addresses.push_back(result.buffer->mutable_data());
+    }
+    if (last_output != nullptr) work_->output_addresses.push_back(last_output);
     executable.run({encoding.inputs, encoding.scalars, work_->sizes}, work_->output_addresses);
 
     for (Result& result : work_->results) work_->walk.publish(result.place, std::move(result.buffer));
@@ -188,7 +195,12 @@ class Evaluation {
 
 }  // namespace
 
-void store(std::span<Node* const> nodes) { Evaluation().store(nodes); }
+void store(std::span<Node* const> nodes) { Evaluation().store(nodes, Purpose::store); }
+
+void store_unasked(Node& node) {
+  Node* const root = &node;
+  Evaluation().store({&root, 1}, Purpose::relieve);
+}
 
 void read(Node& node, std::byte* destination) {
   if (node.numel == 0) return;

@@ -12,6 +12,8 @@ namespace plait::detail {
 
 // Each node is its own owner.
 void store(std::span<Node* const> nodes);
+// Also stores what is likely to be the rest of a loop's state.
+void store_unasked(Node& node);
 
 // Writes the elements in row-major order, to host memory of any alignment.
 void read(Node& node, std::byte* destination);

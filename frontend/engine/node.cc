@@ -2,9 +2,23 @@
 
 #include <utility>
 
+#include "frontend/engine/backlog.h"
 #include "frontend/engine/strides.h"
 
 namespace plait::detail {
+namespace {
+
+Tensor make_input(runtime::BufferRef buffer, uint32_t birth, DType dtype, const Shape& shape, Device device,
+                  std::unique_ptr<const Layout> layout) {
+  auto* node = new Node(Form::input, dtype, shape, element_count(shape), device);
+  node->birth = birth;
+  node->buffer = std::move(buffer);
+  node->layout = std::move(layout);
+  node->state.store(Node::kStored, std::memory_order_relaxed);
+  return TensorAccess::wrap(node);
+}
+
+}  // namespace
 
 void destroy(Node* node) {
   while (node != nullptr) {
@@ -18,11 +32,13 @@ void destroy(Node* node) {
 
 Tensor make_stored(runtime::BufferRef buffer, DType dtype, const Shape& shape, Device device,
                    std::unique_ptr<const Layout> layout) {
-  auto* node = new Node(Form::input, dtype, shape, element_count(shape), device);
-  node->buffer = std::move(buffer);
-  node->layout = std::move(layout);
-  node->state.store(Node::kStored, std::memory_order_relaxed);
-  return TensorAccess::wrap(node);
+  const uint32_t birth = note_new_buffer(buffer->size());
+  return make_input(std::move(buffer), birth, dtype, shape, device, std::move(layout));
+}
+
+Tensor make_stored_view(const Node& viewed, const Shape& shape, std::unique_ptr<const Layout> layout) {
+  const Node& owner = viewed.owner();
+  return make_input(owner.buffer, owner.birth, viewed.dtype, shape, viewed.device, std::move(layout));
 }
 
 }  // namespace plait::detail

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <variant>
 
 #include <absl/container/inlined_vector.h>
@@ -36,6 +37,7 @@ enum class Form : uint8_t {
   reshape,
   pad,
   concat,
+  update,
 };
 
 struct Reduce {
@@ -43,6 +45,7 @@ struct Reduce {
   KeepDims keep = KeepDims::no;
 };
 
+// Of a view, or of the region of its base that an update replaces.
 struct Affine : runtime::Pooled<Affine> {
   AffineView view;
 };
@@ -57,7 +60,8 @@ struct Pad : runtime::Pooled<Pad> {
 enum class Reference : uint64_t { edge = 1, handle = uint64_t{1} << 32 };
 
 // A pending node's operands and history belong to the thread that has its claim: see walk.h. All else is
-// constant once it is recorded, but for `buffer`, which is written once before `state` becomes kStored.
+// constant once it is recorded, but for the atomics and `buffer`, which is written once before `state`
+// becomes kStored.
 struct Node : runtime::Pooled<Node> {
   static constexpr uint64_t kUnclaimed = 0;
   static constexpr uint64_t kStored = ~uint64_t{0};
@@ -74,6 +78,8 @@ struct Node : runtime::Pooled<Node> {
   uint8_t evaluations = 0;   // how many have computed it and left it pending, up to the type's limit
   bool was_read = false;     // into a caller's memory
   Device device;
+  std::atomic<uint32_t> backlog = 0;  // an estimate: see backlog.h
+  uint32_t birth = 0;                 // by the clock of that estimate
   int64_t numel;
   Shape shape;
   absl::InlinedVector<Node*, 3> operands;
@@ -93,6 +99,14 @@ struct Node : runtime::Pooled<Node> {
   // The node that has, or will have, the buffer: itself, unless it is a view of a value that was pending.
   Node& owner() { return layout != nullptr && layout->base != nullptr ? *layout->base : *this; }
   const Node& owner() const { return const_cast<Node*>(this)->owner(); }
+
+  bool has_handles() const {
+    return references.load(std::memory_order_relaxed) >= static_cast<uint64_t>(Reference::handle);
+  }
+  // If those edges are all the caller's, no other thread uses the node, or can come to.
+  bool has_only_edges(uint32_t count) const {
+    return references.load(std::memory_order_acquire) == count * static_cast<uint64_t>(Reference::edge);
+  }
 
   bool is_stored() const { return owner().state.load(std::memory_order_acquire) == kStored; }
   // Of the first element of a stored node that is not empty.
@@ -125,6 +139,7 @@ struct Buffer : runtime::Pooled<Buffer> {
 
 struct TensorAccess {
   static Node* node(const Tensor& tensor) { return tensor.node_; }
+  static void swap(Tensor& a, Tensor& b) { std::swap(a.node_, b.node_); }
   // Takes over the handle that a new node starts with.
   static Tensor wrap(Node* node) {
     Tensor tensor;
@@ -143,5 +158,6 @@ struct TensorAccess {
 // Row-major at the buffer's start if `layout` is null.
 Tensor make_stored(runtime::BufferRef buffer, DType dtype, const Shape& shape, Device device,
                    std::unique_ptr<const Layout> layout = nullptr);
+Tensor make_stored_view(const Node& viewed, const Shape& shape, std::unique_ptr<const Layout> layout);
 
 }  // namespace plait::detail

@@ -11,23 +11,35 @@ constexpr int64_t kMinTableElements = int64_t{1} << 14;
 constexpr int64_t kTableRatio = 2;
 // A table that is rebuilt from itself so many times is a loop's state after all.
 constexpr int kTableLoopSteps = 4;
+// The same for a value whose earlier states are all still held. For a table it takes twice as many.
+constexpr int kHeldLoopSteps = 4;
 
-bool has_only_edges(const Node& node, uint32_t edges) {
-  return node.references.load(std::memory_order_relaxed) == edges * static_cast<uint64_t>(Reference::edge);
-}
+// For values that are stored only because it is a good time. A loop has few states, and a history of them is
+// better left pending than stored all at once.
+class Budget {
+ public:
+  bool take(size_t bytes) {
+    if (count_ == kMaxCount || (count_ >= kMinCount && bytes_ + bytes > kMaxBytes)) return false;
+    ++count_;
+    bytes_ += bytes;
+    return true;
+  }
+
+ private:
+  static constexpr int kMinCount = 8;
+  static constexpr int kMaxCount = 64;
+  static constexpr size_t kMaxBytes = size_t{64} << 20;
+
+  int count_ = 0;
+  size_t bytes_ = 0;
+};
 
 // What the death of this stored node would give back.
 int64_t bytes_freed_with(const Node& input) {
   const Node& owner = input.owner();
   const runtime::Buffer& buffer = *owner.buffer;
   if (buffer.is_shared() || buffer.origin() == runtime::Buffer::Origin::borrowed) return 0;
-  return &owner == &input || has_only_edges(owner, 1) ? static_cast<int64_t>(buffer.size()) : 0;
-}
-
-// A broadcast has more elements than its buffer.
-int64_t distinct_elements(const Node& input) {
-  if (input.layout == nullptr) return input.numel;
-  return std::min(input.numel, static_cast<int64_t>(input.owner().buffer->size()) / input.element_size());
+  return &owner == &input || owner.has_only_edges(1) ? static_cast<int64_t>(buffer.size()) : 0;
 }
 
 bool depends_on_order(const Node& node) {
@@ -41,18 +53,30 @@ bool moves_in_step(const Node& consumer, const Node& operand) {
          (consumer.form == Form::elementwise && consumer.numel == operand.numel);
 }
 
+// A strided view is stored with its base, and a constant or an iota is cheaper to compute than to load.
+bool can_be_stored(const Node& node) { return node.layout == nullptr && !node.operands.empty(); }
+
 }  // namespace
+
+bool is_table(int64_t elements, int64_t input_elements) {
+  return elements > kMinTableElements && elements / kTableRatio > input_elements;
+}
+
+int64_t distinct_elements(const Node& input) {
+  if (input.layout == nullptr) return input.numel;
+  return std::min(input.numel, static_cast<int64_t>(input.owner().buffer->size()) / input.element_size());
+}
 
 void Retention::decide(const Walk& walk, Purpose purpose) {
   facts_.assign(walk.entries().size(), {});
   for (const uint32_t root : walk.roots()) {
-    facts_[root].is_stored = purpose == Purpose::store && !walk.entries()[root].is_input;
+    facts_[root].is_stored = purpose != Purpose::read && !walk.entries()[root].is_input;
     facts_[root].is_read = purpose == Purpose::read;
     facts_[root].is_in_step = true;
   }
   if (!find_held(walk)) return;
   look_at_operands(walk);
-  choose(walk);
+  choose(walk, purpose);
 }
 
 // Returns whether there is anything to decide.
@@ -61,7 +85,7 @@ bool Retention::find_held(const Walk& walk) {
   for (size_t place = facts_.size(); place-- > 0;) {
     const Walk::Entry& entry = walk.entries()[place];
     Facts& facts = facts_[place];
-    facts.is_held = facts.is_held || !has_only_edges(*entry.node, entry.uses);
+    facts.is_held = facts.is_held || !entry.node->has_only_edges(entry.uses);
     if (!facts.is_held || entry.is_input || facts.is_stored) continue;
     found = true;
     if (entry.node->layout != nullptr) facts_[walk.operands(entry).front()].is_held = true;
@@ -83,6 +107,10 @@ void Retention::look_at_operands(const Walk& walk) {
     for (const uint32_t operand : walk.operands(entry)) {
       const Facts& below = facts_[operand];
       facts.input_elements = std::max(facts.input_elements, below.input_elements);
+      if (const Walk::Entry& source = entries[operand]; source.operand_count > 0) {
+        const bool is_step = source.node->evaluations > entry.node->evaluations;
+        facts.earlier_steps = std::max(facts.earlier_steps, below.earlier_steps + int{is_step});
+      }
       if (below.is_held) continue;
       facts.owned_bytes = std::max(facts.owned_bytes, below.owned_bytes);
       facts.owned_evaluations = std::max(facts.owned_evaluations, below.owned_evaluations);
@@ -91,12 +119,11 @@ void Retention::look_at_operands(const Walk& walk) {
 }
 
 bool Retention::is_worth_storing(const Node& node, const Facts& facts) {
-  // A strided view is stored with its base, and a constant or an iota is cheaper to compute than to load.
-  if (node.layout != nullptr || node.operands.empty()) return false;
-  const bool is_table = node.numel > kMinTableElements && node.numel / kTableRatio > facts.input_elements;
-  if (node.form == Form::reduce && !is_table) return true;
+  const bool is_wide = is_table(node.numel, facts.input_elements);
+  if (node.form == Form::reduce && !is_wide) return true;
   if (!facts.is_held) return false;
-  if (facts.owned_evaluations - node.evaluations >= (is_table ? kTableLoopSteps : 1)) return true;
+  if (facts.owned_evaluations - node.evaluations >= (is_wide ? kTableLoopSteps : 1)) return true;
+  if (facts.earlier_steps >= (is_wide ? 2 : 1) * kHeldLoopSteps) return true;
 
   const bool is_tiny = node.numel <= kTinyElements && facts.input_elements > 0;
   if (facts.is_read) return is_tiny || node.was_read;
@@ -104,14 +131,21 @@ bool Retention::is_worth_storing(const Node& node, const Facts& facts) {
   return facts.is_in_step && (frees_an_input || (is_tiny && node.evaluations > 0));
 }
 
-void Retention::choose(const Walk& walk) {
+bool Retention::is_welcome(const Node& node, const Facts& facts, Purpose purpose) {
+  if (node.form == Form::update) return true;
+  return purpose == Purpose::relieve && facts.is_held && !is_table(node.numel, facts.input_elements);
+}
+
+void Retention::choose(const Walk& walk, Purpose purpose) {
+  Budget budget;
   const std::span<const Walk::Entry> entries = walk.entries();
   for (size_t place = entries.size(); place-- > 0;) {
     if (entries[place].is_input) continue;
     const Node& node = *entries[place].node;
     Facts& facts = facts_[place];
     bool stays_pending = (facts.is_held || facts.is_reachable) && !facts.is_stored;
-    if (stays_pending && is_worth_storing(node, facts)) {
+    if (stays_pending && can_be_stored(node) &&
+        (is_worth_storing(node, facts) || (is_welcome(node, facts, purpose) && budget.take(node.nbytes())))) {
       facts.is_stored = facts.is_in_step = true;
       stays_pending = false;
     }

@@ -3,10 +3,15 @@
 // A handle is no reason to store: C++ locals outlive their use, and storing them all would be the end of
 // fusion. Besides what was asked for, a value that stays reachable is stored only if it is
 //  - a reduction that is not a table, which is to say far larger than every input;
-//  - a loop's state: built on values that earlier evaluations computed, and that nothing else holds now;
+//  - a loop's state: built on values that earlier evaluations computed, and that nothing else holds now, or
+//  on
+//    the values of several evaluations in turn;
 //  - computed along with a stored value in any case, and either frees an input of its size, or is tiny and
 //  has
-//    been computed before.
+//    been computed before;
+//  - an update, which is written to memory anyway, or anything held but a table if the evaluation is to
+//  relieve
+//    a backlog. Of these the latest are stored, within a budget.
 // A float reduction that stays reachable and pending gets a fixed order, so that it has one value for life.
 #pragma once
 
@@ -20,8 +25,14 @@ namespace plait::detail {
 // What is to become of a walk's roots.
 enum class Purpose : uint8_t {
   store,
-  read,  // into the caller's memory
+  read,     // into the caller's memory
+  relieve,  // stored, though nobody asked
 };
+
+// Whether a value is far larger than what it is made of.
+bool is_table(int64_t elements, int64_t input_elements);
+// Of a stored node. A broadcast has more elements than its buffer.
+int64_t distinct_elements(const Node& input);
 
 class Retention {
  public:
@@ -30,6 +41,8 @@ class Retention {
 
   bool is_stored(uint32_t place) const { return facts_[place].is_stored; }
   bool needs_fixed_order(uint32_t place) const { return facts_[place].needs_fixed_order; }
+  // Whether a node of the walk that uses it stays pending and reachable.
+  bool has_lasting_consumer(uint32_t place) const { return facts_[place].is_reachable; }
 
  private:
   struct Facts {
@@ -41,6 +54,7 @@ class Retention {
 
     // From its operands. Those that it owns are the ones that it reaches through no held node.
     uint8_t owned_evaluations = 0;  // the most that an owned node has seen
+    int earlier_steps = 0;          // along some chain of operands, how often the number of evaluations rises
     int64_t owned_bytes = 0;        // of the largest buffer that only owned nodes use
     int64_t input_elements = 0;     // of the largest input
 
@@ -50,8 +64,9 @@ class Retention {
 
   bool find_held(const Walk& walk);
   void look_at_operands(const Walk& walk);
-  void choose(const Walk& walk);
+  void choose(const Walk& walk, Purpose purpose);
   static bool is_worth_storing(const Node& node, const Facts& facts);
+  static bool is_welcome(const Node& node, const Facts& facts, Purpose purpose);
 
   std::vector<Facts> facts_;
 };

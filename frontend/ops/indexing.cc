@@ -1,11 +1,8 @@
-// NumPy's basic indexing.
+#include "frontend/ops/indexing.h"
+
 #include <algorithm>
 #include <variant>
 
-#include <plait/tensor.h>
-
-#include "frontend/errors.h"
-#include "frontend/ops/view_builder.h"
 #include "ir/overloaded.h"
 
 namespace plait {
@@ -51,12 +48,16 @@ Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
 
 Tensor Tensor::operator[](std::span<const Index> indices) const {
   const Call call{"index", indices.empty() ? Caller() : IndexAccess::caller(indices.front())};
-  detail::ViewBuilder view(call, *this);
-  const int unindexed = count_unindexed_axes(call, *this, indices);
+  return detail::select(call, *this, indices).finish();
+}
+
+detail::ViewBuilder detail::select(const Call& call, const Tensor& x, std::span<const Index> indices) {
+  ViewBuilder view(call, x);
+  const int unindexed = count_unindexed_axes(call, x, indices);
   int axis = 0;
   const ir::Overloaded apply{
       [&](Extent position) {
-        view.start_at(axis, resolve_position(call, *this, axis, position.value()));
+        view.start_at(axis, resolve_position(call, x, axis, position.value()));
         ++axis;
       },
       [&](const Slice& slice) { view.slice(axis++, slice); },
@@ -67,8 +68,8 @@ Tensor Tensor::operator[](std::span<const Index> indices) const {
       },
   };
   for (const Index& index : indices) std::visit(apply, IndexAccess::entry(index));
-  view.keep(axis, ndim());
-  return view.finish();
+  view.keep(axis, x.ndim());
+  return view;
 }
 
 }  // namespace plait

@@ -56,10 +56,10 @@ void ViewBuilder::slice(int source_axis, const Slice& slice) {
   walk(source_axis, range.count, slice.step);
 }
 
-Tensor ViewBuilder::finish() const {
-  const Shape shape(extents_);
+Shape ViewBuilder::shape() const {
+  Shape shape(extents_);
   call_.check_shape(shape, source_.dtype());
-  return record_view(source_, shape, view_);
+  return shape;
 }
 
 Tensor slice_axis(const Call& call, const Tensor& x, int axis, const Slice& slice) {

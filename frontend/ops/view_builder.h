@@ -28,7 +28,10 @@ class ViewBuilder {
   // The newest axis moves along this source axis too.
   void also_walk(int source_axis, int64_t step = 1);
 
-  Tensor finish() const;
+  // Throws if there are too many axes or elements.
+  Shape shape() const;
+  const AffineView& view() const { return view_; }
+  Tensor finish() const { return record_view(source_, shape(), view_); }
 
  private:
   Call call_;

@@ -1,0 +1,175 @@
+#include "frontend/engine/backlog.h"
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <span>
+#include <vector>
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "frontend/engine/evaluate.h"
+#include "frontend/engine/failure.h"
+#include "frontend/engine/retention.h"
+#include "frontend/engine/walk.h"
+
+namespace plait::detail {
+namespace {
+
+// An update is a launch of its own.
+constexpr uint32_t kUpdateWeight = 8;
+constexpr size_t kBytesPerWeight = size_t{1} << 16;
+// So that an expression of a few huge temporaries stays whole.
+constexpr uint32_t kMaxBufferWeight = kBacklogLimit / 4;
+constexpr uint32_t kMaxEstimate = uint32_t{1} << 30;
+// How much longer than the limit a backlog waits for a known site to come round.
+constexpr uint32_t kPatience = kBacklogLimit / 2;
+// A table at the end of so many ops of its own size is a loop's state after all.
+constexpr uint32_t kTableLoopOps = 64;
+
+// A place in the user's program. Evaluating at the same places each time gives the same graphs.
+struct Site {
+  const char* file = nullptr;
+  uint32_t line = 0;
+  uint32_t column = 0;
+  Form form = Form::input;
+  ir::Op op = ir::Op::input;
+  bool operator==(const Site&) const = default;
+};
+
+struct ThreadHistory {
+  uint32_t clock = 0;  // wraps
+  // After a failure, there is no new attempt until the clock has advanced this far from `failed_at`.
+  uint32_t failed_at = 0;
+  uint32_t pause = 0;
+  uint32_t site_count = 0;
+  std::array<Site, 16> recent_sites;
+};
+constinit thread_local ThreadHistory history;
+
+uint32_t weight_of_buffer(size_t bytes) {
+  return static_cast<uint32_t>(std::min<size_t>(bytes / kBytesPerWeight, kMaxBufferWeight));
+}
+
+uint32_t weight_of_op(const Node& node) {
+  if (node.operands.empty()) return 0;
+  return node.form == Form::update ? kUpdateWeight : 1;
+}
+
+struct Estimate {
+  uint32_t weight = 0;
+  uint32_t birth = 0;
+  bool is_pending = false;
+};
+
+Estimate estimate_of(const Node& node) {
+  if (node.is_stored()) return {weight_of_buffer(node.owner().buffer->size()), node.owner().birth, false};
+  return {node.backlog.load(std::memory_order_relaxed), node.birth, true};
+}
+
+// A buffer that is older than the work on it is no growth, however often that work uses it.
+Estimate combine(const Estimate& a, const Estimate& b) {
+  if (a.weight == 0 || b.weight == 0) return a.weight == 0 ? b : a;
+  const bool in_order = static_cast<int32_t>(b.birth - a.birth) >= 0;
+  const Estimate& older = in_order ? a : b;
+  const Estimate& younger = in_order ? b : a;
+  const uint32_t most_added = younger.is_pending ? younger.birth - older.birth : younger.weight;
+  const uint32_t added = older.is_pending ? std::min(younger.weight, most_added) : 0;
+  return {std::min(std::max(younger.weight, older.weight + added), kMaxEstimate), younger.birth,
+          a.is_pending || b.is_pending};
+}
+
+// Of the buffers that no handle or storage holds.
+uint32_t pinned_weight(const Walk& walk) {
+  absl::flat_hash_set<const Node*> owners;
+  absl::flat_hash_map<const runtime::Buffer*, int64_t> holders;
+  uint32_t weight = 0;
+  for (const Walk::Entry& entry : walk.entries()) {
+    if (!entry.is_input) continue;
+    const Node& owner = entry.node->owner();
+    const runtime::Buffer& buffer = *owner.buffer;
+    if (buffer.size() < kBytesPerWeight || entry.node->has_handles() || owner.has_handles()) continue;
+    if (owners.insert(&owner).second && ++holders[&buffer] == buffer.use_count()) {
+      weight += weight_of_buffer(buffer.size());
+    }
+  }
+  return weight;
+}
+
+// Whether storing the root would store a broadcast intermediate, which the ops to come may reduce again.
+bool is_passing_table(const Walk& walk, const Node& root) {
+  const std::span<const Walk::Entry> entries = walk.entries();
+  int64_t input_elements = 0;
+  std::vector<uint32_t> runs(entries.size());  // the longest chain of ops that ends here, and never widens
+  for (size_t place = 0; place < entries.size(); ++place) {
+    const Node& node = *entries[place].node;
+    if (entries[place].is_input) input_elements = std::max(input_elements, distinct_elements(node));
+    for (const uint32_t operand : walk.operands(entries[place])) {
+      if (is_table(node.numel, entries[operand].node->numel)) continue;
+      runs[place] = std::max(runs[place], runs[operand] + 1);
+    }
+  }
+  return is_table(root.owner().numel, input_elements) && runs.back() < kTableLoopOps;
+}
+
+struct Survey {
+  uint32_t weight = 0;
+  bool is_due = false;
+};
+
+// Measures the node's backlog, and corrects the estimates in it.
+Survey survey(Node& node, uint32_t limit) {
+  Walk walk;
+  const absl::Cleanup finish = [&] { walk.finish(); };
+  Node* const root = &node;
+  walk.start({&root, 1});
+  uint32_t weight = pinned_weight(walk);
+  for (const Walk::Entry& entry : walk.entries()) {
+    if (!entry.is_input) weight += weight_of_op(*entry.node);
+  }
+  for (const Walk::Entry& entry : walk.entries()) {
+    std::atomic<uint32_t>& estimate = entry.node->backlog;
+    if (estimate.load(std::memory_order_relaxed) > weight) estimate.store(weight, std::memory_order_relaxed);
+  }
+  return {weight, weight >= limit && !is_passing_table(walk, node)};
+}
+
+}  // namespace
+
+uint32_t note_new_buffer(size_t bytes) { return history.clock += weight_of_buffer(bytes); }
+
+void estimate_backlog(Node& node) {
+  if (node.operands.empty()) return;
+  Estimate below;
+  for (const Node* operand : node.operands) below = combine(below, estimate_of(*operand));
+  const uint32_t own = weight_of_op(node);
+  node.birth = history.clock += own;
+  node.backlog.store(below.weight + own, std::memory_order_relaxed);
+}
+
+void relieve_backlog(Node& node, Occasion occasion) {
+  if (node.is_stored() || history.clock - history.failed_at < history.pause) return;
+  history.pause = 0;
+  const Site site{node.where.file_name(), node.where.line(), node.where.column(), node.form, node.op};
+  const bool is_known = std::ranges::count(history.recent_sites, site) > 0;
+  const uint32_t limit = limit_on(occasion) + (is_known ? 0 : kPatience);
+  if (node.backlog.load(std::memory_order_relaxed) < limit) return;
+
+  Survey found{.weight = limit};
+  try {
+    found = survey(node, limit);
+    if (!found.is_due) return;
+    if (!is_known) history.recent_sites[history.site_count++ % history.recent_sites.size()] = site;
+    store_unasked(node.owner());
+  } catch (const std::bad_alloc&) {
+    // Waiting for the backlog to double keeps the total cost of the attempts linear.
+    history.failed_at = history.clock;
+    history.pause = found.weight;
+  } catch (const std::exception&) {
+    rethrow_as_error({"eval", node.where});
+  }
+}
+
+}  // namespace plait::detail

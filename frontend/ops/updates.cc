@@ -1,0 +1,86 @@
+// The members of Tensor that rebind it to a changed value of the same shape and dtype.
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include <plait/elementwise.h>
+#include <plait/tensor.h>
+
+#include "frontend/errors.h"
+#include "frontend/ops/indexing.h"
+#include "frontend/ops/operands.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/record.h"
+
+namespace plait {
+namespace {
+
+using detail::Call, detail::describe, detail::NumberKind;
+
+void check_kind(const Call& call, const Tensor& target, NumberKind kind) {
+  if (kind != NumberKind::floating || detail::is_float(target.dtype())) return;
+  call.fail<DTypeError>("cannot put a float into ", describe(target), ": convert with astype");
+}
+
+// As in NumPy, a value may have more axes than its region if those in front have extent 1.
+Tensor fit_to_region(const Call& call, const Tensor& value, const Shape& region) {
+  if (value.shape() == region) return value;
+  const Shape& given = value.shape();
+  const int64_t* first = given.begin();
+  while (given.end() - first > std::ssize(region) && *first == 1) ++first;
+  const Shape trimmed(std::span(first, given.end()));
+  if (detail::broadcast(trimmed, region) != region) {
+    call.fail<ShapeError>("cannot broadcast ", describe(value), " to the selected ", describe(region));
+  }
+  const Tensor source = detail::record_reshape(value, trimmed);
+  return trimmed == region ? source : detail::broadcast_view(call, source, region);
+}
+
+Tensor value_for(const Call& call, const Tensor& target, const Shape& region, const Operand& value) {
+  const Tensor* given = value.tensor();
+  if (given != nullptr) call.check_same_device(target, call.defined(*given));
+  check_kind(call, target, detail::kind_of(value));
+  if (given != nullptr) return fit_to_region(call, cast(call, *given, target.dtype()), region);
+  const ir::Literal number = convert_number(call, detail::OperandAccess::number(value), target.dtype());
+  return detail::record_scalar(number, region, target.device());
+}
+
+Tensor& assign(Tensor& target, std::string_view name, Tensor (*op)(Operand, Operand), const Operand& other) {
+  const Call call{name, other.caller()};
+  Tensor result = op({call.defined(target), call.caller}, other);
+  if (result.shape() != target.shape()) {
+    call.fail<ShapeError>("cannot broadcast ", describe(*other.tensor()), " to ", describe(target));
+  }
+  if (result.dtype() != target.dtype()) {
+    check_kind(call, target, detail::kind_of(result.dtype()));
+    result = cast(call, result, target.dtype());
+  }
+  return target = std::move(result);
+}
+
+}  // namespace
+
+void Tensor::set(Index index, Operand value) & { set(std::span(&index, 1), value); }
+
+void Tensor::set(std::initializer_list<Index> indices, Operand value) & {
+  set(std::span(indices.begin(), indices.size()), value);
+}
+
+void Tensor::set(std::span<const Index> indices, Operand value) & {
+  const Call call{"set", value.caller()};
+  const detail::ViewBuilder region = detail::select(call, *this, indices);
+  detail::record_update(*this, region.view(), value_for(call, *this, region.shape(), value), call.caller);
+}
+
+Tensor& Tensor::operator+=(Operand other) & { return assign(*this, "+=", add, other); }
+Tensor& Tensor::operator-=(Operand other) & { return assign(*this, "-=", subtract, other); }
+Tensor& Tensor::operator*=(Operand other) & { return assign(*this, "*=", multiply, other); }
+Tensor& Tensor::operator/=(Operand other) & { return assign(*this, "/=", divide, other); }
+Tensor& Tensor::operator%=(Operand other) & { return assign(*this, "%=", remainder, other); }
+Tensor& Tensor::operator&=(Operand other) & { return assign(*this, "&=", bitwise_and, other); }
+Tensor& Tensor::operator|=(Operand other) & { return assign(*this, "|=", bitwise_or, other); }
+Tensor& Tensor::operator^=(Operand other) & { return assign(*this, "^=", bitwise_xor, other); }
+Tensor& Tensor::operator<<=(Operand other) & { return assign(*this, "<<=", bitwise_left_shift, other); }
+Tensor& Tensor::operator>>=(Operand other) & { return assign(*this, ">>=", bitwise_right_shift, other); }
+
+}  // namespace plait

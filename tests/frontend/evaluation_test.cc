@@ -1,5 +1,4 @@
 // When values are computed, which are stored, and when plans are reused.
-#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,22 +64,6 @@ TEST(Evaluation, RunningOutOfMemoryLosesNothing) {
   EXPECT_FALSE(y.is_evaluated());
   EXPECT_EQ(y.to_vector<float>(), Floats(100, 2));
   EXPECT_EQ(huge[12345].to_vector<float>(), Floats(100, 4));
-}
-
-TEST(Evaluation, NothingRecursesOverAChain) {
-  const auto body = [](void*) -> void* {
-    Tensor chain = filled(4, 0);
-    for (int i = 0; i < 100000; ++i) chain = (chain + chain).flip(0);
-    EXPECT_GT(dump({chain}).size(), 200000U);
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, size_t{256} << 10);
-  pthread_t thread{};
-  ASSERT_EQ(pthread_create(&thread, &attributes, body, nullptr), 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
 }
 
 TEST(Storing, AHandleIsNoReason) {

@@ -10,7 +10,6 @@ namespace {
 using absl::Substitute;
 using Unary = Tensor (*)(Arg);
 using Binary = Tensor (*)(Operand, Operand);
-constexpr Kind kKind = Kind::elementwise;
 
 void require_broadcast(const Call& call) {
   for (const Value* a : call.operands) {
@@ -25,21 +24,21 @@ Value without_nan(const Value& x) {
 }
 
 Operation unary(const std::string& name, int weight, Unary function) {
-  return {name, kKind, Arity::one, weight, [=](Call& call) {
+  return {name, Arity::one, weight, [=](Call& call) {
             return Value{function(call.tensor()), Substitute("$0($1)", name, call.name())};
           }};
 }
 
 // One time in three, a plain number stands on one side.
 Operation binary(const std::string& name, int weight, Binary function) {
-  return {name, kKind, Arity::two_broadcast, weight, [=](Call& call) -> Value {
+  return {name, Arity::two_broadcast, weight, [=](Call& call) -> Value {
             if (!call.random.one_in(3)) {
               require_broadcast(call);
               return {function(call.tensor(0), call.tensor(1)),
                       Substitute("$0($1, $2)", name, call.name(0), call.name(1))};
             }
             const double number =
-                call.random.pick({0.0, 1.0, 2.0, 2.0, 3.0, 7.0, -1.0, -2.0, 0.5, 0.1, -1.5});
+                call.random.pick({0.0, 1.0, 2.0, 2.0, 3.0, 7.0, -1.0, -2.0, 0.5, 0.1, -1.5}) + call.nudge();
             const auto whole = static_cast<int>(number);
             const Operand operand = whole == number ? Operand(whole) : Operand(number);
             if (call.random.one_in(3))
@@ -128,14 +127,14 @@ std::span<const Operation> elementwise_operations() {
       BINARY(logical_and, 1), BINARY(logical_or, 1), BINARY(logical_xor, 1),
       BINARY(bitwise_and, 3), BINARY(bitwise_or, 3), BINARY(bitwise_xor, 3),
       BINARY(bitwise_left_shift, 3), BINARY(bitwise_right_shift, 3),
-      {"astype", kKind, Arity::one, 16, converted},
-      {"bitcast", kKind, Arity::one, 6, reinterpreted},
-      {"signbit", kKind, Arity::one, 1, sign_bit},
-      {"copysign", kKind, Arity::two_broadcast, 1, with_sign},
-      {"where", kKind, Arity::three_broadcast, 8, selected},
-      {"clip", kKind, Arity::three_broadcast, 2, clipped},
-      {"fma", kKind, Arity::three_broadcast, 3, multiplied_and_added},
-      {"outer product", kKind, Arity::two_alike, 6, outer_product},
+      {"astype", Arity::one, 16, converted},
+      {"bitcast", Arity::one, 6, reinterpreted},
+      {"signbit", Arity::one, 1, sign_bit},
+      {"copysign", Arity::two_broadcast, 1, with_sign},
+      {"where", Arity::three_broadcast, 8, selected},
+      {"clip", Arity::three_broadcast, 2, clipped},
+      {"fma", Arity::three_broadcast, 3, multiplied_and_added},
+      {"outer product", Arity::two_alike, 6, outer_product},
   };
   // clang-format on
   return table;

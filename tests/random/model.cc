@@ -6,7 +6,7 @@
 
 namespace plait::fuzz {
 
-int64_t flatten(const Position& position, const Extents& shape) {
+int64_t flatten(const Position& position, std::span<const int64_t> shape) {
   int64_t element = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) element = element * shape[axis] + position.at(axis);
   return element;
@@ -19,7 +19,7 @@ Position unflatten(int64_t element, const Extents& shape) {
 }
 
 uint64_t model_at(const Value& value, const Position& position) {
-  return value.model.value().at(flatten(position, value.shape()));
+  return value.model.value().at(flatten(position, value.tensor.shape()));
 }
 
 Value with_elements(Value value, const Call& call, const Extents& shape,
@@ -31,7 +31,7 @@ Value with_elements(Value value, const Call& call, const Extents& shape,
     return operand->model && operand->tensor.dtype() == value.tensor.dtype();
   };
   if (count_of(shape) > kMaxModelElements || !std::ranges::all_of(call.operands, has_model)) return value;
-  std::vector<uint64_t>& bits = value.model.emplace(count_of(shape));
+  Bits& bits = value.model.emplace(count_of(shape));
   for (int64_t i = 0; i < std::ssize(bits); ++i) bits[i] = element(unflatten(i, shape));
   return value;
 }

@@ -15,7 +15,7 @@ inline constexpr int64_t kMaxModelElements = 5000;
 
 using Position = Extents;
 
-int64_t flatten(const Position& position, const Extents& shape);
+int64_t flatten(const Position& position, std::span<const int64_t> shape);
 Position unflatten(int64_t element, const Extents& shape);
 
 uint64_t model_at(const Value& value, const Position& position);

@@ -60,8 +60,8 @@ Value sliced(Call& call) {
   const int64_t extent = shape[axis];
   require(extent > 0);
   const int64_t step = call.random.pick({1, 1, 1, 2, 2, 3, 7, -1, -2, -3});
-  const int64_t low = call.random.between(0, extent / 3);
-  const int64_t high = extent - 1 - call.random.between(0, extent / 3);
+  const int64_t low = call.numbers.between(0, extent / 3);
+  const int64_t high = extent - 1 - call.numbers.between(0, extent / 3);
   const int64_t start = step > 0 ? low : high;
   const int64_t stop = step > 0 ? high + 1 : low - 1 - extent;
   shape[axis] = (high - low) / std::abs(step) + 1;
@@ -75,7 +75,7 @@ Value indexed(Call& call) {
   const int axis = call.any_axis();
   const int64_t extent = shape[axis];
   require(extent > 0);
-  const int64_t position = call.random.between(-extent, extent - 1);
+  const int64_t position = call.numbers.between(-extent, extent - 1);
   std::vector<Index> indices(axis, Slice());
   indices.emplace_back(position);
   std::string slices;
@@ -84,6 +84,14 @@ Value indexed(Call& call) {
   return with_moves({call.tensor()[std::span<const Index>(indices)],
                      Substitute("$0[{$1$2}]", call.name(), slices, position)},
                     call, shape, [&](Position& at) { at.insert(at.begin() + axis, wrap(position, extent)); });
+}
+
+Value one_element(Call& call) {
+  require(call.rank() > 0 && call.tensor().numel() > 0);
+  const Position position = unflatten(call.numbers.below(call.tensor().numel()), call.shape());
+  const std::vector<Index> indices(position.begin(), position.end());
+  return with_moves({call.tensor()[std::span(indices)], Substitute("$0[$1]", call.name(), spell(position))},
+                    call, {}, [&](Position& at) { at = position; });
 }
 
 Value flipped(Call& call) {
@@ -99,7 +107,7 @@ Value flipped(Call& call) {
 Value expanded(Call& call) {
   Extents shape = call.shape();
   const int axis = call.random.below(call.rank() + 1);
-  shape.insert(shape.begin() + axis, call.random.pick({1, 2, 3, 5, 17}));
+  shape.insert(shape.begin() + axis, call.random.pick({1, 2, 3, 5, 17}) + call.nudge());
   return with_moves({call.tensor().unsqueeze(axis).expand(shape),
                      Substitute("$0.unsqueeze($1).expand($2)", call.name(), axis, spell(shape))},
                     call, shape, [&](Position& at) { at.erase(at.begin() + axis); });
@@ -158,8 +166,9 @@ Margins any_margins(Call& call) {
   require(call.rank() > 0);
   Margins margins{.shape = call.shape()};
   for (int64_t& extent : margins.shape) {
-    const int64_t before = call.random.pick({0, 0, 0, 1, 1, 2, 9});
-    const int64_t after = call.random.pick({0, 0, 0, 1, 1, 3, 18});
+    int64_t before = call.random.pick({0, 0, 0, 1, 1, 2, 9});
+    int64_t after = call.random.pick({0, 0, 0, 1, 1, 3, 18});
+    if (before + after > 1) (call.random.one_in(2) ? before : after) += call.nudge();
     margins.padding.emplace_back(before, after);
     absl::SubstituteAndAppend(&margins.code, "$0{$1, $2}", margins.code.empty() ? "" : ", ", before, after);
     margins.before.push_back(before);
@@ -170,7 +179,7 @@ Margins any_margins(Call& call) {
 
 Value padded(Call& call) {
   const Margins margins = any_margins(call);
-  const int fill = call.random.pick({0, 0, 1, 7});
+  const int fill = call.numbers.pick({0, 0, 1, 7});
   const Extents source = call.shape();
   return with_elements(
       {pad(call.tensor(), margins.padding, fill),
@@ -212,7 +221,7 @@ Value bordered(Call& call) {
 Value rolled(Call& call) {
   const Extents shape = call.shape();
   const int axis = call.any_axis();
-  const int64_t shift = call.random.between(-20, 20);
+  const int64_t shift = call.numbers.between(-20, 20);
   return with_moves(
       {roll(call.tensor(), shift, axis), Substitute("roll($0, $1, $2)", call.name(), shift, axis)}, call,
       shape, [&](Position& at) { at[axis] = wrap(at[axis] - shift, shape[axis]); });
@@ -221,7 +230,7 @@ Value rolled(Call& call) {
 Value repeated(Call& call) {
   Extents shape = call.shape();
   const int axis = call.any_axis();
-  const int64_t count = call.random.between(1, 4);
+  const int64_t count = call.random.between(1, 4) + call.nudge();
   shape[axis] *= count;
   return with_moves(
       {repeat(call.tensor(), count, axis), Substitute("repeat($0, $1, $2)", call.name(), count, axis)}, call,
@@ -242,7 +251,7 @@ Value tiled(Call& call) {
 Value triangle(Call& call) {
   require(call.rank() > 1);
   const bool lower = call.random.one_in(2);
-  const int64_t offset = call.random.between(-2, 2);
+  const int64_t offset = call.numbers.between(-2, 2);
   return with_elements({lower ? tril(call.tensor(), offset) : triu(call.tensor(), offset),
                         Substitute("$0($1, $2)", lower ? "tril" : "triu", call.name(), offset)},
                        call, call.shape(), [&](const Position& at) {
@@ -268,7 +277,7 @@ Value concatenated(Call& call) {
   Tensors parts;
   std::vector<std::string> names;
   for (const Value* operand : call.operands) {
-    const int64_t length = call.random.one_in(2) ? whole : call.random.between(0, whole);
+    const int64_t length = call.random.one_in(2) ? whole : call.numbers.between(0, whole);
     parts.push_back(length == whole ? operand->tensor : operand->tensor.narrow(axis, 0, length));
     names.push_back(length == whole ? operand->name
                                     : Substitute("$0.narrow($1, 0, $2)", operand->name, axis, length));
@@ -304,28 +313,32 @@ Value stacked(Call& call) {
 }  // namespace
 
 std::span<const Operation> movements() {
-  constexpr Kind kKind = Kind::movement;
   static const std::vector<Operation> table = {
-      {"reshape", kKind, Arity::one, 5, reshaped},
-      {"flatten", kKind, Arity::one, 3, merged},
-      {"permute", kKind, Arity::one, 8, permuted},
-      {"slice", kKind, Arity::one, 6, sliced},
-      {"index", kKind, Arity::one, 1, indexed},
-      {"flip", kKind, Arity::one, 3, flipped},
-      {"expand", kKind, Arity::one, 2, expanded},
-      {"unfold", kKind, Arity::one, 2, unfolded},
-      {"diagonal", kKind, Arity::one, 1, along_diagonal},
-      {"pad with a value", kKind, Arity::one, 4, padded},
-      {"pad with a mode", kKind, Arity::one, 3, bordered},
-      {"roll", kKind, Arity::one, 2, rolled},
-      {"repeat", kKind, Arity::one, 1, repeated},
-      {"tile", kKind, Arity::one, 1, tiled},
-      {"tril or triu", kKind, Arity::one, 2, triangle},
-      {"contiguous", kKind, Arity::one, 1, made_contiguous},
-      {"concat", kKind, Arity::many_alike, 4, concatenated},
-      {"stack", kKind, Arity::many_alike, 2, stacked},
+      {"reshape", Arity::one, 5, reshaped},
+      {"flatten", Arity::one, 3, merged},
+      {"permute", Arity::one, 8, permuted},
+      {"slice", Arity::one, 6, sliced},
+      {"index", Arity::one, 1, indexed},
+      {"flip", Arity::one, 3, flipped},
+      {"expand", Arity::one, 2, expanded},
+      {"unfold", Arity::one, 2, unfolded},
+      {"diagonal", Arity::one, 1, along_diagonal},
+      {"pad with a value", Arity::one, 4, padded},
+      {"pad with a mode", Arity::one, 3, bordered},
+      {"roll", Arity::one, 2, rolled},
+      {"repeat", Arity::one, 1, repeated},
+      {"tile", Arity::one, 1, tiled},
+      {"tril or triu", Arity::one, 2, triangle},
+      {"contiguous", Arity::one, 1, made_contiguous},
+      {"concat", Arity::many_alike, 4, concatenated},
+      {"stack", Arity::many_alike, 2, stacked},
   };
   return table;
+}
+
+const Operation& element() {
+  static const Operation operation = {"element", Arity::one, 1, one_element};
+  return operation;
 }
 
 }  // namespace plait::fuzz

@@ -23,8 +23,15 @@ inline void require(bool suits) {
 // One step, as it is being recorded.
 struct Call {
   const Step& step;
+  std::string result_name;
   std::vector<const Value*> operands;
-  Random random;
+  Extents source_shape;  // if there are no operands
+  Random random;         // for choices that make the structure, and so are the same in every run
+  Random numbers;        // for offsets and scalars, which differ
+  bool is_varied = false;
+
+  // To add to a number whose first value is chosen with care.
+  int nudge() { return is_varied ? numbers.below(3) : 0; }
 
   const Tensor& tensor(size_t position = 0) const { return operands[position]->tensor; }
   const std::string& name(size_t position = 0) const { return operands[position]->name; }
@@ -37,16 +44,13 @@ struct Call {
   }
 };
 
-enum class Kind : uint8_t { source, movement, elementwise, reduction };
-
 // How many operands there are, and how the others relate to the first.
 enum class Arity : uint8_t { none, one, two_broadcast, three_broadcast, two_alike, many_alike };
 
 struct Operation {
   std::string name;
-  Kind kind;
   Arity arity;
-  int weight;  // how often it is chosen, among its kind
+  int weight;  // how often it is chosen, within its table
   std::function<Value(Call&)> record;
 };
 
@@ -55,6 +59,13 @@ std::span<const Operation> sources();
 std::span<const Operation> movements();
 std::span<const Operation> elementwise_operations();
 std::span<const Operation> reductions();
+std::span<const Operation> updates();
+
+// One element of its operand.
+const Operation& element();
+// A float reduction far larger than its two operands, which are matrices. The engine does not store it
+// unasked.
+const Operation& table_of_products();
 
 bool can_broadcast(const Extents& a, const Extents& b);
 

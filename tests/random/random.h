@@ -5,7 +5,6 @@
 #include <initializer_list>
 #include <iterator>
 #include <numeric>
-#include <random>
 #include <utility>
 #include <vector>
 
@@ -13,13 +12,11 @@ namespace plait::fuzz {
 
 class Random {
  public:
-  explicit Random(uint64_t seed) : engine_(seed) {}
+  explicit Random(uint64_t seed) : state_(seed) {}
 
-  uint64_t seed() { return engine_() % 1'000'000; }
+  uint64_t seed() { return next() % 1'000'000; }
   // Both ends are included.
-  int64_t between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(engine_() % (high - low + 1));
-  }
+  int64_t between(int64_t low, int64_t high) { return low + static_cast<int64_t>(next() % (high - low + 1)); }
   int below(int64_t count) { return static_cast<int>(between(0, count - 1)); }
   bool one_in(int64_t count) { return below(count) == 0; }
 
@@ -46,7 +43,15 @@ class Random {
   }
 
  private:
-  std::mt19937_64 engine_;
+  // SplitMix64. Every step seeds generators of its own, which would take a Mersenne twister far longer.
+  uint64_t next() {
+    uint64_t word = state_ += 0x9e3779b97f4a7c15;
+    word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9;
+    word = (word ^ (word >> 27)) * 0x94d049bb133111eb;
+    return word ^ (word >> 31);
+  }
+
+  uint64_t state_;
 };
 
 }  // namespace plait::fuzz

@@ -59,35 +59,47 @@ std::string describe(uint64_t seed, const Program& program) {
   return absl::StrCat("PLAIT_TEST_SEED=", seed, " PLAIT_TEST_PROGRAMS=1\n", to_string(program));
 }
 
+Outcome check_with_note(uint64_t seed, const Program& program) {
+  const CrashNote note("Died while running " + describe(seed, program));
+  return check(program);
+}
+
+void report(uint64_t seed, const Program& program, std::string failure) {
+  const Program smallest = shrink(program, [&](const Program& candidate) {
+    const Outcome outcome = check_with_note(seed, candidate);
+    if (outcome.failure) failure = *outcome.failure;
+    return outcome.failure.has_value();
+  });
+  ADD_FAILURE() << describe(seed, smallest) << failure;
+}
+
 TEST(RandomPrograms, AgreeWithEveryReference) {
   constexpr int kMaxFailures = 5;
   const uint64_t first = number_from_environment("PLAIT_TEST_SEED", 0);
-  const uint64_t count = number_from_environment("PLAIT_TEST_PROGRAMS", 300);
+  const uint64_t count = number_from_environment("PLAIT_TEST_PROGRAMS", 150);
+  const double share = 1 / static_cast<double>(count);
   int failures = 0;
-  double skipped_shares = 0;
+  double skipped = 0, reused = 0, in_place = 0;
   for (uint64_t seed = first; seed < first + count && failures < kMaxFailures; ++seed) {
-    const auto failure_of = [&](const Program& program) {
-      const CrashNote note("Died while running " + describe(seed, program));
-      return find_failure(program);
-    };
     const Program program = generate(seed);
     const runtime::CheckTotals before = runtime::check_totals();
-    std::optional<std::string> failure = failure_of(program);
+    const Outcome outcome = check_with_note(seed, program);
     const runtime::CheckTotals after = runtime::check_totals();
-    skipped_shares += static_cast<double>(after.skipped - before.skipped) /
-                      static_cast<double>(std::max<int64_t>(after.elements - before.elements, 1));
-    if (!failure) continue;
-    const Program smallest = shrink(program, [&](const Program& candidate) {
-      const std::optional<std::string> found = failure_of(candidate);
-      if (found) failure = found;
-      return found.has_value();
-    });
-    ADD_FAILURE() << describe(seed, smallest) << *failure;
+    skipped += share * static_cast<double>(after.skipped - before.skipped) /
+               static_cast<double>(std::max<int64_t>(after.elements - before.elements, 1));
+    if (outcome.reused_a_plan) reused += share;
+    if (outcome.wrote_in_place) in_place += share;
+    if (!outcome.failure) continue;
+    report(seed, program, *outcome.failure);
     ++failures;
   }
-  const double skipped = skipped_shares / static_cast<double>(count);
-  std::cout << "The interpreter skipped " << 100 * skipped << "% of a program's elements, on average.\n";
-  EXPECT_TRUE(count < 100 || skipped < 0.05) << "too little was checked";
+  std::cout << "The interpreter skipped " << 100 * skipped << "% of a program's elements, on average.\n"
+            << 100 * reused << "% of the programs reused a plan for new shapes, and " << 100 * in_place
+            << "% wrote in place.\n";
+  if (count < 100 || failures > 0) return;
+  EXPECT_LT(skipped, 0.05);
+  EXPECT_GT(reused, 0.2);
+  EXPECT_GT(in_place, 0.05);
 }
 
 TEST(RandomPrograms, AreFixedByTheirSeed) {
@@ -97,7 +109,7 @@ TEST(RandomPrograms, AreFixedByTheirSeed) {
 
 TEST(RandomPrograms, UseEveryOperation) {
   std::set<const Operation*> unused;
-  for (const auto table : {sources(), movements(), elementwise_operations(), reductions()}) {
+  for (const auto table : {sources(), movements(), elementwise_operations(), reductions(), updates()}) {
     for (const Operation& operation : table) unused.insert(&operation);
   }
   for (uint64_t seed = 0; seed < 5000 && !unused.empty(); ++seed) {

@@ -13,18 +13,35 @@ using Candidates = std::vector<Program>;
 Program without_dead_steps(const Program& program) {
   std::set<int> live(program.outputs.begin(), program.outputs.end());
   for (int step = static_cast<int>(program.steps.size()) - 1; step >= 0; --step) {
-    if (live.contains(step))
-      live.insert(program.steps[step].operands.begin(), program.steps[step].operands.end());
+    const Step& current = program.steps[step];
+    if (!current.reads.empty() || current.keep != Keep::nothing) live.insert(step);
+    if (live.contains(step)) live.insert(current.operands.begin(), current.operands.end());
+    for (const Read& read : current.reads) live.insert(read.step);
   }
-  Program result{.max_elements = program.max_elements};
+  Program result = program;
+  result.steps.clear();
   std::vector<int> renumbered(program.steps.size());
   for (const int step : live) {
     renumbered[step] = static_cast<int>(result.steps.size());
-    for (int& operand : result.steps.emplace_back(program.steps[step]).operands)
-      operand = renumbered[operand];
+    Step& copy = result.steps.emplace_back(program.steps[step]);
+    for (int& operand : copy.operands) operand = renumbered[operand];
+    for (Read& read : copy.reads) read.step = renumbered[read.step];
   }
-  for (const int output : program.outputs) result.outputs.push_back(renumbered[output]);
+  for (int& output : result.outputs) output = renumbered[output];
   return result;
+}
+
+void add_fewer_runs(const Program& program, Candidates& candidates) {
+  if (program.is_for_narrower_cpu) candidates.emplace_back(program).is_for_narrower_cpu = false;
+  if (program.runs.size() < 2) return;
+  for (const Variation run : program.runs) std::erase(candidates.emplace_back(program).runs, run);
+}
+
+void add_fewer_reads(const Program& program, Candidates& candidates) {
+  for (size_t step = 0; step < program.steps.size(); ++step) {
+    if (!program.steps[step].reads.empty()) candidates.emplace_back(program).steps[step].reads.pop_back();
+    if (program.steps[step].keep != Keep::nothing) candidates.emplace_back(program).steps[step].keep = {};
+  }
 }
 
 void add_fewer_outputs(const Program& program, Candidates& candidates) {
@@ -44,6 +61,11 @@ void add_bypasses(const Program& program, Candidates& candidates) {
       Program& candidate = candidates.emplace_back(program);
       for (Step& reader : candidate.steps) std::ranges::replace(reader.operands, step, operand);
       std::ranges::replace(candidate.outputs, step, operand);
+      candidate.steps[step].reads.clear();
+      candidate.steps[step].keep = Keep::nothing;
+      for (Step& reader : candidate.steps) {
+        for (Read& read : reader.reads) read.step = read.step == step ? operand : read.step;
+      }
     }
     if (program.steps[step].operation->arity == Arity::many_alike && operands.size() > 1) {
       candidates.emplace_back(program).steps[step].operands.pop_back();
@@ -96,6 +118,8 @@ Program shrink(Program program, absl::FunctionRef<bool(const Program&)> fails) {
   };
   while (true) {
     Candidates candidates;
+    add_fewer_runs(program, candidates);
+    add_fewer_reads(program, candidates);
     add_fewer_outputs(program, candidates);
     add_bypasses(program, candidates);
     add_cuts(program, candidates);

@@ -6,8 +6,8 @@
 
 namespace plait::fuzz {
 
-// Drops outputs and steps, and reduces extents, for as long as the program still fails. `fails` may throw
-// Inapplicable.
+// Drops runs, reads, outputs and steps, and reduces extents, for as long as the program still fails. `fails`
+// may throw Inapplicable.
 Program shrink(Program program, absl::FunctionRef<bool(const Program&)> fails);
 
 }  // namespace plait::fuzz

@@ -31,41 +31,48 @@ Value input(Call& call) {
   if (call.random.one_in(4)) layout.misalignment = call.random.pick({1, 2, 4, 8, 8, 16, 40});
   std::string strides_code = "none";
   if (call.random.one_in(4)) {
-    const Extents strides = any_strides(call.random, step.shape);
+    const Extents strides = any_strides(call.random, call.source_shape);
     layout.strides = strides;
     strides_code = "Strides" + spell(strides);
   }
   const bool is_plain = !layout.strides && layout.misalignment == 0;
   Value value{
-      random_tensor(step.shape, step.dtype, step.seed, elements, layout),
-      absl::Substitute("random_tensor($0, $1, $2, Elements::$3$4)", spell(step.shape), spell(step.dtype),
-                       step.seed, kElementNames[choice],
+      random_tensor(call.source_shape, step.dtype, step.seed, elements, layout),
+      absl::Substitute("random_tensor($0, $1, $2, Elements::$3$4)", spell(call.source_shape),
+                       spell(step.dtype), step.seed, kElementNames[choice],
                        is_plain ? "" : absl::Substitute(", {$0, $1}", strides_code, layout.misalignment))};
-  if (count_of(step.shape) <= kMaxModelElements) {
-    value.model = random_bits(count_of(step.shape), step.dtype, step.seed, elements);
+  if (count_of(call.source_shape) <= kMaxModelElements) {
+    value.model = random_bits(count_of(call.source_shape), step.dtype, step.seed, elements);
   }
   return value;
 }
 
+// Unlike borrowed memory, this may be overwritten.
+Value owned_input(Call& call) {
+  Value value = input(call);
+  return {copy(value.tensor), absl::Substitute("copy($0)", value.code), std::move(value.model)};
+}
+
 Value filled(Call& call) {
   const Step& step = call.step;
-  const int number = call.random.below(4);
-  return {full(step.shape, number, step.dtype),
-          absl::Substitute("full($0, $1, $2)", spell(step.shape), number, spell(step.dtype))};
+  const int number = call.numbers.below(4);
+  return {full(call.source_shape, number, step.dtype),
+          absl::Substitute("full($0, $1, $2)", spell(call.source_shape), number, spell(step.dtype))};
 }
 
 Value counting(Call& call) {
   const Step& step = call.step;
-  const int64_t count = count_of(step.shape);
-  return {arange(count).reshape(step.shape).astype(step.dtype),
-          absl::Substitute("arange($0).reshape($1).astype($2)", count, spell(step.shape), spell(step.dtype))};
+  const int64_t count = count_of(call.source_shape);
+  return {arange(count).reshape(call.source_shape).astype(step.dtype),
+          absl::Substitute("arange($0).reshape($1).astype($2)", count, spell(call.source_shape),
+                           spell(step.dtype))};
 }
 
 Value spaced(Call& call) {
   const Step& step = call.step;
-  const int64_t count = count_of(step.shape);
-  return {linspace(-1, 2, count).reshape(step.shape).astype(step.dtype),
-          absl::Substitute("linspace(-1, 2, $0).reshape($1).astype($2)", count, spell(step.shape),
+  const int64_t count = count_of(call.source_shape);
+  return {linspace(-1, 2, count).reshape(call.source_shape).astype(step.dtype),
+          absl::Substitute("linspace(-1, 2, $0).reshape($1).astype($2)", count, spell(call.source_shape),
                            spell(step.dtype))};
 }
 
@@ -73,10 +80,9 @@ Value spaced(Call& call) {
 
 std::span<const Operation> sources() {
   static const std::vector<Operation> table = {
-      {"random_tensor", Kind::source, Arity::none, 20, input},
-      {"full", Kind::source, Arity::none, 1, filled},
-      {"arange", Kind::source, Arity::none, 2, counting},
-      {"linspace", Kind::source, Arity::none, 1, spaced},
+      {"random_tensor", Arity::none, 12, input}, {"copy", Arity::none, 10, owned_input},
+      {"full", Arity::none, 1, filled},          {"arange", Arity::none, 2, counting},
+      {"linspace", Arity::none, 1, spaced},
   };
   return table;
 }

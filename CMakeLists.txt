@@ -35,6 +35,8 @@ target_compile_features(plait INTERFACE cxx_std_20)
 target_link_libraries(plait PRIVATE ${PLAIT_ABSEIL} ${PLAIT_LLVM} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(plait PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/plait.map
                     LINKER:-Bsymbolic-functions LINKER:--as-needed)
+# The disk cache tells builds apart by their ids. Workers and exit handlers outlive a dlclose, so the code must.
+target_link_options(plait PRIVATE LINKER:--build-id LINKER:-z,nodelete)
 if(NOT PLAIT_SANITIZE) # Clang leaves a sanitizer's runtime for the program to link.
   target_link_options(plait PRIVATE LINKER:--no-undefined)
 endif()
@@ -67,6 +69,9 @@ plait_add_layer(runtime plait_passes plait_codegen Threads::Threads ${CMAKE_DL_L
 plait_add_layer(frontend plait_runtime plait_headers)
 
 include(cmake/install.cmake)
+
+# The project's own programs link this, to stay out of the user's cache however they are started.
+add_library(plait_no_disk_cache OBJECT EXCLUDE_FROM_ALL tools/no_disk_cache.cc)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

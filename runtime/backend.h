@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "ir/kernel.h"
 #include "ir/target.h"
@@ -41,8 +42,14 @@ class Backend {
   virtual BufferRef allocate(size_t bytes) const = 0;
   virtual void copy_to_host(std::span<std::byte> host, const std::byte* device) const = 0;
 
-  // These two throw CompilerGone.
-  virtual std::unique_ptr<const CompiledKernel> compile(const ir::Kernel& kernel) const = 0;
+  // With a kernel's text and plait's own build, it determines what `compile` gives, in any process.
+  virtual const std::string& identity() const = 0;
+
+  // These three throw CompilerGone.
+  virtual std::string compile(const ir::Kernel& kernel) const = 0;
+  // `code` is what `compile` gave for the kernel. Throws std::runtime_error if the device refuses it.
+  virtual std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel,
+                                                     std::string_view code) const = 0;
   // For a stage that comes after the plan.
   virtual std::string to_text(const ir::Kernel& kernel, Stage stage) const = 0;
 };

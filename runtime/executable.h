@@ -24,6 +24,7 @@ class Executable {
   Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Settings& settings);
 
   bool serves(std::span<const int64_t> sizes) const;
+  size_t kernel_count() const { return kernels_.size(); }
 
   // The expendable input whose memory is to be passed for this output, if there is one.
   std::optional<int> input_that_holds(size_t output) const { return left_in_[output]; }

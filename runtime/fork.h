@@ -11,6 +11,16 @@ namespace plait::runtime {
 // 0 in the first process, and one more in each child than in its parent.
 uint32_t fork_generation();
 
+// fork() waits for the end of every such scope, so code in one may use locks and static variables that know
+// nothing of forks. Scopes nest, and do not exclude each other. None waits for a thread that is outside one.
+class NoFork {
+ public:
+  NoFork();
+  NoFork(const NoFork&) = delete;
+  NoFork& operator=(const NoFork&) = delete;
+  ~NoFork();
+};
+
 // fork() waits for it, so the child finds what it guards whole. It is never destroyed, and no other lock is
 // taken under it.
 class ForkSafeMutex {
@@ -25,6 +35,19 @@ class ForkSafeMutex {
   std::mutex mutex_;
   ForkSafeMutex* next_;
 };
+
+// The one T, made on first use and never destroyed. A child that was forked while another thread initialised
+// a plain static variable would wait for that thread for ever.
+template <class T>
+T& immortal() {
+  static constinit std::atomic<T*> ready = nullptr;
+  if (T* instance = ready.load(std::memory_order_acquire)) [[likely]]
+    return *instance;
+  const NoFork no_fork;
+  static T* const instance = new T;
+  ready.store(instance, std::memory_order_release);
+  return *instance;
+}
 
 // The one T of this process, never destroyed. A child abandons its parent's, and makes its own.
 template <class T>

@@ -1,47 +1,83 @@
 #include "runtime/kernel_cache.h"
 
 #include <exception>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
-#include <absl/container/flat_hash_map.h>
-
+#include "codegen/build_id.h"
+#include "codegen/llvm/identity.h"
+#include "runtime/bounded_cache.h"
 #include "runtime/counters.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/disk_cache.h"
 #include "runtime/fork.h"
 #include "runtime/settings.h"
 
 namespace plait::runtime {
 namespace {
 
-using Key = std::pair<const Backend*, std::string>;
-using Code = std::shared_ptr<const CompiledKernel>;
+constexpr size_t kMaxKernels = 1024;
 
-class KernelCache {
+using codegen::Digest;
+using Key = std::pair<const Backend*, Digest>;
+
+class CachedKernel : public CacheEntry {
  public:
-  static KernelCache& instance() {
-    static auto* const cache = new KernelCache;
-    return *cache;
-  }
+  CachedKernel(Key key, std::unique_ptr<const CompiledKernel> code)
+      : key_(std::move(key)), code_(std::move(code)) {}
 
-  Code find(const Key& key) {
-    const std::scoped_lock lock(mutex_);
-    const auto entry = kernels_.find(key);
-    return entry == kernels_.end() ? nullptr : entry->second;
-  }
-
-  // Of two threads that compiled the same kernel, the first to come here wins.
-  Code insert(Key key, const Code& code) {
-    const std::scoped_lock lock(mutex_);
-    return kernels_.try_emplace(std::move(key), code).first->second;
-  }
+  const Key& key() const { return key_; }
+  static size_t cost() { return 1; }
+  const CompiledKernel* code() const { return code_.get(); }
 
  private:
-  ForkSafeMutex mutex_;
-  absl::flat_hash_map<Key, Code> kernels_;
+  Key key_;
+  std::unique_ptr<const CompiledKernel> code_;
 };
 
-struct Compilation {
+using KernelRef = std::shared_ptr<const CachedKernel>;
+
+struct KernelCache : BoundedCache<Key, CachedKernel> {
+  KernelCache() : BoundedCache(kMaxKernels) {}
+};
+
+struct OwnBuild {
+  std::string id = codegen::build_id(&kMaxKernels);
+};
+
+std::unique_ptr<const CompiledKernel> load_from_disk(const ir::Kernel& kernel, const Backend& backend,
+                                                     const DiskCache& disk, const Digest& name) {
+  const std::optional<std::string> bytes = disk.read(name);
+  if (!bytes) return nullptr;
+  try {
+    auto code = backend.load(kernel, *bytes);
+    counters.disk_cache_hits.add();
+    return code;
+  } catch (const std::runtime_error&) {
+    return nullptr;  // if the entry is not to blame, compiling fails in the same way
+  }
+}
+
+std::unique_ptr<const CompiledKernel> load_or_compile(const ir::Kernel& kernel, const Backend& backend,
+                                                      const DiskCache& disk, const Digest& name) {
+  if (auto code = load_from_disk(kernel, backend, disk, name)) return code;
+  const std::string bytes = backend.compile(kernel);
+  auto code = backend.load(kernel, bytes);
+  counters.kernels_compiled.add();
+  disk.write(name, bytes);
+  return code;
+}
+
+KernelRef add_kernel(const ir::Kernel& kernel, const Key& key, const DiskCache& disk) {
+  const auto made =
+      std::make_shared<const CachedKernel>(key, load_or_compile(kernel, *key.first, disk, key.second));
+  // Of two threads that made the same kernel, the first to come here wins.
+  return immortal<KernelCache>().update(key,
+                                        [&](const KernelRef& earlier) { return earlier ? earlier : made; });
+}
+
+struct Job {
   size_t position;
   Key key;
   std::exception_ptr failure;
@@ -49,30 +85,38 @@ struct Compilation {
 
 }  // namespace
 
-std::vector<Code> compile_kernels(std::span<const ir::Kernel> kernels, const Backend& backend) {
-  KernelCache& cache = KernelCache::instance();
-  std::vector<Code> code;
-  std::vector<Compilation> missing;
+std::vector<std::shared_ptr<const CompiledKernel>> compile_kernels(std::span<const ir::Kernel> kernels,
+                                                                   const Backend& backend) {
+  const std::string& build = immortal<OwnBuild>().id;
+  std::vector<KernelRef> found;
+  std::vector<Job> missing;
   for (const ir::Kernel& kernel : kernels) {
-    Key key(&backend, to_string(kernel));
-    code.push_back(cache.find(key));
-    if (code.back() == nullptr) missing.push_back({code.size() - 1, std::move(key), nullptr});
+    const Key key(&backend, codegen::digest({build, backend.identity(), to_string(kernel)}));
+    found.push_back(immortal<KernelCache>().find(key));
+    if (found.back() == nullptr) missing.push_back({found.size() - 1, key, nullptr});
   }
 
+  // Without an id, another build's code would pass for this one's.
+  const DiskCache disk = build.empty() ? DiskCache{} : settings().disk_cache;
   parallel_for(std::ssize(missing), thread_count(), [&](int64_t first, int64_t end, int /*seat*/) {
-    for (Compilation& job : std::span(missing).subspan(first, end - first)) {
+    for (Job& job : std::span(missing).subspan(first, end - first)) {
       try {
-        code[job.position] = cache.insert(std::move(job.key), backend.compile(kernels[job.position]));
-        counters.kernels_compiled.add();
+        found[job.position] = add_kernel(kernels[job.position], job.key, disk);
       } catch (...) {
         job.failure = std::current_exception();
       }
     }
   });
-  for (const Compilation& job : missing) {
+  for (const Job& job : missing) {
     if (job.failure) std::rethrow_exception(job.failure);
   }
+
+  std::vector<std::shared_ptr<const CompiledKernel>> code;
+  code.reserve(found.size());
+  for (const KernelRef& kernel : found) code.emplace_back(kernel, kernel->code());
   return code;
 }
+
+size_t set_kernel_cache_limit(size_t kernels) { return immortal<KernelCache>().set_limit(kernels); }
 
 }  // namespace plait::runtime

@@ -1,6 +1,7 @@
 // Compiled kernels, shared by every plan of the process that has an equal kernel.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <span>
 #include <vector>
@@ -10,8 +11,11 @@
 
 namespace plait::runtime {
 
-// Those that the cache lacks are compiled side by side.
+// Those that the cache lacks are read from disk or compiled, side by side.
 std::vector<std::shared_ptr<const CompiledKernel>> compile_kernels(std::span<const ir::Kernel> kernels,
                                                                    const Backend& backend);
+
+// Returns the previous limit. An evicted kernel is unloaded once no plan has it.
+size_t set_kernel_cache_limit(size_t kernels);
 
 }  // namespace plait::runtime

@@ -7,6 +7,8 @@
 #include <new>
 #include <utility>
 
+#include "runtime/fork.h"
+
 namespace plait::runtime {
 
 // A POSIX key's destructor runs after those of thread_local objects, runs again if the value comes back, and
@@ -19,18 +21,19 @@ class PerThread {
   static T* find() { return instance_; }
 
  private:
+  struct Key {
+    pthread_key_t key{};
+    Key() {
+      const auto destroy = [](void*) { delete std::exchange(instance_, nullptr); };
+      if (pthread_key_create(&key, destroy) != 0) throw std::bad_alloc();
+    }
+  };
+
   [[gnu::noinline]] static T& create() {
-    static const pthread_key_t key = create_key();
     auto instance = std::make_unique<T>();
-    if (pthread_setspecific(key, instance.get()) != 0) throw std::bad_alloc();
+    if (pthread_setspecific(immortal<Key>().key, instance.get()) != 0) throw std::bad_alloc();
     instance_ = instance.release();
     return *instance_;
-  }
-  static pthread_key_t create_key() {
-    pthread_key_t key{};
-    const auto destroy = [](void*) { delete std::exchange(instance_, nullptr); };
-    if (pthread_key_create(&key, destroy) != 0) throw std::bad_alloc();
-    return key;
   }
 
   static inline constinit thread_local T* instance_ = nullptr;

@@ -1,6 +1,7 @@
 // Executables by the structure of their graphs. A thread that has met one before finds it without a lock.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -27,5 +28,8 @@ using GraphBuilder = absl::FunctionRef<ir::Graph(std::span<const ir::Expr> slots
 // `sizes`. The result is valid until this thread's next call.
 const Executable& find_executable(const Signature& signature, const Settings& settings, GraphBuilder build,
                                   std::vector<int64_t>& sizes);
+
+// On the estimated size of the keys, plans and code. Returns the previous limit.
+size_t set_plan_cache_limit(size_t bytes);
 
 }  // namespace plait::runtime

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <filesystem>
 #include <string_view>
 
 #include <absl/strings/numbers.h>
@@ -12,9 +13,12 @@
 #include "runtime/cpu/backend.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/errors.h"
+#include "runtime/fork.h"
 
 namespace plait::runtime {
 namespace {
+
+constexpr int kMaxCacheMegabytes = 1 << 16;
 
 constinit thread_local const ScopedSettings* innermost_scope = nullptr;
 constinit std::atomic<int> chosen_threads = 0;
@@ -35,13 +39,17 @@ bool parse_switch(const Variable& variable, bool otherwise) {
   return variable.value == "1";
 }
 
-int parse_threads(const Variable& variable) {
-  if (variable.value.empty()) return std::min(available_cpus(), kMaxThreads);
-  int threads = 0;
-  if (!absl::SimpleAtoi(variable.value, &threads) || threads < 1 || threads > kMaxThreads) {
-    variable.refuse(absl::StrCat("expected a number from 1 to ", kMaxThreads));
+int parse_count(const Variable& variable, int most) {
+  int count = 0;
+  if (!absl::SimpleAtoi(variable.value, &count) || count < 1 || count > most) {
+    variable.refuse(absl::StrCat("expected a number from 1 to ", most));
   }
-  return threads;
+  return count;
+}
+
+int parse_threads(const Variable& variable) {
+  return variable.value.empty() ? std::min(available_cpus(), kMaxThreads)
+                                : parse_count(variable, kMaxThreads);
 }
 
 std::vector<Stage> parse_stages(const Variable& variable) {
@@ -70,6 +78,31 @@ const Backend* parse_cpu(const Variable& variable) {
   }
 }
 
+// Absolute, because the program may change its directory. Empty if there is none.
+std::string cache_folder(absl::FunctionRef<Variable(const char*)> read) {
+  if (const std::string chosen = read("PLAIT_CACHE_DIR").value; !chosen.empty()) {
+    std::error_code ignored;
+    return std::filesystem::absolute(chosen, ignored);
+  }
+  if (const std::string base = read("XDG_CACHE_HOME").value; base.starts_with('/')) return base + "/plait";
+  if (const std::string home = read("HOME").value; home.starts_with('/')) return home + "/.cache/plait";
+  return "";
+}
+
+DiskCache parse_disk_cache(absl::FunctionRef<Variable(const char*)> read) {
+  DiskCache cache;
+  if (parse_switch(read("PLAIT_CACHE"), true)) cache.folder = cache_folder(read);
+  if (const Variable limit = read("PLAIT_CACHE_MB"); !limit.value.empty()) {
+    cache.max_bytes = static_cast<uint64_t>(parse_count(limit, kMaxCacheMegabytes)) << 20;
+  }
+  return cache;
+}
+
+// A set-user-id program takes no settings from whoever runs it.
+struct Environment {
+  Settings settings = parse_settings([](const char* name) -> const char* { return secure_getenv(name); });
+};
+
 }  // namespace
 
 Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable) {
@@ -81,14 +114,13 @@ Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable) {
           .check = parse_switch(read("PLAIT_CHECK"), false),
           .cpu = parse_cpu(read("PLAIT_CPU")),
           .threads = parse_threads(read("PLAIT_THREADS")),
-          .dump = parse_stages(read("PLAIT_DUMP"))};
+          .dump = parse_stages(read("PLAIT_DUMP")),
+          .disk_cache = parse_disk_cache(read)};
 }
 
 const Settings& settings() {
   if (innermost_scope != nullptr) return innermost_scope->settings_;
-  static const auto* const environment =
-      new Settings(parse_settings([](const char* name) -> const char* { return std::getenv(name); }));
-  return *environment;
+  return immortal<Environment>().settings;
 }
 
 int thread_count() {

@@ -7,6 +7,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "runtime/disk_cache.h"
 #include "runtime/stage.h"
 
 namespace plait::runtime {
@@ -21,6 +22,7 @@ struct Settings {
   const Backend* cpu = nullptr;  // PLAIT_CPU
   int threads = 1;               // PLAIT_THREADS, or else the CPUs that the process may run on
   std::vector<Stage> dump;       // PLAIT_DUMP
+  DiskCache disk_cache;          // PLAIT_CACHE, PLAIT_CACHE_DIR, PLAIT_CACHE_MB
 };
 
 // `variable` gives the value of a name, or null. Throws BadSetting.

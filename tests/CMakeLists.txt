@@ -15,15 +15,17 @@ function(plait_add_suite name)
     return()
   endif()
   add_executable(${name}_tests ${sources})
-  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} plait_no_disk_cache GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
 
 plait_add_suite(ir plait_ir)
 plait_add_suite(codegen plait_runtime)
 plait_add_suite(runtime plait_runtime)
+target_link_options(runtime_tests PRIVATE LINKER:--build-id)
 plait_add_suite(passes plait_test_support)
 plait_add_suite(frontend plait_test_support)
+plait_add_suite(process plait_frontend)
 plait_add_suite(random plait_test_support)
 plait_add_suite(workloads plait_workloads)
 
@@ -31,13 +33,19 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 add_test(NAME tools.checks COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/checks_test.py)
 set_tests_properties(tools.checks PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tools)
 
+# Whole lives of a program, which has the disk cache that its test gives it.
+add_executable(plait_guest guest/main.cc)
+target_link_libraries(plait_guest PRIVATE plait::plait Threads::Threads)
+add_test(NAME guest COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/guest/guest_test.py)
+set_tests_properties(guest PROPERTIES ENVIRONMENT PLAIT_GUEST=$<TARGET_FILE:plait_guest>)
+
 if(PLAIT_BUILD_EXAMPLES)
   add_test(NAME examples.demo COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/demo_test.py)
   set_tests_properties(examples.demo PROPERTIES ENVIRONMENT PLAIT_DEMO=$<TARGET_FILE:plait_demo>)
 endif()
 
 add_executable(plait_consumer package/consumer/main.cc)
-target_link_libraries(plait_consumer PRIVATE plait::plait)
+target_link_libraries(plait_consumer PRIVATE plait::plait plait_no_disk_cache)
 add_test(NAME package.build_tree COMMAND plait_consumer)
 
 if(NOT PLAIT_SANITIZE) # A sanitized library links only into sanitized programs.
@@ -52,3 +60,7 @@ if(NOT PLAIT_SANITIZE) # A sanitized library links only into sanitized programs.
     set_tests_properties(package.${name} PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
   endforeach()
 endif()
+
+# For the programs that do not link plait_no_disk_cache.
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES ENVIRONMENT_MODIFICATION PLAIT_CACHE=set:0)

@@ -49,7 +49,7 @@ void set_num_threads(int count, Caller caller) {
   runtime::set_thread_count(count);
 }
 
-void release_memory() { runtime::set_pool_limit(runtime::set_pool_limit(0)); }
+void release_memory() { runtime::release_pooled_memory(); }
 
 void synchronize(Device device, Caller caller) { Call{"synchronize", caller}.check_device(device); }
 

@@ -3,10 +3,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace plait::runtime {
 
-// Aligned to ir::kBufferAlignment. Throws OutOfMemory.
+// Aligned to ir::kBufferAlignment. Throws OutOfMemory, if releasing the pooled memory does not help.
 std::byte* allocate_block(size_t bytes);
 // `bytes` is what was asked for.
 void free_block(std::byte* block, size_t bytes) noexcept;
@@ -14,9 +15,30 @@ void free_block(std::byte* block, size_t bytes) noexcept;
 // The size of the blocks that serve a request: at most a quarter more, beyond the smallest classes.
 size_t block_size(size_t bytes);
 
-// Of the large blocks that wait for reuse.
+// Of the blocks that wait for reuse, on all threads.
 size_t pooled_bytes();
-// Gives the oldest blocks back to the system until the rest fit, and returns the previous limit.
+void release_pooled_memory();
+// For the large blocks. Gives the oldest back to the system until the rest fit, and returns the previous
+// limit.
 size_t set_pool_limit(size_t bytes);
+
+// For tests. Until the end of the scope, this thread's attempts to get a block are numbered from 0, and
+// `count` of them fail, from `first` on. An allocation makes two attempts before it throws.
+class AllocationFailures {
+ public:
+  AllocationFailures(int64_t first, int64_t count);
+  AllocationFailures(const AllocationFailures&) = delete;
+  AllocationFailures& operator=(const AllocationFailures&) = delete;
+  ~AllocationFailures();
+
+  int64_t attempts() const { return attempts_; }
+  bool fails_next();
+
+ private:
+  int64_t first_;
+  int64_t count_;
+  int64_t attempts_ = 0;
+  AllocationFailures* outer_;
+};
 
 }  // namespace plait::runtime

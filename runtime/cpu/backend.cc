@@ -1,18 +1,18 @@
 #include "runtime/cpu/backend.h"
 
 #include <algorithm>
-#include <atomic>
-#include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <stdexcept>
 #include <utility>
 
 #include "codegen/llvm/compile.h"
+#include "codegen/llvm/identity.h"
 #include "runtime/cpu/allocator.h"
+#include "runtime/cpu/compiler_use.h"
 #include "runtime/cpu/loader.h"
 #include "runtime/cpu/thread_pool.h"
-#include "runtime/errors.h"
 #include "runtime/fork.h"
 
 namespace plait::runtime {
@@ -26,27 +26,10 @@ int threads_for(const LaunchSize& size) {
   return static_cast<int>(std::max(1.0, std::min(size.additions / kAdditionsPerThread, limit)));
 }
 
-// LLVM makes static objects as it first needs them, so exit destroys them before a user's older ones, whose
-// destructors may evaluate. A handler that is registered after a use of LLVM runs before all that it made go.
-class CompilerUse {
- public:
-  CompilerUse() {
-    if (is_gone_) throw CompilerGone();
-  }
-  CompilerUse(const CompilerUse&) = delete;
-  CompilerUse& operator=(const CompilerUse&) = delete;
-  ~CompilerUse() {
-    if (std::atexit([] { is_gone_ = true; }) != 0) is_gone_ = true;
-  }
-
- private:
-  static inline constinit std::atomic<bool> is_gone_ = false;
-};
-
 class CpuKernel final : public CompiledKernel {
  public:
-  CpuKernel(const ir::Kernel& kernel, const ir::Target& target)
-      : code_(codegen::compile_to_object(kernel, target)),
+  CpuKernel(const ir::Kernel& kernel, std::string_view object)
+      : code_(object),
         function_(code_.function()),
         scratch_per_thread_(
             codegen::scratch_bytes(kernel) == 0 ? 0 : block_size(codegen::scratch_bytes(kernel))) {}
@@ -71,7 +54,9 @@ class CpuKernel final : public CompiledKernel {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(ir::Target target) : target_(std::move(target)) {}
+  explicit CpuBackend(ir::Target target)
+      : target_(std::move(target)),
+        identity_(codegen::llvm_identity() + " " + codegen::target_identity(target_)) {}
 
   const ir::Target& target() const override { return target_; }
 
@@ -81,9 +66,15 @@ class CpuBackend final : public Backend {
     std::memmove(host.data(), device, host.size());
   }
 
-  std::unique_ptr<const CompiledKernel> compile(const ir::Kernel& kernel) const override {
+  const std::string& identity() const override { return identity_; }
+
+  std::string compile(const ir::Kernel& kernel) const override {
     const CompilerUse use;
-    return std::make_unique<CpuKernel>(kernel, target_);
+    return codegen::compile_to_object(kernel, target_);
+  }
+
+  std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel, std::string_view code) const override {
+    return std::make_unique<CpuKernel>(kernel, code);
   }
 
   std::string to_text(const ir::Kernel& kernel, Stage stage) const override {
@@ -94,19 +85,21 @@ class CpuBackend final : public Backend {
 
  private:
   ir::Target target_;
+  std::string identity_;
 };
 
 }  // namespace
 
 const Backend& cpu_backend(const std::string& processor) {
   struct Registry {
-    ForkSafeMutex mutex;
+    std::mutex mutex;
     std::map<std::string, CpuBackend> backends;
   };
+  const NoFork no_fork;
   static auto* const registry = new Registry;
 
   ir::Target target = codegen::cpu_target(processor);
-  if (!codegen::host_can_run(target)) {
+  if (!processor.empty() && !codegen::host_can_run(target)) {
     throw std::invalid_argument("this machine cannot run code for " + target.processor);
   }
   const std::scoped_lock lock(registry->mutex);

@@ -2,6 +2,7 @@
 
 #include <gnu/lib-names.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
@@ -14,10 +15,15 @@
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #endif
 
+#include "runtime/cpu/compiler_use.h"
+#include "runtime/fork.h"
+
 namespace plait::runtime {
 namespace {
 
 namespace orc = llvm::orc;
+
+constinit std::atomic<int64_t> live_count = 0;
 
 [[noreturn]] void refuse(const std::string& reason) {
   throw std::runtime_error("cannot load a kernel: " + reason);
@@ -73,7 +79,10 @@ class Linker {
   }
 
   // A failure only leaves the code mapped.
-  void remove(orc::JITDylib& library) { llvm::consumeError(session_.removeJITDylib(library)); }
+  void remove(orc::JITDylib& library) {
+    llvm::consumeError(session_.removeJITDylib(library));
+    session_.getSymbolStringPool()->clearDeadEntries();
+  }
 
   std::mutex mutex_;
   orc::ExecutionSession session_;
@@ -86,9 +95,18 @@ class Linker {
 }  // namespace
 
 LoadedCode::LoadedCode(std::string_view object) {
+  const CompilerUse use;
   std::tie(library_, function_) = Linker::instance().load(object);
+  ++live_count;
 }
 
-LoadedCode::~LoadedCode() { Linker::instance().unload(*library_); }
+LoadedCode::~LoadedCode() {
+  if (CompilerUse::is_gone()) return;
+  const NoFork no_fork;
+  Linker::instance().unload(*library_);
+  --live_count;
+}
+
+int64_t loaded_kernel_count() { return live_count; }
 
 }  // namespace plait::runtime

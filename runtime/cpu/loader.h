@@ -1,6 +1,7 @@
 // Links a kernel's object file into this process. This header needs none of LLVM's.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "codegen/llvm/compile.h"
@@ -14,7 +15,8 @@ namespace plait::runtime {
 // Any threads may make and destroy these at once. No call of the function may outlast its owner.
 class LoadedCode {
  public:
-  // `object` is what codegen::compile_to_object gave. Throws std::runtime_error if it cannot be linked.
+  // `object` is what codegen::compile_to_object gave. Throws std::runtime_error if it cannot be linked, and
+  // CompilerGone.
   explicit LoadedCode(std::string_view object);
   ~LoadedCode();
   LoadedCode(const LoadedCode&) = delete;
@@ -26,5 +28,8 @@ class LoadedCode {
   llvm::orc::JITDylib* library_ = nullptr;
   codegen::KernelFunction* function_ = nullptr;
 };
+
+// Of those that are mapped now.
+int64_t loaded_kernel_count();
 
 }  // namespace plait::runtime

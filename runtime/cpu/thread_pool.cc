@@ -13,6 +13,7 @@
 #include <mutex>
 #include <thread>
 
+#include "runtime/cpu/cpu_quota.h"
 #include "runtime/fork.h"
 
 namespace plait::runtime {
@@ -152,6 +153,12 @@ class ThreadPool {
   alignas(64) std::atomic<uint32_t> gate_ = 0;
 };
 
+int allowed_cpus() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(getpid(), sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
 }  // namespace
 
 void parallel_for(int64_t count, int threads, TaskRunner run) {
@@ -161,9 +168,8 @@ void parallel_for(int64_t count, int threads, TaskRunner run) {
 }
 
 int available_cpus() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(getpid(), sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  const int allowed = allowed_cpus();
+  return std::min(allowed, cpu_quota().value_or(allowed));
 }
 
 }  // namespace plait::runtime

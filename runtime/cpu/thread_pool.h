@@ -14,7 +14,7 @@ using TaskRunner = absl::FunctionRef<void(int64_t first, int64_t end, int seat)>
 // below `threads`. If another caller has the workers, this one does not wait for them, but works alone.
 void parallel_for(int64_t count, int threads, TaskRunner run);
 
-// How many CPUs the process may run on.
+// How many CPUs the process may run on, or its quota if that is less.
 int available_cpus();
 
 }  // namespace plait::runtime

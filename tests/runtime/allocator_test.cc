@@ -41,7 +41,7 @@ TEST(Allocator, BlocksAreAlignedWritableAndReused) {
 }
 
 TEST(Allocator, LargeBlocksStartAtDifferentPlacesInAPage) {
-  set_pool_limit(set_pool_limit(0));
+  release_pooled_memory();
   std::vector<BufferRef> buffers;
   std::set<uintptr_t> starts;
   for (int i = 0; i < 8; ++i)
@@ -50,8 +50,8 @@ TEST(Allocator, LargeBlocksStartAtDifferentPlacesInAPage) {
 }
 
 TEST(Allocator, ThePoolKeepsItsNewestBlocksWithinItsLimit) {
-  const size_t limit = set_pool_limit(0);
-  set_pool_limit(3 * kMiB);
+  release_pooled_memory();
+  const size_t limit = set_pool_limit(3 * kMiB);
   std::vector<std::byte*> blocks(5);
   for (std::byte*& block : blocks) block = allocate_block(kMiB);
   for (std::byte* block : blocks) free_block(block, kMiB);
@@ -64,11 +64,28 @@ TEST(Allocator, ThePoolKeepsItsNewestBlocksWithinItsLimit) {
 }
 
 TEST(Allocator, ThePoolKeepsABoundedNumberOfBlocks) {
-  set_pool_limit(set_pool_limit(0));
+  release_pooled_memory();
   std::vector<BufferRef> buffers(1000);
   for (BufferRef& buffer : buffers) buffer = Buffer::allocate(kMiB / 4);
   buffers.clear();
   EXPECT_LE(pooled_bytes(), 256 * kMiB / 4);
+}
+
+TEST(Allocator, NoTwoThreadsGetTheSameBlock) {
+  const auto work = [](std::byte mark) {
+    for (int round = 0; round < 20000; ++round) {
+      const BufferRef buffer = Buffer::allocate(round % 3 == 0 ? 100 : kMiB / 4);
+      *buffer->mutable_data() = mark;
+      if (round % 1000 == 0) release_pooled_memory();
+      if (round % 500 == 1) std::this_thread::yield();
+      ASSERT_EQ(*buffer->data(), mark);
+    }
+  };
+  std::vector<std::jthread> threads;
+  for (uint8_t mark = 0; mark < 4; ++mark) threads.emplace_back(work, std::byte{mark});
+  threads.clear();
+  release_pooled_memory();
+  EXPECT_EQ(pooled_bytes(), 0U);
 }
 
 TEST(Allocator, RefusesWhatCannotBeHad) {

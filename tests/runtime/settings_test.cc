@@ -39,11 +39,21 @@ TEST(Settings, ReadsEachVariable) {
 #endif
 }
 
+TEST(Settings, PlacesAndBoundsTheDiskCache) {
+  EXPECT_EQ(parse({}).disk_cache.folder, "");
+  EXPECT_EQ(parse({{"HOME", "/h"}, {"XDG_CACHE_HOME", "relative"}}).disk_cache.folder, "/h/.cache/plait");
+  EXPECT_EQ(parse({{"HOME", "/h"}, {"XDG_CACHE_HOME", "/x"}}).disk_cache.folder, "/x/plait");
+  EXPECT_THAT(parse({{"XDG_CACHE_HOME", "/x"}, {"PLAIT_CACHE_DIR", "own"}}).disk_cache.folder,
+              testing::MatchesRegex("/.*own"));
+  EXPECT_EQ(parse({{"PLAIT_CACHE_DIR", "/own"}, {"PLAIT_CACHE", "0"}}).disk_cache.folder, "");
+  EXPECT_EQ(parse({{"PLAIT_CACHE_MB", "3"}}).disk_cache.max_bytes, 3U << 20);
+}
+
 TEST(Settings, ABadValueIsNamed) {
-  const std::pair<std::string, std::string> cases[] = {{"PLAIT_FUSE", "no"},        {"PLAIT_CHECK", "2"},
-                                                       {"PLAIT_THREADS", "0"},      {"PLAIT_THREADS", "two"},
-                                                       {"PLAIT_THREADS", "1025"},   {"PLAIT_DUMP", "plan,ir"},
-                                                       {"PLAIT_CPU", "no-such-cpu"}};
+  const std::pair<std::string, std::string> cases[] = {
+      {"PLAIT_FUSE", "no"},         {"PLAIT_CHECK", "2"},      {"PLAIT_THREADS", "0"},
+      {"PLAIT_THREADS", "two"},     {"PLAIT_THREADS", "1025"}, {"PLAIT_DUMP", "plan,ir"},
+      {"PLAIT_CPU", "no-such-cpu"}, {"PLAIT_CACHE", "off"},    {"PLAIT_CACHE_MB", "0"}};
   for (const auto& variable : cases) {
     const auto attempt = [&] { parse({variable}); };
     EXPECT_THAT(attempt, testing::ThrowsMessage<BadSetting>(

@@ -1,0 +1,45 @@
+#include "codegen/llvm/identity.h"
+
+#include <llvm-c/Core.h>
+
+#include <bit>
+#include <cstdint>
+#include <tuple>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <llvm/Support/BLAKE3.h>
+
+#include "codegen/build_id.h"
+
+namespace plait::codegen {
+
+Digest digest(std::initializer_list<std::string_view> parts) {
+  llvm::BLAKE3 hasher;
+  for (const std::string_view part : parts) {
+    hasher.update(std::bit_cast<std::array<uint8_t, sizeof(size_t)>>(part.size()));
+    hasher.update(llvm::StringRef(part));
+  }
+  return std::bit_cast<Digest>(hasher.final());
+}
+
+std::string target_identity(const ir::Target& target) {
+  // A binding, so that a new field does not compile until it is here too.
+  const auto& [kind, triple, processor, features, vector_bytes, vector_registers, fma, f16, avx512, streaming,
+               masked_bytes, gathered_bytes, cache_bytes, warp_size] = target;
+  return absl::StrJoin(
+      std::make_tuple(static_cast<int>(kind), triple, processor, features, vector_bytes, vector_registers,
+                      fma, f16, avx512, streaming, masked_bytes, gathered_bytes, cache_bytes, warp_size),
+      " ");
+}
+
+std::string llvm_identity() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  LLVMGetVersion(&major, &minor, &patch);
+  return absl::StrCat("LLVM ", major, ".", minor, ".", patch, " ",
+                      build_id(reinterpret_cast<const void*>(&LLVMGetVersion)));
+}
+
+}  // namespace plait::codegen

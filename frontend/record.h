@@ -45,8 +45,7 @@ struct AffineView {
 };
 Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view);
 
-// A strided view if strides can express it, and else a row-major value that shares no storage with its
-// source.
+// A strided view if strides can express it, or else a row-major value with storage of its own.
 Tensor record_reshape(const Tensor& source, const Shape& shape);
 bool can_reshape_by_strides(const Tensor& source, const Shape& shape);
 

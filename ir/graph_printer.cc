@@ -1,5 +1,4 @@
-// Writes the text form that ir/graph_parser.h describes. Malformed graphs print too, as they must be
-// debugged.
+// Writes the text form that ir/graph_parser.h describes. Malformed graphs print too, for debugging.
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 

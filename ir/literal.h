@@ -38,8 +38,7 @@ struct Literal {
   }
 };
 
-// The shortest text that tells the value from every other of its dtype. A NaN shows its bits:
-// nan(0x7fc00000).
+// The shortest text that tells the value from others of its dtype. A NaN shows its bits: nan(0x7fc00000).
 std::string to_string(const Literal& literal);
 
 }  // namespace plait::ir

@@ -1,5 +1,4 @@
-// Plan: what to run. Launches in order, and the buffers between them. Its expressions hold size parameters
-// only.
+// Plan: what to run. Launches in order, and the buffers between them. Its only variables are size parameters.
 #pragma once
 
 #include <cstdint>
@@ -20,8 +19,7 @@ struct PlanBuffer {
   Expr bytes;               // of an output or a temporary. One temporary may hold several values in turn
   int alignment = 1;        // the most that a kernel counts on
   bool expendable = false;  // of an input: launches may write it
-  // Of an output that needs no memory, because the launches leave it in that of this one of the graph's
-  // inputs.
+  // Of an output that needs no memory, because the launches leave it in this input of the graph.
   std::optional<int> left_in;
 };
 

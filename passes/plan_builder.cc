@@ -8,8 +8,7 @@
 namespace plait::passes {
 namespace {
 
-// Sets the launch's work to the iterations of the deepest loop, and spreads the cost of the whole nest over
-// them.
+// Sets the launch's work to the iterations of the deepest loop, and spreads the whole nest's cost over them.
 void estimate_work(ir::Launch& launch, const Nest& nest, ir::SizeOracle& sizes) {
   const Estimates estimates(nest, sizes);
   for (int variable = 0; variable < nest.variable_count(); ++variable) {

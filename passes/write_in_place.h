@@ -23,8 +23,7 @@ struct Overwrite {
 // The pairs of a nest's memories in which no read is overtaken by a write, under any schedule.
 std::vector<Overwrite> find_overwrites(const Nest& nest);
 
-// The overwrites name the plan's buffers, in the order of the launches. Each temporary holds one value so
-// far.
+// The overwrites name the plan's buffers, in launch order. Each temporary holds one value so far.
 ir::Plan write_in_place(ir::Plan plan, std::span<const Overwrite> overwrites, const ir::Graph& graph,
                         ir::SizeOracle& sizes);
 

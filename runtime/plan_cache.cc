@@ -53,8 +53,7 @@ struct Variant {
   }
 };
 
-// The plans of one key. It is immutable: adding a plan makes a new family, and threads may go on using the
-// old.
+// The plans of one key. It is immutable: adding a plan makes a new family, and threads may keep the old.
 class Family : public CacheEntry {
  public:
   Family(const Key& key, const Family* earlier, std::shared_ptr<const Variant> variant)

@@ -284,8 +284,7 @@ void MemoryEmitter::stream(const Site& site, llvm::Value* value) {
   has_streamed_ = true;
 }
 
-// Each from the one before, so that an unknown stride takes one register and not one for each of its
-// multiples.
+// Each from the one before, so that an unknown stride takes one register and not one for each multiple.
 Values MemoryEmitter::element_addresses(const Site& site) {
   llvm::Value* stride = indices_.value(site.stride.value_or(0));
   Values addresses = {address(site, indices_.one_lane(0, site.lanes))};

@@ -7,8 +7,7 @@
 // is a Header, the places of its operands, and what its form adds. Slots are in brackets:
 //
 //   input        [extents] an InputCode, the place of its home if it is a view of an expendable input, and
-//   for
-//                each axis from the last: a StrideCode, and [magnitude] if other
+//                for each axis from the last: a StrideCode, and [magnitude] if other
 //   constant     [extents] the low and the high half of its bits
 //   scalar       [extents]
 //   iota         [extent]

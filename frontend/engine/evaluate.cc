@@ -49,8 +49,7 @@ struct IdleWorkspace {
   std::unique_ptr<Workspace> workspace;
 };
 
-// It takes the thread's workspace for its own, because freeing a buffer runs a user's code, which may
-// evaluate.
+// It takes the thread's workspace for its own, as freeing a buffer runs a user's code, which may evaluate.
 class Evaluation {
  public:
   Evaluation()

@@ -44,8 +44,7 @@ class InputFile {
  public:
   explicit InputFile(const FileCall& file);
 
-  // Throws unless the file has this many bytes left, so that a size in a header is checked before it is
-  // allocated.
+  // Throws unless the file has this many bytes left, so that a header's size is checked before allocating.
   void require(uint64_t size, const char* what) const;
   void read(void* destination, size_t size, const char* what);
   std::string read_string(size_t size, const char* what);

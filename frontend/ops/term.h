@@ -29,8 +29,7 @@ class Term {
   const Shape& shape() const { return value_.shape(); }
   DType dtype() const { return value_.dtype(); }
 
-  // A number of this term's dtype at every position. A constant is compiled in, and a scalar is passed at
-  // launch.
+  // A number of this term's dtype at every position. A constant is compiled in, a scalar passed at launch.
   Term constant(double value, const Shape& shape = {}) const;
   Term constant(ir::Literal value, const Shape& shape = {}) const;
   Term scalar(double value) const;

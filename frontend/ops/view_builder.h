@@ -11,8 +11,7 @@
 
 namespace plait::detail {
 
-// Each method but start_at and also_walk appends axes to the view. A source axis that none walks stays at its
-// start.
+// Each method but start_at and also_walk appends axes to the view. An unwalked source axis is at its start.
 class ViewBuilder {
  public:
   // Throws if the source holds nothing. The source must outlive the builder.

@@ -1,5 +1,4 @@
-// Grows groups: records the uses of nodes, and passes a use on to the operands of a node that is computed
-// there.
+// Grows groups: records the uses of nodes, and passes a use on to the operands of a node computed there.
 #pragma once
 
 #include <tuple>

@@ -10,8 +10,7 @@
 
 namespace plait::passes {
 
-// An element of a node, in a group's variables. Where the conditions fail, it is out of bounds and not
-// wanted.
+// An element of a node, in a group's variables. Where the conditions fail, it is out of bounds and unwanted.
 struct Position : ComparedByFields<Position> {
   Exprs index;
   Conditions conditions;

@@ -1,6 +1,5 @@
 // Computes each op on f16 or bf16 in f32 and rounds its result, so that back ends only move and convert
-// halves. f32 has over twice their digits, so rounding twice gives the same + - * / and sqrt as rounding
-// once.
+// halves. f32 has over twice their digits, so rounding twice changes no result of + - * / or sqrt.
 #pragma once
 
 #include "ir/graph.h"

@@ -41,8 +41,7 @@ State combine_in_warp(Scope& scope, const Expr& thread, int threads, const Accum
   return state;
 }
 
-// The threads that hold parts of one result form a team, and each member of a team has a slot in shared
-// memory.
+// The threads that hold parts of one result form a team, and each member has a slot in shared memory.
 struct Teams {
   Expr team;
   int teams;

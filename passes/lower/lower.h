@@ -1,5 +1,4 @@
-// Lowering: writes out a nest under a schedule as a kernel, each value in the outermost loop that it depends
-// on.
+// Lowering: writes out a nest under a schedule as a kernel, each value in the outermost loop that it needs.
 #pragma once
 
 #include "ir/plan.h"

@@ -18,8 +18,7 @@ using ir::ValueId;
 using State = absl::InlinedVector<ValueId, 4>;
 
 // A loop joins its parent's statements only when it is complete. So a statement can be added to any open
-// scope at any time, and then stands before the loops that are still open inside it: that is all there is to
-// hoisting.
+// scope at any time, and then stands before the loops still open inside it: that is all there is to hoisting.
 class Scope {
  public:
   using Body = absl::FunctionRef<State(Scope& inner, const Expr& counter, const State& current)>;

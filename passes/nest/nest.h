@@ -1,5 +1,4 @@
-// Nest: one fused kernel before it is scheduled. Scalar values over loop variables, and the stores that want
-// them.
+// Nest: one fused kernel before it is scheduled. Scalar values over loop variables, and their stores.
 //
 // Loops are implied: a store runs over its loops and a reduction over its own, nested in the order of their
 // numbers, and each value is computed in the outermost place where its variables are bound. Several loops may

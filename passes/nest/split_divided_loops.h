@@ -1,5 +1,4 @@
-// Splits a loop that an index divides by a factor of its extent, so that a reshaped view is read by plain
-// strides.
+// Splits a loop that an index divides by a factor of its extent, so that a reshaped view has plain strides.
 #pragma once
 
 #include "ir/size_oracle.h"

@@ -1,6 +1,5 @@
 // Splits a long reduction with too few results to keep the machine busy: one nest reduces chunks into partial
-// states, and another merges them. The chunks depend on the extents and the target, never on the threads at
-// hand.
+// states, and another merges them. The chunks depend on the extents and the target, never on the threads.
 #pragma once
 
 #include <optional>

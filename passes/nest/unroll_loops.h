@@ -13,8 +13,7 @@ Nest unroll(const Nest& nest, int variable, ir::SizeOracle& sizes);
 Nest unroll_tiny_loops(Nest nest, ir::SizeOracle& sizes);
 
 // Unrolls the innermost reductions of a few more elements, which frees their loads to move out of the loops
-// around them. It pays only if another loop makes a good vector, so the caller compares. Empty if there are
-// none.
+// around them. It pays only if another loop makes a good vector, so the caller compares. Empty if none.
 std::optional<Nest> unroll_short_reductions(const Nest& nest, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

@@ -8,8 +8,7 @@
 
 namespace plait::passes {
 
-// The loads that the vector loop `along` would gather, and that are adjacent along another of the `parallel`
-// loops.
+// The loads that the vector loop `along` would gather, and that are adjacent along another `parallel` loop.
 std::optional<Tile> find_tile(const Nest& nest, const Estimates& estimates, VariableSet parallel, int along);
 
 // i32 if every index, every part of one and every extent fits with room to spare; else i64.

@@ -23,8 +23,7 @@ std::vector<Nest::ValueId> values_to_keep(const Nest& nest, int variable, int mi
       costs[id] = std::min(min_cost, costs[id] + costs[operand]);
   }
 
-  // The loops that need each value, as one bit each in the order that they run: by phase, and the stores'
-  // last.
+  // The loops that need each value, a bit each in the order that they run: by phase, and the stores' last.
   constexpr int kStoreLoop = 63;
   const std::vector<int> phases = phases_of(nest);
   std::vector<uint64_t> needers(nest.values.size());

@@ -7,8 +7,7 @@
 
 namespace plait::passes {
 
-// The last values that two loops over `variable` share, of those that cost at least `min_cost` to compute
-// again.
+// The last values that two loops over `variable` share, of those that cost at least `min_cost` to repeat.
 std::vector<Nest::ValueId> values_to_keep(const Nest& nest, int variable, int min_cost);
 
 }  // namespace plait::passes

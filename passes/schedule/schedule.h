@@ -1,5 +1,4 @@
-// Schedule: every decision about how a nest runs. Any schedule that keeps these rules computes the same
-// elements.
+// Schedule: every decision about how a nest runs. All that keep these rules compute the same elements.
 #pragma once
 
 #include <optional>

@@ -145,8 +145,7 @@ class CpuScheduler {
   // A result that the cache could not hold anyway need not be read from memory before it is written.
   void stream_large_stores() {
     if (!target_.has_streaming_stores) return;
-    // Size classes are too coarse for this, as streaming what would have stayed in the cache can halve the
-    // speed.
+    // Size classes are too coarse here: streaming what would have stayed in the cache can halve the speed.
     Exprs bytes(nest_.memories.size());
     const auto touch = [&](int memory, const Expr& index) {
       bytes[memory] = byte_size(nest_.memories[memory].dtype);

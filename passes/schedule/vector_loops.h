@@ -1,5 +1,4 @@
-// Chooses the loops that run as vectors, or across a warp, by the cost of the accesses and the work that
-// follow.
+// Chooses the loops that run as vectors, or across a warp, by the cost of the resulting accesses and work.
 #pragma once
 
 #include "ir/target.h"

@@ -18,8 +18,7 @@ size_t block_size(size_t bytes);
 // Of the blocks that wait for reuse, on all threads.
 size_t pooled_bytes();
 void release_pooled_memory();
-// For the large blocks. Gives the oldest back to the system until the rest fit, and returns the previous
-// limit.
+// For the large blocks. Gives the oldest back to the system until the rest fit, and returns the old limit.
 size_t set_pool_limit(size_t bytes);
 
 // For tests. Until the end of the scope, this thread's attempts to get a block are numbered from 0, and

@@ -15,8 +15,7 @@ namespace plait::runtime {
 // Any threads may make and destroy these at once. No call of the function may outlast its owner.
 class LoadedCode {
  public:
-  // `object` is what codegen::compile_to_object gave. Throws std::runtime_error if it cannot be linked, and
-  // CompilerGone.
+  // `object` is from codegen::compile_to_object. Throws CompilerGone, or std::runtime_error if linking fails.
   explicit LoadedCode(std::string_view object);
   ~LoadedCode();
   LoadedCode(const LoadedCode&) = delete;

@@ -47,8 +47,7 @@ std::vector<Spacing> spacings() {
   return all;
 }
 
-// Between them they give vectors with every lane active, with none, and with some at either end or in
-// between.
+// They give vectors with every lane active, with none, and with some at either end or in between.
 std::vector<ir::Conditions> condition_sets(const Expr& position) {
   const Expr vector = Expr::variable(1);
   return {{},

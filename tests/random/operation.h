@@ -63,8 +63,7 @@ std::span<const Operation> updates();
 
 // One element of its operand.
 const Operation& element();
-// A float reduction far larger than its two operands, which are matrices. The engine does not store it
-// unasked.
+// A float reduction far larger than its two operands, which are matrices. It is not stored unasked.
 const Operation& table_of_products();
 
 bool can_broadcast(const Extents& a, const Extents& b);

@@ -16,8 +16,7 @@ plait::Tensor as_tensor(const std::vector<Float>& values) {
   return plait::from_vector(values, {values.size()});
 }
 
-// A correctly rounded result needs no closer look, and the fast reference only nominates the worst of the
-// rest.
+// A correctly rounded result needs no closer look, and the fast reference nominates the worst of the rest.
 void compare_block(const Function& function, const std::vector<float>& inputs,
                    std::span<const double> reference, WorstError& worst) {
   const plait::Tensor x = as_tensor(inputs);

@@ -35,8 +35,7 @@ size_t compute_with_libmvec(std::string_view name, std::span<const float> inputs
 size_t compute_with_libmvec(std::string_view, std::span<const float>, std::span<double>) { return 0; }
 #endif
 
-// Where a monotonic function has overflowed, saturated or left its domain, which is also where libm is
-// slowest.
+// Where a monotonic function has overflowed, saturated or left its domain, which is where libm is slowest.
 bool is_flat(const Function& function, float first, float last) {
   const double at_first = function.in_double(first, 0);
   const double at_last = function.in_double(last, 0);

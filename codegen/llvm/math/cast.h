@@ -9,8 +9,7 @@ namespace plait::codegen::math {
 Value cast(Value x, DType to);
 
 // Turns a float that was rounded to nearest into the one rounded to odd, which a second rounding to a
-// narrower type takes to where the exact number would have gone. The two booleans compare it with the exact
-// number.
+// narrower type takes to where the exact number would have gone. The booleans compare it with that number.
 Value to_odd(Value nearest, Value is_inexact, Value is_further_from_zero);
 
 }  // namespace plait::codegen::math

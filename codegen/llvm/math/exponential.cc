@@ -88,8 +88,7 @@ Value exp2(Value x) {
 }
 
 Value expm1(Value x) {
-  // With s = 2^n the result is s (e^r - 1) + (s - 1). It is computed halved, as s may overflow when it does
-  // not.
+  // With s = 2^n the result is s (e^r - 1) + (s - 1). It is computed halved, as s alone may overflow.
   const auto [n, r] = reduce(clamp(x, -precision_limit(x) * ln2, (exponent_bias(x) + 1.25) * ln2));
   const Value near_zero = identity_plus(r, kExpm1);
   const Value half_s = power_of_two(predecessor(n));

@@ -1,5 +1,4 @@
-// Taking f32 and f64 values apart and putting them together, with the target's own instructions if it has
-// any.
+// Taking f32 and f64 values apart and putting them together, with the target's own instructions, if any.
 #pragma once
 
 #include <limits>

@@ -1,6 +1,5 @@
 // The parameter types of ops. Each is made by an implicit conversion, which notes the caller's line.
-// An Arg or an Operand refers to its tensor, as a string_view does to its string: pass them, do not keep
-// them.
+// An Arg or an Operand refers to its tensor, as a string_view does to its string: pass them, never keep them.
 #pragma once
 
 #include <bit>

@@ -31,8 +31,7 @@ enum class PadMode : uint8_t { edge, reflect, wrap };
 Tensor pad(Arg x, const Padding& padding, Operand value = 0);
 Tensor pad(Arg x, const Padding& padding, PadMode mode);
 
-// Moves elements to higher positions, and those that pass the end to the start. With no axis, in row-major
-// order.
+// Moves elements to higher positions, wrapping round at the end. With no axis, in row-major order.
 Tensor roll(Arg x, int64_t shift);
 Tensor roll(Arg x, int64_t shift, int axis);
 

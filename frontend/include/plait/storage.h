@@ -18,8 +18,7 @@ namespace plait {
 // A shared handle to bytes that do not change while it lives.
 class Storage {
  public:
-  // Wraps the caller's memory, which plait neither copies nor writes. It must stay as it is until `release`
-  // runs.
+  // Wraps the caller's memory, which plait never copies or writes. It must not change until `release` runs.
   static Storage borrow(const void* data, size_t nbytes, std::function<void()> release = {},
                         Device device = cpu, Caller = Caller::current());
 

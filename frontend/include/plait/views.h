@@ -40,12 +40,10 @@ Shape broadcast_shapes(const Shape& a, const Shape& b, Caller = Caller::current(
 
 Tensor flip(Arg x, const Axes& axes);
 
-// Windows of `size` elements, `step` apart. `axis` then counts the windows, and a new last axis runs along
-// each.
+// Windows of `size` elements, `step` apart. `axis` then counts them, and a new last axis runs along each.
 Tensor unfold(Arg x, int axis, int64_t size, int64_t step);
 
-// Replaces two axes with a last one that runs along their diagonal. A positive offset lies above the main
-// one.
+// Replaces two axes with a last one along their diagonal. A positive offset lies above the main one.
 Tensor diagonal(Arg x, int64_t offset = 0, int row_axis = -2, int column_axis = -1);
 
 // Not views, unless x is already as asked: a row-major value, and a value of another dtype.

@@ -51,10 +51,11 @@ void PlanBuilder::add_launches(const NestLaunches& launches, BoundNest bound, st
         {ir::PlanBuffer::Role::temporary, 0, partial.elements * byte_size(partial.dtype), partial.alignment});
   }
   for (const Overwrite& overwrite : launches.overwrites) {
-    overwrites_.push_back({static_cast<int>(plan_.launches.size() + launches.launches.size()) - 1,
-                           bound.buffers[overwrite.read].buffer, bound.buffers[overwrite.written].buffer,
-                           overwrite.only_copies});
-    if (bound.buffers[overwrite.written].byte_offset != 0) overwrites_.pop_back();
+    const ir::BufferArgument& read = bound.buffers[overwrite.read];
+    const ir::BufferArgument& written = bound.buffers[overwrite.written];
+    if (read.byte_offset != 0 || written.byte_offset != 0) continue;
+    const int last_launch = static_cast<int>(plan_.launches.size() + launches.launches.size()) - 1;
+    overwrites_.push_back({last_launch, read.buffer, written.buffer, overwrite.only_copies});
   }
   for (ir::Launch launch : launches.launches) {
     for (ir::BufferArgument& argument : launch.buffers) argument = bound.buffers[argument.buffer];

@@ -64,13 +64,23 @@ class Translator {
                                 .elements = product(node.shape)});
   }
 
+  // A loop of updates reads each at another place, as in x.set(i, x[i - 1]). Its steps share a kernel if that
+  // place is in the launch's argument, so an update's memory starts at the first element that is loaded.
+  Expr origin_of(int buffer, const ir::Node& node, Expr index) {
+    if (node.op != ir::Op::update) return 0;
+    for (const int variable : index.variables()) index = index.substitute(variable, 0);
+    return origins_.try_emplace(buffer, std::move(index)).first->second;
+  }
+
   Nest::ValueId load(const Use& use, int buffer, const Exprs& strides) {
     const ir::Node& node = graph_[use.node];
     const Position& at = fusion_.positions[use.position];
+    const Expr index = flat_index(at.index, strides, group_.loops.bounds());
+    const Expr origin = origin_of(buffer, node, index);
     return builder_.add(Nest::Value{.kind = Kind::load,
                                     .dtype = node.dtype,
-                                    .slot = memory_for(buffer, 0, node),
-                                    .index = flat_index(at.index, strides, group_.loops.bounds()),
+                                    .slot = memory_for(buffer, origin, node),
+                                    .index = index - origin,
                                     .conditions = at.conditions});
   }
 
@@ -142,6 +152,7 @@ class Translator {
   NestBuilder builder_;
   BoundNest result_;
   absl::flat_hash_map<UseId, Nest::ValueId> values_;
+  absl::flat_hash_map<int, Expr> origins_;  // by buffer
 };
 
 // Numbers the loops from the outside in, and unrolls those that fusion counted on.

@@ -141,6 +141,19 @@ TEST(InPlace, AppendingToACacheCostsOneRow) {
   EXPECT_LT(cost.bytes_allocated, 300 * 256);
 }
 
+TEST(InPlace, RowsThatAreBuiltFromEarlierRowsShareKernels) {
+  constexpr int kRows = 600;
+  Tensor pascal = zeros({kRows, 5}, i64);
+  const Counters cost = cost_of([&] {
+    pascal.set({Slice(), 0}, 1);
+    for (int row = 1; row < kRows; ++row) {
+      pascal.set({row, Slice(1)}, pascal[{row - 1, Slice(1)}] + pascal[{row - 1, Slice(0, -1)}]);
+    }
+    EXPECT_EQ((pascal[{kRows - 1, 2}].item<int>()), (kRows - 1) * (kRows - 2) / 2);
+  });
+  EXPECT_LE(cost.kernels_compiled, 16);
+}
+
 TEST(InPlace, SettingEachElementIsLinear) {
   constexpr int kSteps = 100000;
   const std::function<void(Tensor&, int)> steps[] = {[](Tensor& x, int i) { x.set(i, i); },

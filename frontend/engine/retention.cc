@@ -133,7 +133,7 @@ bool Retention::is_worth_storing(const Node& node, const Facts& facts) {
 
 bool Retention::is_welcome(const Node& node, const Facts& facts, Purpose purpose) {
   if (node.form == Form::update) return true;
-  return purpose == Purpose::relieve && facts.is_held && !is_table(node.numel, facts.input_elements);
+  return purpose == Purpose::relieve && !is_table(node.numel, facts.input_elements);
 }
 
 void Retention::choose(const Walk& walk, Purpose purpose) {

@@ -7,8 +7,8 @@
 //    or on the values of several evaluations in turn;
 //  - computed along with a stored value in any case, and either frees an input of its size, or is tiny and
 //    has been computed before;
-//  - an update, which is written to memory anyway, or anything held but a table if the evaluation is to
-//    relieve a backlog. Of these the latest are stored, within a budget.
+//  - an update, which is written to memory anyway, or anything but a table if the evaluation is to relieve
+//    a backlog. Of these the latest are stored, within a budget.
 // A float reduction that stays reachable and pending gets a fixed order, so that it has one value for life.
 #pragma once
 

@@ -1,6 +1,7 @@
 // Running out of memory, giving it back, and the bounds on the caches.
 #include <fstream>
 #include <latch>
+#include <limits>
 #include <string>
 #include <thread>
 #include <vector>
@@ -23,7 +24,7 @@ using Floats = std::vector<float>;
 using runtime::AllocationFailures;
 
 // Between them they take results, temporaries and scratch memory, in small blocks and large.
-Tensors record(const Tensor& x) { return {softmax(tanh(x), -1), (x - x.sum()).sum(0)}; }
+Tensors record(const Tensor& x) { return {softmax(tanh(x - x.mean(0)), -1), (x - x.sum()).sum(0)}; }
 
 std::vector<Floats> values_of(const Tensors& tensors) {
   eval(tensors);
@@ -54,6 +55,17 @@ TEST(OutOfMemory, AtAnyPointEmptiesThePoolAndThenThrowsAndLosesNothing) {
       ASSERT_TRUE(values_of(results) == expected) << point;
     }
   }
+}
+
+TEST(OutOfMemory, ALoopThatCannotStoreItsStateKeepsItPending) {
+  Tensor x = arange(8);
+  {
+    const AllocationFailures all(0, std::numeric_limits<int64_t>::max());
+    for (int step = 0; step < 1000; ++step) x = (x + 1).flip(0);
+    EXPECT_GT(all.attempts(), 0);
+    EXPECT_THROW(x.eval(), MemoryError);
+  }
+  EXPECT_EQ(x[5].item<int>(), 1005);
 }
 
 TEST(OutOfMemory, AnAbsurdRequestThrowsAndLeavesThePoolEmpty) {

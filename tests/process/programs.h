@@ -26,6 +26,10 @@ class SmallCaches {
   static constexpr int kKernels = 4;
 
   SmallCaches() {
+    // This thread keeps its last plan through any eviction, so make that one that no test asks for.
+    (-tensor({1})).eval();
+    runtime::set_plan_cache_limit(0);
+    runtime::set_kernel_cache_limit(0);
     runtime::set_plan_cache_limit(kKernels * (size_t{16} << 10));
     runtime::set_kernel_cache_limit(1);
   }

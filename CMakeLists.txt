@@ -71,7 +71,9 @@ plait_add_layer(frontend plait_runtime plait_headers)
 include(cmake/install.cmake)
 
 # The project's own programs link this, to stay out of the user's cache however they are started.
-add_library(plait_no_disk_cache OBJECT EXCLUDE_FROM_ALL tools/no_disk_cache.cc)
+if(PROJECT_IS_TOP_LEVEL OR PLAIT_BUILD_BENCHMARKS OR PLAIT_BUILD_TESTS)
+  add_library(plait_no_disk_cache OBJECT EXCLUDE_FROM_ALL tools/no_disk_cache.cc)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -123,11 +123,16 @@ Tensor record_reduce(ir::Combiner combiner, const Tensor& source, ir::VariableSe
     }
   }
   const DType dtype = ir::finds_position(combiner) ? i64 : operand.dtype;
-  return record(Form::reduce, dtype, Shape(extents), operand.device, [&](Node& node) {
-    node.attributes.emplace<Reduce>(Reduce{{combiner, axes}, keep});
+  bool overflows = false;
+  Tensor result = record(Form::reduce, dtype, Shape(extents), operand.device, [&](Node& node) {
+    PileShare share(where);
+    overflows = share.overflows();
+    node.attributes.emplace<Reduce>(Reduce{{combiner, axes}, keep, std::move(share)});
     node.where = where;
     add_operand(node, source);
   });
+  if (overflows) relieve_pile(node_of(result));
+  return result;
 }
 
 Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view) {

@@ -138,7 +138,10 @@ Survey survey(Node& node, uint32_t limit) {
 
 }  // namespace
 
-uint32_t note_new_buffer(size_t bytes) { return history.clock += weight_of_buffer(bytes); }
+uint32_t note_new_buffer(size_t bytes) {
+  count_toward_piles(bytes);
+  return history.clock += weight_of_buffer(bytes);
+}
 
 void estimate_backlog(Node& node) {
   if (node.operands.empty()) return;
@@ -169,6 +172,17 @@ void relieve_backlog(Node& node, Occasion occasion) {
     history.pause = found.weight;
   } catch (const std::exception&) {
     rethrow_as_error({"eval", node.where});
+  }
+}
+
+void relieve_pile(Node& reduction) {
+  try {
+    Node* const root = &reduction;
+    if (!reduction.is_stored() && survey(reduction, 0).is_due) store({&root, 1});
+  } catch (const std::bad_alloc&) {
+    return;  // the error comes when it is read
+  } catch (const std::exception&) {
+    rethrow_as_error({"eval", reduction.where});
   }
 }
 

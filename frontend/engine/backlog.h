@@ -36,6 +36,8 @@ void estimate_backlog(Node& node);
 
 // Running out of memory leaves the node pending, and throws nothing.
 void relieve_backlog(Node& node, Occasion occasion);
+// The same for a reduction whose pile is full: see pile.h. It is stored unless it is a table.
+void relieve_pile(Node& reduction);
 
 inline void limit_backlog(Node& node, Occasion occasion) {
   if (node.backlog.load(std::memory_order_relaxed) >= limit_on(occasion)) [[unlikely]] {

@@ -118,6 +118,7 @@ class Evaluation {
   static void drop_operands(Node& node) {
     for (Node* operand : node.operands) release(operand, Reference::edge);
     node.operands.clear();
+    if (auto* reduce = std::get_if<Reduce>(&node.attributes)) reduce->share = {};
   }
 
   void survey(std::span<Node* const> roots, Purpose purpose) {

@@ -11,6 +11,7 @@
 #include <absl/container/inlined_vector.h>
 #include <plait/tensor.h>
 
+#include "frontend/engine/pile.h"
 #include "frontend/record.h"
 #include "ir/graph.h"
 #include "runtime/buffer.h"
@@ -43,6 +44,7 @@ enum class Form : uint8_t {
 struct Reduce {
   ir::Reduction reduction;  // fixed_order is set under a claim, and is never cleared
   KeepDims keep = KeepDims::no;
+  PileShare share;  // until the node is stored
 };
 
 // Of a view, or of the region of its base that an update replaces.

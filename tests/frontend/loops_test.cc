@@ -144,6 +144,26 @@ TEST(Backlog, BuffersThatALoopDropsAreReleased) {
   }
 }
 
+TEST(Backlog, CollectedReductionsDoNotPinTheirInputs) {
+  const std::vector<int32_t> memory(1 << 20, 3);
+  int alive = 0;
+  const auto collect = [&](int count) {
+    Tensors results;
+    for (int i = 0; i < count; ++i) {
+      ++alive;
+      const Storage batch = Storage::borrow(memory.data(), 4 * memory.size(), [&] { --alive; });
+      results.push_back((from_storage(batch, i32, {8}) + i).max());
+    }
+    return results;
+  };
+  const Tensors results = collect(1000);
+  EXPECT_LE(alive, 64);
+  for (int i = 0; i < 1000; ++i) ASSERT_EQ(results[i].item<int>(), 3 + i);
+  EXPECT_EQ(alive, 0);
+  // Reading empties the pile, and so does dropping.
+  for (int round = 0; round < 3; ++round) EXPECT_EQ(cost_of([&] { collect(40); }).kernels_launched, 0);
+}
+
 TEST(Backlog, ASumOfHeldBuffers) {
   Tensors parts;
   for (int i = 0; i < 10000; ++i) parts.push_back(vector_of({1, 2}, f64));

@@ -216,10 +216,10 @@ Expr Bounds::remainder(const Expr& a, const Expr& divisor) const {
   // (q*d + r) % d  ->  r % d.
   const Expr rest = pull_multiples(a, divisor).second;
   if (const std::optional<Expr> quotient = fixed_quotient(rest, divisor)) return rest - *quotient * divisor;
-  // (c * (x % (m*d)) + y) % d  ->  (c*x + y) % d.
+  // (y +- x % (m*d)) % d  ->  (y +- x) % d. It holds for any factor of x, but factors would compound.
   for (const Term& term : rest.terms()) {
     if (const Atom* inner = lone_atom(term, Kind::mod);
-        inner != nullptr && divide_exactly(inner->right(), divisor)) {
+        inner != nullptr && std::abs(term.coefficient) == 1 && divide_exactly(inner->right(), divisor)) {
       return remainder(rest - Expr(term) + inner->left() * term.coefficient, divisor);
     }
   }
@@ -238,15 +238,19 @@ Expr Bounds::choose(Kind min_or_max, const Expr& a, const Expr& b) const {
   return apply(min_or_max, a, b);
 }
 
-// x % d  ->  x - d * (x/d),  wherever that cancels more than it adds. It undoes the digits of a reshape.
+// x % d  ->  x - d * (x/d),  wherever the quotient cancels. It undoes the digits of a reshape. A quotient
+// that stayed would leave large terms with a small difference, and composing those multiplies them until they
+// wrap.
 Expr Bounds::recombine(Expr expr) const {
   const auto improve = [&]() -> std::optional<Expr> {
     for (const Term& term : expr.terms()) {
       for (const Atom& atom : term.factors) {
         if (atom.kind != Kind::mod) continue;
         const Expr scale = pull_multiples(Expr(term), Expr(atom)).first;
-        Expr expanded =
-            expr - Expr(term) + scale * (atom.left() - atom.right() * divide(atom.left(), atom.right()));
+        const Expr others = expr - Expr(term);
+        const Expr cancelled = others - scale * atom.right() * divide(atom.left(), atom.right());
+        if (cancelled.complexity() >= others.complexity()) continue;
+        Expr expanded = cancelled + scale * atom.left();
         if (expanded.complexity() < expr.complexity()) return expanded;
       }
     }

@@ -134,6 +134,20 @@ TEST(Indexing, MixesIntegersNewAxesAndAnEllipsis) {
   EXPECT_EQ(x[std::vector<Index>{}].shape(), x.shape());
 }
 
+TEST(Views, ALongChainOfShuffles) {
+  const Tensor source = counting({360}, i64);
+  Tensor x = source;
+  int64_t stride = 1;
+  for (int step = 1; step <= 40; ++step) {
+    x = x.reshape({8, 45}).t().reshape({360});
+    stride = stride * 45 % 359;
+    if (step < 10 || step % 4 != 0) continue;
+    Values expected(360, 359);
+    for (int i = 0; i < 359; ++i) expected[i] = static_cast<double>(i * stride % 359);
+    ASSERT_TRUE(holds(x + 0, expected)) << step;
+  }
+}
+
 TEST(Views, RefuseWhatDoesNotExist) {
   const Tensor x = zeros({2, 3});
   EXPECT_REFUSED(IndexError, "index: 3 is out of range for axis 1 of f32[2, 3]", x[{0, 3}]);

@@ -43,6 +43,23 @@ TEST(Bounds, SplitsAFlatIndexBySizes) {
   EXPECT_TRUE(hold(sizes.guards(), std::vector<int64_t>{100, 2, 64}));
 }
 
+// Each step transposes a matrix in a flat index. Terms that grew with each would wrap within a few.
+TEST(Bounds, ComposedPermutationsKeepSmallTerms) {
+  for (const auto& [rows, columns] : {std::pair<int64_t, int64_t>(8, 45), {4096, 1000003}, {6, 1 << 28}}) {
+    const int64_t count = rows * columns;
+    const Bounds bounds(Exprs{count}, nullptr);
+    const Expr transposed = columns * mod(i(0), rows) + floor_div(i(0), rows);
+    Expr index = i(0);
+    int64_t position = count / 3;
+    for (int step = 0; step < 6; ++step) {
+      index = bounds.substitute(transposed, Exprs{index});
+      position = columns * (position % rows) + position / rows;
+      ASSERT_EQ(index.evaluate({}, std::vector{count / 3}), position);
+      ASSERT_TRUE(bounds.proves_nonnegative(index) && bounds.proves_nonnegative(count - 1 - index));
+    }
+  }
+}
+
 TEST(Bounds, TakesTheLaneOutOfAnAlignedCondition) {
   const Bounds bounds(Exprs{16, 8}, nullptr);
   EXPECT_EQ(bounds.simplify(Conditions{63 - 16 * i(1) - i(0)}), Conditions{3 - i(1)});

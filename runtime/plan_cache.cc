@@ -60,7 +60,7 @@ class Family : public CacheEntry {
       : structure_(key.structure), key_(key), bytes_(sizeof(Family) + structure_.size()) {
     key_.structure = structure_;
     if (earlier != nullptr) variants_ = earlier->variants_;
-    // The first stays, as it alone is specialised for all of its extents.
+    // The first stays, as it is the most specialised for its extents.
     if (variants_.size() == kPlansPerFamily) variants_.erase(variants_.begin() + 1);
     variants_.push_back(std::move(variant));
     for (const auto& each : variants_) bytes_ += each->bytes();

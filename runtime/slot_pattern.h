@@ -15,8 +15,8 @@ namespace plait::runtime {
 
 class SlotPattern {
  public:
-  // Every slot is a constant.
-  explicit SlotPattern(std::span<const int64_t> slots) : entries_(slots.begin(), slots.end()) {}
+  // Every slot is a constant, unless they have so many values that each would get a kernel of its own.
+  explicit SlotPattern(std::span<const int64_t> slots);
 
   // The narrowest pattern that matches both `slots` and all that this one matches.
   SlotPattern widened(std::span<const int64_t> slots) const;

@@ -221,6 +221,19 @@ TEST(Loops, HoldingAndReadingEveryState) {
   }
 }
 
+TEST(Loops, StepsWithExtentsOfTheirOwnShareKernels) {
+  constexpr int kSize = 100;
+  Tensor x = copy(ones({kSize, kSize}, i32));
+  const Counters cost = cost_of([&] {
+    for (int k = 1; k < kSize; ++k) {
+      x.set({Slice(k), Slice(k)}, x[{Slice(k), Slice(k)}] + x[{0, Slice(k)}]);
+    }
+    x.eval();
+  });
+  EXPECT_LE(cost.kernels_compiled, 25);
+  EXPECT_TRUE(equal(x, minimum(arange(kSize, i32), arange(kSize, i32).unsqueeze(1)) + 1));
+}
+
 TEST(Loops, ReadingOnlyTheLoss) {
   const Tensor data = counting({50, 20}) / 1000;
   Tensor weights = zeros({20});

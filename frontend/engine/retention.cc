@@ -13,6 +13,8 @@ constexpr int64_t kTableRatio = 2;
 constexpr int kTableLoopSteps = 4;
 // The same for a value whose earlier states are all still held. For a table it takes twice as many.
 constexpr int kHeldLoopSteps = 4;
+// A chain of so many held values is a loop's history, and not the locals of an expression.
+constexpr int kHistoryLength = 32;
 
 // For values that are stored only because it is a good time. A loop has few states, and a history of them is
 // better left pending than stored all at once.
@@ -107,6 +109,7 @@ void Retention::look_at_operands(const Walk& walk) {
     for (const uint32_t operand : walk.operands(entry)) {
       const Facts& below = facts_[operand];
       facts.input_elements = std::max(facts.input_elements, below.input_elements);
+      facts.held_chain = std::max(facts.held_chain, below.held_chain + int{facts.is_held});
       if (const Walk::Entry& source = entries[operand]; source.operand_count > 0) {
         const bool is_step = source.node->evaluations > entry.node->evaluations;
         facts.earlier_steps = std::max(facts.earlier_steps, below.earlier_steps + int{is_step});
@@ -133,7 +136,10 @@ bool Retention::is_worth_storing(const Node& node, const Facts& facts) {
 
 bool Retention::is_welcome(const Node& node, const Facts& facts, Purpose purpose) {
   if (node.form == Form::update) return true;
-  return purpose == Purpose::relieve && !is_table(node.numel, facts.input_elements);
+  // Reading a history backwards would compute all that is left of it for each state, with a new plan.
+  const bool is_revisited =
+      facts.is_held && facts.held_chain >= kHistoryLength && node.evaluations >= kHeldLoopSteps;
+  return (purpose == Purpose::relieve || is_revisited) && !is_table(node.numel, facts.input_elements);
 }
 
 void Retention::choose(const Walk& walk, Purpose purpose) {

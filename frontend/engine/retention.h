@@ -7,8 +7,9 @@
 //    or on the values of several evaluations in turn;
 //  - computed along with a stored value in any case, and either frees an input of its size, or is tiny and
 //    has been computed before;
-//  - an update, which is written to memory anyway, or anything but a table if the evaluation is to relieve
-//    a backlog. Of these the latest are stored, within a budget.
+//  - an update, which is written to memory anyway; a state in a long history that has been computed several
+//    times; or anything but a table if the evaluation is to relieve a backlog.
+//    Of these the latest are stored, within a budget.
 // A float reduction that stays reachable and pending gets a fixed order, so that it has one value for life.
 #pragma once
 
@@ -52,6 +53,7 @@ class Retention {
     // From its operands. Those that it owns are the ones that it reaches through no held node.
     uint8_t owned_evaluations = 0;  // the most that an owned node has seen
     int earlier_steps = 0;          // along some chain of operands, how often the number of evaluations rises
+    int held_chain = 0;             // the most held nodes on a chain of operands that ends here
     int64_t owned_bytes = 0;        // of the largest buffer that only owned nodes use
     int64_t input_elements = 0;     // of the largest input
 

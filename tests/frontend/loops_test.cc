@@ -234,6 +234,15 @@ TEST(Loops, StepsWithExtentsOfTheirOwnShareKernels) {
   EXPECT_TRUE(equal(x, minimum(arange(kSize, i32), arange(kSize, i32).unsqueeze(1)) + 1));
 }
 
+TEST(Loops, ReadingAHistoryBackwards) {
+  Tensors states{counting({100})};
+  for (int i = 0; i < 500; ++i) states.push_back(states.back() + 1);
+  const Counters cost = cost_of([&] {
+    for (int i = 500; i > 40; --i) ASSERT_EQ(states[i][2].item<int>(), i + 2);
+  });
+  EXPECT_LE(cost.plans_built, 16);
+}
+
 TEST(Loops, ReadingOnlyTheLoss) {
   const Tensor data = counting({50, 20}) / 1000;
   Tensor weights = zeros({20});

@@ -4,11 +4,13 @@
 #include <array>
 #include <new>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/inlined_vector.h>
 
 #include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
@@ -28,6 +30,10 @@ constexpr uint32_t kMaxEstimate = uint32_t{1} << 30;
 constexpr uint32_t kPatience = kBacklogLimit / 2;
 // A table at the end of so many ops of its own size is a loop's state after all.
 constexpr uint32_t kTableLoopOps = 64;
+// A backlog whose values have more sizes than this is of a loop whose extents change.
+constexpr size_t kMaxSteadySizes = 32;
+// So many steps in a row must have the same extents to end the unrest.
+constexpr uint8_t kFullUnrest = 8;
 
 // A place in the user's program. Evaluating at the same places each time gives the same graphs.
 struct Site {
@@ -39,13 +45,16 @@ struct Site {
   bool operator==(const Site&) const = default;
 };
 
+constexpr size_t kRecentSites = 16;
+
 struct ThreadHistory {
   uint32_t clock = 0;  // wraps
   // After a failure, there is no new attempt until the clock has advanced this far from `failed_at`.
   uint32_t failed_at = 0;
   uint32_t pause = 0;
   uint32_t site_count = 0;
-  std::array<Site, 16> recent_sites;
+  std::array<Site, kRecentSites> recent_sites;
+  std::array<uint64_t, kRecentSites> last_sizes{};  // a hash of those that each site evaluated last
 };
 constinit thread_local ThreadHistory history;
 
@@ -114,9 +123,27 @@ bool is_passing_table(const Walk& walk, const Node& root) {
   return is_table(root.owner().numel, input_elements) && runs.back() < kTableLoopOps;
 }
 
+struct Sizes {
+  uint64_t hash = 0;
+  bool are_many = false;
+};
+
+Sizes sizes_in(const Walk& walk) {
+  uint64_t hash = 0;
+  absl::InlinedVector<int64_t, kMaxSteadySizes + 1> distinct;
+  for (const Walk::Entry& entry : walk.entries()) {
+    const int64_t size = entry.node->numel;
+    hash = (hash + size) * 0x9e3779b97f4a7c15U;
+    if (distinct.size() <= kMaxSteadySizes && std::ranges::count(distinct, size) == 0)
+      distinct.push_back(size);
+  }
+  return {hash, distinct.size() > kMaxSteadySizes};
+}
+
 struct Survey {
   uint32_t weight = 0;
   bool is_due = false;
+  Sizes sizes;
 };
 
 // Measures the node's backlog, and corrects the estimates in it.
@@ -133,7 +160,7 @@ Survey survey(Node& node, uint32_t limit) {
     std::atomic<uint32_t>& estimate = entry.node->backlog;
     if (estimate.load(std::memory_order_relaxed) > weight) estimate.store(weight, std::memory_order_relaxed);
   }
-  return {weight, weight >= limit && !is_passing_table(walk, node)};
+  return {weight, weight >= limit && !is_passing_table(walk, node), sizes_in(walk)};
 }
 
 }  // namespace
@@ -146,7 +173,12 @@ uint32_t note_new_buffer(size_t bytes) {
 void estimate_backlog(Node& node) {
   if (node.operands.empty()) return;
   Estimate below;
-  for (const Node* operand : node.operands) below = combine(below, estimate_of(*operand));
+  uint8_t unrest = 0;
+  for (const Node* operand : node.operands) {
+    below = combine(below, estimate_of(*operand));
+    unrest = std::max(unrest, operand->unrest.load(std::memory_order_relaxed));
+  }
+  node.unrest.store(unrest, std::memory_order_relaxed);
   const uint32_t own = weight_of_op(node);
   node.birth = history.clock += own;
   node.backlog.store(below.weight + own, std::memory_order_relaxed);
@@ -156,15 +188,25 @@ void relieve_backlog(Node& node, Occasion occasion) {
   if (node.is_stored() || history.clock - history.failed_at < history.pause) return;
   history.pause = 0;
   const Site site{node.where.file_name(), node.where.line(), node.where.column(), node.form, node.op};
-  const bool is_known = std::ranges::count(history.recent_sites, site) > 0;
-  const uint32_t limit = limit_on(occasion) + (is_known ? 0 : kPatience);
+  size_t slot = std::ranges::find(history.recent_sites, site) - history.recent_sites.begin();
+  const bool is_known = slot < kRecentSites;
+  const bool is_one_step = is_known && is_restless(node, occasion);
+  const uint32_t limit = is_one_step ? 0 : limit_on(occasion) + (is_known ? 0 : kPatience);
   if (node.backlog.load(std::memory_order_relaxed) < limit) return;
 
   Survey found{.weight = limit};
   try {
     found = survey(node, limit);
     if (!found.is_due) return;
-    if (!is_known) history.recent_sites[history.site_count++ % history.recent_sites.size()] = site;
+    if (!is_known) {
+      slot = history.site_count++ % kRecentSites;
+      history.recent_sites[slot] = site;
+    }
+    const bool repeats = std::exchange(history.last_sizes[slot], found.sizes.hash) == found.sizes.hash;
+    uint8_t unrest = is_one_step || found.sizes.are_many ? kFullUnrest : 0;
+    if (repeats)
+      unrest = is_one_step ? std::max<uint8_t>(node.unrest.load(std::memory_order_relaxed), 1) - 1 : 0;
+    node.unrest.store(unrest, std::memory_order_relaxed);
     store_unasked(node.owner());
   } catch (const std::bad_alloc&) {
     // Waiting for the backlog to double keeps the total cost of the attempts linear.

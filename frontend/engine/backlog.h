@@ -7,6 +7,10 @@
 // The sum of the operands' backlogs would count shared work once for each path to it. So each thread has a
 // clock that advances by the weight of all that it creates, and a younger operand adds no more to an older
 // one's backlog than the clock has advanced between their births.
+//
+// If the steps of a loop have extents of their own, no long piece of it is like another, and each would be
+// compiled. So the state that such a piece stores gets some unrest, which all that is built on it inherits.
+// While that lasts, every step is evaluated by itself. It wears off as steps repeat their extents.
 #pragma once
 
 #include <atomic>
@@ -39,8 +43,13 @@ void relieve_backlog(Node& node, Occasion occasion);
 // The same for a reduction whose pile is full: see pile.h. It is stored unless it is a table.
 void relieve_pile(Node& reduction);
 
+inline bool is_restless(const Node& node, Occasion occasion) {
+  return occasion == Occasion::rebinding && node.unrest.load(std::memory_order_relaxed) > 0;
+}
+
 inline void limit_backlog(Node& node, Occasion occasion) {
-  if (node.backlog.load(std::memory_order_relaxed) >= limit_on(occasion)) [[unlikely]] {
+  if (node.backlog.load(std::memory_order_relaxed) >= limit_on(occasion) || is_restless(node, occasion))
+      [[unlikely]] {
     relieve_backlog(node, occasion);
   }
 }

@@ -38,7 +38,10 @@ Tensor make_stored(runtime::BufferRef buffer, DType dtype, const Shape& shape, D
 
 Tensor make_stored_view(const Node& viewed, const Shape& shape, std::unique_ptr<const Layout> layout) {
   const Node& owner = viewed.owner();
-  return make_input(owner.buffer, owner.birth, viewed.dtype, shape, viewed.device, std::move(layout));
+  Tensor view = make_input(owner.buffer, owner.birth, viewed.dtype, shape, viewed.device, std::move(layout));
+  TensorAccess::node(view)->unrest.store(viewed.unrest.load(std::memory_order_relaxed),
+                                         std::memory_order_relaxed);
+  return view;
 }
 
 }  // namespace plait::detail

@@ -76,9 +76,10 @@ struct Node : runtime::Pooled<Node> {
 
   Form form;
   DType dtype;
-  ir::Op op = ir::Op::view;  // of an elementwise node
-  uint8_t evaluations = 0;   // how many have computed it and left it pending, up to the type's limit
-  bool was_read = false;     // into a caller's memory
+  ir::Op op = ir::Op::view;         // of an elementwise node
+  uint8_t evaluations = 0;          // how many have computed it and left it pending, up to the type's limit
+  bool was_read = false;            // into a caller's memory
+  std::atomic<uint8_t> unrest = 0;  // see backlog.h
   Device device;
   std::atomic<uint32_t> backlog = 0;  // an estimate: see backlog.h
   uint32_t birth = 0;                 // by the clock of that estimate

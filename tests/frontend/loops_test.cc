@@ -243,6 +243,26 @@ TEST(Loops, ReadingAHistoryBackwards) {
   EXPECT_LE(cost.plans_built, 16);
 }
 
+TEST(Loops, RaggedBatchesStopCompiling) {
+  const Tensor data = counting({500}, i64);
+  Tensor total = zeros({}, i64);
+  int64_t expected = 0;
+  uint32_t random = 1;
+  const auto steps = [&](int count, uint32_t lengths) {
+    while (count-- > 0) {
+      random = random * 1664525 + 1013904223;
+      const int64_t length = 1 + (random >> 8) % lengths;
+      total += data[Slice(0, length)].max();
+      expected += length - 1;
+    }
+  };
+  steps(1500, 500);
+  EXPECT_EQ(cost_of([&] { steps(5000, 500); }).plans_built, 0);
+  // Once the extents settle, the steps are fused again.
+  EXPECT_LT(cost_of([&] { steps(300, 1); }).kernels_launched, 20);
+  EXPECT_EQ(total.item<int64_t>(), expected);
+}
+
 TEST(Loops, ReadingOnlyTheLoss) {
   const Tensor data = counting({50, 20}) / 1000;
   Tensor weights = zeros({20});

@@ -207,7 +207,10 @@ void relieve_backlog(Node& node, Occasion occasion) {
     if (repeats)
       unrest = is_one_step ? std::max<uint8_t>(node.unrest.load(std::memory_order_relaxed), 1) - 1 : 0;
     node.unrest.store(unrest, std::memory_order_relaxed);
-    store_unasked(node.owner());
+    // A single step is stored as eval would store it, or the temporaries of its statement would be too.
+    Node* const owner = &node.owner();
+    if (is_one_step) return store({&owner, 1});
+    store_unasked(*owner);
   } catch (const std::bad_alloc&) {
     // Waiting for the backlog to double keeps the total cost of the attempts linear.
     history.failed_at = history.clock;

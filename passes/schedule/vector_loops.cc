@@ -89,6 +89,8 @@ VectorChoice choose_vector_loops(const Nest& nest, const Estimates& estimates, c
   for (const Nest::Value& value : nest.values) {
     if (value.reduction.fixed_order) serial |= value.reduction.loops;
   }
+  // Lanes run the same loops, so they cannot be chunks whose lengths differ.
+  for (const Expr& extent : nest.extents) serial |= extent.variables();
   for (int variable = nest.variable_count() - 1; variable >= 0; --variable) {
     if (!serial.contains(variable) && !estimates.surroundings(variable).empty())
       candidates.push_back(variable);

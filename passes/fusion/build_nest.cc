@@ -34,12 +34,18 @@ class Translator {
     std::vector<UseId> uses = group_.uses;
     std::ranges::stable_sort(uses, {}, [&](UseId id) { return fusion_.uses[id].node; });
     values_.reserve(uses.size());
-    for (const UseId id : uses) values_.emplace(id, translate(fusion_.uses[id]));
+    for (const UseId id : uses) {
+      if (const ir::Node* constant = constant_behind(fusion_.uses[id])) {
+        constants_.emplace(id, constant);
+      } else {
+        values_.emplace(id, translate(fusion_.uses[id]));
+      }
+    }
     for (const GroupStore& store : group_.stores) {
       const ir::Node& node = graph_[fusion_.uses[store.use].node];
       builder_.add(Nest::Store{.memory = memory_for(store.buffer, store.offset, node),
                                .index = store.index,
-                               .value = values_.at(store.use),
+                               .value = value_of(store.use),
                                .loops = store.loops});
     }
     result_.nest = std::move(builder_).finish();
@@ -47,6 +53,25 @@ class Translator {
   }
 
  private:
+  // The constant that a use is, or is a view of.
+  const ir::Node* constant_behind(const Use& use) const {
+    const ir::Node& node = graph_[use.node];
+    if (use.buffer >= 0) return nullptr;
+    if (node.op == ir::Op::constant) return &node;
+    if (node.op != ir::Op::view || use.operands.size() != 1) return nullptr;
+    const auto source = constants_.find(use.operands[0]);
+    return source == constants_.end() ? nullptr : source->second;
+  }
+
+  // A constant comes where it is first needed. Its place in the graph depends on what else shares it, and
+  // would make equal kernels differ.
+  Nest::ValueId value_of(UseId id) {
+    const auto constant = constants_.find(id);
+    if (constant == constants_.end()) return values_.at(id);
+    const ir::Node& node = *constant->second;
+    return builder_.add(Nest::Value{.dtype = node.dtype, .bits = node.as<ir::Literal>().bits});
+  }
+
   int alignment_of(int buffer, const Expr& byte_offset, const ir::Node& node) const {
     const int whole = fusion_.buffers[buffer].alignment;
     return is_multiple_of(byte_offset, whole) ? whole : std::min(whole, byte_size(node.dtype));
@@ -85,21 +110,21 @@ class Translator {
   }
 
   Nest::ValueId choose(const Use& use, DType dtype) {
-    Nest::ValueId value = values_.at(use.operands.back());
+    Nest::ValueId value = value_of(use.operands.back());
     for (int choice = static_cast<int>(use.operands.size()) - 2; choice >= 0; --choice) {
       const Nest::ValueId holds = builder_.add(
           Nest::Value{.kind = Kind::predicate, .dtype = DType::boolean, .conditions = use.choices[choice]});
       value = builder_.add(Nest::Value{.kind = Kind::compute,
                                        .dtype = dtype,
                                        .op = ir::Op::select,
-                                       .operands = {holds, values_.at(use.operands[choice]), value}});
+                                       .operands = {holds, value_of(use.operands[choice]), value}});
     }
     return value;
   }
 
   Nest::ValueId reduce(const Use& use, const ir::Node& node) {
     const auto& reduction = node.as<ir::Reduction>();
-    Nest::Value value{.kind = Kind::reduce, .dtype = node.dtype, .operands = {values_.at(use.operands[0])}};
+    Nest::Value value{.kind = Kind::reduce, .dtype = node.dtype, .operands = {value_of(use.operands[0])}};
     value.reduction = {.combiner = reduction.combiner,
                        .loops = use.loops,
                        .within = group_.loops.fewest_around(use.within),
@@ -125,9 +150,6 @@ class Translator {
         return choose(use, node.dtype);
       case ir::Op::reduce:
         return reduce(use, node);
-      case ir::Op::constant:
-        value.bits = node.as<ir::Literal>().bits;
-        break;
       case ir::Op::scalar:
         value.kind = Kind::scalar;
         value.slot = static_cast<int>(result_.scalars.size());
@@ -140,7 +162,7 @@ class Translator {
       default:
         value.kind = Kind::compute;
         value.op = node.op;
-        for (const UseId operand : use.operands) value.operands.push_back(values_.at(operand));
+        for (const UseId operand : use.operands) value.operands.push_back(value_of(operand));
     }
     return builder_.add(std::move(value));
   }
@@ -152,6 +174,7 @@ class Translator {
   NestBuilder builder_;
   BoundNest result_;
   absl::flat_hash_map<UseId, Nest::ValueId> values_;
+  absl::flat_hash_map<UseId, const ir::Node*> constants_;
   absl::flat_hash_map<int, Expr> origins_;  // by buffer
 };
 

@@ -23,16 +23,34 @@
 namespace plait::passes {
 namespace {
 
-Nest reshape_loops(Nest nest, const ir::Target& target, ir::SizeOracle& sizes) {
-  nest = split_divided_loops(std::move(nest), sizes);
-  nest = coalesce_loops(std::move(nest), sizes);
-  nest = unroll_tiny_loops(std::move(nest), sizes);
+// What unrolling must gain, to be worth a kernel that serves one extent only.
+constexpr double kMinGainOfPinning = 1.5;
 
+std::optional<Nest> unroll_if_faster(const Nest& nest, double min_gain, const ir::Target& target,
+                                     ir::SizeOracle& sizes) {
   const auto cost = [&](const Nest& form) {
     return choose_vector_loops(form, Estimates(form, sizes), target).cost;
   };
   std::optional<Nest> unrolled = unroll_short_reductions(nest, sizes);
-  return unrolled && cost(*unrolled) < cost(nest) ? *std::move(unrolled) : std::move(nest);
+  if (unrolled && min_gain * cost(*unrolled) < cost(nest)) return unrolled;
+  return std::nullopt;
+}
+
+Nest reshape_loops(Nest nest, const ir::Target& target, ir::SizeOracle& sizes) {
+  nest = split_divided_loops(std::move(nest), sizes);
+  nest = coalesce_loops(std::move(nest), sizes);
+  nest = unroll_tiny_loops(std::move(nest), sizes);
+  if (std::optional<Nest> unrolled = unroll_if_faster(nest, 1, target, sizes)) return *std::move(unrolled);
+
+  if (const std::optional<PinnedSize> pin = find_size_to_pin(nest, sizes)) {
+    ir::SizeOracle trial = sizes;  // so that a failed trial leaves no guard
+    const Nest pinned = pin_size(nest, *pin, trial);
+    if (std::optional<Nest> unrolled = unroll_if_faster(pinned, kMinGainOfPinning, target, trial)) {
+      sizes = std::move(trial);
+      return *std::move(unrolled);
+    }
+  }
+  return nest;
 }
 
 NestLaunches launches_for(Nest nest, const ir::Target& target, PlanBuilder& plan, ir::SizeOracle& sizes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/check.h"
 #include "passes/nest/estimates.h"
 #include "passes/nest/nest_builder.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 constexpr int64_t kShortExtent = 16;
 constexpr int64_t kMaxUnrolledValues = 768;
+constexpr double kMinPinnedIterations = 1 << 23;
 
 bool stays_small(const Nest& nest, int variable) {
   int64_t copied = 0;
@@ -37,6 +39,10 @@ bool is_innermost_reduction(const Nest& nest, int variable) {
   };
   return std::ranges::none_of(nest.stores, stores_over_it) &&
          std::ranges::none_of(nest.values, loops_inside_it);
+}
+
+bool is_parameter(const Expr& extent) {
+  return !extent.is_constant() && extent == Expr::size(extent.terms()[0].factors[0].id);
 }
 
 }  // namespace
@@ -98,6 +104,37 @@ std::optional<Nest> unroll_short_reductions(const Nest& nest, ir::SizeOracle& si
     }
   }
   return result;
+}
+
+std::optional<PinnedSize> find_size_to_pin(const Nest& nest, ir::SizeOracle& sizes) {
+  for (int variable = nest.variable_count() - 1; variable >= 0; --variable) {
+    const Expr& extent = nest.extents[variable];
+    if (!is_parameter(extent) || !is_innermost_reduction(nest, variable)) continue;
+    const auto today = static_cast<int64_t>(sizes.approximate(extent));
+    if (today < 2 || today > kShortExtent) continue;
+    const VariableSet loops = surroundings_of(nest)[variable];
+    double iterations = 1;
+    for (const int loop : loops) iterations *= sizes.approximate(nest.extents[loop]);
+    if (iterations >= kMinPinnedIterations) return PinnedSize{extent, today};
+  }
+  return std::nullopt;
+}
+
+Nest pin_size(Nest nest, const PinnedSize& size, ir::SizeOracle& sizes) {
+  ir::check(sizes.assume_equal(size.parameter, size.value), "a size is pinned to the value that it has");
+  const auto pin = [&](Expr& expr) {
+    expr = expr.replace(
+        [&](const ir::Atom& leaf) { return Expr(leaf) == size.parameter ? size.value : Expr(leaf); });
+  };
+  std::ranges::for_each(nest.extents, pin);
+  for (Nest::Value& value : nest.values) {
+    pin(value.index);
+    std::ranges::for_each(value.conditions, pin);
+  }
+  for (Nest::Store& store : nest.stores) pin(store.index);
+  Renaming same;
+  for (int variable = 0; variable < nest.variable_count(); ++variable) same.push_back(variable);
+  return rename(nest, nest.extents, same, sizes);  // which simplifies
 }
 
 }  // namespace plait::passes

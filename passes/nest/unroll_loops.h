@@ -16,4 +16,16 @@ Nest unroll_tiny_loops(Nest nest, ir::SizeOracle& sizes);
 // around them. It pays only if another loop makes a good vector, so the caller compares. Empty if none.
 std::optional<Nest> unroll_short_reductions(const Nest& nest, ir::SizeOracle& sizes);
 
+struct PinnedSize {
+  Expr parameter;
+  int64_t value = 0;
+};
+
+// A parameter that is the extent of such a reduction, where the work is large enough to repay a kernel for
+// each of its few values.
+std::optional<PinnedSize> find_size_to_pin(const Nest& nest, ir::SizeOracle& sizes);
+
+// The nest with the value in the parameter's place, which is guarded.
+Nest pin_size(Nest nest, const PinnedSize& size, ir::SizeOracle& sizes);
+
 }  // namespace plait::passes

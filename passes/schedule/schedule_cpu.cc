@@ -15,6 +15,7 @@ using Kind = Nest::Value::Kind;
 
 constexpr int kMaxLanes = 64;
 constexpr int64_t kTaskElements = 4096;
+constexpr int64_t kManyRows = 256;
 constexpr int64_t kTileAcross = 128;
 constexpr int64_t kTileAlong = 128;
 // A kept row stays in the first or second cache, and is worth its store and load above this cost.
@@ -103,6 +104,7 @@ class CpuScheduler {
     const auto steps = static_cast<uint64_t>(kTaskElements / inside / loop.lanes);
     loop.block = loop.lanes * static_cast<int64_t>(std::bit_floor(std::max<uint64_t>(steps, 1)));
 
+    bool splits_rows = true;
     schedule_.tile = find_tile(nest_, estimates_, parallel, along);
     if (schedule_.tile) {
       int widest = 1;
@@ -113,9 +115,17 @@ class CpuScheduler {
       loop.block = kTileAlong;
     } else if (std::ranges::none_of(nest_.values, &Nest::Value::is_loop)) {
       parallel = outer;  // so that one task writes whole cache lines
+      splits_rows = !has_many_short_rows(outer - vector, along);
     }
     for (const int variable : parallel - vector) schedule_.tasks.push_back(variable);
-    schedule_.tasks.push_back(along);
+    if (splits_rows) schedule_.tasks.push_back(along);
+  }
+
+  // Splitting a row whose length is a parameter costs each task a division, and hides where the row begins.
+  bool has_many_short_rows(VariableSet rows, int along) const {
+    const double count = estimates_.iterations(rows);
+    return !nest_.extents[along].is_constant() && count >= kManyRows &&
+           estimates_.elements() / count <= 2 * kTaskElements;
   }
 
   void keep_rows(int variable) {

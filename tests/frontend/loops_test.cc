@@ -282,6 +282,28 @@ TEST(Loops, ReadingOnlyTheLoss) {
   EXPECT_LE(cost.kernels_launched, 4 * 200);
 }
 
+TEST(Loops, AKernelIsReusedWhateverSharesItsConstants) {
+  const Tensor x = counting({8, 8}) / 64;
+  const Tensor y = counting({14, 14}) / 196;
+  eval({x, y});
+  eval({softmax(x * 0.5), silu(y) * y});
+  const Counters cost = cost_of([&] { eval({silu(y) * y, softmax(x * 0.5)}); });
+  EXPECT_EQ(cost.plans_built, 1);
+  EXPECT_EQ(cost.kernels_compiled, 0);
+}
+
+TEST(Loops, TheLengthOfAShortReductionChangesUnderLargeWork) {
+  constexpr int kPoints = 1 << 16;
+  constexpr int kCentroids = 64;
+  for (const int features : {9, 16, 3, 12, 20, 16}) {
+    const Tensor labels = arange(kPoints) % kCentroids;
+    const Tensor centroids = counting({kCentroids, features}).eval();
+    const Tensor points = (labels.unsqueeze(1) * features + counting({features}) + 0.25).eval();
+    const Tensor nearest = square(points.unsqueeze(1) - centroids).sum(-1).argmin(1).eval();
+    EXPECT_TRUE((nearest == labels).all().item<bool>()) << features;
+  }
+}
+
 TEST(Loops, SlicesOfAStoredTensorShareAPlan) {
   const Tensor x = counting({300, 8});
   const Counters cost = cost_of([&] {

@@ -134,6 +134,54 @@ TEST(CpuSchedule, OnePlanServesOtherExtents) {
   EXPECT_TRUE(hold(plan.guards, std::vector<int64_t>{777, 65}));
 }
 
+constexpr std::string_view kNearestCentroid = R"(
+    %points: f32[n0, n2] = input 0
+    %centroids: f32[n1, n2] = input 1
+    %p: f32[n0, n1, n2] = view %points[i0, i2]
+    %c: f32[n0, n1, n2] = view %centroids[i1, i2]
+    %d = sub %p, %c
+    %squares = mul %d, %d
+    %distances = reduce sum %squares axes [2]
+    %nearest = reduce argmin %distances axes [1]
+    output %nearest)";
+
+TEST(Plan, AShortReductionIsPinnedOnlyInLargeWork) {
+  const ir::Plan large = plan_for(kNearestCentroid, wide_cpu(), {16384, 64, 16});
+  EXPECT_TRUE(hold(large.guards, std::vector<int64_t>{20000, 100, 16}));
+  EXPECT_FALSE(hold(large.guards, std::vector<int64_t>{16384, 64, 15}));
+  const ir::Plan small = plan_for(kNearestCentroid, wide_cpu(), {2000, 64, 16});
+  EXPECT_TRUE(hold(small.guards, std::vector<int64_t>{2000, 64, 15}));
+}
+
+TEST(Plan, ManyShortRowsAreATaskEach) {
+  constexpr std::string_view kAddRow = R"(
+      %x: f32[n0, n1] = input 0
+      %row: f32[n1] = input 1
+      %rows: f32[n0, n1] = view %row[i1]
+      %sum = add %x, %rows
+      output %sum)";
+  EXPECT_EQ(plan_for(kAddRow, wide_cpu(), {2000, 2000}).launches[0].tasks, ir::Expr::size(0));
+  const std::vector<int64_t> few_long_rows = {2, 1 << 20};
+  EXPECT_GE(plan_for(kAddRow, wide_cpu(), few_long_rows).launches[0].tasks.evaluate(few_long_rows), 256);
+}
+
+TEST(Plan, ChunksOfUnequalLengthAreNeverLanes) {
+  constexpr std::string_view kSumOfProducts = R"(
+      %x: f32[n0, n1] = input 0
+      %rows: f32[n0, n0, n1] = view %x[i0, i2]
+      %columns: f32[n0, n0, n1] = view %x[i1, i2]
+      %products = mul %rows, %columns
+      %dots = reduce sum %products axes [2]
+      %total = reduce sum %dots axes [0, 1]
+      output %total)";
+  for (const int vector_bytes : {16, 32, 64}) {
+    for (const int64_t rows : {131, 200, 1100}) {
+      const ir::Plan plan = plan_for(kSumOfProducts, {.vector_bytes = vector_bytes}, {rows, 3});
+      EXPECT_GE(plan.launches.size(), 2);
+    }
+  }
+}
+
 TEST(Plan, TemporariesTakeTurnsInTwoBuffers) {
   std::string graph = "%v0: f32[100000] = input 0\n";
   for (int k = 0; k < 20; ++k) {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <new>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
@@ -79,15 +79,14 @@ Estimate estimate_of(const Node& node) {
 }
 
 // A buffer that is older than the work on it is no growth, however often that work uses it.
-Estimate combine(const Estimate& a, const Estimate& b) {
-  if (a.weight == 0 || b.weight == 0) return a.weight == 0 ? b : a;
-  const bool in_order = static_cast<int32_t>(b.birth - a.birth) >= 0;
-  const Estimate& older = in_order ? a : b;
-  const Estimate& younger = in_order ? b : a;
+Estimate combine(Estimate older, Estimate younger) {
+  if (older.weight == 0) return younger;
+  if (younger.weight == 0) return older;
+  if (static_cast<int32_t>(younger.birth - older.birth) < 0) std::swap(older, younger);
   const uint32_t most_added = younger.is_pending ? younger.birth - older.birth : younger.weight;
   const uint32_t added = older.is_pending ? std::min(younger.weight, most_added) : 0;
   return {std::min(std::max(younger.weight, older.weight + added), kMaxEstimate), younger.birth,
-          a.is_pending || b.is_pending};
+          older.is_pending || younger.is_pending};
 }
 
 // Of the buffers that no handle or storage holds.
@@ -109,6 +108,7 @@ uint32_t pinned_weight(const Walk& walk) {
 
 // Whether storing the root would store a broadcast intermediate, which the ops to come may reduce again.
 bool is_passing_table(const Walk& walk, const Node& root) {
+  if (!is_table(root.owner().numel, 0)) return false;
   const std::span<const Walk::Entry> entries = walk.entries();
   int64_t input_elements = 0;
   std::vector<uint32_t> runs(entries.size());  // the longest chain of ops that ends here, and never widens
@@ -147,11 +147,7 @@ struct Survey {
 };
 
 // Measures the node's backlog, and corrects the estimates in it.
-Survey survey(Node& node, uint32_t limit) {
-  Walk walk;
-  const absl::Cleanup finish = [&] { walk.finish(); };
-  Node* const root = &node;
-  walk.start({&root, 1});
+Survey survey(const Walk& walk, const Node& node, uint32_t limit) {
   uint32_t weight = pinned_weight(walk);
   for (const Walk::Entry& entry : walk.entries()) {
     if (!entry.is_input) weight += weight_of_op(*entry.node);
@@ -196,21 +192,21 @@ void relieve_backlog(Node& node, Occasion occasion) {
 
   Survey found{.weight = limit};
   try {
-    found = survey(node, limit);
-    if (!found.is_due) return;
-    if (!is_known) {
-      slot = history.site_count++ % kRecentSites;
-      history.recent_sites[slot] = site;
-    }
-    const bool repeats = std::exchange(history.last_sizes[slot], found.sizes.hash) == found.sizes.hash;
-    uint8_t unrest = is_one_step || found.sizes.are_many ? kFullUnrest : 0;
-    if (repeats)
-      unrest = is_one_step ? std::max<uint8_t>(node.unrest.load(std::memory_order_relaxed), 1) - 1 : 0;
-    node.unrest.store(unrest, std::memory_order_relaxed);
-    // A single step is stored as eval would store it, or the temporaries of its statement would be too.
-    Node* const owner = &node.owner();
-    if (is_one_step) return store({&owner, 1});
-    store_unasked(*owner);
+    store_unasked(node, [&](const Walk& walk) -> std::optional<Purpose> {
+      found = survey(walk, node, limit);
+      if (!found.is_due) return std::nullopt;
+      if (!is_known) {
+        slot = history.site_count++ % kRecentSites;
+        history.recent_sites[slot] = site;
+      }
+      const bool repeats = std::exchange(history.last_sizes[slot], found.sizes.hash) == found.sizes.hash;
+      uint8_t unrest = is_one_step || found.sizes.are_many ? kFullUnrest : 0;
+      if (repeats)
+        unrest = is_one_step ? std::max<uint8_t>(node.unrest.load(std::memory_order_relaxed), 1) - 1 : 0;
+      node.unrest.store(unrest, std::memory_order_relaxed);
+      // A single step is stored as eval would store it, or the temporaries of its statement would be too.
+      return is_one_step ? Purpose::store : Purpose::relieve;
+    });
   } catch (const std::bad_alloc&) {
     // Waiting for the backlog to double keeps the total cost of the attempts linear.
     history.failed_at = history.clock;
@@ -222,8 +218,10 @@ void relieve_backlog(Node& node, Occasion occasion) {
 
 void relieve_pile(Node& reduction) {
   try {
-    Node* const root = &reduction;
-    if (!reduction.is_stored() && survey(reduction, 0).is_due) store({&root, 1});
+    if (reduction.is_stored()) return;
+    store_unasked(reduction, [&](const Walk& walk) {
+      return survey(walk, reduction, 0).is_due ? std::optional(Purpose::store) : std::nullopt;
+    });
   } catch (const std::bad_alloc&) {
     return;  // the error comes when it is read
   } catch (const std::exception&) {

@@ -75,12 +75,23 @@ class Evaluation {
     if (node_count <= IdleWorkspace::kMaxNodes) idle_ = std::move(work_);
   }
 
-  void store(std::span<Node* const> nodes, Purpose purpose) {
-    survey(nodes, purpose);
-    add_results();
-    if (work_->results.empty()) return;  // another thread stored them
-    commit();
-    run();
+  void store(std::span<Node* const> nodes) {
+    survey(nodes, Purpose::store);
+    store_chosen();
+  }
+
+  void relieve(Node& node, Judge judge) {
+    Node* root = &node;
+    work_->walk.start({&root, 1});
+    const std::optional<Purpose> purpose = judge(work_->walk);
+    if (!purpose) return;
+    if (root != &node.owner()) {
+      root = &node.owner();
+      work_->walk.finish();
+      work_->walk.start({&root, 1});
+    }
+    choose(*purpose);
+    store_chosen();
   }
 
   void read(Node& node, std::span<std::byte> destination) {
@@ -123,8 +134,19 @@ class Evaluation {
 
   void survey(std::span<Node* const> roots, Purpose purpose) {
     work_->walk.start(roots);
+    choose(purpose);
+  }
+
+  void choose(Purpose purpose) {
     work_->retention.decide(work_->walk, purpose);
     work_->expendables.find(work_->walk, work_->retention);
+  }
+
+  void store_chosen() {
+    add_results();
+    if (work_->results.empty()) return;  // another thread stored them
+    commit();
+    run();
   }
 
   void add_results() {
@@ -195,12 +217,9 @@ class Evaluation {
 
 }  // namespace
 
-void store(std::span<Node* const> nodes) { Evaluation().store(nodes, Purpose::store); }
+void store(std::span<Node* const> nodes) { Evaluation().store(nodes); }
 
-void store_unasked(Node& node) {
-  Node* const root = &node;
-  Evaluation().store({&root, 1}, Purpose::relieve);
-}
+void store_unasked(Node& node, Judge judge) { Evaluation().relieve(node, judge); }
 
 void read(Node& node, std::byte* destination) {
   if (node.numel == 0) return;

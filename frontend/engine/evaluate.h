@@ -2,18 +2,23 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 
+#include <absl/functional/function_ref.h>
+
 #include "frontend/engine/node.h"
+#include "frontend/engine/retention.h"
 #include "runtime/stage.h"
 
 namespace plait::detail {
 
 // Each node is its own owner.
 void store(std::span<Node* const> nodes);
-// Also stores what is likely to be the rest of a loop's state.
-void store_unasked(Node& node);
+// Walks from the node, and stores its owner if `judge` finds a purpose in that.
+using Judge = absl::FunctionRef<std::optional<Purpose>(const Walk&)>;
+void store_unasked(Node& node, Judge judge);
 
 // Writes the elements in row-major order, to host memory of any alignment.
 void read(Node& node, std::byte* destination);

@@ -55,16 +55,16 @@ Tensor record_literal(Form form, ir::Literal value, const Shape& shape, Device d
                 [&](Node& node) { node.attributes.emplace<ir::Literal>(value); });
 }
 
-void set_view(Node& node, AffineView view) {
-  node.attributes = std::make_unique<const Affine>(Affine{{}, std::move(view)});
+void set_view(Node& node, const AffineView& view) {
+  node.attributes.emplace<std::unique_ptr<const Affine>>(new Affine{{}, view});
 }
 
 // A view of stored data is stored itself. A view of a pending value is an op until its base is stored.
 template <class Complete>
-Tensor record_strided(const Tensor& source, Form form, const Shape& shape, Strides strides,
+Tensor record_strided(const Tensor& source, Form form, const Shape& shape, std::span<const int64_t> strides,
                       int64_t byte_offset, Complete complete) {
   Node& viewed = node_of(source);
-  auto layout = std::make_unique<Layout>(Layout{{}, std::move(strides), byte_offset});
+  std::unique_ptr<Layout> layout(new Layout{{}, strides, byte_offset});
   if (element_count(shape) == 0) return make_empty(viewed.dtype, shape, viewed.device, std::move(layout));
   if (viewed.is_stored()) return make_stored_view(viewed, shape, std::move(layout));
   layout->base = &viewed.owner();
@@ -150,17 +150,16 @@ Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& v
   // An empty view may start before its buffer does.
   const int64_t byte_offset =
       std::max<int64_t>(0, wrapping_multiply_add(viewed.byte_offset(), start, viewed.element_size()));
-  return record_strided(source, Form::affine, shape, Strides(strides), byte_offset,
+  return record_strided(source, Form::affine, shape, strides, byte_offset,
                         [&](Node& node) { set_view(node, view); });
 }
 
 Tensor record_reshape(const Tensor& source, const Shape& shape) {
   const Node& viewed = node_of(source);
   if (shape == viewed.shape) return source;
-  std::optional<Strides> strides = reshaped_strides(viewed, shape);
+  const std::optional<Strides> strides = reshaped_strides(viewed, shape);
   if (!strides) return record_from(source, Form::reshape, shape, [](Node&) {});
-  return record_strided(source, Form::reshape, shape, *std::move(strides), viewed.byte_offset(),
-                        [](Node&) {});
+  return record_strided(source, Form::reshape, shape, *strides, viewed.byte_offset(), [](Node&) {});
 }
 
 bool can_reshape_by_strides(const Tensor& source, const Shape& shape) {
@@ -172,7 +171,7 @@ Tensor record_copy(const Tensor& source) {
     AffineView identity;
     identity.starts.resize(node.rank());
     for (int axis = 0; axis < node.rank(); ++axis) identity.walks.push_back({axis, axis, 1});
-    set_view(node, std::move(identity));
+    set_view(node, identity);
   });
 }
 

@@ -51,6 +51,11 @@ class Operand {
     }
   }
   Operand(Extent extent, Caller caller = Caller::current()) : Operand(extent.value(), caller) {}
+  // Not defaulted, so that an argument is built where it is read. A trivial one is built and then copied by
+  // wider loads, which stall the processor for a fifth of the time that recording takes.
+  Operand(const Operand& other)
+      : tensor_(other.tensor_), caller_(other.caller_), bits_(other.bits_), dtype_(other.dtype_) {}
+  Operand& operator=(const Operand&) = default;
 
   // Null for a number.
   const Tensor* tensor() const { return tensor_; }

@@ -62,7 +62,15 @@ class Shape {
       copy_heap();
   }
   Shape(Shape&& other) noexcept : size_(std::exchange(other.size_, 0)), extents_(other.extents_) {}
-  Shape& operator=(Shape other) noexcept {
+  Shape& operator=(const Shape& other) {
+    if (this == &other) return *this;
+    if (!is_inline() || !other.is_inline()) [[unlikely]]
+      return *this = Shape(other);
+    size_ = other.size_;
+    extents_ = other.extents_;
+    return *this;
+  }
+  Shape& operator=(Shape&& other) noexcept {
     std::swap(size_, other.size_);
     std::swap(extents_, other.extents_);
     return *this;

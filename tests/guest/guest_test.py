@@ -1,4 +1,4 @@
-"""Runs the program that PLAIT_GUEST names, for what only a whole process shows: the disk cache, start and exit."""
+"""Runs the program that PLAIT_GUEST names, for what only a whole process shows: disk cache, start, exit."""
 
 import os
 import shutil

@@ -16,6 +16,8 @@ set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${PLAIT_WERROR}>:-Werror>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # These two misfire inside std::string, std::optional and std::variant.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+else() # Clang reports what libstdc++ 12's stable algorithms use inside themselves.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 
 # The interpreter and constant folding must round every operation, as kernels do.

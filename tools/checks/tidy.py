@@ -11,8 +11,14 @@ from pathlib import Path
 
 from checks.includes import closure
 
-# The compile commands may be GCC's, and name warnings that Clang lacks.
-CLANG_TIDY = ("clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option")
+# The compile commands may be GCC's, and name warnings that Clang lacks. They also lack the flag that
+# cmake/compiler.cmake gives to Clang alone.
+CLANG_TIDY = (
+    "clang-tidy-19",
+    "--quiet",
+    "--extra-arg=-Wno-unknown-warning-option",
+    "--extra-arg=-Wno-deprecated-declarations",
+)
 
 
 def fingerprint(root: Path, file: Path, settings: str) -> str:

@@ -2,6 +2,9 @@
 
 #include <absl/strings/str_join.h>
 
+#include "runtime/cuda/devices.h"
+#include "runtime/errors.h"
+
 namespace plait::detail {
 
 std::string describe(DType dtype) { return std::string(ir::name(to_ir(dtype))); }
@@ -25,7 +28,15 @@ std::string Call::message(std::string_view problem) const {
 }
 
 void Call::check_device(Device device) const {
-  if (device != cpu) fail<DeviceError>(describe(device), " is not available: the only device is cpu");
+  if (device == cpu) return;
+  if (device.kind != Device::Kind::cuda) fail<DeviceError>(describe(device), " does not exist");
+  try {
+    runtime::cuda_backend(device.index);
+  } catch (const runtime::DeviceFailure& failure) {
+    fail<DeviceError>(describe(device), " is not available: ", failure.what());
+  } catch (const runtime::BadSetting& failure) {
+    fail<Error>(failure.what());
+  }
 }
 
 void Call::check_same_device(const Tensor& a, const Tensor& b) const {

@@ -43,7 +43,7 @@ struct Call {
     return x;
   }
 
-  // Throws unless this build can use the device.
+  // Throws unless the device is available.
   void check_device(Device device) const;
   void check_same_device(const Tensor& a, const Tensor& b) const;
 

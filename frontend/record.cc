@@ -16,7 +16,10 @@ Node& node_of(const Tensor& tensor) { return *TensorAccess::node(tensor); }
 
 Tensor make_empty(DType dtype, const Shape& shape, Device device,
                   std::unique_ptr<const Layout> layout = nullptr) {
-  return make_stored(runtime::Buffer::allocate(0), dtype, shape, device, std::move(layout));
+  using runtime::Buffer;
+  return make_stored(device == cpu ? Buffer::allocate(0)
+                                   : Buffer::on_gpu(device.index, Buffer::Origin::pooled, nullptr, 0, {}),
+                     dtype, shape, device, std::move(layout));
 }
 
 // `complete` gives a new node its operands and attributes. It is not called if there are no elements.

@@ -29,6 +29,9 @@ struct Type {
 // In a statement's expressions, this variable is the lane: 0 to lanes - 1. Loops bind the other variables.
 inline constexpr int kLane = 0;
 
+// What a block of threads may have on every GPU.
+inline constexpr int64_t kMaxSharedBytes = int64_t{48} << 10;
+
 enum class Space : uint8_t {
   global,  // an argument of the launch
   shared,  // one for each block of GPU threads
@@ -41,6 +44,8 @@ struct Memory {
   int alignment = 1;     // of element 0, in bytes
   int64_t elements = 0;  // of shared and local memory
   bool written = false;
+  // Of shared memory, in the block's. Two that overlap are never in use between the same two barriers.
+  int64_t byte_offset = 0;
 };
 
 // Only the lanes where the conditions hold touch memory; the others' indices may be anything.
@@ -48,6 +53,8 @@ struct Access {
   int memory = 0;
   Expr index;  // in elements; may be negative in global memory
   Conditions conditions;
+  // The lanes are adjacent, and start on a multiple of their size or of 16 bytes, whichever is less.
+  bool aligned = false;
 };
 
 struct Constant {
@@ -168,6 +175,7 @@ struct Kernel {
   std::vector<Statement> body;
 
   int global_count() const;
+  int64_t shared_bytes() const;
   // The parallel, grid, block or lane loop, or null.
   const Loop* find_loop(LoopKind kind) const;
 };

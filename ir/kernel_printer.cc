@@ -33,7 +33,8 @@ class KernelPrinter {
     for (size_t id = 0; id < kernel_.memories.size(); ++id) {
       const Memory& memory = kernel_.memories[id];
       if (memory.space == Space::global) continue;
-      append("  ", kSpaceNames[static_cast<size_t>(memory.space)], " ", declaration(id), "\n");
+      append("  ", kSpaceNames[static_cast<size_t>(memory.space)], " ", declaration(id),
+             memory.space == Space::shared ? absl::StrCat(" at ", memory.byte_offset) : "", "\n");
     }
     print_body(kernel_.body);
     append("\n");
@@ -104,6 +105,7 @@ class KernelPrinter {
   }
 
   void print_conditions(const Access& access) {
+    if (access.aligned) append(" aligned");
     if (!access.conditions.empty()) append(" if ", to_string(access.conditions));
   }
 

@@ -49,6 +49,7 @@ class KernelVerifier {
   void verify_signature() {
     require(is_index_dtype(kernel_.index_dtype), "the index dtype is i32 or i64");
     require(kernel_.size_count >= 0, "the number of sizes is not negative");
+    require(kernel_.shared_bytes() <= kMaxSharedBytes, "shared memory is within its limit");
     const int globals = kernel_.global_count();
     for (int id = 0; id < std::ssize(kernel_.memories); ++id) {
       focus("m", id);
@@ -121,6 +122,7 @@ class KernelVerifier {
     require(static_cast<size_t>(access.memory) < kernel_.memories.size(), "a memory is one of the kernel's");
     verify(access.index);
     for (const Expr& condition : access.conditions) verify(condition);
+    require(!access.aligned || access.index.coefficient(kLane) == Expr(1), "an aligned access is adjacent");
     return kernel_.memories[access.memory];
   }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,7 +12,6 @@
 #include "ir/kernel.h"
 #include "ir/target.h"
 #include "runtime/buffer.h"
-#include "runtime/stage.h"
 
 namespace plait::runtime {
 
@@ -40,18 +40,20 @@ class Backend {
 
   virtual const ir::Target& target() const = 0;
   virtual BufferRef allocate(size_t bytes) const = 0;
+  virtual BufferRef borrow(const void* data, size_t bytes, std::function<void()> release) const = 0;
+  // These three come after all earlier launches, and have finished when they return.
   virtual void copy_to_host(std::span<std::byte> host, const std::byte* device) const = 0;
+  virtual void copy_from_host(std::byte* device, std::span<const std::byte> host) const = 0;
+  virtual void synchronize() const = 0;
 
   // With a kernel's text and plait's own build, it determines what `compile` gives, in any process.
   virtual const std::string& identity() const = 0;
 
-  // These three throw CompilerGone.
+  // On a CPU, these two throw CompilerGone.
   virtual std::string compile(const ir::Kernel& kernel) const = 0;
   // `code` is what `compile` gave for the kernel. Throws std::runtime_error if the device refuses it.
   virtual std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel,
                                                      std::string_view code) const = 0;
-  // For a stage that comes after the plan.
-  virtual std::string to_text(const ir::Kernel& kernel, Stage stage) const = 0;
 };
 
 }  // namespace plait::runtime

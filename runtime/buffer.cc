@@ -21,8 +21,15 @@ BufferRef Buffer::borrow(const void* data, size_t bytes, std::function<void()> r
   return BufferRef(new Buffer(Origin::borrowed, const_cast<void*>(data), bytes, std::move(release)));
 }
 
+BufferRef Buffer::on_gpu(int gpu, Origin origin, const void* data, size_t bytes,
+                         std::function<void()> release) {
+  BufferRef buffer(new Buffer(origin, const_cast<void*>(data), bytes, std::move(release)));
+  buffer->gpu_ = gpu;
+  return buffer;
+}
+
 Buffer::~Buffer() {
-  if (origin_ == Origin::pooled && data_ != nullptr) free_block(data_, size_);
+  if (origin_ == Origin::pooled && gpu_ == kOnHost && data_ != nullptr) free_block(data_, size_);
   if (release_) release_();
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
 
 #include "runtime/free_list.h"
@@ -26,6 +27,9 @@ class Buffer : public Pooled<Buffer> {
   // `release`, if not empty, is called once the last reference is gone.
   static BufferRef adopt(void* data, size_t bytes, std::function<void()> release);
   static BufferRef borrow(const void* data, size_t bytes, std::function<void()> release);
+  // Memory that the host cannot read. Only `release` frees it.
+  static BufferRef on_gpu(int gpu, Origin origin, const void* data, size_t bytes,
+                          std::function<void()> release);
 
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -35,6 +39,7 @@ class Buffer : public Pooled<Buffer> {
   std::byte* mutable_data() const;
   size_t size() const { return size_; }
   Origin origin() const { return origin_; }
+  std::optional<int> gpu() const { return gpu_ == kOnHost ? std::nullopt : std::optional(gpu_); }
 
   int64_t use_count() const { return references_.load(std::memory_order_acquire); }
   bool is_shared() const { return use_count() > 1; }
@@ -42,12 +47,14 @@ class Buffer : public Pooled<Buffer> {
 
  private:
   friend class BufferRef;
+  static constexpr int kOnHost = -1;
 
   Buffer(Origin origin, void* data, size_t bytes, std::function<void()> release)
       : origin_(origin), data_(static_cast<std::byte*>(data)), size_(bytes), release_(std::move(release)) {}
 
   std::atomic<int64_t> references_ = 1;
   Origin origin_;
+  int gpu_ = kOnHost;
   std::byte* data_;
   size_t size_;
   std::function<void()> release_;

@@ -6,13 +6,20 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "runtime/settings.h"
+#include "ir/target.h"
 #include "runtime/stage.h"
 
 namespace plait::runtime {
 
-// Takes the graph as far as the stage. It touches no cache and no counter.
-std::string describe(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Settings& settings,
+// A GPU architecture such as "sm_90", or a CPU by LLVM's name for it. Throws std::invalid_argument.
+ir::Target named_target(const std::string& name);
+
+// The target with that name or, if the name is empty, `own` if it has the stage and else a usual one that
+// has. Throws std::invalid_argument.
+ir::Target target_to_describe(Stage stage, const std::string& name, const ir::Target& own);
+
+// Takes the graph as far as the stage, which the target has. It touches no cache and no counter.
+std::string describe(const ir::Graph& graph, const std::vector<int64_t>& sizes, const ir::Target& target,
                      Stage stage);
 
 }  // namespace plait::runtime

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <functional>
 #include <string>
 #include <utility>
 
@@ -14,6 +13,7 @@
 #include "runtime/describe.h"
 #include "runtime/errors.h"
 #include "runtime/kernel_cache.h"
+#include "runtime/snapshot.h"
 
 namespace plait::runtime {
 namespace {
@@ -22,10 +22,12 @@ namespace {
 constexpr int kMemoryCost = 4;
 
 // One write a stage, so that it is out before a later stage can fail, and threads do not mix their lines.
-void print_stages(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Settings& settings) {
+void print_stages(const ir::Graph& graph, const std::vector<int64_t>& sizes, const ir::Target& target,
+                  const Settings& settings) {
   for (const Stage stage : settings.dump) {
+    if (!has_stage(target, stage)) continue;
     const std::string text =
-        "==== plait: " + std::string(name(stage)) + " ====\n" + describe(graph, sizes, settings, stage);
+        "==== plait: " + std::string(name(stage)) + " ====\n" + describe(graph, sizes, target, stage);
     std::fputs(text.c_str(), stderr);
   }
 }
@@ -68,38 +70,6 @@ class Memory {
   absl::InlinedVector<BufferRef, 16> temporaries_;
 };
 
-// The inputs as they were before a plan overwrote any.
-class Snapshot {
- public:
-  Snapshot(const ir::Plan& plan, const GraphArguments& arguments)
-      : inputs_(arguments.inputs.begin(), arguments.inputs.end()) {
-    for (const ir::PlanBuffer& buffer : plan.buffers) {
-      if (!buffer.expendable) continue;
-      const std::byte* begin = arguments.inputs[buffer.index];
-      const std::byte* end = begin + buffer.bytes.evaluate(arguments.sizes);
-      const Copy& copy = copies_.emplace_back(Copy{const_cast<std::byte*>(begin), {begin, end}});
-      for (const std::byte*& input : inputs_) {
-        if (!std::less()(input, begin) && std::less()(input, end))
-          input = copy.bytes.data() + (input - begin);
-      }
-    }
-  }
-
-  std::span<const std::byte* const> inputs() const { return inputs_; }
-
-  void restore() const {
-    for (const Copy& copy : copies_) std::ranges::copy(copy.bytes, copy.original);
-  }
-
- private:
-  struct Copy {
-    std::byte* original;
-    std::vector<std::byte> bytes;
-  };
-  std::vector<const std::byte*> inputs_;
-  std::vector<Copy> copies_;
-};
-
 using ArgumentWords = absl::InlinedVector<uint64_t, 128>;
 
 void pack_arguments(const ir::Launch& launch, const Memory& memory, const GraphArguments& arguments,
@@ -118,9 +88,10 @@ size_t argument_count(const ir::Launch& launch) {
 
 }  // namespace
 
-Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Settings& settings)
-    : backend_(settings.cpu) {
-  print_stages(graph, sizes, settings);
+Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
+                       const Settings& settings)
+    : backend_(&backend) {
+  print_stages(graph, sizes, backend.target(), settings);
   ir::SizeOracle oracle(sizes);
   plan_ = passes::build_plan(graph, backend_->target(), {.fuse = settings.fuse}, oracle);
   counters.plans_built.add();
@@ -168,12 +139,10 @@ void Executable::launch_all(const GraphArguments& arguments, std::span<std::byte
 }
 
 void Executable::run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
-  const Snapshot snapshot(plan_, arguments);
+  const Snapshot snapshot(*backend_, *reference_, arguments);
   try {
     launch_all(arguments, outputs);
-    const std::vector<const std::byte*> results(outputs.begin(), outputs.end());
-    const GraphArguments before{snapshot.inputs(), arguments.scalars, arguments.sizes};
-    if (const auto mismatch = find_mismatch(*reference_, before, results)) {
+    if (const auto mismatch = snapshot.find_mismatch(outputs)) {
       throw Mismatch("PLAIT_CHECK: compiled code disagrees with the interpreter: " + *mismatch + "\n" +
                      to_string(*reference_));
     }

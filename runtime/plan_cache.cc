@@ -36,10 +36,10 @@ struct Key {
   }
 };
 
-Key key_of(const Signature& signature, const Settings& settings) {
+Key key_of(const Signature& signature, const Backend& backend, const Settings& settings) {
   const std::string_view bytes(reinterpret_cast<const char*>(signature.structure.data()),
                                signature.structure.size_bytes());
-  return {bytes, settings.cpu, settings.fuse, settings.check};
+  return {bytes, &backend, settings.fuse, settings.check};
 }
 
 struct Variant {
@@ -126,21 +126,22 @@ class RecentFamilies {
 };
 
 std::shared_ptr<const Variant> build_variant(const Family* family, std::span<const int64_t> slots,
-                                             const Settings& settings, GraphBuilder build) {
+                                             const Backend& backend, const Settings& settings,
+                                             GraphBuilder build) {
   SlotPattern pattern = family == nullptr ? SlotPattern(slots) : family->latest_pattern().widened(slots);
   std::vector<int64_t> sizes;
   pattern.match(slots, sizes);
   ir::Graph graph = build(pattern.expressions());
   graph.size_count = static_cast<int>(sizes.size());
   return std::make_shared<const Variant>(
-      Variant{std::move(pattern), Executable(std::move(graph), sizes, settings), slots.size()});
+      Variant{std::move(pattern), Executable(std::move(graph), sizes, backend, settings), slots.size()});
 }
 
 }  // namespace
 
-const Executable& find_executable(const Signature& signature, const Settings& settings, GraphBuilder build,
-                                  std::vector<int64_t>& sizes) {
-  const Key key = key_of(signature, settings);
+const Executable& find_executable(const Signature& signature, const Backend& backend,
+                                  const Settings& settings, GraphBuilder build, std::vector<int64_t>& sizes) {
+  const Key key = key_of(signature, backend, settings);
   RecentFamilies& recent = PerThread<RecentFamilies>::get();
   const Family* family = recent.find(key);
   const auto find = [&] { return family == nullptr ? nullptr : family->find(signature.slots, sizes); };
@@ -150,7 +151,8 @@ const Executable& find_executable(const Signature& signature, const Settings& se
   family = recent.remember(shared.find(key));
   if (const Executable* executable = find()) return *executable;
 
-  const std::shared_ptr<const Variant> variant = build_variant(family, signature.slots, settings, build);
+  const std::shared_ptr<const Variant> variant =
+      build_variant(family, signature.slots, backend, settings, build);
   family = recent.remember(shared.update(key, [&](const FamilyRef& earlier) {
     return std::make_shared<const Family>(key, earlier.get(), variant);
   }));

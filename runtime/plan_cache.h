@@ -26,8 +26,8 @@ using GraphBuilder = absl::FunctionRef<ir::Graph(std::span<const ir::Expr> slots
 
 // Finds or builds an executable that serves the signature, and leaves the values of its size parameters in
 // `sizes`. The result is valid until this thread's next call.
-const Executable& find_executable(const Signature& signature, const Settings& settings, GraphBuilder build,
-                                  std::vector<int64_t>& sizes);
+const Executable& find_executable(const Signature& signature, const Backend& backend,
+                                  const Settings& settings, GraphBuilder build, std::vector<int64_t>& sizes);
 
 // On the estimated size of the keys, plans and code. Returns the previous limit.
 size_t set_plan_cache_limit(size_t bytes);

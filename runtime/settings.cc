@@ -115,6 +115,7 @@ Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable) {
           .cpu = parse_cpu(read("PLAIT_CPU")),
           .threads = parse_threads(read("PLAIT_THREADS")),
           .dump = parse_stages(read("PLAIT_DUMP")),
+          .nvrtc = read("PLAIT_NVRTC").value,
           .disk_cache = parse_disk_cache(read)};
 }
 

@@ -22,6 +22,7 @@ struct Settings {
   const Backend* cpu = nullptr;  // PLAIT_CPU
   int threads = 1;               // PLAIT_THREADS, or else the CPUs that the process may run on
   std::vector<Stage> dump;       // PLAIT_DUMP
+  std::string nvrtc;             // PLAIT_NVRTC
   DiskCache disk_cache;          // PLAIT_CACHE, PLAIT_CACHE_DIR, PLAIT_CACHE_MB
 };
 

@@ -27,7 +27,28 @@ plait_add_suite(passes plait_test_support)
 plait_add_suite(frontend plait_test_support)
 plait_add_suite(process plait_frontend)
 plait_add_suite(random plait_test_support)
+set_tests_properties(random PROPERTIES ENVIRONMENT GTEST_FILTER=-CudaPrograms.*)
 plait_add_suite(workloads plait_workloads)
+
+# A libcuda.so.1 that runs kernels on the host, in a folder of its own so that nothing finds it by accident.
+plait_glob(sources fake_cuda/*.cc)
+add_library(plait_fake_cuda SHARED ${sources})
+target_link_libraries(plait_fake_cuda PRIVATE plait_ir ${CMAKE_DL_LIBS})
+target_compile_options(plait_fake_cuda PRIVATE -O1)
+target_compile_definitions(plait_fake_cuda PRIVATE PLAIT_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+                                                   PLAIT_SHIM_PRELUDE="${CMAKE_CURRENT_SOURCE_DIR}/fake_cuda/prelude.h")
+set_target_properties(plait_fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_cuda)
+set(on_fake_cuda LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:plait_fake_cuda>
+                 PLAIT_NVRTC=set:$<TARGET_FILE:plait_fake_cuda>)
+
+plait_add_suite(cuda_driver plait_test_support plait_fake_cuda)
+set(fake_cuda_tests cuda_driver)
+if(NOT PLAIT_SANITIZE) # The sanitizers cannot follow the fibers of a block.
+  plait_add_suite(cuda plait_test_support) # tools/gpu-check runs this same program on a real device.
+  add_dependencies(cuda_tests plait_fake_cuda)
+  add_test(NAME cuda.random COMMAND random_tests --gtest_filter=CudaPrograms.*)
+  list(APPEND fake_cuda_tests cuda cuda.random)
+endif()
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 add_test(NAME tools.checks COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/checks_test.py)
@@ -64,3 +85,4 @@ endif()
 # For the programs that do not link plait_no_disk_cache.
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT_MODIFICATION PLAIT_CACHE=set:0)
+set_property(TEST ${fake_cuda_tests} APPEND PROPERTY ENVIRONMENT_MODIFICATION ${on_fake_cuda})

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "frontend/engine/backlog.h"
+#include "frontend/engine/devices.h"
 #include "frontend/engine/encoding.h"
 #include "frontend/engine/expendable.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/strides.h"
 #include "frontend/engine/walk.h"
-#include "runtime/describe.h"
 #include "runtime/per_thread.h"
 #include "runtime/plan_cache.h"
 
@@ -52,9 +52,9 @@ struct IdleWorkspace {
 // It takes the thread's workspace for its own, as freeing a buffer runs a user's code, which may evaluate.
 class Evaluation {
  public:
-  Evaluation()
+  explicit Evaluation(Device device)
       : settings_(runtime::settings()),
-        backend_(*settings_.cpu),
+        backend_(backend_of(device)),
         idle_(runtime::PerThread<IdleWorkspace>::get().workspace),
         work_(idle_ != nullptr ? std::move(idle_) : std::make_unique<Workspace>()) {}
   Evaluation(const Evaluation&) = delete;
@@ -105,12 +105,17 @@ class Evaluation {
       run();
       return backend_.copy_to_host(destination, node.address());
     }
-    work_->outputs.push_back({static_cast<ir::NodeId>(place), 1});
+    // Only a CPU writes to the destination itself.
+    const bool on_host = node.device == cpu;
+    work_->outputs.push_back({static_cast<ir::NodeId>(place), on_host ? 1 : ir::kBufferAlignment});
     commit();
-    run_into(destination);
+    if (on_host && !reads_from(destination)) return run(destination.data());
+    const runtime::BufferRef staging = backend_.allocate(destination.size());
+    run(staging->mutable_data());
+    backend_.copy_to_host(destination, staging->data());
   }
 
-  std::string describe(std::span<Node* const> nodes, runtime::Stage stage) {
+  ir::Graph graph_of(std::span<Node* const> nodes, const ir::Target& target) {
     survey(nodes, Purpose::store);
     const Walk& walk = work_->walk;
     std::vector<ir::Output>& outputs = work_->outputs;
@@ -119,10 +124,10 @@ class Evaluation {
         outputs.push_back({static_cast<ir::NodeId>(place)});
       }
     }
-    encode(walk, work_->retention, work_->expendables, outputs, backend_.target(), work_->encoding);
+    encode(walk, work_->retention, work_->expendables, outputs, target, work_->encoding);
     work_->walk.finish();
     const std::vector<ir::Expr> constants(work_->encoding.slots.begin(), work_->encoding.slots.end());
-    return runtime::describe(decode(work_->encoding.structure, constants), {}, settings_, stage);
+    return decode(work_->encoding.structure, constants);
   }
 
  private:
@@ -182,8 +187,8 @@ class Evaluation {
   void run(std::byte* last_output = nullptr) {
     const Encoding& encoding = work_->encoding;
     const auto build = [&](std::span<const ir::Expr> slots) { return decode(encoding.structure, slots); };
-    const runtime::Executable& executable =
-        runtime::find_executable({encoding.structure, encoding.slots}, settings_, build, work_->sizes);
+    const runtime::Executable& executable = runtime::find_executable(
+        {encoding.structure, encoding.slots}, backend_, settings_, build, work_->sizes);
 
     for (Result& result : work_->results) {
       const std::optional<int> input = executable.input_that_holds(work_->output_addresses.size());
@@ -198,14 +203,10 @@ class Evaluation {
     is_published_ = true;
   }
 
-  void run_into(std::span<std::byte> destination) {
-    const auto overlaps = [&](const runtime::BufferRef& input) {
-      return input->overlaps(destination.data(), destination.size());
-    };
-    if (std::ranges::none_of(work_->input_buffers, overlaps)) return run(destination.data());
-    const runtime::BufferRef staging = backend_.allocate(destination.size());
-    run(staging->mutable_data());
-    backend_.copy_to_host(destination, staging->data());
+  bool reads_from(std::span<const std::byte> memory) const {
+    return std::ranges::any_of(work_->input_buffers, [&](const runtime::BufferRef& input) {
+      return input->overlaps(memory.data(), memory.size());
+    });
   }
 
   const runtime::Settings& settings_;
@@ -217,24 +218,25 @@ class Evaluation {
 
 }  // namespace
 
-void store(std::span<Node* const> nodes) { Evaluation().store(nodes); }
+void store(std::span<Node* const> nodes) { Evaluation(nodes.front()->device).store(nodes); }
 
-void store_unasked(Node& node, Judge judge) { Evaluation().relieve(node, judge); }
+void store_unasked(Node& node, Judge judge) { Evaluation(node.device).relieve(node, judge); }
 
 void read(Node& node, std::byte* destination) {
   if (node.numel == 0) return;
   const std::span bytes(destination, node.nbytes());
   if (node.is_stored()) {
-    if (is_contiguous(node)) return runtime::settings().cpu->copy_to_host(bytes, node.address());
-    if (node.numel <= kMostGatheredOnHost && !node.owner().buffer->overlaps(destination, bytes.size())) {
+    if (is_contiguous(node)) return backend_of(node.device).copy_to_host(bytes, node.address());
+    if (node.device == cpu && node.numel <= kMostGatheredOnHost &&
+        !node.owner().buffer->overlaps(destination, bytes.size())) {
       return gather(node, destination);
     }
   }
-  Evaluation().read(node, bytes);
+  Evaluation(node.device).read(node, bytes);
 }
 
-std::string describe_evaluation(std::span<Node* const> nodes, runtime::Stage stage) {
-  return Evaluation().describe(nodes, stage);
+ir::Graph graph_of(std::span<Node* const> nodes, const ir::Target& target) {
+  return Evaluation(cpu).graph_of(nodes, target);
 }
 
 }  // namespace plait::detail

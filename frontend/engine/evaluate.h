@@ -4,17 +4,16 @@
 #include <cstddef>
 #include <optional>
 #include <span>
-#include <string>
 
 #include <absl/functional/function_ref.h>
 
 #include "frontend/engine/node.h"
 #include "frontend/engine/retention.h"
-#include "runtime/stage.h"
+#include "ir/target.h"
 
 namespace plait::detail {
 
-// Each node is its own owner.
+// There is at least one. Each is its own owner, and all are on one device.
 void store(std::span<Node* const> nodes);
 // Walks from the node, and stores its owner if `judge` finds a purpose in that.
 using Judge = absl::FunctionRef<std::optional<Purpose>(const Walk&)>;
@@ -24,6 +23,6 @@ void store_unasked(Node& node, Judge judge);
 void read(Node& node, std::byte* destination);
 
 // The work of computing the nodes, none of which is empty. It changes nothing.
-std::string describe_evaluation(std::span<Node* const> nodes, runtime::Stage stage);
+ir::Graph graph_of(std::span<Node* const> nodes, const ir::Target& target);
 
 }  // namespace plait::detail

@@ -13,7 +13,10 @@ void rethrow_as_error(const Call& call) {
   } catch (const Error&) {
     throw;
   } catch (const runtime::OutOfMemory& failure) {
-    call.fail<MemoryError>("cannot allocate ", failure.bytes(), " bytes");
+    call.fail<MemoryError>("cannot allocate ", failure.bytes(), " bytes",
+                           failure.place() == runtime::OutOfMemory::Place::device ? " on the device" : "");
+  } catch (const runtime::DeviceFailure& failure) {
+    call.fail<DeviceError>(failure.what());
   } catch (const std::bad_alloc&) {
     call.fail<MemoryError>("out of memory");
   } catch (const ir::InternalError& failure) {

@@ -3,10 +3,13 @@
 
 #include <plait/engine.h>
 
+#include "frontend/engine/devices.h"
 #include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
 #include "runtime/counters.h"
 #include "runtime/cpu/allocator.h"
+#include "runtime/cuda/devices.h"
+#include "runtime/describe.h"
 #include "runtime/settings.h"
 
 namespace plait {
@@ -15,21 +18,24 @@ namespace {
 using detail::Call;
 
 runtime::Stage to_runtime(Stage stage, const Call& call) {
-  static_assert(static_cast<int>(Stage::assembly) == static_cast<int>(runtime::Stage::assembly));
-  if (stage > Stage::assembly) call.fail<Error>("there is no stage number ", static_cast<int>(stage));
+  static_assert(static_cast<int>(Stage::ptx) == static_cast<int>(runtime::Stage::ptx));
+  if (stage > Stage::ptx) call.fail<Error>("there is no stage number ", static_cast<int>(stage));
   return static_cast<runtime::Stage>(stage);
 }
 
 }  // namespace
 
-std::string dump(const Tensors& tensors, Stage stage, Caller caller) {
+std::string dump(const Tensors& tensors, Stage stage, const std::string& target, Caller caller) {
   const Call call{"dump", caller};
   return detail::with_public_errors(call, [&] {
     std::vector<detail::Node*> nodes;
     for (const Tensor& tensor : tensors) {
-      if (call.defined(tensor).numel() != 0) nodes.push_back(detail::TensorAccess::node(tensor));
+      call.check_same_device(call.defined(tensors.front()), call.defined(tensor));
+      if (tensor.numel() != 0) nodes.push_back(detail::TensorAccess::node(tensor));
     }
-    return detail::describe_evaluation(nodes, to_runtime(stage, call));
+    const ir::Target& own = detail::backend_of(tensors.empty() ? cpu : tensors.front().device()).target();
+    const ir::Target chosen = runtime::target_to_describe(to_runtime(stage, call), target, own);
+    return runtime::describe(graph_of(nodes, chosen), {}, chosen, to_runtime(stage, call));
   });
 }
 
@@ -49,8 +55,9 @@ void set_num_threads(int count, Caller caller) {
   runtime::set_thread_count(count);
 }
 
-void release_memory() { runtime::release_pooled_memory(); }
-
-void synchronize(Device device, Caller caller) { Call{"synchronize", caller}.check_device(device); }
+void release_memory() {
+  runtime::release_pooled_memory();
+  runtime::release_pooled_device_memory();
+}
 
 }  // namespace plait

@@ -6,6 +6,7 @@
 #include <plait/creation.h>
 #include <plait/storage.h>
 
+#include "frontend/engine/devices.h"
 #include "frontend/engine/failure.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/strides.h"
@@ -48,8 +49,9 @@ Storage Storage::borrow(const void* data, size_t nbytes, std::function<void()> r
   call.check_device(device);
   if (data == nullptr && nbytes != 0) call.fail<Error>("the address of ", nbytes, " bytes is null");
   if (!std::in_range<int64_t>(nbytes)) call.fail<ShapeError>(nbytes, " bytes do not fit in 63 bits");
-  return detail::with_public_errors(
-      call, [&] { return TensorAccess::wrap(runtime::Buffer::borrow(data, nbytes, std::move(release))); });
+  return detail::with_public_errors(call, [&] {
+    return TensorAccess::wrap(detail::backend_of(device).borrow(data, nbytes, std::move(release)));
+  });
 }
 
 Storage::Storage(const Storage& other)
@@ -65,6 +67,10 @@ Storage& Storage::operator=(Storage other) noexcept {
 Storage::~Storage() { delete buffer_; }
 
 size_t Storage::nbytes() const { return buffer_of(*this, {"nbytes", Caller()})->size(); }
+
+Device Storage::device() const { return detail::device_of(*buffer_of(*this, {"device", Caller()})); }
+
+const void* Storage::data() const { return buffer_of(*this, {"data", Caller()})->data(); }
 
 Tensor detail::adopt(void* data, size_t count, DType dtype, Shape shape, std::function<void()> release,
                      Caller caller) {
@@ -113,7 +119,7 @@ Tensor from_storage(Storage storage, DType dtype, Shape shape, std::optional<Str
   }
   return detail::with_public_errors(call, [&] {
     detail::Layout layout{{}, std::move(steps), static_cast<int64_t>(byte_offset)};
-    return detail::make_stored(buffer, dtype, shape, cpu,
+    return detail::make_stored(buffer, dtype, shape, detail::device_of(*buffer),
                                std::make_unique<detail::Layout>(std::move(layout)));
   });
 }

@@ -50,33 +50,40 @@ struct Teams {
   Conditions writes;  // picks one thread of each member
 };
 
-State combine_in_shared_memory(Scope& scope, const Teams& teams, const Accumulator& accumulator,
-                               const State& state) {
-  const int lanes = lanes_in(scope, state);
-  const auto slot_of = [&](const Expr& member) {
-    return (member * teams.teams + teams.team) * lanes + (lanes > 1 ? Expr::variable(ir::kLane) : Expr(0));
-  };
-  // A loop around this may come back while a slower thread still reads.
-  scope.add(ir::Barrier{});
-  std::vector<int> memories;
-  for (const ValueId value : state) {
-    const int64_t elements = int64_t{teams.members} * teams.teams * lanes;
-    memories.push_back(scope.add_memory(ir::Space::shared, scope.type_of(value).dtype, elements));
-    scope.add(ir::Store{
-        .access = {memories.back(), slot_of(teams.member), teams.writes}, .value = value, .lanes = lanes});
+// Every member's state, where all of its team can read it. All such meetings use the same memory, which no
+// tile needs: where there are tiles, threads share out no reduction.
+class Meeting {
+ public:
+  Meeting(Scope& scope, Teams teams, const State& state)
+      : teams_(std::move(teams)), lanes_(lanes_in(scope, state)) {
+    // A slower thread may still be reading the last meeting's.
+    scope.add(ir::Barrier{});
+    int64_t offset = 0;
+    for (const ValueId value : state) {
+      const int64_t elements = int64_t{teams_.members} * teams_.teams * lanes_;
+      memories_.push_back(scope.add_shared_memory(scope.type_of(value).dtype, elements, offset));
+      scope.add(ir::Store{
+          .access = slot(memories_.back(), teams_.member, teams_.writes), .value = value, .lanes = lanes_});
+    }
+    scope.add(ir::Barrier{});
   }
-  scope.add(ir::Barrier{});
 
-  const auto read = [&](const Scope& inner, const Expr& member) {
-    State part;
-    for (const int memory : memories) part.push_back(inner.load({memory, slot_of(member), {}}, lanes));
-    return part;
-  };
-  return scope.loop(ir::LoopKind::serial, 1, teams.members, read(scope, 0),
-                    [&](Scope& inner, const Expr& member, const State& current) {
-                      return accumulator.merge(inner, current, read(inner, member));
-                    });
-}
+  State state_of(const Scope& scope, const Expr& member) const {
+    State state;
+    for (const int memory : memories_) state.push_back(scope.load(slot(memory, member, {}), lanes_));
+    return state;
+  }
+
+ private:
+  ir::Access slot(int memory, const Expr& member, Conditions conditions) const {
+    const Expr lane = lanes_ > 1 ? Expr::variable(ir::kLane) : Expr(0);
+    return {memory, (member * teams_.teams + teams_.team) * lanes_ + lane, std::move(conditions), lanes_ > 1};
+  }
+
+  Teams teams_;
+  int lanes_;
+  std::vector<int> memories_;
+};
 
 }  // namespace
 
@@ -95,18 +102,19 @@ State combine_threads(Scope& scope, const Loops& loops, Threads kind, const Accu
   const Expr& row = loops.thread(Threads::rows);
   if (schedule.threads(kind) == 1) return state;
   if (kind == Threads::rows) {
-    return combine_in_shared_memory(scope, {lane, schedule.lane_threads, row, schedule.row_threads, {}},
-                                    accumulator, state);
+    const Meeting rows(scope, {lane, schedule.lane_threads, row, schedule.row_threads, {}}, state);
+    return scope.loop(ir::LoopKind::serial, 1, schedule.row_threads, rows.state_of(scope, 0),
+                      [&](Scope& inner, const Expr& member, const State& current) {
+                        return accumulator.merge(inner, current, rows.state_of(inner, member));
+                      });
   }
   state =
       combine_in_warp(scope, lane, std::min(schedule.lane_threads, kWarpSize), accumulator, std::move(state));
   if (schedule.lane_threads <= kWarpSize) return state;
-  const Teams warps{row,
-                    schedule.row_threads,
-                    floor_div(lane, kWarpSize),
-                    schedule.lane_threads / kWarpSize,
-                    {-mod(lane, kWarpSize)}};
-  return combine_in_shared_memory(scope, warps, accumulator, state);
+  const int count = schedule.lane_threads / kWarpSize;
+  const Meeting warps(
+      scope, {row, schedule.row_threads, floor_div(lane, kWarpSize), count, {-mod(lane, kWarpSize)}}, state);
+  return combine_in_warp(scope, lane, count, accumulator, warps.state_of(scope, mod(lane, count)));
 }
 
 }  // namespace plait::passes

@@ -46,6 +46,8 @@ void add_guards(Conditions& conditions, VariableSet variables, const Scope& scop
   }
 }
 
+bool has_adjacent_lanes(const ir::Access& access) { return access.index.coefficient(ir::kLane) == Expr(1); }
+
 class Lowering {
  public:
   Lowering(const Nest& nest, const Schedule& schedule)
@@ -127,7 +129,9 @@ class Lowering {
       for (const int variable : store.loops) shared_out |= schedule_.loops[variable].threads == kind;
       if (!shared_out) access.conditions.push_back(-loops_.thread(kind));
     }
-    const bool streams = schedule_.streams[&store - nest_.stores.data()] && access.conditions.empty();
+    const auto id = &store - nest_.stores.data();
+    const bool streams = schedule_.streams[id] && access.conditions.empty();
+    access.aligned = schedule_.aligned_stores[id] && has_adjacent_lanes(access);
     scope.add(
         ir::Store{std::move(access), value_of(store.value, scope), lanes_of(store.loops, scope), streams});
   }
@@ -225,6 +229,7 @@ class Lowering {
     ir::Access access{memory_of_[load.slot], scope.bounds().substitute(load.index, scope.positions),
                       open_conditions(load.conditions, scope)};
     add_guards(access.conditions, load.variables, scope);
+    access.aligned = schedule_.aligned_loads[id] && has_adjacent_lanes(access);
     for (int lane = 0; schedule_.prefetch[id] != 0 && lane < lanes;
          lane += kCacheLineBytes / byte_size(load.dtype)) {
       scope.add(

@@ -60,6 +60,16 @@ int Scope::add_memory(ir::Space space, DType dtype, int64_t elements) const {
   return static_cast<int>(kernel_->memories.size()) - 1;
 }
 
+int Scope::add_shared_memory(DType dtype, int64_t elements, int64_t& offset) const {
+  constexpr int kAlignment = 16;
+  const int id = add_memory(ir::Space::shared, dtype, elements);
+  ir::Memory& memory = kernel_->memories[id];
+  memory.alignment = kAlignment;
+  memory.byte_offset = (offset + kAlignment - 1) / kAlignment * kAlignment;
+  offset = memory.byte_offset + elements * byte_size(dtype);
+  return id;
+}
+
 ValueId Scope::add_value(ir::Type type) const {
   kernel_->types.push_back(type);
   return static_cast<ValueId>(kernel_->types.size()) - 1;

@@ -39,6 +39,8 @@ class Scope {
   int lanes() const { return lanes_; }
 
   int add_memory(ir::Space space, DType dtype, int64_t elements) const;
+  // At `offset`, which then moves past it.
+  int add_shared_memory(DType dtype, int64_t elements, int64_t& offset) const;
   ValueId add_value(ir::Type type) const;
   void add(ir::Statement statement) const { statements_->push_back(std::move(statement)); }
 

@@ -46,17 +46,19 @@ std::vector<ValueId> transpose(const Scope& scope, std::vector<ValueId> rows) {
 void for_each_patch(Scope& task, const Loops& loops, int across_step, int along_step,
                     absl::FunctionRef<void(Scope&, const Expr&, const Expr&)> body) {
   const Tile& tile = *loops.schedule().tile;
+  // A GPU's thread unrolls a whole tile's worth, so that all of its loads are in flight at once.
+  const bool on_gpu = loops.schedule().on_gpu;
+  const LoopKind kind = on_gpu ? LoopKind::unrolled : LoopKind::serial;
   const auto patches = [&](int variable, int step) {
-    return ceil_div(loops.span(task, variable).count, step);
+    return ceil_div(on_gpu ? loops.schedule().loops[variable].block : loops.span(task, variable).count, step);
   };
-  task.loop(LoopKind::serial, 0, patches(tile.along, along_step), {},
-            [&](Scope& outer, const Expr& along, const State&) {
-              return outer.loop(LoopKind::serial, 0, patches(tile.across, across_step), {},
-                                [&](Scope& inner, const Expr& across, const State&) {
-                                  body(inner, across * across_step, along * along_step);
-                                  return State();
-                                });
-            });
+  task.loop(kind, 0, patches(tile.along, along_step), {}, [&](Scope& outer, const Expr& along, const State&) {
+    return outer.loop(kind, 0, patches(tile.across, across_step), {},
+                      [&](Scope& inner, const Expr& across, const State&) {
+                        body(inner, across * across_step, along * along_step);
+                        return State();
+                      });
+  });
 }
 
 }  // namespace
@@ -64,9 +66,10 @@ void for_each_patch(Scope& task, const Loops& loops, int across_step, int along_
 int stage_tile(Scope& task, const Loops& loops, const Nest::Value& load, int source) {
   const Schedule& schedule = loops.schedule();
   const int64_t pitch = pitch_of(schedule);
-  const int memory = task.add_memory(schedule.on_gpu ? ir::Space::shared : ir::Space::local, load.dtype,
-                                     schedule.loops[schedule.tile->across].block * pitch);
+  const int64_t elements = schedule.loops[schedule.tile->across].block * pitch;
   if (schedule.on_gpu) {
+    int64_t offset = task.kernel().shared_bytes();
+    const int memory = task.add_shared_memory(load.dtype, elements, offset);
     task.add(ir::Barrier{});
     for_each_patch(task, loops, schedule.lane_threads, schedule.row_threads,
                    [&](Scope& scope, const Expr& x, const Expr& y) {
@@ -80,6 +83,7 @@ int stage_tile(Scope& task, const Loops& loops, const Nest::Value& load, int sou
     return memory;
   }
 
+  const int memory = task.add_memory(ir::Space::local, load.dtype, elements);
   const int width = schedule.tile->width;
   const Expr lane = Expr::variable(ir::kLane);
   for_each_patch(task, loops, width, width, [&](Scope& scope, const Expr& across, const Expr& along) {

@@ -23,6 +23,21 @@ bool is_narrow(const Expr& expr, const ir::Bounds& bounds, ir::SizeOracle& sizes
   });
 }
 
+bool has_narrow_terms(const Expr& expr, const ir::Bounds& bounds, ir::SizeOracle& sizes) {
+  Expr total = std::abs(expr.constant_term());
+  for (const ir::Term& term : expr.terms()) {
+    const std::optional<ir::Interval> range = bounds.interval(Expr(term));
+    if (!range) return false;
+    total = total + max(range->high, -range->low);
+    for (const ir::Atom& atom : term.factors) {
+      if (!atom.is_leaf() &&
+          !(has_narrow_terms(atom.left(), bounds, sizes) && has_narrow_terms(atom.right(), bounds, sizes)))
+        return false;
+    }
+  }
+  return sizes.is_at_most(total, kNarrowLimit);
+}
+
 }  // namespace
 
 std::optional<Tile> find_tile(const Nest& nest, const Estimates& estimates, VariableSet parallel, int along) {
@@ -49,6 +64,15 @@ DType narrowest_index_dtype(const Nest& nest, ir::SizeOracle& sizes) {
       std::ranges::all_of(nest.extents, [&](const Expr& extent) { return is_narrow(extent, bounds, sizes); });
   nest.for_each_expr([&](const Expr& expr) { narrow = narrow && is_narrow(expr, bounds, sizes); });
   return narrow ? DType::i32 : DType::i64;
+}
+
+bool has_narrow_terms(const Nest& nest, ir::SizeOracle& sizes) {
+  const ir::Bounds bounds(nest.extents, &sizes);
+  bool narrow = true;
+  const auto consider = [&](const Expr& expr) { narrow = narrow && has_narrow_terms(expr, bounds, sizes); };
+  std::ranges::for_each(nest.extents, consider);
+  nest.for_each_expr(consider);
+  return narrow;
 }
 
 bool is_aligned_along(const Expr& index, int variable, int64_t factor, ir::SizeOracle& sizes) {

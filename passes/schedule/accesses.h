@@ -14,6 +14,9 @@ std::optional<Tile> find_tile(const Nest& nest, const Estimates& estimates, Vari
 // i32 if every index, every part of one and every extent fits with room to spare; else i64.
 DType narrowest_index_dtype(const Nest& nest, ir::SizeOracle& sizes);
 
+// Whether, beyond that, no sum of some of an index's terms overflows an i32. In C++ none may wrap around.
+bool has_narrow_terms(const Nest& nest, ir::SizeOracle& sizes);
+
 // Whether the index is a multiple of `factor` wherever `variable` is, and rises by one with it.
 bool is_aligned_along(const Expr& index, int variable, int64_t factor, ir::SizeOracle& sizes);
 

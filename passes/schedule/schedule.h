@@ -16,6 +16,8 @@ enum class Threads : uint8_t { none, lanes, rows };
 struct LoopSchedule {
   int lanes = 1;
   Threads threads = Threads::none;
+  // Adjacent iterations go to adjacent threads, and not to the lanes of one.
+  bool interleaved = false;
   // Iterations in one task, if tasks share the loop out: a whole number of steps.
   int64_t block = 1;
   // If not 0, the loop never takes more steps than this, so values can be kept for each of them.
@@ -43,15 +45,19 @@ struct Schedule {
   std::optional<Tile> tile;
 
   std::vector<bool> kept;  // for each value: whether one loop keeps it for the later loops over its variable
-  std::vector<Expr> prefetch;  // for each value: how many elements ahead of a load to prefetch, or 0
-  std::vector<bool> streams;   // for each store: whether whole steps go past the cache
+  std::vector<Expr> prefetch;        // for each value: how many elements ahead of a load to prefetch, or 0
+  std::vector<bool> streams;         // for each store: whether whole steps go past the cache
+  std::vector<bool> aligned_loads;   // for each value: whether it is ir::Access::aligned
+  std::vector<bool> aligned_stores;  // likewise, for each store
   DType index_dtype = DType::i64;
 
   explicit Schedule(const Nest& nest)
       : loops(nest.extents.size()),
         kept(nest.values.size()),
         prefetch(nest.values.size()),
-        streams(nest.stores.size()) {}
+        streams(nest.stores.size()),
+        aligned_loads(nest.values.size()),
+        aligned_stores(nest.stores.size()) {}
 
   int threads(Threads kind) const {
     return kind == Threads::none ? 1 : kind == Threads::lanes ? lane_threads : row_threads;

@@ -14,11 +14,16 @@ namespace {
 using Kind = Nest::Value::Kind;
 
 constexpr int kBlockThreads = 256;
+constexpr int kLongRowThreads = 512;  // so that the fewest rows that are not split still fill a large GPU
 constexpr int kMaxBlockThreads = 1024;
 constexpr int64_t kTileExtent = 64;
 // Steps of a row that a thread is given if the block can grow, and the most that it can keep in registers.
 constexpr int kPreferredSteps = 4;
 constexpr int kMaxKeptSteps = 8;
+// Narrow accesses that a thread must have in flight to keep memory busy.
+constexpr int kInterleavedLanes = 4;
+// The rows of a block meet in shared memory, with a slot for each lane of each thread.
+constexpr int kMaxColumnLanes = 4;
 
 int power_of_two_covering(double count, int limit) {
   return static_cast<int>(
@@ -41,8 +46,7 @@ class GpuScheduler {
     // With nothing adjacent to read, threads are still better spent on the parallel loop than left idle.
     if (vectors_.empty() && !parallel_.empty() && !bounds_a_loop(parallel_.last()))
       vectors_.insert(parallel_.last());
-    for (const int variable : vectors_)
-      schedule_.loops[variable] = {.lanes = lanes_for(variable), .threads = Threads::lanes};
+    for (const int variable : vectors_) schedule_.loops[variable] = across_threads(variable);
 
     const VariableSet vector = vectors_ & parallel_;
     if (vector.empty()) {
@@ -57,7 +61,10 @@ class GpuScheduler {
     for (const int variable : parallel_) {
       schedule_.loops[variable].block = std::max(schedule_.loops[variable].block, schedule_.step(variable));
     }
-    schedule_.index_dtype = narrowest_index_dtype(nest_, sizes_);
+    mark_aligned_accesses();
+    const bool is_narrow =
+        narrowest_index_dtype(nest_, sizes_) == DType::i32 && has_narrow_terms(nest_, sizes_);
+    schedule_.index_dtype = is_narrow ? DType::i32 : DType::i64;
     return std::move(schedule_);
   }
 
@@ -68,21 +75,50 @@ class GpuScheduler {
                                [&](const Expr& extent) { return extent.variables().contains(variable); });
   }
 
-  // One widest access a thread, if some access can be that wide and there is work for every thread.
-  int lanes_for(int variable) const {
-    int narrowest = target_.vector_bytes;
+  bool is_aligned(const Expr& index, const Nest::Memory& memory, int variable, int lanes) const {
+    const int bytes = std::min(target_.vector_bytes, lanes * byte_size(memory.dtype));
+    return memory.alignment >= bytes &&
+           is_aligned_along(index, variable, bytes / byte_size(memory.dtype), sizes_);
+  }
+
+  // A thread's narrowest elements fill one widest access, unless its widest ones would then need more than
+  // two.
+  LoopSchedule across_threads(int variable) const {
+    const double extent = estimates_.extent(variable);
+    if (extent < 2 * target_.warp_size) return {.threads = Threads::lanes};
+    int lanes = 0;
     const auto consider = [&](const Expr& index, const Nest::Memory& memory) {
-      const int bytes = byte_size(memory.dtype);
-      if (memory.alignment >= target_.vector_bytes &&
-          is_aligned_along(index, variable, target_.vector_bytes / bytes, sizes_)) {
-        narrowest = std::min(narrowest, bytes);
-      }
+      const int filling = target_.vector_bytes / byte_size(memory.dtype);
+      if (filling > lanes && is_aligned(index, memory, variable, filling)) lanes = filling;
     };
     for (const Nest::Value& value : nest_.values) {
       if (value.kind == Kind::load) consider(value.index, nest_.memories[value.slot]);
     }
     for (const Nest::Store& store : nest_.stores) consider(store.index, nest_.memories[store.memory]);
-    return estimates_.extent(variable) < 2 * target_.warp_size ? 1 : target_.vector_bytes / narrowest;
+    if (lanes > 0) {
+      const int most = 2 * target_.vector_bytes / working_bytes(nest_, variable);
+      return {.lanes = std::min(lanes, most), .threads = Threads::lanes};
+    }
+    const bool is_long = extent >= kInterleavedLanes * target_.warp_size;
+    return {.lanes = is_long ? kInterleavedLanes : 1, .threads = Threads::lanes, .interleaved = true};
+  }
+
+  void mark_aligned_accesses() {
+    for (const int variable : vectors_) {
+      const LoopSchedule& loop = schedule_.loops[variable];
+      if (loop.lanes == 1 || loop.interleaved) continue;
+      for (Nest::ValueId id = 0; id < nest_.value_count(); ++id) {
+        const Nest::Value& value = nest_.values[id];
+        if (value.kind == Kind::load &&
+            is_aligned(value.index, nest_.memories[value.slot], variable, loop.lanes))
+          schedule_.aligned_loads[id] = true;
+      }
+      for (size_t id = 0; id < nest_.stores.size(); ++id) {
+        const Nest::Store& store = nest_.stores[id];
+        if (is_aligned(store.index, nest_.memories[store.memory], variable, loop.lanes))
+          schedule_.aligned_stores[id] = true;
+      }
+    }
   }
 
   double vectors_in(int variable) const {
@@ -107,7 +143,9 @@ class GpuScheduler {
     schedule_.lane_threads = target_.warp_size;
     schedule_.row_threads = kBlockThreads / target_.warp_size;
     const int64_t extent = tile.loads.size() > 1 ? kTileExtent / 2 : kTileExtent;
-    schedule_.loops[tile.along] = {.threads = Threads::lanes, .block = extent};
+    const auto lanes = static_cast<int>(extent / target_.warp_size);
+    schedule_.loops[tile.along] = {
+        .lanes = lanes, .threads = Threads::lanes, .interleaved = true, .block = extent};
     schedule_.loops[tile.across] = {.threads = Threads::rows, .block = extent};
   }
 
@@ -119,6 +157,7 @@ class GpuScheduler {
       if (value.is_loop() && value.variables == parallel_) down.insert(value.reduction.loops.first());
     }
     if (down.size() != 1 || estimates_.extent(down.first()) < target_.warp_size) return false;
+    schedule_.loops[along].lanes = std::min(schedule_.loops[along].lanes, kMaxColumnLanes);
     schedule_.lane_threads = power_of_two_covering(vectors_in(along), target_.warp_size);
     schedule_.row_threads = std::min(target_.warp_size, kBlockThreads / schedule_.lane_threads);
     schedule_.loops[down.first()].threads = Threads::rows;
@@ -134,7 +173,7 @@ class GpuScheduler {
     schedule_.lane_threads =
         longest <= target_.warp_size * kMaxKeptSteps
             ? few
-            : power_of_two_covering(longest / kPreferredSteps, fits ? kMaxBlockThreads : kBlockThreads);
+            : power_of_two_covering(longest / kPreferredSteps, fits ? kMaxBlockThreads : kLongRowThreads);
     add_rows(parallel_);
 
     for (const int variable : vectors_) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "passes/tuning.h"
+
 namespace plait::passes {
 namespace {
 
@@ -10,11 +12,13 @@ using Kind = Nest::Value::Kind;
 
 // An accumulator waits for its last update.
 constexpr double kLatency = 3;
+// Enough to break a near tie against vectors that leave too few tasks, as those across a split's chunks do.
+constexpr double kStarvedCost = 1.05;
 
 class CostModel {
  public:
   CostModel(const Nest& nest, const Estimates& estimates, const ir::Target& target)
-      : nest_(nest), estimates_(estimates), target_(target) {
+      : nest_(nest), estimates_(estimates), target_(target), parallel_(parallel_loops(nest)) {
     for (int variable = 0; variable < nest.variable_count(); ++variable) {
       lanes_.push_back(target.is_gpu() ? target.warp_size
                                        : target.vector_bytes / working_bytes(nest, variable));
@@ -36,10 +40,16 @@ class CostModel {
     for (const Nest::Store& store : nest_.stores) {
       total += (1 + 2 * access_cost(store.index, store.loops, vectors)) * steps(store.loops, vectors);
     }
-    return total;
+    return total * (starves_tasks(vectors) ? kStarvedCost : 1);
   }
 
  private:
+  bool starves_tasks(VariableSet vectors) const {
+    const Tuning tuning = tuning_for(target_);
+    return vectors.intersects(parallel_) && estimates_.elements() > tuning.serial_limit &&
+           steps(parallel_, vectors) < tuning.enough_tasks;
+  }
+
   double steps(VariableSet loops, VariableSet vectors) const {
     double count = estimates_.iterations(loops - vectors);
     for (const int variable : loops& vectors)
@@ -63,6 +73,7 @@ class CostModel {
   const Nest& nest_;
   const Estimates& estimates_;
   const ir::Target& target_;
+  VariableSet parallel_;
   std::vector<int> lanes_;
 };
 

@@ -62,9 +62,19 @@ class CpuBackend final : public Backend {
 
   BufferRef allocate(size_t bytes) const override { return Buffer::allocate(bytes); }
 
+  BufferRef borrow(const void* data, size_t bytes, std::function<void()> release) const override {
+    return Buffer::borrow(data, bytes, std::move(release));
+  }
+
   void copy_to_host(std::span<std::byte> host, const std::byte* device) const override {
     std::memmove(host.data(), device, host.size());
   }
+
+  void copy_from_host(std::byte* device, std::span<const std::byte> host) const override {
+    std::memmove(device, host.data(), host.size());
+  }
+
+  void synchronize() const override {}
 
   const std::string& identity() const override { return identity_; }
 
@@ -75,12 +85,6 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel, std::string_view code) const override {
     return std::make_unique<CpuKernel>(kernel, code);
-  }
-
-  std::string to_text(const ir::Kernel& kernel, Stage stage) const override {
-    const CompilerUse use;
-    return stage == Stage::assembly ? codegen::to_assembly(kernel, target_)
-                                    : codegen::to_llvm_text(kernel, target_);
   }
 
  private:

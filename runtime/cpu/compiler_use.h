@@ -1,11 +1,11 @@
-// What surrounds every use of LLVM.
+// What surrounds every use of LLVM or NVRTC.
 #pragma once
 
 #include "runtime/fork.h"
 
 namespace plait::runtime {
 
-// LLVM makes static objects as it first needs them, so exit destroys them before a user's older ones, whose
+// Each makes static objects as it first needs them, so exit destroys them before a user's older ones, whose
 // destructors may evaluate. An exit handler that is registered after a use runs before all that it made go.
 class CompilerUse {
  public:
@@ -18,7 +18,7 @@ class CompilerUse {
   static bool is_gone();
 
  private:
-  NoFork no_fork_;  // LLVM takes locks of its own
+  NoFork no_fork_;  // each takes locks of its own
 };
 
 }  // namespace plait::runtime

@@ -173,5 +173,11 @@ TEST(Normalization, Norms) {
   EXPECT_REFUSED(ShapeError, "rms_norm: cannot broadcast the weight", rms_norm(ones({3}), ones({2, 3})));
 }
 
+TEST(Reductions, LongOnesWithNothingAdjacentToReadHaveAShortLastChunk) {
+  constexpr int64_t kCount = (16 << 15) - 5;
+  EXPECT_EQ(arange(kCount).sum().item<int64_t>(), kCount * (kCount - 1) / 2);
+  EXPECT_EQ(ones({8 * kCount}, u8).eval()[Slice(none, none, 8)].sum().item<int64_t>(), kCount);
+}
+
 }  // namespace
 }  // namespace plait

@@ -43,7 +43,7 @@ Tensor stored_like(const Value& value, const Bits& bits) {
   const size_t width = ir::byte_size(dtype_of(value));
   std::vector<std::byte> bytes(bits.size() * width);
   for (size_t i = 0; i < bits.size(); ++i) std::memcpy(bytes.data() + i * width, bits.data() + i, width);
-  return from_bytes(bytes, value.tensor.shape(), value.tensor.dtype());
+  return from_bytes(bytes, value.tensor.shape(), value.tensor.dtype()).to(value.tensor.device());
 }
 
 using FirstReadings = std::map<int, Bits>;

@@ -29,6 +29,7 @@ struct Call {
   Random random;         // for choices that make the structure, and so are the same in every run
   Random numbers;        // for offsets and scalars, which differ
   bool is_varied = false;
+  Device device = cpu;
 
   // To add to a number whose first value is chosen with care.
   int nudge() { return is_varied ? numbers.below(3) : 0; }

@@ -96,7 +96,8 @@ void record_next(const Program& program, std::vector<Value>& values, Variation v
             .result_name = absl::StrCat("v", values.size()),
             .random = Random(step.seed),
             .numbers = Random(step.seed + variation + 1),
-            .is_varied = variation != kAsWritten};
+            .is_varied = variation != kAsWritten,
+            .device = program.device};
   for (const int operand : step.operands) call.operands.push_back(&values[operand]);
   if (step.operands.empty()) call.source_shape = shape_of_source(program, values, variation);
   require(count_of(call.source_shape) <= program.max_elements);

@@ -50,6 +50,7 @@ struct Program {
   int64_t max_elements = 0;  // of any step
   std::vector<Variation> runs = {kAsWritten};
   bool is_for_narrower_cpu = false;  // where this machine can run that
+  Device device = cpu;
 };
 
 struct Value {

@@ -9,12 +9,14 @@
 
 #include <absl/strings/numbers.h>
 #include <gmock/gmock.h>
+#include <plait/devices.h>
 
 #include "runtime/interpreter.h"
 #include "tests/random/checks.h"
 #include "tests/random/generator.h"
 #include "tests/random/operation.h"
 #include "tests/random/shrinker.h"
+#include "tests/support/gpu.h"
 
 namespace plait::fuzz {
 namespace {
@@ -73,15 +75,17 @@ void report(uint64_t seed, const Program& program, std::string failure) {
   ADD_FAILURE() << describe(seed, smallest) << failure;
 }
 
-TEST(RandomPrograms, AgreeWithEveryReference) {
+// They take turns on the devices.
+void check_programs(const std::vector<Device>& devices, uint64_t usual_count) {
   constexpr int kMaxFailures = 5;
   const uint64_t first = number_from_environment("PLAIT_TEST_SEED", 0);
-  const uint64_t count = number_from_environment("PLAIT_TEST_PROGRAMS", 150);
+  const uint64_t count = number_from_environment("PLAIT_TEST_PROGRAMS", usual_count);
   const double share = 1 / static_cast<double>(count);
   int failures = 0;
   double skipped = 0, reused = 0, in_place = 0;
   for (uint64_t seed = first; seed < first + count && failures < kMaxFailures; ++seed) {
-    const Program program = generate(seed);
+    Program program = generate(seed);
+    program.device = devices[seed % devices.size()];
     const runtime::CheckTotals before = runtime::check_totals();
     const Outcome outcome = check_with_note(seed, program);
     const runtime::CheckTotals after = runtime::check_totals();
@@ -100,6 +104,16 @@ TEST(RandomPrograms, AgreeWithEveryReference) {
   EXPECT_LT(skipped, 0.05);
   EXPECT_GT(reused, 0.2);
   EXPECT_GT(in_place, 0.05);
+}
+
+TEST(RandomPrograms, AgreeWithEveryReference) { check_programs({cpu}, 150); }
+
+using CudaPrograms = GpuTest;
+
+TEST_F(CudaPrograms, MatchEveryReference) {
+  std::vector<Device> devices(cuda_device_count());
+  for (int index = 0; Device & device : devices) device = cuda_device(index++);
+  check_programs(devices, 30);
 }
 
 TEST(RandomPrograms, AreFixedByTheirSeed) {

@@ -103,7 +103,7 @@ Value normalized(Call& call) {
   if (call.random.one_in(2))
     return rounded(layer_norm(call.tensor()), Substitute("layer_norm($0)", call.name()));
   const int64_t width = call.shape().back();
-  return rounded(rms_norm(call.tensor(), linspace(1, 2, width)),
+  return rounded(rms_norm(call.tensor(), linspace(1, 2, width, f32, call.device)),
                  Substitute("rms_norm($0, linspace(1, 2, $1))", call.name(), width));
 }
 

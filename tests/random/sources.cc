@@ -6,6 +6,7 @@
 
 #include "tests/random/model.h"
 #include "tests/random/operation.h"
+#include "tests/support/gpu.h"
 #include "tests/support/random_tensor.h"
 
 namespace plait::fuzz {
@@ -37,7 +38,7 @@ Value input(Call& call) {
   }
   const bool is_plain = !layout.strides && layout.misalignment == 0;
   Value value{
-      random_tensor(call.source_shape, step.dtype, step.seed, elements, layout),
+      with_layout_on(call.device, random_tensor(call.source_shape, step.dtype, step.seed, elements, layout)),
       absl::Substitute("random_tensor($0, $1, $2, Elements::$3$4)", spell(call.source_shape),
                        spell(step.dtype), step.seed, kElementNames[choice],
                        is_plain ? "" : absl::Substitute(", {$0, $1}", strides_code, layout.misalignment))};
@@ -56,14 +57,14 @@ Value owned_input(Call& call) {
 Value filled(Call& call) {
   const Step& step = call.step;
   const int number = call.numbers.below(4);
-  return {full(call.source_shape, number, step.dtype),
+  return {full(call.source_shape, number, step.dtype, call.device),
           absl::Substitute("full($0, $1, $2)", spell(call.source_shape), number, spell(step.dtype))};
 }
 
 Value counting(Call& call) {
   const Step& step = call.step;
   const int64_t count = count_of(call.source_shape);
-  return {arange(count).reshape(call.source_shape).astype(step.dtype),
+  return {arange(count, i64, call.device).reshape(call.source_shape).astype(step.dtype),
           absl::Substitute("arange($0).reshape($1).astype($2)", count, spell(call.source_shape),
                            spell(step.dtype))};
 }
@@ -71,7 +72,7 @@ Value counting(Call& call) {
 Value spaced(Call& call) {
   const Step& step = call.step;
   const int64_t count = count_of(call.source_shape);
-  return {linspace(-1, 2, count).reshape(call.source_shape).astype(step.dtype),
+  return {linspace(-1, 2, count, f32, call.device).reshape(call.source_shape).astype(step.dtype),
           absl::Substitute("linspace(-1, 2, $0).reshape($1).astype($2)", count, spell(call.source_shape),
                            spell(step.dtype))};
 }

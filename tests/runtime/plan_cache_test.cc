@@ -60,7 +60,8 @@ void expect_addition(uint32_t constant, int64_t count, uint32_t tag = 0) {
 
   const uint32_t structure[] = {constant, tag};
   Slots sizes;
-  const Executable& executable = find_executable({structure, {&count, 1}}, settings(), build, sizes);
+  const Executable& executable =
+      find_executable({structure, {&count, 1}}, *settings().cpu, settings(), build, sizes);
   executable.run({{&from, 1}, {}, sizes}, {&to, 1});
   EXPECT_TRUE(output == expected) << count;
 }

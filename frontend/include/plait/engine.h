@@ -16,10 +16,15 @@ enum class Stage : uint8_t {
   plan,       // launches and buffers
   llvm,
   assembly,
+  cuda,  // the kernels' source for a GPU
+  ptx,   // that source, compiled by NVRTC
 };
 
-// The work that evaluating the tensors together would take, as text. It runs no kernel.
-std::string dump(const Tensors& tensors, Stage stage = Stage::graph, Caller = Caller::current());
+// The work that evaluating the tensors together would take, as text. It runs no kernel. `target` names a GPU
+// architecture such as "sm_80" or a CPU such as "x86-64-v3", which this machine need not have. By default it
+// is the tensors' device or, for a stage that the device lacks, this machine's CPU or sm_90.
+std::string dump(const Tensors& tensors, Stage stage = Stage::graph, const std::string& target = "",
+                 Caller = Caller::current());
 
 // Totals for the process. Subtract two readings to measure what lies between them.
 struct Counters {
@@ -44,9 +49,6 @@ void set_num_threads(int count, Caller = Caller::current());
 
 // Gives back to the system the memory that plait keeps for reuse. No tensor changes.
 void release_memory();
-
-// Waits for the device's work. On the CPU, evaluation has finished when it returns, so there is none.
-void synchronize(Device device, Caller = Caller::current());
 
 }  // namespace plait
 #pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include <plait/arguments.h>
 #include <plait/creation.h>
+#include <plait/devices.h>
 #include <plait/dtype.h>
 #include <plait/elementwise.h>
 #include <plait/engine.h>

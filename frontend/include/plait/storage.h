@@ -28,6 +28,10 @@ class Storage {
   ~Storage();
 
   size_t nbytes() const;
+  Device device() const;
+  // Of the first byte, on that device. On a GPU, the bytes are ready for work queued on
+  // cuda_stream(device()).
+  const void* data() const;
 
  private:
   friend struct detail::TensorAccess;

@@ -99,7 +99,8 @@ class Tensor {
   Tensor operator[](std::initializer_list<Index> indices) const;
   Tensor operator[](std::span<const Index> indices) const;
 
-  // Each gives this same tensor if it is already as asked.
+  // Each gives this same tensor if it is already as asked. Otherwise `to` computes the value and copies it
+  // now.
   Tensor contiguous(Caller = Caller::current()) const;
   Tensor astype(DType dtype, Caller = Caller::current()) const;
   Tensor to(Device device, Caller = Caller::current()) const;

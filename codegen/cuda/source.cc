@@ -1,0 +1,255 @@
+#include "codegen/cuda/source.h"
+
+#include <algorithm>
+#include <vector>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include "codegen/cuda/elementwise.h"
+#include "codegen/cuda/helpers.h"
+#include "codegen/cuda/index_text.h"
+#include "ir/check.h"
+
+namespace plait::codegen {
+namespace {
+
+using absl::StrCat;
+using cuda::type_name;
+using ir::DType, ir::Expr, ir::kLane, ir::LoopKind, ir::ValueId;
+
+constexpr int kWarpSize = 32;
+
+// Memory holds a boolean as any byte.
+std::string element_type(DType dtype) { return type_name(dtype == DType::boolean ? DType::u8 : dtype); }
+
+// Conditions that hold exactly if the given ones hold in every lane.
+ir::Conditions in_every_lane(const ir::Conditions& conditions, int lanes) {
+  ir::Conditions result;
+  for (const Expr& condition : conditions) {
+    const std::optional<Expr> slope = condition.coefficient(kLane);
+    if (slope && slope->is_constant()) {
+      result.push_back(condition.substitute(kLane, slope->constant_term() < 0 ? lanes - 1 : 0));
+    } else {
+      for (int lane = 0; lane < lanes; ++lane) result.push_back(condition.substitute(kLane, lane));
+    }
+  }
+  return result;
+}
+
+// A value of several lanes is an array, and a statement on it is an unrolled loop, so it lives in registers.
+class SourceWriter {
+ public:
+  explicit SourceWriter(const ir::Kernel& kernel) : kernel_(kernel), block_(block_shape(kernel)) {}
+
+  std::string write(const std::string& name) && {
+    line("extern \"C\" __global__ void __launch_bounds__(", block_.lanes * block_.rows, ")");
+    line(name, "(", absl::StrJoin(parameters(), ", "), ") {");
+    ++depth_;
+    declare_memories();
+    write(kernel_.body);
+    close();
+    return std::move(text_);
+  }
+
+ private:
+  template <class... Pieces>
+  void line(const Pieces&... pieces) {
+    absl::StrAppend(&text_, std::string(2 * depth_, ' '), pieces..., "\n");
+  }
+  template <class... Pieces>
+  void open(const Pieces&... pieces) {
+    line(pieces..., " {");
+    ++depth_;
+  }
+  void close() {
+    --depth_;
+    line("}");
+  }
+
+  // No pointer is restricted, as a plan may pass one buffer to be both read and written.
+  std::vector<std::string> parameters() const {
+    std::vector<std::string> all;
+    for (int id = 0; id < kernel_.global_count(); ++id) {
+      const ir::Memory& memory = kernel_.memories[id];
+      all.push_back(StrCat(memory.written ? "" : "const ", element_type(memory.dtype), "* m", id));
+    }
+    for (int id = 0; id < kernel_.size_count; ++id) all.push_back(StrCat("Index n", id));
+    for (size_t id = 0; id < kernel_.scalars.size(); ++id)
+      all.push_back(StrCat(element_type(kernel_.scalars[id]), " s", id));
+    all.emplace_back("i32* /*status*/");
+    return all;
+  }
+
+  void declare_memories() {
+    if (kernel_.shared_bytes() > 0) line("__shared__ __align__(16) u8 shared[", kernel_.shared_bytes(), "];");
+    for (size_t id = kernel_.global_count(); id < kernel_.memories.size(); ++id) {
+      const ir::Memory& memory = kernel_.memories[id];
+      const std::string type = element_type(memory.dtype);
+      if (memory.space == ir::Space::local) {
+        line(type, " m", id, "[", memory.elements, "];");
+      } else {
+        line(type, "* const m", id, " = reinterpret_cast<", type, "*>(shared + ", memory.byte_offset, ");");
+      }
+    }
+  }
+
+  int lanes_of(ValueId value) const { return kernel_.types[value].lanes; }
+  std::string type_of(ValueId value) const { return type_name(kernel_.types[value].dtype); }
+  std::string in_lane(ValueId value, const std::string& lane = "i0") const {
+    return lanes_of(value) == 1 ? StrCat("v", value) : StrCat("v", value, "[", lane, "]");
+  }
+  static std::string for_each_lane(int lanes) { return lanes == 1 ? "" : StrCat("LANES(", lanes, ") "); }
+
+  // For a statement of that many lanes.
+  std::string text(const Expr& expr, int lanes = 1) {
+    bounds_.set_range(kLane, 0, lanes);
+    return cuda::index_text(lanes == 1 ? expr.substitute(kLane, 0) : expr, bounds_);
+  }
+  std::string text(const ir::Conditions& conditions, int lanes = 1) {
+    bounds_.set_range(kLane, 0, lanes);
+    return cuda::conditions_text(lanes == 1 ? in_every_lane(conditions, 1) : conditions, bounds_);
+  }
+
+  void declare(ValueId value) { line(type_of(value), " ", in_lane(value, StrCat(lanes_of(value))), ";"); }
+  void assign(ValueId value, const std::string& expression) {
+    line(for_each_lane(lanes_of(value)), in_lane(value), " = ", expression, ";");
+  }
+  void define(ValueId value, const std::string& expression) {
+    if (lanes_of(value) == 1) return line(type_of(value), " v", value, " = ", expression, ";");
+    declare(value);
+    assign(value, expression);
+  }
+
+  void write(const std::vector<ir::Statement>& body) {
+    for (const ir::Statement& statement : body)
+      std::visit([this](const auto& alternative) { write(alternative); }, statement.variant());
+  }
+
+  void write(const ir::Constant& constant) { define(constant.result, cuda::literal_text(constant.value)); }
+  void write(const ir::ScalarArgument& argument) { define(argument.result, StrCat("s", argument.index)); }
+  void write(const ir::IndexValue& value) { define(value.result, text(value.index, lanes_of(value.result))); }
+  void write(const ir::Predicate& predicate) {
+    define(predicate.result, text(predicate.conditions, lanes_of(predicate.result)));
+  }
+
+  void write(const ir::Compute& compute) {
+    std::vector<std::string> operands;
+    for (const ValueId operand : compute.operands) operands.push_back(in_lane(operand));
+    define(compute.result, cuda::elementwise_text(compute.op, kernel_.types[compute.result].dtype,
+                                                  kernel_.types[compute.operands.back()].dtype, operands));
+  }
+
+  bool has_aligned_elements(const ir::Access& access) const {
+    const ir::Memory& memory = kernel_.memories[access.memory];
+    return memory.alignment >= byte_size(memory.dtype);
+  }
+  std::string element(const ir::Access& access, int lanes = 1) {
+    return StrCat("m", access.memory, "[", text(access.index, lanes), "]");
+  }
+
+  // One wide access, unless some lane must be left out.
+  void write_vector_access(const ir::Access& access, int lanes, const std::string& wide,
+                           const std::string& lane_by_lane) {
+    if (access.conditions.empty()) return line(wide, ";");
+    line("if (", text(in_every_lane(access.conditions, lanes)), ") ", wide, ";");
+    line("else { ", for_each_lane(lanes), lane_by_lane, "; }");
+  }
+
+  void write(const ir::Load& load) {
+    const ir::Access& access = load.access;
+    const int lanes = lanes_of(load.result);
+    std::string read = element(access, lanes);
+    if (!has_aligned_elements(access)) read = StrCat("load_unaligned(&", read, ")");
+    if (!access.conditions.empty()) read = StrCat(text(access.conditions, lanes), " ? ", read, " : 0");
+    if (!access.aligned) return define(load.result, read);
+    declare(load.result);
+    write_vector_access(access, lanes, StrCat("load_vector(v", load.result, ", &", element(access), ")"),
+                        StrCat(in_lane(load.result), " = ", read));
+  }
+
+  void write(const ir::Store& store) {
+    const ir::Access& access = store.access;
+    const std::string target = element(access, store.lanes);
+    std::string statement = has_aligned_elements(access)
+                                ? StrCat(target, " = ", in_lane(store.value))
+                                : StrCat("store_unaligned(&", target, ", ", in_lane(store.value), ")");
+    if (!access.conditions.empty())
+      statement = StrCat("if (", text(access.conditions, store.lanes), ") ", statement);
+    if (!access.aligned) return line(for_each_lane(store.lanes), statement, ";");
+    const std::string function =
+        lanes_of(store.value) == 1 ? StrCat("fill_vector<", store.lanes, ">") : "store_vector";
+    write_vector_access(access, store.lanes, StrCat(function, "(&", element(access), ", v", store.value, ")"),
+                        statement);
+  }
+
+  void write(const ir::Prefetch& /*hint*/) {}
+
+  void write(const ir::Shuffle& shuffle) {
+    const int width = lanes_of(shuffle.sources.front());
+    std::vector<std::string> lanes;
+    for (const int lane : shuffle.pattern)
+      lanes.push_back(in_lane(shuffle.sources[lane / width], StrCat(lane % width)));
+    line(type_of(shuffle.result), " ", in_lane(shuffle.result, StrCat(lanes.size())), " = {",
+         absl::StrJoin(lanes, ", "), "};");
+  }
+
+  void write(const ir::Exchange& exchange) {
+    const uint64_t members = (uint64_t{1} << std::min(block_.lanes * block_.rows, kWarpSize)) - 1;
+    define(exchange.result, StrCat("__shfl_xor_sync(0x", absl::Hex(members), "u, v", exchange.value, ", ",
+                                   exchange.distance, ")"));
+  }
+
+  void write(const ir::Barrier& /*barrier*/) { line("__syncthreads();"); }
+
+  void write(const ir::Loop& loop) {
+    const std::string counter = StrCat("i", loop.variable);
+    if (loop.kind == LoopKind::block || loop.kind == LoopKind::lane) {
+      line("const Index ", counter, " = threadIdx.", loop.kind == LoopKind::lane ? "x;" : "y;");
+      bounds_.set_range(loop.variable, loop.begin, loop.end);
+      return write(loop.body);
+    }
+    ir::check(loop.kind != LoopKind::parallel, "a kernel for a GPU has no loop over CPU threads");
+
+    // The results hold the state between iterations, so no assignment of one overtakes a read of another.
+    for (const ir::Carried& value : loop.carried) define(value.result, in_lane(value.initial));
+    // A grid has only so many blocks, and each takes several tasks if there are more.
+    const bool is_grid = loop.kind == LoopKind::grid;
+    if (is_grid || loop.kind == LoopKind::unrolled) line(is_grid ? "#pragma unroll 1" : "#pragma unroll");
+    open("for (Index ", counter, " = ", is_grid ? "blockIdx.x" : text(loop.begin), "; ", counter, " < ",
+         text(loop.end), "; ", is_grid ? counter + " += gridDim.x" : "++" + counter, ")");
+    bounds_.set_range(loop.variable, loop.begin, loop.end);
+    for (const ir::Carried& value : loop.carried) define(value.current, in_lane(value.result));
+    write(loop.body);
+    for (const ir::Carried& value : loop.carried) assign(value.result, in_lane(value.next));
+    close();
+  }
+
+  const ir::Kernel& kernel_;
+  BlockShape block_;
+  ir::Bounds bounds_;
+  std::string text_;
+  size_t depth_ = 0;
+};
+
+}  // namespace
+
+BlockShape block_shape(const ir::Kernel& kernel) {
+  const auto threads = [&](LoopKind kind) {
+    const ir::Loop* loop = kernel.find_loop(kind);
+    ir::check(loop != nullptr, "a kernel for a GPU has a block loop and a lane loop");
+    return static_cast<int>(loop->end.constant_term());
+  };
+  return {threads(LoopKind::lane), threads(LoopKind::block)};
+}
+
+std::string to_cuda_source(const ir::Kernel& kernel, const std::string& name) {
+  const std::string function = SourceWriter(kernel).write(name);
+  const BlockShape block = block_shape(kernel);
+  return StrCat("// Compile with --fmad=false, and launch with blocks of ", block.lanes, " by ", block.rows,
+                " threads.\nnamespace for_", name, " {\n\n", cuda::type_definitions(), "typedef ",
+                type_name(kernel.index_dtype), " Index;\n", cuda::helpers_for(function), "\n", function,
+                "\n}\n");
+}
+
+}  // namespace plait::codegen

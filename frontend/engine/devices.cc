@@ -1,0 +1,78 @@
+#include "frontend/engine/devices.h"
+
+#include <utility>
+
+#include <plait/devices.h>
+
+#include "frontend/engine/evaluate.h"
+#include "frontend/engine/failure.h"
+#include "runtime/cuda/devices.h"
+#include "runtime/settings.h"
+
+namespace plait {
+namespace {
+
+using detail::Call, detail::TensorAccess, detail::with_public_errors;
+
+runtime::cuda::Queue& queue_of(const Call& call, Device device) {
+  if (device == cpu) call.fail<DeviceError>("cpu has no streams");
+  call.check_device(device);
+  return runtime::cuda_backend(device.index).queue();
+}
+
+void transfer(const Call& call, const Tensor& source, Device device, std::byte* destination) {
+  if (device == cpu) return read(*TensorAccess::node(source), destination);
+  const Tensor packed = source.contiguous(call.caller).eval(call.caller);
+  const std::span bytes(TensorAccess::node(packed)->address(), packed.nbytes());
+  if (source.device() == cpu) return queue_of(call, device).upload(destination, bytes);
+  queue_of(call, device).fetch(destination, queue_of(call, source.device()), bytes);
+}
+
+}  // namespace
+
+const runtime::Backend& detail::backend_of(Device device) {
+  if (device == cpu) return *runtime::settings().cpu;
+  return runtime::cuda_backend(device.index);
+}
+
+bool cuda_available() { return cuda_device_count() > 0; }
+
+int cuda_device_count() {
+  return with_public_errors({"cuda_device_count", Caller()}, runtime::cuda_device_count);
+}
+
+Device cuda_device(int index, Caller caller) {
+  const Device device{Device::Kind::cuda, index};
+  Call{"cuda_device", caller}.check_device(device);
+  return device;
+}
+
+void synchronize(Device device, Caller caller) {
+  const Call call{"synchronize", caller};
+  call.check_device(device);
+  with_public_errors(call, [&] { detail::backend_of(device).synchronize(); });
+}
+
+void* cuda_stream(Device device, Caller caller) {
+  const Call call{"cuda_stream", caller};
+  return with_public_errors(call, [&] { return queue_of(call, device).stream(); });
+}
+
+void set_cuda_stream(Device device, void* stream, Caller caller) {
+  const Call call{"set_cuda_stream", caller};
+  with_public_errors(call,
+                     [&] { queue_of(call, device).use_stream(static_cast<runtime::cuda::Stream>(stream)); });
+}
+
+Tensor Tensor::to(Device device, Caller caller) const {
+  const Call call{"to", caller};
+  if (call.defined(*this).device() == device) return *this;
+  call.check_device(device);
+  return with_public_errors(call, [&] {
+    runtime::BufferRef buffer = detail::backend_of(device).allocate(nbytes());
+    if (numel() != 0) transfer(call, *this, device, buffer->mutable_data());
+    return detail::make_stored(std::move(buffer), dtype(), shape(), device);
+  });
+}
+
+}  // namespace plait

@@ -1,0 +1,46 @@
+// One NVIDIA GPU: kernels from NVRTC, launched on the device's queue.
+#pragma once
+
+#include <string>
+
+#include "codegen/cuda/nvrtc.h"
+#include "runtime/backend.h"
+#include "runtime/cuda/queue.h"
+
+namespace plait::runtime {
+
+class CudaBackend final : public Backend {
+ public:
+  // Throws DeviceFailure.
+  CudaBackend(const cuda::Driver& driver, const codegen::Nvrtc& nvrtc, int index);
+
+  cuda::Queue& queue() { return queue_; }
+
+  const ir::Target& target() const override { return target_; }
+  BufferRef allocate(size_t bytes) const override;
+  BufferRef borrow(const void* data, size_t bytes, std::function<void()> release) const override;
+  void copy_to_host(std::span<std::byte> host, const std::byte* device) const override;
+  void copy_from_host(std::byte* device, std::span<const std::byte> host) const override;
+  void synchronize() const override { queue_.synchronize(); }
+
+  const std::string& identity() const override { return identity_; }
+  std::string compile(const ir::Kernel& kernel) const override;
+  std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel, std::string_view code) const override;
+
+ private:
+  struct Properties {
+    int device;
+    int max_blocks;
+    codegen::GpuBuild build;
+  };
+  static Properties inspect(const cuda::Driver& driver, const codegen::Nvrtc& nvrtc, int index);
+
+  const codegen::Nvrtc& nvrtc_;
+  int index_;
+  Properties properties_;
+  ir::Target target_;
+  std::string identity_;
+  cuda::Queue queue_;
+};
+
+}  // namespace plait::runtime

@@ -1,0 +1,95 @@
+// The CUDA driver's functions that plait calls, loaded when first needed. The project builds with no toolkit.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace plait::runtime::cuda {
+
+using Result = int;
+using Address = uint64_t;
+using ContextHandle = struct OpaqueContext*;
+using Stream = struct OpaqueStream*;
+using Event = struct OpaqueEvent*;
+using Pool = struct OpaquePool*;
+using Module = struct OpaqueModule*;
+using Function = struct OpaqueFunction*;
+
+inline constexpr Result kSuccess = 0;
+inline constexpr Result kInvalidValue = 1;
+inline constexpr Result kOutOfMemory = 2;
+inline constexpr Result kStubLibrary = 34;
+inline constexpr Result kNoDevice = 100;
+
+enum class Attribute : int {  // NOLINT(performance-enum-size): the driver's type
+  max_grid_width = 5,
+  capability_major = 75,
+  capability_minor = 76,
+  has_memory_pools = 115,
+};
+
+inline constexpr int kPointerMemoryType = 2;
+inline constexpr int kPoolReleaseThreshold = 4;
+inline constexpr unsigned kEventWithoutTiming = 2;
+inline constexpr uintptr_t kPerThreadStream = 2;
+
+struct PoolProperties {
+  int allocation_type = 1;  // pinned
+  int handle_types = 0;
+  int location_type = 1;  // a device
+  int device = 0;
+  std::array<uint64_t, 9> reserved{};
+};
+static_assert(sizeof(PoolProperties) == 88);
+
+// The prototypes are those of CUDA 12.0. A later driver gives these same ones when asked for that version.
+struct Driver {
+  int version = 0;  // 12040 is 12.4
+
+  Result (*cuInit)(unsigned flags) = nullptr;
+  Result (*cuGetErrorName)(Result, const char**) = nullptr;
+  Result (*cuGetErrorString)(Result, const char**) = nullptr;
+  Result (*cuDeviceGetCount)(int*) = nullptr;
+  Result (*cuDeviceGet)(int* device, int ordinal) = nullptr;
+  Result (*cuDeviceGetAttribute)(int* value, Attribute, int device) = nullptr;
+  Result (*cuDevicePrimaryCtxRetain)(ContextHandle*, int device) = nullptr;
+  Result (*cuCtxPushCurrent)(ContextHandle) = nullptr;
+  Result (*cuCtxPopCurrent)(ContextHandle*) = nullptr;
+
+  Result (*cuPointerGetAttribute)(void* value, int attribute, Address) = nullptr;
+  Result (*cuMemPoolCreate)(Pool*, const PoolProperties*) = nullptr;
+  Result (*cuMemPoolSetAttribute)(Pool, int attribute, void* value) = nullptr;
+  Result (*cuMemPoolTrimTo)(Pool, size_t bytes_to_keep) = nullptr;
+  Result (*cuMemAllocFromPoolAsync)(Address*, size_t bytes, Pool, Stream) = nullptr;
+  Result (*cuMemFreeAsync)(Address, Stream) = nullptr;
+  Result (*cuMemcpyHtoDAsync)(Address to, const void* from, size_t bytes, Stream) = nullptr;
+  Result (*cuMemcpyDtoHAsync)(void* to, Address from, size_t bytes, Stream) = nullptr;
+  Result (*cuMemcpyPeerAsync)(Address to, ContextHandle, Address from, ContextHandle, size_t bytes,
+                              Stream) = nullptr;
+
+  Result (*cuStreamSynchronize)(Stream) = nullptr;
+  Result (*cuStreamWaitEvent)(Stream, Event, unsigned flags) = nullptr;
+  Result (*cuEventCreate)(Event*, unsigned flags) = nullptr;
+  Result (*cuEventRecord)(Event, Stream) = nullptr;
+  Result (*cuEventDestroy)(Event) = nullptr;
+
+  Result (*cuModuleLoadData)(Module*, const void* image) = nullptr;
+  Result (*cuModuleGetFunction)(Function*, Module, const char* name) = nullptr;
+  Result (*cuModuleUnload)(Module) = nullptr;
+  Result (*cuLaunchKernel)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                           unsigned block_y, unsigned block_z, unsigned shared_bytes, Stream,
+                           void** parameters, void** extra) = nullptr;
+
+  // Throws DeviceFailure, which says what plait was `doing`, unless the result is success.
+  void check(Result result, const char* doing) const {
+    if (result != kSuccess) [[unlikely]]
+      fail(result, doing);
+  }
+  [[noreturn]] void fail(Result result, const char* doing) const;
+};
+
+// Loads and initialises it. Throws DeviceFailure, which says whether the driver or a device is missing.
+Driver load_driver();
+
+}  // namespace plait::runtime::cuda

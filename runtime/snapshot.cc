@@ -1,0 +1,74 @@
+#include "runtime/snapshot.h"
+
+#include <algorithm>
+#include <cstdint>
+
+namespace plait::runtime {
+namespace {
+
+// The memory from an input's lowest element to the end of its highest.
+struct Reach {
+  const std::byte* begin;
+  const std::byte* end;
+  int input;
+};
+
+Reach reach_of(const ir::Node& node, const GraphArguments& arguments) {
+  const auto& input = node.as<ir::Input>();
+  const std::byte* first = arguments.inputs[input.index];
+  Reach reach{first, first + byte_size(node.dtype), input.index};
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    const int64_t steps = node.shape[axis].evaluate(arguments.sizes) - 1;
+    const int64_t distance = steps * input.strides[axis].evaluate(arguments.sizes) * byte_size(node.dtype);
+    (distance < 0 ? reach.begin : reach.end) += distance;
+  }
+  return reach;
+}
+
+size_t bytes_of(const ir::Node& node, const GraphArguments& arguments) {
+  return product(node.shape).evaluate(arguments.sizes) * byte_size(node.dtype);
+}
+
+}  // namespace
+
+Snapshot::Snapshot(const Backend& backend, const ir::Graph& graph, const GraphArguments& arguments)
+    : backend_(backend), graph_(graph), arguments_(arguments), inputs_(arguments.inputs.size()) {
+  std::vector<Reach> reaches;
+  for (const ir::Node& node : graph.nodes) {
+    if (node.op == ir::Op::input) reaches.push_back(reach_of(node, arguments));
+  }
+  // Views that overlap share one copy.
+  std::ranges::sort(reaches, {}, &Reach::begin);
+  for (auto first = reaches.begin(), next = first; first != reaches.end(); first = next) {
+    const std::byte* end = first->end;
+    for (; next != reaches.end() && std::less()(next->begin, end); ++next)
+      end = std::max(end, next->end, std::less());
+    std::vector<std::byte>& copy = copies_.emplace_back(end - first->begin);
+    backend.copy_to_host(copy, first->begin);
+    for (const Reach& reach : std::span(first, next))
+      inputs_[reach.input] = copy.data() + (arguments.inputs[reach.input] - first->begin);
+  }
+}
+
+std::optional<std::string> Snapshot::find_mismatch(std::span<std::byte* const> outputs) const {
+  std::vector<std::vector<std::byte>> copies;
+  std::vector<const std::byte*> results;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    std::vector<std::byte>& copy =
+        copies.emplace_back(bytes_of(graph_[graph_.outputs[index].node], arguments_));
+    backend_.copy_to_host(copy, outputs[index]);
+    results.push_back(copy.data());
+  }
+  return runtime::find_mismatch(graph_, arguments(), results);
+}
+
+void Snapshot::restore() const {
+  for (const ir::Node& node : graph_.nodes) {
+    if (node.op != ir::Op::input || !node.as<ir::Input>().expendable) continue;
+    const int index = node.as<ir::Input>().index;
+    backend_.copy_from_host(const_cast<std::byte*>(arguments_.inputs[index]),
+                            {inputs_[index], bytes_of(node, arguments_)});
+  }
+}
+
+}  // namespace plait::runtime

@@ -1,0 +1,94 @@
+// Machines that lack something. Each is met by a fresh process, as plait looks only once.
+#include <cstdlib>
+#include <functional>
+#include <iostream>
+
+#include <gmock/gmock.h>
+#include <plait/plait.h>
+
+#include "tests/fake_cuda/control.h"
+#include "tests/support/gpu.h"
+
+namespace plait {
+namespace {
+
+using fake_cuda::machine;
+using testing::ExitedWithCode;
+
+// Prints what a program finds once `arrange` has run.
+[[noreturn]] void probe(const std::function<void()>& arrange) {
+  arrange();
+  std::cerr << (cuda_available() ? "available. " : "unavailable. ");
+  try {
+    const int last = (arange(4, i32, cuda_device()) + 3)[3].item<int>();
+    std::cerr << "got " << last << ", " << counters().kernels_compiled << " compiled";
+  } catch (const DeviceError& error) {
+    std::cerr << error.what();
+  }
+  std::_Exit(0);
+}
+
+void expect_on(const std::function<void()>& arrange,
+               const char* report) {  // NOLINT(*-complexity): the macro's
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(probe(arrange), ExitedWithCode(0), report);
+}
+
+TEST(Machines, WithOnlyTheToolkitsStub) {
+  expect_on([] { fake_cuda::fail_next("cuDriverGetVersion", 34); },
+            "unavailable.*the NVIDIA driver is missing");
+}
+
+TEST(Machines, WithAnOldDriver) {
+  expect_on([] { machine().driver_version = 11080; }, "unavailable.*for CUDA 11.8, and plait needs 12.0");
+}
+
+TEST(Machines, WithNoDevice) {
+  expect_on([] { machine().architectures = {}; }, "unavailable.*cuda:0 is not available.*finds no device");
+}
+
+TEST(Machines, WithNoNvrtc) {
+  expect_on([] { setenv("PLAIT_NVRTC", "/nowhere/libnvrtc.so.13", 1); },
+            "unavailable.*NVRTC 12 or 13 is missing");
+}
+
+// A dump finds out whether there is an NVRTC without starting the driver.
+class MachinesWithNvrtc : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      dump({ones({2}) * 2}, Stage::ptx);
+    } catch (const DeviceError& error) {
+      excuse_from_cuda(error.what());
+    }
+  }
+};
+
+TEST_F(MachinesWithNvrtc, WithADeviceThatIsTooOld) {
+  expect_on([] { machine().architectures = {35}; }, "sm_35 is too old for NVRTC");
+}
+
+TEST_F(MachinesWithNvrtc, WithNoMemoryPools) {
+  expect_on([] { machine().has_memory_pools = false; }, "no stream-ordered memory pools");
+}
+
+TEST_F(MachinesWithNvrtc, ThatAreExitingRefuseToCompile) {
+  const auto use_late = [] {
+    std::atexit([] { probe([] {}); });
+    (ones({9}, f32, cuda_device()) * 2).eval();
+    std::exit(1);
+  };
+  expect_on(use_late, "this late in the exit");
+}
+
+// The fake driver would refuse a cubin.
+TEST_F(MachinesWithNvrtc, WithADeviceNewerThanNvrtcGetPtx) {
+  expect_on([] { machine().architectures = {200}; }, "^available. got 6, 1 compiled");
+}
+
+TEST_F(MachinesWithNvrtc, WithALaterDeviceOfAKnownGeneration) {
+  expect_on([] { machine().architectures = {79}; }, "^available. got 6, 1 compiled");
+}
+
+}  // namespace
+}  // namespace plait

@@ -1,0 +1,14 @@
+// Runs one block of GPU threads on the calling thread, a fiber each. Only one block may run at a time.
+#pragma once
+
+#include <functional>
+
+#include "tests/fake_cuda/hooks.h"
+
+namespace plait::fake_cuda {
+
+// A warp runs as far as the next barrier before another starts, and `backwards` turns their order round, so a
+// missing barrier gives a wrong result. Threads that disagree about a barrier or an exchange are a fault.
+void run_block(Hooks& hooks, Position shape, bool backwards, const std::function<void()>& thread);
+
+}  // namespace plait::fake_cuda

@@ -1,0 +1,389 @@
+// A libcuda.so.1 for machines with no GPU. It has the driver's rules about contexts, streams and versions.
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "tests/fake_cuda/control.h"
+#include "tests/fake_cuda/fault.h"
+#include "tests/fake_cuda/host_module.h"
+#include "tests/fake_cuda/image.h"
+#include "tests/fake_cuda/memory.h"
+
+namespace plait::fake_cuda {
+namespace {
+
+constexpr int kInvalidValue = 1, kOutOfMemory = 2, kNotInitialized = 3, kNoDevice = 100, kInvalidImage = 200,
+              kInvalidContext = 201, kNoBinaryForGpu = 209, kInvalidHandle = 400, kNotFound = 500;
+
+struct Stream {
+  std::deque<std::function<void()>> queue;
+  size_t done = 0;
+
+  size_t submitted() const { return done + queue.size(); }
+  void run_until(size_t count) {
+    while (done < count) {
+      const std::function<void()> operation = std::move(queue.front());
+      queue.pop_front();
+      ++done;
+      operation();
+    }
+  }
+};
+
+struct Event {
+  Stream* stream = nullptr;
+  size_t position = 0;
+};
+
+// It stands for the primary context and the pool too.
+struct Device {
+  int index = 0;
+  Stream default_stream;
+  size_t reserved_bytes = 0;  // in use, or freed and not yet trimmed
+  size_t freed_bytes = 0;
+};
+
+struct Module;
+struct Function {
+  const Module* module;
+  const HostKernel* kernel;
+};
+struct Module {
+  Module(const Image& image, Device* owner) : code(image.source, image.architecture), device(owner) {}
+  HostModule code;
+  Device* device;
+  std::deque<Function> functions;
+  mutable int queued_launches = 0;
+};
+
+struct State {
+  std::mutex mutex;
+  Machine machine;
+  bool is_initialized = false;
+  std::map<int, Device> devices;
+  std::deque<Stream> streams;
+  DeviceMemory memory;
+  std::deque<std::string> calls;
+  std::map<std::string, int> failures;
+};
+
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+// Plain data, because plait frees memory in destructors that run after those of thread-local objects.
+struct ContextStack {
+  std::array<Device*, 8> devices;
+  size_t depth;
+};
+constinit thread_local ContextStack contexts{};
+
+Device& current() { return *contexts.devices.at(contexts.depth - 1); }
+Stream& stream_of(Stream* handle) { return handle != nullptr ? *handle : current().default_stream; }
+
+enum class Needs : uint8_t { nothing, initialization, context };
+
+int call(const char* name, Needs needs, const std::function<int()>& body) {
+  constexpr size_t kMaxRecorded = 1000;
+  const std::scoped_lock lock(state().mutex);
+  state().calls.emplace_back(name);
+  if (state().calls.size() > kMaxRecorded) state().calls.pop_front();
+  if (const auto failure = state().failures.extract(name)) return failure.mapped();
+  if (needs != Needs::nothing && !state().is_initialized) return kNotInitialized;
+  return needs == Needs::context && contexts.depth == 0 ? kInvalidContext : body();
+}
+
+template <class T>
+int give(const char* name, Needs needs, T* out, T value) {
+  return call(name, needs, [&] {
+    *out = value;
+    return 0;
+  });
+}
+
+int enqueue(const char* name, Stream* stream, std::function<void(Device&)> operation) {
+  return call(name, Needs::context, [&] {
+    stream_of(stream).queue.emplace_back([operation, device = &current()] { operation(*device); });
+    return 0;
+  });
+}
+
+int init(unsigned /*flags*/) {
+  return call("cuInit", Needs::nothing, [] {
+    if (machine().architectures.empty()) return kNoDevice;
+    for (int index = 0; index < std::ssize(machine().architectures); ++index)
+      state().devices[index].index = index;
+    state().is_initialized = true;
+    return 0;
+  });
+}
+
+int error_name(int result, const char** name) {
+  *name = result == 700 ? "CUDA_ERROR_ILLEGAL_ADDRESS" : nullptr;
+  return *name != nullptr ? 0 : kInvalidValue;
+}
+
+int error_string(int /*result*/, const char** text) {
+  *text = "a kernel touched memory that is not there";
+  return 0;
+}
+
+int device_count(int* count) {
+  return give("cuDeviceGetCount", Needs::initialization, count,
+              static_cast<int>(machine().architectures.size()));
+}
+
+int device_get(int* device, int ordinal) {
+  return give("cuDeviceGet", Needs::initialization, device, ordinal);
+}
+
+int device_attribute(int* value, int attribute, int device) {
+  const int architecture = machine().architectures.at(device);
+  const std::map<int, int> values = {{5, machine().max_blocks},
+                                     {75, architecture / 10},
+                                     {76, architecture % 10},
+                                     {115, machine().has_memory_pools}};
+  return give("cuDeviceGetAttribute", Needs::initialization, value, values.at(attribute));
+}
+
+int retain_context(Device** context, int device) {
+  return give("cuDevicePrimaryCtxRetain", Needs::initialization, context, &state().devices.at(device));
+}
+
+int push_context(Device* context) {
+  contexts.devices.at(contexts.depth++) = context;
+  return 0;
+}
+
+int pop_context(Device** context) {
+  *context = contexts.devices.at(--contexts.depth);
+  return 0;
+}
+
+int pointer_attribute(void* /*value*/, int /*attribute*/, uint64_t address) {
+  return call("cuPointerGetAttribute", Needs::initialization,
+              [&] { return (address & kDeviceTag) != 0 ? 0 : kInvalidValue; });
+}
+
+int create_pool(Device** pool, const int* properties) {
+  if (properties[0] != 1 || properties[2] != 1) return kInvalidValue;
+  return give("cuMemPoolCreate", Needs::context, pool, &state().devices.at(properties[3]));
+}
+
+int set_pool_attribute(Device* /*pool*/, int attribute, const uint64_t* /*value*/) {
+  return call("cuMemPoolSetAttribute", Needs::context, [&] { return attribute == 4 ? 0 : kInvalidValue; });
+}
+
+int trim_pool(Device* pool, size_t /*keep*/) {
+  return call("cuMemPoolTrimTo", Needs::context, [&] {
+    pool->reserved_bytes -= std::exchange(pool->freed_bytes, 0);
+    return 0;
+  });
+}
+
+// This pool is as fragmented as can be: it reuses nothing until it is trimmed.
+int allocate(uint64_t* address, size_t bytes, Device* pool, Stream* /*stream*/) {
+  return call("cuMemAllocFromPoolAsync", Needs::context, [&] {
+    if (bytes == 0 || pool != &current()) return kInvalidValue;
+    if (pool->reserved_bytes + bytes > machine().memory_bytes) return kOutOfMemory;
+    *address = state().memory.allocate(bytes, pool->index);
+    if (*address == 0) return kOutOfMemory;
+    pool->reserved_bytes += bytes;
+    return 0;
+  });
+}
+
+int free_async(uint64_t address, Stream* stream) {
+  return enqueue("cuMemFreeAsync", stream,
+                 [=](Device& device) { device.freed_bytes += state().memory.free(address); });
+}
+
+int upload(uint64_t to, const void* from, size_t bytes, Stream* stream) {
+  return enqueue("cuMemcpyHtoDAsync", stream, [=](Device& device) {
+    std::memcpy(state().memory.on_host(to, bytes, device.index), from, bytes);
+  });
+}
+
+int download(void* to, uint64_t from, size_t bytes, Stream* stream) {
+  return enqueue("cuMemcpyDtoHAsync", stream, [=](Device& device) {
+    std::memcpy(to, state().memory.on_host(from, bytes, device.index), bytes);
+  });
+}
+
+int copy_peer(uint64_t to, Device* target, uint64_t from, Device* source, size_t bytes, Stream* stream) {
+  return enqueue("cuMemcpyPeerAsync", stream, [=](Device&) {
+    const DeviceMemory& memory = state().memory;
+    std::memcpy(memory.on_host(to, bytes, target->index), memory.on_host(from, bytes, source->index), bytes);
+  });
+}
+
+int synchronize(Stream* stream) {
+  return call("cuStreamSynchronize", Needs::context, [&] {
+    stream_of(stream).run_until(stream_of(stream).submitted());
+    return 0;
+  });
+}
+
+int wait_event(Stream* stream, Event* event, unsigned /*flags*/) {
+  return enqueue("cuStreamWaitEvent", stream,
+                 [recorded = *event](Device&) { recorded.stream->run_until(recorded.position); });
+}
+
+int create_event(Event** event, unsigned /*flags*/) {
+  return call("cuEventCreate", Needs::context, [&] {
+    *event = new Event;
+    return 0;
+  });
+}
+
+int record_event(Event* event, Stream* stream) {
+  return call("cuEventRecord", Needs::context, [&] {
+    *event = {&stream_of(stream), stream_of(stream).submitted()};
+    return 0;
+  });
+}
+
+int destroy_event(Event* event) {
+  return call("cuEventDestroy", Needs::context, [&] {
+    delete event;
+    return 0;
+  });
+}
+
+// The host's compiler runs outside the lock, so that a plan's kernels load side by side.
+int load_module(Module** module, const char* bytes) {
+  const std::optional<Image> image = Image::decode(bytes);
+  const int result = call("cuModuleLoadData", Needs::context, [&] {
+    if (!image) return kInvalidImage;
+    const int own = machine().architectures[current().index];
+    const bool runs =
+        image->architecture <= own && (!image->is_cubin || image->architecture / 10 == own / 10);
+    return runs ? 0 : kNoBinaryForGpu;
+  });
+  if (result == 0 && image) *module = new Module(*image, &current());
+  return result;
+}
+
+int get_function(Function** function, Module* module, const char* name) {
+  return call("cuModuleGetFunction", Needs::context, [&] {
+    const HostKernel* kernel = module->code.find(name);
+    if (kernel == nullptr) return kNotFound;
+    *function = &module->functions.emplace_back(Function{module, kernel});
+    return 0;
+  });
+}
+
+int unload_module(Module* module) {
+  return call("cuModuleUnload", Needs::context, [&] {
+    if (module->queued_launches > 0) fault("a module is unloaded while its kernel is queued");
+    delete module;
+    return 0;
+  });
+}
+
+int launch(Function* function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned lanes,
+           unsigned rows, unsigned block_z, unsigned /*shared*/, Stream* stream, void** parameters,
+           void** /*extra*/) {
+  return call("cuLaunchKernel", Needs::context, [&] {
+    const HostKernel& kernel = *function->kernel;
+    if (function->module->device != &current()) return kInvalidHandle;
+    if (blocks == 0 || std::cmp_greater(blocks, machine().max_blocks) || grid_y * grid_z * block_z != 1 ||
+        lanes * rows > std::min(kernel.max_threads, 1024U))
+      return kInvalidValue;
+    std::vector<uint64_t> words(kernel.arity);
+    for (int index = 0; index < kernel.arity; ++index)
+      std::memcpy(&words[index], parameters[index], sizeof(uint64_t));
+    ++function->module->queued_launches;
+    stream_of(stream).queue.emplace_back([=] {
+      function->kernel->launch(blocks, {lanes, rows}, words);
+      --function->module->queued_launches;
+    });
+    return 0;
+  });
+}
+
+template <class F>
+std::pair<std::string, void*> entry(const char* name, F* function) {
+  return {name, reinterpret_cast<void*>(function)};
+}
+
+std::map<std::string, void*> entry_points() {
+  return {entry("cuInit", init),
+          entry("cuGetErrorName", error_name),
+          entry("cuGetErrorString", error_string),
+          entry("cuDeviceGetCount", device_count),
+          entry("cuDeviceGet", device_get),
+          entry("cuDeviceGetAttribute", device_attribute),
+          entry("cuDevicePrimaryCtxRetain", retain_context),
+          entry("cuCtxPushCurrent", push_context),
+          entry("cuCtxPopCurrent", pop_context),
+          entry("cuPointerGetAttribute", pointer_attribute),
+          entry("cuMemPoolCreate", create_pool),
+          entry("cuMemPoolSetAttribute", set_pool_attribute),
+          entry("cuMemPoolTrimTo", trim_pool),
+          entry("cuMemAllocFromPoolAsync", allocate),
+          entry("cuMemFreeAsync", free_async),
+          entry("cuMemcpyHtoDAsync", upload),
+          entry("cuMemcpyDtoHAsync", download),
+          entry("cuMemcpyPeerAsync", copy_peer),
+          entry("cuStreamSynchronize", synchronize),
+          entry("cuStreamWaitEvent", wait_event),
+          entry("cuEventCreate", create_event),
+          entry("cuEventRecord", record_event),
+          entry("cuEventDestroy", destroy_event),
+          entry("cuModuleLoadData", load_module),
+          entry("cuModuleGetFunction", get_function),
+          entry("cuModuleUnload", unload_module),
+          entry("cuLaunchKernel", launch)};
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming,misc-use-internal-linkage): the driver's names
+extern "C" int cuDriverGetVersion(int* version) {
+  return give("cuDriverGetVersion", Needs::nothing, version, machine().driver_version);
+}
+
+// As the real one does, it succeeds for a name that it does not know.
+extern "C" int cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t /*flags*/,
+                                   int* /*status*/) {
+  if (version != 12000) fault("the fake driver has the prototypes of CUDA 12.0 only");
+  *function = entry_points()[name];
+  return 0;
+}
+// NOLINTEND(readability-identifier-naming,misc-use-internal-linkage)
+
+Machine& machine() { return state().machine; }
+
+std::vector<std::string> take_calls() {
+  const std::deque<std::string> calls = std::exchange(state().calls, {});
+  return {calls.begin(), calls.end()};
+}
+
+void fail_next(const std::string& function, int result) { state().failures[function] = result; }
+
+size_t queued_on(int device, void* stream) {
+  return (stream != nullptr ? *static_cast<Stream*>(stream) : state().devices.at(device).default_stream)
+      .queue.size();
+}
+
+size_t live_bytes() { return state().memory.live_bytes(); }
+size_t pushed_contexts() { return contexts.depth; }
+void* create_stream() { return &state().streams.emplace_back(); }
+
+void* allocate_with(const void* contents, size_t bytes, int device) {
+  const uint64_t address = state().memory.allocate(bytes, device);
+  if (contents != nullptr) std::memcpy(state().memory.on_host(address, bytes, device), contents, bytes);
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void free_now(void* memory) { state().memory.free(reinterpret_cast<uintptr_t>(memory)); }
+
+}  // namespace plait::fake_cuda

@@ -1,0 +1,115 @@
+// What NVRTC has built in, for the host's compiler. It stands before each kernel's source, which is put in
+// the namespace `device`. It includes nothing else, as it is compiled for every kernel.
+#pragma once
+
+#include "hooks.h"
+
+extern "C" {
+plait::fake_cuda::Hooks hooks;
+}
+
+#define __device__
+#define __global__
+#define __launch_bounds__(threads)
+#define __shared__ static
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define __syncthreads hooks.barrier
+#define threadIdx hooks.thread
+#define blockIdx hooks.block
+#define gridDim hooks.grid
+#define memcpy __builtin_memcpy
+
+namespace device {
+
+using Word = unsigned long long;
+
+template <class T>
+T __shfl_xor_sync(unsigned members, T value, int distance) {
+  Word bits = 0;
+  memcpy(&bits, &value, sizeof value);
+  bits = hooks.exchange(members, bits, distance);
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+#define EXACT(name)                   \
+  template <class... T>               \
+  float name##f(T... x) {             \
+    return __builtin_##name##f(x...); \
+  }                                   \
+  template <class... T>               \
+  float name(float x, T... y) {       \
+    return name##f(x, y...);          \
+  }                                   \
+  template <class... T>               \
+  double name(double x, T... y) {     \
+    return __builtin_##name(x, y...); \
+  }
+// A GPU's own functions cannot run here. These are more accurate.
+#define APPROXIMATE(name)             \
+  template <class... T>               \
+  float name##f(T... x) {             \
+    return __builtin_##name(x...);    \
+  }                                   \
+  template <class... T>               \
+  double name(T... x) {               \
+    return __builtin_##name##l(x...); \
+  }
+
+// clang-format off
+EXACT(fabs) EXACT(floor) EXACT(ceil) EXACT(trunc) EXACT(rint) EXACT(sqrt) EXACT(copysign) EXACT(fmod) EXACT(fma)
+APPROXIMATE(exp) APPROXIMATE(exp2) APPROXIMATE(expm1) APPROXIMATE(pow) APPROXIMATE(hypot) APPROXIMATE(erf)
+APPROXIMATE(log) APPROXIMATE(log2) APPROXIMATE(log10) APPROXIMATE(log1p)
+APPROXIMATE(sin) APPROXIMATE(cos) APPROXIMATE(tan) APPROXIMATE(asin) APPROXIMATE(acos) APPROXIMATE(atan)
+APPROXIMATE(atan2) APPROXIMATE(sinh) APPROXIMATE(cosh) APPROXIMATE(tanh)
+APPROXIMATE(asinh) APPROXIMATE(acosh) APPROXIMATE(atanh)
+inline float rsqrtf(float x) { return 1 / __builtin_sqrt(x); }
+inline double rsqrt(double x) { return 1 / __builtin_sqrtl(x); }
+// clang-format on
+
+// The PTX instructions that kernels name in asm statements.
+namespace ptx {
+inline float cvt_f32_f16(unsigned short x) { return hooks.from_f16(x); }
+inline unsigned short cvt_rn_f16_f32(float x) { return hooks.to_half(x, false); }
+inline unsigned short cvt_rn_bf16_f32(float x) { return hooks.to_half(x, true); }
+inline float max_NaN_f32(float a, float b) {
+  if (a != a || b != b) return __builtin_nanf("");
+  return a == 0 && b == 0 ? a + b : a < b ? b : a;
+}
+inline float min_NaN_f32(float a, float b) { return -max_NaN_f32(-a, -b); }
+}  // namespace ptx
+
+template <class T>
+struct Parameter {
+  static T read(const Word*& next) {
+    T value;
+    memcpy(&value, next++, sizeof value);
+    return value;
+  }
+};
+
+// A host address comes out with the tag set, and faults in turn.
+template <class T>
+struct Parameter<T*> {
+  static T* read(const Word*& next) { return reinterpret_cast<T*>(*next++ ^ plait::fake_cuda::kDeviceTag); }
+};
+
+// A constructor, because braces evaluate their arguments in order.
+struct Call {
+  template <class... T>
+  Call(void (*kernel)(T...), T... arguments) {
+    kernel(arguments...);
+  }
+};
+
+template <class... T>
+void call(void (*kernel)(T...), const Word* words) {
+  Call{kernel, Parameter<T>::read(words)...};
+}
+
+template <class... T>
+constexpr int arity(void (*)(T...)) {
+  return sizeof...(T);
+}
+
+}  // namespace device

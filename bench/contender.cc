@@ -14,6 +14,8 @@ namespace {
 
 class Contender {
  public:
+  explicit Contender(Device device) : device_(device) {}
+
   // Reads the command's argument from `in`, and writes its reply to `out`.
   void obey(const std::string& command, std::istream& in, std::ostream& out) {
     if (command == "list") {
@@ -25,6 +27,8 @@ class Contender {
       throw std::runtime_error("expected list or load, not " + command);
     } else if (command == "time") {
       out << median_seconds(read<double>(in));
+    } else if (command == "queue") {
+      out << queued_seconds() << ' ' << bytes_moved();
     } else if (command == "save") {
       out << save(read<std::string>(in));
     } else if (command == "footprint") {
@@ -47,13 +51,17 @@ class Contender {
     return stem + std::to_string(index) + ".npy";
   }
 
+  const std::vector<Shape>& shapes_of(const Workload& workload) const {
+    return device_ == cpu ? workload.cpu_shapes : workload.cuda_shapes;
+  }
+
   // As JSON: each workload's name, and the shapes of its inputs.
-  static void list(std::ostream& out) {
+  void list(std::ostream& out) const {
     const char* separator = "{";
     for (const Workload& workload : workloads()) {
       out << separator << '"' << workload.name << "\": [";
-      for (size_t i = 0; i < workload.cpu_shapes.size(); ++i)
-        out << (i > 0 ? ", " : "") << workload.cpu_shapes[i];
+      for (size_t i = 0; i < shapes_of(workload).size(); ++i)
+        out << (i > 0 ? ", " : "") << shapes_of(workload)[i];
       separator = "], ";
     }
     out << "]}";
@@ -64,14 +72,38 @@ class Contender {
     if (found == workloads().end()) throw std::runtime_error("unknown workload " + name);
     workload_ = &*found;
     inputs_.clear();
-    for (size_t i = 0; i < workload_->cpu_shapes.size(); ++i)
-      inputs_.push_back(load_npy(file_name("input", i)));
+    for (const Shape& shape : shapes_of(*workload_)) {
+      const Tensor elements = load_npy(file_name("input", inputs_.size())).to(device_);
+      const int64_t count = zeros(shape).numel();
+      const Tensor repeated = count == elements.numel()
+                                  ? elements
+                                  : copy(tile(elements, {count / elements.numel() + 1})[Slice(none, count)]);
+      inputs_.push_back(repeated.reshape(shape));
+    }
+    synchronize(device_);
   }
 
-  double seconds_of_a_call() const {
+  double seconds_of_calls(int count) const {
     const auto start = std::chrono::steady_clock::now();
-    workload_->run(inputs_);
+    for (int call = 0; call < count; ++call) workload_->run(inputs_);
+    synchronize(device_);
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  double seconds_of_a_call() const { return seconds_of_calls(1); }
+
+  // The host runs ahead, so this is the device's time, unless the host is the slower of the two.
+  double queued_seconds() const {
+    constexpr int kCalls = 50;
+    return std::min({seconds_of_calls(kCalls), seconds_of_calls(kCalls), seconds_of_calls(kCalls)}) / kCalls;
+  }
+
+  size_t bytes_moved() const {
+    size_t bytes = 0;
+    for (const Tensors& tensors : {inputs_, workload_->run(inputs_)}) {
+      for (const Tensor& each : tensors) bytes += each.nbytes();
+    }
+    return bytes;
   }
 
   double median_seconds(double budget) const {
@@ -85,10 +117,15 @@ class Contender {
 
   size_t save(const std::string& stem) const {
     const Tensors results = workload_->run(inputs_);
-    for (size_t i = 0; i < results.size(); ++i) save_npy(file_name(stem, i), results[i]);
+    constexpr int64_t kSample = 1 << 20;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Slice sample(none, none, results[i].numel() / kSample | 1);
+      save_npy(file_name(stem, i), device_ == cpu ? results[i] : results[i].flatten()[sample]);
+    }
     return results.size();
   }
 
+  Device device_;
   const Workload* workload_ = nullptr;
   Tensors inputs_;
 };
@@ -96,13 +133,15 @@ class Contender {
 }  // namespace
 }  // namespace plait::bench
 
-int main() {
+int main(int argc, char** argv) {
   try {
+    const plait::Device device =
+        argc > 1 && std::string(argv[1]) == "cuda" ? plait::cuda_device() : plait::cpu;
     // The compiler's own start-up is no part of a workload's first call.
-    cos(plait::from_vector(std::vector<float>(100, 1), {100})).max().eval();
+    cos(plait::from_vector(std::vector<float>(100, 1), {100}).to(device)).max().item<float>();
     std::cout << "plait\n" << std::flush;
 
-    plait::bench::Contender contender;
+    plait::bench::Contender contender(device);
     for (std::string command; std::cin >> command;) {
       contender.obey(command, std::cin, std::cout);
       std::cout << '\n' << std::flush;

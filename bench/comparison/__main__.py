@@ -10,6 +10,7 @@ import statistics
 import sys
 import tempfile
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,31 +29,41 @@ TUNED_ALLOCATOR = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
+# A GPU's inputs are too large to pass through files, so they repeat. The period is prime, so no two rows agree.
+GPU_INPUT_PERIOD = 4_194_301
+
 # A peer need only show that it computes the same thing: its sums and math functions may be rougher.
 TOLERANCES = {"plait": 2e-5} | dict.fromkeys(PEERS, 1e-3)
 
 
-def start(name: str, plait: Path, folder: Path) -> Contender:
+def start(name: str, plait: Path, device: str, folder: Path) -> Contender:
     # Switches that are set in the shell, such as PLAIT_CHECK, must not distort the figures.
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("PLAIT_")}
+    environment = {
+        key: value
+        for key, value in os.environ.items()
+        if not key.startswith("PLAIT_") or key == "PLAIT_NVRTC"
+    }
     if name == "plait":
         environment |= {"PLAIT_THREADS": str(THREADS), "PLAIT_CACHE_DIR": str(folder / "plait_cache")}
-        return Contender(name, [str(plait)], folder, environment)
+        return Contender(name, [str(plait), device], folder, environment)
     environment |= TUNED_ALLOCATOR | {
         "OMP_NUM_THREADS": str(THREADS),
         "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor_cache"),
-        "JAX_PLATFORMS": "cpu",
+        "JAX_PLATFORMS": device,
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "JAX_ENABLE_COMPILATION_CACHE": "false",
     }
-    return Contender(name, [sys.executable, "-m", "comparison.peer", name], folder, environment)
+    return Contender(name, [sys.executable, "-m", "comparison.peer", name, device], folder, environment)
 
 
-def write_inputs(folder: Path, shapes: list[list[int]]) -> None:
+def write_inputs(folder: Path, shapes: list[list[int]], device: str) -> None:
     for stale in folder.glob("*.npy"):
         stale.unlink()
     generator = np.random.default_rng(0)
     for index, shape in enumerate(shapes):
-        np.save(folder / f"input{index}.npy", generator.standard_normal(shape, dtype=np.float32))
+        count = math.prod(shape) if device == "cpu" else min(math.prod(shape), GPU_INPUT_PERIOD)
+        np.save(folder / f"input{index}.npy", generator.standard_normal(count, dtype=np.float32))
+    (folder / "shapes.json").write_text(json.dumps(shapes))
 
 
 def results(contender: Contender, folder: Path) -> list[np.ndarray]:
@@ -103,7 +114,9 @@ def compare(options: argparse.Namespace, folder: Path, stack: ExitStack) -> list
     contenders: dict[str, Contender] = {}
 
     def enter(name: str) -> str:
-        contenders[name] = stack.enter_context(closing(start(name, options.plait.resolve(), folder)))
+        contenders[name] = stack.enter_context(
+            closing(start(name, options.plait.resolve(), options.device, folder))
+        )
         return contenders[name].reply()
 
     enter("plait")
@@ -113,18 +126,26 @@ def compare(options: argparse.Namespace, folder: Path, stack: ExitStack) -> list
     versions = [enter(peer) for peer in PEERS]
     enter("reference")
 
-    print(f"{processor()}, {THREADS} threads; {', '.join(versions)}.\n\n{report.header()}", flush=True)
+    on_gpu = options.device == "cuda"
+    copy_rate = float(contenders["eager"].ask("copy")) if on_gpu else math.nan
+    machine = f"A copy moves {copy_rate / 1e9:,.0f} GB/s" if on_gpu else f"{processor()}, {THREADS} threads"
+    print(f"{machine}; {', '.join(versions)}.\n\n{report.header(on_gpu)}", flush=True)
     measurements = []
     for workload in options.workloads or shapes:
-        write_inputs(folder, shapes[workload])
-        measurements.append(measure(workload, contenders, folder, options.rounds, options.seconds))
-        print(report.row(measurements[-1]), flush=True)
+        write_inputs(folder, shapes[workload], options.device)
+        measured = measure(workload, contenders, folder, options.rounds, options.seconds)
+        if on_gpu:
+            seconds, moved = map(float, contenders["plait"].ask("queue").split())
+            measured = replace(measured, on_device=report.DeviceTime(seconds, moved / seconds / copy_rate))
+        measurements.append(measured)
+        print(report.row(measured), flush=True)
     return measurements
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
     parser.add_argument("--plait", type=Path, required=True, help="the program plait_contender")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each contender gets")
     parser.add_argument("--seconds", type=float, default=0.2, help="the length of a turn")
     parser.add_argument("workloads", nargs="*", help="the default is all of them")
@@ -149,8 +170,9 @@ def main() -> None:
         for name, limit in TOLERANCES.items()
         if each.errors[name] > limit
     ]
-    if disagreements:
-        sys.exit("\n".join(disagreements))
+    shortfalls = report.gpu_shortfalls(measurements) if options.device == "cuda" else []
+    if disagreements or shortfalls:
+        sys.exit("\n".join(disagreements + shortfalls))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,24 @@
 """A contender is a process that runs workloads, in a folder that it shares with the others.
 
-It starts by printing its name and version. Then it answers each line of input with one line:
+Its last argument is the device, cpu or cuda. It starts by printing its name and version. Then it answers each
+line of input with one line:
 
-    load NAME      reads input0.npy, input1.npy, ... and replies with the seconds of the workload's first call
+    load NAME      makes the inputs, and replies with the seconds of the workload's first call
     time SECONDS   replies with the median seconds of a warm call, out of as many as fit the time
     save STEM      writes the results to STEM0.npy, STEM1.npy, ... and replies with their number
+
+An input is the elements of input0.npy, input1.npy, ..., repeated to fill its shape in shapes.json. On a GPU a
+result is saved as a sample: every k-th element, where k is (size >> 20) | 1.
 
 plait's also knows these:
 
     list           replies with the workloads' names and input shapes, as JSON
     footprint      replies with a call's kernels, and the bytes that it allocates beyond its results
+    queue          replies with the seconds of one call among many queued, and the bytes that it must move
+
+PyTorch's also knows this:
+
+    copy           replies with the bytes that a large copy on the GPU reads and writes in a second
 """
 
 import os

@@ -1,9 +1,10 @@
 """A peer's side of the comparison. It obeys the commands that contender.py describes.
 
-usage: python -m comparison.peer eager|inductor|xla|reference
+usage: python -m comparison.peer eager|inductor|xla|reference cpu|cuda
 """
 
-import itertools
+import json
+import math
 import os
 import statistics
 import sys
@@ -16,32 +17,51 @@ from typing import Any, Protocol
 import numpy as np
 
 Call = Callable[[], Any]
+Inputs = list[tuple[np.ndarray, list[int]]]  # the elements to repeat, and the shape to fill
 
 
 class Framework(Protocol):
     description: str
 
-    def prepare(self, workload: str, inputs: list[np.ndarray]) -> Call:
+    def prepare(self, workload: str, inputs: Inputs) -> Call:
         """Copies the inputs, and returns a call, not yet compiled, that ends when its results are ready."""
+
+    def to_numpy(self, result: Any) -> np.ndarray: ...
+
+
+def filled(library: Any, elements: Any, shape: list[int]) -> Any:
+    count = math.prod(shape)
+    whole = (
+        elements if len(elements) == count else library.tile(elements, (count // len(elements) + 1,))[:count]
+    )
+    return whole.reshape(shape)
 
 
 class Torch:
-    def __init__(self, *, compiled: bool = False, wide: bool = False) -> None:
+    def __init__(self, device: str, *, compiled: bool = False, wide: bool = False) -> None:
         import torch
 
         torch.set_grad_enabled(False)
+        self._device = device
         self._compiled = compiled
         self._dtype = torch.float64 if wide else torch.float32
         self.description = f"PyTorch {torch.__version__}"
+        if device == "cuda":
+            self.description += f" on {torch.cuda.get_device_name()}"
         if compiled:
-            from torch._inductor.cpu_vec_isa import pick_vec_isa
+            self.description = f"torch.compile for {self._instructions()}"
+            torch.compile(lambda x: x.cos().max())(torch.ones(100, device=device))
 
-            if not pick_vec_isa():
-                sys.exit("torch.compile finds no vector instructions here, and would run scalar code.")
-            self.description = f"torch.compile for {pick_vec_isa()}"
-            torch.compile(lambda x: x.cos().max())(torch.ones(100))
+    def _instructions(self) -> str:
+        from torch._inductor.cpu_vec_isa import pick_vec_isa
 
-    def prepare(self, workload: str, inputs: list[np.ndarray]) -> Call:
+        if self._device == "cuda":
+            return "CUDA"
+        if not pick_vec_isa():
+            sys.exit("torch.compile finds no vector instructions here, and would run scalar code.")
+        return str(pick_vec_isa())
+
+    def prepare(self, workload: str, inputs: Inputs) -> Call:
         import torch
 
         from comparison import torch_workloads
@@ -49,28 +69,72 @@ class Torch:
         function = getattr(torch_workloads, workload)
         if self._compiled:
             function = torch.compile(function, dynamic=False, fullgraph=True)
-        return partial(function, *(torch.tensor(array, dtype=self._dtype) for array in inputs))
+        tensors = [
+            filled(torch, torch.tensor(elements, dtype=self._dtype, device=self._device), shape)
+            for elements, shape in inputs
+        ]
+        if self._device == "cpu":
+            return partial(function, *tensors)
+
+        def call() -> Any:
+            results = function(*tensors)
+            torch.cuda.synchronize()
+            return results
+
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()  # the contenders share the GPU's memory
+        return call
+
+    def to_numpy(self, result: Any) -> np.ndarray:
+        if not result.is_contiguous():
+            sys.exit("A result is a strided view, which spares this peer work that the others do.")
+        return np.asarray(sample(result, self._device).cpu())
 
 
 class Jax:
-    def __init__(self) -> None:
+    def __init__(self, device: str) -> None:
         import jax
 
+        self._device = device
         self.description = f"JAX {jax.__version__}"
         jax.jit(lambda x: jax.numpy.cos(x).max())(np.ones(100, np.float32)).block_until_ready()
 
-    def prepare(self, workload: str, inputs: list[np.ndarray]) -> Call:
+    def prepare(self, workload: str, inputs: Inputs) -> Call:
         import jax
 
         from comparison import jax_workloads
 
         function = jax.jit(getattr(jax_workloads, workload))
-        arrays = jax.block_until_ready([jax.numpy.array(array) for array in inputs])
+        arrays = jax.block_until_ready(
+            [filled(jax.numpy, jax.numpy.array(elements), shape) for elements, shape in inputs]
+        )
         return lambda: jax.block_until_ready(function(*arrays))
+
+    def to_numpy(self, result: Any) -> np.ndarray:
+        return np.asarray(sample(result, self._device))
+
+
+def sample(result: Any, device: str) -> Any:
+    return result if device == "cpu" else result.reshape(-1)[:: math.prod(result.shape) >> 20 | 1]
+
+
+def gpu_copy_rate() -> float:
+    import torch
+
+    source = torch.randn(1 << 28, device="cuda")
+    target = torch.empty_like(source)
+    copies = 20
+
+    def copy() -> None:
+        for _ in range(copies):
+            target.copy_(source)
+        torch.cuda.synchronize()
+
+    return float(2 * source.nbytes * copies / median_seconds(copy, 0))
 
 
 # Each imports its framework when it is chosen, so that a process holds one thread pool.
-FRAMEWORKS: dict[str, Callable[[], Framework]] = {
+FRAMEWORKS: dict[str, Callable[[str], Framework]] = {
     "eager": Torch,
     "inductor": partial(Torch, compiled=True),
     "xla": Jax,
@@ -97,26 +161,24 @@ def median_seconds(call: Call, budget: float) -> float:
     return statistics.median_high(times)
 
 
-def load_inputs() -> list[np.ndarray]:
-    files = (Path(f"input{index}.npy") for index in itertools.count())
-    return [np.load(file) for file in itertools.takewhile(Path.exists, files)]
+def load_inputs() -> Inputs:
+    shapes = json.loads(Path("shapes.json").read_text())
+    return [(np.load(f"input{index}.npy"), shape) for index, shape in enumerate(shapes)]
 
 
-def save(stem: str, results: Any) -> int:
-    arrays = [np.asarray(result) for result in (results if isinstance(results, tuple) else (results,))]
+def save(stem: str, results: Any, framework: Framework) -> int:
+    arrays = results if isinstance(results, tuple) else (results,)
     for index, array in enumerate(arrays):
-        if not array.flags.c_contiguous:
-            sys.exit("A result is a strided view, which spares this peer work that the others do.")
-        np.save(f"{stem}{index}.npy", array)
+        np.save(f"{stem}{index}.npy", framework.to_numpy(array))
     return len(arrays)
 
 
-def main(name: str) -> None:
+def main(name: str, device: str) -> None:
     # Whatever the frameworks print must not be taken for a reply.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-    framework = FRAMEWORKS[name]()
+    framework = FRAMEWORKS[name](device)
     print(framework.description, file=replies)
     for line in sys.stdin:
         match line.split():
@@ -126,10 +188,12 @@ def main(name: str) -> None:
             case ["time", budget]:
                 print(median_seconds(call, float(budget)), file=replies)
             case ["save", stem]:
-                print(save(stem, call()), file=replies)
+                print(save(stem, call(), framework), file=replies)
+            case ["copy"]:
+                print(gpu_copy_rate(), file=replies)
             case _:
                 sys.exit(f"unknown command {line}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -7,6 +7,12 @@ PEERS = ("eager", "inductor", "xla")
 
 
 @dataclass(frozen=True)
+class DeviceTime:
+    seconds: float
+    share_of_copy_rate: float
+
+
+@dataclass(frozen=True)
 class Measurement:
     workload: str
     warm_seconds: dict[str, float]  # by contender
@@ -14,6 +20,7 @@ class Measurement:
     errors: dict[str, float]
     kernels: int
     extra_bytes: int
+    on_device: DeviceTime | None = None
 
     @property
     def speedup(self) -> float:
@@ -23,6 +30,10 @@ class Measurement:
     def first_call_ratio(self) -> float:
         return self.first_seconds["plait"] / self.first_seconds["xla"]
 
+
+# The others are bound by memory.
+BOUND_BY_ARITHMETIC_OR_LATENCY = ("nbody", "kmeans_assign", "small_chain")
+TARGET_SHARE_OF_COPY_RATE = 0.85
 
 COLUMNS = (
     "Workload",
@@ -47,11 +58,13 @@ def figure(value: float) -> str:
     return f"{value:.1f}" if value < 100 else f"{value:,.0f}"
 
 
-def header() -> str:
-    return line(*COLUMNS) + "\n" + line("---", *["---:"] * (len(COLUMNS) - 1))
+def header(on_gpu: bool) -> str:
+    columns = (*COLUMNS, "Device µs", "Share of the copy rate") if on_gpu else COLUMNS
+    return line(*columns) + "\n" + line("---", *["---:"] * (len(columns) - 1))
 
 
 def row(measured: Measurement) -> str:
+    device = measured.on_device
     return line(
         measured.workload,
         *(figure(1e6 * measured.warm_seconds[name]) for name in ("plait", *PEERS)),
@@ -60,7 +73,22 @@ def row(measured: Measurement) -> str:
         f"{measured.extra_bytes:,}",
         f"{measured.errors['plait']:.0e}",
         *(figure(1e3 * measured.first_seconds[name]) for name in ("plait", "xla")),
+        *((figure(1e6 * device.seconds), f"{device.share_of_copy_rate:.0%}") if device else ()),
     )
+
+
+def gpu_shortfalls(measurements: list[Measurement]) -> list[str]:
+    shortfalls = [
+        f"compare: {each.workload} reaches {each.on_device.share_of_copy_rate:.0%} of the copy rate, "
+        f"under the target of {TARGET_SHARE_OF_COPY_RATE:.0%}"
+        for each in measurements
+        if each.on_device
+        and each.workload not in BOUND_BY_ARITHMETIC_OR_LATENCY
+        and each.on_device.share_of_copy_rate < TARGET_SHARE_OF_COPY_RATE
+    ]
+    if geometric_mean(each.speedup for each in measurements) < 1:
+        shortfalls.append("compare: plait is slower than the best peers, as a geometric mean")
+    return shortfalls
 
 
 def summary(measurements: list[Measurement]) -> str:

@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_join.h>
 
+#include "frontend/engine/node.h"
+#include "frontend/tracing.h"
 #include "runtime/cuda/devices.h"
 #include "runtime/errors.h"
 
@@ -11,6 +13,11 @@ std::string describe(DType dtype) { return std::string(ir::name(to_ir(dtype))); 
 
 std::string describe(std::span<const int64_t> extents) {
   return absl::StrCat("[", absl::StrJoin(extents, ", "), "]");
+}
+
+std::string describe(const Shape& shape) {
+  const auto append = [](std::string* text, Extent extent) { *text += describe(extent); };
+  return absl::StrCat("[", absl::StrJoin(extents_of(shape), ", ", append), "]");
 }
 
 std::string describe(const Tensor& x) { return describe(x.dtype()) + describe(x.shape()); }
@@ -25,6 +32,36 @@ std::string Call::message(std::string_view problem) const {
   if (caller.line() == 0) return text;
   const std::string path = caller.file_name();
   return absl::StrCat(path.substr(path.find_last_of('/') + 1), ":", caller.line(), ": ", text);
+}
+
+const Tensor& Call::readable(const Tensor& x) const {
+  const Node& node = *TensorAccess::node(defined(x));
+  if (!node.is_traced) return x;
+  // An operator cannot learn its caller's line, and the line that made the value is the next best.
+  Call{op, caller.line() != 0 ? caller : node.where}.fail<Error>(
+      describe(x),
+      " is traced, and has no elements until its function is called: to choose by a value, use where");
+}
+
+void Call::check_tracing(Extent named) const {
+  if (Trace::current() == nullptr)
+    fail<ShapeError>("the named extent '", describe(named), "' is used outside trace");
+}
+
+bool Call::defer(Extent nonnegative, absl::FunctionRef<std::string()> complaint) const {
+  if (nonnegative.is_number()) return false;
+  check_tracing(nonnegative);
+  const Certainty holds = is_nonnegative(nonnegative);
+  if (holds == Certainty::depends)
+    Trace::current()->require(expression_of(nonnegative), [&] { return message(complaint()); });
+  return holds != Certainty::never;
+}
+
+bool Call::agree_when_called(Extent a, Extent b) const {
+  if (!may_agree(a, b)) return false;
+  require_equal<ShapeError>(
+      a, b, [&] { return absl::StrCat("the extents ", describe(a), " and ", describe(b), " differ"); });
+  return true;
 }
 
 void Call::check_device(Device device) const {
@@ -49,19 +86,25 @@ void Call::check_dtype(DType dtype) const {
   if (dtype > f64) fail<DTypeError>("there is no dtype number ", static_cast<int>(dtype));
 }
 
-int64_t Call::check_shape(const Shape& shape, DType dtype) const {
+Extent Call::check_shape(const Shape& shape, DType dtype) const {
   check_dtype(dtype);
   if (shape.size() > kMaxRank) fail<ShapeError>("rank ", shape.size(), " is above the limit of ", kMaxRank);
   int64_t bytes = ir::byte_size(to_ir(dtype));
   int64_t count = 1;
-  for (const int64_t extent : shape) {
-    if (extent < 0) fail<ShapeError>("the shape ", describe(shape), " has a negative extent");
-    if (extent != 0 && __builtin_mul_overflow(bytes, extent, &bytes)) {
+  bool has_names = false;
+  for (const int64_t word : words_of(shape)) {
+    if (word < 0) [[unlikely]] {
+      require<ShapeError>(ExtentAccess::from_word(word),
+                          [&] { return "the shape " + describe(shape) + " has a negative extent"; });
+      has_names = true;
+      continue;
+    }
+    if (word != 0 && __builtin_mul_overflow(bytes, word, &bytes)) {
       fail<ShapeError>("the size of ", describe(dtype), describe(shape), " does not fit in 63 bits");
     }
-    count *= extent;
+    count *= word;
   }
-  return count;
+  return has_names ? element_count(shape) : count;
 }
 
 int Call::axis(const Tensor& x, int64_t axis, int added) const {
@@ -75,21 +118,26 @@ ir::VariableSet Call::axes(const Tensor& x, const Axes& axes) const {
   for (const int64_t given : axes) {
     const int found = axis(x, given);
     if (set.contains(found))
-      fail<ShapeError>("axis ", found, " of ", describe(x), " comes twice in ", describe(axes));
+      fail<ShapeError>("axis ", found, " of ", describe(x), " comes twice in ",
+                       describe(std::span(axes.begin(), axes.end())));
     set.insert(found);
   }
   return set;
 }
 
-int64_t Call::add(int64_t a, int64_t b) const {
+Extent Call::add(Extent a, Extent b) const {
   int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) fail<ShapeError>(a, " + ", b, " does not fit in 63 bits");
+  if (!are_numbers(a, b)) return a + b;
+  if (__builtin_add_overflow(a.value(), b.value(), &sum))
+    fail<ShapeError>(a.value(), " + ", b.value(), " does not fit in 63 bits");
   return sum;
 }
 
-int64_t Call::multiply(int64_t a, int64_t b) const {
+Extent Call::multiply(Extent a, Extent b) const {
   int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) fail<ShapeError>(a, " * ", b, " does not fit in 63 bits");
+  if (!are_numbers(a, b)) return a * b;
+  if (__builtin_mul_overflow(a.value(), b.value(), &product))
+    fail<ShapeError>(a.value(), " * ", b.value(), " does not fit in 63 bits");
   return product;
 }
 

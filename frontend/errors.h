@@ -6,9 +6,11 @@
 #include <string>
 #include <string_view>
 
+#include <absl/functional/function_ref.h>
 #include <absl/strings/str_cat.h>
 #include <plait/tensor.h>
 
+#include "frontend/extents.h"
 #include "ir/dtype.h"
 #include "ir/variable_set.h"
 
@@ -22,6 +24,7 @@ static_assert(to_ir(boolean) == ir::DType::boolean && to_ir(f64) == ir::DType::f
 
 std::string describe(DType dtype);                       // f32
 std::string describe(std::span<const int64_t> extents);  // [2, 3]
+std::string describe(const Shape& shape);                // [rows, 3]
 std::string describe(const Tensor& x);                   // f32[2, 3]
 std::string describe(Device device);                     // cpu, cuda:0
 
@@ -43,13 +46,33 @@ struct Call {
     return x;
   }
 
+  // The same, for a tensor whose elements are wanted.
+  const Tensor& readable(const Tensor& x) const;
+
+  // Throws unless the extent is at least 0. If that depends on a name, each call of the function checks it.
+  template <class E, class Complaint>
+  void require(Extent nonnegative, Complaint complaint) const {
+    if (nonnegative.is_number() && nonnegative.value() >= 0) [[likely]]
+      return;
+    if (!defer(nonnegative, complaint)) fail<E>(complaint());
+  }
+  template <class E, class Complaint>
+  void require_equal(Extent a, Extent b, Complaint complaint) const {
+    require<E>(a - b, complaint);
+    require<E>(b - a, complaint);
+  }
+  // Whether they are the same, or may_agree and are now required to.
+  bool agree(Extent a, Extent b) const {
+    return same(a, b) || (!are_numbers(a, b) && agree_when_called(a, b));
+  }
+
   // Throws unless the device is available.
   void check_device(Device device) const;
   void check_same_device(const Tensor& a, const Tensor& b) const;
 
   // The number of elements. Throws on an invalid dtype, a negative extent, a rank above kMaxRank, or a size
   // in bytes past 63 bits. Extents of 0 are left out of that size, so that strides fit as well.
-  int64_t check_shape(const Shape& shape, DType dtype) const;
+  Extent check_shape(const Shape& shape, DType dtype) const;
   void check_dtype(DType dtype) const;
 
   // An axis of x, counted from the front. `added` is the number of axes that the op inserts.
@@ -58,8 +81,14 @@ struct Call {
   ir::VariableSet axes(const Tensor& x, const Axes& axes) const;
 
   // Arithmetic on extents, which throws on overflow.
-  int64_t add(int64_t a, int64_t b) const;
-  int64_t multiply(int64_t a, int64_t b) const;
+  Extent add(Extent a, Extent b) const;
+  Extent multiply(Extent a, Extent b) const;
+
+ private:
+  // Returns false if it can never hold.
+  bool defer(Extent nonnegative, absl::FunctionRef<std::string()> complaint) const;
+  bool agree_when_called(Extent a, Extent b) const;
+  void check_tracing(Extent named) const;
 };
 
 }  // namespace plait::detail

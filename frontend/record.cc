@@ -8,6 +8,8 @@
 #include "frontend/engine/backlog.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/strides.h"
+#include "frontend/errors.h"
+#include "frontend/tracing.h"
 
 namespace plait::detail {
 namespace {
@@ -26,11 +28,16 @@ Tensor make_empty(DType dtype, const Shape& shape, Device device,
 template <class Complete>
 Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complete complete) {
   try {
-    const int64_t numel = element_count(shape);
-    if (numel == 0) return make_empty(dtype, shape, device);
-    Tensor result = TensorAccess::wrap(new Node(form, dtype, shape, numel, device));
+    const Extent numel = element_count(shape);
+    if (same(numel, 0) && form != Form::parameter) return make_empty(dtype, shape, device);
+    Tensor result = TensorAccess::wrap(new Node(form, dtype, shape, ExtentAccess::word(numel), device));
     Node& node = node_of(result);
+    node.is_traced = !numel.is_number();
     complete(node);
+    if (node.is_traced) [[unlikely]] {
+      node.birth = Trace::current() == nullptr ? 0 : Trace::current()->number();
+      return result;
+    }
     estimate_backlog(node);
     limit_backlog(node, Occasion::recording);
     return result;
@@ -42,6 +49,7 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
 void add_operand(Node& node, const Tensor& operand) {
   node.operands.push_back(&node_of(operand));
   retain(&node_of(operand), Reference::edge);
+  node.is_traced |= node_of(operand).is_traced;
 }
 
 // For an op that keeps the dtype and the device of its first operand.
@@ -58,7 +66,29 @@ Tensor record_literal(Form form, ir::Literal value, const Shape& shape, Device d
                 [&](Node& node) { node.attributes.emplace<ir::Literal>(value); });
 }
 
+AffineView identity_view(int rank) {
+  AffineView identity;
+  identity.starts.resize(rank, 0);
+  for (int axis = 0; axis < rank; ++axis) identity.walks.push_back({axis, axis, 1});
+  return identity;
+}
+
+bool has_names(std::span<const Extent> extents) { return !std::ranges::all_of(extents, &Extent::is_number); }
+bool has_names(const Shape& shape) { return std::ranges::any_of(words_of(shape), is_name); }
+
+// The same elements, with the extents of `shape` in place of those of its own that only equal them. The axis
+// to `spare`, counted from the end, keeps its own.
+Tensor restated(const Tensor& source, const Shape& shape, int spare = 0) {
+  ExtentList extents = extents_of(source.shape());
+  for (int axis = -source.ndim(); axis < 0; ++axis) {
+    if (axis != spare && !same(extents.end()[axis], 1)) extents.end()[axis] = shape.extent(axis);
+  }
+  if (Shape(extents) == source.shape()) return source;
+  return record_view(source, Shape(extents), identity_view(source.ndim()), node_of(source).where);
+}
+
 void set_view(Node& node, const AffineView& view) {
+  node.is_traced |= has_names(view.starts);
   node.attributes.emplace<std::unique_ptr<const Affine>>(new Affine{{}, view});
 }
 
@@ -68,7 +98,7 @@ Tensor record_strided(const Tensor& source, Form form, const Shape& shape, std::
                       int64_t byte_offset, Complete complete) {
   Node& viewed = node_of(source);
   std::unique_ptr<Layout> layout(new Layout{{}, strides, byte_offset});
-  if (element_count(shape) == 0) return make_empty(viewed.dtype, shape, viewed.device, std::move(layout));
+  if (same(element_count(shape), 0)) return make_empty(viewed.dtype, shape, viewed.device, std::move(layout));
   if (viewed.is_stored()) return make_stored_view(viewed, shape, std::move(layout));
   layout->base = &viewed.owner();
   return record_from(source, form, shape, [&](Node& node) {
@@ -82,11 +112,12 @@ int64_t wrapping_multiply_add(int64_t a, int64_t b, int64_t c) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b) * static_cast<uint64_t>(c));
 }
 
-Tensor record_padded(const Tensor& source, std::span<const int64_t> before, const Shape& shape, Border border,
-                     const Tensor* fill) {
+Tensor record_padded(const Tensor& source, const Shape& before, const Shape& shape, Border border,
+                     const Tensor* fill, std::source_location where) {
   if (shape == source.shape()) return record_copy(source);
   return record_from(source, Form::pad, shape, [&](Node& node) {
     node.attributes = std::make_unique<const Pad>(Pad{{}, before, border});
+    node.where = where;
     if (fill != nullptr) add_operand(node, *fill);
   });
 }
@@ -101,7 +132,14 @@ Tensor record_scalar(ir::Literal value, const Shape& shape, Device device) {
   return record_literal(Form::scalar, value, shape, device);
 }
 
-Tensor record_iota(int64_t count, Device device) {
+Tensor record_parameter(DType dtype, const Shape& shape, Device device, std::source_location where) {
+  return record(Form::parameter, dtype, shape, device, [&](Node& node) {
+    node.is_traced = true;
+    node.where = where;
+  });
+}
+
+Tensor record_iota(Extent count, Device device) {
   return record(Form::iota, i64, {count}, device, [](Node&) {});
 }
 
@@ -110,17 +148,23 @@ Tensor record_elementwise(ir::Op op, DType result, const Shape& shape,
   return record(Form::elementwise, result, shape, node_of(**operands.begin()).device, [&](Node& node) {
     node.op = op;
     node.where = where;
-    for (const Tensor* operand : operands) add_operand(node, *operand);
+    for (const Tensor* operand : operands) {
+      if (node.is_traced || node_of(*operand).is_traced) [[unlikely]] {
+        add_operand(node, restated(*operand, shape));
+      } else {
+        add_operand(node, *operand);
+      }
+    }
   });
 }
 
 Tensor record_reduce(ir::Combiner combiner, const Tensor& source, ir::VariableSet axes, KeepDims keep,
                      std::source_location where) {
   const Node& operand = node_of(source);
-  absl::InlinedVector<int64_t, 8> extents;
+  ExtentList extents;
   for (int axis = 0; axis < operand.rank(); ++axis) {
     if (!axes.contains(axis)) {
-      extents.push_back(operand.shape[axis]);
+      extents.push_back(operand.shape.extent(axis));
     } else if (keep == KeepDims::yes) {
       extents.push_back(1);
     }
@@ -128,7 +172,7 @@ Tensor record_reduce(ir::Combiner combiner, const Tensor& source, ir::VariableSe
   const DType dtype = ir::finds_position(combiner) ? i64 : operand.dtype;
   bool overflows = false;
   Tensor result = record(Form::reduce, dtype, Shape(extents), operand.device, [&](Node& node) {
-    PileShare share(where);
+    PileShare share = operand.is_traced ? PileShare() : PileShare(where);
     overflows = share.overflows();
     node.attributes.emplace<Reduce>(Reduce{{combiner, axes}, keep, std::move(share)});
     node.where = where;
@@ -138,8 +182,19 @@ Tensor record_reduce(ir::Combiner combiner, const Tensor& source, ir::VariableSe
   return result;
 }
 
-Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view) {
+Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view,
+                   std::source_location where) {
   const Node& viewed = node_of(source);
+  const auto complete = [&](Node& node) {
+    set_view(node, view);
+    node.where = where;
+  };
+  if (viewed.is_traced || has_names(viewed.shape) || has_names(shape) || has_names(view.starts))
+      [[unlikely]] {
+    // Where the source is always empty, a view of it is required to be.
+    if (viewed.numel == 0) return record_constant({to_ir(viewed.dtype), 0}, shape, viewed.device);
+    return record_from(source, Form::affine, shape, complete);
+  }
   const Strides source_strides = strides_of(viewed);
   absl::InlinedVector<int64_t, 8> strides(shape.size(), 0);
   for (const AffineView::Walk& walk : view.walks) {
@@ -148,47 +203,48 @@ Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& v
   }
   int64_t start = 0;
   for (int axis = 0; axis < viewed.rank(); ++axis) {
-    start = wrapping_multiply_add(start, view.starts[axis], source_strides[axis]);
+    start = wrapping_multiply_add(start, view.starts[axis].value(), source_strides[axis]);
   }
   // An empty view may start before its buffer does.
   const int64_t byte_offset =
       std::max<int64_t>(0, wrapping_multiply_add(viewed.byte_offset(), start, viewed.element_size()));
-  return record_strided(source, Form::affine, shape, strides, byte_offset,
-                        [&](Node& node) { set_view(node, view); });
+  return record_strided(source, Form::affine, shape, strides, byte_offset, complete);
 }
 
 Tensor record_reshape(const Tensor& source, const Shape& shape) {
   const Node& viewed = node_of(source);
   if (shape == viewed.shape) return source;
-  const std::optional<Strides> strides = reshaped_strides(viewed, shape);
+  const bool has_layout = !viewed.is_traced && !has_names(viewed.shape) && !has_names(shape);
+  if (!has_layout && viewed.numel == 0)
+    return record_constant({to_ir(viewed.dtype), 0}, shape, viewed.device);
+  const std::optional<Strides> strides = has_layout ? reshaped_strides(viewed, shape) : std::nullopt;
   if (!strides) return record_from(source, Form::reshape, shape, [](Node&) {});
   return record_strided(source, Form::reshape, shape, *strides, viewed.byte_offset(), [](Node&) {});
 }
 
 bool can_reshape_by_strides(const Tensor& source, const Shape& shape) {
-  return reshaped_strides(node_of(source), shape).has_value();
+  return has_names(source.shape()) || has_names(shape) ||
+         reshaped_strides(node_of(source), shape).has_value();
 }
 
 Tensor record_copy(const Tensor& source) {
-  return record_from(source, Form::affine, source.shape(), [](Node& node) {
-    AffineView identity;
-    identity.starts.resize(node.rank());
-    for (int axis = 0; axis < node.rank(); ++axis) identity.walks.push_back({axis, axis, 1});
-    set_view(node, identity);
-  });
+  return record_from(source, Form::affine, source.shape(),
+                     [](Node& node) { set_view(node, identity_view(node.rank())); });
 }
 
-Tensor record_pad(const Tensor& source, std::span<const int64_t> before, const Shape& shape, Border border) {
-  return record_padded(source, before, shape, border, nullptr);
+Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape, Border border,
+                  std::source_location where) {
+  return record_padded(source, before, shape, border, nullptr, where);
 }
 
-Tensor record_pad(const Tensor& source, std::span<const int64_t> before, const Shape& shape,
-                  const Tensor& fill) {
-  if (node_of(source).numel != 0) return record_padded(source, before, shape, {}, &fill);
+Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape, const Tensor& fill,
+                  std::source_location where) {
+  if (node_of(source).numel != 0) return record_padded(source, before, shape, {}, &fill, where);
   return record_from(fill, Form::affine, shape, [](Node& node) { set_view(node, {}); });
 }
 
-Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape) {
+Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape,
+                     std::source_location where) {
   for (const Tensor& part : parts) {
     if (part.shape() == shape) return record_copy(part);
   }
@@ -196,15 +252,16 @@ Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape
   return record(Form::concat, first.dtype, shape, first.device, [&](Node& node) {
     node.attributes.emplace<ir::Concatenation>(ir::Concatenation{axis});
     node.operands.reserve(parts.size());
+    node.where = where;
     for (const Tensor& part : parts) {
-      if (node_of(part).numel != 0) add_operand(node, part);
+      if (node_of(part).numel != 0) add_operand(node, restated(part, shape, axis - node.rank()));
     }
   });
 }
 
 void record_update(Tensor& target, const AffineView& region, const Tensor& value,
                    std::source_location where) {
-  if (node_of(value).numel == 0) return;
+  if (node_of(value).numel == 0 || node_of(target).numel == 0) return;
   // Before the update, and not after it as an assignment would: the caller's temporaries may be views of the
   // old value, as in x.set(i, x[j]), and while they live the update could not be in place.
   limit_backlog(node_of(target), Occasion::rebinding);

@@ -22,9 +22,12 @@ Tensor record_constant(ir::Literal value, const Shape& shape, Device device);
 // A number that may change from call to call, at every position: an argument of the launch.
 Tensor record_scalar(ir::Literal value, const Shape& shape, Device device);
 // i64[count]: 0, 1, 2, ...
-Tensor record_iota(int64_t count, Device device);
+Tensor record_iota(Extent count, Device device);
+// Stands for an argument of the function that is being traced.
+Tensor record_parameter(DType dtype, const Shape& shape, Device device, std::source_location where);
 
-// The operands broadcast to `shape`, and have the dtypes that the op table asks for.
+// The operands broadcast to `shape`, and have the dtypes that the op table asks for. Here and in a concat, an
+// extent that is required to equal another counts as equal.
 Tensor record_elementwise(ir::Op op, DType result, const Shape& shape,
                           std::initializer_list<const Tensor*> operands, std::source_location where);
 
@@ -40,10 +43,11 @@ struct AffineView {
     int source_axis;
     int64_t step;
   };
-  absl::InlinedVector<int64_t, 4> starts;
+  absl::InlinedVector<Extent, 4> starts;
   absl::InlinedVector<Walk, 4> walks;
 };
-Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view);
+Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view,
+                   std::source_location where);
 
 // A strided view if strides can express it, or else a row-major value with storage of its own.
 Tensor record_reshape(const Tensor& source, const Shape& shape);
@@ -55,12 +59,13 @@ Tensor record_copy(const Tensor& source);
 // `before` has an amount for each axis, and `shape` gives the rest. A border is filled from the source, which
 // is then not empty, or with a rank-0 `fill` of the source's dtype.
 enum class Border : uint8_t { edge, reflect, wrap };
-Tensor record_pad(const Tensor& source, std::span<const int64_t> before, const Shape& shape, Border border);
-Tensor record_pad(const Tensor& source, std::span<const int64_t> before, const Shape& shape,
-                  const Tensor& fill);
+Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape, Border border,
+                  std::source_location where);
+Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape, const Tensor& fill,
+                  std::source_location where);
 
 // The parts have one dtype. Any of them may be empty.
-Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape);
+Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape, std::source_location where);
 
 // Rebinds `target` to its value with `value` in place of a region. That has the value's shape and the
 // target's dtype, and holds no element twice.

@@ -21,24 +21,6 @@ void detail::throw_no_such_axis(std::ptrdiff_t axis, size_t rank) {
   Call{"Shape", Caller()}.fail<ShapeError>("axis ", axis, " is out of range for rank ", rank);
 }
 
-Extent operator+(Extent a, Extent b) { return kExtent.add(a.value_, b.value_); }
-Extent operator*(Extent a, Extent b) { return kExtent.multiply(a.value_, b.value_); }
-
-Extent operator-(Extent a, Extent b) {
-  int64_t difference = 0;
-  if (__builtin_sub_overflow(a.value_, b.value_, &difference)) {
-    kExtent.fail<ShapeError>(a.value_, " - ", b.value_, " does not fit in 63 bits");
-  }
-  return difference;
-}
-
-Extent operator/(Extent a, Extent b) {
-  if (b.value_ == 0) kExtent.fail<ShapeError>("cannot divide ", a.value_, " by zero");
-  if (b.value_ == -1) return -a;
-  const bool rounded_up = a.value_ % b.value_ != 0 && (a.value_ < 0) != (b.value_ < 0);
-  return a.value_ / b.value_ - (rounded_up ? 1 : 0);
-}
-
 void Shape::allocate_heap() { extents_.heap = new int64_t[size_]; }
 void Shape::free_heap() noexcept { delete[] extents_.heap; }
 
@@ -50,7 +32,7 @@ void Shape::copy_heap() {
 
 Axes::Axes(const int* axes, size_t count) : axes_(absl::InlinedVector<int64_t, 8>(axes, axes + count)) {}
 
-std::ostream& operator<<(std::ostream& stream, Extent extent) { return stream << extent.value(); }
+std::ostream& operator<<(std::ostream& stream, Extent extent) { return stream << detail::describe(extent); }
 std::ostream& operator<<(std::ostream& stream, const Shape& shape) {
   return stream << detail::describe(shape);
 }

@@ -1,6 +1,7 @@
 #include "ir/expr.h"
 
 #include <algorithm>
+#include <limits>
 
 #include <absl/strings/str_cat.h>
 
@@ -30,7 +31,7 @@ uint64_t mix(uint64_t hash, uint64_t word) { return std::rotl((hash ^ word) * 0x
 int64_t fold(Atom::Kind kind, int64_t a, int64_t b) {
   if (kind == Atom::Kind::min) return std::min(a, b);
   if (kind == Atom::Kind::max) return std::max(a, b);
-  check(b > 0, "a divisor is positive");
+  b = std::max<int64_t>(b, 1);
   const int64_t remainder = a % b;
   if (kind == Atom::Kind::mod) return remainder < 0 ? remainder + b : remainder;
   return remainder < 0 ? a / b - 1 : a / b;
@@ -66,29 +67,29 @@ bool is_division(const Atom& atom) {
   return atom.kind == Atom::Kind::floor_div || atom.kind == Atom::Kind::mod;
 }
 
-std::string operand_text(const Expr& expr) {
+std::string operand_text(const Expr& expr, std::span<const std::string> size_names) {
   const std::span<const Term> terms = expr.terms();
   const bool bare = expr.is_constant()
                         ? expr.constant_term() >= 0
                         : expr.constant_term() == 0 && terms.size() == 1 && terms[0].coefficient == 1 &&
                               terms[0].factors.size() == 1 && !is_division(terms[0].factors[0]);
-  return bare ? to_string(expr) : "(" + to_string(expr) + ")";
+  return bare ? to_string(expr, size_names) : "(" + to_string(expr, size_names) + ")";
 }
 
-std::string atom_text(const Atom& atom) {
+std::string atom_text(const Atom& atom, std::span<const std::string> size_names) {
   switch (atom.kind) {
     case Atom::Kind::size:
-      return absl::StrCat("n", atom.id);
+      return atom.id < std::ssize(size_names) ? size_names[atom.id] : absl::StrCat("n", atom.id);
     case Atom::Kind::variable:
       return absl::StrCat("i", atom.id);
     case Atom::Kind::floor_div:
-      return operand_text(atom.left()) + "/" + operand_text(atom.right());
+      return operand_text(atom.left(), size_names) + "/" + operand_text(atom.right(), size_names);
     case Atom::Kind::mod:
-      return operand_text(atom.left()) + "%" + operand_text(atom.right());
+      return operand_text(atom.left(), size_names) + "%" + operand_text(atom.right(), size_names);
     case Atom::Kind::min:
     case Atom::Kind::max:
-      return absl::StrCat(atom.kind == Atom::Kind::min ? "min(" : "max(", to_string(atom.left()), ", ",
-                          to_string(atom.right()), ")");
+      return absl::StrCat(atom.kind == Atom::Kind::min ? "min(" : "max(", to_string(atom.left(), size_names),
+                          ", ", to_string(atom.right(), size_names), ")");
   }
   fail("unknown kind of atom");
 }
@@ -154,6 +155,13 @@ std::optional<int> Expr::as_variable() const {
   return terms()[0].coefficient == 1 ? std::optional(variables().first()) : std::nullopt;
 }
 
+std::optional<int> Expr::as_size() const {
+  if (constant_ != 0 || complexity() != 1 || !variables().empty()) return std::nullopt;
+  const Term& term = terms()[0];
+  return term.coefficient == 1 && term.factors[0].is_leaf() ? std::optional(term.factors[0].id)
+                                                            : std::nullopt;
+}
+
 std::optional<Expr> Expr::coefficient(int variable) const {
   if (!variables().contains(variable)) return Expr(0);
   std::vector<Term> scales;
@@ -186,6 +194,27 @@ int64_t Expr::evaluate_terms(std::span<const int64_t> sizes, std::span<const int
     total = wrapping_add(total, value);
   }
   return total;
+}
+
+std::optional<int64_t> Expr::evaluate_within(std::span<const int64_t> sizes, int64_t limit) const {
+  const auto value_of = [&](const Atom& atom) -> std::optional<int64_t> {
+    if (atom.is_leaf()) return sizes[atom.id];
+    const std::optional<int64_t> left =
+        atom.left().evaluate_within(sizes, std::numeric_limits<int64_t>::max());
+    const std::optional<int64_t> right =
+        atom.right().evaluate_within(sizes, std::numeric_limits<int64_t>::max());
+    return left && right ? std::optional(fold(atom.kind, *left, *right)) : std::nullopt;
+  };
+  int64_t total = constant_;
+  for (const Term& term : terms()) {
+    int64_t value = term.coefficient;
+    for (const Atom& atom : term.factors) {
+      const std::optional<int64_t> factor = value_of(atom);
+      if (!factor || __builtin_mul_overflow(value, *factor, &value)) return std::nullopt;
+    }
+    if (__builtin_add_overflow(total, value, &total)) return std::nullopt;
+  }
+  return total >= -limit && total <= limit ? std::optional(total) : std::nullopt;
 }
 
 Expr Expr::replace(absl::FunctionRef<Expr(const Atom&)> leaf) const {
@@ -278,7 +307,7 @@ Exprs row_major_strides(std::span<const Expr> shape) {
   return strides;
 }
 
-std::string to_string(const Expr& expr) {
+std::string to_string(const Expr& expr, std::span<const std::string> size_names) {
   std::string text;
   const auto append_sign = [&](int64_t value) {
     if (!text.empty()) {
@@ -293,7 +322,8 @@ std::string to_string(const Expr& expr) {
     const bool alone = term.coefficient == 1 && term.factors.size() == 1;
     for (const Atom& atom : term.factors) {
       if (&atom != term.factors.data()) text += '*';
-      text += is_division(atom) && !alone ? "(" + atom_text(atom) + ")" : atom_text(atom);
+      text +=
+          is_division(atom) && !alone ? "(" + atom_text(atom, size_names) + ")" : atom_text(atom, size_names);
     }
   }
   if (expr.constant_term() != 0 || text.empty()) {
@@ -303,10 +333,10 @@ std::string to_string(const Expr& expr) {
   return text;
 }
 
-std::string to_string(const Conditions& conditions) {
+std::string to_string(const Conditions& conditions, std::span<const std::string> size_names) {
   std::string text;
   for (const Expr& condition : conditions) {
-    absl::StrAppend(&text, text.empty() ? "" : " && ", to_string(condition), " >= 0");
+    absl::StrAppend(&text, text.empty() ? "" : " && ", to_string(condition, size_names), " >= 0");
   }
   return text;
 }

@@ -45,6 +45,7 @@ class Expr {
     return is_constant() ? std::optional(constant_) : std::nullopt;
   }
   std::optional<int> as_variable() const;
+  std::optional<int> as_size() const;
   VariableSet variables() const;
   // The number of atoms at every depth: what it costs to compute.
   int complexity() const;
@@ -55,6 +56,9 @@ class Expr {
   int64_t evaluate(std::span<const int64_t> sizes, std::span<const int64_t> variables = {}) const {
     return is_constant() ? constant_ : evaluate_terms(sizes, variables);
   }
+
+  // Nothing, if a step overflows or the magnitude is above the limit. The expression is free of variables.
+  std::optional<int64_t> evaluate_within(std::span<const int64_t> sizes, int64_t limit) const;
 
   // Replaces every variable and size by what `leaf` gives for it.
   Expr replace(absl::FunctionRef<Expr(const Atom&)> leaf) const;
@@ -102,7 +106,8 @@ struct Term {
   absl::InlinedVector<Atom, 2> factors;  // sorted
 };
 
-// These fold constants and nothing else. A divisor is always positive, so a remainder is never negative.
+// These fold constants and nothing else. A divisor is positive wherever it matters, and counts as 1
+// elsewhere, so a remainder is never negative.
 Expr floor_div(const Expr& a, const Expr& divisor);
 Expr ceil_div(const Expr& a, const Expr& divisor);
 Expr mod(const Expr& a, const Expr& divisor);
@@ -119,8 +124,9 @@ Expr product(std::span<const Expr> factors);
 Exprs row_major_strides(std::span<const Expr> shape);
 
 // Such as "16*i1 + i0 + (n0 + 15)/16 + min(i2, 3)%2 - 1". Division rounds down.
-std::string to_string(const Expr& expr);
+// Sizes go by their names, if any are given.
+std::string to_string(const Expr& expr, std::span<const std::string> size_names = {});
 // Such as "i0 - 1 >= 0 && -i0 + 7 >= 0".
-std::string to_string(const Conditions& conditions);
+std::string to_string(const Conditions& conditions, std::span<const std::string> size_names = {});
 
 }  // namespace plait::ir

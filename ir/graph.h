@@ -1,4 +1,4 @@
-// Graph: what to compute. A flat list in topological order, with no buffers in it. No node is empty.
+// Graph: what to compute. A flat list in topological order, with no buffers in it. No operand is empty.
 #pragma once
 
 #include <cstdint>
@@ -67,6 +67,12 @@ struct Reduction {
   bool operator==(const Reduction&) const = default;
 };
 
+// What a node was made from, as its maker counts such things. It never makes two nodes differ.
+struct Origin {
+  int32_t id = -1;
+  bool operator==(const Origin& /*other*/) const { return true; }
+};
+
 // An operand of an elementwise node has the node's shape or rank 0. Other broadcasts are views.
 struct Node {
   Op op = Op::constant;
@@ -75,6 +81,7 @@ struct Node {
   absl::InlinedVector<NodeId, 4> operands;
   std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Placement, Reduction>
       attributes;
+  Origin origin;
 
   int rank() const { return static_cast<int>(shape.size()); }
   template <class Attribute>

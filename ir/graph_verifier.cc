@@ -83,7 +83,7 @@ class NodeVerifier {
     require(node_.rank() <= kMaxRank, "its rank must not exceed the limit");
     for (const Expr& extent : node_.shape) {
       verify_expr(extent, 0);
-      require(extent.as_constant().value_or(1) > 0, "an extent must be positive");
+      require(extent.as_constant().value_or(0) >= 0, "an extent must not be negative");
     }
   }
 
@@ -93,6 +93,7 @@ class NodeVerifier {
             "it must have as many operands as its op takes");
     for (const NodeId operand : node_.operands) {
       require(operand >= 0 && operand < id_, "an operand must come before its user");
+      require(std::ranges::count(graph_[operand].shape, Expr(0)) == 0, "an operand must not be empty");
     }
   }
 

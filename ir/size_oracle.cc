@@ -23,7 +23,7 @@ void SizeOracle::record(const Expr& nonnegative) {
 }
 
 bool SizeOracle::assume_nonnegative(const Expr& expr) {
-  if (expr.evaluate(values_) < 0) return false;
+  if (expr.evaluate(values_) < 0 || (kept_ == Guards::none && !expr.is_constant())) return false;
   record(expr);
   return true;
 }
@@ -31,6 +31,7 @@ bool SizeOracle::assume_nonnegative(const Expr& expr) {
 bool SizeOracle::assume_equal(const Expr& a, const Expr& b) {
   if (a.evaluate(values_) != b.evaluate(values_)) return false;
   if (a != b) {
+    if (kept_ == Guards::none) return false;
     record(a - b);
     record(b - a);
   }
@@ -43,13 +44,13 @@ bool SizeOracle::assume_divisible(const Expr& expr, int64_t divisor) {
 
 bool SizeOracle::is_at_most(const Expr& expr, int64_t limit) {
   if (assume_nonnegative(limit - expr)) return true;
-  record(expr - limit - 1);
+  if (kept_ == Guards::all) record(expr - limit - 1);
   return false;
 }
 
 double SizeOracle::approximate(const Expr& expr) {
   const int64_t value = expr.evaluate(values_);
-  if (!expr.is_constant() && classified_.insert(expr).second) {
+  if (kept_ == Guards::all && !expr.is_constant() && classified_.insert(expr).second) {
     const Expr magnitude = value < 0 ? -expr : expr;
     const int64_t begin = class_begin(std::abs(value));
     record(begin == 1 ? magnitude : magnitude - begin);
@@ -60,7 +61,7 @@ double SizeOracle::approximate(const Expr& expr) {
 
 double SizeOracle::estimate(const Expr& expr) {
   const double magnitude = approximate(expr);
-  if (expr.is_constant()) return magnitude;
+  if (expr.is_constant() || kept_ != Guards::all) return magnitude;
   return static_cast<double>(class_begin(std::abs(expr.evaluate(values_)))) * kClassRatio / 4;
 }
 

@@ -15,8 +15,15 @@ namespace plait::ir {
 // Every expression given to it is free of variables.
 class SizeOracle {
  public:
+  enum class Guards : uint8_t {
+    all,          // so that other sizes get a plan that suits them
+    assumptions,  // only those without which the plan would be wrong
+    none,         // nothing is assumed, and the plan serves any sizes
+  };
+
   // `values` are those of the evaluation that the plan is built for.
-  explicit SizeOracle(std::vector<int64_t> values = {}) : values_(std::move(values)) {}
+  explicit SizeOracle(std::vector<int64_t> values = {}, Guards kept = Guards::all)
+      : values_(std::move(values)), kept_(kept) {}
 
   // A yes is guarded. A no promises nothing, so it may only forgo an optimisation.
   bool assume_nonnegative(const Expr& expr);
@@ -37,6 +44,7 @@ class SizeOracle {
   void record(const Expr& nonnegative);
 
   std::vector<int64_t> values_;
+  Guards kept_;
   Conditions guards_;
   absl::flat_hash_set<Expr> recorded_;
   absl::flat_hash_set<Expr> classified_;

@@ -6,15 +6,13 @@
 
 #include "codegen/cuda/source.h"
 #include "codegen/llvm/compile.h"
-#include "passes/pipeline.h"
+#include "passes/variants.h"
 #include "runtime/cpu/compiler_use.h"
 #include "runtime/cuda/devices.h"
 #include "runtime/settings.h"
 
 namespace plait::runtime {
 namespace {
-
-constexpr const char* kUsualGpu = "sm_90";
 
 std::string gpu_text(const ir::Kernel& kernel, const std::string& name, const ir::Target& target,
                      Stage stage) {
@@ -34,6 +32,14 @@ std::string kernel_text(const ir::Kernel& kernel, size_t index, const ir::Target
   const CompilerUse use;
   if (stage == Stage::llvm) return ";" + heading + codegen::to_llvm_text(kernel, target);
   return "#" + heading + codegen::to_assembly(kernel, target);
+}
+
+std::string plan_text(const ir::Plan& plan, const ir::Target& target, Stage stage) {
+  if (stage == Stage::plan) return to_string(plan);
+  std::string text;
+  for (size_t index = 0; index < plan.kernels.size(); ++index)
+    absl::StrAppend(&text, index == 0 ? "" : "\n", kernel_text(plan.kernels[index], index, target, stage));
+  return text;
 }
 
 }  // namespace
@@ -56,13 +62,14 @@ std::string describe(const ir::Graph& graph, const std::vector<int64_t>& sizes, 
   if (stage == Stage::graph) return to_string(graph);
   ir::SizeOracle oracle(sizes);
   if (stage == Stage::optimized) return to_string(passes::optimize(graph, oracle));
-  const ir::Plan plan = passes::build_plan(graph, target, {.fuse = settings().fuse}, oracle);
-  if (stage == Stage::plan) return to_string(plan);
+  return plan_text(passes::build_plan(graph, target, {.fuse = settings().fuse}, oracle), target, stage);
+}
 
-  std::string text;
-  for (size_t index = 0; index < plan.kernels.size(); ++index)
-    absl::StrAppend(&text, index == 0 ? "" : "\n", kernel_text(plan.kernels[index], index, target, stage));
-  return text;
+std::string describe(const ir::Program& program, const ir::Target& target, Stage stage) {
+  if (stage == Stage::graph) return to_string(program.graph);
+  const passes::Variant variant = passes::typical_variant(program, target, {.fuse = settings().fuse});
+  if (stage == Stage::optimized) return describe(variant.graph, variant.sizes, target, stage);
+  return plan_text(variant.plan, target, stage);
 }
 
 }  // namespace plait::runtime

@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
+#include "ir/program.h"
 #include "ir/target.h"
 #include "runtime/stage.h"
 
 namespace plait::runtime {
+
+inline constexpr const char* kUsualGpu = "sm_90";
 
 // A GPU architecture such as "sm_90", or a CPU by LLVM's name for it. Throws std::invalid_argument.
 ir::Target named_target(const std::string& name);
@@ -21,5 +23,8 @@ ir::Target target_to_describe(Stage stage, const std::string& name, const ir::Ta
 // Takes the graph as far as the stage, which the target has. It touches no cache and no counter.
 std::string describe(const ir::Graph& graph, const std::vector<int64_t>& sizes, const ir::Target& target,
                      Stage stage);
+
+// The stages after the graph are those of a call at the program's typical sizes.
+std::string describe(const ir::Program& program, const ir::Target& target, Stage stage);
 
 }  // namespace plait::runtime

@@ -32,6 +32,23 @@ void print_stages(const ir::Graph& graph, const std::vector<int64_t>& sizes, con
   }
 }
 
+ir::Plan plan_for(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Backend& backend,
+                  const Settings& settings) {
+  print_stages(graph, sizes, backend.target(), settings);
+  ir::SizeOracle oracle(sizes);
+  ir::Plan plan = passes::build_plan(graph, backend.target(), {.fuse = settings.fuse}, oracle);
+  counters.plans_built.add();
+  return plan;
+}
+
+// The interpreter takes no such graph.
+bool has_empty_node(const ir::Graph& graph, std::span<const int64_t> sizes) {
+  return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
+    return std::ranges::any_of(node.shape,
+                               [&](const ir::Expr& extent) { return extent.evaluate(sizes) == 0; });
+  });
+}
+
 LaunchSize size_of(const ir::Launch& launch, std::span<const int64_t> sizes, int max_threads) {
   const auto elements = static_cast<double>(launch.work.evaluate(sizes));
   return {launch.tasks.evaluate(sizes), elements * (launch.cost_per_element + kMemoryCost), max_threads};
@@ -88,13 +105,13 @@ size_t argument_count(const ir::Launch& launch) {
 
 }  // namespace
 
-Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
+Executable::Executable(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Backend& backend,
                        const Settings& settings)
-    : backend_(&backend) {
-  print_stages(graph, sizes, backend.target(), settings);
-  ir::SizeOracle oracle(sizes);
-  plan_ = passes::build_plan(graph, backend_->target(), {.fuse = settings.fuse}, oracle);
-  counters.plans_built.add();
+    : Executable(graph, plan_for(graph, sizes, backend, settings), backend, settings) {}
+
+Executable::Executable(const ir::Graph& graph, ir::Plan plan, const Backend& backend,
+                       const Settings& settings)
+    : backend_(&backend), plan_(std::move(plan)) {
   try {
     kernels_ = compile_kernels(plan_.kernels, *backend_);
   } catch (const CompilerGone&) {
@@ -105,14 +122,15 @@ Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const
     if (buffer.left_in && !is_interpreted_) left_in_[buffer.index] = buffer.left_in;
   }
   plan_.kernels.clear();  // far larger than their machine code, and of no more use
-  if (settings.check || is_interpreted_) reference_ = std::move(graph);
+  if (settings.check || is_interpreted_) reference_ = graph;
 }
 
 bool Executable::serves(std::span<const int64_t> sizes) const { return ir::hold(plan_.guards, sizes); }
 
 void Executable::run(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
-  if (is_interpreted_) return interpret(*reference_, arguments, outputs);
-  if (reference_) return run_checked(arguments, outputs);
+  if (reference_ && !has_empty_node(*reference_, arguments.sizes))
+    return is_interpreted_ ? interpret(*reference_, arguments, outputs) : run_checked(arguments, outputs);
+  if (is_interpreted_) throw CompilerGone();
   launch_all(arguments, outputs);
 }
 

@@ -21,8 +21,9 @@ namespace plait::runtime {
 class Executable {
  public:
   // `sizes` guide the passes. The result serves them, and all others for which its guards hold.
-  Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
+  Executable(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Backend& backend,
              const Settings& settings);
+  Executable(const ir::Graph& graph, ir::Plan plan, const Backend& backend, const Settings& settings);
 
   bool serves(std::span<const int64_t> sizes) const;
   size_t kernel_count() const { return kernels_.size(); }

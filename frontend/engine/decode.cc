@@ -27,7 +27,10 @@ class Decoder {
     const auto count = code<uint32_t>();
     while (nodes_.size() < count) {
       read_header();
+      const NodeId first = graph_.size();
+      const ir::Origin origin{static_cast<int32_t>(nodes_.size())};
       nodes_.push_back(read_node());
+      for (ir::Node& node : std::span(graph_.nodes).subspan(first)) node.origin = origin;
     }
     for (const auto& [view, home] : views_) {
       std::get<ir::Input>(graph_.nodes[view].attributes).view_of = graph_[nodes_[home]].as<ir::Input>().index;
@@ -70,6 +73,7 @@ class Decoder {
   NodeId read_node() {
     switch (header_.form) {
       case Form::input:
+      case Form::parameter:
         return input();
       case Form::constant:
       case Form::scalar:

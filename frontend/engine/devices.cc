@@ -68,6 +68,7 @@ Tensor Tensor::to(Device device, Caller caller) const {
   const Call call{"to", caller};
   if (call.defined(*this).device() == device) return *this;
   call.check_device(device);
+  call.readable(*this);
   return with_public_errors(call, [&] {
     runtime::BufferRef buffer = detail::backend_of(device).allocate(nbytes());
     if (numel() != 0) transfer(call, *this, device, buffer->mutable_data());

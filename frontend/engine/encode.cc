@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "frontend/engine/encoding.h"
+#include "frontend/extents.h"
 
 namespace plait::detail {
 namespace {
@@ -13,8 +14,8 @@ inline uint32_t lacking_axes(const Node& operand, const Node& result) {
   int axis = result.rank() - operand.rank();
   auto lacking = static_cast<uint32_t>((uint64_t{1} << axis) - 1);
   if (operand.numel == result.numel) return lacking;
-  const int64_t* extents = result.shape.begin();
-  for (const int64_t extent : operand.shape) {
+  const int64_t* extents = words_of(result.shape).data();
+  for (const int64_t extent : words_of(operand.shape)) {
     if (extent != extents[axis]) lacking |= uint32_t{1} << axis;
     ++axis;
   }
@@ -47,12 +48,19 @@ class Encoder {
     if (fate == view_of_expendable) code(*home);
     int64_t dense = 1;
     for (int axis = node.rank(); axis-- > 0;) {
-      const int64_t extent = node.shape.begin()[axis];
+      const int64_t extent = words_of(node.shape)[axis];
       // Any stride would do for an extent of 1. This one keeps the key that longer extents have.
       const int64_t stride = node.layout == nullptr || extent == 1 ? dense : node.layout->strides[axis];
       input_stride(stride, dense);
       if (stride != 0) dense = std::abs(stride) * extent;
     }
+  }
+
+  // Row-major, with extents that may be named or 0.
+  void parameter(const Node& node) {
+    slots(node.shape);
+    code(InputCode{ir::kBufferAlignment, InputCode::Fate::kept});
+    for (int axis = 0; axis < node.rank(); ++axis) code(StrideCode{StrideCode::Magnitude::dense, 0});
   }
 
   void pending(const Node& node, bool fixed_order) {
@@ -74,16 +82,24 @@ class Encoder {
       case Form::concat:
         return concat(node, std::get<ir::Concatenation>(node.attributes).axis);
       case Form::input:
+      case Form::parameter:
       case Form::iota:
       case Form::reshape:
         return slots(node.shape);
     }
   }
 
+  void outputs(std::span<const ir::Output> all) {
+    for (const ir::Output& output : all) {
+      code(output.node);
+      code(output.alignment);
+    }
+  }
+
  private:
-  void slot(int64_t value) { encoding_.slots.push_back(value); }
-  void slots(std::span<const int64_t> values) {
-    for (const int64_t value : values) slot(value);
+  void slot(Extent value) { encoding_.slots.push_back(ExtentAccess::word(value)); }
+  void slots(const Shape& shape) {
+    for (const int64_t word : words_of(shape)) encoding_.slots.push_back(word);
   }
 
   // A CPU loads a vector from any address, so more than an element's alignment would only multiply its plans.
@@ -120,7 +136,7 @@ class Encoder {
       code(lacking);
       lacked_by_all &= lacking;
     }
-    for (const int axis : ir::VariableSet::from_bits(lacked_by_all)) slot(node.shape[axis]);
+    for (const int axis : ir::VariableSet::from_bits(lacked_by_all)) slot(node.shape.extent(axis));
   }
 
   void reduce(const Reduce& reduce, bool fixed_order) {
@@ -130,11 +146,12 @@ class Encoder {
 
   void affine(const Node& node, const Shape& shape) {
     const AffineView& view = std::get<std::unique_ptr<const Affine>>(node.attributes)->view;
-    slots(view.starts);
+    for (const Extent start : view.starts) slot(start);
     code(static_cast<uint32_t>(view.walks.size()));
     for (const AffineView::Walk& walk : view.walks) {
       // A step that is never taken may be large enough to overflow an index.
-      const int64_t step = shape[walk.axis] == 1 ? std::clamp<int64_t>(walk.step, -1, 1) : walk.step;
+      const int64_t step =
+          same(shape.extent(walk.axis), 1) ? std::clamp<int64_t>(walk.step, -1, 1) : walk.step;
       code(WalkCode{static_cast<uint8_t>(walk.axis), static_cast<uint8_t>(walk.source_axis), step < 0});
       slot(std::abs(step));
     }
@@ -145,12 +162,12 @@ class Encoder {
     slots(node.shape);
     code(static_cast<uint32_t>(pad.border));
     code(padded);
-    for (const int axis : ir::VariableSet::from_bits(padded)) slot(pad.before[axis]);
+    for (const int axis : ir::VariableSet::from_bits(padded)) slot(pad.before.extent(axis));
   }
 
   void concat(const Node& node, int axis) {
     code(axis);
-    slot(node.shape[axis]);
+    slot(node.shape.extent(axis));
   }
 
   const ir::Target& target_;
@@ -178,10 +195,29 @@ void encode(const Walk& walk, const Retention& retention, const Expendables& exp
     }
     ++place;
   }
-  for (const ir::Output& output : outputs) {
-    encoder.code(output.node);
-    encoder.code(output.alignment);
+  encoder.outputs(outputs);
+}
+
+void encode_traced(const Walk& walk, std::span<const ir::Output> outputs, Encoding& encoding) {
+  // A constant keeps as much of its alignment as any target has a use for.
+  const ir::Target target = ir::gpu_target("");
+  Encoder encoder(target, encoding);
+  encoder.code(static_cast<uint32_t>(walk.entries().size()));
+  uint32_t place = 0;
+  for (const Walk::Entry& entry : walk.entries()) {
+    const Node& node = *entry.node;
+    const bool is_bare = node.form == Form::parameter || node.numel == 0;
+    encoder.header(is_bare || entry.is_input ? Form::input : node.form, node, walk.operands(entry));
+    if (is_bare) {
+      encoder.parameter(node);
+    } else if (entry.is_input) {
+      encoder.input(node, place, std::nullopt);
+    } else {
+      encoder.pending(node, false);
+    }
+    ++place;
   }
+  encoder.outputs(outputs);
 }
 
 }  // namespace plait::detail

@@ -79,8 +79,11 @@ struct Encoding {
 void encode(const Walk& walk, const Retention& retention, const Expendables& expendables,
             std::span<const ir::Output> outputs, const ir::Target& target, Encoding& encoding);
 
+// For a trace. The slots are the words of extents, and parameters are inputs. `encoding` is empty.
+void encode_traced(const Walk& walk, std::span<const ir::Output> outputs, Encoding& encoding);
+
 // Broadcasts, kept axes, reshapes and pads become views. Their indices are not simplified, so the interpreter
-// sees what was recorded.
+// sees what was recorded. A node's origin is the place in the walk that it came from.
 ir::Graph decode(std::span<const uint32_t> structure, std::span<const ir::Expr> slots);
 
 }  // namespace plait::detail

@@ -6,6 +6,7 @@
 #include "frontend/engine/devices.h"
 #include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
+#include "frontend/engine/stages.h"
 #include "runtime/counters.h"
 #include "runtime/cpu/allocator.h"
 #include "runtime/cuda/devices.h"
@@ -13,24 +14,14 @@
 #include "runtime/settings.h"
 
 namespace plait {
-namespace {
-
 using detail::Call;
-
-runtime::Stage to_runtime(Stage stage, const Call& call) {
-  static_assert(static_cast<int>(Stage::ptx) == static_cast<int>(runtime::Stage::ptx));
-  if (stage > Stage::ptx) call.fail<Error>("there is no stage number ", static_cast<int>(stage));
-  return static_cast<runtime::Stage>(stage);
-}
-
-}  // namespace
 
 std::string dump(const Tensors& tensors, Stage stage, const std::string& target, Caller caller) {
   const Call call{"dump", caller};
   return detail::with_public_errors(call, [&] {
     std::vector<detail::Node*> nodes;
     for (const Tensor& tensor : tensors) {
-      call.check_same_device(call.defined(tensors.front()), call.defined(tensor));
+      call.check_same_device(call.defined(tensors.front()), call.readable(tensor));
       if (tensor.numel() != 0) nodes.push_back(detail::TensorAccess::node(tensor));
     }
     const ir::Target& own = detail::backend_of(tensors.empty() ? cpu : tensors.front().device()).target();

@@ -10,7 +10,7 @@ namespace {
 
 Tensor make_input(runtime::BufferRef buffer, uint32_t birth, DType dtype, const Shape& shape, Device device,
                   std::unique_ptr<const Layout> layout) {
-  auto* node = new Node(Form::input, dtype, shape, element_count(shape), device);
+  auto* node = new Node(Form::input, dtype, shape, element_count(shape).value(), device);
   node->birth = birth;
   node->buffer = std::move(buffer);
   node->layout = std::move(layout);

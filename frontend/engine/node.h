@@ -28,7 +28,8 @@ struct Layout : runtime::Pooled<Layout> {
 };
 
 enum class Form : uint8_t {
-  input,  // stored from the start
+  input,      // stored from the start
+  parameter,  // of a trace
   constant,
   scalar,
   iota,
@@ -76,14 +77,16 @@ struct Node : runtime::Pooled<Node> {
 
   Form form;
   DType dtype;
-  ir::Op op = ir::Op::view;         // of an elementwise node
-  uint8_t evaluations = 0;          // how many have computed it and left it pending, up to the type's limit
-  bool was_read = false;            // into a caller's memory
+  ir::Op op = ir::Op::view;  // of an elementwise node
+  uint8_t evaluations = 0;   // how many have computed it and left it pending, up to the type's limit
+  bool was_read = false;     // into a caller's memory
+  // It depends on a parameter or a named extent, so it is never computed, and has no layout and no backlog.
+  bool is_traced = false;
   std::atomic<uint8_t> unrest = 0;  // see backlog.h
   Device device;
   std::atomic<uint32_t> backlog = 0;  // an estimate: see backlog.h
-  uint32_t birth = 0;                 // by the clock of that estimate
-  int64_t numel;
+  uint32_t birth = 0;                 // by the clock of that estimate; if it is traced, its trace's number
+  int64_t numel;                      // the word of an Extent
   Shape shape;
   absl::InlinedVector<Node*, 3> operands;
   std::variant<std::monostate, ir::Literal, Reduce, ir::Concatenation, std::unique_ptr<const Affine>,
@@ -105,6 +108,9 @@ struct Node : runtime::Pooled<Node> {
 
   bool has_handles() const {
     return references.load(std::memory_order_relaxed) >= static_cast<uint64_t>(Reference::handle);
+  }
+  bool has_only_one_handle() const {
+    return references.load(std::memory_order_acquire) == static_cast<uint64_t>(Reference::handle);
   }
   // If those edges are all the caller's, no other thread uses the node, or can come to.
   bool has_only_edges(uint32_t count) const {

@@ -79,7 +79,7 @@ Tensor detail::adopt(void* data, size_t count, DType dtype, Shape shape, std::fu
     // Taken first, so that it is released if the shape is refused.
     runtime::BufferRef buffer =
         runtime::Buffer::adopt(data, count * ir::byte_size(to_ir(dtype)), std::move(release));
-    const int64_t wanted = call.check_shape(shape, dtype);
+    const int64_t wanted = call.check_shape(shape, dtype).value(caller);
     if (std::cmp_not_equal(count, wanted)) {
       call.fail<ShapeError>("the shape ", describe(shape), " has ", wanted, " elements, and the vector has ",
                             count);
@@ -90,7 +90,7 @@ Tensor detail::adopt(void* data, size_t count, DType dtype, Shape shape, std::fu
 
 Tensor from_bytes(std::span<const std::byte> bytes, Shape shape, DType dtype, Caller caller) {
   const Call call{"from_bytes", caller};
-  const int64_t count = call.check_shape(shape, dtype);
+  const int64_t count = call.check_shape(shape, dtype).value(caller);
   const int64_t wanted = count * ir::byte_size(detail::to_ir(dtype));
   if (std::cmp_not_equal(bytes.size(), wanted)) {
     call.fail<ShapeError>(describe(dtype), describe(shape), " takes ", wanted, " bytes, not ", bytes.size());
@@ -106,7 +106,7 @@ Tensor from_storage(Storage storage, DType dtype, Shape shape, std::optional<Str
                     size_t byte_offset, Caller caller) {
   const Call call{"from_storage", caller};
   const runtime::BufferRef& buffer = buffer_of(storage, call);
-  const bool is_empty = call.check_shape(shape, dtype) == 0;
+  const bool is_empty = call.check_shape(shape, dtype).value(caller) == 0;
   Strides steps = strides ? *std::move(strides) : detail::row_major_strides(shape);
   if (steps.size() != shape.size()) {
     call.fail<ShapeError>("the strides ", describe(steps), " do not have the rank of the shape ",

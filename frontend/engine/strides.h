@@ -8,14 +8,9 @@
 #include <plait/shape.h>
 
 #include "frontend/engine/node.h"
+#include "frontend/extents.h"
 
 namespace plait::detail {
-
-inline int64_t element_count(const Shape& shape) {
-  int64_t count = 1;
-  for (const int64_t extent : shape) count *= extent;
-  return count;
-}
 
 Strides row_major_strides(const Shape& shape);
 Strides strides_of(const Node& node);

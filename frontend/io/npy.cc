@@ -47,14 +47,14 @@ Tensor load_npy(const std::filesystem::path& path, Caller caller) {
   const FileCall file{{"load_npy", caller}, path};
   detail::InputFile input(file);
   const NpyHeader header = read_npy_header(file, input);
-  const size_t count = file.call.check_shape(header.shape, header.dtype);
+  const size_t count = file.call.check_shape(header.shape, header.dtype).value();
   const size_t size = count * ir::byte_size(detail::to_ir(header.dtype));
   input.require(size, "the data");
   std::shared_ptr<std::byte> memory = allocate(file, size);
   input.read(memory.get(), size, "the data");
   make_native({memory.get(), size}, header);
 
-  detail::ExtentList extents(header.shape.begin(), header.shape.end());
+  detail::ExtentList extents = detail::extents_of(header.shape);
   if (header.fortran_order) std::ranges::reverse(extents);
   const Tensor stored = detail::adopt(
       memory.get(), count, header.dtype, Shape(extents), [memory]() mutable { memory.reset(); }, caller);
@@ -63,7 +63,7 @@ Tensor load_npy(const std::filesystem::path& path, Caller caller) {
 
 void save_npy(const std::filesystem::path& path, const Tensor& x, Caller caller) {
   const FileCall file{{"save_npy", caller}, path};
-  file.call.defined(x);
+  file.call.readable(x);
   const std::string header = detail::encode_npy_header(x.dtype(), x.shape());
   const Tensor on_host = x.to(cpu, caller);
   const Tensor packed = on_host.is_evaluated() && on_host.is_contiguous() ? on_host : copy({on_host, caller});

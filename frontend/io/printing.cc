@@ -102,7 +102,7 @@ class Typesetter {
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& x) {
   const detail::Call call{"operator<<", Caller()};
-  if (call.defined(x).numel() == 0) return stream << "[]";
+  if (call.readable(x).numel() == 0) return stream << "[]";
   const std::vector<ir::Literal> elements = shown_elements(call, x);
   if (x.ndim() == 0) return stream << detail::format_scalar(elements.front());
   return stream << Typesetter(x, detail::format_column(elements)).typeset();

@@ -16,7 +16,7 @@ using detail::Call, detail::describe, detail::to_ir;
 constexpr size_t kMostConvertedOnHost = size_t{1} << 14;
 
 void check_one_element(const Call& call, const Tensor& x) {
-  if (call.defined(x).numel() != 1) call.fail<ShapeError>(describe(x), " does not have exactly one element");
+  if (call.readable(x).numel() != 1) call.fail<ShapeError>(describe(x), " does not have exactly one element");
 }
 
 template <class Allocate>
@@ -47,7 +47,7 @@ void Tensor::read_item(void* destination, DType dtype, Caller caller) const {
 
 void Tensor::read_vector(void* vector, Allocate allocate, DType dtype, Caller caller) const {
   const Call call{"to_vector", caller};
-  const size_t count = call.defined(*this).numel();
+  const size_t count = call.readable(*this).numel();
   void* destination = allocate_for(call, *this, [&] { return allocate(vector, count); });
   if (dtype == this->dtype() || count > kMostConvertedOnHost) {
     astype(dtype, caller).copy_bytes_to(destination, count, dtype, caller);
@@ -62,7 +62,7 @@ void Tensor::read_vector(void* vector, Allocate allocate, DType dtype, Caller ca
 
 std::vector<std::byte> Tensor::to_bytes(Caller caller) const {
   const Call call{"to_bytes", caller};
-  call.defined(*this);
+  call.readable(*this);
   std::vector<std::byte> bytes = allocate_for(call, *this, [&] { return std::vector<std::byte>(nbytes()); });
   copy_bytes_to(bytes.data(), numel(), dtype(), caller);
   return bytes;

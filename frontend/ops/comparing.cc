@@ -13,7 +13,7 @@ namespace {
 using detail::Call, detail::Term;
 
 bool holds_everywhere(const Term& condition) {
-  return condition.tensor().all(condition.call().caller).item<bool>();
+  return condition.tensor().all(condition.call().caller).item<bool>(condition.call().caller);
 }
 
 Term bits_of(const Term& x) {
@@ -25,7 +25,7 @@ Term bits_of(const Term& x) {
 bool equal(Arg a, const Tensor& b) {
   const Term first("equal", a);
   const Term second("equal", {b, a.caller()});
-  first.call().check_same_device(a.tensor(), b);
+  first.call().check_same_device(first.call().readable(a.tensor()), first.call().readable(b));
   if (first.dtype() != second.dtype() || first.shape() != second.shape()) return false;
   return holds_everywhere(bits_of(first) == bits_of(second));
 }

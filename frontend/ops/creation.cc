@@ -46,14 +46,14 @@ Tensor filled(const Call& call, const Shape& shape, const Operand& value, std::o
   }
   const DType result = dtype.value_or(default_dtype(detail::kind_of(value)));
   check_request(call, shape, result, device);
-  return detail::record_scalar(convert_number(call, OperandAccess::number(value), result), shape, device);
+  return filled_with(call, value, result, shape, device);
 }
 
 // A boolean, an i64, a u64 or an f64.
 Literal read_bound(const Call& call, const Operand& bound) {
   const Tensor* x = bound.tensor();
   if (x == nullptr) return OperandAccess::number(bound);
-  if (call.defined(*x).numel() != 1) call.fail<ShapeError>("a bound must be one number, not ", describe(*x));
+  if (call.readable(*x).numel() != 1) call.fail<ShapeError>("a bound must be one number, not ", describe(*x));
   if (detail::is_float(x->dtype())) return Literal::from_double(x->item<double>(call.caller), ir::DType::f64);
   if (x->dtype() == u64) return {ir::DType::u64, x->item<uint64_t>(call.caller)};
   return Literal::from_int(x->item<int64_t>(call.caller), ir::DType::i64);
@@ -81,6 +81,32 @@ Tensor integer_range(const Call& call, Wide start, Wide stop, Wide step, DType d
     return i.scalar(Literal{to_ir(working), static_cast<uint64_t>(value)});
   };
   return (i * wrapped(step) + wrapped(start)).cast(dtype).tensor();
+}
+
+Extent integer_bound(const Call& call, const Operand& bound) {
+  if (const std::optional<Extent> named = OperandAccess::named(bound)) return *named;
+  const Literal number = read_bound(call, bound);
+  if (ir::is_float(number.dtype))
+    call.fail<DTypeError>("beside a named extent, the bounds and the step must be integers");
+  return convert_number(call, number, i64).to_int();
+}
+
+Tensor named_range(const Call& call, const Operand& start, const Operand& stop, const Operand& step,
+                   DType dtype, Device device) {
+  const Extent first = integer_bound(call, start);
+  const Extent end = integer_bound(call, stop);
+  const int64_t stride = integer_bound(call, step).value(call.caller);
+  if (stride == 0) call.fail<ShapeError>("the step is 0");
+  const Extent count = detail::max((end - first + stride + (stride > 0 ? -1 : 1)) / stride, 0);
+  check_request(call, {count}, dtype, device);
+  // The ends count only if there are elements.
+  for (const Extent element : {first, first + (count - 1) * stride})
+    require_fit(call, element * detail::min(count, 1), dtype);
+  const Term i = Term::iota(call, count, device);
+  const auto number = [&](Extent value) {
+    return Term(call, filled_with(call, {value, call.caller}, i64, {}, device));
+  };
+  return (i * number(stride) + number(first)).cast(dtype).tensor();
 }
 
 Tensor float_range(const Call& call, double start, double stop, double step, DType dtype, Device device) {
@@ -128,14 +154,16 @@ Tensor full_like(Arg x, Operand value, std::optional<DType> dtype) {
 
 Tensor arange(Extent stop, DType dtype, Device device, Caller caller) {
   const Call call{"arange", caller};
-  const int64_t count = std::max<int64_t>(stop.value(), 0);
+  const Extent count = detail::max(stop, 0);
   check_request(call, {count}, dtype, device);
-  if (count > 0) check_fits(call, count - 1, dtype);
+  require_fit(call, detail::max(count - 1, 0), dtype);
   return Term::iota(call, count, device).cast(dtype).tensor();
 }
 
 Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dtype, Device device) {
   const Call call{"arange", start.caller()};
+  if (OperandAccess::named(start) || OperandAccess::named(stop))
+    return named_range(call, start, stop, step, dtype.value_or(i64), device);
   const Literal first = read_bound(call, start);
   const Literal end = read_bound(call, stop);
   const Literal stride = read_bound(call, step);
@@ -151,20 +179,24 @@ Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dt
 Tensor linspace(double start, double stop, Extent count, DType dtype, Device device, Caller caller) {
   const Call call{"linspace", caller};
   check_request(call, {count}, dtype, device);
-  if (count.value() < 2) return filled(call, {count}, start, dtype, device);
+  if (count.is_number() && count.value() < 2) return filled(call, {count}, start, dtype, device);
   // Ends too far apart to subtract are halved, which is exact at that size.
   const double scale = std::isinf(stop - start) ? 2 : 1;
-  const auto last = static_cast<double>(count.value() - 1);
-  const Term i = Term::iota(call, count.value(), device).cast(f64);
-  Term spaced = i * i.scalar((stop / scale - start / scale) / last) + i.scalar(start / scale);
+  const double span = stop / scale - start / scale;
+  const Term i = Term::iota(call, count, device).cast(f64);
+  // A named count may be 1, and then no element is the last.
+  const Term last = i.count(detail::max(count - 1, 1));
+  const Term step =
+      count.is_number() ? i.scalar(span / static_cast<double>(count.value() - 1)) : i.scalar(span) / last;
+  Term spaced = i * step + i.scalar(start / scale);
   if (scale != 1) spaced = spaced * scale;
-  return where(i == i.scalar(last), i.scalar(stop), spaced).cast(dtype).tensor();
+  return where(i == last, i.scalar(stop), spaced).cast(dtype).tensor();
 }
 
 Tensor eye(Extent size, DType dtype, Device device, Caller caller) {
   const Call call{"eye", caller};
   check_request(call, {size, size}, dtype, device);
-  const Term column = Term::iota(call, size.value(), device);
+  const Term column = Term::iota(call, size, device);
   const Term row(call, insert_axis(call, column.tensor(), 1));
   return (row == column).cast(dtype).tensor();
 }

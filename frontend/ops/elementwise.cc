@@ -76,7 +76,8 @@ Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b)
 
 // These take at most three roundings, which keeps within pow's 4 ULP, and overflow only where pow does.
 std::optional<int> small_exponent(const Operand& exponent, DType dtype) {
-  if (exponent.tensor() != nullptr || dtype == boolean) return std::nullopt;
+  if (exponent.tensor() != nullptr || detail::OperandAccess::named(exponent) || dtype == boolean)
+    return std::nullopt;
   const double value = detail::OperandAccess::number(exponent).to_double();
   const double lowest = detail::is_float(dtype) ? -2 : 0;
   if (value != std::trunc(value) || value < lowest || value > 4) return std::nullopt;

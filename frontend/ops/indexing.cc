@@ -30,12 +30,15 @@ int count_unindexed_axes(const Call& call, const Tensor& x, std::span<const Inde
   return x.ndim() - static_cast<int>(indexed);
 }
 
-int64_t resolve_position(const Call& call, const Tensor& x, int axis, int64_t position) {
-  const int64_t extent = x.shape()[axis];
-  if (position < -extent || position >= extent) {
-    call.fail<IndexError>(position, " is out of range for axis ", axis, " of ", describe(x));
-  }
-  return position < 0 ? position + extent : position;
+Extent resolve_position(const Call& call, const Tensor& x, int axis, Extent position) {
+  const auto complaint = [&] {
+    return absl::StrCat(describe(position), " is out of range for axis ", axis, " of ", describe(x));
+  };
+  const Extent extent = x.shape().extent(axis);
+  const Extent resolved = detail::from_start(position, extent);
+  call.require<IndexError>(resolved, complaint);
+  call.require<IndexError>(extent - 1 - resolved, complaint);
+  return resolved;
 }
 
 }  // namespace
@@ -57,7 +60,7 @@ detail::ViewBuilder detail::select(const Call& call, const Tensor& x, std::span<
   int axis = 0;
   const ir::Overloaded apply{
       [&](Extent position) {
-        view.start_at(axis, resolve_position(call, x, axis, position.value()));
+        view.start_at(axis, resolve_position(call, x, axis, position));
         ++axis;
       },
       [&](const Slice& slice) { view.slice(axis++, slice); },

@@ -21,32 +21,37 @@ const Tensor& first_of(const Call& call, const Tensors& parts) {
   return parts.front();
 }
 
-bool agree_except_along(const Shape& a, const Shape& b, int axis) {
-  return a.size() == b.size() && std::equal(a.begin(), a.begin() + axis, b.begin()) &&
-         std::equal(a.begin() + axis + 1, a.end(), b.begin() + axis + 1);
+// No axis is spared if `spared` is negative.
+bool agree_except_along(const Call& call, const Shape& a, const Shape& b, int spared) {
+  if (a.size() != b.size()) return false;
+  for (int axis = 0; axis < std::ssize(a); ++axis) {
+    if (axis != spared && !call.agree(a.extent(axis), b.extent(axis))) return false;
+  }
+  return true;
 }
 
 // The shapes agree, except along the axis.
 Tensor join(const Call& call, Tensors parts, int axis) {
-  ExtentList extents(parts.front().shape().begin(), parts.front().shape().end());
+  ExtentList extents = detail::extents_of(parts.front().shape());
   extents[axis] = 0;
   DType dtype = boolean;
   for (const Tensor& part : parts) {
-    extents[axis] = call.add(extents[axis], part.shape()[axis]);
+    extents[axis] = call.add(extents[axis], part.shape().extent(axis));
     dtype = promote(call, dtype, part.dtype());
   }
   const Shape shape(extents);
   call.check_shape(shape, dtype);
   for (Tensor& part : parts) part = cast(call, part, dtype);
-  return detail::record_concat(parts, axis, shape);
+  return detail::record_concat(parts, axis, shape, call.caller);
 }
 
 Tensor rotate(const Call& call, const Tensor& x, int64_t shift, int axis) {
-  const int64_t extent = x.shape()[axis];
-  if (extent == 0 || shift % extent == 0) return detail::record_copy(x);
-  const int64_t cut = -(shift % extent);  // counts from the end if negative, as a slice's bounds do
-  const std::array parts = {slice_axis(call, x, axis, Slice(cut)), slice_axis(call, x, axis, Slice(0, cut))};
-  return detail::record_concat(parts, axis, x.shape());
+  const Extent extent = x.shape().extent(axis);
+  const Extent moved = detail::modulo(shift, detail::max(extent, 1));
+  if (detail::same(moved, 0)) return detail::record_copy(x);
+  const std::array parts = {narrow_view(call, x, axis, extent - moved, moved),
+                            narrow_view(call, x, axis, 0, extent - moved)};
+  return detail::record_concat(parts, axis, x.shape(), call.caller);
 }
 
 // An axis may be far longer than any list of its parts can be.
@@ -67,7 +72,7 @@ Tensor concat(const Tensors& parts, int axis, Caller caller) {
   const Tensor& first = first_of(call, parts);
   const int along = call.axis(first, axis);
   for (const Tensor& part : parts) {
-    if (agree_except_along(first.shape(), part.shape(), along)) continue;
+    if (agree_except_along(call, first.shape(), part.shape(), along)) continue;
     call.fail<ShapeError>("cannot join ", describe(first), " and ", describe(part), " along axis ", axis,
                           ": the other axes must agree");
   }
@@ -80,7 +85,7 @@ Tensor stack(const Tensors& parts, int axis, Caller caller) {
   const int along = call.axis(first, axis, 1);
   Tensors layers = room_for(call, std::ssize(parts));
   for (const Tensor& part : parts) {
-    if (part.shape() != first.shape())
+    if (!agree_except_along(call, first.shape(), part.shape(), -1))
       call.fail<ShapeError>(describe(first), " and ", describe(part), " differ in shape");
     layers.push_back(insert_axis(call, part, along));
   }
@@ -94,8 +99,9 @@ Tensors unstack(Arg x, int axis) {
   const int along = call.axis(source, axis);
   view.keep(0, along);
   view.keep(along + 1, source.ndim());
-  Tensors layers = room_for(call, source.shape()[along]);
-  for (int64_t position = 0; position < source.shape()[along]; ++position) {
+  const int64_t count = source.size(along, call.caller);
+  Tensors layers = room_for(call, count);
+  for (int64_t position = 0; position < count; ++position) {
     view.start_at(along, position);
     layers.push_back(view.finish());
   }
@@ -106,15 +112,15 @@ Tensors split(Arg x, int64_t parts, int axis) {
   const Call call{"split", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   const int along = call.axis(source, axis);
-  const int64_t extent = source.shape()[along];
-  if (parts <= 0 || extent % parts != 0) {
-    call.fail<ShapeError>("axis ", axis, " of ", describe(source), " does not divide into ", parts,
-                          " equal parts");
-  }
-  const int64_t length = extent / parts;
+  const auto complaint = [&] {
+    return absl::StrCat("axis ", axis, " of ", describe(source), " does not divide into ", parts,
+                        " equal parts");
+  };
+  if (parts <= 0) call.fail<ShapeError>(complaint());
+  const Extent length = source.shape().extent(along) / parts;
+  call.require_equal<ShapeError>(length * parts, source.shape().extent(along), complaint);
   Tensors pieces = room_for(call, parts);
-  for (int64_t i = 0; i < parts; ++i)
-    pieces.push_back(slice_axis(call, source, along, Slice(i * length, (i + 1) * length)));
+  for (int64_t i = 0; i < parts; ++i) pieces.push_back(narrow_view(call, source, along, i * length, length));
   return pieces;
 }
 
@@ -123,24 +129,27 @@ Tensors split(Arg x, const std::vector<int64_t>& lengths, int axis) {
   const Tensor& source = call.defined(x.tensor());
   const int along = call.axis(source, axis);
   Tensors pieces = room_for(call, std::ssize(lengths));
-  int64_t start = 0;
+  Extent total = 0;
   for (const int64_t length : lengths) {
-    if (length < 0) call.fail<ShapeError>("one of the lengths ", describe(lengths), " is negative");
-    const int64_t stop = call.add(start, length);
-    pieces.push_back(slice_axis(call, source, along, Slice(start, stop)));
-    start = stop;
+    if (length < 0)
+      call.fail<ShapeError>("one of the lengths ", describe(std::span(lengths)), " is negative");
+    total = call.add(total, length);
   }
-  if (start != source.shape()[along]) {
-    call.fail<ShapeError>("the lengths ", describe(lengths), " do not add up to axis ", axis, " of ",
-                          describe(source));
-  }
+  call.require_equal<ShapeError>(total, source.shape().extent(along), [&] {
+    return absl::StrCat("the lengths ", describe(std::span(lengths)), " do not add up to axis ", axis, " of ",
+                        describe(source));
+  });
+  int64_t start = 0;
+  for (const int64_t length : lengths)
+    pieces.push_back(narrow_view(call, source, along, std::exchange(start, start + length), length));
   return pieces;
 }
 
 Tensor roll(Arg x, int64_t shift) {
   const Call call{"roll", x.caller()};
   const Tensor& source = call.defined(x.tensor());
-  const Tensor rolled = rotate(call, detail::record_reshape(source, {source.numel()}), shift, 0);
+  const Tensor rolled =
+      rotate(call, detail::record_reshape(source, {detail::element_count(source.shape())}), shift, 0);
   return detail::record_reshape(rolled, source.shape());
 }
 
@@ -165,7 +174,7 @@ Tensors meshgrid(const Tensors& vectors, Indexing indexing, Caller caller) {
       if (&owner == &vector) {
         view.keep(0);
       } else {
-        view.broadcast(owner.numel());
+        view.broadcast(owner.shape().extent(0));
       }
     }
     grids.push_back(view.finish());

@@ -21,7 +21,7 @@ class Normalization {
   void add_parameter(const char* role, const Tensor& parameter) {
     const detail::Call& call = x_.call();
     call.check_same_device(x_.tensor(), call.defined(parameter));
-    if (detail::broadcast(parameter.shape(), x_.shape()) != x_.shape()) {
+    if (!broadcasts_to(call, parameter.shape(), x_.shape())) {
       call.fail<ShapeError>("cannot broadcast the ", role, " ", describe(parameter), " to ",
                             describe(x_.tensor()));
     }
@@ -34,11 +34,11 @@ class Normalization {
 
   Term reduce(Combiner combiner, const Term& x) const {
     // With no elements, every term is empty, and only its shape matters.
-    return x.shape()[axis_] == 0 ? x : x.reduce(combiner, ir::VariableSet::of(axis_), keepdims);
+    return detail::same(x.shape().extent(axis_), 0)
+               ? x
+               : x.reduce(combiner, ir::VariableSet::of(axis_), keepdims);
   }
-  Term mean(const Term& x) const {
-    return reduce(Combiner::sum, x) / x.scalar(static_cast<double>(x.shape()[axis_]));
-  }
+  Term mean(const Term& x) const { return reduce(Combiner::sum, x) / x.count(x.shape().extent(axis_)); }
   Term below_max(const Term& x) const { return x - reduce(Combiner::max, x); }
   Term with_unit_power(const Term& x, double eps) const {
     return x * (mean(x * x) + x.scalar(eps)).apply(Op::rsqrt);

@@ -9,7 +9,23 @@
 namespace plait::detail {
 namespace {
 
-bool are_compatible(int64_t a, int64_t b) { return a == b || a == 1 || b == 1; }
+bool are_compatible(const Call& call, Extent a, Extent b) {
+  return same(a, 1) || same(b, 1) || call.agree(a, b);
+}
+
+// Of two that are compatible.
+Extent covering(Extent a, Extent b) { return same(a, 1) || (!same(b, 1) && b.is_number()) ? b : a; }
+
+// i64[]. A position along an iota is that position, so no primitive is needed for it.
+Tensor value_of(const Call& call, Extent named, Device device) {
+  const auto counted_to = [&](Extent position) {
+    return record_view(record_iota(position + 1, device), {}, {.starts = {position}}, call.caller);
+  };
+  if (is_nonnegative(named) == Certainty::always) return counted_to(named);
+  const Tensor above = counted_to(max(named, 0));
+  const Tensor below = counted_to(max(-named, 0));
+  return record_elementwise(ir::Op::sub, i64, {}, {&above, &below}, call.caller);
+}
 
 // Accumulates the shape and the device of an op's tensors.
 class Broadcaster {
@@ -30,15 +46,15 @@ class Broadcaster {
 
  private:
   void widen(const Tensor& x) {
-    if (std::optional<Shape> shape = broadcast(common_.shape, x.shape())) {
+    if (std::optional<Shape> shape = broadcast(call_, common_.shape, x.shape())) {
       common_.shape = *std::move(shape);
       return;
     }
     const Tensor& other = **std::find_if(seen_.begin(), seen_.begin() + count_, [&](const Tensor* seen) {
-      return !broadcast(seen->shape(), x.shape());
+      return !broadcast(call_, seen->shape(), x.shape());
     });
     call_.fail<ShapeError>("cannot broadcast ", describe(other), " with ", describe(x), ": ",
-                           describe_mismatch(other.shape(), x.shape()));
+                           describe_mismatch(call_, other.shape(), x.shape()));
   }
 
   const Call& call_;
@@ -49,26 +65,34 @@ class Broadcaster {
 
 }  // namespace
 
-std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
+std::optional<Shape> broadcast(const Call& call, const Shape& a, const Shape& b) {
   const auto [shorter, longer] = a.size() < b.size() ? std::pair(&a, &b) : std::pair(&b, &a);
-  const int64_t* aligned = longer->end() - shorter->size();
-  if (!std::equal(shorter->begin(), shorter->end(), aligned, are_compatible)) return std::nullopt;
-  const auto is_covered = [](int64_t extent, int64_t other) { return extent == other || extent == 1; };
-  if (std::equal(shorter->begin(), shorter->end(), aligned, is_covered)) return *longer;
+  const std::span<const int64_t> inner = words_of(*shorter);
+  const auto is_covered = [](int64_t word, int64_t other) { return word == other || word == 1; };
+  if (std::ranges::equal(inner, words_of(*longer).last(inner.size()), is_covered)) return *longer;
 
-  ExtentList extents(longer->begin(), aligned);
-  for (const int64_t extent : *shorter) {
-    extents.push_back(extent == 1 ? *aligned : extent);
-    ++aligned;
+  ExtentList extents = extents_of(*longer);
+  for (std::ptrdiff_t axis = -std::ssize(inner); axis < 0; ++axis) {
+    Extent& extent = extents.end()[axis];
+    if (!are_compatible(call, extent, shorter->extent(axis))) return std::nullopt;
+    extent = covering(extent, shorter->extent(axis));
   }
   return Shape(extents);
 }
 
-std::string describe_mismatch(const Shape& a, const Shape& b) {
+bool broadcasts_to(const Call& call, const Shape& shape, const Shape& target) {
+  if (shape.size() > target.size()) return false;
+  for (std::ptrdiff_t axis = -std::ssize(shape); axis < 0; ++axis) {
+    if (!same(shape.extent(axis), 1) && !call.agree(shape.extent(axis), target.extent(axis))) return false;
+  }
+  return true;
+}
+
+std::string describe_mismatch(const Call& call, const Shape& a, const Shape& b) {
   int axis = -1;
-  while (are_compatible(a[axis], b[axis])) --axis;
+  while (are_compatible(call, a.extent(axis), b.extent(axis))) --axis;
   const std::string which = axis == -1 ? "the last axes" : absl::StrCat("axes ", axis);
-  return absl::StrCat(which, " are ", a[axis], " and ", b[axis]);
+  return absl::StrCat(which, " are ", describe(a.extent(axis)), " and ", describe(b.extent(axis)));
 }
 
 Common unify(const Call& call, std::initializer_list<const Operand*> operands, const Tensor* condition) {
@@ -94,11 +118,18 @@ Tensor cast(const Call& call, const Tensor& x, DType dtype) {
   return record_elementwise(ir::Op::cast, dtype, x.shape(), {&x}, call.caller);
 }
 
+Tensor filled_with(const Call& call, const Operand& number, DType dtype, const Shape& shape, Device device) {
+  const std::optional<Extent> named = OperandAccess::named(number);
+  if (!named) return record_scalar(convert_number(call, OperandAccess::number(number), dtype), shape, device);
+  require_fit(call, *named, dtype);
+  const Tensor value = cast(call, value_of(call, *named, device), dtype);
+  return shape.empty() ? value : record_view(value, shape, {}, call.caller);
+}
+
 Converted::Converted(const Call& call, const Operand& operand, const Common& common)
     : given_(operand.tensor()) {
   if (given_ == nullptr) {
-    made_ =
-        record_scalar(convert_number(call, OperandAccess::number(operand), common.dtype), {}, common.device);
+    made_ = filled_with(call, operand, common.dtype, {}, common.device);
   } else if (given_->dtype() != common.dtype) {
     made_ = cast(call, *given_, common.dtype);
   }

@@ -4,20 +4,17 @@
 #include <initializer_list>
 #include <optional>
 
-#include <absl/container/inlined_vector.h>
 #include <plait/tensor.h>
 
 #include "frontend/errors.h"
 
 namespace plait::detail {
 
-// A shape under construction.
-using ExtentList = absl::InlinedVector<int64_t, 8>;
-
-// Nothing, if they do not broadcast.
-std::optional<Shape> broadcast(const Shape& a, const Shape& b);
+// Nothing, if they do not broadcast. A named extent is never taken to be 1.
+std::optional<Shape> broadcast(const Call& call, const Shape& a, const Shape& b);
+bool broadcasts_to(const Call& call, const Shape& shape, const Shape& target);
 // The end of a message that says why not: "the last axes are 4 and 3".
-std::string describe_mismatch(const Shape& a, const Shape& b);
+std::string describe_mismatch(const Call& call, const Shape& a, const Shape& b);
 
 struct Common {
   DType dtype = boolean;
@@ -30,6 +27,9 @@ Common unify(const Call& call, std::initializer_list<const Operand*> operands,
 
 // x itself, if it has the dtype.
 Tensor cast(const Call& call, const Tensor& x, DType dtype);
+
+// An operand that is no tensor, at every position of the shape. Throws if it is an integer that does not fit.
+Tensor filled_with(const Call& call, const Operand& number, DType dtype, const Shape& shape, Device device);
 
 // An operand as a tensor of the common dtype. One that is so already is referred to, at no cost.
 class Converted {

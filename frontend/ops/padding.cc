@@ -1,7 +1,5 @@
 // Growing a tensor by a border or by repetition, and masking a part of it.
 #include <algorithm>
-#include <functional>
-#include <numeric>
 
 #include <plait/manipulation.h>
 
@@ -11,14 +9,16 @@
 #include "frontend/ops/term.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/record.h"
+#include "ir/program.h"
 
 namespace plait {
 namespace {
 
-using detail::Border, detail::Call, detail::ExtentList, detail::Term, detail::describe;
+using detail::Border, detail::Call, detail::ExtentList, detail::Term, detail::describe, detail::element_count,
+    detail::same;
 
 struct Padded {
-  ExtentList before;
+  Shape before;
   Shape shape;
 };
 
@@ -26,19 +26,19 @@ Padded resolve_padding(const Call& call, const Tensor& x, const Padding& padding
   if (std::ssize(padding) != x.ndim()) {
     call.fail<ShapeError>(describe(x), " needs a pair of amounts for each axis, and got ", padding.size());
   }
-  Padded padded;
+  ExtentList befores;
   ExtentList extents;
   for (int axis = 0; axis < x.ndim(); ++axis) {
-    const int64_t before = padding[axis].first.value();
-    const int64_t after = padding[axis].second.value();
-    if (before < 0 || after < 0)
-      call.fail<ShapeError>("an amount for axis ", axis, " of ", describe(x), " is negative");
-    padded.before.push_back(before);
-    extents.push_back(call.add(call.add(before, x.shape()[axis]), after));
+    const auto [before, after] = padding[axis];
+    for (const Extent amount : {before, after})
+      call.require<ShapeError>(amount, [&] {
+        return absl::StrCat("an amount for axis ", axis, " of ", describe(x), " is negative");
+      });
+    befores.push_back(before);
+    extents.push_back(call.add(call.add(before, x.shape().extent(axis)), after));
   }
-  padded.shape = Shape(extents);
-  call.check_shape(padded.shape, x.dtype());
-  return padded;
+  call.check_shape(Shape(extents), x.dtype());
+  return {Shape(befores), Shape(extents)};
 }
 
 Tensor fill_for(const Call& call, const Tensor& x, const Operand& value) {
@@ -58,28 +58,28 @@ Border border_of(PadMode mode) {
 }
 
 Tensor extend(const Call& call, const Tensor& x, const Padded& padded, Border border) {
-  if (x.numel() == 0) return Term(call, x).constant(0, padded.shape).tensor();
+  if (same(element_count(x.shape()), 0)) return Term(call, x).constant(0, padded.shape).tensor();
   if (padded.shape == x.shape()) return detail::record_copy(x);
-  return detail::record_pad(x, padded.before, padded.shape, border);
+  return detail::record_pad(x, padded.before, padded.shape, border, call.caller);
 }
 
-void check_count(const Call& call, const Tensor& x, int64_t count) {
-  if (count < 0) call.fail<ShapeError>("cannot repeat ", describe(x), " ", count, " times");
+void check_count(const Call& call, const Tensor& x, Extent count) {
+  call.require<ShapeError>(
+      count, [&] { return absl::StrCat("cannot repeat ", describe(x), " ", describe(count), " times"); });
 }
 
-Tensor repeat_along(const Call& call, Tensor x, int64_t count, int axis) {
+Tensor repeat_along(const Call& call, Tensor x, Extent count, int axis) {
   check_count(call, x, count);
-  ExtentList extents(x.shape().begin(), x.shape().end());
+  const ExtentList own = detail::extents_of(x.shape());
+  ExtentList extents = own;
   extents[axis] = call.multiply(extents[axis], count);
   const Shape shape(extents);
   call.check_shape(shape, x.dtype());
   if (x.ndim() == detail::kMaxRank) {
     // Merge axes to make room for one more.
-    const auto product = [](const int64_t* first, const int64_t* last) {
-      return std::accumulate(first, last, int64_t{1}, std::multiplies());
-    };
-    const int64_t* inner = x.shape().begin() + axis + 1;
-    x = detail::record_reshape(x, {product(x.shape().begin(), inner), product(inner, x.shape().end())});
+    const std::span<const Extent> all(own);
+    x = detail::record_reshape(
+        x, {element_count(Shape(all.first(axis + 1))), element_count(Shape(all.subspan(axis + 1)))});
     axis = 0;
   }
   const Tensor repeated = insert_axis(call, x, axis + 1, count);
@@ -93,9 +93,9 @@ Tensor keep_triangle(const Term& x, Triangle triangle, int64_t offset) {
   const Call& call = x.call();
   if (x.shape().size() < 2) call.fail<ShapeError>(describe(x.tensor()), " has fewer than two axes");
   const Device device = x.tensor().device();
-  const Term row(call, insert_axis(call, Term::iota(call, x.shape()[-2], device).tensor(), 1));
-  const Term column = Term::iota(call, x.shape()[-1], device);
-  const int64_t clamped = std::clamp(offset, -x.shape()[-2], x.shape()[-1]);
+  const Term row(call, insert_axis(call, Term::iota(call, x.shape().extent(-2), device).tensor(), 1));
+  const Term column = Term::iota(call, x.shape().extent(-1), device);
+  const int64_t clamped = std::clamp(offset, -ir::kMaxMagnitude, ir::kMaxMagnitude);  // as an iota is shorter
   const Term edge = row + row.scalar(ir::Literal::from_int(clamped, ir::DType::i64));
   return where(triangle == Triangle::lower ? column <= edge : edge <= column, x, x.constant(0)).tensor();
 }
@@ -108,8 +108,9 @@ Tensor pad(Arg x, const Padding& padding, Operand value) {
   const Padded padded = resolve_padding(call, source, padding);
   const Tensor fill = fill_for(call, source, value);
   if (padded.shape == source.shape()) return detail::record_copy(source);
-  if (source.numel() == 0) return detail::record_copy(broadcast_view(call, fill, padded.shape));
-  return detail::record_pad(source, padded.before, padded.shape, fill);
+  if (same(element_count(source.shape()), 0))
+    return detail::record_copy(broadcast_view(call, fill, padded.shape));
+  return detail::record_pad(source, padded.before, padded.shape, fill, call.caller);
 }
 
 Tensor pad(Arg x, const Padding& padding, PadMode mode) {
@@ -117,8 +118,9 @@ Tensor pad(Arg x, const Padding& padding, PadMode mode) {
   const Tensor& source = call.defined(x.tensor());
   const Padded padded = resolve_padding(call, source, padding);
   for (int axis = 0; axis < source.ndim(); ++axis) {
-    if (source.shape()[axis] != 0 || padded.shape[axis] == 0) continue;
-    call.fail<ShapeError>("axis ", axis, " of ", describe(source), " has no elements to fill a border with");
+    call.require<ShapeError>(source.shape().extent(axis) - detail::min(padded.shape.extent(axis), 1), [&] {
+      return absl::StrCat("axis ", axis, " of ", describe(source), " has no elements to fill a border with");
+    });
   }
   return extend(call, source, padded, border_of(mode));
 }
@@ -126,25 +128,25 @@ Tensor pad(Arg x, const Padding& padding, PadMode mode) {
 Tensor repeat(Arg x, Extent count) {
   const Call call{"repeat", x.caller()};
   const Tensor& source = call.defined(x.tensor());
-  return repeat_along(call, detail::record_reshape(source, {source.numel()}), count.value(), 0);
+  return repeat_along(call, detail::record_reshape(source, {element_count(source.shape())}), count, 0);
 }
 
 Tensor repeat(Arg x, Extent count, int axis) {
   const Call call{"repeat", x.caller()};
   const Tensor& source = call.defined(x.tensor());
-  return repeat_along(call, source, count.value(), call.axis(source, axis));
+  return repeat_along(call, source, count, call.axis(source, axis));
 }
 
 Tensor tile(Arg x, const Shape& counts) {
   const Call call{"tile", x.caller()};
   Tensor source = call.defined(x.tensor());
-  for (const int64_t count : counts) check_count(call, source, count);
+  for (const Extent count : detail::extents_of(counts)) check_count(call, source, count);
   while (source.ndim() < std::ssize(counts)) source = insert_axis(call, source, 0);
-  ExtentList extents(source.shape().begin(), source.shape().end());
+  ExtentList extents = detail::extents_of(source.shape());
   for (std::ptrdiff_t axis = -std::ssize(counts); axis < 0; ++axis) {
-    extents.end()[axis] = call.multiply(source.shape()[axis], counts[axis]);
+    extents.end()[axis] = call.multiply(source.shape().extent(axis), counts.extent(axis));
   }
-  const Padded tiled{.before = ExtentList(extents.size()), .shape = Shape(extents)};
+  const Padded tiled{.before = Shape(ExtentList(extents.size(), 0)), .shape = Shape(extents)};
   call.check_shape(tiled.shape, source.dtype());
   return extend(call, source, tiled, Border::wrap);
 }

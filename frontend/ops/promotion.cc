@@ -42,4 +42,21 @@ ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype) {
   return converted;
 }
 
+void require_fit(const Call& call, Extent number, DType dtype) {
+  if (number.is_number()) {
+    convert_number(call, ir::Literal::from_int(number.value(), ir::DType::i64), dtype);
+    return;
+  }
+  constexpr int64_t kLargestF16 = 65519;  // that does not round to infinity
+  const auto complaint = [&] {
+    return absl::StrCat("the number ", describe(number), " does not fit in ", describe(dtype));
+  };
+  // What is left out cannot happen, as a call's sizes are bounded.
+  const int64_t lowest = dtype == f16 ? -kLargestF16 : ir::Literal::lowest(to_ir(dtype)).to_int();
+  const int64_t highest = dtype == f16 ? kLargestF16 : ir::Literal::highest(to_ir(dtype)).to_int();
+  const bool is_wide = dtype == bf16 || dtype == f32 || byte_size(dtype) == 8;
+  call.require<DTypeError>(is_wide && dtype != u64 ? max(number, 0) : number - lowest, complaint);
+  if (!is_wide) call.require<DTypeError>(highest - number, complaint);
+}
+
 }  // namespace plait::detail

@@ -11,8 +11,17 @@
 namespace plait::detail {
 
 struct OperandAccess {
-  // A boolean, an i64, a u64 or an f64.
-  static ir::Literal number(const Operand& operand) { return {to_ir(operand.dtype_), operand.bits_}; }
+  // A boolean, an i64, a u64 or an f64. Throws for a named extent.
+  static ir::Literal number(const Operand& operand) {
+    if (operand.is_named_) [[unlikely]]
+      throw_not_a_number(static_cast<int64_t>(operand.bits_), operand.caller_);
+    return {to_ir(operand.dtype_), operand.bits_};
+  }
+  static std::optional<Extent> named(const Operand& operand) {
+    if (!operand.is_named_) return std::nullopt;
+    return ExtentAccess::from_word(static_cast<int64_t>(operand.bits_));
+  }
+  static DType number_dtype(const Operand& operand) { return operand.dtype_; }
 };
 
 enum class NumberKind : uint8_t { boolean, integer, floating };
@@ -23,7 +32,7 @@ constexpr NumberKind kind_of(DType dtype) {
 }
 inline NumberKind kind_of(const Operand& operand) {
   const Tensor* tensor = operand.tensor();
-  return kind_of(tensor != nullptr ? tensor->dtype() : from_ir(OperandAccess::number(operand).dtype));
+  return kind_of(tensor != nullptr ? tensor->dtype() : OperandAccess::number_dtype(operand));
 }
 
 constexpr bool is_float(DType dtype) { return kind_of(dtype) == NumberKind::floating; }
@@ -48,5 +57,7 @@ DType promote(const Call& call, DType a, DType b);
 
 // Throws if the number is an integer outside the dtype's range. A float converts as astype does.
 ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype);
+// The same check of an extent, which may be named.
+void require_fit(const Call& call, Extent number, DType dtype);
 
 }  // namespace plait::detail

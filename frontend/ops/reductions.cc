@@ -32,7 +32,7 @@ class Reduction {
 
   Tensor mean() const {
     const Term total = fold(as_float(), Combiner::sum, 0);
-    return rounded(total / total.scalar(count()));
+    return rounded(total / total.count(count()));
   }
   Tensor logsumexp() const {
     return rounded(fold(as_float(), Combiner::logsumexp, -std::numeric_limits<double>::infinity()));
@@ -42,17 +42,18 @@ class Reduction {
 
  private:
   // The number of elements that go into each result.
-  double count() const {
-    int64_t product = 1;
-    for (const int axis : axes_) product *= x_.shape()[axis];
-    return static_cast<double>(product);
+  Extent count() const {
+    Extent product = 1;
+    for (const int axis : axes_) product = product * x_.shape().extent(axis);
+    return product;
   }
 
   Term as_float() const { return x_.cast(working_dtype(x_.dtype())); }
   Tensor rounded(const Term& result) const { return result.cast(float_dtype(x_.dtype())).tensor(); }
 
   Term fold(const Term& operand, Combiner combiner, double if_empty) const {
-    if (count() == 0) return operand.constant(if_empty, detail::reduced_shape(x_.shape(), axes_, keep_));
+    if (detail::same(count(), 0))
+      return operand.constant(if_empty, detail::reduced_shape(x_.shape(), axes_, keep_));
     return operand.reduce(combiner, axes_, keep_);
   }
 
@@ -63,28 +64,38 @@ class Reduction {
 
   Term extreme(Combiner combiner) const {
     for (const int axis : axes_) {
-      if (x_.shape()[axis] != 0) continue;
-      x_.call().fail<ShapeError>("axis ", axis, " of ", detail::describe(x_.tensor()),
-                                 " has no elements to choose from");
+      x_.call().require<ShapeError>(x_.shape().extent(axis) - 1, [&] {
+        return absl::StrCat("axis ", axis, " of ", detail::describe(x_.tensor()),
+                            " has no elements to choose from");
+      });
     }
     return (ir::is_half(to_ir(x_.dtype())) ? as_float() : x_).reduce(combiner, axes_, keep_);
   }
 
   Term variance(double correction) const {
-    const Term squares = fold(count() == 0 ? as_float() : shifted(), Combiner::squared_deviations, 0);
-    return squares / squares.scalar(std::max(count() - correction, 0.0));
+    const Term squares =
+        fold(detail::same(count(), 0) ? as_float() : shifted(), Combiner::squared_deviations, 0);
+    return squares / squares.count(count(), correction);
   }
 
   // The elements less the first of those they are reduced with. The variance is the same, and a large mean is
   // gone before anything rounds: that is why integers too wide for f32 are subtracted in f64.
   Term shifted() const {
-    detail::ViewBuilder first(x_.call(), x_.tensor());
-    for (int axis = 0; axis < x_.tensor().ndim(); ++axis) {
-      first.walk(axis, axes_.contains(axis) ? 1 : x_.shape()[axis]);
-    }
     const DType working = working_dtype(x_.dtype());
     const DType exact = !detail::is_float(x_.dtype()) && detail::byte_size(x_.dtype()) >= 4 ? f64 : working;
-    return (x_.cast(exact) - Term(x_.call(), first.finish()).cast(exact)).cast(working);
+    return (x_.cast(exact) - Term(x_.call(), first_elements()).cast(exact)).cast(working);
+  }
+
+  Tensor first_elements() const {
+    const Shape shape = detail::reduced_shape(x_.shape(), axes_, keepdims);
+    if (!count().is_number()) {
+      // There may be none, and only a pad reads under a condition.
+      const Shape nothing(detail::ExtentList(shape.size(), 0));
+      return detail::record_pad(x_.tensor(), nothing, shape, x_.constant(0).tensor(), x_.call().caller);
+    }
+    detail::ViewBuilder first(x_.call(), x_.tensor());
+    for (int axis = 0; axis < x_.tensor().ndim(); ++axis) first.walk(axis, shape.extent(axis));
+    return first.finish();
   }
 
   Term x_;

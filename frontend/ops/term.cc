@@ -6,15 +6,15 @@
 namespace plait::detail {
 namespace {
 
-Shape broadcast_checked_earlier(const Shape& a, const Shape& b) {
-  std::optional<Shape> shape = broadcast(a, b);
+Shape broadcast_checked_earlier(const Call& call, const Shape& a, const Shape& b) {
+  std::optional<Shape> shape = broadcast(call, a, b);
   if (!shape) ir::fail("the terms of a formula do not broadcast");
   return *std::move(shape);
 }
 
 }  // namespace
 
-Term Term::iota(const Call& call, int64_t count, Device device) {
+Term Term::iota(const Call& call, Extent count, Device device) {
   call.check_shape({count}, i64);
   return {call, record_iota(count, device)};
 }
@@ -31,6 +31,12 @@ Term Term::constant(ir::Literal value, const Shape& shape) const {
 Term Term::scalar(double value) const { return scalar(ir::Literal::from_double(value, to_ir(dtype()))); }
 Term Term::scalar(ir::Literal value) const { return {call_, record_scalar(value, {}, value_.device())}; }
 
+Term Term::count(Extent count, double less) const {
+  if (count.is_number()) return scalar(std::max(static_cast<double>(count.value()) - less, 0.0));
+  const Term exact(call_, filled_with(call_, {count, call_.caller}, f64, {}, value_.device()));
+  return (less == 0 ? exact : (exact + -less).apply(ir::Op::maximum, exact.constant(0))).cast(dtype());
+}
+
 Term Term::cast(DType dtype) const { return {call_, detail::cast(call_, value_, dtype)}; }
 Term Term::bitcast(DType dtype) const { return record(ir::Op::bitcast, dtype, shape(), {&value_}); }
 Term Term::copy() const { return {call_, record_copy(value_)}; }
@@ -39,12 +45,13 @@ Term Term::apply(ir::Op op) const { return record(op, dtype(), shape(), {&value_
 
 Term Term::apply(ir::Op op, const Term& second) const {
   const DType result = ir::info(op).typing == ir::Typing::compare ? boolean : dtype();
-  return record(op, result, broadcast_checked_earlier(shape(), second.shape()), {&value_, &second.value_});
+  return record(op, result, broadcast_checked_earlier(call_, shape(), second.shape()),
+                {&value_, &second.value_});
 }
 
 Term Term::apply(ir::Op op, const Term& second, const Term& third) const {
-  const Shape result =
-      broadcast_checked_earlier(broadcast_checked_earlier(shape(), second.shape()), third.shape());
+  const Shape result = broadcast_checked_earlier(
+      call_, broadcast_checked_earlier(call_, shape(), second.shape()), third.shape());
   return record(op, third.dtype(), result, {&value_, &second.value_, &third.value_});
 }
 
@@ -66,12 +73,12 @@ Shape reduced_shape(const Shape& shape, ir::VariableSet axes, KeepDims keep) {
   ExtentList extents;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (!axes.contains(axis)) {
-      extents.push_back(shape[axis]);
+      extents.push_back(shape.extent(axis));
     } else if (keep == KeepDims::yes) {
       extents.push_back(1);
     }
   }
-  return {extents};
+  return Shape(extents);
 }
 
 }  // namespace plait::detail

@@ -22,7 +22,7 @@ class Term {
   Term(const Call& call, const Operand& operand, const Common& common)
       : Term(call, *Converted(call, operand, common).get()) {}
   // i64[count]: 0, 1, 2, ...
-  static Term iota(const Call& call, int64_t count, Device device);
+  static Term iota(const Call& call, Extent count, Device device);
 
   const Call& call() const { return call_; }
   const Tensor& tensor() const { return value_; }
@@ -34,6 +34,8 @@ class Term {
   Term constant(ir::Literal value, const Shape& shape = {}) const;
   Term scalar(double value) const;
   Term scalar(ir::Literal value) const;
+  // A number of elements, less a correction, and no less than 0. The dtype is a float.
+  Term count(Extent count, double less = 0) const;
 
   Term cast(DType dtype) const;
   Term bitcast(DType dtype) const;
@@ -41,7 +43,7 @@ class Term {
   Term apply(ir::Op op) const;
   Term apply(ir::Op op, const Term& second) const;
   Term apply(ir::Op op, const Term& second, const Term& third) const;
-  // The reduced axes have elements, and the dtype is not a half type. There may be no axes.
+  // No reduced axis is always empty, and the dtype is not a half type. There may be no axes.
   Term reduce(ir::Combiner combiner, ir::VariableSet axes, KeepDims keep) const;
 
  private:

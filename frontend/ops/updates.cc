@@ -25,11 +25,10 @@ void check_kind(const Call& call, const Tensor& target, NumberKind kind) {
 // As in NumPy, a value may have more axes than its region if those in front have extent 1.
 Tensor fit_to_region(const Call& call, const Tensor& value, const Shape& region) {
   if (value.shape() == region) return value;
-  const Shape& given = value.shape();
-  const int64_t* first = given.begin();
-  while (given.end() - first > std::ssize(region) && *first == 1) ++first;
-  const Shape trimmed(std::span(first, given.end()));
-  if (detail::broadcast(trimmed, region) != region) {
+  std::span<const int64_t> words = detail::words_of(value.shape());
+  while (words.size() > region.size() && words.front() == 1) words = words.subspan(1);
+  const Shape trimmed(words);
+  if (!broadcasts_to(call, trimmed, region)) {
     call.fail<ShapeError>("cannot broadcast ", describe(value), " to the selected ", describe(region));
   }
   const Tensor source = detail::record_reshape(value, trimmed);
@@ -41,15 +40,16 @@ Tensor value_for(const Call& call, const Tensor& target, const Shape& region, co
   if (given != nullptr) call.check_same_device(target, call.defined(*given));
   check_kind(call, target, detail::kind_of(value));
   if (given != nullptr) return fit_to_region(call, cast(call, *given, target.dtype()), region);
-  const ir::Literal number = convert_number(call, detail::OperandAccess::number(value), target.dtype());
-  return detail::record_scalar(number, region, target.device());
+  return filled_with(call, value, target.dtype(), region, target.device());
 }
 
 Tensor& assign(Tensor& target, std::string_view name, Tensor (*op)(Operand, Operand), const Operand& other) {
   const Call call{name, other.caller()};
   Tensor result = op({call.defined(target), call.caller}, other);
   if (result.shape() != target.shape()) {
-    call.fail<ShapeError>("cannot broadcast ", describe(*other.tensor()), " to ", describe(target));
+    if (!broadcasts_to(call, other.tensor()->shape(), target.shape()))
+      call.fail<ShapeError>("cannot broadcast ", describe(*other.tensor()), " to ", describe(target));
+    result = broadcast_view(call, result, target.shape());  // with extents that are required to be the same
   }
   if (result.dtype() != target.dtype()) {
     check_kind(call, target, detail::kind_of(result.dtype()));

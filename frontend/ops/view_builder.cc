@@ -1,49 +1,60 @@
 #include "frontend/ops/view_builder.h"
 
 #include <algorithm>
+#include <limits>
+
+#include "ir/program.h"
 
 namespace plait::detail {
 namespace {
 
 struct Range {
-  int64_t start;
-  int64_t count;
+  Extent start;
+  Extent count;
 };
 
-// Python's rules. The step is not 0, and may be any other int64_t.
-Range resolve(const Slice& slice, int64_t extent) {
-  const bool forward = slice.step > 0;
-  const int64_t low = forward ? 0 : -1;
-  const int64_t high = low + extent;
-  const auto bound = [&](std::optional<Extent> given, int64_t otherwise) {
-    if (!given) return otherwise;
-    return std::clamp(given->value() + (given->value() < 0 ? extent : 0), low, high);
+// Python's rules. The step is not 0, and may be any other int64_t. A bound past the far end is not clamped,
+// as the slice is then empty.
+Range resolve(const Slice& slice, Extent extent) {
+  const auto given = [&](std::optional<Extent> bound, Extent otherwise) {
+    if (!bound) return otherwise;
+    // No axis is longer, and sums of such numbers still fit.
+    constexpr int64_t kFar = int64_t{1} << 62;
+    const bool is_tame = extent.is_number() || !bound->is_number();
+    return from_start(is_tame ? *bound : std::clamp(bound->value(), -kFar + 1, kFar - 1), extent);
   };
-  const int64_t start = bound(slice.start, forward ? low : high);
-  const int64_t stop = bound(slice.stop, forward ? high : low);
-  if (forward ? start >= stop : start <= stop) return {.start = 0, .count = 0};
-  return {.start = start, .count = (stop - start + (forward ? -1 : 1)) / slice.step + 1};
+  const bool forward = slice.step > 0;
+  const Extent start =
+      forward ? max(given(slice.start, 0), 0) : min(given(slice.start, extent - 1), extent - 1);
+  const Extent stop = forward ? min(given(slice.stop, extent), extent) : max(given(slice.stop, -1), -1);
+  const auto [low, high] = forward ? std::pair(start, stop) : std::pair(stop, start);
+  if (are_numbers(low, high) && low.value() >= high.value()) return {.start = 0, .count = 0};
+  const Extent distance = max(high - low, 0);
+  if (slice.step == 1 || slice.step == -1) return {start, distance};
+  const int64_t stride = std::abs(std::max(slice.step, -std::numeric_limits<int64_t>::max()));
+  return {start, (distance - 1) / stride + 1};
 }
 
 }  // namespace
 
 ViewBuilder::ViewBuilder(const Call& call, const Tensor& source)
     : call_(call), source_(call.defined(source)) {
-  view_.starts.resize(source.ndim());
+  view_.starts.resize(source.ndim(), 0);
 }
 
 void ViewBuilder::keep(int first, int end) {
   for (int axis = first; axis < end; ++axis) keep(axis);
 }
 
-void ViewBuilder::walk(int source_axis, int64_t extent, int64_t step) {
+void ViewBuilder::walk(int source_axis, Extent extent, int64_t step) {
   extents_.push_back(extent);
   also_walk(source_axis, step);
 }
 
 void ViewBuilder::also_walk(int source_axis, int64_t step) {
   // A step that leaves the axis is never taken, and would only overflow a stride.
-  const int64_t longest = std::max<int64_t>(source_.shape()[source_axis], 1);
+  const Extent extent = source_.shape().extent(source_axis);
+  const int64_t longest = extent.is_number() ? std::max<int64_t>(extent.value(), 1) : ir::kMaxMagnitude;
   view_.walks.push_back({.axis = static_cast<int>(extents_.size()) - 1,
                          .source_axis = source_axis,
                          .step = std::clamp(step, -longest, longest)});
@@ -51,7 +62,7 @@ void ViewBuilder::also_walk(int source_axis, int64_t step) {
 
 void ViewBuilder::slice(int source_axis, const Slice& slice) {
   if (slice.step == 0) call_.fail<IndexError>("a slice of ", describe(source_), " has a step of 0");
-  const Range range = resolve(slice, source_.shape()[source_axis]);
+  const Range range = resolve(slice, source_.shape().extent(source_axis));
   start_at(source_axis, range.start);
   walk(source_axis, range.count, slice.step);
 }
@@ -70,7 +81,16 @@ Tensor slice_axis(const Call& call, const Tensor& x, int axis, const Slice& slic
   return view.finish();
 }
 
-Tensor insert_axis(const Call& call, const Tensor& x, int axis, int64_t extent) {
+Tensor narrow_view(const Call& call, const Tensor& x, int axis, Extent start, Extent length) {
+  ViewBuilder view(call, x);
+  view.keep(0, axis);
+  if (!same(length, 0)) view.start_at(axis, start);
+  view.walk(axis, length);
+  view.keep(axis + 1, x.ndim());
+  return view.finish();
+}
+
+Tensor insert_axis(const Call& call, const Tensor& x, int axis, Extent extent) {
   ViewBuilder view(call, x);
   view.keep(0, axis);
   view.broadcast(extent);
@@ -80,12 +100,12 @@ Tensor insert_axis(const Call& call, const Tensor& x, int axis, int64_t extent) 
 
 Tensor broadcast_view(const Call& call, const Tensor& x, const Shape& shape) {
   ViewBuilder view(call, x);
-  if (broadcast(x.shape(), shape) != shape)
+  if (!broadcasts_to(call, x.shape(), shape))
     call.fail<ShapeError>("cannot broadcast ", describe(x), " to ", describe(shape));
   int source_axis = x.ndim() - static_cast<int>(shape.size());
-  for (const int64_t extent : shape) {
-    if (source_axis >= 0 && x.shape()[source_axis] == extent) {
-      view.keep(source_axis);
+  for (const Extent extent : extents_of(shape)) {
+    if (source_axis >= 0 && (same(extent, 1) || !same(x.shape().extent(source_axis), 1))) {
+      view.walk(source_axis, extent);
     } else {
       view.broadcast(extent);
     }

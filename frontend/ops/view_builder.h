@@ -17,20 +17,20 @@ class ViewBuilder {
   // Throws if the source holds nothing. The source must outlive the builder.
   ViewBuilder(const Call& call, const Tensor& source);
 
-  void keep(int source_axis) { walk(source_axis, source_.shape()[source_axis]); }
+  void keep(int source_axis) { walk(source_axis, source_.shape().extent(source_axis)); }
   void keep(int first, int end);
-  void walk(int source_axis, int64_t extent, int64_t step = 1);
+  void walk(int source_axis, Extent extent, int64_t step = 1);
   void slice(int source_axis, const Slice& slice);
-  void broadcast(int64_t extent) { extents_.push_back(extent); }
+  void broadcast(Extent extent) { extents_.push_back(extent); }
 
-  void start_at(int source_axis, int64_t position) { view_.starts[source_axis] = position; }
+  void start_at(int source_axis, Extent position) { view_.starts[source_axis] = position; }
   // The newest axis moves along this source axis too.
   void also_walk(int source_axis, int64_t step = 1);
 
   // Throws if there are too many axes or elements.
   Shape shape() const;
   const AffineView& view() const { return view_; }
-  Tensor finish() const { return record_view(source_, shape(), view_); }
+  Tensor finish() const { return record_view(source_, shape(), view_, call_.caller); }
 
  private:
   Call call_;
@@ -40,8 +40,10 @@ class ViewBuilder {
 };
 
 Tensor slice_axis(const Call& call, const Tensor& x, int axis, const Slice& slice);
+// The part lies inside the axis.
+Tensor narrow_view(const Call& call, const Tensor& x, int axis, Extent start, Extent length);
 // A new axis, along which x repeats.
-Tensor insert_axis(const Call& call, const Tensor& x, int axis, int64_t extent = 1);
+Tensor insert_axis(const Call& call, const Tensor& x, int axis, Extent extent = 1);
 // Throws unless x broadcasts to the shape.
 Tensor broadcast_view(const Call& call, const Tensor& x, const Shape& shape);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <functional>
+#include <limits>
 #include <numeric>
 
 #include <plait/views.h>
@@ -12,27 +13,54 @@
 namespace plait {
 namespace {
 
-using detail::Call, detail::ExtentList, detail::ViewBuilder, detail::describe;
+using detail::Call, detail::ExtentList, detail::ViewBuilder, detail::describe, detail::element_count,
+    detail::same;
+
+// Extents that both shapes have are cancelled first, which dividing sums of names would not do.
+Extent missing_extent(const Shape& from, const ExtentList& others) {
+  ExtentList above = detail::extents_of(from);
+  Extent divisor = 1;
+  for (const Extent extent : others) {
+    auto* const twin = std::ranges::find_if(above, [&](Extent other) { return same(other, extent); });
+    if (twin != above.end()) {
+      above.erase(twin);
+    } else {
+      divisor = divisor * extent;
+    }
+  }
+  return element_count(Shape(above)) / divisor;
+}
 
 // The shape with its -1 filled in. Throws unless it holds the elements of x.
 Shape resolve_shape(const Call& call, const Tensor& x, const Shape& shape) {
-  const auto refuse = [&](const char* reason) {
-    call.fail<ShapeError>("cannot give ", describe(x), " the shape ", describe(shape), ": ", reason);
+  const auto because = [&](const char* reason) {
+    return [&, reason] {
+      return absl::StrCat("cannot give ", describe(x), " the shape ", describe(shape), ": ", reason);
+    };
   };
-  ExtentList extents(shape.begin(), shape.end());
-  if (std::ranges::count(extents, -1) > 1) refuse("only one extent may be -1");
-  if (std::ranges::any_of(extents, [](int64_t extent) { return extent < -1; }))
+  const auto refuse = [&](const char* reason) { call.fail<ShapeError>(because(reason)()); };
+  ExtentList extents = detail::extents_of(shape);
+  const auto is_open = [](Extent extent) { return same(extent, -1); };
+  if (std::ranges::count_if(extents, is_open) > 1) refuse("only one extent may be -1");
+  if (std::ranges::any_of(extents, [](Extent extent) { return extent.is_number() && extent.value() < -1; }))
     refuse("an extent is negative");
-  auto* const inferred = std::ranges::find(extents, -1);
+  auto* const inferred = std::ranges::find_if(extents, is_open);
   if (inferred != extents.end()) *inferred = 1;
-  int64_t count = call.check_shape(Shape(extents), x.dtype());
+  Extent count = call.check_shape(Shape(extents), x.dtype());
   if (inferred != extents.end()) {
-    if (count == 0) refuse("beside an extent of 0, the -1 could be anything");
-    *inferred = x.numel() / count;
-    count *= *inferred;
+    if (same(count, 0)) refuse("beside an extent of 0, the -1 could be anything");
+    *inferred = missing_extent(x.shape(), extents);
+    count = count * *inferred;
   }
-  if (count != x.numel()) refuse("the numbers of elements differ");
-  return {extents};
+  const Extent own = element_count(x.shape());
+  // If one is plainly the larger, they could be equal only with no elements.
+  const auto is_larger = [](Extent a, Extent b) {
+    return detail::is_nonnegative(a - b) == detail::Certainty::always;
+  };
+  if (!same(count, own) && !detail::may_agree(count, own) && (is_larger(count, own) || is_larger(own, count)))
+    refuse("the numbers of elements differ");
+  call.require_equal<ShapeError>(count, own, because("the numbers of elements differ"));
+  return Shape(extents);
 }
 
 Tensor swap_axes(const Call& call, const Tensor& x, int first, int second) {
@@ -71,10 +99,10 @@ Tensor flatten(Arg x, int first, int last) {
   const int to = call.axis(source, last, added) + 1 - added;
   if (to + added <= from)
     call.fail<ShapeError>("axis ", first, " comes after axis ", last, " in ", describe(source));
-  const Shape& shape = source.shape();
-  ExtentList extents(shape.begin(), shape.begin() + from);
-  extents.push_back(std::accumulate(shape.begin() + from, shape.begin() + to, int64_t{1}, std::multiplies()));
-  extents.insert(extents.end(), shape.begin() + to, shape.end());
+  ExtentList extents = detail::extents_of(source.shape());
+  const Extent merged =
+      std::accumulate(extents.begin() + from, extents.begin() + to, Extent(1), std::multiplies());
+  extents.insert(extents.erase(extents.begin() + from, extents.begin() + to), merged);
   return detail::record_reshape(source, Shape(extents));
 }
 
@@ -83,7 +111,8 @@ Tensor permute(Arg x, const Axes& axes) {
   const Tensor& source = x.tensor();
   ViewBuilder view(call, source);
   if (call.axes(source, axes).size() != source.ndim()) {
-    call.fail<ShapeError>(describe(axes), " does not name every axis of ", describe(source));
+    call.fail<ShapeError>(describe(std::span(axes.begin(), axes.end())), " does not name every axis of ",
+                          describe(source));
   }
   for (const int64_t axis : axes) view.keep(call.axis(source, axis));
   return view.finish();
@@ -106,13 +135,17 @@ Tensor narrow(Arg x, int axis, Extent start, Extent length) {
   const Call call{"narrow", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   const int along = call.axis(source, axis);
-  const int64_t extent = source.shape()[along];
-  const int64_t first = start.value() + (start.value() < 0 ? extent : 0);
-  if (first < 0 || length.value() < 0 || length.value() > extent - first) {
-    call.fail<IndexError>("axis ", axis, " of ", describe(source), " does not have ", length.value(),
-                          " elements from ", start.value());
-  }
-  return slice_axis(call, source, along, Slice(first, first + length.value()));
+  const auto complaint = [&] {
+    return absl::StrCat("axis ", axis, " of ", describe(source), " does not have ", describe(length),
+                        " elements from ", describe(start));
+  };
+  const Extent extent = source.shape().extent(along);
+  const Extent first = detail::from_start(start, extent);
+  call.require<IndexError>(first, complaint);
+  call.require<IndexError>(length, complaint);
+  call.require<IndexError>(extent - first, complaint);
+  call.require<IndexError>(extent - first - length, complaint);
+  return narrow_view(call, source, along, first, length);
 }
 
 Tensor slice(Arg x, int axis, std::optional<Extent> start, std::optional<Extent> stop, int64_t step) {
@@ -129,7 +162,7 @@ Tensor squeeze(Arg x, const Axes& axes) {
   for (int axis = 0; axis < source.ndim(); ++axis) {
     if (!dropped.contains(axis)) {
       view.keep(axis);
-    } else if (source.shape()[axis] != 1) {
+    } else if (!call.agree(source.shape().extent(axis), 1)) {
       call.fail<ShapeError>("axis ", axis, " of ", describe(source), " does not have extent 1");
     }
   }
@@ -145,10 +178,10 @@ Tensor unsqueeze(Arg x, int axis) {
 Tensor expand(Arg x, const Shape& shape) {
   const Call call{"expand", x.caller()};
   const Tensor& source = call.defined(x.tensor());
-  ExtentList extents(shape.begin(), shape.end());
+  ExtentList extents = detail::extents_of(shape);
   const int shared = std::min(source.ndim(), static_cast<int>(shape.size()));
   for (int axis = -shared; axis < 0; ++axis) {
-    if (shape[axis] == -1) extents.end()[axis] = source.shape()[axis];
+    if (same(shape.extent(axis), -1)) extents.end()[axis] = source.shape().extent(axis);
   }
   return broadcast_view(call, source, Shape(extents));
 }
@@ -159,10 +192,10 @@ Tensor broadcast_to(Arg x, const Shape& shape) {
 
 Shape broadcast_shapes(const Shape& a, const Shape& b, Caller caller) {
   const Call call{"broadcast_shapes", caller};
-  std::optional<Shape> shape = detail::broadcast(a, b);
+  std::optional<Shape> shape = broadcast(call, a, b);
   if (!shape)
     call.fail<ShapeError>("cannot broadcast ", describe(a), " with ", describe(b), ": ",
-                          detail::describe_mismatch(a, b));
+                          describe_mismatch(call, a, b));
   call.check_shape(*shape, u8);
   return *std::move(shape);
 }
@@ -182,11 +215,11 @@ Tensor unfold(Arg x, int axis, int64_t size, int64_t step) {
   const Tensor& source = x.tensor();
   ViewBuilder view(call, source);
   const int along = call.axis(source, axis);
-  const int64_t extent = source.shape()[along];
-  if (size < 0 || size > extent || step <= 0) {
-    call.fail<ShapeError>("axis ", axis, " of ", describe(source), " has no windows of size ", size,
-                          " and step ", step);
-  }
+  const Extent extent = source.shape().extent(along);
+  call.require<ShapeError>(size < 0 || step <= 0 ? -1 : extent - size, [&] {
+    return absl::StrCat("axis ", axis, " of ", describe(source), " has no windows of size ", size,
+                        " and step ", step);
+  });
   view.keep(0, along);
   view.walk(along, call.add((extent - size) / step, 1), step);
   view.keep(along + 1, source.ndim());
@@ -203,12 +236,13 @@ Tensor diagonal(Arg x, int64_t offset, int row_axis, int column_axis) {
 
   const int row = call.axis(source, row_axis);
   const int column = call.axis(source, column_axis);
-  const int64_t rows = source.shape()[row];
-  const int64_t columns = source.shape()[column];
-  const int64_t first_row = -std::clamp<int64_t>(offset, -rows, 0);
-  const int64_t first_column = std::clamp<int64_t>(offset, 0, columns);
-  const int64_t length = std::min(rows - first_row, columns - first_column);
-  if (length > 0) {
+  const Extent rows = source.shape().extent(row);
+  const Extent columns = source.shape().extent(column);
+  const Extent first_row =
+      detail::min(-std::clamp(offset, -std::numeric_limits<int64_t>::max(), int64_t{0}), rows);
+  const Extent first_column = detail::min(std::max<int64_t>(offset, 0), columns);
+  const Extent length = detail::min(rows - first_row, columns - first_column);
+  if (!same(length, 0)) {
     view.start_at(row, first_row);
     view.start_at(column, first_column);
   }

@@ -36,7 +36,7 @@ class Arg {
   Caller caller_;
 };
 
-// A tensor or a plain number.
+// A tensor, a plain number or an extent.
 class Operand {
  public:
   Operand(const Tensor& tensor, Caller caller = Caller::current()) : tensor_(&tensor), caller_(caller) {}
@@ -50,11 +50,19 @@ class Operand {
       dtype_ = std::is_same_v<T, bool> ? boolean : std::is_signed_v<T> ? i64 : u64;
     }
   }
-  Operand(Extent extent, Caller caller = Caller::current()) : Operand(extent.value(), caller) {}
+  Operand(Extent extent, Caller caller = Caller::current())
+      : caller_(caller),
+        bits_(std::bit_cast<uint64_t>(extent)),
+        dtype_(i64),
+        is_named_(!extent.is_number()) {}
   // Not defaulted, so that an argument is built where it is read. A trivial one is built and then copied by
   // wider loads, which stall the processor for a fifth of the time that recording takes.
   Operand(const Operand& other)
-      : tensor_(other.tensor_), caller_(other.caller_), bits_(other.bits_), dtype_(other.dtype_) {}
+      : tensor_(other.tensor_),
+        caller_(other.caller_),
+        bits_(other.bits_),
+        dtype_(other.dtype_),
+        is_named_(other.is_named_) {}
   Operand& operator=(const Operand&) = default;
 
   // Null for a number.
@@ -68,6 +76,7 @@ class Operand {
   Caller caller_;
   uint64_t bits_ = 0;
   DType dtype_ = boolean;
+  bool is_named_ = false;
 };
 
 inline constexpr std::nullopt_t none = std::nullopt;

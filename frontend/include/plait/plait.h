@@ -9,6 +9,7 @@
 #include <plait/engine.h>
 #include <plait/error.h>
 #include <plait/files.h>
+#include <plait/function.h>
 #include <plait/manipulation.h>
 #include <plait/reductions.h>
 #include <plait/shape.h>

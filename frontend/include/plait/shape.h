@@ -8,48 +8,107 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
+
+#include <plait/error.h>
 
 #pragma GCC visibility push(default)
 namespace plait {
 
+class Extent;
+
 namespace detail {
+struct ExtentAccess;
+
+// The 2^32 words from here on stand for named extents. No position or stride comes near them.
+inline constexpr int64_t kFirstName = INT64_MIN + (int64_t{1} << 32);
+constexpr bool is_name(int64_t word) { return word >> 32 == kFirstName >> 32; }
+
 [[noreturn]] void throw_extent_too_large(uint64_t value);
 [[noreturn]] void throw_no_such_axis(std::ptrdiff_t axis, size_t rank);
+[[noreturn]] void throw_not_a_number(int64_t word, Caller caller);
+Extent add_slowly(Extent a, Extent b);
+Extent subtract_slowly(Extent a, Extent b);
+Extent multiply_slowly(Extent a, Extent b);
+bool compare_named(Extent a, Extent b, Caller caller);
+
+// An operator's argument, and the line that passed it.
+template <class T>
+struct Located {
+  template <std::convertible_to<T> From>
+  Located(From given, Caller from = Caller::current()) : value(static_cast<T>(given)), caller(from) {}
+  T value;
+  Caller caller;
+};
 }  // namespace detail
 
-// A length of an axis, or a position along one. Arithmetic throws on overflow, and division floors.
+// A length of an axis, or a position along one: an integer or, for trace, a name such as "rows", or
+// arithmetic on these. Code that computes with extents works both eagerly and traced. Arithmetic throws on
+// overflow, and division floors. A name stands for a number that is not negative.
 class Extent {
  public:
   template <std::integral T>
-  Extent(T value) : value_(static_cast<int64_t>(value)) {
-    if constexpr (std::unsigned_integral<T> && sizeof(T) >= sizeof(int64_t)) {
-      if (value_ < 0) detail::throw_extent_too_large(value);
+  Extent(T value) : word_(static_cast<int64_t>(value)) {
+    if constexpr (sizeof(T) >= sizeof(int64_t)) {
+      if (std::unsigned_integral<T> ? word_ < 0 : !is_number()) [[unlikely]]
+        detail::throw_extent_too_large(word_);
     }
   }
+  Extent(const char* name);
+  Extent(const std::string& name);
 
-  int64_t value() const { return value_; }
+  bool is_number() const { return !detail::is_name(word_); }
+  // Throws unless it is a number.
+  int64_t value(Caller caller = Caller::current()) const {
+    if (!is_number()) [[unlikely]]
+      detail::throw_not_a_number(word_, caller);
+    return word_;
+  }
 
-  friend Extent operator+(Extent a, Extent b);
-  friend Extent operator-(Extent a, Extent b);
-  friend Extent operator*(Extent a, Extent b);
+  friend Extent operator+(Extent a, Extent b) {
+    int64_t sum = 0;
+    const bool is_plain = a.is_number() && b.is_number() && !__builtin_add_overflow(a.word_, b.word_, &sum);
+    return is_plain ? sum : detail::add_slowly(a, b);
+  }
+  friend Extent operator-(Extent a, Extent b) {
+    int64_t rest = 0;
+    const bool is_plain = a.is_number() && b.is_number() && !__builtin_sub_overflow(a.word_, b.word_, &rest);
+    return is_plain ? rest : detail::subtract_slowly(a, b);
+  }
+  friend Extent operator*(Extent a, Extent b) {
+    int64_t product = 0;
+    const bool is_plain =
+        a.is_number() && b.is_number() && !__builtin_mul_overflow(a.word_, b.word_, &product);
+    return is_plain ? product : detail::multiply_slowly(a, b);
+  }
   friend Extent operator/(Extent a, Extent b);
   friend Extent operator-(Extent a) { return 0 - a; }
-  friend bool operator==(Extent a, Extent b) { return a.value_ == b.value_; }
-  friend bool operator!=(Extent a, Extent b) { return a.value_ != b.value_; }
+
+  // Throws if the answer depends on what a name stands for.
+  friend bool operator==(detail::Located<Extent> a, detail::Located<Extent> b) {
+    if (a.value.is_number() && b.value.is_number()) return a.value.word_ == b.value.word_;
+    return detail::compare_named(a.value, b.value, a.caller);
+  }
 
  private:
-  int64_t value_;
+  friend class Shape;
+  friend struct detail::ExtentAccess;
+  struct Word {};
+  Extent(Word /*tag*/, int64_t word) : word_(word) {}
+
+  int64_t word_;
 };
 
 // A short list of extents. Up to rank 5 it allocates nothing.
 class Shape {
  public:
   Shape() = default;
-  Shape(std::initializer_list<Extent> extents) : Shape(Uninitialized{}, extents.size()) {
+  Shape(std::initializer_list<Extent> extents) : Shape(std::span(extents.begin(), extents.size())) {}
+  explicit Shape(std::span<const Extent> extents) : Shape(Uninitialized{}, extents.size()) {
     int64_t* next = data();
-    for (const Extent extent : extents) *next++ = extent.value();
+    for (const Extent extent : extents) *next++ = extent.word_;
   }
   Shape(std::span<const int64_t> extents) : Shape(Uninitialized{}, extents.size()) {
     int64_t* next = data();
@@ -82,27 +141,37 @@ class Shape {
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  const int64_t* begin() const { return is_inline() ? extents_.local.data() : extents_.heap; }
-  const int64_t* end() const { return begin() + size_; }
 
   // A negative axis counts from the end.
-  int64_t operator[](std::ptrdiff_t axis) const {
+  Extent extent(std::ptrdiff_t axis) const {
     const size_t position = static_cast<size_t>(axis) + (axis < 0 ? size_ : 0);
     if (position >= size_) [[unlikely]]
       detail::throw_no_such_axis(axis, size_);
-    return begin()[position];
+    return {Extent::Word{}, words()[position]};
   }
 
+  // As numbers: these throw for a named extent.
+  int64_t operator[](detail::Located<std::ptrdiff_t> axis) const {
+    return extent(axis.value).value(axis.caller);
+  }
+  const int64_t* begin(Caller caller = Caller::current()) const {
+    for (const int64_t word : std::span(words(), size_)) Extent(Extent::Word{}, word).value(caller);
+    return words();
+  }
+  const int64_t* end() const { return words() + size_; }
+
+  // Named extents are equal only if they are the same arithmetic on the same names.
   bool operator==(const Shape& other) const {
     if (size_ != other.size_) return false;
-    const int64_t* theirs = other.begin();
-    for (const int64_t extent : *this) {
+    const int64_t* theirs = other.words();
+    for (const int64_t extent : std::span(words(), size_)) {
       if (extent != *theirs++) return false;
     }
     return true;
   }
 
  private:
+  friend struct detail::ExtentAccess;
   static constexpr size_t kInlineRank = 5;
   struct Uninitialized {};
   union Extents {
@@ -115,6 +184,7 @@ class Shape {
       allocate_heap();
   }
   bool is_inline() const { return size_ <= kInlineRank; }
+  const int64_t* words() const { return is_inline() ? extents_.local.data() : extents_.heap; }
   int64_t* data() { return is_inline() ? extents_.local.data() : extents_.heap; }
   void allocate_heap();
   void copy_heap();

@@ -63,14 +63,16 @@ class Tensor {
   bool defined() const;
   const Shape& shape() const&;
   Shape shape() const&& { return shape(); }
-  Extent extent(int axis, Caller caller = Caller::current()) const { return size(axis, caller); }
-  int64_t size(int axis, Caller = Caller::current()) const;
+  Extent extent(int axis, Caller = Caller::current()) const;
+  int64_t size(int axis, Caller caller = Caller::current()) const {
+    return extent(axis, caller).value(caller);
+  }
   int ndim() const { return static_cast<int>(shape().size()); }
-  int64_t numel() const;
-  size_t nbytes() const;
+  int64_t numel(Caller = Caller::current()) const;
+  size_t nbytes(Caller = Caller::current()) const;
   DType dtype() const;
   Device device() const;
-  Strides strides() const;
+  Strides strides(Caller = Caller::current()) const;
   int64_t storage_offset() const;  // of the first element, in elements
   size_t byte_offset() const;
   bool is_contiguous() const;
@@ -130,7 +132,8 @@ class Tensor {
   Tensor stddev(const Axes& axes, KeepDims keep = {}, double correction = 0,
                 Caller = Caller::current()) const;
 
-  // The rest compute the value. eval stores it, and gives this same tensor.
+  // The rest compute the value. eval stores it, and gives this same tensor. Of a traced
+  // value, eval does nothing and the others throw.
   Tensor eval(Caller = Caller::current()) const;
   Storage storage(Caller = Caller::current()) const;
 

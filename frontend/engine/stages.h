@@ -1,0 +1,18 @@
+// The runtime's side of a public Stage.
+#pragma once
+
+#include <plait/engine.h>
+
+#include "frontend/errors.h"
+#include "runtime/stage.h"
+
+namespace plait::detail {
+
+inline runtime::Stage to_runtime(Stage stage, const Call& call) {
+  static_assert(static_cast<int>(Stage::ptx) == static_cast<int>(runtime::Stage::ptx));
+  if (static_cast<size_t>(stage) >= runtime::kStageNames.size())
+    call.fail<Error>("there is no stage number ", static_cast<int>(stage));
+  return static_cast<runtime::Stage>(stage);
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,55 @@
+// Calling a Function, and asking about its parameters.
+#include <plait/function.h>
+
+#include "frontend/engine/failure.h"
+#include "frontend/extents.h"
+#include "frontend/function/state.h"
+
+namespace plait {
+namespace {
+
+using detail::Call, detail::FunctionAccess;
+
+Tensors call_with(const Function& function, std::span<const Tensor> arguments, const Sizes& sizes,
+                  Caller caller) {
+  const Call call{"Function", caller};
+  return detail::with_public_errors(
+      call, [&] { return FunctionAccess::state(function, call).call(call, arguments, sizes); });
+}
+
+}  // namespace
+
+Tensors Function::operator()(Tensors arguments, const Sizes& sizes, Caller caller) const {
+  // They go now: a parameter may live until the end of the caller's expression, and would hold on to the
+  // results.
+  const Tensors owned = std::move(arguments);
+  return call_with(*this, owned, sizes, caller);
+}
+
+Tensors Function::operator()(std::initializer_list<Tensor>&& arguments, const Sizes& sizes,
+                             Caller caller) const {
+  return call_with(*this, {arguments.begin(), arguments.size()}, sizes, caller);
+}
+
+std::vector<Spec> Function::parameters() const {
+  const detail::FunctionState& state = FunctionAccess::state(*this, {"parameters", Caller()});
+  const ir::Program& program = state.program();
+  const auto named = [&](const ir::Atom& size) { return detail::expression_of(program.sizes[size.id].name); };
+  const std::vector<ir::NodeId> nodes = program.input_nodes();
+  std::vector<Spec> specs;
+  for (size_t input = 0; input < nodes.size(); ++input) {
+    if (program.inputs[input].data) continue;
+    const ir::Node& node = program.graph[nodes[input]];
+    detail::ExtentList extents;
+    for (const ir::Expr& extent : node.shape) extents.push_back(detail::extent_of(extent.replace(named)));
+    specs.push_back(
+        {detail::from_ir(node.dtype), Shape(extents), state.device(), program.inputs[input].name});
+  }
+  return specs;
+}
+
+std::vector<std::string> Function::size_names() const {
+  return FunctionAccess::state(*this, {"size_names", Caller()}).program().size_names();
+}
+
+}  // namespace plait

@@ -1,0 +1,128 @@
+#include "frontend/function/state.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <plait/creation.h>
+
+#include "frontend/engine/devices.h"
+#include "frontend/engine/node.h"
+#include "frontend/engine/strides.h"
+#include "runtime/cuda/devices.h"
+#include "runtime/describe.h"
+
+namespace plait::detail {
+namespace {
+
+using Addresses = absl::InlinedVector<const std::byte*, 16>;
+
+bool is_aligned(const Node& node, size_t bytes) {
+  return reinterpret_cast<uintptr_t>(node.address()) % bytes == 0;
+}
+
+// Whether a kernel can read it as a parameter, where it lies.
+bool is_packed(const Node& node, const runtime::Backend& backend) {
+  const ir::Target& target = backend.target();
+  return node.numel == 0 || (is_contiguous(node) &&
+                             is_aligned(node, target.is_gpu() ? target.vector_bytes : node.element_size()));
+}
+
+bool is_unseen_by_others(const Node& node) {
+  if (!node.has_only_one_handle() || &node != &node.owner() || node.numel == 0) return false;
+  const runtime::Buffer& buffer = *node.buffer;
+  return !buffer.is_shared() && buffer.origin() != runtime::Buffer::Origin::borrowed &&
+         buffer.size() == node.nbytes();
+}
+
+// Its first element is as aligned as any input may claim to be.
+Tensor load(const ir::Data& data, Device device) {
+  std::vector<std::byte> bytes = data.read();
+  const size_t padding = -data.first % ir::kBufferAlignment;
+  bytes.insert(bytes.begin(), padding, std::byte{0});
+  return from_bytes(bytes, {bytes.size()}, u8).to(device)[Slice(padding + data.first)];
+}
+
+}  // namespace
+
+struct FunctionState::Constants {
+  Tensors tensors;
+  Addresses inputs;  // null for each parameter
+};
+
+FunctionState::FunctionState(ir::Program program, Tensors constants)
+    : callable_(std::move(program)), signature_(callable_.program()) {
+  for (const ir::Literal& scalar : callable_.program().scalars) scalars_.push_back(scalar.bits);
+  if (!constants.empty()) constants_ = bind(std::move(constants)).release();
+}
+
+FunctionState::~FunctionState() { delete constants_; }
+
+ir::Target FunctionState::target() const {
+  if (device() == cpu || device().index < runtime::cuda_device_count()) return backend_of(device()).target();
+  return ir::gpu_target(runtime::kUsualGpu);
+}
+
+std::unique_ptr<FunctionState::Constants> FunctionState::bind(Tensors constants) const {
+  auto bound = std::make_unique<Constants>(Constants{std::move(constants), {}});
+  const Tensor* next = bound->tensors.data();
+  for (const ir::Program::Input& input : program().inputs) {
+    const Node* node = input.data ? TensorAccess::node(*next++) : nullptr;
+    bound->inputs.push_back(node == nullptr || node->numel == 0 ? nullptr : node->address());
+  }
+  return bound;
+}
+
+const FunctionState::Constants& FunctionState::constants() const {
+  const Constants* known = constants_.load(std::memory_order_acquire);
+  if (known != nullptr) return *known;
+  Tensors tensors;
+  for (const ir::Program::Input& input : program().inputs) {
+    if (input.data) tensors.push_back(load(*input.data, device()));
+  }
+  std::unique_ptr<Constants> made = bind(std::move(tensors));
+  return constants_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+}
+
+Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments, const Sizes& given) const {
+  const SizeValues sizes = signature_.bind(call, arguments, given);
+  call.check_device(device());
+  const runtime::Backend& backend = backend_of(device());
+  if (!std::ranges::all_of(arguments, &Tensor::is_evaluated))
+    eval({arguments.begin(), arguments.end()}, call.caller);
+
+  Addresses inputs = constants().inputs;
+  absl::InlinedVector<const Node*, 16> donors(inputs.size());
+  runtime::Donations donations;
+  Tensors copies;
+  for (size_t position = 0; position < arguments.size(); ++position) {
+    const Node* node = TensorAccess::node(arguments[position]);
+    if (!is_packed(*node, backend))
+      node = TensorAccess::node(copies.emplace_back(copy({arguments[position], call.caller})));
+    const int input = signature_.parameters()[position].input;
+    inputs[input] = node->numel == 0 ? nullptr : node->address();
+    if (!is_unseen_by_others(*node)) continue;
+    donors[input] = node;
+    donations.inputs.push_back(input);
+    donations.are_aligned = donations.are_aligned && is_aligned(*node, ir::kBufferAlignment);
+  }
+  const runtime::Executable& executable = callable_.find(backend, runtime::settings(), donations, sizes);
+
+  const ir::Graph& graph = program().graph;
+  Tensors results;
+  results.reserve(graph.outputs.size());
+  absl::InlinedVector<std::byte*, 16> outputs;
+  for (const ir::Output& output : graph.outputs) {
+    const ir::Node& node = graph[output.node];
+    SizeValues extents;
+    size_t bytes = byte_size(node.dtype);
+    for (const ir::Expr& extent : node.shape) bytes *= extents.emplace_back(extent.evaluate(sizes));
+    const std::optional<int> holder = executable.input_that_holds(outputs.size());
+    runtime::BufferRef buffer = holder ? donors[*holder]->buffer : backend.allocate(bytes);
+    outputs.push_back(buffer->mutable_data());
+    results.push_back(make_stored(std::move(buffer), from_ir(node.dtype), Shape(extents), device()));
+  }
+  executable.run({inputs, scalars_, sizes}, outputs);
+  return results;
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,85 @@
+// Functions: computations that are recorded once, and then called at any size or exported.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <plait/engine.h>
+#include <plait/tensor.h>
+
+namespace plait::detail {
+class FunctionState;
+struct FunctionAccess;
+}  // namespace plait::detail
+
+#pragma GCC visibility push(default)
+namespace plait {
+
+// One parameter. Its extents may be named: Spec{f32, {"rows", 768}}.
+struct Spec {
+  DType dtype = f32;
+  Shape shape;
+  Device device = cpu;
+  std::string name = {};  // for messages and exported headers
+};
+
+// Values of named extents.
+using Sizes = std::map<std::string, int64_t>;
+
+struct ExportOptions {
+  // A CPU: "host", "x86-64-v2", "x86-64-v3", "x86-64-v4" or "aarch64". Or GPU architectures, such as
+  // "sm_80,sm_90". By default, the function's own device.
+  std::string target = {};
+  // Making the shared library takes the system's linker, or the compiler driver that `linker` names.
+  bool shared_library = true;
+  std::string linker = {};
+};
+
+// A cheap handle to a function that never changes. Any number of threads may call it at once.
+class Function {
+ public:
+  // From the text that dump gives. A mistake is an Error with its line and column.
+  static Function parse(std::string_view graph_text, Caller = Caller::current());
+
+  // Computes the results now. A tensor that is moved in, and that nothing else can see, may be updated in
+  // place: state = f(std::move(state)). `sizes` gives the named extents that are no axis of a parameter.
+  Tensors operator()(Tensors arguments, const Sizes& sizes = {}, Caller = Caller::current()) const;
+  // A braced list would otherwise hold on to what is moved into it.
+  Tensors operator()(std::initializer_list<Tensor>&& arguments, const Sizes& sizes = {},
+                     Caller = Caller::current()) const;
+
+  std::vector<Spec> parameters() const;
+  // The named extents, in the order of their first appearance.
+  std::vector<std::string> size_names() const;
+
+  // As the free functions of these names. The stages after `graph` are those of a call at the typical sizes.
+  std::string dump(Stage stage = Stage::graph, const std::string& target = "",
+                   Caller = Caller::current()) const;
+  std::string explain(Caller = Caller::current()) const;
+
+  // Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait.
+  void export_to(const std::filesystem::path& directory, std::string_view name,
+                 const ExportOptions& options = {}, Caller = Caller::current()) const;
+
+ private:
+  friend struct detail::FunctionAccess;
+  explicit Function(std::shared_ptr<const detail::FunctionState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const detail::FunctionState> state_;
+};
+
+// Runs `body` once, on tensors that stand for the parameters. Tensors that it captures become constants.
+// Reading a traced value, or a named extent as a number, throws. The kernels are tuned for the `typical`
+// sizes, if any.
+Function trace(const std::function<Tensors(const Tensors&)>& body, const std::vector<Spec>& parameters,
+               const Sizes& typical = {}, Caller = Caller::current());
+
+}  // namespace plait
+#pragma GCC visibility pop

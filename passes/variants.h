@@ -1,0 +1,38 @@
+// A few plans that between them serve every size of a program. A Function and its export run the same ones,
+// and so give the same bits.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/plan.h"
+#include "ir/program.h"
+#include "ir/target.h"
+#include "passes/pipeline.h"
+
+namespace plait::passes {
+
+struct Variant {
+  ir::Graph graph;             // that the plan computes
+  ir::Plan plan;               // it has no buffer for an output that is always empty
+  std::vector<int64_t> sizes;  // that it was tuned for
+};
+
+// A call runs the first variant whose guards hold. The last has none, and alone serves sizes that leave a
+// node empty. The caller has tested the program's requirements.
+//
+// Parameters are row-major, and have parameter_alignment(). Outputs, temporaries and the `expendable`
+// parameters, which are input numbers, have kBufferAlignment. Which are expendable changes no order of
+// summation.
+std::vector<Variant> build_variants(const ir::Program& program, const ir::Target& target,
+                                    const Options& options, const std::vector<int>& expendable = {});
+
+// The one that serves the typical sizes, with middling ones where the program has none. It has those `sizes`.
+Variant typical_variant(const ir::Program& program, const ir::Target& target, const Options& options);
+
+int parameter_alignment(ir::DType dtype, const ir::Target& target);
+
+// The same arithmetic, for buffers that have only parameter_alignment(). Nothing streams past the cache.
+ir::Plan without_buffer_alignment(ir::Plan plan, const ir::Target& target);
+
+}  // namespace plait::passes

@@ -1,0 +1,97 @@
+#include "runtime/callable.h"
+
+#include <utility>
+#include <vector>
+
+#include "ir/check.h"
+#include "ir/size_oracle.h"
+#include "passes/variants.h"
+#include "runtime/counters.h"
+
+namespace plait::runtime {
+namespace {
+
+// Past so many ways of calling, a new one is served as if it gave nothing away.
+constexpr int kMaxFamilies = 32;
+
+}  // namespace
+
+// The variants for one way of calling.
+class Callable::Family {
+ public:
+  Family(const ir::Program& program, const Backend& backend, const Settings& settings, Donations donations)
+      : backend_(backend),
+        fuse_(settings.fuse),
+        check_(settings.check),
+        donations_(std::move(donations)),
+        variants_(passes::build_variants(program, backend.target(), {.fuse = fuse_},
+                                         {donations_.inputs.begin(), donations_.inputs.end()})),
+        executables_(variants_.size()) {
+    counters.plans_built.add(std::ssize(variants_));
+  }
+  Family(const Family&) = delete;
+  Family& operator=(const Family&) = delete;
+  ~Family() {
+    for (const Executable* executable : executables_) delete executable;
+  }
+
+  bool is_for(const Backend& backend, const Settings& settings, const Donations& donations) const {
+    return &backend == &backend_ && settings.fuse == fuse_ && settings.check == check_ &&
+           donations == donations_;
+  }
+
+  const Executable& find(const Settings& settings, std::span<const int64_t> sizes) const {
+    size_t index = 0;
+    while (!ir::hold(variants_.at(index).plan.guards, sizes)) ++index;
+    const Executable* known = executables_[index].load(std::memory_order_acquire);
+    if (known != nullptr) return *known;
+
+    const passes::Variant& variant = variants_[index];
+    auto made = std::make_unique<const Executable>(
+        variant.graph,
+        donations_.are_aligned ? variant.plan
+                               : passes::without_buffer_alignment(variant.plan, backend_.target()),
+        backend_, settings);
+    return executables_[index].compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+  }
+
+  const Family* next = nullptr;
+
+ private:
+  const Backend& backend_;
+  bool fuse_;
+  bool check_;
+  Donations donations_;
+  std::vector<passes::Variant> variants_;
+  mutable std::vector<std::atomic<const Executable*>> executables_;
+};
+
+Callable::Callable(ir::Program program) : program_(std::move(program)) {}
+
+Callable::~Callable() {
+  for (const Family* family = families_; family != nullptr;) delete std::exchange(family, family->next);
+}
+
+// Threads that race may each add the same family, which costs only memory.
+const Callable::Family& Callable::family_for(const Backend& backend, const Settings& settings,
+                                             const Donations& donations) const {
+  const Family* const first = families_.load(std::memory_order_acquire);
+  int count = 0;
+  for (const Family* family = first; family != nullptr; family = family->next, ++count) {
+    if (family->is_for(backend, settings, donations)) return *family;
+  }
+  if (count >= kMaxFamilies && donations != Donations()) return family_for(backend, settings, {});
+
+  auto* made = new Family(program_, backend, settings, donations);
+  made->next = first;
+  while (!families_.compare_exchange_weak(made->next, made)) {
+  }
+  return *made;
+}
+
+const Executable& Callable::find(const Backend& backend, const Settings& settings, const Donations& donations,
+                                 std::span<const int64_t> sizes) const {
+  return family_for(backend, settings, donations).find(settings, sizes);
+}
+
+}  // namespace plait::runtime

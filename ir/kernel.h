@@ -173,6 +173,7 @@ struct Kernel {
   DType index_dtype = DType::i64;
   std::vector<Type> types;  // of each value
   std::vector<Statement> body;
+  std::string name = "plait_kernel";  // of its symbol, for profilers
 
   int global_count() const;
   int64_t shared_bytes() const;

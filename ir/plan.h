@@ -28,6 +28,13 @@ struct BufferArgument {
   Expr byte_offset;
 };
 
+// A value that a launch writes to memory, wholly or in part.
+struct StoredValue {
+  int32_t node = 0;     // of the optimized graph
+  int32_t origin = -1;  // of that node
+  std::string reason;   // with the numbers that decided it
+};
+
 struct Launch {
   int kernel = 0;
   std::vector<BufferArgument> buffers;  // for each global memory of the kernel
@@ -37,6 +44,14 @@ struct Launch {
   Expr work = 1;                        // elements in its deepest loops, to judge whether threads pay
   int cost_per_element = 1;             // in additions
   std::string reason;                   // why fusion ended here
+
+  // For those who ask what the compiler did. None of this affects the run.
+  std::vector<int32_t> nodes;       // of the optimized graph, that it computes; sorted
+  std::vector<int32_t> origins;     // of those nodes, but for inputs, scalars and constants; sorted, distinct
+  std::vector<StoredValue> stored;  // the first ends the kernel, and the others are written on the way
+  Expr bytes_read;                  // an element counts once, however often it is read
+  Expr bytes_written;
+  std::string schedule;  // in the user's terms
 };
 
 struct Plan {

@@ -55,15 +55,15 @@ int parse_threads(const Variable& variable) {
 std::vector<Stage> parse_stages(const Variable& variable) {
   const std::vector<std::string> words = absl::StrSplit(variable.value, ',', absl::SkipEmpty());
   for (const std::string& word : words) {
-    if (word == "all" || std::ranges::count(kStageNames, word) > 0) continue;
+    if (word == "all" || std::ranges::count(kLoggedStages, word) > 0) continue;
     std::string expected = "expected a comma-separated list of ";
-    for (const std::string_view stage : kStageNames) expected.append(stage).append(", ");
+    for (const std::string_view stage : kLoggedStages) expected.append(stage).append(", ");
     variable.refuse(expected + "or all");
   }
   std::vector<Stage> stages;
-  for (size_t stage = 0; stage < kStageNames.size(); ++stage) {
+  for (size_t stage = 0; stage < kLoggedStages.size(); ++stage) {
     const auto names_it = [&](const std::string& word) {
-      return word == "all" || word == kStageNames[stage];
+      return word == "all" || word == kLoggedStages[stage];
     };
     if (std::ranges::any_of(words, names_it)) stages.push_back(static_cast<Stage>(stage));
   }

@@ -4,16 +4,20 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "ir/target.h"
 
 namespace plait::runtime {
 
-enum class Stage : uint8_t { graph, optimized, kernels, plan, llvm, assembly, cuda, ptx };
+enum class Stage : uint8_t { graph, optimized, kernels, plan, llvm, assembly, cuda, ptx, dot, html };
 
 inline constexpr auto kStageNames = std::to_array<std::string_view>(
-    {"graph", "optimized", "kernels", "plan", "llvm", "assembly", "cuda", "ptx"});
+    {"graph", "optimized", "kernels", "plan", "llvm", "assembly", "cuda", "ptx", "dot", "html"});
+
+// Those that PLAIT_DUMP can print come first. The rest are whole documents, and need source lines.
+inline constexpr auto kLoggedStages = std::span(kStageNames).first<static_cast<size_t>(Stage::dot)>();
 
 constexpr std::string_view name(Stage stage) { return kStageNames[static_cast<size_t>(stage)]; }
 

@@ -9,7 +9,7 @@
 namespace plait::detail {
 
 inline runtime::Stage to_runtime(Stage stage, const Call& call) {
-  static_assert(static_cast<int>(Stage::ptx) == static_cast<int>(runtime::Stage::ptx));
+  static_assert(static_cast<int>(Stage::html) == static_cast<int>(runtime::Stage::html));
   if (static_cast<size_t>(stage) >= runtime::kStageNames.size())
     call.fail<Error>("there is no stage number ", static_cast<int>(stage));
   return static_cast<runtime::Stage>(stage);

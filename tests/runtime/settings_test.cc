@@ -33,7 +33,7 @@ TEST(Settings, ReadsEachVariable) {
   EXPECT_TRUE(parse({{"PLAIT_CHECK", "1"}}).check);
   EXPECT_EQ(parse({{"PLAIT_THREADS", "5"}}).threads, 5);
   EXPECT_EQ(parse({{"PLAIT_DUMP", "plan,graph,plan"}}).dump, (std::vector{Stage::graph, Stage::plan}));
-  EXPECT_EQ(parse({{"PLAIT_DUMP", "all"}}).dump.size(), kStageNames.size());
+  EXPECT_EQ(parse({{"PLAIT_DUMP", "all"}}).dump.size(), kLoggedStages.size());
 #if defined(__x86_64__)
   EXPECT_EQ(parse({{"PLAIT_CPU", "x86-64"}}).cpu->target().processor, "x86-64");
 #endif

@@ -18,6 +18,8 @@ enum class Stage : uint8_t {
   assembly,
   cuda,  // the kernels' source for a GPU
   ptx,   // that source, compiled by NVRTC
+  dot,   // the optimized graph, grouped by kernel, for Graphviz
+  html,  // one page that links the graph, the source lines and the kernels. It quotes the source files
 };
 
 // The work that evaluating the tensors together would take, as text. It runs no kernel. `target` names a GPU
@@ -25,6 +27,10 @@ enum class Stage : uint8_t {
 // is the tensors' device or, for a stage that the device lacks, this machine's CPU or sm_90.
 std::string dump(const Tensors& tensors, Stage stage = Stage::graph, const std::string& target = "",
                  Caller = Caller::current());
+
+// Each kernel that evaluating the tensors together would launch: its source lines, the bytes that it moves,
+// its schedule, and why it ends where it does. It runs no kernel. The text is for people, and may change.
+std::string explain(const Tensors& tensors, Caller = Caller::current());
 
 // Totals for the process. Subtract two readings to measure what lies between them.
 struct Counters {

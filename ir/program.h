@@ -43,6 +43,7 @@ struct Program {
   struct Requirement {
     Expr nonnegative;
     std::string complaint;
+    bool is_implied = false;  // by the graph, so that a file need not state it
   };
 
   Graph graph;

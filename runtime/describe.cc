@@ -6,6 +6,7 @@
 
 #include "codegen/cuda/source.h"
 #include "codegen/llvm/compile.h"
+#include "ir/program_text.h"
 #include "passes/variants.h"
 #include "runtime/cpu/compiler_use.h"
 #include "runtime/cuda/devices.h"
@@ -66,7 +67,7 @@ std::string describe(const ir::Graph& graph, const std::vector<int64_t>& sizes, 
 }
 
 std::string describe(const ir::Program& program, const ir::Target& target, Stage stage) {
-  if (stage == Stage::graph) return to_string(program.graph);
+  if (stage == Stage::graph) return to_string(program);
   const passes::Variant variant = passes::typical_variant(program, target, {.fuse = settings().fuse});
   if (stage == Stage::optimized) return describe(variant.graph, variant.sizes, target, stage);
   return plan_text(variant.plan, target, stage);

@@ -210,7 +210,8 @@ class NodeVerifier {
 MalformedNode::MalformedNode(NodeId node, Op op, std::string_view rule)
     : InternalError(
           absl::StrCat("malformed graph: %", node, " (", std::string(name(op)), "): ", std::string(rule))),
-      node_(node) {}
+      node_(node),
+      rule_(rule) {}
 
 ParameterCounts parameters_needed(const Graph& graph) {
   ParameterCounts counts;

@@ -1,6 +1,7 @@
 // What verify(Graph) throws, and the rules that it shares with the text form.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "ir/check.h"
@@ -12,9 +13,11 @@ class MalformedNode : public InternalError {
  public:
   MalformedNode(NodeId node, Op op, std::string_view rule);
   NodeId node() const { return node_; }
+  const std::string& rule() const { return rule_; }
 
  private:
   NodeId node_;
+  std::string rule_;
 };
 
 struct ParameterCounts {

@@ -6,7 +6,9 @@
 #include "frontend/engine/devices.h"
 #include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
+#include "frontend/engine/pending_program.h"
 #include "frontend/engine/stages.h"
+#include "ir/program_text.h"
 #include "runtime/counters.h"
 #include "runtime/cpu/allocator.h"
 #include "runtime/cuda/devices.h"
@@ -26,6 +28,7 @@ std::string dump(const Tensors& tensors, Stage stage, const std::string& target,
     }
     const ir::Target& own = detail::backend_of(tensors.empty() ? cpu : tensors.front().device()).target();
     const ir::Target chosen = runtime::target_to_describe(to_runtime(stage, call), target, own);
+    if (stage == Stage::graph) return to_string(detail::pending_program(tensors, chosen).program);
     return runtime::describe(graph_of(nodes, chosen), {}, chosen, to_runtime(stage, call));
   });
 }

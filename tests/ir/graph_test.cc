@@ -79,7 +79,7 @@ TEST(GraphText, KeepsEveryBitOfALiteral) {
 TEST(GraphText, ParsesRandomExpressionsBack) {
   std::mt19937 random(2);
   for (int trial = 0; trial < 300; ++trial) {
-    std::vector<Expr> pool = {Expr::variable(0), Expr::variable(11), Expr::size(0), -7, 3, INT64_MIN};
+    std::vector<Expr> pool = {Expr::variable(0), Expr::variable(11), Expr::size(0), -7, 3, 100};
     for (int step = 0; step < 8; ++step) {
       const Expr a = pool[random() % pool.size()];
       const Expr b = pool[random() % pool.size()];
@@ -95,6 +95,7 @@ TEST(GraphText, ParsesRandomExpressionsBack) {
 TEST(GraphText, ExpressionsHaveTheUsualPrecedence) {
   EXPECT_EQ(parse_expr("2 + 3*4 - 10/4 - -7%4").as_constant(), 11);
   EXPECT_THROW(parse_expr("i0 i1"), ParseError);
+  EXPECT_THROW(parse_expr("4611686018427387904*4"), ParseError);
   EXPECT_THROW(parse_expr(std::string(100'000, '(')), ParseError);
 }
 
@@ -106,19 +107,19 @@ TEST(GraphText, ErrorsGiveTheLineAndTheReason) {
       {"%y = frobnicate %x", "expected an op, found 'frobnicate'"},
       {"%y: f33[] = scalar 0", "expected a dtype"},
       {"%y: f32[2 = input 0", "expected ']', found '='"},
-      {"%y = neg %y", "%y is not defined above"},
-      {"%x = neg %x", "%x is defined twice"},
+      {"%y = neg %y", "'%y' is not defined above"},
+      {"%x = neg %x", "'%x' is defined twice"},
       {"%y = cast %x", "needs a type"},
       {"%y = neg %x %x", "expected the end of the line"},
       {"%y: u8[] = constant 256", "'256' is not a value of u8"},
       {"%y: u8[] = constant -1", "not a value"},
       {"%y: bool[] = constant 2", "not a value"},
       {"%y: f32[] = constant nan(0x1)", "not a value"},
-      {"%y: f16[] = constant nan(0x17e00)", "literal must be of its dtype"},
+      {"%y: f16[] = constant nan(0x17e00)", "not a value"},
       {"%y: f32[3] = view %x[0, i0/0]", "divisor must be positive"},
       {"%y: f32[3] = view %x[0, i64]", "expected an expression"},
       {"%y = reduce sum %x axes [-1]", "not an axis"},
-      {"%y: f32[0] = input 0", "extent must be positive"},
+      {"%y: f32[-1] = input 0", "extent must not be negative"},
       {"%y: f32[i0] = input 0", "variable must name an axis"},
       {"%y: f32[2] = input 0 strides [1, 1]", "a stride for each axis"},
       {"%y: f32[2] = input 0 align 3", "power of two"},
@@ -151,7 +152,7 @@ TEST(GraphText, ErrorsGiveTheLineAndTheReason) {
   for (const auto& [line, reason] : cases) {
     const std::string text = prelude + line;
     EXPECT_THAT([&] { parse_graph(text); },
-                ThrowsMessage<ParseError>(AllOf(StartsWith("line 5: "), HasSubstr(reason))))
+                ThrowsMessage<ParseError>(AllOf(StartsWith("line 5, column "), HasSubstr(reason))))
         << line;
   }
 }

@@ -1,0 +1,12 @@
+// An empty view has no position at which its index must be in range. But simplifying may leave that index
+// free of the empty axis, and a kernel then loads it outside that axis's loop. So such a view gets the
+// condition that it is not empty, which changes no element.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace plait::passes {
+
+ir::Graph mask_empty_views(ir::Graph graph);
+
+}  // namespace plait::passes

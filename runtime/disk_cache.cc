@@ -127,4 +127,23 @@ void DiskCache::write(const Digest& key, std::string_view code) const {
   if (!is_written || !opened->rename(part, stem(key) + kEntrySuffix)) opened->remove(part);
 }
 
+std::optional<DiskCache::Contents> DiskCache::contents() const {
+  const std::optional<CacheFolder> opened = folder.empty() ? std::nullopt : CacheFolder::open(folder);
+  if (!opened) return {};
+  Contents found;
+  for (const CacheFolder::File& file : opened->list()) {
+    if (!is_own(file.name, kEntrySuffix)) continue;
+    ++found.kernels;
+    found.bytes += file.bytes;
+  }
+  return found;
+}
+
+void DiskCache::clear() const {
+  const std::optional<CacheFolder> opened = folder.empty() ? std::nullopt : CacheFolder::open(folder);
+  if (!opened) return;
+  evict(*opened, 0);
+  opened->remove(kUsageName);
+}
+
 }  // namespace plait::runtime

@@ -18,6 +18,15 @@ struct DiskCache {
   // Exactly what was written under this key.
   std::optional<std::string> read(const codegen::Digest& key) const;
   void write(const codegen::Digest& key, std::string_view code) const;
+
+  struct Contents {
+    uint64_t kernels = 0;
+    uint64_t bytes = 0;
+  };
+  // Nothing, if the folder is missing or not to be trusted.
+  std::optional<Contents> contents() const;
+  // Removes every entry that it can, and no other file.
+  void clear() const;
 };
 
 }  // namespace plait::runtime

@@ -29,6 +29,8 @@ plait_add_suite(process plait_frontend)
 plait_add_suite(random plait_test_support)
 set_tests_properties(random PROPERTIES ENVIRONMENT GTEST_FILTER=-CudaPrograms.*)
 plait_add_suite(workloads plait_workloads)
+plait_add_suite(text plait_test_support)
+target_compile_definitions(text_tests PRIVATE PLAIT_GRAPH_FILES="${CMAKE_CURRENT_SOURCE_DIR}/text/files")
 
 # A libcuda.so.1 that runs kernels on the host, in a folder of its own so that nothing finds it by accident.
 plait_glob(sources fake_cuda/*.cc)
@@ -63,6 +65,11 @@ set_tests_properties(guest PROPERTIES ENVIRONMENT PLAIT_GUEST=$<TARGET_FILE:plai
 if(PLAIT_BUILD_EXAMPLES)
   add_test(NAME examples.demo COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/demo_test.py)
   set_tests_properties(examples.demo PROPERTIES ENVIRONMENT PLAIT_DEMO=$<TARGET_FILE:plait_demo>)
+endif()
+
+if(TARGET plait_command)
+  add_test(NAME command COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/command/command_test.py)
+  set_tests_properties(command PROPERTIES ENVIRONMENT PLAIT_COMMAND=$<TARGET_FILE:plait_command>)
 endif()
 
 add_executable(plait_consumer package/consumer/main.cc)

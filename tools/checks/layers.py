@@ -20,6 +20,8 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "tests": ("ir", "passes", "codegen", "runtime", "frontend", "bench"),
     "bench": (PUBLIC,),
     "examples": (PUBLIC,),
+    "tools/plait": ("ir", "passes", "runtime", "frontend"),
+    "tools/fuzzing": ("ir",),
     "tools": (PUBLIC,),
 }
 

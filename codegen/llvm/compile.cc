@@ -15,6 +15,7 @@
 #include <llvm/PassInfo.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "codegen/llvm/compile_module.h"
 #include "codegen/llvm/cpu_target.h"
 #include "codegen/llvm/kernel_emitter.h"
 #include "codegen/llvm/triple.h"
@@ -84,7 +85,7 @@ void write_file(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGe
 }
 
 // Without a type of file, gives the LLVM IR.
-std::string translate(const ir::Kernel& kernel, const ir::Target& target,
+std::string translate(absl::FunctionRef<void(llvm::Module&)> emit, const ir::Target& target,
                       std::optional<llvm::CodeGenFileType> file_type) {
   ir::check(!target.is_gpu(), "LLVM compiles for a CPU");
   Machine machine = MachinePool::instance().take(target);
@@ -93,7 +94,7 @@ std::string translate(const ir::Kernel& kernel, const ir::Target& target,
   llvm::Module module("plait", context);
   module.setTargetTriple(TripleArgument(target.triple));
   module.setDataLayout(machine->createDataLayout());
-  emit_kernel(kernel, target, module);
+  emit(module);
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
@@ -108,7 +109,16 @@ std::string translate(const ir::Kernel& kernel, const ir::Target& target,
   return std::string(output);
 }
 
+std::string translate(const ir::Kernel& kernel, const ir::Target& target,
+                      std::optional<llvm::CodeGenFileType> file_type) {
+  return translate([&](llvm::Module& module) { emit_kernel(kernel, target, module); }, target, file_type);
+}
+
 }  // namespace
+
+std::string compile_module(const ir::Target& target, absl::FunctionRef<void(llvm::Module&)> emit) {
+  return translate(emit, target, llvm::CodeGenFileType::ObjectFile);
+}
 
 std::string compile_to_object(const ir::Kernel& kernel, const ir::Target& target) {
   return translate(kernel, target, llvm::CodeGenFileType::ObjectFile);

@@ -6,7 +6,6 @@
 #include <fstream>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <stdexcept>
 
 #include <absl/strings/str_join.h>
@@ -25,14 +24,13 @@
 namespace plait::codegen {
 namespace {
 
-using Features = std::set<std::string, std::less<>>;
-
 void register_back_ends() {
 #if LLVM_HAS_X86_TARGET
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();  // for the cpuid instruction in an export
 #endif
 #if LLVM_HAS_AARCH64_TARGET
   LLVMInitializeAArch64TargetInfo();
@@ -48,23 +46,6 @@ bool is_x86(const ir::Target& target) {
 
 [[noreturn]] void reject_processor(const ir::Target& target) {
   throw std::invalid_argument("'" + target.processor + "' is not a CPU that LLVM knows for " + target.triple);
-}
-
-// With those that the processor and the listed features imply, and LLVM's tuning flags.
-Features enabled_features(const ir::Target& target) {
-  const auto subtarget = [&](const std::string& processor, const std::string& features) {
-    return std::unique_ptr<llvm::MCSubtargetInfo>(
-        find_back_end(target.triple)
-            .createMCSubtargetInfo(TripleArgument(target.triple), processor, features));
-  };
-  // LLVM would only print a warning.
-  if (!subtarget("", "")->isCPUStringValid(target.processor)) reject_processor(target);
-  const auto info = subtarget(target.processor, target.features);
-  Features enabled;
-  for (const llvm::SubtargetFeatureKV& feature : info->getAllProcessorFeatures()) {
-    if (info->hasFeature(feature.Value)) enabled.emplace(feature.Key);
-  }
-  return enabled;
 }
 
 void describe_x86(ir::Target& target, const Features& features) {
@@ -129,6 +110,22 @@ const llvm::Target& find_back_end(const std::string& triple) {
   const llvm::Target* back_end = llvm::TargetRegistry::lookupTarget(TripleArgument(triple), error);
   if (back_end == nullptr) throw std::invalid_argument("cannot generate code for '" + triple + "': " + error);
   return *back_end;
+}
+
+Features enabled_features(const ir::Target& target) {
+  const auto subtarget = [&](const std::string& processor, const std::string& features) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        find_back_end(target.triple)
+            .createMCSubtargetInfo(TripleArgument(target.triple), processor, features));
+  };
+  // LLVM would only print a warning.
+  if (!subtarget("", "")->isCPUStringValid(target.processor)) reject_processor(target);
+  const auto info = subtarget(target.processor, target.features);
+  Features enabled;
+  for (const llvm::SubtargetFeatureKV& feature : info->getAllProcessorFeatures()) {
+    if (info->hasFeature(feature.Value)) enabled.emplace(feature.Key);
+  }
+  return enabled;
 }
 
 ir::Target describe_cpu(const std::string& triple, const std::string& processor,

@@ -26,7 +26,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
 }
 
 # LLVM's headers dominate build time.
-MAY_INCLUDE_LLVM = ("codegen/llvm", "runtime/cpu/loader.cc", "tests/codegen")
+MAY_INCLUDE_LLVM = ("codegen/llvm", "codegen/export/llvm", "runtime/cpu/loader.cc", "tests/codegen")
 
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 

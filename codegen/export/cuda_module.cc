@@ -1,0 +1,36 @@
+#include "codegen/export/cuda_module.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include <absl/strings/str_cat.h>
+
+#include "codegen/cuda/source.h"
+
+namespace plait::codegen::exporting {
+namespace {
+
+// In words, because a compiler's time goes by the number of initialisers.
+std::string define_constants(const Unit& unit) {
+  constexpr size_t kBytesPerLine = 40;
+  std::string text = absl::StrCat("\nextern \"C\" {\n__device__ __align__(", ir::kBufferAlignment,
+                                  ") unsigned long long ", unit.constants_symbol(), "[] = {");
+  for (size_t offset = 0; offset < unit.constants.size(); offset += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &unit.constants[offset], std::min(sizeof word, unit.constants.size() - offset));
+    absl::StrAppend(&text, offset % kBytesPerLine == 0 ? "\n  0x" : " 0x", absl::Hex(word, absl::kZeroPad16),
+                    ",");
+  }
+  return text + "\n};\n}\n";
+}
+
+}  // namespace
+
+std::string to_cuda_module(const Unit& unit) {
+  std::string text = absl::StrCat("// Exported by plait: the kernels that ", unit.name, " launches.\n");
+  for (int kernel = 0; kernel < std::ssize(unit.kernels); ++kernel)
+    absl::StrAppend(&text, "\n", to_cuda_source(unit.kernels[kernel], unit.kernel_symbol(kernel)));
+  return unit.constants.empty() ? text : text + define_constants(unit);
+}
+
+}  // namespace plait::codegen::exporting

@@ -1,0 +1,14 @@
+// The device's side of a function that is exported for CUDA.
+#pragma once
+
+#include <string>
+
+#include "codegen/export/unit.h"
+
+namespace plait::codegen::exporting {
+
+// CUDA C++ that includes nothing, with every kernel and the constants. The constants are part of the module,
+// so the driver brings them to each context, and a launcher never allocates or uploads.
+std::string to_cuda_module(const Unit& unit);
+
+}  // namespace plait::codegen::exporting

@@ -1,0 +1,183 @@
+#include "codegen/export/header.h"
+
+#include <algorithm>
+#include <vector>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/substitute.h>
+
+namespace plait::codegen::exporting {
+namespace {
+
+using absl::StrAppend, absl::StrCat;
+
+constexpr size_t kLineWidth = 110;
+
+// Headers from different releases may meet in one program, so this part can never change.
+std::string shared_declarations() {
+  constexpr const char* kText = R"(#ifndef PLAIT_EXPORT_COMMON_1
+#define PLAIT_EXPORT_COMMON_1
+
+// What an exported function returns. After any of these errors, it has written nothing.
+enum {
+  PLAIT_OK = $0,
+  PLAIT_ERROR_SIZE = $1,     // a size is negative, is too large, or fails a requirement
+  PLAIT_ERROR_POINTER = $2,  // a pointer is misaligned, or is null and stands for one byte or more
+  PLAIT_ERROR_OVERLAP = $3,  // an output or the workspace overlaps an argument that it may not
+  PLAIT_ERROR_TARGET = $4,   // this CPU or GPU cannot run the code
+  PLAIT_ERROR_DRIVER = $5    // there is no NVIDIA driver for CUDA 12.0 or later
+};
+
+// The caller's own threads. No result depends on them.
+typedef struct plait_threads {
+  // Calls run(job, part) once for each part from 0 to parts - 1, in any order and on any threads, and returns
+  // when all have finished. No part waits for another.
+  void (*parallel_for)(void* pool, int parts, void (*run)(void* job, int part), void* job);
+  void* pool;     // passed on to parallel_for
+  int max_parts;  // the most parts to split a kernel into: usually the number of threads
+} plait_threads;
+
+#endif
+)";
+  const auto number = [](Status status) { return static_cast<int>(status); };
+  return absl::Substitute(kText, number(Status::ok), number(Status::bad_size), number(Status::bad_pointer),
+                          number(Status::overlap), number(Status::wrong_target), number(Status::no_driver));
+}
+
+std::string c_type(ir::DType dtype) {
+  if (dtype == ir::DType::f32) return "float";
+  if (dtype == ir::DType::f64) return "double";
+  return StrCat(is_signed(dtype) ? "int" : "uint", bit_size(dtype), "_t");
+}
+
+std::string describe_target(const Unit& unit) {
+  if (!unit.target.is_gpu()) {
+    const std::string architecture = unit.target.triple.substr(0, unit.target.triple.find('-'));
+    return StrCat(architecture, " Linux (", unit.target.processor, "). Link with -l", unit.name, " -lm");
+  }
+  std::vector<std::string> images;
+  for (const GpuImage& image : unit.gpu_images)
+    images.push_back(
+        StrCat(image.build.code == GpuCode::ptx ? "PTX for sm_" : "sm_", image.build.architecture));
+  return StrCat("CUDA (", absl::StrJoin(images, ", "), "). Link with -l", unit.name);
+}
+
+std::string operand_table(const Unit& unit) {
+  size_t width = 0;
+  for (const auto* operands : {&unit.parameters, &unit.results}) {
+    for (const Operand& operand : *operands) width = std::max(width, operand.name.size());
+  }
+  const auto append_extent = [&](std::string* text, const ir::Expr& extent) {
+    *text += to_string(extent, unit.sizes);
+  };
+  const auto row = [&](const char* role, const Operand& operand) {
+    return absl::StrFormat("//   %-6s  %-*s  %s[%s]", role, width, operand.name,
+                           std::string(name(operand.dtype)),
+                           absl::StrJoin(operand.shape, ", ", append_extent));
+  };
+  std::string text;
+  for (const Operand& parameter : unit.parameters) StrAppend(&text, row("input", parameter), "\n");
+  for (int result = 0; result < std::ssize(unit.results); ++result) {
+    const auto alias = std::ranges::find(unit.aliases, result, &Alias::result);
+    const std::string note =
+        alias == unit.aliases.end() ? "" : ", which may alias " + unit.parameters[alias->parameter].name;
+    StrAppend(&text, row("output", unit.results[result]), note, "\n");
+  }
+  return text;
+}
+
+std::string describe_requirements(const Unit& unit) {
+  if (unit.requirements.empty()) return "";
+  std::string text = "//\n// The sizes must meet these requirements, in which division rounds down:\n";
+  for (const ir::Expr& requirement : unit.requirements)
+    StrAppend(&text, "//   ", to_string(requirement, unit.sizes), " >= 0\n");
+  return text;
+}
+
+std::string describe_contract(const Unit& unit) {
+  std::string text = "//\n// Arrays are row-major with no gaps. ";
+  if (unit.target.is_gpu()) {
+    StrAppend(&text, "They are device memory, aligned to ", unit.target.vector_bytes, " bytes.\n");
+  } else {
+    text += "They need only the alignment of their elements.\n";
+    const auto streams = [](const Variant& variant) {
+      return std::ranges::any_of(variant.kernels,
+                                 [](const KernelChoice& each) { return each.streaming.has_value(); });
+    };
+    if (std::ranges::any_of(unit.variants, streams))
+      StrAppend(&text, "// Large outputs bypass the cache if every output is aligned to ",
+                ir::kBufferAlignment, " bytes.\n");
+  }
+  text +=
+      unit.aliases.empty()
+          ? "// Inputs may overlap each other. Nothing else may overlap.\n"
+          : "// Inputs may overlap each other, and an output may have the very address of the input that it "
+            "may alias.\n// Nothing else may overlap.\n";
+  StrAppend(&text, "//\n// The workspace has ", unit.workspace_symbol(),
+            "() bytes, at any alignment. Its contents do not matter.\n"
+            "// Calls may run at the same time if each has its own.\n");
+  if (!unit.target.is_gpu())
+    return text +
+           "// With null for threads, it runs on the calling thread. It returns PLAIT_OK or an error.\n";
+  return text +
+         "// It queues kernels on the stream, which belongs to the calling thread's current context, and "
+         "does "
+         "not wait.\n// It returns PLAIT_OK, one of the errors above, or the driver's CUresult negated.\n";
+}
+
+std::string declaration(const std::string& start, const std::vector<std::string>& parameters) {
+  if (parameters.empty()) return start + "(void);\n";
+  const std::string on_one_line = StrCat(start, "(", absl::StrJoin(parameters, ", "), ");\n");
+  if (on_one_line.size() <= kLineWidth) return on_one_line;
+  return StrCat(start, "(\n    ", absl::StrJoin(parameters, ",\n    "), ");\n");
+}
+
+std::string declare_functions(const Unit& unit) {
+  std::vector<std::string> sizes;
+  for (const std::string& size : unit.sizes) sizes.push_back("int64_t " + size);
+  std::vector<std::string> all;
+  for (const Operand& each : unit.parameters)
+    all.push_back(StrCat("const ", c_type(each.dtype), "* ", each.name));
+  for (const Operand& each : unit.results) all.push_back(StrCat(c_type(each.dtype), "* ", each.name));
+  all.insert(all.end(), sizes.begin(), sizes.end());
+  all.push_back(StrCat("void* ", kWorkspaceName));
+  all.push_back(StrCat(unit.target.is_gpu() ? "struct CUstream_st* " : "const plait_threads* ",
+                       last_parameter_name(unit.target)));
+
+  return StrCat(
+      "// The workspace for exactly these sizes: smaller ones may need more. It is 0 if they are not "
+      "valid.\n",
+      declaration("size_t " + unit.workspace_symbol(), sizes), "\n// The arguments:\n", operand_table(unit),
+      describe_requirements(unit), describe_contract(unit), declaration("int " + unit.name, all));
+}
+
+}  // namespace
+
+std::string to_c_header(const Unit& unit) {
+  constexpr const char* kText = R"(// Exported by plait for $1.
+#ifndef PLAIT_EXPORTED_$0_H
+#define PLAIT_EXPORTED_$0_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+$2
+$3$4
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+)";
+  const char* stream = unit.target.is_gpu() ? "struct CUstream_st;  // of CUstream and cudaStream_t\n\n" : "";
+  return absl::Substitute(kText, unit.name, describe_target(unit), shared_declarations(), stream,
+                          declare_functions(unit));
+}
+
+}  // namespace plait::codegen::exporting

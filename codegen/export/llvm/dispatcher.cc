@@ -1,0 +1,247 @@
+#include "codegen/export/llvm/dispatcher.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "codegen/export/llvm/argument_checks.h"
+#include "codegen/export/llvm/size_emitter.h"
+
+namespace plait::codegen::exporting {
+namespace {
+
+using enum CType;
+using Role = ir::PlanBuffer::Role;
+using Values = std::vector<llvm::Value*>;
+
+constexpr int64_t kLowBits = ir::kBufferAlignment - 1;
+
+size_t argument_count(const ir::Launch& launch) {
+  return launch.buffers.size() + launch.sizes.size() + launch.scalars.size();
+}
+
+llvm::Value* round_up(Routine& routine, llvm::Value* word) {
+  return routine.CreateAnd(routine.CreateAdd(word, routine.getInt64(kLowBits)), ~kLowBits);
+}
+
+// Routines pass a call around as two arrays of words. One has the sizes. The other has the addresses of the
+// parameters, the results, the workspace and the constants.
+class Dispatcher {
+ public:
+  Dispatcher(const Unit& unit, const Launcher& launcher, llvm::Module& module)
+      : unit_(unit),
+        launcher_(launcher),
+        module_(module),
+        check_sizes_(define_size_check(unit, module)),
+        check_pointers_(define_pointer_check(unit, module)) {}
+
+  void run() {
+    llvm::Function* measure = define_measure();
+    define_workspace_bytes(measure);
+    define_entry(measure);
+  }
+
+ private:
+  size_t result_slot(int result) const { return unit_.parameters.size() + result; }
+  size_t workspace_slot() const { return unit_.parameters.size() + unit_.results.size(); }
+  size_t constants_slot() const { return workspace_slot() + 1; }
+
+  // The blocks of a workspace in their order: each temporary, and then the scratch memory of the launches.
+  Values workspace_blocks(Routine& routine, SizeEmitter& sizes, const Variant& variant) const {
+    Values blocks;
+    for (const ir::PlanBuffer& buffer : variant.plan.buffers) {
+      if (buffer.role == Role::temporary) blocks.push_back(round_up(routine, sizes.value(buffer.bytes)));
+    }
+    llvm::Value* scratch = routine.getInt64(0);
+    for (const ir::Launch& launch : variant.plan.launches) {
+      const ir::Expr bytes = launcher_.scratch_bytes(launch, variant.kernels[launch.kernel]);
+      if (bytes != 0) scratch = routine.max(scratch, sizes.value(bytes));
+    }
+    blocks.push_back(scratch);
+    return blocks;
+  }
+
+  // size_t measure(sizes), for valid sizes: enough in place or not, with room to align. A sum that would
+  // overflow stays at its most, which no allocation can give.
+  llvm::Function* define_measure() const {
+    Routine routine(module_, unit_.name + ".measure", word, {pointer});
+    SizeEmitter sizes(routine, routine.argument(0));
+    const auto combine = [&](llvm::Intrinsic::ID id, llvm::Value* a, llvm::Value* b) {
+      return a == routine.getInt64(0) ? b : routine.CreateBinaryIntrinsic(id, a, b);
+    };
+    llvm::Value* most = routine.getInt64(0);
+    for (const auto* variants : {&unit_.variants, &unit_.in_place_variants}) {
+      llvm::Value* chosen = routine.getInt64(0);
+      for (const Variant& variant : llvm::reverse(*variants)) {
+        llvm::Value* total = routine.getInt64(0);
+        for (llvm::Value* block : workspace_blocks(routine, sizes, variant))
+          total = combine(llvm::Intrinsic::uadd_sat, total, block);
+        if (total != chosen) chosen = routine.CreateSelect(sizes.holds(variant.plan.guards), total, chosen);
+      }
+      most = combine(llvm::Intrinsic::umax, most, chosen);
+    }
+    llvm::Value* with_room = combine(llvm::Intrinsic::uadd_sat, most, routine.getInt64(kLowBits));
+    routine.CreateRet(routine.CreateSelect(routine.CreateIsNull(most), most, with_room));
+    return routine.function();
+  }
+
+  // Of each of the plan's buffers, and then of the scratch memory.
+  Values place_buffers(Routine& routine, SizeEmitter& sizes, const Variant& variant,
+                       llvm::Value* addresses) const {
+    const auto address = [&](size_t slot) { return routine.load(routine.slot(addresses, slot)); };
+    const Values blocks = workspace_blocks(routine, sizes, variant);
+    auto block = blocks.begin();
+    llvm::Value* free = round_up(routine, address(workspace_slot()));
+    Values places;
+    for (const ir::PlanBuffer& buffer : variant.plan.buffers) {
+      if (buffer.role == Role::temporary) {
+        places.push_back(free);
+        free = routine.CreateAdd(free, *block++);
+      } else if (buffer.role == Role::output) {
+        places.push_back(address(result_slot(buffer.index)));
+      } else if (const InputPlace& input = unit_.inputs[buffer.index]; input.parameter) {
+        places.push_back(address(*input.parameter));
+      } else {
+        places.push_back(routine.CreateAdd(address(constants_slot()), routine.getInt64(input.offset)));
+      }
+    }
+    places.push_back(free);
+    return places;
+  }
+
+  llvm::Value* results_are_aligned(Routine& routine, llvm::Value* addresses) const {
+    llvm::Value* bits = routine.getInt64(0);
+    for (int result = 0; result < std::ssize(unit_.results); ++result)
+      bits = routine.CreateOr(routine.load(routine.slot(addresses, result_slot(result))), bits);
+    return routine.CreateIsNull(routine.CreateAnd(bits, kLowBits));
+  }
+
+  // int plan(addresses, sizes, session)
+  llvm::Function* define_plan(const Variant& variant) const {
+    Routine routine(module_, unit_.name + ".plan", integer, {pointer, pointer, pointer});
+    SizeEmitter sizes(routine, routine.argument(1));
+    const Values places = place_buffers(routine, sizes, variant, routine.argument(0));
+    llvm::Value* are_aligned = results_are_aligned(routine, routine.argument(0));
+    size_t most_arguments = 0;
+    for (const ir::Launch& launch : variant.plan.launches)
+      most_arguments = std::max(most_arguments, argument_count(launch));
+    llvm::Value* arguments = routine.local_words(most_arguments);
+
+    for (const ir::Launch& launch : variant.plan.launches) {
+      size_t count = 0;
+      const auto pass = [&](llvm::Value* value) {
+        routine.CreateStore(value, routine.slot(arguments, count++));
+      };
+      for (const auto& [buffer, offset] : launch.buffers)
+        pass(routine.CreateAdd(places[buffer], sizes.value(offset)));
+      for (const ir::Expr& size : launch.sizes) pass(sizes.value(size));
+      for (const int scalar : launch.scalars) pass(routine.getInt64(unit_.scalars[scalar].bits));
+      launcher_.launch(
+          routine, routine.argument(2),
+          {launch, variant.kernels[launch.kernel], sizes, arguments, count, places.back(), are_aligned});
+    }
+    routine.CreateRet(routine.status(Status::ok));
+    return routine.function();
+  }
+
+  // Returns from the routine what the first variant whose guards hold does.
+  void run_variant(Routine& routine, const std::vector<Variant>& variants, llvm::Value* addresses,
+                   llvm::Value* size_words, llvm::Value* session) const {
+    SizeEmitter sizes(routine, size_words);
+    const auto run = [&](const Variant& variant) {
+      routine.CreateRet(routine.CreateCall(define_plan(variant), {addresses, size_words, session}));
+    };
+    for (const Variant& variant : llvm::drop_end(variants))
+      routine.when(sizes.holds(variant.plan.guards), [&] { run(variant); });
+    run(variants.back());
+  }
+
+  // If any result is given its parameter's memory, the plans that work in place run. Those leave every
+  // alias's result there, so the other aliases' parameters are first copied to their results.
+  void run_if_aliased(Routine& routine, llvm::Value* addresses, llvm::Value* bytes, llvm::Value* sizes,
+                      llvm::Value* session) const {
+    const auto at = [&](llvm::Value* table, size_t slot) { return routine.load(routine.slot(table, slot)); };
+    const auto has_bytes_and = [&](llvm::CmpInst::Predicate relation, const Alias& alias) {
+      llvm::Value* result = at(addresses, result_slot(alias.result));
+      llvm::Value* holds = routine.CreateICmp(relation, result, at(addresses, alias.parameter));
+      return routine.CreateAnd(holds, routine.CreateIsNotNull(at(bytes, alias.parameter)));
+    };
+    llvm::Value* is_aliased = routine.getFalse();
+    for (const Alias& alias : unit_.aliases)
+      is_aliased = routine.CreateOr(has_bytes_and(llvm::CmpInst::ICMP_EQ, alias), is_aliased);
+
+    routine.when(is_aliased, [&] {
+      for (const Alias& alias : unit_.aliases) {
+        routine.when(has_bytes_and(llvm::CmpInst::ICMP_NE, alias), [&] {
+          llvm::Value* result = at(addresses, result_slot(alias.result));
+          llvm::Value* parameter = at(addresses, alias.parameter);
+          launcher_.copy(routine, session, result, parameter, at(bytes, alias.parameter));
+          routine.CreateStore(result, routine.slot(addresses, alias.parameter));
+        });
+      }
+      run_variant(routine, unit_.in_place_variants, addresses, sizes, session);
+    });
+  }
+
+  llvm::Value* gather_sizes(Routine& routine, size_t first_argument) const {
+    llvm::Value* sizes = routine.local_words(unit_.sizes.size());
+    for (size_t size = 0; size < unit_.sizes.size(); ++size)
+      routine.CreateStore(routine.argument(first_argument + size), routine.slot(sizes, size));
+    return sizes;
+  }
+
+  void define_workspace_bytes(llvm::Function* measure) const {
+    Routine routine(module_, unit_.workspace_symbol(), word, std::vector(unit_.sizes.size(), word));
+    routine.function()->setLinkage(llvm::Function::ExternalLinkage);
+    llvm::Value* sizes = gather_sizes(routine, 0);
+    routine.return_if(routine.CreateIsNotNull(routine.CreateCall(check_sizes_, {sizes})),
+                      routine.getInt64(0));
+    routine.CreateRet(routine.CreateCall(measure, {sizes}));
+  }
+
+  void define_entry(llvm::Function* measure) const {
+    const size_t arrays = workspace_slot();
+    std::vector<CType> parameters(arrays, pointer);
+    parameters.insert(parameters.end(), unit_.sizes.size(), word);
+    parameters.insert(parameters.end(), {pointer, pointer});
+    Routine routine(module_, unit_.name, integer, parameters);
+    routine.function()->setLinkage(llvm::Function::ExternalLinkage);
+
+    llvm::Value* size_words = gather_sizes(routine, arrays);
+    routine.return_unless_ok(routine.CreateCall(check_sizes_, {size_words}));
+
+    SizeEmitter sizes(routine, size_words);
+    llvm::Value* addresses = routine.local_words(constants_slot() + 1);
+    llvm::Value* bytes = routine.local_words(workspace_slot() + 1);
+    size_t slot = 0;
+    const auto add_memory = [&](llvm::Value* address, llvm::Value* length) {
+      routine.CreateStore(address, routine.slot(addresses, slot));
+      routine.CreateStore(length, routine.slot(bytes, slot++));
+    };
+    for (const Operand& each : unit_.parameters)
+      add_memory(routine.argument(slot), sizes.value(each.bytes()));
+    for (const Operand& each : unit_.results) add_memory(routine.argument(slot), sizes.value(each.bytes()));
+    add_memory(routine.argument(parameters.size() - 2), routine.CreateCall(measure, {size_words}));
+    routine.return_unless_ok(routine.CreateCall(check_pointers_, {addresses, bytes}));
+
+    llvm::Value* session = launcher_.start(routine, routine.argument(parameters.size() - 1));
+    llvm::Value* constants =
+        unit_.constants.empty() ? routine.getInt64(0) : launcher_.constants(routine, session);
+    routine.CreateStore(constants, routine.slot(addresses, constants_slot()));
+    if (!unit_.aliases.empty()) run_if_aliased(routine, addresses, bytes, size_words, session);
+    run_variant(routine, unit_.variants, addresses, size_words, session);
+  }
+
+  const Unit& unit_;
+  const Launcher& launcher_;
+  llvm::Module& module_;
+  llvm::Function* check_sizes_;
+  llvm::Function* check_pointers_;
+};
+
+}  // namespace
+
+void emit_dispatcher(const Unit& unit, const Launcher& launcher, llvm::Module& module) {
+  Dispatcher(unit, launcher, module).run();
+}
+
+}  // namespace plait::codegen::exporting

@@ -1,0 +1,89 @@
+// Unit: all that one exported function is made from. The header and the libraries are two views of it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/cuda/nvrtc.h"
+#include "ir/plan.h"
+#include "ir/program.h"
+#include "ir/target.h"
+
+namespace plait::codegen::exporting {
+
+// What an exported function returns. Programs have these numbers compiled in, so they never change. A
+// negative status is a CUresult, negated.
+enum class Status : uint8_t { ok, bad_size, bad_pointer, overlap, wrong_target, no_driver };
+
+// A parameter or a result, as the caller passes it: row-major.
+struct Operand {
+  std::string name;  // in C
+  ir::DType dtype = ir::DType::f32;
+  ir::Exprs shape;
+  int alignment = 1;
+
+  ir::Expr bytes() const { return product(shape) * byte_size(dtype); }
+};
+
+// The two may be the same memory.
+struct Alias {
+  int result = 0;
+  int parameter = 0;
+  bool operator==(const Alias&) const = default;
+};
+
+// Which of the unit's kernels stands for one of a plan's.
+struct KernelChoice {
+  int usual = 0;
+  std::optional<int> streaming;  // instead, if every result has ir::kBufferAlignment
+};
+
+struct Variant {
+  ir::Plan plan;  // without its kernels
+  std::vector<KernelChoice> kernels;
+};
+
+// Where one of the graph's inputs is found.
+struct InputPlace {
+  std::optional<int> parameter;
+  int64_t offset = 0;  // among the constants, if it is no parameter
+};
+
+struct GpuImage {
+  GpuBuild build;
+  std::string bytes;
+};
+
+struct Unit {
+  std::string name;
+  ir::Target target;
+
+  std::vector<Operand> parameters;
+  std::vector<Operand> results;
+  std::vector<std::string> sizes;  // their names in C
+  std::vector<ir::Expr> bounded;   // see ir::bounded_expressions
+  ir::Conditions requirements;
+
+  // A call runs the first variant whose guards hold, and the last has none.
+  std::vector<Variant> variants;
+  // These leave the result of every alias in its parameter's memory.
+  std::vector<Variant> in_place_variants;
+  std::vector<Alias> aliases;
+
+  std::vector<ir::Kernel> kernels;  // no two alike
+  std::vector<InputPlace> inputs;
+  std::string constants;  // to be aligned to ir::kBufferAlignment
+  std::vector<ir::Literal> scalars;
+  std::vector<GpuImage> gpu_images;  // a device takes the first that it can run
+
+  std::string kernel_symbol(int kernel) const { return name + "_kernel_" + std::to_string(kernel); }
+  std::string constants_symbol() const { return name + "_constants"; }
+  std::string workspace_symbol() const { return name + "_workspace_bytes"; }
+};
+
+// A kernel that has scratch memory runs in at most so many parts, each with a seat in the workspace.
+inline constexpr int kMaxSeats = 64;
+
+}  // namespace plait::codegen::exporting

@@ -1,0 +1,176 @@
+#include "runtime/export/build_unit.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_cat.h>
+
+#include "codegen/export/header.h"
+#include "codegen/export/names.h"
+#include "passes/variants.h"
+
+namespace plait::runtime {
+namespace {
+
+namespace exporting = codegen::exporting;
+using exporting::Alias;
+
+// A CPU's code reaches its data by 32-bit offsets. A GPU's constants pass through NVRTC as text.
+constexpr size_t kMaxCpuConstantBytes = size_t{1} << 30;
+constexpr size_t kMaxGpuConstantBytes = size_t{16} << 20;
+
+bool has_streaming_store(const std::vector<ir::Statement>& body) {
+  return std::ranges::any_of(body, [](const ir::Statement& statement) {
+    if (const auto* loop = std::get_if<ir::Loop>(&statement.variant()))
+      return has_streaming_store(loop->body);
+    const auto* store = std::get_if<ir::Store>(&statement.variant());
+    return store != nullptr && store->streaming;
+  });
+}
+
+class UnitBuilder {
+ public:
+  UnitBuilder(const ir::Program& program, std::string name, const ir::Target& target,
+              const passes::Options& options)
+      : program_(program), options_(options), unit_{.name = std::move(name), .target = target} {}
+
+  exporting::Unit run() && {
+    describe_signature();
+    name_arguments();
+    unit_.variants = adopt(passes::build_variants(program_, unit_.target, options_));
+    add_in_place_variants();
+    add_constants();
+    return std::move(unit_);
+  }
+
+ private:
+  exporting::Operand operand(ir::NodeId id, std::string name) const {
+    const ir::Node& node = program_.graph[id];
+    return {std::move(name), node.dtype, node.shape, passes::parameter_alignment(node.dtype, unit_.target)};
+  }
+
+  void describe_signature() {
+    const std::vector<ir::NodeId> nodes = program_.input_nodes();
+    unit_.inputs.resize(nodes.size());
+    for (int input = 0; input < std::ssize(nodes); ++input) {
+      if (program_.inputs[input].data) continue;
+      unit_.inputs[input].parameter = static_cast<int>(unit_.parameters.size());
+      unit_.parameters.push_back(operand(nodes[input], program_.inputs[input].name));
+      parameter_inputs_.push_back(input);
+    }
+    for (const ir::Output& output : program_.graph.outputs) unit_.results.push_back(operand(output.node, ""));
+    unit_.bounded = bounded_expressions(program_);
+    for (const ir::Program::Requirement& each : program_.requirements)
+      unit_.requirements.push_back(each.nonnegative);
+    unit_.scalars = program_.scalars;
+  }
+
+  // The user's own names come before the numbered ones.
+  void name_arguments() {
+    exporting::ParameterNames names;
+    names.claim(exporting::kWorkspaceName);
+    names.claim(exporting::last_parameter_name(unit_.target));
+    for (const std::string& size : program_.size_names()) unit_.sizes.push_back(names.claim(size));
+    for (exporting::Operand& parameter : unit_.parameters) {
+      if (!parameter.name.empty()) parameter.name = names.claim(parameter.name);
+    }
+    const auto number = [&](std::vector<exporting::Operand>& operands, const char* stem) {
+      for (size_t position = 0; position < operands.size(); ++position) {
+        if (operands[position].name.empty())
+          operands[position].name = names.claim(absl::StrCat(stem, position));
+      }
+    };
+    number(unit_.parameters, "in");
+    number(unit_.results, "out");
+  }
+
+  int add_kernel(ir::Kernel kernel) {
+    kernel.name = unit_.name;  // so that names make no two differ
+    const auto [entry, is_new] = kernel_numbers_.try_emplace(to_string(kernel), unit_.kernels.size());
+    if (is_new) unit_.kernels.push_back(std::move(kernel));
+    return entry->second;
+  }
+
+  // A caller's pointers have only a parameter's alignment. More is worth a second kernel only for streaming.
+  std::vector<exporting::Variant> adopt(const std::vector<passes::Variant>& variants) {
+    std::vector<exporting::Variant> adopted;
+    for (const passes::Variant& variant : variants) {
+      ir::Plan plan = passes::without_buffer_alignment(variant.plan, unit_.target);
+      std::vector<exporting::KernelChoice> choices;
+      for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) {
+        choices.push_back({add_kernel(std::move(plan.kernels[kernel]))});
+        const ir::Kernel& aligned = variant.plan.kernels[kernel];
+        if (has_streaming_store(aligned.body)) choices.back().streaming = add_kernel(aligned);
+      }
+      plan.kernels.clear();
+      adopted.push_back({std::move(plan), std::move(choices)});
+    }
+    return adopted;
+  }
+
+  std::vector<Alias> aliases_of(const ir::Plan& plan) const {
+    std::vector<Alias> aliases;
+    for (const ir::PlanBuffer& buffer : plan.buffers) {
+      if (buffer.left_in) aliases.push_back({buffer.index, unit_.inputs[*buffer.left_in].parameter.value()});
+    }
+    return aliases;
+  }
+
+  // The header's promise cannot depend on the sizes, and a parameter that holds no result must stay as it
+  // was. So the parameters that may be overwritten are narrowed down until each holds the same result in
+  // every variant.
+  void add_in_place_variants() {
+    for (std::vector<int> expendable = parameter_inputs_; !expendable.empty();) {
+      const std::vector<passes::Variant> variants =
+          passes::build_variants(program_, unit_.target, options_, expendable);
+      std::vector<Alias> agreed = aliases_of(variants.back().plan);
+      for (const passes::Variant& variant : variants) {
+        const std::vector<Alias> own = aliases_of(variant.plan);
+        std::erase_if(agreed, [&](const Alias& alias) { return std::ranges::count(own, alias) == 0; });
+      }
+      const size_t dropped = std::erase_if(expendable, [&](int input) {
+        return std::ranges::count(agreed, unit_.inputs[input].parameter, &Alias::parameter) == 0;
+      });
+      if (dropped > 0) continue;
+      unit_.aliases = std::move(agreed);
+      unit_.in_place_variants = adopt(variants);
+      return;
+    }
+  }
+
+  // The first element of each is as aligned as any input may claim to be.
+  void add_constants() {
+    const size_t limit = unit_.target.is_gpu() ? kMaxGpuConstantBytes : kMaxCpuConstantBytes;
+    std::string& constants = unit_.constants;
+    for (size_t input = 0; input < program_.inputs.size(); ++input) {
+      const std::optional<ir::Data>& data = program_.inputs[input].data;
+      if (!data) continue;
+      const std::vector<std::byte> bytes = data->read();
+      if (constants.size() + bytes.size() > limit) {
+        throw std::invalid_argument(absl::StrCat("the captured tensors take more than ", limit >> 20,
+                                                 " MiB, the most for this target: make them parameters"));
+      }
+      constants.append(-(constants.size() + data->first) % ir::kBufferAlignment, '\0');
+      unit_.inputs[input].offset = static_cast<int64_t>(constants.size() + data->first);
+      constants.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    }
+  }
+
+  const ir::Program& program_;
+  const passes::Options& options_;
+  exporting::Unit unit_;
+  std::vector<int> parameter_inputs_;
+  absl::flat_hash_map<std::string, int> kernel_numbers_;
+};
+
+}  // namespace
+
+exporting::Unit build_unit(const ir::Program& program, std::string name, const ir::Target& target,
+                           const passes::Options& options) {
+  return UnitBuilder(program, std::move(name), target, options).run();
+}
+
+}  // namespace plait::runtime

@@ -1,0 +1,85 @@
+#include "runtime/export/export.h"
+
+#include <functional>
+#include <set>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+
+#include "codegen/cuda/nvrtc.h"
+#include "codegen/export/cuda_module.h"
+#include "codegen/export/header.h"
+#include "codegen/export/linker.h"
+#include "codegen/export/names.h"
+#include "codegen/export/object.h"
+#include "runtime/cpu/compiler_use.h"
+#include "runtime/cuda/devices.h"
+#include "runtime/export/build_unit.h"
+#include "runtime/settings.h"
+
+namespace plait::runtime {
+namespace {
+
+namespace exporting = codegen::exporting;
+using codegen::GpuCode;
+
+// From the newest, which a device should prefer.
+using Architectures = std::set<int, std::greater<>>;
+
+// None, if the request is for a CPU.
+Architectures gpu_architectures(const ExportRequest& request) {
+  const std::string& list = request.target.empty() ? request.own_target.processor : request.target;
+  Architectures architectures;
+  if (!list.starts_with("sm_")) return architectures;
+  for (const absl::string_view name : absl::StrSplit(list, ','))
+    architectures.insert(codegen::architecture_number(std::string(absl::StripAsciiWhitespace(name))));
+  return architectures;
+}
+
+// All GPU architectures get the same plans.
+ir::Target target_of(const ExportRequest& request, const Architectures& architectures) {
+  if (!architectures.empty()) return ir::gpu_target(absl::StrCat("sm_", *architectures.rbegin()));
+  const CompilerUse use;
+  return request.target.empty() ? request.own_target : exporting::cpu_named(request.target);
+}
+
+// The PTX is for the oldest architecture, so that it serves every later device that has no cubin.
+std::vector<ExportedFile> add_gpu_images(exporting::Unit& unit, const Architectures& architectures) {
+  const std::string source = exporting::to_cuda_module(unit);
+  std::vector<ExportedFile> files = {{unit.name + ".cu", source}};
+  const auto add = [&](codegen::GpuBuild build, const std::string& suffix) {
+    const CompilerUse use;
+    unit.gpu_images.push_back({build, newest_nvrtc().compile(source, build)});
+    files.push_back({unit.name + suffix, unit.gpu_images.back().bytes});
+  };
+  for (const int architecture : architectures)
+    add({architecture, GpuCode::cubin}, absl::StrCat(".sm_", architecture, ".cubin"));
+  add({*architectures.rbegin(), GpuCode::ptx}, ".ptx");
+  return files;
+}
+
+}  // namespace
+
+std::vector<ExportedFile> export_program(const ir::Program& program, const ExportRequest& request) {
+  exporting::check_function_name(request.name);
+  const Architectures architectures = gpu_architectures(request);
+  exporting::Unit unit =
+      build_unit(program, request.name, target_of(request, architectures), {.fuse = settings().fuse});
+  std::vector<ExportedFile> files;
+  if (!architectures.empty()) files = add_gpu_images(unit, architectures);
+
+  exporting::LinkOptions link{.soname = shared_library_name(unit.name), .driver = request.linker};
+  std::string object;
+  {
+    const CompilerUse use;
+    link.triple = exporting::baseline_cpu(unit.target).triple;
+    object = exporting::to_object(unit);
+    files.push_back({"lib" + unit.name + ".a", exporting::to_archive(object, unit.name + ".o")});
+  }
+  if (request.shared_library) files.push_back({link.soname, exporting::link_shared_library(object, link)});
+  files.push_back({unit.name + ".h", exporting::to_c_header(unit)});
+  return files;
+}
+
+}  // namespace plait::runtime

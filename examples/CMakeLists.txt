@@ -1,7 +1,9 @@
 # NAME.cc gives the program plait_NAME.
-plait_glob(sources *.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_executable(plait_${name} ${source})
   target_link_libraries(plait_${name} PRIVATE plait::plait)
 endforeach()
+
+add_subdirectory(preprocess)

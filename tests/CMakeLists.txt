@@ -31,6 +31,8 @@ set_tests_properties(random PROPERTIES ENVIRONMENT GTEST_FILTER=-CudaPrograms.*)
 plait_add_suite(workloads plait_workloads)
 plait_add_suite(text plait_test_support)
 target_compile_definitions(text_tests PRIVATE PLAIT_GRAPH_FILES="${CMAKE_CURRENT_SOURCE_DIR}/text/files")
+plait_add_suite(export plait_test_support)
+set_tests_properties(export PROPERTIES ENVIRONMENT GTEST_FILTER=-CudaExport*)
 
 # A libcuda.so.1 that runs kernels on the host, in a folder of its own so that nothing finds it by accident.
 plait_glob(sources fake_cuda/*.cc)
@@ -49,7 +51,9 @@ if(NOT PLAIT_SANITIZE) # The sanitizers cannot follow the fibers of a block.
   plait_add_suite(cuda plait_test_support) # tools/gpu-check runs this same program on a real device.
   add_dependencies(cuda_tests plait_fake_cuda)
   add_test(NAME cuda.random COMMAND random_tests --gtest_filter=CudaPrograms.*)
-  list(APPEND fake_cuda_tests cuda cuda.random)
+  add_dependencies(export_tests plait_fake_cuda)
+  add_test(NAME cuda.export COMMAND export_tests --gtest_brief=1 --gtest_filter=CudaExport*)
+  list(APPEND fake_cuda_tests cuda cuda.random cuda.export)
 endif()
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
@@ -65,6 +69,9 @@ set_tests_properties(guest PROPERTIES ENVIRONMENT PLAIT_GUEST=$<TARGET_FILE:plai
 if(PLAIT_BUILD_EXAMPLES)
   add_test(NAME examples.demo COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/demo_test.py)
   set_tests_properties(examples.demo PROPERTIES ENVIRONMENT PLAIT_DEMO=$<TARGET_FILE:plait_demo>)
+  add_test(NAME examples.preprocess COMMAND Python3::Interpreter
+                                            ${CMAKE_CURRENT_SOURCE_DIR}/examples/preprocess_test.py)
+  set_tests_properties(examples.preprocess PROPERTIES ENVIRONMENT PLAIT_PREPROCESS=$<TARGET_FILE:plait_preprocess>)
 endif()
 
 if(TARGET plait_command)

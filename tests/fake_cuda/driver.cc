@@ -55,9 +55,11 @@ struct Function {
   const HostKernel* kernel;
 };
 struct Module {
-  Module(const Image& image, Device* owner) : code(image.source, image.architecture), device(owner) {}
+  Module(const Image& loaded, Device* owner)
+      : image(loaded), code(image.source, image.architecture), device(owner) {}
+  Image image;
   HostModule code;
-  Device* device;
+  Device* device;  // null for a library, which serves every context that can run it
   std::deque<Function> functions;
   mutable int queued_launches = 0;
 };
@@ -167,6 +169,13 @@ int pop_context(Device** context) {
   return 0;
 }
 
+int context_device(int* device) {
+  return call("cuCtxGetDevice", Needs::context, [&] {
+    *device = current().index;
+    return 0;
+  });
+}
+
 int pointer_attribute(void* /*value*/, int /*attribute*/, uint64_t address) {
   return call("cuPointerGetAttribute", Needs::initialization,
               [&] { return (address & kDeviceTag) != 0 ? 0 : kInvalidValue; });
@@ -217,6 +226,13 @@ int download(void* to, uint64_t from, size_t bytes, Stream* stream) {
   });
 }
 
+int copy_on_device(uint64_t to, uint64_t from, size_t bytes, Stream* stream) {
+  return enqueue("cuMemcpyDtoDAsync", stream, [=](Device& device) {
+    const DeviceMemory& memory = state().memory;
+    std::memcpy(memory.on_host(to, bytes, device.index), memory.on_host(from, bytes, device.index), bytes);
+  });
+}
+
 int copy_peer(uint64_t to, Device* target, uint64_t from, Device* source, size_t bytes, Stream* stream) {
   return enqueue("cuMemcpyPeerAsync", stream, [=](Device&) {
     const DeviceMemory& memory = state().memory;
@@ -257,18 +273,39 @@ int destroy_event(Event* event) {
   });
 }
 
+bool runs_on_current_device(const Image& image) {
+  const int own = machine().architectures[current().index];
+  return image.architecture <= own && (!image.is_cubin || image.architecture / 10 == own / 10);
+}
+
 // The host's compiler runs outside the lock, so that a plan's kernels load side by side.
 int load_module(Module** module, const char* bytes) {
   const std::optional<Image> image = Image::decode(bytes);
   const int result = call("cuModuleLoadData", Needs::context, [&] {
     if (!image) return kInvalidImage;
-    const int own = machine().architectures[current().index];
-    const bool runs =
-        image->architecture <= own && (!image->is_cubin || image->architecture / 10 == own / 10);
-    return runs ? 0 : kNoBinaryForGpu;
+    return runs_on_current_device(*image) ? 0 : kNoBinaryForGpu;
   });
   if (result == 0 && image) *module = new Module(*image, &current());
   return result;
+}
+
+int load_library(Module** library, const char* bytes, void* /*options*/, void** /*values*/,
+                 unsigned jit_count, void* /*options*/, void** /*values*/, unsigned library_count) {
+  if (jit_count + library_count != 0) fault("the fake driver has no options for libraries");
+  const std::optional<Image> image = Image::decode(bytes);
+  const int result =
+      call("cuLibraryLoadData", Needs::initialization, [&] { return image ? 0 : kInvalidImage; });
+  if (result == 0 && image) *library = new Module(*image, nullptr);
+  return result;
+}
+
+int get_global(uint64_t* address, size_t* /*bytes*/, Module* library, const char* name) {
+  return call("cuLibraryGetGlobal", Needs::context, [&] {
+    if (!runs_on_current_device(library->image)) return kNoBinaryForGpu;
+    const void* variable = library->code.find_variable(name);
+    *address = reinterpret_cast<uintptr_t>(variable) ^ kDeviceTag;
+    return variable != nullptr ? 0 : kNotFound;
+  });
 }
 
 int get_function(Function** function, Module* module, const char* name) {
@@ -293,7 +330,9 @@ int launch(Function* function, unsigned blocks, unsigned grid_y, unsigned grid_z
            void** /*extra*/) {
   return call("cuLaunchKernel", Needs::context, [&] {
     const HostKernel& kernel = *function->kernel;
-    if (function->module->device != &current()) return kInvalidHandle;
+    const Module& module = *function->module;
+    if (module.device != nullptr && module.device != &current()) return kInvalidHandle;
+    if (!runs_on_current_device(module.image)) return kNoBinaryForGpu;
     if (blocks == 0 || std::cmp_greater(blocks, machine().max_blocks) || grid_y * grid_z * block_z != 1 ||
         lanes * rows > std::min(kernel.max_threads, 1024U))
       return kInvalidValue;
@@ -324,6 +363,7 @@ std::map<std::string, void*> entry_points() {
           entry("cuDevicePrimaryCtxRetain", retain_context),
           entry("cuCtxPushCurrent", push_context),
           entry("cuCtxPopCurrent", pop_context),
+          entry("cuCtxGetDevice", context_device),
           entry("cuPointerGetAttribute", pointer_attribute),
           entry("cuMemPoolCreate", create_pool),
           entry("cuMemPoolSetAttribute", set_pool_attribute),
@@ -332,6 +372,7 @@ std::map<std::string, void*> entry_points() {
           entry("cuMemFreeAsync", free_async),
           entry("cuMemcpyHtoDAsync", upload),
           entry("cuMemcpyDtoHAsync", download),
+          entry("cuMemcpyDtoDAsync", copy_on_device),
           entry("cuMemcpyPeerAsync", copy_peer),
           entry("cuStreamSynchronize", synchronize),
           entry("cuStreamWaitEvent", wait_event),
@@ -341,6 +382,10 @@ std::map<std::string, void*> entry_points() {
           entry("cuModuleLoadData", load_module),
           entry("cuModuleGetFunction", get_function),
           entry("cuModuleUnload", unload_module),
+          entry("cuLibraryLoadData", load_library),
+          entry("cuLibraryGetKernel", get_function),
+          entry("cuLibraryGetGlobal", get_global),
+          entry("cuLibraryUnload", unload_module),
           entry("cuLaunchKernel", launch)};
 }
 

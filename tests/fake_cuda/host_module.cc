@@ -130,4 +130,6 @@ const HostKernel* HostModule::find(const std::string& name) const {
   return found == kernels_.end() ? nullptr : &found->second;
 }
 
+const void* HostModule::find_variable(const std::string& name) const { return dlsym(library_, name.c_str()); }
+
 }  // namespace plait::fake_cuda

@@ -30,6 +30,7 @@ class HostModule {
 
   // Null if there is none.
   const HostKernel* find(const std::string& name) const;
+  const void* find_variable(const std::string& name) const;
 
  private:
   void* library_ = nullptr;

@@ -1,0 +1,165 @@
+// Functions that are exported for CUDA, loaded into this process and called on a device, real or fake.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <gmock/gmock.h>
+
+#include "runtime/cuda/devices.h"
+#include "runtime/cuda/driver.h"
+#include "tests/export/c_programs.h"
+#include "tests/export/samples.h"
+#include "tests/support/gpu.h"
+
+namespace plait::export_test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr int kBadPointer = 2, kWrongTarget = 4, kNoDriver = 5, kInvalidContext = 201;
+constexpr Device kGpu{Device::Kind::cuda, 0};
+
+uint64_t address_of(const Tensor& x) {
+  return x.numel() == 0 ? 0 : reinterpret_cast<uintptr_t>(x.storage().data()) + x.byte_offset();
+}
+
+// Device memory that the export may write.
+Tensor scribbled(const Shape& shape, DType dtype) { return ones(shape, dtype).to(kGpu); }
+
+// Every parameter is a word, and both ABIs let a caller pass more of those than the callee takes.
+class Library {
+ public:
+  using Words = std::vector<uint64_t>;
+
+  Library(const std::filesystem::path& folder, std::string name)
+      : name_(std::move(name)), handle_(dlopen((folder / ("lib" + name_ + ".so")).c_str(), RTLD_NOW)) {
+    if (handle_ == nullptr) throw std::runtime_error(dlerror());
+  }
+
+  int call(const Tensors& arrays, const Words& sizes) const {
+    const Tensor workspace = scribbled({invoke(name_ + "_workspace_bytes", sizes) + 1}, u8);
+    Words words;
+    for (const Tensor& array : arrays) words.push_back(address_of(array));
+    words.insert(words.end(), sizes.begin(), sizes.end());
+    words.insert(words.end(), {address_of(workspace) + 1, reinterpret_cast<uintptr_t>(cuda_stream(kGpu))});
+    return static_cast<int>(invoke(name_, words));
+  }
+
+ private:
+  uint64_t invoke(const std::string& symbol, Words w) const {
+    w.resize(10);
+    using W = uint64_t;
+    const auto function =
+        reinterpret_cast<W (*)(W, W, W, W, W, W, W, W, W, W)>(dlsym(handle_, symbol.c_str()));
+    return function(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9]);
+  }
+
+  std::string name_;
+  void* handle_;
+};
+
+// Makes the device's primary context current, as a caller of the CUDA runtime has it.
+class CurrentContext {
+ public:
+  CurrentContext() {
+    driver_.check(driver_.cuDevicePrimaryCtxRetain(&context_, 0), "retaining the context");
+    driver_.check(driver_.cuCtxPushCurrent(context_), "pushing the context");
+  }
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+  ~CurrentContext() { driver_.cuCtxPopCurrent(&context_); }
+
+ private:
+  runtime::cuda::Driver driver_ = runtime::cuda::load_driver();
+  runtime::cuda::ContextHandle context_ = nullptr;
+};
+
+class CudaExport : public CPrograms {
+ protected:
+  void SetUp() override {
+    CPrograms::SetUp();
+    if (const std::optional<std::string> reason = why_no_gpu()) excuse_from_cuda(*reason);
+  }
+
+  // `function` is on the GPU.
+  static void expect_bits_of(const Function& function, const Library& library, const Sizes& sizes,
+                             const std::map<int, int>& aliases = {}) {
+    SCOPED_TRACE(testing::PrintToString(sizes));
+    Tensors arrays;
+    for (const Tensor& argument : random_arguments(function, sizes)) arrays.push_back(argument.to(kGpu));
+    const Tensors expected = function(arrays, sizes);
+    Tensors outputs;
+    for (int output = 0; output < std::ssize(expected); ++output) {
+      outputs.push_back(aliases.contains(output)
+                            ? arrays[aliases.at(output)]
+                            : scribbled(expected[output].shape(), expected[output].dtype()));
+    }
+    arrays.insert(arrays.end(), outputs.begin(), outputs.end());
+    Library::Words values;
+    for (const std::string& name : function.size_names()) values.push_back(sizes.at(name));
+    const CurrentContext context;
+    ASSERT_EQ(library.call(arrays, values), 0);
+    expect_same_bits(outputs, expected);
+  }
+
+  static Function doubling(Device device) {
+    return trace([](const Tensors& in) { return Tensors{in[0] * 2}; }, {{f32, {40}, device}});
+  }
+};
+
+class CudaExportOf : public CudaExport, public testing::WithParamInterface<Sample> {};
+INSTANTIATE_TEST_SUITE_P(, CudaExportOf, testing::ValuesIn(samples()), testing::PrintToStringParamName());
+
+TEST_P(CudaExportOf, GivesTheBitsOfItsFunction) {
+  const Sample& sample = GetParam();
+  const Function function = sample.make(kGpu);
+  function.export_to(root(), sample.name);
+  const Library library(root(), sample.name);
+  // The last is the largest, which the fake device would take seconds for.
+  const bool is_real = std::getenv("PLAIT_TEST_REAL_GPU") != nullptr;
+  for (size_t index = 0; index < std::max<size_t>(3, sample.sizes.size() - (is_real ? 0 : 1)); ++index)
+    expect_bits_of(function, library, sample.sizes[index]);
+  if (sample.name != "append") return;
+  expect_bits_of(function, library, sample.sizes[2], {{1, 1}});
+  expect_bits_of(function, library, sample.sizes[2], {{0, 0}, {1, 1}});
+}
+
+// Unless the device is of that very generation, it takes the PTX.
+TEST_F(CudaExport, OfACpuFunctionRunsOnLaterDevices) {
+  doubling(cpu).export_to(root(), "older", {.target = "sm_75"});
+  expect_bits_of(doubling(kGpu), Library(root(), "older"), {});
+}
+
+TEST_F(CudaExport, WritesEachFormOfTheCodeAndLinksWithoutTheDriver) {
+  doubling(cpu).export_to(root(), "twice", {.target = "sm_90, sm_80"});
+  EXPECT_EQ(shell("LC_ALL=C ls *twice* | xargs").output,
+            "libtwice.a libtwice.so twice.cu twice.h twice.ptx twice.sm_80.cubin twice.sm_90.cubin\n");
+  EXPECT_THAT(text_of("twice.ptx"), HasSubstr("twice_kernel_0"));
+  EXPECT_THAT(shell("ldd ./libtwice.so").output, testing::Not(HasSubstr("libcuda")));
+  build(R"(
+#include "twice.h"
+int main(void) { return printf("%d", twice((float*)1024, (float*)2048, NULL, NULL)) < 0; })",
+        "libtwice.a -ldl");
+  put("no_driver/libcuda.so.1", "");
+  EXPECT_EQ(shell("LD_LIBRARY_PATH=no_driver ./program").output, std::to_string(kNoDriver));
+}
+
+TEST_F(CudaExport, RefusesWhatTheDeviceCannotRun) {
+  doubling(kGpu).export_to(root(), "twice");
+  const Library library(root(), "twice");
+  const Tensor x = scribbled({44}, f32), y = scribbled({40}, f32);
+  EXPECT_EQ(library.call({x, y}, {}), -kInvalidContext);
+  const CurrentContext context;
+  EXPECT_EQ(library.call({x[Slice(1)], y}, {}), kBadPointer);
+  EXPECT_EQ(library.call({x[Slice(4)], y}, {}), 0);
+
+  const int own = codegen::architecture_number(runtime::cuda_backend(0).target().processor);
+  const int newest = runtime::newest_nvrtc().build_for_device(999).architecture;
+  if (own >= newest) return;
+  doubling(cpu).export_to(root(), "newer", {.target = "sm_" + std::to_string(newest)});
+  EXPECT_EQ(Library(root(), "newer").call({x, y}, {}), kWrongTarget);
+}
+
+}  // namespace
+}  // namespace plait::export_test

@@ -1,0 +1,93 @@
+#include "tests/export/samples.h"
+
+#include "frontend/function/state.h"
+
+namespace plait::export_test {
+namespace {
+
+Function padded_stencil(Device device) {
+  const auto body = [](const Tensors& in) -> Tensors {
+    const Tensor padded = pad(in[0], {{1, 1}, {1, 1}});
+    const auto shifted = [&](int down, int right) {
+      return padded.narrow(0, down, in[0].extent(0)).narrow(1, right, in[0].extent(1));
+    };
+    return {shifted(0, 1) + shifted(2, 1) + shifted(1, 0) + shifted(1, 2) - 4 * in[0]};
+  };
+  return trace(body, {{f32, {"height", "width"}, device}});
+}
+
+// Several kernels, with temporaries between them, and results of several dtypes and ranks.
+Function column_statistics(Device device) {
+  const auto body = [](const Tensors& in) -> Tensors {
+    const Tensor centered = in[0] - in[0].mean(0, keepdims);
+    const Tensor weights = softmax(centered);
+    return {weights, (centered * centered).sum(), weights.argmax(1), in[0] > 0};
+  };
+  return trace(body, {{f32, {"rows", 40}, device}});
+}
+
+Function with_constants(Device device) {
+  const Tensor table = random_tensor({5, 9}, f32, 1).to(device);
+  const Tensor bytes = random_tensor({7}, u8, 2).to(device);
+  const auto body = [&](const Tensors& in) -> Tensors {
+    return {in[0] * table.flip({0}).t()[2] + bytes[Slice(1, 6)], table[1]};
+  };
+  return trace(body, {{f64, {"n", 5}, device}});
+}
+
+}  // namespace
+
+Function layer_norm_of_rows(Device device) {
+  return trace(
+      [](const Tensors& in) { return Tensors{layer_norm(in[0], in[1], in[2])}; },
+      {{f32, {"rows", 768}, device, "x"}, {f32, {768}, device, "weight"}, {f32, {768}, device, "bias"}});
+}
+
+Function append_to_cache(Device device) {
+  const auto body = [](const Tensors& in) {
+    Tensors caches = {in[0], in[1]};
+    caches[0].set(Extent("position"), in[2]);
+    caches[1].set(Extent("position"), in[3] * 2);
+    return caches;
+  };
+  return trace(body, {{f32, {"length", 1024}, device, "keys"},
+                      {f32, {"length", 1024}, device, "values"},
+                      {f32, {1024}, device, "key"},
+                      {f32, {1024}, device, "value"}});
+}
+
+std::vector<Sample> samples() {
+  const auto each = [](const char* name, std::initializer_list<int64_t> values) {
+    std::vector<Sizes> all;
+    for (const int64_t value : values) all.push_back({{name, value}});
+    return all;
+  };
+  const auto image = [](int64_t height, int64_t width) {
+    return Sizes{{"height", height}, {"width", width}};
+  };
+  const auto cache = [](int64_t length, int64_t at) { return Sizes{{"length", length}, {"position", at}}; };
+  return {
+      {"layer_norm", layer_norm_of_rows, each("rows", {0, 1, 7, 200})},
+      {"stencil", padded_stencil, {image(0, 5), image(3, 0), image(1, 1), image(17, 33), image(300, 512)}},
+      {"statistics", column_statistics, each("rows", {0, 1, 33, 3500})},
+      {"constants", with_constants, each("n", {0, 1, 19})},
+      {"append", append_to_cache, {cache(1, 0), cache(9, 0), cache(9, 8)}}};
+}
+
+Tensors random_arguments(const Function& function, const Sizes& sizes, Elements elements) {
+  const ir::Program& program = detail::FunctionAccess::state(function, {"test", Caller()}).program();
+  std::vector<int64_t> values;
+  for (const std::string& name : function.size_names()) values.push_back(sizes.at(name));
+  Tensors arguments;
+  const std::vector<ir::NodeId> nodes = program.input_nodes();
+  for (size_t input = 0; input < nodes.size(); ++input) {
+    if (program.inputs[input].data) continue;
+    const ir::Node& node = program.graph[nodes[input]];
+    std::vector<int64_t> extents;
+    for (const ir::Expr& extent : node.shape) extents.push_back(extent.evaluate(values));
+    arguments.push_back(random_tensor(Shape(extents), detail::from_ir(node.dtype), input, elements));
+  }
+  return arguments;
+}
+
+}  // namespace plait::export_test

@@ -200,7 +200,8 @@ Extent detail::multiply_slowly(Extent a, Extent b) {
   return extent_of(left * right);
 }
 
-Extent operator/(Extent a, Extent b) {
+// GCC does not apply a header's visibility pragma to a function that is declared only as a friend.
+[[gnu::visibility("default")]] Extent operator/(Extent a, Extent b) {
   if (detail::same(b, 0)) kExtent.fail<ShapeError>("cannot divide ", detail::describe(a), " by zero");
   if (detail::same(b, -1)) return -a;
   if (detail::are_numbers(a, b)) {

@@ -19,6 +19,7 @@ option(PLAIT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/compiler.cmake)
+include(cmake/embed_page.cmake)
 
 # Sets `result` to the files that match any of the patterns, in or below the folder that each names.
 function(plait_glob result)
@@ -66,6 +67,7 @@ plait_add_layer(ir ${PLAIT_ABSEIL})
 plait_add_layer(passes plait_ir)
 plait_add_layer(codegen plait_ir ${PLAIT_LLVM})
 plait_add_layer(runtime plait_passes plait_codegen Threads::Threads ${CMAKE_DL_LIBS})
+plait_embed_page(plait_runtime)
 plait_add_layer(frontend plait_runtime plait_headers)
 
 include(cmake/install.cmake)

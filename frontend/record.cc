@@ -114,7 +114,7 @@ int64_t wrapping_multiply_add(int64_t a, int64_t b, int64_t c) {
 
 Tensor record_padded(const Tensor& source, const Shape& before, const Shape& shape, Border border,
                      const Tensor* fill, std::source_location where) {
-  if (shape == source.shape()) return record_copy(source);
+  if (shape == source.shape()) return record_copy(source, where);
   return record_from(source, Form::pad, shape, [&](Node& node) {
     node.attributes = std::make_unique<const Pad>(Pad{{}, before, border});
     node.where = where;
@@ -139,8 +139,8 @@ Tensor record_parameter(DType dtype, const Shape& shape, Device device, std::sou
   });
 }
 
-Tensor record_iota(Extent count, Device device) {
-  return record(Form::iota, i64, {count}, device, [](Node&) {});
+Tensor record_iota(Extent count, Device device, std::source_location where) {
+  return record(Form::iota, i64, {count}, device, [&](Node& node) { node.where = where; });
 }
 
 Tensor record_elementwise(ir::Op op, DType result, const Shape& shape,
@@ -211,15 +211,16 @@ Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& v
   return record_strided(source, Form::affine, shape, strides, byte_offset, complete);
 }
 
-Tensor record_reshape(const Tensor& source, const Shape& shape) {
+Tensor record_reshape(const Tensor& source, const Shape& shape, std::source_location where) {
   const Node& viewed = node_of(source);
   if (shape == viewed.shape) return source;
   const bool has_layout = !viewed.is_traced && !has_names(viewed.shape) && !has_names(shape);
   if (!has_layout && viewed.numel == 0)
     return record_constant({to_ir(viewed.dtype), 0}, shape, viewed.device);
   const std::optional<Strides> strides = has_layout ? reshaped_strides(viewed, shape) : std::nullopt;
-  if (!strides) return record_from(source, Form::reshape, shape, [](Node&) {});
-  return record_strided(source, Form::reshape, shape, *strides, viewed.byte_offset(), [](Node&) {});
+  const auto complete = [&](Node& node) { node.where = where; };
+  if (!strides) return record_from(source, Form::reshape, shape, complete);
+  return record_strided(source, Form::reshape, shape, *strides, viewed.byte_offset(), complete);
 }
 
 bool can_reshape_by_strides(const Tensor& source, const Shape& shape) {
@@ -227,9 +228,11 @@ bool can_reshape_by_strides(const Tensor& source, const Shape& shape) {
          reshaped_strides(node_of(source), shape).has_value();
 }
 
-Tensor record_copy(const Tensor& source) {
-  return record_from(source, Form::affine, source.shape(),
-                     [](Node& node) { set_view(node, identity_view(node.rank())); });
+Tensor record_copy(const Tensor& source, std::source_location where) {
+  return record_from(source, Form::affine, source.shape(), [&](Node& node) {
+    set_view(node, identity_view(node.rank()));
+    node.where = where;
+  });
 }
 
 Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape, Border border,
@@ -240,13 +243,16 @@ Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape,
 Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape, const Tensor& fill,
                   std::source_location where) {
   if (node_of(source).numel != 0) return record_padded(source, before, shape, {}, &fill, where);
-  return record_from(fill, Form::affine, shape, [](Node& node) { set_view(node, {}); });
+  return record_from(fill, Form::affine, shape, [&](Node& node) {
+    set_view(node, {});
+    node.where = where;
+  });
 }
 
 Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape,
                      std::source_location where) {
   for (const Tensor& part : parts) {
-    if (part.shape() == shape) return record_copy(part);
+    if (part.shape() == shape) return record_copy(part, where);
   }
   const Node& first = node_of(parts.front());
   return record(Form::concat, first.dtype, shape, first.device, [&](Node& node) {

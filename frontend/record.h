@@ -22,7 +22,7 @@ Tensor record_constant(ir::Literal value, const Shape& shape, Device device);
 // A number that may change from call to call, at every position: an argument of the launch.
 Tensor record_scalar(ir::Literal value, const Shape& shape, Device device);
 // i64[count]: 0, 1, 2, ...
-Tensor record_iota(Extent count, Device device);
+Tensor record_iota(Extent count, Device device, std::source_location where);
 // Stands for an argument of the function that is being traced.
 Tensor record_parameter(DType dtype, const Shape& shape, Device device, std::source_location where);
 
@@ -50,11 +50,11 @@ Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& v
                    std::source_location where);
 
 // A strided view if strides can express it, or else a row-major value with storage of its own.
-Tensor record_reshape(const Tensor& source, const Shape& shape);
+Tensor record_reshape(const Tensor& source, const Shape& shape, std::source_location where);
 bool can_reshape_by_strides(const Tensor& source, const Shape& shape);
 
 // The results of the rest are row-major, and share no storage with their operands.
-Tensor record_copy(const Tensor& source);
+Tensor record_copy(const Tensor& source, std::source_location where);
 
 // `before` has an amount for each axis, and `shape` gives the rest. A border is filled from the source, which
 // is then not empty, or with a rank-0 `fill` of the source's dtype.

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "passes/fusion/attribute.h"
 #include "passes/fusion/build_nest.h"
 #include "passes/fusion/fuse.h"
 #include "passes/graph/drop_dead_nodes.h"
@@ -18,6 +19,7 @@
 #include "passes/reuse_buffers.h"
 #include "passes/schedule/schedule_cpu.h"
 #include "passes/schedule/schedule_gpu.h"
+#include "passes/schedule/summarize.h"
 #include "passes/schedule/vector_loops.h"
 
 namespace plait::passes {
@@ -58,7 +60,9 @@ NestLaunches launches_for(Nest nest, const ir::Target& target, PlanBuilder& plan
   const auto launch = [&](const Nest& part) -> ir::Launch& {
     const Schedule schedule =
         target.is_gpu() ? schedule_for_gpu(part, target, sizes) : schedule_for_cpu(part, target, sizes);
-    return result.launches.emplace_back(plan.add_kernel(part, lower(part, schedule), sizes));
+    ir::Launch& added = result.launches.emplace_back(plan.add_kernel(part, lower(part, schedule), sizes));
+    added.schedule = summarize(part, schedule);
+    return added;
   };
   nest = reshape_loops(std::move(nest), target, sizes);
   while (std::optional<SplitNest> split = split_reductions(nest, target, sizes)) {
@@ -82,8 +86,8 @@ ir::Graph optimize(const ir::Graph& graph, ir::SizeOracle& sizes) {
 }
 
 ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Options& options,
-                    ir::SizeOracle& sizes) {
-  const ir::Graph optimized = optimize(graph, sizes);
+                    ir::SizeOracle& sizes, ir::Graph* fused) {
+  ir::Graph optimized = optimize(graph, sizes);
   verify(optimized);
   const Fusion fusion = fuse(optimized, target, options.fuse, sizes);
 
@@ -93,13 +97,15 @@ ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Opti
     BoundNest bound = build_nest(optimized, fusion, *group, sizes);
     const auto [entry, is_new] = scheduled.try_emplace(std::move(bound.nest));
     if (is_new) entry->second = launches_for(entry->first, target, builder, sizes);
-    builder.add_launches(entry->second, std::move(bound), group->reason);
+    attribute(builder.add_launches(entry->second, std::move(bound), group->reason), *group, fusion, optimized,
+              graph);
   }
 
   ir::Plan plan = write_in_place(builder.finish(), builder.overwrites(), optimized, sizes);
   plan = reuse_buffers(std::move(plan));
   plan.guards = sizes.guards();
   verify(plan);
+  if (fused != nullptr) *fused = std::move(optimized);
   return plan;
 }
 

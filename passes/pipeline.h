@@ -1,6 +1,8 @@
 // The order of the passes: the only header of this folder that other layers include.
 #pragma once
 
+#include <string_view>
+
 #include "ir/graph.h"
 #include "ir/plan.h"
 #include "ir/size_oracle.h"
@@ -13,11 +15,15 @@ struct Options {
   bool operator==(const Options&) const = default;
 };
 
+// The reason that a launch gives for storing an output.
+inline constexpr std::string_view kIsAResult = "it is a result";
+
 // Graph to graph. The outputs keep their order and their values.
 ir::Graph optimize(const ir::Graph& graph, ir::SizeOracle& sizes);
 
 // Optimizes, fuses, schedules and assigns buffers. The plan is verified, and carries the oracle's guards.
+// `fused` receives the optimized graph, whose nodes the launches name.
 ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Options& options,
-                    ir::SizeOracle& sizes);
+                    ir::SizeOracle& sizes, ir::Graph* fused = nullptr);
 
 }  // namespace plait::passes

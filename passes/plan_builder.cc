@@ -4,6 +4,7 @@
 
 #include "passes/lower/number_sizes.h"
 #include "passes/nest/estimates.h"
+#include "passes/nest/traffic.h"
 
 namespace plait::passes {
 namespace {
@@ -36,6 +37,8 @@ ir::Launch PlanBuilder::add_kernel(const Nest& nest, LoweredNest lowered, ir::Si
   if (plan_.size_count > 0) launch.sizes = number_sizes(lowered.kernel);
   for (const int memory : lowered.memories) launch.buffers.push_back({memory, 0});
   estimate_work(launch, nest, sizes);
+  launch.bytes_read = bytes_read(nest);
+  launch.bytes_written = bytes_written(nest);
 
   const auto [entry, is_new] = kernel_numbers_.try_emplace(to_string(lowered.kernel), plan_.kernels.size());
   if (is_new) plan_.kernels.push_back(std::move(lowered.kernel));
@@ -43,7 +46,8 @@ ir::Launch PlanBuilder::add_kernel(const Nest& nest, LoweredNest lowered, ir::Si
   return launch;
 }
 
-void PlanBuilder::add_launches(const NestLaunches& launches, BoundNest bound, std::string_view reason) {
+std::span<ir::Launch> PlanBuilder::add_launches(const NestLaunches& launches, BoundNest bound,
+                                                std::string_view reason) {
   for (size_t memory = bound.buffers.size(); memory < launches.memories.size(); ++memory) {
     const Nest::Memory& partial = launches.memories[memory];
     bound.buffers.push_back({static_cast<int>(plan_.buffers.size()), 0});
@@ -63,6 +67,7 @@ void PlanBuilder::add_launches(const NestLaunches& launches, BoundNest bound, st
     if (launch.reason.empty()) launch.reason = reason;
     plan_.launches.push_back(std::move(launch));
   }
+  return std::span(plan_.launches).last(launches.launches.size());
 }
 
 }  // namespace plait::passes

@@ -1,6 +1,7 @@
 // Collects launches into a plan: binds lowered nests to buffers, and keeps one copy of each kernel.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,8 @@ class PlanBuilder {
   PlanBuilder(const ir::Graph& graph, std::vector<ir::PlanBuffer> buffers);
 
   ir::Launch add_kernel(const Nest& nest, LoweredNest lowered, ir::SizeOracle& sizes);
-  void add_launches(const NestLaunches& launches, BoundNest bound, std::string_view reason);
+  // Returns the plan's copies, which are valid until the next call.
+  std::span<ir::Launch> add_launches(const NestLaunches& launches, BoundNest bound, std::string_view reason);
   const std::vector<Overwrite>& overwrites() const { return overwrites_; }
   ir::Plan finish() { return std::move(plan_); }
 

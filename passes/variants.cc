@@ -125,11 +125,12 @@ class VariantBuilder {
       computed.outputs.push_back(graph.outputs[number]);
       numbers.push_back(number);
     }
-    ir::Plan plan = build_plan(computed, target_, options_, oracle);
+    ir::Graph optimized;
+    ir::Plan plan = build_plan(computed, target_, options_, oracle, &optimized);
     for (ir::PlanBuffer& buffer : plan.buffers) {
       if (buffer.role == ir::PlanBuffer::Role::output) buffer.index = numbers[buffer.index];
     }
-    return {std::move(graph), std::move(plan), sizes};
+    return {std::move(graph), std::move(plan), sizes, std::move(optimized)};
   }
 
   const ir::Program& program_;

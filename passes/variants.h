@@ -16,6 +16,7 @@ struct Variant {
   ir::Graph graph;             // that the plan computes
   ir::Plan plan;               // it has no buffer for an output that is always empty
   std::vector<int64_t> sizes;  // that it was tuned for
+  ir::Graph optimized;         // whose nodes the launches name
 };
 
 // A call runs the first variant whose guards hold. The last has none, and alone serves sizes that leave a

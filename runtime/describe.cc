@@ -58,6 +58,10 @@ ir::Target target_to_describe(Stage stage, const std::string& name, const ir::Ta
   return own.is_gpu() ? settings().cpu->target() : ir::gpu_target(kUsualGpu);
 }
 
+std::string describe(const ir::Kernel& kernel, size_t index, const ir::Target& target, Stage stage) {
+  return kernel_text(kernel, index, target, stage);
+}
+
 std::string describe(const ir::Graph& graph, const std::vector<int64_t>& sizes, const ir::Target& target,
                      Stage stage) {
   if (stage == Stage::graph) return to_string(graph);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/kernel.h"
 #include "ir/program.h"
 #include "ir/target.h"
 #include "runtime/stage.h"
@@ -20,9 +21,13 @@ ir::Target named_target(const std::string& name);
 // has. Throws std::invalid_argument.
 ir::Target target_to_describe(Stage stage, const std::string& name, const ir::Target& own);
 
-// Takes the graph as far as the stage, which the target has. It touches no cache and no counter.
+// Takes the graph as far as the stage, which the target has, and which is not dot or html. It touches no
+// cache and no counter.
 std::string describe(const ir::Graph& graph, const std::vector<int64_t>& sizes, const ir::Target& target,
                      Stage stage);
+
+// One kernel, as Stage::kernels or a stage of code shows it. `index` is its number in its plan.
+std::string describe(const ir::Kernel& kernel, size_t index, const ir::Target& target, Stage stage);
 
 // The stages after the graph are those of a call at the program's typical sizes.
 std::string describe(const ir::Program& program, const ir::Target& target, Stage stage);

@@ -115,7 +115,7 @@ class Evaluation {
     backend_.copy_to_host(destination, staging->data());
   }
 
-  ir::Graph graph_of(std::span<Node* const> nodes, const ir::Target& target) {
+  Forecast forecast(std::span<Node* const> nodes, const ir::Target& target) {
     survey(nodes, Purpose::store);
     const Walk& walk = work_->walk;
     std::vector<ir::Output>& outputs = work_->outputs;
@@ -125,9 +125,23 @@ class Evaluation {
       }
     }
     encode(walk, work_->retention, work_->expendables, outputs, target, work_->encoding);
+    Forecast result;
+    ir::Program& program = result.program;
+    for (uint32_t place = 0; place < walk.entries().size(); ++place) {
+      const Caller where = walk.entries()[place].node->where;
+      program.origins.push_back({where.file_name(), static_cast<int>(where.line())});
+      result.motives.push_back(describe(work_->retention.motive(place)));
+    }
     work_->walk.finish();
-    const std::vector<ir::Expr> constants(work_->encoding.slots.begin(), work_->encoding.slots.end());
-    return decode(work_->encoding.structure, constants);
+    const Encoding& encoding = work_->encoding;
+    program.graph =
+        decode(encoding.structure, std::vector<ir::Expr>(encoding.slots.begin(), encoding.slots.end()));
+    program.inputs.resize(program.graph.input_count);
+    for (const ir::Node& node : program.graph.nodes) {
+      if (node.op == ir::Op::scalar)
+        program.scalars.push_back({node.dtype, encoding.scalars[program.scalars.size()]});
+    }
+    return result;
   }
 
  private:
@@ -235,8 +249,8 @@ void read(Node& node, std::byte* destination) {
   Evaluation(node.device).read(node, bytes);
 }
 
-ir::Graph graph_of(std::span<Node* const> nodes, const ir::Target& target) {
-  return Evaluation(cpu).graph_of(nodes, target);
+Forecast forecast(std::span<Node* const> nodes, const ir::Target& target) {
+  return Evaluation(cpu).forecast(nodes, target);
 }
 
 }  // namespace plait::detail

@@ -4,11 +4,14 @@
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include <absl/functional/function_ref.h>
 
 #include "frontend/engine/node.h"
 #include "frontend/engine/retention.h"
+#include "ir/program.h"
 #include "ir/target.h"
 
 namespace plait::detail {
@@ -22,7 +25,12 @@ void store_unasked(Node& node, Judge judge);
 // Writes the elements in row-major order, to host memory of any alignment.
 void read(Node& node, std::byte* destination);
 
+struct Forecast {
+  ir::Program program;                    // its outputs are the nodes, and what would be stored beside them
+  std::vector<std::string_view> motives;  // by origin: why, for the latter
+};
+
 // The work of computing the nodes, none of which is empty. It changes nothing.
-ir::Graph graph_of(std::span<Node* const> nodes, const ir::Target& target);
+Forecast forecast(std::span<Node* const> nodes, const ir::Target& target);
 
 }  // namespace plait::detail

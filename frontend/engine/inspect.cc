@@ -1,4 +1,5 @@
 // Looking inside the engine, and controlling it.
+#include <utility>
 #include <vector>
 
 #include <plait/engine.h>
@@ -13,14 +14,52 @@
 #include "runtime/cpu/allocator.h"
 #include "runtime/cuda/devices.h"
 #include "runtime/describe.h"
+#include "runtime/inspect/documents.h"
 #include "runtime/settings.h"
 
 namespace plait {
 using detail::Call;
+namespace {
+
+// What eval would compute: nothing that is stored, and for a view of a pending value, that value.
+detail::Forecast forecast_eval(const Tensors& tensors, const ir::Target& target, const Call& call) {
+  std::vector<detail::Node*> pending;
+  for (const Tensor& tensor : tensors) {
+    call.check_same_device(call.defined(tensors.front()), call.readable(tensor));
+    detail::Node& node = *detail::TensorAccess::node(tensor);
+    if (!node.is_stored()) pending.push_back(&node.owner());
+  }
+  return forecast(pending, target);
+}
+
+const ir::Target& target_of(const Tensors& tensors, const Call& call) {
+  return detail::backend_of(tensors.empty() ? cpu : call.defined(tensors.front()).device()).target();
+}
+
+std::string document(const Tensors& tensors, runtime::Stage stage, const std::string& name,
+                     const Call& call) {
+  const ir::Target target = runtime::target_to_describe(stage, name, target_of(tensors, call));
+  detail::Forecast work = forecast_eval(tensors, target, call);
+  const runtime::Subject subject = runtime::plan_evaluation(work.program, target, std::move(work.motives));
+  return stage == runtime::Stage::dot ? to_dot(subject) : to_html(subject);
+}
+
+}  // namespace
+
+std::string explain(const Tensors& tensors, Caller caller) {
+  const Call call{"explain", caller};
+  return detail::with_public_errors(call, [&] {
+    const ir::Target& target = target_of(tensors, call);
+    detail::Forecast work = forecast_eval(tensors, target, call);
+    return runtime::explain(runtime::plan_evaluation(work.program, target, std::move(work.motives)));
+  });
+}
 
 std::string dump(const Tensors& tensors, Stage stage, const std::string& target, Caller caller) {
   const Call call{"dump", caller};
   return detail::with_public_errors(call, [&] {
+    if (stage == Stage::dot || stage == Stage::html)
+      return document(tensors, to_runtime(stage, call), target, call);
     std::vector<detail::Node*> nodes;
     for (const Tensor& tensor : tensors) {
       call.check_same_device(call.defined(tensors.front()), call.readable(tensor));
@@ -29,7 +68,7 @@ std::string dump(const Tensors& tensors, Stage stage, const std::string& target,
     const ir::Target& own = detail::backend_of(tensors.empty() ? cpu : tensors.front().device()).target();
     const ir::Target chosen = runtime::target_to_describe(to_runtime(stage, call), target, own);
     if (stage == Stage::graph) return to_string(detail::pending_program(tensors, chosen).program);
-    return runtime::describe(graph_of(nodes, chosen), {}, chosen, to_runtime(stage, call));
+    return runtime::describe(forecast(nodes, chosen).program.graph, {}, chosen, to_runtime(stage, call));
   });
 }
 

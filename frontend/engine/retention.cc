@@ -60,6 +60,30 @@ bool can_be_stored(const Node& node) { return node.layout == nullptr && !node.op
 
 }  // namespace
 
+std::string_view describe(Motive motive) {
+  switch (motive) {
+    case Motive::none:
+      break;
+    case Motive::reduction:
+      return "the program can still reach it, and it is a reduction";
+    case Motive::loop_state:
+      return "the program still holds it, and it is the state of a loop";
+    case Motive::tiny:
+      return "the program still holds it, and it is tiny";
+    case Motive::read_again:
+      return "the program still holds it, and has read it before";
+    case Motive::frees_an_input:
+      return "the program still holds it, and storing it frees an input that is as large";
+    case Motive::update:
+      return "the program can still reach it, and it is an update";
+    case Motive::history:
+      return "the program still holds it, and has computed it several times";
+    case Motive::backlog:
+      return "the program can still reach it, and too much work is pending";
+  }
+  return {};
+}
+
 bool is_table(int64_t elements, int64_t input_elements) {
   return elements > kMinTableElements && elements / kTableRatio > input_elements;
 }
@@ -121,25 +145,29 @@ void Retention::look_at_operands(const Walk& walk) {
   }
 }
 
-bool Retention::is_worth_storing(const Node& node, const Facts& facts) {
+Motive Retention::need_to_store(const Node& node, const Facts& facts) {
   const bool is_wide = is_table(node.numel, facts.input_elements);
-  if (node.form == Form::reduce && !is_wide) return true;
-  if (!facts.is_held) return false;
-  if (facts.owned_evaluations - node.evaluations >= (is_wide ? kTableLoopSteps : 1)) return true;
-  if (facts.earlier_steps >= (is_wide ? 2 : 1) * kHeldLoopSteps) return true;
+  if (node.form == Form::reduce && !is_wide) return Motive::reduction;
+  if (!facts.is_held) return Motive::none;
+  if (facts.owned_evaluations - node.evaluations >= (is_wide ? kTableLoopSteps : 1))
+    return Motive::loop_state;
+  if (facts.earlier_steps >= (is_wide ? 2 : 1) * kHeldLoopSteps) return Motive::loop_state;
 
   const bool is_tiny = node.numel <= kTinyElements && facts.input_elements > 0;
-  if (facts.is_read) return is_tiny || node.was_read;
-  const bool frees_an_input = facts.owned_bytes >= static_cast<int64_t>(node.nbytes());
-  return facts.is_in_step && (frees_an_input || (is_tiny && node.evaluations > 0));
+  if (facts.is_read) return is_tiny ? Motive::tiny : node.was_read ? Motive::read_again : Motive::none;
+  if (!facts.is_in_step) return Motive::none;
+  if (facts.owned_bytes >= static_cast<int64_t>(node.nbytes())) return Motive::frees_an_input;
+  return is_tiny && node.evaluations > 0 ? Motive::tiny : Motive::none;
 }
 
-bool Retention::is_welcome(const Node& node, const Facts& facts, Purpose purpose) {
-  if (node.form == Form::update) return true;
+Motive Retention::occasion_to_store(const Node& node, const Facts& facts, Purpose purpose) {
+  if (node.form == Form::update) return Motive::update;
+  if (is_table(node.numel, facts.input_elements)) return Motive::none;
+  if (purpose == Purpose::relieve) return Motive::backlog;
   // Reading a history backwards would compute all that is left of it for each state, with a new plan.
   const bool is_revisited =
       facts.is_held && facts.held_chain >= kHistoryLength && node.evaluations >= kHeldLoopSteps;
-  return (purpose == Purpose::relieve || is_revisited) && !is_table(node.numel, facts.input_elements);
+  return is_revisited ? Motive::history : Motive::none;
 }
 
 void Retention::choose(const Walk& walk, Purpose purpose) {
@@ -150,8 +178,14 @@ void Retention::choose(const Walk& walk, Purpose purpose) {
     const Node& node = *entries[place].node;
     Facts& facts = facts_[place];
     bool stays_pending = (facts.is_held || facts.is_reachable) && !facts.is_stored;
-    if (stays_pending && can_be_stored(node) &&
-        (is_worth_storing(node, facts) || (is_welcome(node, facts, purpose) && budget.take(node.nbytes())))) {
+    if (stays_pending && can_be_stored(node)) {
+      facts.motive = need_to_store(node, facts);
+      if (facts.motive == Motive::none) {
+        const Motive occasion = occasion_to_store(node, facts, purpose);
+        if (occasion != Motive::none && budget.take(node.nbytes())) facts.motive = occasion;
+      }
+    }
+    if (facts.motive != Motive::none) {
       facts.is_stored = facts.is_in_step = true;
       stays_pending = false;
     }

@@ -14,6 +14,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "frontend/engine/walk.h"
@@ -27,6 +28,22 @@ enum class Purpose : uint8_t {
   relieve,  // stored, though nobody asked
 };
 
+// Why a value is stored, though nobody asked for it.
+enum class Motive : uint8_t {
+  none,
+  reduction,
+  loop_state,
+  tiny,
+  read_again,
+  frees_an_input,
+  update,
+  history,
+  backlog
+};
+
+// In the user's terms. It is empty for none.
+std::string_view describe(Motive motive);
+
 // Whether a value is far larger than what it is made of.
 bool is_table(int64_t elements, int64_t input_elements);
 // Of a stored node. A broadcast has more elements than its buffer.
@@ -38,6 +55,7 @@ class Retention {
   void decide(const Walk& walk, Purpose purpose);
 
   bool is_stored(uint32_t place) const { return facts_[place].is_stored; }
+  Motive motive(uint32_t place) const { return facts_[place].motive; }
   bool needs_fixed_order(uint32_t place) const { return facts_[place].needs_fixed_order; }
   // Whether a node of the walk that uses it stays pending and reachable.
   bool has_lasting_consumer(uint32_t place) const { return facts_[place].is_reachable; }
@@ -58,14 +76,15 @@ class Retention {
     int64_t input_elements = 0;     // of the largest input
 
     bool is_stored = false;
+    Motive motive = Motive::none;
     bool needs_fixed_order = false;
   };
 
   bool find_held(const Walk& walk);
   void look_at_operands(const Walk& walk);
   void choose(const Walk& walk, Purpose purpose);
-  static bool is_worth_storing(const Node& node, const Facts& facts);
-  static bool is_welcome(const Node& node, const Facts& facts, Purpose purpose);
+  static Motive need_to_store(const Node& node, const Facts& facts);
+  static Motive occasion_to_store(const Node& node, const Facts& facts, Purpose purpose);
 
   std::vector<Facts> facts_;
 };

@@ -6,6 +6,7 @@
 #include "frontend/engine/failure.h"
 #include "frontend/engine/stages.h"
 #include "frontend/function/state.h"
+#include "runtime/inspect/documents.h"
 #include "runtime/settings.h"
 
 namespace plait {
@@ -15,8 +16,19 @@ std::string Function::dump(Stage stage, const std::string& target, Caller caller
   return detail::with_public_errors(call, [&] {
     const detail::FunctionState& state = detail::FunctionAccess::state(*this, call);
     const runtime::Stage wanted = detail::to_runtime(stage, call);
-    return runtime::describe(state.program(), runtime::target_to_describe(wanted, target, state.target()),
-                             wanted);
+    const ir::Target chosen = runtime::target_to_describe(wanted, target, state.target());
+    if (stage != Stage::dot && stage != Stage::html)
+      return runtime::describe(state.program(), chosen, wanted);
+    const runtime::Subject subject = runtime::plan_call(state.program(), chosen, state.provenance());
+    return stage == Stage::dot ? to_dot(subject) : to_html(subject);
+  });
+}
+
+std::string Function::explain(Caller caller) const {
+  const detail::Call call{"explain", caller};
+  return detail::with_public_errors(call, [&] {
+    const detail::FunctionState& state = detail::FunctionAccess::state(*this, call);
+    return runtime::explain(runtime::plan_call(state.program(), state.target(), state.provenance()));
   });
 }
 

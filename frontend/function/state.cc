@@ -49,8 +49,8 @@ struct FunctionState::Constants {
   Addresses inputs;  // null for each parameter
 };
 
-FunctionState::FunctionState(ir::Program program, Tensors constants)
-    : callable_(std::move(program)), signature_(callable_.program()) {
+FunctionState::FunctionState(ir::Program program, Tensors constants, runtime::Provenance provenance)
+    : provenance_(provenance), callable_(std::move(program)), signature_(callable_.program()) {
   for (const ir::Literal& scalar : callable_.program().scalars) scalars_.push_back(scalar.bits);
   if (!constants.empty()) constants_ = bind(std::move(constants)).release();
 }

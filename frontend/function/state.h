@@ -12,18 +12,20 @@
 #include "frontend/errors.h"
 #include "frontend/function/signature.h"
 #include "runtime/callable.h"
+#include "runtime/inspect/subject.h"
 
 namespace plait::detail {
 
 class FunctionState {
  public:
   // The program is verified. `constants` is empty, or has each input that has data, already on the device.
-  explicit FunctionState(ir::Program program, Tensors constants = {});
+  FunctionState(ir::Program program, Tensors constants, runtime::Provenance provenance);
   FunctionState(const FunctionState&) = delete;
   FunctionState& operator=(const FunctionState&) = delete;
   ~FunctionState();
 
   const ir::Program& program() const { return callable_.program(); }
+  runtime::Provenance provenance() const { return provenance_; }
   Device device() const { return signature_.device(); }
   // Of its device or, if this machine lacks that GPU, of a usual one.
   ir::Target target() const;
@@ -36,6 +38,7 @@ class FunctionState {
   const Constants& constants() const;
   std::unique_ptr<Constants> bind(Tensors constants) const;
 
+  runtime::Provenance provenance_;
   runtime::Callable callable_;
   Signature signature_;
   std::vector<uint64_t> scalars_;
@@ -44,8 +47,10 @@ class FunctionState {
 };
 
 struct FunctionAccess {
-  static Function make(ir::Program program, Tensors constants = {}) {
-    return Function(std::make_shared<const FunctionState>(std::move(program), std::move(constants)));
+  static Function make(ir::Program program, Tensors constants = {},
+                       runtime::Provenance provenance = runtime::Provenance::graph_file) {
+    return Function(
+        std::make_shared<const FunctionState>(std::move(program), std::move(constants), provenance));
   }
   // Throws if the function was moved from.
   static const FunctionState& state(const Function& function, const Call& call) {

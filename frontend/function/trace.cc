@@ -200,7 +200,8 @@ Function trace(const std::function<Tensors(const Tensors&)>& body, const std::ve
     number_sizes(program);
     set_typical(call, program, typical);
     verify(program.graph);
-    return detail::FunctionAccess::make(std::move(program), std::move(builder.constants));
+    return detail::FunctionAccess::make(std::move(program), std::move(builder.constants),
+                                        runtime::Provenance::this_process);
   });
 }
 

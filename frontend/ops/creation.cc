@@ -42,7 +42,7 @@ Tensor filled(const Call& call, const Shape& shape, const Operand& value, std::o
     check_request(call, shape, result, device);
     if (x->device() != device)
       call.fail<DeviceError>("the value is on ", describe(x->device()), ", not on ", describe(device));
-    return detail::record_copy(broadcast_view(call, cast(call, *x, result), shape));
+    return detail::record_copy(broadcast_view(call, cast(call, *x, result), shape), call.caller);
   }
   const DType result = dtype.value_or(default_dtype(detail::kind_of(value)));
   check_request(call, shape, result, device);

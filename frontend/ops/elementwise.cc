@@ -35,7 +35,7 @@ Tensor math(Op op, Arg x) { return unary(ir::name(op), op, x); }
 
 Tensor rounding(Op op, Arg arg) {
   const Tensor& x = Call{ir::name(op), arg.caller()}.defined(arg.tensor());
-  return detail::is_float(x.dtype()) ? math(op, arg) : detail::record_copy(x);
+  return detail::is_float(x.dtype()) ? math(op, arg) : detail::record_copy(x, arg.caller());
 }
 
 Tensor binary(const Call& call, Op op, const Operand& a, const Operand& b, Common common) {
@@ -159,7 +159,7 @@ Tensor positive(Arg x) { return Term("positive", x).copy().tensor(); }
 
 Tensor abs(Arg x) {
   const Tensor& value = Call{"abs", x.caller()}.defined(x.tensor());
-  return value.dtype() == boolean ? detail::record_copy(value) : unary("abs", Op::abs, x);
+  return value.dtype() == boolean ? detail::record_copy(value, x.caller()) : unary("abs", Op::abs, x);
 }
 
 Tensor square(Arg x) {

@@ -48,7 +48,7 @@ Tensor join(const Call& call, Tensors parts, int axis) {
 Tensor rotate(const Call& call, const Tensor& x, int64_t shift, int axis) {
   const Extent extent = x.shape().extent(axis);
   const Extent moved = detail::modulo(shift, detail::max(extent, 1));
-  if (detail::same(moved, 0)) return detail::record_copy(x);
+  if (detail::same(moved, 0)) return detail::record_copy(x, call.caller);
   const std::array parts = {narrow_view(call, x, axis, extent - moved, moved),
                             narrow_view(call, x, axis, 0, extent - moved)};
   return detail::record_concat(parts, axis, x.shape(), call.caller);
@@ -148,9 +148,9 @@ Tensors split(Arg x, const std::vector<int64_t>& lengths, int axis) {
 Tensor roll(Arg x, int64_t shift) {
   const Call call{"roll", x.caller()};
   const Tensor& source = call.defined(x.tensor());
-  const Tensor rolled =
-      rotate(call, detail::record_reshape(source, {detail::element_count(source.shape())}), shift, 0);
-  return detail::record_reshape(rolled, source.shape());
+  const Tensor rolled = rotate(
+      call, detail::record_reshape(source, {detail::element_count(source.shape())}, call.caller), shift, 0);
+  return detail::record_reshape(rolled, source.shape(), call.caller);
 }
 
 Tensor roll(Arg x, int64_t shift, int axis) {

@@ -19,7 +19,8 @@ Extent covering(Extent a, Extent b) { return same(a, 1) || (!same(b, 1) && b.is_
 // i64[]. A position along an iota is that position, so no primitive is needed for it.
 Tensor value_of(const Call& call, Extent named, Device device) {
   const auto counted_to = [&](Extent position) {
-    return record_view(record_iota(position + 1, device), {}, {.starts = {position}}, call.caller);
+    return record_view(record_iota(position + 1, device, call.caller), {}, {.starts = {position}},
+                       call.caller);
   };
   if (is_nonnegative(named) == Certainty::always) return counted_to(named);
   const Tensor above = counted_to(max(named, 0));

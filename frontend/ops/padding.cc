@@ -59,7 +59,7 @@ Border border_of(PadMode mode) {
 
 Tensor extend(const Call& call, const Tensor& x, const Padded& padded, Border border) {
   if (same(element_count(x.shape()), 0)) return Term(call, x).constant(0, padded.shape).tensor();
-  if (padded.shape == x.shape()) return detail::record_copy(x);
+  if (padded.shape == x.shape()) return detail::record_copy(x, call.caller);
   return detail::record_pad(x, padded.before, padded.shape, border, call.caller);
 }
 
@@ -79,12 +79,13 @@ Tensor repeat_along(const Call& call, Tensor x, Extent count, int axis) {
     // Merge axes to make room for one more.
     const std::span<const Extent> all(own);
     x = detail::record_reshape(
-        x, {element_count(Shape(all.first(axis + 1))), element_count(Shape(all.subspan(axis + 1)))});
+        x, {element_count(Shape(all.first(axis + 1))), element_count(Shape(all.subspan(axis + 1)))},
+        call.caller);
     axis = 0;
   }
   const Tensor repeated = insert_axis(call, x, axis + 1, count);
-  const Tensor merged = detail::record_reshape(repeated, shape);
-  return detail::can_reshape_by_strides(repeated, shape) ? detail::record_copy(merged) : merged;
+  const Tensor merged = detail::record_reshape(repeated, shape, call.caller);
+  return detail::can_reshape_by_strides(repeated, shape) ? detail::record_copy(merged, call.caller) : merged;
 }
 
 enum class Triangle : uint8_t { lower, upper };
@@ -107,9 +108,9 @@ Tensor pad(Arg x, const Padding& padding, Operand value) {
   const Tensor& source = call.defined(x.tensor());
   const Padded padded = resolve_padding(call, source, padding);
   const Tensor fill = fill_for(call, source, value);
-  if (padded.shape == source.shape()) return detail::record_copy(source);
+  if (padded.shape == source.shape()) return detail::record_copy(source, call.caller);
   if (same(element_count(source.shape()), 0))
-    return detail::record_copy(broadcast_view(call, fill, padded.shape));
+    return detail::record_copy(broadcast_view(call, fill, padded.shape), call.caller);
   return detail::record_pad(source, padded.before, padded.shape, fill, call.caller);
 }
 
@@ -128,7 +129,8 @@ Tensor pad(Arg x, const Padding& padding, PadMode mode) {
 Tensor repeat(Arg x, Extent count) {
   const Call call{"repeat", x.caller()};
   const Tensor& source = call.defined(x.tensor());
-  return repeat_along(call, detail::record_reshape(source, {element_count(source.shape())}), count, 0);
+  return repeat_along(call, detail::record_reshape(source, {element_count(source.shape())}, call.caller),
+                      count, 0);
 }
 
 Tensor repeat(Arg x, Extent count, int axis) {

@@ -16,7 +16,7 @@ Shape broadcast_checked_earlier(const Call& call, const Shape& a, const Shape& b
 
 Term Term::iota(const Call& call, Extent count, Device device) {
   call.check_shape({count}, i64);
-  return {call, record_iota(count, device)};
+  return {call, record_iota(count, device, call.caller)};
 }
 
 Term Term::constant(double value, const Shape& shape) const {
@@ -39,7 +39,7 @@ Term Term::count(Extent count, double less) const {
 
 Term Term::cast(DType dtype) const { return {call_, detail::cast(call_, value_, dtype)}; }
 Term Term::bitcast(DType dtype) const { return record(ir::Op::bitcast, dtype, shape(), {&value_}); }
-Term Term::copy() const { return {call_, record_copy(value_)}; }
+Term Term::copy() const { return {call_, record_copy(value_, call_.caller)}; }
 
 Term Term::apply(ir::Op op) const { return record(op, dtype(), shape(), {&value_}); }
 

@@ -31,7 +31,7 @@ Tensor fit_to_region(const Call& call, const Tensor& value, const Shape& region)
   if (!broadcasts_to(call, trimmed, region)) {
     call.fail<ShapeError>("cannot broadcast ", describe(value), " to the selected ", describe(region));
   }
-  const Tensor source = detail::record_reshape(value, trimmed);
+  const Tensor source = detail::record_reshape(value, trimmed, call.caller);
   return trimmed == region ? source : detail::broadcast_view(call, source, region);
 }
 

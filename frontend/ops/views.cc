@@ -76,7 +76,7 @@ Tensor swap_axes(const Call& call, const Tensor& x, int first, int second) {
 Tensor reshape(Arg x, const Shape& shape) {
   const Call call{"reshape", x.caller()};
   const Tensor& source = call.defined(x.tensor());
-  return detail::record_reshape(source, resolve_shape(call, source, shape));
+  return detail::record_reshape(source, resolve_shape(call, source, shape), call.caller);
 }
 
 Tensor view(Arg x, const Shape& shape) {
@@ -87,7 +87,7 @@ Tensor view(Arg x, const Shape& shape) {
     call.fail<ShapeError>("no strides give ", describe(source), " with strides ", describe(source.strides()),
                           " the shape ", describe(resolved), ": use reshape");
   }
-  return detail::record_reshape(source, resolved);
+  return detail::record_reshape(source, resolved, call.caller);
 }
 
 Tensor flatten(Arg x, int first, int last) {
@@ -103,7 +103,7 @@ Tensor flatten(Arg x, int first, int last) {
   const Extent merged =
       std::accumulate(extents.begin() + from, extents.begin() + to, Extent(1), std::multiplies());
   extents.insert(extents.erase(extents.begin() + from, extents.begin() + to), merged);
-  return detail::record_reshape(source, Shape(extents));
+  return detail::record_reshape(source, Shape(extents), call.caller);
 }
 
 Tensor permute(Arg x, const Axes& axes) {
@@ -253,7 +253,7 @@ Tensor diagonal(Arg x, int64_t offset, int row_axis, int column_axis) {
 
 Tensor contiguous(Arg x) {
   const Tensor& source = Call{"contiguous", x.caller()}.defined(x.tensor());
-  return source.is_contiguous() ? source : detail::record_copy(source);
+  return source.is_contiguous() ? source : detail::record_copy(source, x.caller());
 }
 
 }  // namespace plait

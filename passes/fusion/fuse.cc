@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_cat.h>
+
 #include "passes/fusion/group_builder.h"
 #include "passes/fusion/inlining.h"
+#include "passes/pipeline.h"
 
 namespace plait::passes {
 namespace {
@@ -62,10 +65,10 @@ class Fuser {
 
   Refusal reason_to_store(ir::NodeId id) const {
     const ir::Node& node = graph_[id];
-    if (!outputs_of_[id].empty()) return "it is a result";
-    if (node.op == ir::Op::update) return "it is an update";
-    if (overlaps_[id]) return "an update would overwrite what it reads";
-    if (!enabled_ && node.op != ir::Op::view && !node.operands.empty()) return "fusion is off";
+    if (!outputs_of_[id].empty()) return Reason{kIsAResult};
+    if (node.op == ir::Op::update) return Reason{"it is an update"};
+    if (overlaps_[id]) return Reason{"an update would overwrite what it reads"};
+    if (!enabled_ && node.op != ir::Op::view && !node.operands.empty()) return Reason{"fusion is off"};
     return policy_.refusal(id, groups_.uses_of(id));
   }
 
@@ -88,7 +91,7 @@ class Fuser {
     }
     const bool is_update = graph_[id].op == ir::Op::update;
     const bool hosted =
-        enabled_ && !is_update && !overlaps_[id] && store_in_passing(id, in_earliest, buffers);
+        enabled_ && !is_update && !overlaps_[id] && store_in_passing(id, in_earliest, buffers, *reason);
     for (const UseId use : uses) {
       if (!hosted || groups_.use(use).group != earliest) groups_.load(use, buffers[0]);
     }
@@ -99,23 +102,24 @@ class Fuser {
     } else if (graph_[id].op == ir::Op::concat && graph_[id].operands.size() > kMaxInlineParts) {
       store_by_parts(id, buffers);
     } else {
-      const UseId root = groups_.use_at_root(id, group_for(id, earliest, *reason));
-      store(root, buffers);
+      const UseId root = groups_.use_at_root(id, group_for(id, earliest, reason->rule));
+      store(root, buffers, *reason);
       groups_.compute(root);
     }
   }
 
-  void store(UseId use, const Buffers& buffers) {
-    const Exprs strides = row_major_strides(graph_[groups_.use(use).node].shape);
-    for (const int buffer : buffers) groups_.store(use, buffer, 0, strides);
+  void store(UseId use, const Buffers& buffers, const Reason& reason) {
+    const ir::NodeId node = groups_.use(use).node;
+    const Exprs strides = row_major_strides(graph_[node].shape);
+    for (const int buffer : buffers) groups_.store(use, buffer, 0, strides, node, reason);
   }
 
   // Stores the node from a group that computes all of it anyway.
-  bool store_in_passing(ir::NodeId id, const UseIds& uses, const Buffers& buffers) {
+  bool store_in_passing(ir::NodeId id, const UseIds& uses, const Buffers& buffers, const Reason& reason) {
     if (policy_.refusal(id, uses)) return false;
     const auto* const host = std::ranges::find_if(uses, [&](UseId use) { return policy_.can_store_at(use); });
     if (host == uses.end()) return false;
-    store(*host, buffers);
+    store(*host, buffers, reason);
     for (const UseId use : uses) groups_.compute(use);
     return true;
   }
@@ -140,11 +144,11 @@ class Fuser {
     return groups_.add_group(graph_[node].shape, reason);
   }
 
-  // Writes `part` into some of the buffers of another node.
-  void store_part(ir::NodeId part, std::string_view reason, const Buffers& buffers, const Expr& offset,
-                  const Exprs& strides) {
-    const UseId root = groups_.use_at_root(part, add_group(part, reason, true));
-    for (const int buffer : buffers) groups_.store(root, buffer, offset, strides);
+  // Writes `part` into some of the buffers of `whole`.
+  void store_part(ir::NodeId whole, ir::NodeId part, const Reason& reason, const Buffers& buffers,
+                  const Expr& offset, const Exprs& strides) {
+    const UseId root = groups_.use_at_root(part, add_group(part, reason.rule, true));
+    for (const int buffer : buffers) groups_.store(root, buffer, offset, strides, whole, reason);
   }
 
   // The base is stored, and then the value over it. If that first step only copies memory that is not needed
@@ -160,8 +164,13 @@ class Fuser {
       offset = offset.substitute(axis, 0);
     }
     if (policy_.may_overlap(update)) overlaps_[value] = true;
-    store_part(value, "it is the value of an update", buffers, offset, steps);
-    store_part(update.operands[0], "it is the base of an update", buffers, 0, strides);
+    store_part(id, value,
+               {"it is the value of an update", "it is an update, and this writes its new elements"}, buffers,
+               offset, steps);
+    store_part(id, update.operands[0],
+               {"it is the base of an update",
+                "it is an update, and this first writes all of the value that it changes"},
+               buffers, 0, strides);
   }
 
   void store_by_parts(ir::NodeId id, const Buffers& buffers) {
@@ -169,8 +178,11 @@ class Fuser {
     const int axis = concat.as<ir::Concatenation>().axis;
     const Exprs strides = row_major_strides(concat.shape);
     Expr offset;
+    const Reason reason{"it is a part of a concat",
+                        absl::StrCat("it joins ", concat.operands.size(), " parts, and above ",
+                                     kMaxInlineParts, " each is written by a launch of its own")};
     for (const ir::NodeId part : concat.operands) {
-      store_part(part, "it is a part of a concat", buffers, offset, strides);
+      store_part(id, part, reason, buffers, offset, strides);
       offset = offset + graph_[part].shape[axis] * strides[axis];
     }
   }

@@ -192,12 +192,13 @@ void GroupBuilder::load(UseId id, int buffer) {
   weights_[use(id).group] += kMemoryWeight;
 }
 
-void GroupBuilder::store(UseId id, int buffer, const Expr& offset, const Exprs& strides) {
+void GroupBuilder::store(UseId id, int buffer, const Expr& offset, const Exprs& strides, ir::NodeId whole,
+                         const Reason& reason) {
   Group& group = fusion_.groups[use(id).group];
   const Position& at = position(use(id));
   group.loops.hoist(group.loops.fewest_around(at.variables), use(id).around);
-  group.stores.push_back(
-      {id, buffer, offset, flat_index(at.index, strides, group.loops.bounds()), at.variables});
+  group.stores.push_back({id, buffer, offset, flat_index(at.index, strides, group.loops.bounds()),
+                          at.variables, whole, reason.text()});
   weights_[use(id).group] += kMemoryWeight;
 }
 

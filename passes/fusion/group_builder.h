@@ -29,8 +29,9 @@ class GroupBuilder {
 
   void compute(UseId id);
   void load(UseId id, int buffer);
-  // The use's variables run over the node once.
-  void store(UseId id, int buffer, const Expr& offset, const Exprs& strides);
+  // The use's variables run over its node once. The buffer is that of `whole`.
+  void store(UseId id, int buffer, const Expr& offset, const Exprs& strides, ir::NodeId whole,
+             const Reason& reason);
 
   Fusion finish() && { return std::move(fusion_); }
 

@@ -1,6 +1,7 @@
 // What fusion decides: which nodes each kernel computes, at which positions, and what it stores.
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -44,6 +45,16 @@ struct GroupStore {
   Expr offset;  // of the part of the buffer that is written, in elements
   Expr index;   // from there
   VariableSet loops;
+  ir::NodeId node = 0;  // whose buffer it is: the use's own, or an update or a concat that it is a part of
+  std::string reason;
+};
+
+// Why a node is stored.
+struct Reason {
+  std::string_view rule;
+  std::string particulars = {};  // the same with this node's numbers, if the rule has any
+
+  std::string text() const { return particulars.empty() ? std::string(rule) : particulars; }
 };
 
 struct Group {

@@ -1,6 +1,11 @@
 #include "passes/fusion/inlining.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
 
 #include "passes/graph/fold_views.h"
 
@@ -16,6 +21,11 @@ constexpr double kAsCheapAsALoad = 4;
 constexpr double kStoreAndLoad = 16;
 constexpr double kLaunch = 1 << 15;
 constexpr double kMaxRepeatedCode = 96;
+
+bool is_shifted(const Position& a, const Position& b) {
+  return std::ranges::equal(a.index, b.index,
+                            [](const Expr& x, const Expr& y) { return (x - y).is_constant(); });
+}
 
 }  // namespace
 
@@ -49,29 +59,58 @@ Refusal InliningPolicy::illegal(ir::NodeId id, std::span<const UseId> uses) cons
   const ir::Node& node = graph_[id];
   if (uses.size() > 1 && is_reduction_loop(node) &&
       depends_on_order(node.as<ir::Reduction>().combiner, node.dtype)) {
-    return "a reduction has several uses, which must see the same bits";
+    return Reason{
+        "a reduction has several uses, which must see the same bits",
+        absl::StrCat("it is a float reduction with ", uses.size(), " uses, which must see the same bits")};
   }
   const bool only_reads = node.op == ir::Op::view && graph_[node.operands[0]].operands.empty();
   for (const UseId use_id : uses) {
     const Use& use = groups_.use(use_id);
-    if (is_full(use.group) && !only_reads) return "the kernel that uses it is full";
-    if (node.op == ir::Op::reduce &&
-        groups_.loops(use).count() + node.as<ir::Reduction>().axes.size() > kMaxLoops) {
-      return "the kernel that uses it has too many loops";
+    if (is_full(use.group) && !only_reads) {
+      return Reason{"the kernel that uses it is full",
+                    absl::StrCat("the kernel that uses it is full, with ",
+                                 groups_.fusion().groups[use.group].uses.size(),
+                                 " values, and more would be slow to compile")};
+    }
+    if (node.op == ir::Op::reduce) {
+      const int loops = groups_.loops(use).count() + node.as<ir::Reduction>().axes.size();
+      if (loops > kMaxLoops) {
+        return Reason{
+            "the kernel that uses it has too many loops",
+            absl::StrCat("the kernel that uses it would have ", loops, " loops, and may have ", kMaxLoops)};
+      }
     }
     const Position& at = groups_.position(use);
-    const auto is_complex = [](const Expr& index) { return index.complexity() > kMaxIndexComplexity; };
-    if (std::ranges::any_of(at.index, is_complex) || std::ssize(at.conditions) > kMaxIndexComplexity) {
-      return "its index is too complex";
+    int complexity = static_cast<int>(at.conditions.size());
+    for (const Expr& index : at.index) complexity = std::max(complexity, index.complexity());
+    if (complexity > kMaxIndexComplexity) {
+      return Reason{"its index is too complex",
+                    absl::StrCat("the views of it give an index of ", complexity,
+                                 " terms, and a kernel may have ", kMaxIndexComplexity)};
     }
   }
   return std::nullopt;
 }
 
+std::string InliningPolicy::describe_uses(std::span<const UseId> uses, double work) const {
+  const std::string cost =
+      absl::StrFormat("costs %s%.0f ops", work >= kMaxWork ? "at least " : "", std::min(work, kMaxWork));
+  if (uses.size() == 1) return "it " + cost;
+  absl::flat_hash_set<int> kernels;
+  for (const UseId id : uses) kernels.insert(groups_.use(id).group);
+  if (kernels.size() > 1)
+    return absl::StrCat("it is read ", uses.size(), " times by ", kernels.size(), " kernels and ", cost);
+  const Position& first = groups_.position(groups_.use(uses.front()));
+  const bool shifted = std::ranges::all_of(
+      uses, [&](UseId id) { return is_shifted(groups_.position(groups_.use(id)), first); });
+  return absl::StrCat("it is read by ", uses.size(), shifted ? " shifted" : "", " views and ", cost);
+}
+
 Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses) const {
   const ir::Node& node = graph_[id];
   if (node.op == ir::Op::view) return std::nullopt;  // its source answers for the work
-  if (node.op == ir::Op::concat && node.operands.size() > kMaxInlineParts) return "it has too many parts";
+  if (node.op == ir::Op::concat && node.operands.size() > kMaxInlineParts)
+    return Reason{"it has too many parts"};
 
   const NodeCost& cost = costs_[id];
   const bool reduces = is_reduction_loop(node);
@@ -82,8 +121,13 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
     const VariableSet variables = groups_.position(use).variables;
     // A reduction is hoisted as far as it can be, and takes along what follows it.
     const bool hoists = cost.reduced > 0 && keeps_parallelism(use, cost.reduced);
-    if (reduces && !hoists)
-      return "a reduction has too few results to share the kernel that uses it among tasks";
+    if (reduces && !hoists) {
+      return Reason{
+          "a reduction has too few results to share the kernel that uses it among tasks",
+          absl::StrFormat(
+              "it reduces %.0f elements to %.0f, too few to share the kernel that uses it among tasks",
+              cost.reduced, cost.elements)};
+    }
     const VariableSet around =
         hoists ? loops.fewest_around(variables) : loops.likely_around(variables, use.around);
     computed += loops.iterations(around | (variables & loops.unrolled()));
@@ -93,17 +137,20 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
       reduces ? (costs_[node.operands[0]].work + 1) * cost.reduced / cost.elements : cost.work;
   if (work <= kAsCheapAsALoad) return std::nullopt;
   const double code = reduces ? costs_[node.operands[0]].work + kStoreAndLoad : work;
-  if (code * static_cast<double>(uses.size() - 1) > kMaxRepeatedCode) return "it is used in too many places";
+  if (code * static_cast<double>(uses.size() - 1) > kMaxRepeatedCode)
+    return Reason{"it is used in too many places", describe_uses(uses, work)};
   if ((computed - cost.elements) * work > cost.elements * kStoreAndLoad + kLaunch) {
-    return "computing it at each use would cost more than storing it";
+    return Reason{"computing it at each use would cost more than storing it",
+                  absl::StrFormat("%s, and each element would be computed %g times",
+                                  describe_uses(uses, work), std::round(10 * computed / cost.elements) / 10)};
   }
   return std::nullopt;
 }
 
 Refusal InliningPolicy::refusal(ir::NodeId node, std::span<const UseId> uses) const {
   if (graph_[node].operands.empty() || uses.empty()) return std::nullopt;
-  const Refusal reason = illegal(node, uses);
-  return reason ? reason : unprofitable(node, uses);
+  if (Refusal reason = illegal(node, uses)) return reason;
+  return unprofitable(node, uses);
 }
 
 bool InliningPolicy::can_store_at(UseId id) const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "passes/fusion/group_builder.h"
@@ -11,7 +11,7 @@
 
 namespace plait::passes {
 
-using Refusal = std::optional<std::string_view>;
+using Refusal = std::optional<Reason>;
 
 // A concat of more parts is stored part by part: inside a kernel, every element would pay for every part.
 inline constexpr size_t kMaxInlineParts = 8;
@@ -35,6 +35,8 @@ class InliningPolicy {
   Refusal unprofitable(ir::NodeId node, std::span<const UseId> uses) const;
   bool is_reduction_loop(const ir::Node& node) const;
   bool is_full(int group) const;
+  // Such as "it is read by 9 shifted views and costs 31 ops".
+  std::string describe_uses(std::span<const UseId> uses, double work) const;
   // Whether the kernel still has tasks enough if `elements` of work are hoisted to the use's own loops.
   bool keeps_parallelism(const Use& use, double elements) const;
 

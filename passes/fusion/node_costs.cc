@@ -7,8 +7,6 @@
 namespace plait::passes {
 namespace {
 
-constexpr double kMaxWork = 1e6;
-
 double count_elements(const Exprs& shape, ir::SizeOracle& sizes) {
   double count = 1;
   for (const Expr& extent : shape) count *= sizes.approximate(extent);

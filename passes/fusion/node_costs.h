@@ -9,6 +9,9 @@
 
 namespace plait::passes {
 
+// Work is counted up to here.
+inline constexpr double kMaxWork = 1e6;
+
 struct NodeCost {
   double elements = 1;
   // For one element, in additions, back to the inputs, broadcasts and reduction loops. Shared work counts

@@ -1,5 +1,7 @@
 #include "passes/graph/fold_views.h"
 
+#include <algorithm>
+
 #include "ir/bounds.h"
 #include "passes/graph/rewrite.h"
 
@@ -9,6 +11,17 @@ namespace {
 using ir::Expr;
 using ir::IndexMap;
 using ir::Node;
+
+// Whether strides alone could express it.
+bool is_strided(const IndexMap& map) {
+  const auto is_linear = [](const Expr& index) {
+    return std::ranges::all_of(index.terms(), [](const ir::Term& term) {
+      return std::ranges::all_of(
+          term.factors, [](const ir::Atom& atom) { return atom.is_leaf() || atom.variables().empty(); });
+    });
+  };
+  return map.conditions.empty() && std::ranges::all_of(map.source_index, is_linear);
+}
 
 // One view that reads what `outer` reads through `inner`, unless each has a fill of its own.
 std::optional<Node> compose(const Node& outer, const Node& inner, const ir::Bounds& bounds) {
@@ -31,6 +44,8 @@ std::optional<Node> compose(const Node& outer, const Node& inner, const ir::Boun
   if (!map.conditions.empty())
     view.operands.push_back((first.conditions.empty() ? inner : outer).operands[1]);
   view.attributes = std::move(map);
+  // In a slice of a pad, the work is the pad's.
+  view.origin = (is_strided(first) && !is_strided(second) ? inner : outer).origin;
   return view;
 }
 

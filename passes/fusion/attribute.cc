@@ -1,0 +1,113 @@
+#include "passes/fusion/attribute.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_set.h>
+
+namespace plait::passes {
+namespace {
+
+void sort_distinct(std::vector<int32_t>& ids) {
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+}
+
+class Attribution {
+ public:
+  Attribution(const Group& group, const Fusion& fusion, const ir::Graph& graph, const ir::Graph& recorded)
+      : group_(group), fusion_(fusion), graph_(graph), recorded_(recorded) {}
+
+  void whole(ir::Launch& launch) const { finish(launch, group_.uses, add_stores(launch)); }
+
+  void split(std::span<ir::Launch> chunks, ir::Launch& last) const {
+    const std::vector<UseId> ends = add_stores(last);
+    const std::vector<UseId> merged = needed_by(ends, Descent::to_reductions);
+    finish(last, merged, ends);
+    for (ir::Launch& launch : chunks) {
+      std::vector<UseId> roots;
+      for (const UseId id : merged) {
+        if (!is_reduction_loop(fusion_.uses[id])) continue;
+        const ir::NodeId node = fusion_.uses[id].node;
+        roots.push_back(id);
+        launch.stored.push_back(
+            {node, graph_[node].origin.id,
+             "it is a long reduction with few results, so each task reduces a chunk, and a "
+             "later launch merges them"});
+      }
+      const std::vector<UseId> stored = add_stores(launch);
+      roots.insert(roots.end(), stored.begin(), stored.end());
+      finish(launch, needed_by(roots, Descent::to_loads), stored);
+    }
+  }
+
+ private:
+  enum class Descent : uint8_t { to_reductions, to_loads };
+
+  bool is_reduction_loop(const Use& use) const { return !(use.loops - group_.loops.unrolled()).empty(); }
+
+  std::vector<UseId> needed_by(std::vector<UseId> uses, Descent descent) const {
+    absl::flat_hash_set<UseId> seen(uses.begin(), uses.end());
+    for (size_t next = 0; next < uses.size(); ++next) {
+      const Use& use = fusion_.uses[uses[next]];
+      if (descent == Descent::to_reductions && is_reduction_loop(use)) continue;
+      for (const UseId operand : use.operands) {
+        if (seen.insert(operand).second) uses.push_back(operand);
+      }
+    }
+    return uses;
+  }
+
+  // A result goes by the node that was asked for, which may have been folded into its operand.
+  int32_t origin_of(const GroupStore& store) const {
+    const ir::PlanBuffer& buffer = fusion_.buffers[store.buffer];
+    const bool is_result =
+        buffer.role == ir::PlanBuffer::Role::output && store.node == fusion_.uses[store.use].node;
+    return (is_result ? recorded_[recorded_.outputs[buffer.index].node] : graph_[store.node]).origin.id;
+  }
+
+  // Adds those that this launch makes, and returns their uses.
+  std::vector<UseId> add_stores(ir::Launch& launch) const {
+    std::vector<UseId> uses;
+    for (const GroupStore& store : group_.stores) {
+      if (std::ranges::count(launch.buffers, store.buffer, &ir::BufferArgument::buffer) == 0) continue;
+      uses.push_back(store.use);
+      launch.stored.push_back({store.node, origin_of(store), store.reason});
+    }
+    return uses;
+  }
+
+  // A value that is loaded only to be stored again counts as the launch's own.
+  void finish(ir::Launch& launch, std::span<const UseId> uses, std::span<const UseId> stored) const {
+    for (const UseId id : uses) {
+      const Use& use = fusion_.uses[id];
+      if (use.buffer >= 0) continue;
+      const ir::Node& node = graph_[use.node];
+      launch.nodes.push_back(use.node);
+      if (!node.operands.empty() || node.op == ir::Op::iota) launch.origins.push_back(node.origin.id);
+    }
+    for (const UseId id : stored) launch.nodes.push_back(fusion_.uses[id].node);
+    for (const ir::StoredValue& value : launch.stored) {
+      launch.nodes.push_back(value.node);
+      launch.origins.push_back(value.origin);
+    }
+    std::erase(launch.origins, ir::Origin().id);
+    sort_distinct(launch.nodes);
+    sort_distinct(launch.origins);
+  }
+
+  const Group& group_;
+  const Fusion& fusion_;
+  const ir::Graph& graph_;
+  const ir::Graph& recorded_;
+};
+
+}  // namespace
+
+void attribute(std::span<ir::Launch> launches, const Group& group, const Fusion& fusion,
+               const ir::Graph& graph, const ir::Graph& recorded) {
+  const Attribution attribution(group, fusion, graph, recorded);
+  if (launches.size() == 1) return attribution.whole(launches.front());
+  attribution.split(launches.first(launches.size() - 1), launches.back());
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,16 @@
+// Tells a group's launches which nodes they compute and store, and where those came from. This is no part of
+// a nest, so groups from different lines are still scheduled once.
+#pragma once
+
+#include <span>
+
+#include "passes/fusion/groups.h"
+
+namespace plait::passes {
+
+// `graph` is the one that was fused, and `recorded` is the one that it was optimized from. Every launch but
+// the last computes the chunks of a split reduction.
+void attribute(std::span<ir::Launch> launches, const Group& group, const Fusion& fusion,
+               const ir::Graph& graph, const ir::Graph& recorded);
+
+}  // namespace plait::passes

@@ -1,0 +1,178 @@
+#include "runtime/inspect/account.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include "ir/wording.h"
+#include "passes/pipeline.h"
+#include "runtime/inspect/printable.h"
+
+namespace plait::runtime {
+namespace {
+
+std::string_view last_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string bytes_text(double bytes) {
+  if (bytes < 10000) return ir::counted(static_cast<int64_t>(bytes), "byte");
+  static constexpr std::array kUnits = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+  size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < kUnits.size(); ++unit) bytes /= 1000;
+  return absl::StrFormat("%.3g %s", bytes, kUnits[unit]);
+}
+
+// 38-41, 44
+std::string ranges_text(const std::set<int>& lines) {
+  std::vector<std::string> ranges;
+  for (auto next = lines.begin(); next != lines.end();) {
+    const int first = *next;
+    int last = first;
+    while (++next != lines.end() && *next - 1 == last) ++last;
+    ranges.push_back(first == last ? absl::StrCat(first) : absl::StrCat(first, "-", last));
+  }
+  return absl::StrJoin(ranges, ", ");
+}
+
+bool writes_an_input(const ir::Plan& plan, const ir::Launch& launch) {
+  for (size_t memory = 0; memory < launch.buffers.size(); ++memory) {
+    if (plan.kernels[launch.kernel].memories[memory].written &&
+        plan.buffers[launch.buffers[memory].buffer].role == ir::PlanBuffer::Role::input) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Account::Account(const Subject& subject) : subject_(subject), size_names_(subject.program.size_names()) {
+  for (const ir::Launch& launch : subject.plan.launches) {
+    for (auto& [path, lines] : lines_of(launch)) lines_[path].merge(lines);
+  }
+  std::map<std::string_view, int> namesakes;
+  for (const auto& [path, lines] : lines_) ++namesakes[last_part(path)];
+  for (const auto& [path, lines] : lines_)
+    file_names_[path] = printable(namesakes[last_part(path)] == 1 ? last_part(path) : path);
+}
+
+SourceLines Account::lines_of(const ir::Launch& launch) const {
+  SourceLines lines;
+  for (const int32_t origin : launch.origins) {
+    if (const ir::SourceLine* line = subject_.line_of(origin)) lines[line->file].insert(line->line);
+  }
+  return lines;
+}
+
+std::string Account::place(const ir::SourceLine& line) const {
+  return absl::StrCat(file_name(line.file), ":", line.line);
+}
+
+std::string Account::op_name(const ir::Node& node) {
+  if (node.op == ir::Op::reduce) return std::string(name(node.as<ir::Reduction>().combiner));
+  const auto is_border = [](const ir::Expr& condition) { return !condition.variables().empty(); };
+  if (node.op == ir::Op::view && std::ranges::any_of(node.as<ir::IndexMap>().conditions, is_border))
+    return "pad";
+  return std::string(name(node.op));
+}
+
+std::string Account::text_of(const ir::Expr& expr) const { return printable(to_string(expr, size_names_)); }
+
+std::string Account::type_of(const ir::Node& node) const {
+  const auto append = [&](std::string* text, const ir::Expr& extent) { *text += text_of(extent); };
+  return absl::StrCat(std::string(name(node.dtype)), "[", absl::StrJoin(node.shape, ", ", append), "]");
+}
+
+double Account::value_of(const ir::Expr& expr) const {
+  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+  return static_cast<double>(
+      std::max<int64_t>(0, expr.evaluate_within(subject_.sizes, kMost).value_or(kMost)));
+}
+
+std::string Account::summary() const {
+  double read = 0;
+  double written = 0;
+  for (const ir::Launch& launch : subject_.plan.launches) {
+    read += value_of(launch.bytes_read);
+    written += value_of(launch.bytes_written);
+  }
+  std::string text = absl::StrCat(ir::counted(std::ssize(subject_.plan.launches), "launch", "es"), " of ",
+                                  ir::counted(std::ssize(subject_.plan.kernels), "kernel"), " for ",
+                                  subject_.target.processor);
+  for (size_t size = 0; size < size_names_.size(); ++size)
+    absl::StrAppend(&text, size == 0 ? ", at " : ", ", printable(size_names_[size]), " = ",
+                    subject_.sizes[size]);
+  return absl::StrCat(text, ": ", bytes_text(read), " read, ", bytes_text(written), " written");
+}
+
+std::string Account::source_of(const ir::Launch& launch) const {
+  std::vector<std::string> files;
+  for (const auto& [path, lines] : lines_of(launch))
+    files.push_back(absl::StrCat(file_name(path), ":", ranges_text(lines)));
+  return files.empty() ? "not known" : absl::StrJoin(files, "; ");
+}
+
+std::string Account::ops_of(const ir::Launch& launch) const {
+  std::vector<std::pair<std::string, int>> counts;
+  for (const ir::NodeId id : launch.nodes) {
+    const ir::Node& node = subject_.graph[id];
+    if (node.operands.empty() && node.op != ir::Op::iota) continue;
+    std::string op = op_name(node);
+    const auto known = std::ranges::find(counts, op, &std::pair<std::string, int>::first);
+    ++(known == counts.end() ? counts.emplace_back(std::move(op), 0) : *known).second;
+  }
+  const auto append = [](std::string* text, const std::pair<std::string, int>& each) {
+    absl::StrAppend(text, each.second == 1 ? "" : absl::StrCat(each.second, " "), each.first);
+  };
+  return counts.empty() ? "none: it only copies or fills" : absl::StrJoin(counts, ", ", append);
+}
+
+std::string Account::writes_of(const ir::Launch& launch) const {
+  const double written = value_of(launch.bytes_written);
+  double whole = 0;
+  std::vector<std::string> types;
+  for (const ir::StoredValue& value : launch.stored) {
+    const ir::Node& node = subject_.graph[value.node];
+    whole += value_of(product(node.shape)) * byte_size(node.dtype);
+    types.push_back(type_of(node));
+  }
+  // Less than the whole is a region of an update or a concat, and more is the states of a split reduction.
+  return absl::StrCat(bytes_text(written), writes_an_input(subject_.plan, launch) ? ", in place" : "", ": ",
+                      written == whole ? "" : "toward ", absl::StrJoin(types, ", "));
+}
+
+std::string Account::reason_for(const ir::StoredValue& value) const {
+  const ir::SourceLine* line = subject_.line_of(value.origin);
+  const std::string what =
+      line != nullptr ? place(*line)
+                      : absl::StrCat("%", value.node, " (", op_name(subject_.graph[value.node]), ")");
+  const bool is_unasked = value.reason == passes::kIsAResult && value.origin >= 0 &&
+                          value.origin < std::ssize(subject_.motives) &&
+                          !subject_.motives[value.origin].empty();
+  return absl::StrCat(
+      what, " is stored: ", is_unasked ? std::string(subject_.motives[value.origin]) : value.reason);
+}
+
+LaunchAccount Account::of_launch(int index) const {
+  const ir::Launch& launch = subject_.plan.launches[index];
+  const auto tasks = static_cast<int64_t>(std::min<double>(value_of(launch.tasks), ir::kMaxMagnitude));
+  LaunchAccount account{
+      .title = absl::StrCat("launch ", index, ": kernel ", launch.kernel),
+      .source = source_of(launch),
+      .ops = ops_of(launch),
+      .reads = bytes_text(value_of(launch.bytes_read)),
+      .writes = writes_of(launch),
+      .schedule = absl::StrCat(launch.schedule, "; ",
+                               ir::counted(tasks, subject_.target.is_gpu() ? "block" : "task"))};
+  for (const ir::StoredValue& value : launch.stored) {
+    std::string reason = reason_for(value);
+    if (std::ranges::count(account.reasons, reason) == 0) account.reasons.push_back(std::move(reason));
+  }
+  return account;
+}
+
+}  // namespace plait::runtime

@@ -8,6 +8,8 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/substitute.h>
 
+#include "ir/bounds.h"
+
 namespace plait::codegen::exporting {
 namespace {
 
@@ -88,10 +90,25 @@ std::string operand_table(const Unit& unit) {
   return text;
 }
 
+// Each op adds its own, and most of them tell a reader nothing.
+ir::Conditions without_implied(ir::Conditions requirements) {
+  const ir::Bounds bounds;
+  for (size_t index = requirements.size(); index-- > 0;) {
+    const ir::Expr& own = requirements[index];
+    const auto implies = [&](const ir::Expr& other) {
+      return &other != &own && bounds.proves_nonnegative(own - other);
+    };
+    if (bounds.proves_nonnegative(own) || std::ranges::any_of(requirements, implies))
+      requirements.erase(requirements.begin() + static_cast<std::ptrdiff_t>(index));
+  }
+  return requirements;
+}
+
 std::string describe_requirements(const Unit& unit) {
-  if (unit.requirements.empty()) return "";
+  const ir::Conditions requirements = without_implied(unit.requirements);
+  if (requirements.empty()) return "";
   std::string text = "//\n// The sizes must meet these requirements, in which division rounds down:\n";
-  for (const ir::Expr& requirement : unit.requirements)
+  for (const ir::Expr& requirement : requirements)
     StrAppend(&text, "//   ", to_string(requirement, unit.sizes), " >= 0\n");
   return text;
 }

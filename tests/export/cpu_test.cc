@@ -76,6 +76,9 @@ TEST_F(Export, WritesLargeOutputsAtAnyAlignment) {
   const Function function =
       trace([](const Tensors& in) { return Tensors{in[0].astype(f32) * 3}; }, {{u8, {"n"}}});
   function.export_to(root(), "widen", {.shared_library = false});
+  if (is_x86() && codegen::cpu_target().last_level_cache_bytes <= 64 << 20) {
+    EXPECT_THAT(text_of("widen.h"), HasSubstr("bypass the cache"));
+  }
   build_caller(function, "widen", 1);
   for (const bool aligned : {false, true}) {
     const Sizes sizes = {{"n", (1 << 23) + 1}};
@@ -91,6 +94,7 @@ TEST_F(Export, TakesAnyOfItsAliases) {
   function.export_to(root(), "append", {.shared_library = false});
   EXPECT_THAT(text_of("append.h"), HasSubstr("out0    f32[length, 1024], which may alias keys\n"));
   EXPECT_THAT(text_of("append.h"), HasSubstr("out1    f32[length, 1024], which may alias values\n"));
+  EXPECT_THAT(text_of("append.h"), HasSubstr("down:\n//   length - position - 1 >= 0\n//\n"));
   build_caller(function, "append", 2);
   for (const std::map<int, int>& aliases : {std::map<int, int>{{0, 0}}, {{1, 1}}, {{0, 0}, {1, 1}}})
     expect_bits_of(function, {{"length", 6}, {"position", 4}}, {.aliases = aliases});

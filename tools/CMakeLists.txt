@@ -7,3 +7,12 @@ target_link_libraries(plait_accuracy PRIVATE plait::plait plait_no_disk_cache Th
 add_executable(plait_fuzz_graph_file EXCLUDE_FROM_ALL fuzzing/graph_file.cc)
 target_link_libraries(plait_fuzz_graph_file PRIVATE plait_ir)
 target_link_options(plait_fuzz_graph_file PRIVATE -fsanitize=fuzzer)
+
+# The command takes the layers' archives, since it needs what the shared library hides.
+plait_glob(sources plait/*.cc)
+add_executable(plait_command ${sources})
+target_link_libraries(plait_command PRIVATE plait_frontend)
+target_link_options(plait_command PRIVATE LINKER:--build-id) # for the disk cache
+set_source_files_properties(plait/main.cc PROPERTIES COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}")
+set_target_properties(plait_command PROPERTIES OUTPUT_NAME plait INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS plait_command)

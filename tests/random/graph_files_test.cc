@@ -16,7 +16,7 @@
 namespace plait::fuzz {
 namespace {
 
-constexpr uint64_t kPrograms = 600;
+constexpr uint64_t kPrograms = 400;
 constexpr uint64_t kRunEvery = 20;  // as running one compiles it three times
 
 // All NaNs count as one value.

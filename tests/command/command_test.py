@@ -1,0 +1,196 @@
+"""Runs the plait command, which PLAIT_COMMAND names, as a user would."""
+
+import os
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SOFTMAX = str(Path(__file__).parents[1] / "text/files/softmax.plait")
+
+SHIFT = """plait 1
+size n
+size at typical 1
+%x: f32[n] = input
+%scale: f32[] = input
+%part: f32[2] = view %x[i0 + at]
+%y = mul %part, %scale
+%total = reduce sum %x axes [0]
+output %y
+output %total
+"""
+
+WASTEFUL = """plait 1
+%x: f32[2, 3] = input
+%unused: f32[] = input
+%t: f32[3, 2] = view %x[i1, i0]
+%back: f32[2, 3] = view %t[i1, i0]
+%a = neg %back
+%b = neg %back
+%sum = add %a, %b
+%flat: f32[6] = view %sum[i0/3, i0%3]
+output %flat
+"""
+
+# As PLAIT_CHECK writes one: every input has data.
+REPLAY = """plait 1
+size n0 typical 4
+size n1 typical 2
+%0: i32[n0] = input 0 expendable data [1, 2, 3, 4]
+%1: i32[2] = input 1 strides [-n1] align 4 offset 2 data [7, 0, 9]
+%2: i32[] = scalar 0 value 10
+%3: i32[2] = mul %1, %2
+%4: i32[n0] = update %0, %3 at [i0 + 1]
+output %4
+"""
+
+
+def npy(shape: tuple[int, ...], *values: float) -> bytes:
+    header = repr({"descr": "<f4", "fortran_order": False, "shape": shape}).ljust(117) + "\n"
+    return (
+        b"\x93NUMPY\x01\x00"
+        + struct.pack("<H", 118)
+        + header.encode()
+        + struct.pack(f"<{len(values)}f", *values)
+    )
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        (self.folder / "shift.plait").write_text(SHIFT)
+        (self.folder / "x.npy").write_bytes(npy((4,), 1, 2, 3, 4))
+        (self.folder / "ten.npy").write_bytes(npy((), 10))
+
+    def start(self, *words: str, stdin: str = "", **settings: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [os.environ["PLAIT_COMMAND"], *words],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            cwd=self.folder,
+            env={**os.environ, "PLAIT_CACHE": "0", **settings},
+        )
+
+    def plait(self, *words: str, stdin: str = "", **settings: str) -> str:
+        result = self.start(*words, stdin=stdin, **settings)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
+
+    def floats_in(self, name: str, count: int) -> tuple[float, ...]:
+        return struct.unpack(f"<{count}f", (self.folder / name).read_bytes()[-4 * count :])
+
+    def test_every_command_has_help(self) -> None:
+        for command in ("opt", "run", "explain", "view", "export", "cache"):
+            self.assertIn(f"\n  {command} ", self.plait("--help"))
+            self.assertIn(f"usage: plait {command} ", self.plait(command, "--help"))
+        self.assertRegex(self.plait("--version"), r"^plait \d+\.\d+\.\d+ ")
+
+    def test_opt_runs_only_the_chosen_passes(self) -> None:
+        def ops(*passes: str) -> list[str]:
+            text = self.plait("opt", "-", *passes, stdin=WASTEFUL)
+            self.assertEqual(self.plait("opt", "-", stdin=text), text)
+            return sorted(line.split(" = ")[1].split()[0] for line in text.splitlines() if " = " in line)
+
+        self.assertEqual(ops(), ["add", "input", "input", "neg", "neg", "view", "view", "view"])
+        self.assertEqual(
+            ops("--passes=merge_common_nodes"), ["add", "input", "input", "neg", "view", "view", "view"]
+        )
+        self.assertEqual(ops("--passes", "all"), ["add", "input", "input", "neg", "view"])
+
+    def test_opt_prints_a_stage_for_another_target(self) -> None:
+        self.assertIn("launch", self.plait("opt", SOFTMAX, "--stage", "plan", "--size", "rows=64"))
+        self.plait("opt", SOFTMAX, "--stage", "cuda", "--target", "sm_80", "-o", "softmax.cu")
+        self.assertIn("__global__", (self.folder / "softmax.cu").read_text())
+
+    def test_run_prints_or_saves_the_results(self) -> None:
+        self.assertIn("result 0: f32[2]\n[20. 30.]\n", self.plait("run", "shift.plait", "x.npy", "ten.npy"))
+        self.plait(
+            "run", "shift.plait", "scale=ten.npy", "x.npy", "--size", "at=2", "-o", "y.npy", "-o", "total.npy"
+        )
+        self.assertEqual(self.floats_in("y.npy", 2) + self.floats_in("total.npy", 1), (30, 40, 10))
+
+    def test_an_input_overrides_a_typical_size(self) -> None:
+        (self.folder / "row.npy").write_bytes(npy((1, 2), 5, 5))
+        self.plait("run", SOFTMAX, "row.npy", "-o", "y.npy")
+        self.assertEqual(self.floats_in("y.npy", 2), (0.5, 0.5))
+
+    def test_run_replays_in_place_as_the_evaluation_did(self) -> None:
+        for check in "01":
+            result = self.start("run", "-", stdin=REPLAY, PLAIT_CHECK=check, PLAIT_DUMP="plan")
+            self.assertEqual(result.stdout, "result 0: i32[4]\n[ 1 90 70  4]\n", result.stderr)
+            self.assertEqual(result.stderr.count(" launch "), 1, result.stderr)
+
+    def test_explain_cites_the_graph_file(self) -> None:
+        self.assertIn("softmax.plait:", self.plait("explain", SOFTMAX))
+
+    def test_view_writes_a_page(self) -> None:
+        self.assertEqual(self.plait("view", "shift.plait"), "shift.html\n")
+        self.assertIn("shift.plait", (self.folder / "shift.html").read_text())
+
+    def test_export_writes_a_library(self) -> None:
+        self.plait("export", "shift.plait", "--no-shared", "-o", "out")
+        self.assertEqual(
+            sorted(path.name for path in (self.folder / "out").iterdir()), ["libshift.a", "shift.h"]
+        )
+        self.plait("export", "-", "--name", "other", "--target", "aarch64", "--no-shared", stdin=SHIFT)
+        self.assertIn("int other(", (self.folder / "other.h").read_text())
+
+    def test_cache_is_measured_and_cleared(self) -> None:
+        folder = self.folder / "cache"
+
+        def cached(*words: str) -> str:
+            return self.plait(*words, PLAIT_CACHE="1", PLAIT_CACHE_DIR=str(folder))
+
+        self.assertIn(f"folder: {folder}\nkernels: 0\nbytes: 0\n", cached("cache"))
+        cached("run", "shift.plait", "x.npy", "ten.npy")
+        sizes = [path.stat().st_size for path in folder.glob("*.kernel")]
+        self.assertTrue(sizes)
+        self.assertIn(f"kernels: {len(sizes)}\nbytes: {sum(sizes)}\n", cached("cache"))
+        (folder / "notes.txt").touch()
+        self.assertIn("kernels: 0\n", cached("cache", "clear"))
+        self.assertEqual([path.name for path in folder.iterdir()], ["notes.txt"])
+        folder.chmod(0o777)
+        self.assertIn("is not used", self.start("cache", PLAIT_CACHE="1", PLAIT_CACHE_DIR=str(folder)).stderr)
+        self.assertIn("is off", self.plait("cache"))
+
+    def test_says_what_is_wrong(self) -> None:
+        (self.folder / "bad.plait").write_text("plait 1\n%x: f33[] = input\n")
+        run = "run shift.plait x.npy ten.npy"
+        for line, status, message in [
+            ("", 2, "expected a command"),
+            ("compile", 2, "no command 'compile'"),
+            ("opt", 2, "expected a graph file"),
+            ("opt shift.plait more", 2, "one argument too many"),
+            ("opt shift.plait --fast", 2, "no option --fast"),
+            ("opt shift.plait --stage", 2, "needs a value"),
+            ("opt shift.plait --stage ir", 2, "There are graph, optimized"),
+            ("opt shift.plait --passes inline", 2, "There are widen_halves"),
+            ("opt shift.plait --size n=-1", 2, "as in rows=128"),
+            ("cache wipe", 2, "expected 'clear'"),
+            ("opt shift.plait --size m=1", 1, "There are [n, at]"),
+            ("opt shift.plait --stage llvm --target z80", 1, "z80"),
+            ("opt shift.plait -o nowhere/out", 1, "cannot write nowhere/out"),
+            ("opt missing.plait", 1, "cannot open missing.plait"),
+            ("opt .", 1, "cannot read ."),
+            ("opt x.npy", 1, "with which a graph file starts"),
+            ("opt bad.plait", 1, "bad.plait: line 2, column 5: expected a dtype, found 'f33'\n  %x: f33"),
+            ("run shift.plait x.npy", 1, "takes 2 .npy files, not 1\n  x: f32[n]\n  scale: f32[]"),
+            ("run shift.plait x.npy y=x.npy", 1, "no parameter 'y'"),
+            ("run shift.plait x.npy x.npy", 1, "argument 1 (scale) is f32[4]"),
+            ("run shift.plait x.npy shift.plait", 1, "shift.plait: "),
+            (f"{run} --size at=3", 1, "line 6 of the graph: the view reads outside"),
+            (f"{run} -o y.npy", 1, "has 2 results"),
+        ]:
+            with self.subTest(line=line):
+                result = self.start(*line.split())
+                self.assertEqual((result.returncode, result.stdout), (status, ""))
+                self.assertIn(message, result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,98 @@
+#include "tools/plait/files.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <iostream>
+#include <limits>
+#include <memory>
+#include <system_error>
+
+#include <absl/strings/str_join.h>
+
+#include "ir/line_reader.h"
+#include "ir/program_text.h"
+
+namespace plait::command {
+namespace {
+
+struct Closer {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Closer>;
+
+[[noreturn]] void fail_with_errno(const std::string& action) {
+  throw std::system_error(errno, std::generic_category(), action);
+}
+
+// It may be a pipe, and endless: reading stops once the text is too long to parse.
+std::string read_text(const std::string& path) {
+  const File opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"));
+  std::FILE* const file = path == "-" ? stdin : opened.get();
+  if (file == nullptr) fail_with_errno("cannot open " + path);
+  std::string text;
+  std::array<char, 1 << 16> block{};
+  while (std::feof(file) == 0 && text.size() <= std::numeric_limits<int>::max()) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), file));
+    if (std::ferror(file) != 0) fail_with_errno("cannot read " + path);
+  }
+  return text;
+}
+
+void set_typical(ir::Program& program, const Sizes& sizes) {
+  for (const auto& [name, value] : sizes) {
+    const auto size = std::ranges::find(program.sizes, name, &ir::Program::Size::name);
+    if (size == program.sizes.end()) {
+      throw std::runtime_error("there is no named extent '" + name + "'. There are [" +
+                               absl::StrJoin(program.size_names(), ", ") + "]");
+    }
+    size->typical = value;
+  }
+}
+
+}  // namespace
+
+Option size_option(const std::string& help) { return {"--size", "NAME=N", help, true}; }
+
+Sizes given_sizes(const Arguments& arguments) {
+  Sizes sizes;
+  for (const std::string& word : arguments.values("--size")) {
+    const size_t equals = word.find('=');
+    const int64_t value =
+        equals == std::string::npos ? -1 : ir::parse_number<int64_t>(word.substr(equals + 1)).value_or(-1);
+    if (value < 0 || value > ir::kMaxMagnitude)
+      throw UsageError("--size takes a name and a number from 0 to 2^60, as in rows=128, not '" + word + "'");
+    if (!sizes.emplace(word.substr(0, equals), value).second)
+      throw UsageError("the size " + word.substr(0, equals) + " is given twice");
+  }
+  return sizes;
+}
+
+ir::Program read_program(const Arguments& arguments, Attribution attribution) {
+  if (arguments.operands().empty()) throw UsageError("expected a graph file");
+  const Sizes sizes = given_sizes(arguments);
+  const std::string& path = arguments.operands().front();
+  const std::string name = path == "-" ? "standard input" : path;
+  try {
+    ir::Program program =
+        ir::parse_program(read_text(path), attribution == Attribution::to_graph_file ? name : "");
+    set_typical(program, sizes);
+    return program;
+  } catch (const ir::ParseError& error) {
+    throw std::runtime_error(name + ": " + error.what());
+  }
+}
+
+void write_text(const std::string& path, std::string_view text) {
+  if (path == "-") {
+    std::cout << text;
+    return;
+  }
+  const File file(std::fopen(path.c_str(), "wb"));
+  if (file == nullptr || std::fwrite(text.data(), 1, text.size(), file.get()) != text.size() ||
+      std::fflush(file.get()) != 0)
+    fail_with_errno("cannot write " + path);
+}
+
+}  // namespace plait::command

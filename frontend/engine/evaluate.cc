@@ -131,7 +131,13 @@ class Evaluation {
       const Caller where = walk.entries()[place].node->where;
       program.origins.push_back({where.file_name(), static_cast<int>(where.line())});
       result.motives.push_back(describe(work_->retention.motive(place)));
+      if (!walk.entries()[place].is_input) continue;
+      retain(walk.entries()[place].node, Reference::handle);
+      result.inputs.push_back(TensorAccess::wrap(walk.entries()[place].node));
     }
+    for (const ir::NodeId root : walk.roots())
+      result.wanted.push_back(
+          static_cast<int>(std::ranges::find(outputs, root, &ir::Output::node) - outputs.begin()));
     work_->walk.finish();
     const Encoding& encoding = work_->encoding;
     program.graph =

@@ -28,6 +28,8 @@ void read(Node& node, std::byte* destination);
 struct Forecast {
   ir::Program program;                    // its outputs are the nodes, and what would be stored beside them
   std::vector<std::string_view> motives;  // by origin: why, for the latter
+  std::vector<int> wanted;                // which output each of the nodes is
+  Tensors inputs;
 };
 
 // The work of computing the nodes, none of which is empty. It changes nothing.

@@ -129,6 +129,8 @@ class PageTest(unittest.TestCase):
                 a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom));
         })"""
         self.assertFalse(page.evaluate(overlaps))
+        scrolls = "[...document.querySelectorAll('.drawing')].some(e => e.scrollWidth > e.clientWidth)"
+        self.assertFalse(page.evaluate(scrolls))
         page.click("#source .row[data-number='2']")
         self.assert_current_launch(len(page.texts(".launch")) - 1)
         self.assertEqual(self.chosen_nodes(), ["floor"])

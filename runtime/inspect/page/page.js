@@ -44,6 +44,7 @@ const LAYER_STEP = 46;
 const GAP = 10;
 const MARGIN = 10;
 const SWEEPS = 4;
+const LEAST_ROOM = 300;
 
 const shortened = (text) => (text.length > 28 ? [...text].slice(0, 27).join("") + "\u2026" : text);
 
@@ -99,8 +100,12 @@ function assignLayers(cells) {
   return layers;
 }
 
-// Puts each cell as near its wish as it can be without overlaps: runs that collide move as one.
-function spread(layer, wishOf) {
+const mean = (numbers) => numbers.reduce((sum, number) => sum + number, 0) / numbers.length;
+const packedWidth = (layer) => layer.reduce((sum, cell) => sum + cell.width + GAP, 0);
+
+// Puts each cell as near its wish as it can be without overlaps: runs that collide move as one. All stay
+// within [0, room], or a long chain would drift sideways.
+function spread(layer, room, wishOf) {
   for (const cell of layer) cell.wish = wishOf(cell);
   layer.sort((a, b) => a.wish - b.wish);
   const runs = [];
@@ -118,18 +123,20 @@ function spread(layer, wishOf) {
   }
   let next = 0;
   for (const run of runs) {
-    for (const cell of layer.slice(next, (next += run.count))) cell.x += run.shift;
+    const shift = Math.min(Math.max(run.shift, 0), room - offset);
+    for (const cell of layer.slice(next, (next += run.count))) cell.x += shift;
   }
 }
 
 function layOut(boxes) {
   const layers = assignLayers(cellsOf(boxes));
   const toward = (side) => (cell) =>
-    cell[side].length === 0 ? cell.x : cell[side].reduce((sum, other) => sum + other.x, 0) / cell[side].length;
-  for (const layer of layers) spread(layer, () => 0);
+    cell[side].length === 0 ? cell.x : mean(cell[side].map((other) => other.x));
+  const room = layers.reduce((most, layer) => Math.max(most, packedWidth(layer)), LEAST_ROOM);
+  for (const layer of layers) spread(layer, room, () => room / 2);
   for (let sweep = 0; sweep < SWEEPS; ++sweep) {
-    for (const layer of layers) spread(layer, toward("above"));
-    for (const layer of [...layers].reverse()) spread(layer, toward("below"));
+    for (const layer of layers) spread(layer, room, toward("above"));
+    for (const layer of [...layers].reverse()) spread(layer, room, toward("below"));
   }
   const cells = layers.flat();
   const left = cells.reduce((least, cell) => Math.min(least, cell.x - cell.width / 2), Infinity);
@@ -155,7 +162,7 @@ function describe(box) {
 }
 
 function drawCell({ box, lines, width, x, y, isPort }) {
-  const kind = isPort ? "port" : `${box.op === "input" || box.op === "reduce" ? box.op : ""} ${box.stored ? "stored" : ""}`;
+  const kind = isPort ? "port" : box.stored ? "stored" : ["input", "reduce"].includes(box.op) ? box.op : "";
   const element = svg("g", { class: `box ${kind}`, transform: `translate(${x} ${y})` }, [
     svg("title", {}, [describe(box)]),
     svg("rect", { x: -width / 2, width, height: BOX_HEIGHT, rx: 6 }),
@@ -174,25 +181,29 @@ function pathFrom(cell) {
   const [start, end] = [cell.y + BOX_HEIGHT, cell.y + LAYER_STEP];
   const middle = (start + end) / 2;
   const through = cell.box ? "" : `M${cell.x} ${cell.y}V${start}`;
-  return through + cell.below.map(({ x }) => `M${cell.x} ${start}C${cell.x} ${middle} ${x} ${middle} ${x} ${end}`).join("");
+  const curve = ({ x }) => `M${cell.x} ${start}C${cell.x} ${middle} ${x} ${middle} ${x} ${end}`;
+  return through + cell.below.map(curve).join("");
 }
 
 // All the edges that leave one value are one path.
 function drawBoxes(boxes) {
   const { cells, width, height } = layOut(boxes);
-  const edges = [...groupBy(cells.filter((cell) => cell.value), (cell) => cell.value)].map(([box, pieces]) => {
+  const used = cells.filter((cell) => cell.value);
+  const edges = [...groupBy(used, (cell) => cell.value)].map(([box, pieces]) => {
     const path = svg("path", { class: "edge", d: pieces.map(pathFrom).join("") });
     (box.edges ??= []).push(path);
     return path;
   });
-  const drawing = svg("svg", { viewBox: `0 0 ${width} ${height}` }, [...edges, ...cells.filter((cell) => cell.box).map(drawCell)]);
+  const shapes = cells.filter((cell) => cell.box).map(drawCell);
+  const drawing = svg("svg", { viewBox: `0 0 ${width} ${height}` }, [...edges, ...shapes]);
   // It shrinks a little to fit, and beyond that it scrolls.
   drawing.style.width = `clamp(${0.7 * width}px, 100%, ${width}px)`;
   return html("div", { class: "drawing" }, [drawing]);
 }
 
 function drawLaunch(launch, index) {
-  const facts = ["reads", "writes", "schedule"].flatMap((name) => [html("dt", {}, [name]), html("dd", {}, [launch[name]])]);
+  const fact = (name) => [html("dt", {}, [name]), html("dd", {}, [launch[name]])];
+  const facts = ["reads", "writes", "schedule"].flatMap(fact);
   launch.element = html("article", { class: "launch" }, [
     html("h3", {}, [launch.title, html("span", {}, [launch.source])]),
     html("dl", {}, facts),
@@ -205,22 +216,33 @@ function drawLaunch(launch, index) {
 
 // ---- Listings ----
 
-const NUMBER = String.raw`(?<number>\b\d[\w.]*)`;
-const SOURCE_TOKENS = new RegExp(
-  String.raw`(?<comment>//.*)|(?<string>"(?:\\.|[^"\\])*")|${NUMBER}|(?<type>\bTensors?\b)|` +
-    String.raw`(?<keyword>\b(?:auto|bool|const|double|else|float|for|if|int|namespace|return|using|void|while)\b)`,
-  "g",
-);
-const IR_TOKENS = new RegExp(
-  String.raw`(?<type>\b(?:(?:b?f|u)\d+|boolean|bool)(?:x\d+)?\b|\bi\d+x\d+\b|(?<=: |index )i\d+\b)|(?<value>\b[vmins]\d+\b)|` +
-    String.raw`${NUMBER}|(?<keyword>\b(?:kernel|for|unrolled|parallel|grid|block|lane|in|if|load|store)\b)`,
-  "g",
-);
-const CODE_TOKENS = new RegExp(
-  String.raw`(?<comment>^\s*(?:;|//).*)|(?<value>%[\w.]+)|(?<type>\b(?:[ifbsu]\d+|float|double|half|ptr|void)\b)|` +
-    String.raw`${NUMBER}|(?<keyword>(?<== )[a-z]+\b|^\s*[a-z]+\b(?!\S*:))`,
-  "g",
-);
+// One pattern with a group for each kind of token. The first that matches counts.
+function tokensOf(kinds) {
+  const groups = Object.entries(kinds).map(([kind, pattern]) => `(?<${kind}>${pattern.source})`);
+  return new RegExp(groups.join("|"), "g");
+}
+
+const NUMBER = /\b\d[\w.]*/;
+const SOURCE_TOKENS = tokensOf({
+  comment: /\/\/.*/,
+  string: /"(?:\\.|[^"\\])*"/,
+  number: NUMBER,
+  type: /\bTensors?\b/,
+  keyword: /\b(?:auto|bool|const|double|else|float|for|if|int|namespace|return|using|void|while)\b/,
+});
+const IR_TOKENS = tokensOf({
+  type: /\b(?:(?:b?f|u)\d+|bool)(?:x\d+)?\b|\bi\d+x\d+\b|(?<=: |index )i\d+\b/,
+  value: /\b[vmins]\d+\b/,
+  number: NUMBER,
+  keyword: /\b(?:kernel|for|unrolled|parallel|grid|block|lane|in|if|load|store)\b/,
+});
+const CODE_TOKENS = tokensOf({
+  comment: /^\s*(?:;|\/\/).*/,
+  value: /%[\w.]+/,
+  type: /\b(?:[ifbsu]\d+|float|double|half|ptr|void)\b/,
+  number: NUMBER,
+  keyword: /(?<== )[a-z]+\b|^\s*[a-z]+\b(?!\S*:)/,
+});
 
 function drawRow(text, tokens) {
   const row = html("div", { class: "row" });
@@ -269,7 +291,8 @@ let statements = [];
 
 // Only the current launch's code is in the document, which keeps a large plan light.
 function drawKernel(kernel) {
-  statements = kernel.ir.trimEnd().split("\n").map((text) => ({ op: opOfStatement(text), row: drawRow(text, IR_TOKENS) }));
+  const toStatement = (text) => ({ op: opOfStatement(text), row: drawRow(text, IR_TOKENS) });
+  statements = kernel.ir.trimEnd().split("\n").map(toStatement);
   byId("ir").replaceChildren(html("div", { class: "rows" }, statements.map(({ row }) => row)));
   const rows = kernel.code.trimEnd().split("\n").map((text) => drawRow(text, CODE_TOKENS));
   byId("code").replaceChildren(html("div", { class: "rows" }, rows));
@@ -293,7 +316,9 @@ function reveal(element, paneId) {
   const pane = byId(paneId);
   const [inner, outer] = [element.getBoundingClientRect(), pane.getBoundingClientRect()];
   const isTall = inner.height > outer.height;
-  const isShown = isTall ? inner.top < outer.bottom - 80 && inner.bottom > outer.top + 80 : inner.top >= outer.top && inner.bottom <= outer.bottom;
+  const isShown = isTall
+    ? inner.top < outer.bottom - 80 && inner.bottom > outer.top + 80
+    : inner.top >= outer.top && inner.bottom <= outer.bottom;
   if (!isShown) pane.scrollTop += inner.top - outer.top - Math.max(8, (outer.height - inner.height) / 2);
   if (element instanceof SVGElement) element.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
@@ -350,7 +375,8 @@ function chooseLine(line) {
   for (const index of launches) mark(data.launches[index].element, "related");
   mark(sourceRows.get(line), "chosen");
   markBoxes(data.boxes.filter((box) => box.line === line));
-  const others = launches.length > 1 ? `, ${position + 1} of ${launches.length}: click again for the next` : "";
+  const others =
+    launches.length > 1 ? `, ${position + 1} of ${launches.length}: click again for the next` : "";
   byId("status").textContent = `${placeOf(line)} is in launch ${current}${others}`;
 }
 
@@ -359,7 +385,8 @@ function chooseStatement(op) {
   if (boxes.length === 0) return;
   showLaunch(current);
   markBoxes(boxes, op);
-  byId("status").textContent = boxes.length === 1 ? describe(boxes[0]) : `${boxes.length} nodes have the op ${op}`;
+  byId("status").textContent =
+    boxes.length === 1 ? describe(boxes[0]) : `${boxes.length} nodes have the op ${op}`;
 }
 
 function onListingClick({ currentTarget: pane, target }) {
@@ -371,10 +398,10 @@ function onListingClick({ currentTarget: pane, target }) {
 }
 
 function start() {
-  const note = (text) => [html("p", { class: "note" }, [text])];
+  const orNote = (items, text) => (items.length > 0 ? items : [html("p", { class: "note" }, [text])]);
   byId("summary").textContent = data.summary;
-  fill(byId("graph"), {}, data.launches.length > 0 ? data.launches.map(drawLaunch) : note("There is nothing to compute."));
-  fill(byId("source"), {}, data.files.length > 0 ? data.files.map(drawFile) : note("No source lines are known."));
+  fill(byId("graph"), {}, orNote(data.launches.map(drawLaunch), "There is nothing to compute."));
+  fill(byId("source"), {}, orNote(data.files.map(drawFile), "No source lines are known."));
   fill(byId("launches"), {}, data.launches.map((launch) => html("option", {}, [launch.title])));
 
   byId("launches").addEventListener("change", (event) => chooseLaunch(event.target.selectedIndex));

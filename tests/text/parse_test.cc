@@ -132,17 +132,16 @@ TEST(Parse, RefusesACallThatWouldLeaveABuffer) {
 TEST(Parse, ReadsNothingForAnEmptyView) {
   for (const std::string view : {"%fours[4*k + i0%4]", "%band[i0 + k, i0]"}) {
     const Function f = Function::parse(R"(plait 1
-      size n
-      size k
-      %x: f32[4] = input
+      size n typical 0
+      size k typical 35184372088832
+      %x: f32[4] = input data [1, 3, 3, 4]
       %fours: f32[16] = view %x[i0/4]
       %band: f32[3, 2] = view %x[i0 - i1 + 1]
       %far: f32[n] = view )" + view + R"(
       %y = reduce sum %far axes [0]
       output %y)");
-    const Tensor x = tensor({1.f, 3.f, 3.f, 4.f});
-    EXPECT_EQ(f({x}, {{"n", 2}, {"k", 1}})[0].item<float>(), 6);
-    EXPECT_EQ(f({x}, {{"n", 0}, {"k", int64_t{1} << 45}})[0].item<float>(), 0);
+    EXPECT_EQ(f(Tensors(), {{"n", 2}, {"k", 1}})[0].item<float>(), 6);
+    EXPECT_EQ(f(Tensors(), {{"n", 0}, {"k", int64_t{1} << 45}})[0].item<float>(), 0);
   }
 }
 

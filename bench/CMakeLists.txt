@@ -5,7 +5,7 @@ target_link_libraries(plait_workloads PUBLIC plait::plait)
 
 if(PLAIT_BUILD_BENCHMARKS)
   find_package(benchmark CONFIG REQUIRED)
-  add_executable(plait_bench export_bench.cc fusion_bench.cc planning_bench.cc recording_bench.cc
+  add_executable(plait_bench calling_bench.cc export_bench.cc fusion_bench.cc planning_bench.cc recording_bench.cc
                              scaling_bench.cc sizes_bench.cc)
   target_link_libraries(plait_bench PRIVATE plait_workloads plait_no_disk_cache benchmark::benchmark ${CMAKE_DL_LIBS})
 

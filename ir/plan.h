@@ -33,6 +33,8 @@ struct StoredValue {
   int32_t node = 0;     // of the optimized graph
   int32_t origin = -1;  // of that node
   std::string reason;   // with the numbers that decided it
+  int argument =
+      -1;  // whose buffer holds the value from its start; none, if only partial results are written
 };
 
 struct Launch {

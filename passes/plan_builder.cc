@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/lower/kernel_name.h"
 #include "passes/lower/number_sizes.h"
 #include "passes/nest/estimates.h"
 #include "passes/nest/traffic.h"
@@ -41,7 +42,7 @@ ir::Launch PlanBuilder::add_kernel(const Nest& nest, LoweredNest lowered, ir::Si
   launch.bytes_written = bytes_written(nest);
 
   const auto [entry, is_new] = kernel_numbers_.try_emplace(to_string(lowered.kernel), plan_.kernels.size());
-  if (is_new) plan_.kernels.push_back(std::move(lowered.kernel));
+  if (is_new) plan_.kernels.emplace_back(std::move(lowered.kernel)).name = kernel_name(nest, entry->first);
   launch.kernel = entry->second;
   return launch;
 }

@@ -3,9 +3,12 @@
 #include <utility>
 #include <vector>
 
-#include "ir/check.h"
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
 #include "ir/size_oracle.h"
 #include "passes/variants.h"
+#include "runtime/compile_log.h"
 #include "runtime/counters.h"
 
 namespace plait::runtime {
@@ -13,6 +16,22 @@ namespace {
 
 // Past so many ways of calling, a new one is served as if it gave nothing away.
 constexpr int kMaxFamilies = 32;
+
+ir::SourceLine line_of_result(const ir::Program& program) {
+  const auto origin = static_cast<size_t>(program.graph[program.graph.outputs.at(0).node].origin.id);
+  return origin < program.origins.size() ? program.origins[origin] : ir::SourceLine();
+}
+
+std::string cause_of_call(const ir::Program& program, const Donations& donations,
+                          std::span<const int64_t> sizes) {
+  std::string cause = "a Function is first called";
+  for (size_t index = 0; index < sizes.size(); ++index)
+    absl::StrAppend(&cause, index == 0 ? " with sizes such as " : ", ", program.sizes[index].name, " = ",
+                    sizes[index]);
+  if (!donations.inputs.empty())
+    absl::StrAppend(&cause, ", and may overwrite inputs ", absl::StrJoin(donations.inputs, ", "));
+  return cause;
+}
 
 }  // namespace
 
@@ -40,18 +59,22 @@ class Callable::Family {
            donations == donations_;
   }
 
-  const Executable& find(const Settings& settings, std::span<const int64_t> sizes) const {
+  const Executable& find(const ir::Program& program, const Settings& settings,
+                         std::span<const int64_t> sizes) const {
     size_t index = 0;
     while (!ir::hold(variants_.at(index).plan.guards, sizes)) ++index;
     const Executable* known = executables_[index].load(std::memory_order_acquire);
     if (known != nullptr) return *known;
 
+    const auto began = std::chrono::steady_clock::now();
     const passes::Variant& variant = variants_[index];
     auto made = std::make_unique<const Executable>(
         variant.graph,
         donations_.are_aligned ? variant.plan
                                : passes::without_buffer_alignment(variant.plan, backend_.target()),
         backend_, settings);
+    if (settings.log_compiles)
+      log_compile(line_of_result(program), *made, began, cause_of_call(program, donations_, sizes));
     return executables_[index].compare_exchange_strong(known, made.get()) ? *made.release() : *known;
   }
 
@@ -91,7 +114,7 @@ const Callable::Family& Callable::family_for(const Backend& backend, const Setti
 
 const Executable& Callable::find(const Backend& backend, const Settings& settings, const Donations& donations,
                                  std::span<const int64_t> sizes) const {
-  return family_for(backend, settings, donations).find(settings, sizes);
+  return family_for(backend, settings, donations).find(program_, settings, sizes);
 }
 
 }  // namespace plait::runtime

@@ -12,7 +12,7 @@
 #include "runtime/counters.h"
 #include "runtime/describe.h"
 #include "runtime/errors.h"
-#include "runtime/kernel_cache.h"
+#include "runtime/profile.h"
 #include "runtime/snapshot.h"
 
 namespace plait::runtime {
@@ -105,6 +105,77 @@ size_t argument_count(const ir::Launch& launch) {
 
 }  // namespace
 
+// All that one run needs, taken before it writes anything.
+class Executable::Run {
+ public:
+  Run(const Executable& executable, const GraphArguments& arguments, std::span<std::byte* const> outputs)
+      : executable_(executable),
+        arguments_(arguments),
+        memory_(executable.plan_, *executable.backend_, arguments, outputs) {
+    const int max_threads = thread_count();
+    size_t scratch_bytes = 0;
+    size_t max_arguments = 0;
+    for (const ir::Launch& launch : launches()) {
+      sizes_.push_back(size_of(launch, arguments.sizes, max_threads));
+      scratch_bytes = std::max(scratch_bytes, code_of(launch).scratch_bytes(sizes_.back()));
+      max_arguments = std::max(max_arguments, argument_count(launch));
+    }
+    if (scratch_bytes > 0) scratch_ = memory_.add_temporary(scratch_bytes);
+    words_.resize(max_arguments);
+  }
+
+  void launch_all(SourceLines lines) {
+    if (Profile::is_any_recording()) [[unlikely]] {
+      launch_all_timed(lines);
+    } else {
+      for (size_t index = 0; index < launches().size(); ++index) launch(index);
+    }
+    counters.kernels_launched.add(std::ssize(launches()));
+  }
+
+  void launch(size_t index) {
+    const ir::Launch& launch = launches()[index];
+    pack_arguments(launch, memory_, arguments_, words_);
+    code_of(launch).launch({words_.data(), argument_count(launch)}, sizes_[index], scratch_);
+  }
+
+ private:
+  const std::vector<ir::Launch>& launches() const { return executable_.plan_.launches; }
+  const CompiledKernel& code_of(const ir::Launch& launch) const {
+    return *executable_.kernels_.code[launch.kernel];
+  }
+
+  void launch_all_timed(SourceLines lines) {
+    const Backend& backend = *executable_.backend_;
+    std::vector<LaunchSite> sites;
+    for (const ir::Launch& launch : launches())
+      sites.push_back({executable_.kernel_names_[launch.kernel], backend.target().is_gpu(),
+                       short_names(lines, launch.origins)});
+    backend.synchronize();
+    for (size_t index = 0; index < sites.size(); ++index) {
+      const ProfileClock::time_point start = ProfileClock::now();
+      launch(index);
+      backend.synchronize();
+      const ProfileClock::time_point end = ProfileClock::now();
+      const ir::Launch& launched = launches()[index];
+      Profile::report(
+          sites[index], start, end,
+          launched.bytes_read.evaluate(arguments_.sizes) + launched.bytes_written.evaluate(arguments_.sizes));
+    }
+  }
+
+  const Executable& executable_;
+  const GraphArguments& arguments_;
+  Memory memory_;
+  absl::InlinedVector<LaunchSize, 16> sizes_;
+  std::byte* scratch_ = nullptr;
+  ArgumentWords words_;
+};
+
+bool wants_source_lines(const Settings& settings) {
+  return settings.check || settings.log_compiles || Profile::is_any_recording();
+}
+
 Executable::Executable(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Backend& backend,
                        const Settings& settings)
     : Executable(graph, plan_for(graph, sizes, backend, settings), backend, settings) {}
@@ -121,45 +192,27 @@ Executable::Executable(const ir::Graph& graph, ir::Plan plan, const Backend& bac
   for (const ir::PlanBuffer& buffer : plan_.buffers) {
     if (buffer.left_in && !is_interpreted_) left_in_[buffer.index] = buffer.left_in;
   }
+  for (ir::Kernel& kernel : plan_.kernels) kernel_names_.push_back(std::move(kernel.name));
   plan_.kernels.clear();  // far larger than their machine code, and of no more use
   if (settings.check || is_interpreted_) reference_ = graph;
 }
 
 bool Executable::serves(std::span<const int64_t> sizes) const { return ir::hold(plan_.guards, sizes); }
 
-void Executable::run(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
+void Executable::run(const GraphArguments& arguments, std::span<std::byte* const> outputs,
+                     SourceLines lines) const {
   if (reference_ && !has_empty_node(*reference_, arguments.sizes))
-    return is_interpreted_ ? interpret(*reference_, arguments, outputs) : run_checked(arguments, outputs);
+    return is_interpreted_ ? interpret(*reference_, arguments, outputs)
+                           : run_checked(arguments, outputs, lines);
   if (is_interpreted_) throw CompilerGone();
-  launch_all(arguments, outputs);
+  Run(*this, arguments, outputs).launch_all(lines);
 }
 
-void Executable::launch_all(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
-  Memory memory(plan_, *backend_, arguments, outputs);
-  const int max_threads = thread_count();
-  absl::InlinedVector<LaunchSize, 16> launch_sizes;
-  size_t scratch_bytes = 0;
-  size_t max_arguments = 0;
-  for (const ir::Launch& launch : plan_.launches) {
-    launch_sizes.push_back(size_of(launch, arguments.sizes, max_threads));
-    scratch_bytes = std::max(scratch_bytes, kernels_[launch.kernel]->scratch_bytes(launch_sizes.back()));
-    max_arguments = std::max(max_arguments, argument_count(launch));
-  }
-  std::byte* scratch = scratch_bytes == 0 ? nullptr : memory.add_temporary(scratch_bytes);
-  ArgumentWords words(max_arguments);
-
-  for (size_t index = 0; index < plan_.launches.size(); ++index) {
-    const ir::Launch& launch = plan_.launches[index];
-    pack_arguments(launch, memory, arguments, words);
-    kernels_[launch.kernel]->launch({words.data(), argument_count(launch)}, launch_sizes[index], scratch);
-  }
-  counters.kernels_launched.add(std::ssize(plan_.launches));
-}
-
-void Executable::run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs) const {
+void Executable::run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs,
+                             SourceLines lines) const {
   const Snapshot snapshot(*backend_, *reference_, arguments);
   try {
-    launch_all(arguments, outputs);
+    Run(*this, arguments, outputs).launch_all(lines);
     if (const auto mismatch = snapshot.find_mismatch(outputs)) {
       throw Mismatch("PLAIT_CHECK: compiled code disagrees with the interpreter: " + *mismatch + "\n" +
                      to_string(*reference_));

@@ -13,9 +13,14 @@
 #include "ir/plan.h"
 #include "runtime/backend.h"
 #include "runtime/interpreter.h"
+#include "runtime/kernel_cache.h"
 #include "runtime/settings.h"
+#include "runtime/source_lines.h"
 
 namespace plait::runtime {
+
+// Whether a run is to be given its source lines.
+bool wants_source_lines(const Settings& settings);
 
 // Immutable, so any number of threads may run it at once.
 class Executable {
@@ -26,22 +31,26 @@ class Executable {
   Executable(const ir::Graph& graph, ir::Plan plan, const Backend& backend, const Settings& settings);
 
   bool serves(std::span<const int64_t> sizes) const;
-  size_t kernel_count() const { return kernels_.size(); }
+  size_t kernel_count() const { return kernels_.code.size(); }
+  size_t compiled_count() const { return kernels_.compiled_count; }
 
   // The expendable input whose memory is to be passed for this output, if there is one.
   std::optional<int> input_that_holds(size_t output) const { return left_in_[output]; }
 
   // Allocates all that it needs before it writes anything. Throws OutOfMemory, and Mismatch if the settings
   // asked for a check. Either leaves the inputs as they were.
-  void run(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
+  void run(const GraphArguments& arguments, std::span<std::byte* const> outputs,
+           SourceLines lines = {}) const;
 
  private:
-  void launch_all(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
-  void run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
+  class Run;
+  void run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs,
+                   SourceLines lines) const;
 
   const Backend* backend_;
   ir::Plan plan_;
-  std::vector<std::shared_ptr<const CompiledKernel>> kernels_;
+  LoadedKernels kernels_;
+  std::vector<std::string> kernel_names_;
   std::vector<std::optional<int>> left_in_;  // for each output
   std::optional<ir::Graph> reference_;       // as recorded, if it is interpreted or results are checked
   bool is_interpreted_ = false;

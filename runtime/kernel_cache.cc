@@ -1,5 +1,6 @@
 #include "runtime/kernel_cache.h"
 
+#include <algorithm>
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -60,8 +61,10 @@ std::unique_ptr<const CompiledKernel> load_from_disk(const ir::Kernel& kernel, c
 }
 
 std::unique_ptr<const CompiledKernel> load_or_compile(const ir::Kernel& kernel, const Backend& backend,
-                                                      const DiskCache& disk, const Digest& name) {
+                                                      const DiskCache& disk, const Digest& name,
+                                                      bool& compiled) {
   if (auto code = load_from_disk(kernel, backend, disk, name)) return code;
+  compiled = true;
   const std::string bytes = backend.compile(kernel);
   auto code = backend.load(kernel, bytes);
   counters.kernels_compiled.add();
@@ -69,9 +72,9 @@ std::unique_ptr<const CompiledKernel> load_or_compile(const ir::Kernel& kernel, 
   return code;
 }
 
-KernelRef add_kernel(const ir::Kernel& kernel, const Key& key, const DiskCache& disk) {
-  const auto made =
-      std::make_shared<const CachedKernel>(key, load_or_compile(kernel, *key.first, disk, key.second));
+KernelRef add_kernel(const ir::Kernel& kernel, const Key& key, const DiskCache& disk, bool& compiled) {
+  const auto made = std::make_shared<const CachedKernel>(
+      key, load_or_compile(kernel, *key.first, disk, key.second, compiled));
   // Of two threads that made the same kernel, the first to come here wins.
   return immortal<KernelCache>().update(key,
                                         [&](const KernelRef& earlier) { return earlier ? earlier : made; });
@@ -81,17 +84,17 @@ struct Job {
   size_t position;
   Key key;
   std::exception_ptr failure;
+  bool compiled = false;
 };
 
 }  // namespace
 
-std::vector<std::shared_ptr<const CompiledKernel>> compile_kernels(std::span<const ir::Kernel> kernels,
-                                                                   const Backend& backend) {
+LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend& backend) {
   const std::string& build = immortal<OwnBuild>().id;
   std::vector<KernelRef> found;
   std::vector<Job> missing;
   for (const ir::Kernel& kernel : kernels) {
-    const Key key(&backend, codegen::digest({build, backend.identity(), to_string(kernel)}));
+    const Key key(&backend, codegen::digest({build, backend.identity(), kernel.name, to_string(kernel)}));
     found.push_back(immortal<KernelCache>().find(key));
     if (found.back() == nullptr) missing.push_back({found.size() - 1, key, nullptr});
   }
@@ -101,7 +104,7 @@ std::vector<std::shared_ptr<const CompiledKernel>> compile_kernels(std::span<con
   parallel_for(std::ssize(missing), thread_count(), [&](int64_t first, int64_t end, int /*seat*/) {
     for (Job& job : std::span(missing).subspan(first, end - first)) {
       try {
-        found[job.position] = add_kernel(kernels[job.position], job.key, disk);
+        found[job.position] = add_kernel(kernels[job.position], job.key, disk, job.compiled);
       } catch (...) {
         job.failure = std::current_exception();
       }
@@ -114,7 +117,7 @@ std::vector<std::shared_ptr<const CompiledKernel>> compile_kernels(std::span<con
   std::vector<std::shared_ptr<const CompiledKernel>> code;
   code.reserve(found.size());
   for (const KernelRef& kernel : found) code.emplace_back(kernel, kernel->code());
-  return code;
+  return {std::move(code), static_cast<size_t>(std::ranges::count(missing, true, &Job::compiled))};
 }
 
 size_t set_kernel_cache_limit(size_t kernels) { return immortal<KernelCache>().set_limit(kernels); }

@@ -112,6 +112,8 @@ Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable) {
   };
   return {.fuse = parse_switch(read("PLAIT_FUSE"), true),
           .check = parse_switch(read("PLAIT_CHECK"), false),
+          .log_compiles = parse_switch(read("PLAIT_LOG_COMPILES"), false),
+          .perf_map = parse_switch(read("PLAIT_PERF_MAP"), false),
           .cpu = parse_cpu(read("PLAIT_CPU")),
           .threads = parse_threads(read("PLAIT_THREADS")),
           .dump = parse_stages(read("PLAIT_DUMP")),
@@ -138,6 +140,7 @@ ScopedSettings::ScopedSettings(const Overrides& overrides)
       fixes_threads_(overrides.threads.has_value() || (outer_ != nullptr && outer_->fixes_threads_)) {
   settings_.fuse = overrides.fuse.value_or(settings_.fuse);
   settings_.check = overrides.check.value_or(settings_.check);
+  settings_.log_compiles = overrides.log_compiles.value_or(settings_.log_compiles);
   settings_.threads = overrides.threads.value_or(settings_.threads);
   if (overrides.cpu) settings_.cpu = parse_cpu({"PLAIT_CPU", *overrides.cpu});
   innermost_scope = this;

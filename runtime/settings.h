@@ -19,6 +19,8 @@ inline constexpr int kMaxThreads = 1024;
 struct Settings {
   bool fuse = true;              // PLAIT_FUSE
   bool check = false;            // PLAIT_CHECK
+  bool log_compiles = false;     // PLAIT_LOG_COMPILES
+  bool perf_map = false;         // PLAIT_PERF_MAP
   const Backend* cpu = nullptr;  // PLAIT_CPU
   int threads = 1;               // PLAIT_THREADS, or else the CPUs that the process may run on
   std::vector<Stage> dump;       // PLAIT_DUMP
@@ -41,6 +43,7 @@ struct Overrides {
   std::optional<bool> check;
   std::optional<std::string> cpu;  // LLVM's name for it; empty for this machine's
   std::optional<int> threads;
+  std::optional<bool> log_compiles;
 };
 
 // Holds on the calling thread, until the end of the scope: ScopedSettings unfused({.fuse = false}).

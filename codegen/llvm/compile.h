@@ -16,12 +16,11 @@ namespace plait::codegen {
 // `scratch` holds the local memories: scratch_bytes() bytes, 64-byte aligned, and private to the call.
 using KernelFunction = void(const uint64_t* arguments, int64_t first_task, int64_t end_task,
                             std::byte* scratch, int32_t* status);
-inline constexpr std::string_view kKernelSymbol = "plait_kernel";
 
 size_t scratch_bytes(const ir::Kernel& kernel);
 
-// A relocatable object file that defines kKernelSymbol, holds no address of this process, and calls only libm
-// and libc. Safe on any number of threads at once.
+// A relocatable object file that defines the kernel's name, holds no address of this process, and calls only
+// libm and libc. Safe on any number of threads at once.
 std::string compile_to_object(const ir::Kernel& kernel, const ir::Target& target);
 
 std::string to_llvm_text(const ir::Kernel& kernel, const ir::Target& target);

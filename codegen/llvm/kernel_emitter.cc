@@ -20,12 +20,12 @@ namespace {
 enum Parameter : uint8_t { kArguments, kFirstTask, kEndTask, kScratch };
 constexpr std::array kParameterNames = {"arguments", "first_task", "end_task", "scratch", "status"};
 
-llvm::Function* declare_function(llvm::Module& module, const ir::Target& target) {
+llvm::Function* declare_function(llvm::Module& module, const std::string& name, const ir::Target& target) {
   llvm::IRBuilder<> types(module.getContext());
   auto* type = llvm::FunctionType::get(
       types.getVoidTy(),
       {types.getPtrTy(), types.getInt64Ty(), types.getInt64Ty(), types.getPtrTy(), types.getPtrTy()}, false);
-  auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, kKernelSymbol, module);
+  auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
   for (llvm::Argument& parameter : function->args()) parameter.setName(kParameterNames[parameter.getArgNo()]);
   function->addParamAttr(kScratch, llvm::Attribute::NoAlias);
   function->setDoesNotThrow();
@@ -215,7 +215,7 @@ class KernelEmitter {
 }  // namespace
 
 void emit_kernel(const ir::Kernel& kernel, const ir::Target& target, llvm::Module& module) {
-  KernelEmitter(kernel, target, *declare_function(module, target)).run();
+  KernelEmitter(kernel, target, *declare_function(module, kernel.name, target)).run();
 }
 
 }  // namespace plait::codegen

@@ -10,7 +10,7 @@ class Module;
 
 namespace plait::codegen {
 
-// Defines kKernelSymbol, a KernelFunction, in a module that already has its data layout.
+// Defines a KernelFunction with the kernel's name, in a module that already has its data layout.
 void emit_kernel(const ir::Kernel& kernel, const ir::Target& target, llvm::Module& module);
 
 }  // namespace plait::codegen

@@ -1,6 +1,7 @@
 #include "frontend/engine/evaluate.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -14,6 +15,7 @@
 #include "frontend/engine/retention.h"
 #include "frontend/engine/strides.h"
 #include "frontend/engine/walk.h"
+#include "runtime/compile_log.h"
 #include "runtime/per_thread.h"
 #include "runtime/plan_cache.h"
 
@@ -189,6 +191,8 @@ class Evaluation {
     Walk& walk = work_->walk;
     const Retention& retention = work_->retention;
     encode(walk, retention, work_->expendables, work_->outputs, backend_.target(), work_->encoding);
+    if (runtime::wants_source_lines(settings_)) [[unlikely]]
+      lines_ = source_lines(walk);
     const std::span<const Walk::Entry> entries = walk.entries();
     for (uint32_t place = 0; place < entries.size(); ++place) {
       Node& node = *entries[place].node;
@@ -203,12 +207,31 @@ class Evaluation {
     }
   }
 
+  const runtime::Executable& find_executable() {
+    const Encoding& encoding = work_->encoding;
+    std::optional<std::chrono::steady_clock::time_point> built_since;
+    const auto build = [&](std::span<const ir::Expr> slots) {
+      built_since = std::chrono::steady_clock::now();
+      return decode(encoding.structure, slots);
+    };
+    const runtime::Executable& executable = runtime::find_executable(
+        {encoding.structure, encoding.slots}, backend_, settings_, build, work_->sizes);
+    if (built_since && settings_.log_compiles) {
+      const std::vector<ir::Expr> constants(encoding.slots.begin(), encoding.slots.end());
+      // The last of the known lines is the nearest to the result.
+      const auto known = std::find_if(lines_.rbegin(), lines_.rend(),
+                                      [](const ir::SourceLine& each) { return each.line != 0; });
+      const ir::SourceLine line = known == lines_.rend() ? ir::SourceLine() : *known;
+      log_compile(line, executable, *built_since,
+                  runtime::cause_of_plan(line, decode(encoding.structure, constants), lines_));
+    }
+    return executable;
+  }
+
   // `last_output` is for one more output than there are results.
   void run(std::byte* last_output = nullptr) {
     const Encoding& encoding = work_->encoding;
-    const auto build = [&](std::span<const ir::Expr> slots) { return decode(encoding.structure, slots); };
-    const runtime::Executable& executable = runtime::find_executable(
-        {encoding.structure, encoding.slots}, backend_, settings_, build, work_->sizes);
+    const runtime::Executable& executable = find_executable();
 
     for (Result& result : work_->results) {
       const std::optional<int> input = executable.input_that_holds(work_->output_addresses.size());
@@ -217,7 +240,7 @@ class Evaluation {
       work_->output_addresses.push_back(result.buffer->mutable_data());
     }
     if (last_output != nullptr) work_->output_addresses.push_back(last_output);
-    executable.run({encoding.inputs, encoding.scalars, work_->sizes}, work_->output_addresses);
+    executable.run({encoding.inputs, encoding.scalars, work_->sizes}, work_->output_addresses, lines_);
 
     for (Result& result : work_->results) work_->walk.publish(result.place, std::move(result.buffer));
     is_published_ = true;
@@ -233,6 +256,7 @@ class Evaluation {
   const runtime::Backend& backend_;
   std::unique_ptr<Workspace>& idle_;
   std::unique_ptr<Workspace> work_;
+  std::vector<ir::SourceLine> lines_;  // of each place in the walk, if they are wanted
   bool is_published_ = false;
 };
 

@@ -137,4 +137,12 @@ void Walk::finish() noexcept {
   if (!later_inputs_.empty()) later_inputs_.clear();
 }
 
+std::vector<ir::SourceLine> source_lines(const Walk& walk) {
+  std::vector<ir::SourceLine> lines;
+  lines.reserve(walk.entries().size());
+  for (const Walk::Entry& entry : walk.entries())
+    lines.push_back({entry.node->where.file_name(), static_cast<int>(entry.node->where.line())});
+  return lines;
+}
+
 }  // namespace plait::detail

@@ -12,6 +12,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "frontend/engine/node.h"
+#include "ir/program.h"
 
 namespace plait::detail {
 
@@ -72,5 +73,8 @@ class Walk {
   std::vector<uint32_t> first_inputs_;
   absl::flat_hash_map<const Node*, uint32_t> later_inputs_;
 };
+
+// Of each place.
+std::vector<ir::SourceLine> source_lines(const Walk& walk);
 
 }  // namespace plait::detail

@@ -121,7 +121,7 @@ Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments,
     outputs.push_back(buffer->mutable_data());
     results.push_back(make_stored(std::move(buffer), from_ir(node.dtype), Shape(extents), device()));
   }
-  executable.run({inputs, scalars_, sizes}, outputs);
+  executable.run({inputs, scalars_, sizes}, outputs, program().origins);
   return results;
 }
 

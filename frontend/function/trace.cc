@@ -137,6 +137,7 @@ class ProgramBuilder {
     const absl::Cleanup finish = [&] { walk.finish(); };
     walk.start(roots);
     for (const Walk::Entry& entry : walk.entries()) take_node(entry);
+    program.origins = source_lines(walk);
 
     std::vector<ir::Output> outputs;
     for (const uint32_t place : walk.roots().subspan(specs_.size()))
@@ -158,7 +159,6 @@ class ProgramBuilder {
     Node* node = entry.node;
     if (node->is_traced && node->birth != detail::Trace::current()->number())
       call_.fail<Error>("a result depends on a tensor of another trace, or of another thread");
-    program.origins.push_back({node->where.file_name(), static_cast<int>(node->where.line())});
     if (entry.is_input) {
       retain(node, detail::Reference::handle);
       program.inputs.push_back({"", data_of(constants.emplace_back(TensorAccess::wrap(node)))});

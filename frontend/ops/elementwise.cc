@@ -105,7 +105,7 @@ Tensor hypot(Operand a, Operand b) { return binary("hypot", Op::hypot, a, b); }
 Tensor atan2(Operand y, Operand x) { return binary("atan2", Op::atan2, y, x); }
 Tensor copysign(Operand magnitude, Operand sign) { return binary("copysign", Op::copysign, magnitude, sign); }
 
-Tensor operator==(Operand a, Operand b) { return binary("operator==", Op::equal, a, b); }
+Tensor detail::equal_elements(Operand a, Operand b) { return binary("operator==", Op::equal, a, b); }
 Tensor not_equal(Operand a, Operand b) { return binary("not_equal", Op::not_equal, a, b); }
 Tensor less(Operand a, Operand b) { return binary("less", Op::less, a, b); }
 Tensor less_equal(Operand a, Operand b) { return binary("less_equal", Op::less_equal, a, b); }

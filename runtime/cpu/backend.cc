@@ -29,7 +29,7 @@ int threads_for(const LaunchSize& size) {
 class CpuKernel final : public CompiledKernel {
  public:
   CpuKernel(const ir::Kernel& kernel, std::string_view object)
-      : code_(object),
+      : code_(object, kernel.name),
         function_(code_.function()),
         scratch_per_thread_(
             codegen::scratch_bytes(kernel) == 0 ? 0 : block_size(codegen::scratch_bytes(kernel))) {}

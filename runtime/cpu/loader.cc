@@ -11,12 +11,15 @@
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/Object/ELFObjectFile.h>
 #if __has_include(<llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>)
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #endif
 
 #include "runtime/cpu/compiler_use.h"
+#include "runtime/cpu/perf_map.h"
 #include "runtime/fork.h"
+#include "runtime/settings.h"
 
 namespace plait::runtime {
 namespace {
@@ -35,7 +38,15 @@ T value_of(llvm::Expected<T> result) {
   return std::move(*result);
 }
 
-// Every object defines the same symbol, so each gets a library of its own. All linking happens on the calling
+size_t code_bytes(std::string_view object, const std::string& name) {
+  const auto file = value_of(llvm::object::ObjectFile::createELFObjectFile({object, name}));
+  for (const llvm::object::ELFSymbolRef symbol : file->symbols()) {
+    if (value_of(symbol.getName()) == name) return symbol.getSize();
+  }
+  return 0;
+}
+
+// Objects may define the same symbol, so each gets a library of its own. All linking happens on the calling
 // thread, under the mutex.
 class Linker {
  public:
@@ -44,12 +55,12 @@ class Linker {
     return linker;
   }
 
-  std::pair<orc::JITDylib*, codegen::KernelFunction*> load(std::string_view object) {
+  std::pair<orc::JITDylib*, codegen::KernelFunction*> load(std::string_view object, const std::string& name) {
     const std::scoped_lock lock(mutex_);
     last_report_.clear();
     orc::JITDylib& library = session_.createBareJITDylib(std::to_string(loaded_++));
     library.addToLinkOrder(system_);
-    llvm::Expected<orc::ExecutorSymbolDef> entry = link(library, object);
+    llvm::Expected<orc::ExecutorSymbolDef> entry = link(library, object, name);
     if (entry) return {&library, entry->getAddress().toPtr<codegen::KernelFunction*>()};
     const std::string reason = llvm::toString(entry.takeError());
     remove(library);
@@ -73,9 +84,10 @@ class Linker {
     system_.addGenerator(value_of(orc::DynamicLibrarySearchGenerator::Load(LIBM_SO, /*GlobalPrefix=*/'\0')));
   }
 
-  llvm::Expected<orc::ExecutorSymbolDef> link(orc::JITDylib& library, std::string_view object) {
+  llvm::Expected<orc::ExecutorSymbolDef> link(orc::JITDylib& library, std::string_view object,
+                                              const std::string& name) {
     if (llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) return error;
-    return session_.lookup({&library}, codegen::kKernelSymbol);
+    return session_.lookup({&library}, name);
   }
 
   // A failure only leaves the code mapped.
@@ -94,9 +106,11 @@ class Linker {
 
 }  // namespace
 
-LoadedCode::LoadedCode(std::string_view object) {
+LoadedCode::LoadedCode(std::string_view object, const std::string& name) {
   const CompilerUse use;
-  std::tie(library_, function_) = Linker::instance().load(object);
+  std::tie(library_, function_) = Linker::instance().load(object, name);
+  if (settings().perf_map)
+    add_to_perf_map(reinterpret_cast<const void*>(function_), code_bytes(object, name), name);
   ++live_count;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "codegen/llvm/compile.h"
@@ -16,7 +17,7 @@ namespace plait::runtime {
 class LoadedCode {
  public:
   // `object` is from codegen::compile_to_object. Throws CompilerGone, or std::runtime_error if linking fails.
-  explicit LoadedCode(std::string_view object);
+  LoadedCode(std::string_view object, const std::string& name);
   ~LoadedCode();
   LoadedCode(const LoadedCode&) = delete;
   LoadedCode& operator=(const LoadedCode&) = delete;

@@ -8,7 +8,6 @@
 #include <absl/strings/str_cat.h>
 
 #include "codegen/cuda/source.h"
-#include "codegen/llvm/compile.h"
 #include "runtime/counters.h"
 #include "runtime/cpu/compiler_use.h"
 #include "runtime/errors.h"
@@ -23,11 +22,10 @@ class CudaKernel final : public CompiledKernel {
   CudaKernel(const cuda::Queue& queue, int max_blocks, const ir::Kernel& kernel, std::string_view code)
       : queue_(queue), max_blocks_(max_blocks), block_(codegen::block_shape(kernel)) {
     const std::string image(code);  // PTX ends with a zero byte
-    const std::string name(codegen::kKernelSymbol);
     queue.submit("loading a kernel", [&](const Driver& driver, Stream) {
       cuda::Result result = driver.cuModuleLoadData(&module_, image.c_str());
       if (result != cuda::kSuccess) return result;
-      result = driver.cuModuleGetFunction(&function_, module_, name.c_str());
+      result = driver.cuModuleGetFunction(&function_, module_, kernel.name.c_str());
       if (result != cuda::kSuccess) driver.cuModuleUnload(module_);
       return result;
     });
@@ -138,8 +136,7 @@ std::string CudaBackend::compile(const ir::Kernel& kernel) const {
   if (CompilerUse::is_gone())
     throw DeviceFailure("a GPU cannot be used this late in the exit of the process");
   const CompilerUse use;
-  return nvrtc_.compile(codegen::to_cuda_source(kernel, std::string(codegen::kKernelSymbol)),
-                        properties_.build);
+  return nvrtc_.compile(codegen::to_cuda_source(kernel, kernel.name), properties_.build);
 }
 
 std::unique_ptr<const CompiledKernel> CudaBackend::load(const ir::Kernel& kernel,

@@ -141,15 +141,15 @@ TEST(Loader, ResolvesCallsIntoLibm) {
 }
 
 TEST(Loader, ASanitizerMayReadTheBytesBeforeAKernel) {
-  const runtime::LoadedCode code(compile_to_object(ir::Kernel(), cpu_target()));
+  const runtime::LoadedCode code(compile_to_object(ir::Kernel(), cpu_target()), ir::Kernel().name);
   EXPECT_EQ(reinterpret_cast<const uint64_t*>(code.function())[-1], 0);
 }
 
 TEST(Loader, RefusesWhatIsNotAKernel) {
-  EXPECT_THROW(runtime::LoadedCode("not an object file"), std::runtime_error);
+  EXPECT_THROW(runtime::LoadedCode("not an object file", "name"), std::runtime_error);
   std::string object = compile_to_object(chain(Op::mod, 1, DType::f64), cpu_target());
   object.replace(object.find("fmod"), 4, "fnod");
-  EXPECT_THAT([&] { const runtime::LoadedCode code(object); },
+  EXPECT_THAT([&] { const runtime::LoadedCode code(object, ir::Kernel().name); },
               testing::ThrowsMessage<std::runtime_error>(HasSubstr("fnod")));
 }
 

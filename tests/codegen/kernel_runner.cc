@@ -26,7 +26,8 @@ GuardedMemory::GuardedMemory(size_t at_least_bytes) : page_(sysconf(_SC_PAGESIZE
 GuardedMemory::~GuardedMemory() { munmap(mapping_.data(), mapping_.size()); }
 
 CompiledKernel::CompiledKernel(const ir::Kernel& kernel, const ir::Target& target)
-    : code_(compile_to_object(verified(kernel), target)), scratch_bytes_(scratch_bytes(kernel)) {}
+    : code_(compile_to_object(verified(kernel), target), kernel.name),
+      scratch_bytes_(scratch_bytes(kernel)) {}
 
 void CompiledKernel::operator()(const std::vector<uint64_t>& arguments, int64_t first_task,
                                 int64_t end_task) const {

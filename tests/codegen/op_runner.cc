@@ -141,7 +141,8 @@ Column run_op(const ir::Target& target, ir::Op op, ir::Type result, const std::v
   std::ranges::transform(buffers, addresses.begin(),
                          [](auto& buffer) { return std::bit_cast<uint64_t>(buffer.data()); });
 
-  const runtime::LoadedCode code(compile_to_object(op_kernel(op, result, operands), target));
+  const runtime::LoadedCode code(compile_to_object(op_kernel(op, result, operands), target),
+                                 ir::Kernel().name);
   int32_t status = 0;
   code.function()(addresses.data(), 0, 1, nullptr, &status);
   return unpack(buffers.front(), result.dtype, row_count(operands));

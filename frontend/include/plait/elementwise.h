@@ -113,7 +113,10 @@ inline Tensor operator-(Operand a, Operand b) { return subtract(a, b); }
 inline Tensor operator*(Operand a, Operand b) { return multiply(a, b); }
 inline Tensor operator/(Operand a, Operand b) { return divide(a, b); }
 inline Tensor operator%(Operand a, Operand b) { return remainder(a, b); }
-inline Tensor operator!=(Operand a, Operand b) { return not_equal(a, b); }
+template <class = void>  // as for ==
+Tensor operator!=(Operand a, Operand b) {
+  return not_equal(a, b);
+}
 inline Tensor operator<(Operand a, Operand b) { return less(a, b); }
 inline Tensor operator<=(Operand a, Operand b) { return less_equal(a, b); }
 inline Tensor operator>(Operand a, Operand b) { return greater(a, b); }
@@ -123,7 +126,13 @@ inline Tensor operator|(Operand a, Operand b) { return bitwise_or(a, b); }
 inline Tensor operator^(Operand a, Operand b) { return bitwise_xor(a, b); }
 inline Tensor operator<<(Operand a, Operand b) { return bitwise_left_shift(a, b); }
 inline Tensor operator>>(Operand a, Operand b) { return bitwise_right_shift(a, b); }
-Tensor operator==(Operand a, Operand b);
+namespace detail {
+Tensor equal_elements(Operand a, Operand b);
+}  // namespace detail
+template <class = void>  // so that two extents prefer their own operator
+Tensor operator==(Operand a, Operand b) {
+  return detail::equal_elements(a, b);
+}
 inline Tensor operator-(Arg x) { return negative(x); }
 inline Tensor operator+(Arg x) { return positive(x); }
 inline Tensor operator~(Arg x) { return bitwise_invert(x); }

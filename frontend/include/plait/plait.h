@@ -11,6 +11,7 @@
 #include <plait/files.h>
 #include <plait/function.h>
 #include <plait/manipulation.h>
+#include <plait/profiler.h>
 #include <plait/reductions.h>
 #include <plait/shape.h>
 #include <plait/storage.h>

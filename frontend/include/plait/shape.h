@@ -91,6 +91,7 @@ class Extent {
     if (a.value.is_number() && b.value.is_number()) return a.value.word_ == b.value.word_;
     return detail::compare_named(a.value, b.value, a.caller);
   }
+  friend bool operator!=(detail::Located<Extent> a, detail::Located<Extent> b) { return !(a == b); }
 
  private:
   friend class Shape;

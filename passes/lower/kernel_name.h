@@ -1,0 +1,14 @@
+// What profilers call a kernel.
+#pragma once
+
+#include <string>
+
+#include "passes/nest/nest.h"
+
+namespace plait::passes {
+
+// Such as "plait_max_exp_sum_f32_3fa2": its reductions and costliest ops, the dtype that it first stores, and
+// a hash of its text. It names no source line, because all the places that need a kernel share it.
+std::string kernel_name(const Nest& nest, const std::string& text);
+
+}  // namespace plait::passes

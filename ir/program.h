@@ -53,7 +53,6 @@ struct Program {
   std::vector<Size> sizes;
   std::vector<Requirement> requirements;  // to be tested in order
   std::vector<SourceLine> origins;        // what Node::origin counts in; may be empty
-  bool is_from_file = false;              // so its indices may be any that the requirements keep in range
 
   // The node of each input.
   std::vector<NodeId> input_nodes() const;

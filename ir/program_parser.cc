@@ -98,7 +98,6 @@ class ProgramParser {
     graph.size_count = static_cast<int>(program_.sizes.size());
     reader_.verify();
     program_.graph = std::move(graph);
-    program_.is_from_file = true;
     add_implied_requirements();
     if (program_.origins.empty() && !file.empty()) use_own_lines(file);
     return std::move(program_);

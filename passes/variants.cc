@@ -86,7 +86,7 @@ class VariantBuilder {
     const Sizes sizes = variants_.empty() ? Sizes(graph_.size_count, kTiers[0].typical)
                                           : variants_[variants_.size() / 2].sizes;
     std::ranges::reverse(variants_);
-    if (program_.is_from_file) graph_ = mask_empty_views(std::move(graph_));
+    graph_ = mask_empty_views(std::move(graph_));
     variants_.push_back(build(graph_, SizeOracle(sizes, SizeOracle::Guards::none), sizes));
     return std::move(variants_);
   }

@@ -67,12 +67,10 @@ class Callable::Family {
     if (known != nullptr) return *known;
 
     const auto began = std::chrono::steady_clock::now();
-    const passes::Variant& variant = variants_[index];
-    auto made = std::make_unique<const Executable>(
-        variant.graph,
-        donations_.are_aligned ? variant.plan
-                               : passes::without_buffer_alignment(variant.plan, backend_.target()),
-        backend_, settings);
+    passes::Variant variant = variants_[index];
+    if (!donations_.are_aligned)
+      variant.plan = passes::without_buffer_alignment(std::move(variant.plan), backend_.target());
+    auto made = std::make_unique<const Executable>(std::move(variant), backend_, settings);
     if (settings.log_compiles)
       log_compile(line_of_result(program), *made, began, cause_of_call(program, donations_, sizes));
     return executables_[index].compare_exchange_strong(known, made.get()) ? *made.release() : *known;

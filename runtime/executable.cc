@@ -6,13 +6,16 @@
 #include <utility>
 
 #include <absl/container/inlined_vector.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
 #include "ir/size_oracle.h"
-#include "passes/pipeline.h"
+#include "passes/variants.h"
 #include "runtime/counters.h"
 #include "runtime/describe.h"
 #include "runtime/errors.h"
 #include "runtime/profile.h"
+#include "runtime/replay.h"
 #include "runtime/snapshot.h"
 
 namespace plait::runtime {
@@ -32,13 +35,16 @@ void print_stages(const ir::Graph& graph, const std::vector<int64_t>& sizes, con
   }
 }
 
-ir::Plan plan_for(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Backend& backend,
-                  const Settings& settings) {
+passes::Variant plan_for(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
+                         const Settings& settings) {
   print_stages(graph, sizes, backend.target(), settings);
   ir::SizeOracle oracle(sizes);
-  ir::Plan plan = passes::build_plan(graph, backend.target(), {.fuse = settings.fuse}, oracle);
+  passes::Variant variant;
+  variant.plan =
+      passes::build_plan(graph, backend.target(), {.fuse = settings.fuse}, oracle, &variant.optimized);
+  variant.graph = std::move(graph);
   counters.plans_built.add();
-  return plan;
+  return variant;
 }
 
 // The interpreter takes no such graph.
@@ -79,7 +85,7 @@ class Memory {
     return temporaries_.emplace_back(backend_.allocate(bytes))->mutable_data();
   }
 
-  uint64_t address(int buffer) const { return reinterpret_cast<uintptr_t>(addresses_[buffer]); }
+  const std::byte* address(int buffer) const { return addresses_[buffer]; }
 
  private:
   const Backend& backend_;
@@ -93,7 +99,8 @@ void pack_arguments(const ir::Launch& launch, const Memory& memory, const GraphA
                     ArgumentWords& words) {
   auto word = words.begin();
   for (const ir::BufferArgument& argument : launch.buffers) {
-    *word++ = memory.address(argument.buffer) + argument.byte_offset.evaluate(arguments.sizes);
+    *word++ = reinterpret_cast<uintptr_t>(memory.address(argument.buffer)) +
+              argument.byte_offset.evaluate(arguments.sizes);
   }
   for (const ir::Expr& size : launch.sizes) *word++ = size.evaluate(arguments.sizes);
   for (const int scalar : launch.scalars) *word++ = arguments.scalars[scalar];
@@ -139,6 +146,8 @@ class Executable::Run {
     code_of(launch).launch({words_.data(), argument_count(launch)}, sizes_[index], scratch_);
   }
 
+  std::byte* address(int buffer) const { return const_cast<std::byte*>(memory_.address(buffer)); }
+
  private:
   const std::vector<ir::Launch>& launches() const { return executable_.plan_.launches; }
   const CompiledKernel& code_of(const ir::Launch& launch) const {
@@ -176,25 +185,25 @@ bool wants_source_lines(const Settings& settings) {
   return settings.check || settings.log_compiles || Profile::is_any_recording();
 }
 
-Executable::Executable(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Backend& backend,
+Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
                        const Settings& settings)
-    : Executable(graph, plan_for(graph, sizes, backend, settings), backend, settings) {}
+    : Executable(plan_for(std::move(graph), sizes, backend, settings), backend, settings) {}
 
-Executable::Executable(const ir::Graph& graph, ir::Plan plan, const Backend& backend,
-                       const Settings& settings)
-    : backend_(&backend), plan_(std::move(plan)) {
+Executable::Executable(passes::Variant variant, const Backend& backend, const Settings& settings)
+    : backend_(&backend), plan_(std::move(variant.plan)) {
   try {
     kernels_ = compile_kernels(plan_.kernels, *backend_);
   } catch (const CompilerGone&) {
     is_interpreted_ = true;
   }
-  left_in_.resize(graph.outputs.size());
+  left_in_.resize(variant.graph.outputs.size());
   for (const ir::PlanBuffer& buffer : plan_.buffers) {
     if (buffer.left_in && !is_interpreted_) left_in_[buffer.index] = buffer.left_in;
   }
   for (ir::Kernel& kernel : plan_.kernels) kernel_names_.push_back(std::move(kernel.name));
   plan_.kernels.clear();  // far larger than their machine code, and of no more use
-  if (settings.check || is_interpreted_) reference_ = graph;
+  if (settings.check || is_interpreted_) reference_ = std::move(variant.graph);
+  if (settings.check) optimized_ = std::move(variant.optimized);
 }
 
 bool Executable::serves(std::span<const int64_t> sizes) const { return ir::hold(plan_.guards, sizes); }
@@ -208,14 +217,47 @@ void Executable::run(const GraphArguments& arguments, std::span<std::byte* const
   Run(*this, arguments, outputs).launch_all(lines);
 }
 
+// Launches again, and checks each value as soon as it is whole, before another can take its buffer.
+std::string Executable::first_wrong_launch(const Snapshot& snapshot, const GraphArguments& arguments,
+                                           std::span<std::byte* const> outputs, SourceLines lines) const {
+  std::vector<size_t> last_writer(optimized_.size());
+  for (size_t index = 0; index < plan_.launches.size(); ++index) {
+    for (const ir::StoredValue& value : plan_.launches[index].stored) last_writer[value.node] = index;
+  }
+  Run run(*this, arguments, outputs);
+  ir::Graph graph = optimized_;
+  for (size_t index = 0; index < plan_.launches.size(); ++index) {
+    const ir::Launch& launch = plan_.launches[index];
+    run.launch(index);
+    graph.outputs.clear();
+    std::vector<std::byte*> written;
+    for (const ir::StoredValue& value : launch.stored) {
+      if (value.argument < 0 || last_writer[value.node] != index) continue;
+      graph.outputs.push_back({value.node});
+      written.push_back(run.address(launch.buffers[value.argument].buffer));
+    }
+    if (const auto mismatch = snapshot.find_mismatch(graph, written)) {
+      const std::vector<std::string> names = short_names(lines, launch.origins);
+      return absl::StrCat("The first wrong result is that of launch ", index + 1, " of ",
+                          plan_.launches.size(), ", ", kernel_names_[launch.kernel],
+                          names.empty() ? "" : ", from ", absl::StrJoin(names, ", "), ": its ", *mismatch);
+    }
+  }
+  return "Run one at a time, every kernel agrees with the optimized graph: suspect the passes that made "
+         "that, or the "
+         "sharing of buffers";
+}
+
 void Executable::run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs,
                              SourceLines lines) const {
   const Snapshot snapshot(*backend_, *reference_, arguments);
   try {
     Run(*this, arguments, outputs).launch_all(lines);
-    if (const auto mismatch = snapshot.find_mismatch(outputs)) {
-      throw Mismatch("PLAIT_CHECK: compiled code disagrees with the interpreter: " + *mismatch + "\n" +
-                     to_string(*reference_));
+    if (const auto mismatch = snapshot.find_mismatch(*reference_, outputs)) {
+      snapshot.restore();
+      throw Mismatch(absl::StrCat("PLAIT_CHECK: compiled code disagrees with the interpreter: ", *mismatch,
+                                  ".\n", first_wrong_launch(snapshot, arguments, outputs, lines), ".\n",
+                                  write_replay(*reference_, snapshot, backend_->target().is_gpu(), lines)));
     }
   } catch (...) {
     snapshot.restore();

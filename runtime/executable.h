@@ -17,7 +17,13 @@
 #include "runtime/settings.h"
 #include "runtime/source_lines.h"
 
+namespace plait::passes {
+struct Variant;
+}
+
 namespace plait::runtime {
+
+class Snapshot;
 
 // Whether a run is to be given its source lines.
 bool wants_source_lines(const Settings& settings);
@@ -26,9 +32,9 @@ bool wants_source_lines(const Settings& settings);
 class Executable {
  public:
   // `sizes` guide the passes. The result serves them, and all others for which its guards hold.
-  Executable(const ir::Graph& graph, const std::vector<int64_t>& sizes, const Backend& backend,
+  Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
              const Settings& settings);
-  Executable(const ir::Graph& graph, ir::Plan plan, const Backend& backend, const Settings& settings);
+  Executable(passes::Variant variant, const Backend& backend, const Settings& settings);
 
   bool serves(std::span<const int64_t> sizes) const;
   size_t kernel_count() const { return kernels_.code.size(); }
@@ -46,6 +52,8 @@ class Executable {
   class Run;
   void run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs,
                    SourceLines lines) const;
+  std::string first_wrong_launch(const Snapshot& snapshot, const GraphArguments& arguments,
+                                 std::span<std::byte* const> outputs, SourceLines lines) const;
 
   const Backend* backend_;
   ir::Plan plan_;
@@ -53,6 +61,7 @@ class Executable {
   std::vector<std::string> kernel_names_;
   std::vector<std::optional<int>> left_in_;  // for each output
   std::optional<ir::Graph> reference_;       // as recorded, if it is interpreted or results are checked
+  ir::Graph optimized_;                      // if results are checked
   bool is_interpreted_ = false;
 };
 

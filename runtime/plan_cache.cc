@@ -134,7 +134,7 @@ std::shared_ptr<const Variant> build_variant(const Family* family, std::span<con
   ir::Graph graph = build(pattern.expressions());
   graph.size_count = static_cast<int>(sizes.size());
   return std::make_shared<const Variant>(
-      Variant{std::move(pattern), Executable(graph, sizes, backend, settings), slots.size()});
+      Variant{std::move(pattern), Executable(std::move(graph), sizes, backend, settings), slots.size()});
 }
 
 }  // namespace

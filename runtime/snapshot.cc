@@ -31,6 +31,11 @@ size_t bytes_of(const ir::Node& node, const GraphArguments& arguments) {
 
 }  // namespace
 
+std::span<const std::byte> memory_of(const ir::Node& input, const GraphArguments& arguments) {
+  const Reach reach = reach_of(input, arguments);
+  return {reach.begin, reach.end};
+}
+
 Snapshot::Snapshot(const Backend& backend, const ir::Graph& graph, const GraphArguments& arguments)
     : backend_(backend), graph_(graph), arguments_(arguments), inputs_(arguments.inputs.size()) {
   std::vector<Reach> reaches;
@@ -50,16 +55,17 @@ Snapshot::Snapshot(const Backend& backend, const ir::Graph& graph, const GraphAr
   }
 }
 
-std::optional<std::string> Snapshot::find_mismatch(std::span<std::byte* const> outputs) const {
+std::optional<std::string> Snapshot::find_mismatch(const ir::Graph& graph,
+                                                   std::span<std::byte* const> outputs) const {
   std::vector<std::vector<std::byte>> copies;
   std::vector<const std::byte*> results;
   for (size_t index = 0; index < outputs.size(); ++index) {
     std::vector<std::byte>& copy =
-        copies.emplace_back(bytes_of(graph_[graph_.outputs[index].node], arguments_));
+        copies.emplace_back(bytes_of(graph[graph.outputs[index].node], arguments_));
     backend_.copy_to_host(copy, outputs[index]);
     results.push_back(copy.data());
   }
-  return runtime::find_mismatch(graph_, arguments(), results);
+  return runtime::find_mismatch(graph, arguments(), results);
 }
 
 void Snapshot::restore() const {

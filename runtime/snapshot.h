@@ -13,6 +13,9 @@
 
 namespace plait::runtime {
 
+// From an input's lowest element to the end of its highest.
+std::span<const std::byte> memory_of(const ir::Node& input, const GraphArguments& arguments);
+
 class Snapshot {
  public:
   // The arguments' inputs are in the back end's memory. It refers to all three.
@@ -21,8 +24,8 @@ class Snapshot {
   // With the copies for inputs.
   GraphArguments arguments() const { return {inputs_, arguments_.scalars, arguments_.sizes}; }
 
-  // The outputs are in the back end's memory too.
-  std::optional<std::string> find_mismatch(std::span<std::byte* const> outputs) const;
+  // `graph` has the same parameters as the snapshot's own. Its outputs are in the back end's memory.
+  std::optional<std::string> find_mismatch(const ir::Graph& graph, std::span<std::byte* const> outputs) const;
 
   // Writes back the inputs that a plan may have overwritten.
   void restore() const;

@@ -29,7 +29,7 @@ TUNED_ALLOCATOR = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
-# A GPU's inputs are too large to pass through files, so they repeat. The period is prime, so no two rows agree.
+# A GPU's inputs are too large to pass through files, so they repeat, with a period that is prime.
 GPU_INPUT_PERIOD = 4_194_301
 
 # A peer need only show that it computes the same thing: its sums and math functions may be rougher.

@@ -8,7 +8,7 @@
 #include <absl/strings/str_join.h>
 #include <plait/profiler.h>
 
-#include "runtime/json.h"
+#include "runtime/inspect/printable.h"
 #include "runtime/profile.h"
 
 namespace plait {
@@ -78,7 +78,8 @@ std::string Profiler::chrome_trace() const {
                           R"({"name":"%s","cat":"%s","ph":"X","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f,)"
                           R"("args":{"lines":%s,"bytes":%d,"GB/s":%.2f}})",
                           site.kernel, site.on_gpu ? "cuda" : "cpu", process, event.thread, 1e6 * event.start,
-                          1e6 * event.seconds, runtime::json_string(join_lines(site.lines)), event.bytes,
+                          1e6 * event.seconds,
+                          runtime::json_string(runtime::printable(join_lines(site.lines))), event.bytes,
                           gigabytes_a_second(event.bytes, event.seconds));
   };
   return absl::StrCat("{\"traceEvents\":[\n", absl::StrJoin(data.events, ",\n", append), "\n]}\n");

@@ -69,9 +69,11 @@ class Attribution {
   std::vector<UseId> add_stores(ir::Launch& launch) const {
     std::vector<UseId> uses;
     for (const GroupStore& store : group_.stores) {
-      if (std::ranges::count(launch.buffers, store.buffer, &ir::BufferArgument::buffer) == 0) continue;
+      const auto argument = std::ranges::find(launch.buffers, store.buffer, &ir::BufferArgument::buffer);
+      if (argument == launch.buffers.end()) continue;
       uses.push_back(store.use);
-      launch.stored.push_back({store.node, origin_of(store), store.reason});
+      launch.stored.push_back(
+          {store.node, origin_of(store), store.reason, static_cast<int>(argument - launch.buffers.begin())});
     }
     return uses;
   }

@@ -18,21 +18,6 @@
 namespace plait::runtime {
 namespace {
 
-// With no "<", nothing in it can end the script element that holds it.
-std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  for (const char letter : text) {
-    if (letter == '\n') {
-      json += "\\n";
-    } else if (letter == '"' || letter == '\\' || letter == '<' || static_cast<unsigned char>(letter) < ' ') {
-      absl::StrAppendFormat(&json, "\\u%04x", static_cast<int>(letter));
-    } else {
-      json += letter;
-    }
-  }
-  return json + "\"";
-}
-
 template <class Range, class ToJson>
 std::string json_array(const Range& range, ToJson to_json) {
   const auto append = [&](std::string* text, const auto& element) {

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdint>
 
+#include <absl/strings/str_format.h>
+
 namespace plait::runtime {
 namespace {
 
@@ -36,6 +38,20 @@ std::string printable(std::string_view text, size_t limit) {
     at += length == 0 ? 1 : length;
   }
   return result;
+}
+
+std::string json_string(std::string_view text) {
+  std::string json = "\"";
+  for (const char letter : text) {
+    if (letter == '\n') {
+      json += "\\n";
+    } else if (letter == '"' || letter == '\\' || letter == '<' || static_cast<unsigned char>(letter) < ' ') {
+      absl::StrAppendFormat(&json, "\\u%04x", static_cast<int>(letter));
+    } else {
+      json += letter;
+    }
+  }
+  return json + "\"";
 }
 
 }  // namespace plait::runtime

@@ -11,4 +11,7 @@ namespace plait::runtime {
 // follows the first `limit` bytes becomes an ellipsis.
 std::string printable(std::string_view text, size_t limit = 512);
 
+// Printable text, or lines of it, with its quotes. It is safe inside an HTML script element too.
+std::string json_string(std::string_view text);
+
 }  // namespace plait::runtime

@@ -81,6 +81,11 @@ const std::vector<Case>& cases() {
        [](const Tensor& x, Extent k) {
          return Tensors{tile(x, {k, 2}), repeat(x, k, 1), roll(x, 5, 0), roll(x, -3)};
        }},
+      {"empty_parts",
+       [](const Tensor& x, Extent k) {
+         const Extent rows = x.extent(0);
+         return Tensors{repeat(x.sum(0), rows).narrow(0, rows * k * 100000000, rows).sum()};
+       }},
       {"triangles",
        [](const Tensor& x, Extent) { return Tensors{tril(x, 1), diagonal(x, -1), x.flip({0, 1})}; }},
       {"windows", [](const Tensor& x, Extent) { return Tensors{x.unfold(1, 3, 2).sum(-1)}; }},

@@ -59,8 +59,10 @@ bool Call::defer(Extent nonnegative, absl::FunctionRef<std::string()> complaint)
 
 bool Call::agree_when_called(Extent a, Extent b) const {
   if (!may_agree(a, b)) return false;
-  require_equal<ShapeError>(
-      a, b, [&] { return absl::StrCat("the extents ", describe(a), " and ", describe(b), " differ"); });
+  require_equal<ShapeError>(a, b, [&] {
+    return absl::StrCat("the extents ", describe(a), " and ", describe(b),
+                        " differ (a named extent is never broadcast, and narrow gives a plain 1)");
+  });
   return true;
 }
 

@@ -209,9 +209,9 @@ Extent detail::multiply_slowly(Extent a, Extent b) {
     return a.value() / b.value() - (rounded_up ? 1 : 0);
   }
   if (b.is_number() && b.value() < 0) return -a / -b;
-  if (detail::Trace::current() != nullptr)
-    kExtent.require<ShapeError>(
-        b - 1, [&] { return absl::StrCat("the divisor ", detail::describe(b), " is not positive"); });
+  // Outside a trace this throws for a named divisor, which no call would check.
+  kExtent.require<ShapeError>(
+      b - 1, [&] { return absl::StrCat("the divisor ", detail::describe(b), " is not positive"); });
   return extent_of(ir::Bounds().simplify(floor_div(expression_of(a), expression_of(b))));
 }
 
@@ -221,6 +221,16 @@ bool detail::compare_named(Extent a, Extent b, Caller caller) {
                                             " is not known until the function is called");
   }
   return same(a, b);
+}
+
+bool detail::compare_named(const Shape& a, const Shape& b) {
+  if (Trace::current() == nullptr) return false;
+  for (std::ptrdiff_t axis = 0; axis < std::ssize(a); ++axis) {
+    const Extent gap = a.extent(axis) - b.extent(axis);
+    if (is_nonnegative(gap) == Certainty::never || is_nonnegative(-gap) == Certainty::never) return false;
+  }
+  Call{"Shape", Caller()}.fail<ShapeError>("whether ", describe(a), " equals ", describe(b),
+                                           " is not known until the function is called");
 }
 
 void detail::throw_not_a_number(int64_t word, Caller caller) {

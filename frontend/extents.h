@@ -43,6 +43,9 @@ bool is_identifier(const std::string& name);
 
 // Whether they are equal whatever the sizes are, by their form.
 inline bool same(Extent a, Extent b) { return ExtentAccess::word(a) == ExtentAccess::word(b); }
+inline bool same(const Shape& a, const Shape& b) {
+  return std::ranges::equal(words_of(a), words_of(b), [](int64_t x, int64_t y) { return x == y; });
+}
 inline bool are_numbers(Extent a, Extent b) { return a.is_number() && b.is_number(); }
 
 enum class Certainty : uint8_t { never, depends, always };

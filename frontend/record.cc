@@ -83,7 +83,7 @@ Tensor restated(const Tensor& source, const Shape& shape, int spare = 0) {
   for (int axis = -source.ndim(); axis < 0; ++axis) {
     if (axis != spare && !same(extents.end()[axis], 1)) extents.end()[axis] = shape.extent(axis);
   }
-  if (Shape(extents) == source.shape()) return source;
+  if (same(Shape(extents), source.shape())) return source;
   return record_view(source, Shape(extents), identity_view(source.ndim()), node_of(source).where);
 }
 
@@ -114,7 +114,7 @@ int64_t wrapping_multiply_add(int64_t a, int64_t b, int64_t c) {
 
 Tensor record_padded(const Tensor& source, const Shape& before, const Shape& shape, Border border,
                      const Tensor* fill, std::source_location where) {
-  if (shape == source.shape()) return record_copy(source, where);
+  if (same(shape, source.shape())) return record_copy(source, where);
   return record_from(source, Form::pad, shape, [&](Node& node) {
     node.attributes = std::make_unique<const Pad>(Pad{{}, before, border});
     node.where = where;
@@ -213,7 +213,7 @@ Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& v
 
 Tensor record_reshape(const Tensor& source, const Shape& shape, std::source_location where) {
   const Node& viewed = node_of(source);
-  if (shape == viewed.shape) return source;
+  if (same(shape, viewed.shape)) return source;
   const bool has_layout = !viewed.is_traced && !has_names(viewed.shape) && !has_names(shape);
   if (!has_layout && viewed.numel == 0)
     return record_constant({to_ir(viewed.dtype), 0}, shape, viewed.device);
@@ -222,6 +222,8 @@ Tensor record_reshape(const Tensor& source, const Shape& shape, std::source_loca
   if (!strides) return record_from(source, Form::reshape, shape, complete);
   return record_strided(source, Form::reshape, shape, *strides, viewed.byte_offset(), complete);
 }
+
+bool is_packed(const Tensor& x) { return is_contiguous(node_of(x)); }
 
 bool can_reshape_by_strides(const Tensor& source, const Shape& shape) {
   return has_names(source.shape()) || has_names(shape) ||
@@ -252,7 +254,7 @@ Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape,
 Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape,
                      std::source_location where) {
   for (const Tensor& part : parts) {
-    if (part.shape() == shape) return record_copy(part, where);
+    if (same(part.shape(), shape)) return record_copy(part, where);
   }
   const Node& first = node_of(parts.front());
   return record(Form::concat, first.dtype, shape, first.device, [&](Node& node) {

@@ -53,6 +53,9 @@ Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& v
 Tensor record_reshape(const Tensor& source, const Shape& shape, std::source_location where);
 bool can_reshape_by_strides(const Tensor& source, const Shape& shape);
 
+// Whether it is contiguous, or is traced and so has no layout.
+bool is_packed(const Tensor& x);
+
 // The results of the rest are row-major, and share no storage with their operands.
 Tensor record_copy(const Tensor& source, std::source_location where);
 

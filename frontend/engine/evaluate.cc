@@ -129,9 +129,8 @@ class Evaluation {
     encode(walk, work_->retention, work_->expendables, outputs, target, work_->encoding);
     Forecast result;
     ir::Program& program = result.program;
+    program.origins = source_lines(walk);
     for (uint32_t place = 0; place < walk.entries().size(); ++place) {
-      const Caller where = walk.entries()[place].node->where;
-      program.origins.push_back({where.file_name(), static_cast<int>(where.line())});
       result.motives.push_back(describe(work_->retention.motive(place)));
       if (!walk.entries()[place].is_input) continue;
       retain(walk.entries()[place].node, Reference::handle);

@@ -1,4 +1,7 @@
 // Calling a Function, and asking about its parameters.
+#include <algorithm>
+
+#include <absl/cleanup/cleanup.h>
 #include <plait/function.h>
 
 #include "frontend/engine/failure.h"
@@ -6,29 +9,19 @@
 #include "frontend/function/state.h"
 
 namespace plait {
-namespace {
 
 using detail::Call, detail::FunctionAccess;
 
-Tensors call_with(const Function& function, std::span<const Tensor> arguments, const Sizes& sizes,
-                  Caller caller) {
+Tensors Function::operator()(Tensors arguments, const Sizes& sizes, Caller caller) const {
+  return consume(arguments, sizes, caller);
+}
+
+Tensors Function::consume(std::span<Tensor> arguments, const Sizes& sizes, Caller caller) const {
+  // They might live until the end of the caller's expression, and would hold on to the results' memory.
+  const absl::Cleanup drop = [&] { std::ranges::fill(arguments, Tensor()); };
   const Call call{"Function", caller};
   return detail::with_public_errors(
-      call, [&] { return FunctionAccess::state(function, call).call(call, arguments, sizes); });
-}
-
-}  // namespace
-
-Tensors Function::operator()(Tensors arguments, const Sizes& sizes, Caller caller) const {
-  // They go now: a parameter may live until the end of the caller's expression, and would hold on to the
-  // results.
-  const Tensors owned = std::move(arguments);
-  return call_with(*this, owned, sizes, caller);
-}
-
-Tensors Function::operator()(std::initializer_list<Tensor>&& arguments, const Sizes& sizes,
-                             Caller caller) const {
-  return call_with(*this, {arguments.begin(), arguments.size()}, sizes, caller);
+      call, [&] { return FunctionAccess::state(*this, call).call(call, arguments, sizes); });
 }
 
 std::vector<Spec> Function::parameters() const {

@@ -190,6 +190,8 @@ Tensor linspace(double start, double stop, Extent count, DType dtype, Device dev
       count.is_number() ? i.scalar(span / static_cast<double>(count.value() - 1)) : i.scalar(span) / last;
   Term spaced = i * step + i.scalar(start / scale);
   if (scale != 1) spaced = spaced * scale;
+  if (!count.is_number() && !std::isfinite(span))
+    spaced = where(last < i.count(count), spaced, i.scalar(start));
   return where(i == last, i.scalar(stop), spaced).cast(dtype).tensor();
 }
 

@@ -63,10 +63,12 @@ Tensor mirrored(std::string_view name, Op op, const Operand& a, const Operand& b
 Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b) {
   const Call call{name, a.caller()};
   const auto truth = [&](const Operand& operand) {
+    if (detail::OperandAccess::named(operand))
+      return cast(call, filled_with(call, operand, i64, {}, unify(call, {&a, &b}).device), boolean);
     return operand.tensor() != nullptr ? cast(call, call.defined(*operand.tensor()), boolean) : Tensor();
   };
   const auto as_operand = [&](const Operand& operand, const Tensor& converted) {
-    if (operand.tensor() != nullptr) return Operand(converted, call.caller);
+    if (converted.defined()) return Operand(converted, call.caller);
     return Operand(detail::OperandAccess::number(operand).to_double() != 0, call.caller);
   };
   const Tensor first = truth(a);

@@ -38,6 +38,11 @@ Tensor join(const Call& call, Tensors parts, int axis) {
   for (const Tensor& part : parts) {
     extents[axis] = call.add(extents[axis], part.shape().extent(axis));
     dtype = promote(call, dtype, part.dtype());
+    // Of extents that are required to agree, a number says the most.
+    for (int other = 0; other < part.ndim(); ++other) {
+      if (other != axis && part.shape().extent(other).is_number())
+        extents[other] = part.shape().extent(other);
+    }
   }
   const Shape shape(extents);
   call.check_shape(shape, dtype);

@@ -40,7 +40,7 @@ class Broadcaster {
       common_.device = x.device();
     } else {
       if (x.device() != common_.device) call_.check_same_device(*seen_.front(), x);
-      if (shape != common_.shape) widen(x);
+      if (!same(shape, common_.shape)) widen(x);
     }
     seen_.at(count_++) = &x;
   }

@@ -59,7 +59,7 @@ Border border_of(PadMode mode) {
 
 Tensor extend(const Call& call, const Tensor& x, const Padded& padded, Border border) {
   if (same(element_count(x.shape()), 0)) return Term(call, x).constant(0, padded.shape).tensor();
-  if (padded.shape == x.shape()) return detail::record_copy(x, call.caller);
+  if (detail::same(padded.shape, x.shape())) return detail::record_copy(x, call.caller);
   return detail::record_pad(x, padded.before, padded.shape, border, call.caller);
 }
 
@@ -108,7 +108,7 @@ Tensor pad(Arg x, const Padding& padding, Operand value) {
   const Tensor& source = call.defined(x.tensor());
   const Padded padded = resolve_padding(call, source, padding);
   const Tensor fill = fill_for(call, source, value);
-  if (padded.shape == source.shape()) return detail::record_copy(source, call.caller);
+  if (detail::same(padded.shape, source.shape())) return detail::record_copy(source, call.caller);
   if (same(element_count(source.shape()), 0))
     return detail::record_copy(broadcast_view(call, fill, padded.shape), call.caller);
   return detail::record_pad(source, padded.before, padded.shape, fill, call.caller);

@@ -24,7 +24,7 @@ void check_kind(const Call& call, const Tensor& target, NumberKind kind) {
 
 // As in NumPy, a value may have more axes than its region if those in front have extent 1.
 Tensor fit_to_region(const Call& call, const Tensor& value, const Shape& region) {
-  if (value.shape() == region) return value;
+  if (detail::same(value.shape(), region)) return value;
   std::span<const int64_t> words = detail::words_of(value.shape());
   while (words.size() > region.size() && words.front() == 1) words = words.subspan(1);
   const Shape trimmed(words);
@@ -32,7 +32,7 @@ Tensor fit_to_region(const Call& call, const Tensor& value, const Shape& region)
     call.fail<ShapeError>("cannot broadcast ", describe(value), " to the selected ", describe(region));
   }
   const Tensor source = detail::record_reshape(value, trimmed, call.caller);
-  return trimmed == region ? source : detail::broadcast_view(call, source, region);
+  return detail::same(trimmed, region) ? source : detail::broadcast_view(call, source, region);
 }
 
 Tensor value_for(const Call& call, const Tensor& target, const Shape& region, const Operand& value) {
@@ -46,7 +46,7 @@ Tensor value_for(const Call& call, const Tensor& target, const Shape& region, co
 Tensor& assign(Tensor& target, std::string_view name, Tensor (*op)(Operand, Operand), const Operand& other) {
   const Call call{name, other.caller()};
   Tensor result = op({call.defined(target), call.caller}, other);
-  if (result.shape() != target.shape()) {
+  if (!detail::same(result.shape(), target.shape())) {
     if (!broadcasts_to(call, other.tensor()->shape(), target.shape()))
       call.fail<ShapeError>("cannot broadcast ", describe(*other.tensor()), " to ", describe(target));
     result = broadcast_view(call, result, target.shape());  // with extents that are required to be the same

@@ -20,8 +20,10 @@ Range resolve(const Slice& slice, Extent extent) {
     if (!bound) return otherwise;
     // No axis is longer, and sums of such numbers still fit.
     constexpr int64_t kFar = int64_t{1} << 62;
-    const bool is_tame = extent.is_number() || !bound->is_number();
-    return from_start(is_tame ? *bound : std::clamp(bound->value(), -kFar + 1, kFar - 1), extent);
+    if (!bound->is_number()) return from_start(*bound, extent);
+    const int64_t lowest = extent.is_number() ? -extent.value() - 1 : -kFar + 1;
+    return from_start(std::clamp(bound->value(), lowest, extent.is_number() ? extent.value() : kFar - 1),
+                      extent);
   };
   const bool forward = slice.step > 0;
   const Extent start =

@@ -17,7 +17,7 @@ using detail::Call, detail::ExtentList, detail::ViewBuilder, detail::describe, d
     detail::same;
 
 // Extents that both shapes have are cancelled first, which dividing sums of names would not do.
-Extent missing_extent(const Shape& from, const ExtentList& others) {
+Extent missing_extent(const Call& call, const Shape& from, const ExtentList& others) {
   ExtentList above = detail::extents_of(from);
   Extent divisor = 1;
   for (const Extent extent : others) {
@@ -28,6 +28,8 @@ Extent missing_extent(const Shape& from, const ExtentList& others) {
       divisor = divisor * extent;
     }
   }
+  call.require<ShapeError>(divisor - 1,
+                           [] { return std::string("beside an extent of 0, the -1 could be anything"); });
   return element_count(Shape(above)) / divisor;
 }
 
@@ -49,7 +51,7 @@ Shape resolve_shape(const Call& call, const Tensor& x, const Shape& shape) {
   Extent count = call.check_shape(Shape(extents), x.dtype());
   if (inferred != extents.end()) {
     if (same(count, 0)) refuse("beside an extent of 0, the -1 could be anything");
-    *inferred = missing_extent(x.shape(), extents);
+    *inferred = missing_extent(call, x.shape(), extents);
     count = count * *inferred;
   }
   const Extent own = element_count(x.shape());
@@ -253,7 +255,7 @@ Tensor diagonal(Arg x, int64_t offset, int row_axis, int column_axis) {
 
 Tensor contiguous(Arg x) {
   const Tensor& source = Call{"contiguous", x.caller()}.defined(x.tensor());
-  return source.is_contiguous() ? source : detail::record_copy(source, x.caller());
+  return detail::is_packed(source) ? source : detail::record_copy(source, x.caller());
 }
 
 }  // namespace plait

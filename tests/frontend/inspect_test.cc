@@ -19,7 +19,7 @@ TEST(Dump, ShowsEveryStageAndRunsNothing) {
   const Tensor y = tanh(random_tensor({100}) * 2);
   const std::pair<Stage, std::string> stages[] = {
       {Stage::graph, "tanh"},  {Stage::optimized, "tanh"},   {Stage::kernels, "tanh"},
-      {Stage::plan, "launch"}, {Stage::llvm, "define void"}, {Stage::assembly, "plait_kernel:"}};
+      {Stage::plan, "launch"}, {Stage::llvm, "define void"}, {Stage::assembly, "\nplait_"}};
   const Counters cost = cost_of([&] {
     for (const auto& [stage, word] : stages) EXPECT_THAT(dump({y}, stage), HasSubstr(word));
   });

@@ -1,6 +1,7 @@
 // The profiler, the names of kernels, and the log of compiles.
 #include <thread>
 
+#include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
@@ -11,7 +12,7 @@ namespace plait {
 namespace {
 
 using testing::AllOf, testing::ElementsAre, testing::Field, testing::Gt, testing::HasSubstr, testing::IsEmpty,
-    testing::MatchesRegex, testing::Not, testing::UnorderedElementsAre;
+    testing::MatchesRegex, testing::UnorderedElementsAre;
 
 std::string here(int offset = 0, Caller caller = Caller::current()) {
   return "profiler_test.cc:" + std::to_string(caller.line() + offset);
@@ -38,6 +39,9 @@ TEST(Profiler, CountsCallsAndBytesForEachKernelAndItsLines) {
   EXPECT_THAT(profiler.kernels()[0].name, MatchesRegex("plait_.*max_.*exp_.*sum_.*f32_[0-9a-f]{4}"));
   EXPECT_THAT(profiler.table(),
               AllOf(HasSubstr("GB/s"), HasSubstr(profiler.kernels()[0].name), HasSubstr(lines[0] + ", ")));
+  const std::vector<std::string> events = absl::StrSplit(profiler.chrome_trace(), '\n', absl::SkipEmpty());
+  const auto is_event = AllOf(HasSubstr(R"("ph":"X")"), HasSubstr(R"("bytes":6400)"), HasSubstr(lines[0]));
+  EXPECT_THAT(events, ElementsAre(R"({"traceEvents":[)", is_event, is_event, is_event, "]}"));
   EXPECT_THAT(dump({softmax(x * 2)}, Stage::llvm), HasSubstr("@" + profiler.kernels()[0].name + "("));
 }
 

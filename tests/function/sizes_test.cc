@@ -86,6 +86,10 @@ const std::vector<Case>& cases() {
          const Extent rows = x.extent(0);
          return Tensors{repeat(x.sum(0), rows).narrow(0, rows * k * 100000000, rows).sum()};
        }},
+      {"last_rows",
+       [](const Tensor& x, Extent k) {
+         return Tensors{stack({x[Slice(-1)], ones({1, x.extent(1)})}), logical_and(x, k), x.t().contiguous()};
+       }},
       {"triangles",
        [](const Tensor& x, Extent) { return Tensors{tril(x, 1), diagonal(x, -1), x.flip({0, 1})}; }},
       {"windows", [](const Tensor& x, Extent) { return Tensors{x.unfold(1, 3, 2).sum(-1)}; }},

@@ -46,7 +46,10 @@ TEST(Tracing, RefusesToReadANamedExtentAsANumber) {
   EXPECT_UNTRACEABLE("'rows' has no value", x.shape().begin());
   EXPECT_UNTRACEABLE("'4*rows' has no value", x.numel());
   EXPECT_UNTRACEABLE("has no value", x.nbytes());
-  EXPECT_UNTRACEABLE("has no value", x.strides());
+  EXPECT_UNTRACEABLE("has no layout", x.strides());
+  EXPECT_UNTRACEABLE("has no layout", x.t().is_contiguous());
+  EXPECT_THAT(refusal([](const Tensor& x) { (void)(x.shape() == Shape{2, 4}); }),
+              HasSubstr("whether [rows, 4] equals [2, 4] is not known"));
   EXPECT_UNTRACEABLE("'rows + 1' has no value", (x.extent(0) + 1).value());
   EXPECT_UNTRACEABLE("whether rows equals 4 is not known", x.extent(0) == 4);
   EXPECT_UNTRACEABLE("has no value", unstack(x));
@@ -67,6 +70,7 @@ TEST(Tracing, LetsCodeAskForWhatIsKnown) {
   const auto body = [&](const Tensors& in) {
     const Tensor& x = in[0];
     EXPECT_EQ(x.size(1), 4);
+    EXPECT_NE(x.shape(), Shape({2, 5}));
     EXPECT_TRUE(x.extent(0) * 4 / 2 == x.extent(0) + x.extent(0));
     EXPECT_TRUE(x.extent(0) + 1 != x.extent(0));
     EXPECT_EQ(pad(x, {{1, 1}, {0, 0}})[Slice(1, -1)].shape(), x.shape());
@@ -112,6 +116,7 @@ TEST(Tracing, KeepsItsTensorsAndNamesToItself) {
               ThrowsMessage<Error>(HasSubstr("call the C++ function instead")));
   EXPECT_THAT([] { zeros({"n"}); }, ThrowsMessage<ShapeError>(HasSubstr("'n' is used outside trace")));
   EXPECT_THAT([] { ones({4}).narrow(0, "n", 1); }, ThrowsMessage<ShapeError>(HasSubstr("outside trace")));
+  EXPECT_THAT([] { Extent("n") / "parts"; }, ThrowsMessage<ShapeError>(HasSubstr("outside trace")));
   EXPECT_THAT([] { Extent("two words"); },
               ThrowsMessage<ShapeError>(HasSubstr("letters, digits and underscores")));
   EXPECT_THAT([] { Extent("i0"); }, ThrowsMessage<ShapeError>(HasSubstr("reserved")));

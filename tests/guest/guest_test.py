@@ -41,6 +41,23 @@ class GuestTest(unittest.TestCase):
         shutil.rmtree(self.cache)
         self.assertEqual(self.run_guest(), COLD)
 
+    def test_perf_is_given_the_names_of_kernels_if_asked(self) -> None:
+        def names(**variables: str) -> list[str]:
+            environment = {**os.environ, "HOME": str(self.home), **variables}
+            with subprocess.Popen([GUEST], stdout=subprocess.DEVNULL, env=environment) as guest:
+                self.assertEqual(guest.wait(), 0)
+            path = Path(f"/tmp/perf-{guest.pid}.map")
+            if not path.exists():
+                return []
+            self.addCleanup(path.unlink)
+            return path.read_text().splitlines()
+
+        self.assertEqual(names(), [])
+        lines = names(PLAIT_PERF_MAP="1")
+        self.assertEqual(len(lines), 3)
+        for line in lines:
+            self.assertRegex(line, r"^[0-9a-f]+ [1-9a-f][0-9a-f]* plait_\w*(sum|max)_f32_[0-9a-f]{4}$")
+
     def test_the_cache_can_be_turned_off(self) -> None:
         self.assertEqual(self.run_guest(PLAIT_CACHE="0"), COLD)
         self.assertEqual(list(self.home.iterdir()), [])
@@ -57,7 +74,7 @@ class GuestTest(unittest.TestCase):
         first, second, third = self.cache.glob("*.kernel")
         first.write_bytes(second.read_bytes())
         second.write_bytes(second.read_bytes()[:-1])
-        third.write_bytes(third.read_bytes().replace(b"plait_kernel", b"plait_kerneL"))
+        third.write_bytes(third.read_bytes().replace(b"plait_", b"plaiT_"))
         self.assertEqual([self.run_guest(), self.run_guest()], [COLD, WARM])
 
     def test_a_folder_that_cannot_be_made_only_costs_time(self) -> None:

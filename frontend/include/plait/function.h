@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <initializer_list>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,9 +51,12 @@ class Function {
   // Computes the results now. A tensor that is moved in, and that nothing else can see, may be updated in
   // place: state = f(std::move(state)). `sizes` gives the named extents that are no axis of a parameter.
   Tensors operator()(Tensors arguments, const Sizes& sizes = {}, Caller = Caller::current()) const;
-  // A braced list would otherwise hold on to what is moved into it.
-  Tensors operator()(std::initializer_list<Tensor>&& arguments, const Sizes& sizes = {},
-                     Caller = Caller::current()) const;
+  // For a braced list, which would otherwise hold on to what is moved into it.
+  template <size_t kCount>
+  Tensors operator()(Tensor (&&arguments)[kCount], const Sizes& sizes = {},
+                     Caller caller = Caller::current()) const {
+    return consume(arguments, sizes, caller);
+  }
 
   std::vector<Spec> parameters() const;
   // The named extents, in the order of their first appearance.
@@ -71,6 +74,9 @@ class Function {
  private:
   friend struct detail::FunctionAccess;
   explicit Function(std::shared_ptr<const detail::FunctionState> state) : state_(std::move(state)) {}
+
+  // Leaves the arguments holding nothing.
+  Tensors consume(std::span<Tensor> arguments, const Sizes& sizes, Caller caller) const;
 
   std::shared_ptr<const detail::FunctionState> state_;
 };

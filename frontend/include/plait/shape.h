@@ -18,6 +18,7 @@
 namespace plait {
 
 class Extent;
+class Shape;
 
 namespace detail {
 struct ExtentAccess;
@@ -33,6 +34,7 @@ Extent add_slowly(Extent a, Extent b);
 Extent subtract_slowly(Extent a, Extent b);
 Extent multiply_slowly(Extent a, Extent b);
 bool compare_named(Extent a, Extent b, Caller caller);
+bool compare_named(const Shape& a, const Shape& b);
 
 // An operator's argument, and the line that passed it.
 template <class T>
@@ -161,12 +163,14 @@ class Shape {
   }
   const int64_t* end() const { return words() + size_; }
 
-  // Named extents are equal only if they are the same arithmetic on the same names.
+  // Inside trace, it throws if the answer depends on what a name stands for. Outside, different names differ.
   bool operator==(const Shape& other) const {
     if (size_ != other.size_) return false;
     const int64_t* theirs = other.words();
     for (const int64_t extent : std::span(words(), size_)) {
-      if (extent != *theirs++) return false;
+      const int64_t their = *theirs++;
+      if (extent != their)
+        return (detail::is_name(extent) || detail::is_name(their)) && detail::compare_named(*this, other);
     }
     return true;
   }

@@ -60,8 +60,8 @@ Account::Account(const Subject& subject) : subject_(subject), size_names_(subjec
     file_names_[path] = printable(namesakes[last_part(path)] == 1 ? last_part(path) : path);
 }
 
-SourceLines Account::lines_of(const ir::Launch& launch) const {
-  SourceLines lines;
+LinesByFile Account::lines_of(const ir::Launch& launch) const {
+  LinesByFile lines;
   for (const int32_t origin : launch.origins) {
     if (const ir::SourceLine* line = subject_.line_of(origin)) lines[line->file].insert(line->line);
   }

@@ -12,7 +12,7 @@
 namespace plait::runtime {
 
 // Line numbers, by path.
-using SourceLines = std::map<std::string_view, std::set<int>>;
+using LinesByFile = std::map<std::string_view, std::set<int>>;
 
 struct LaunchAccount {
   std::string title;   // launch 1: kernel 0
@@ -33,8 +33,8 @@ class Account {
   LaunchAccount of_launch(int index) const;
 
   // Of the whole plan.
-  const SourceLines& lines() const { return lines_; }
-  SourceLines lines_of(const ir::Launch& launch) const;
+  const LinesByFile& lines() const { return lines_; }
+  LinesByFile lines_of(const ir::Launch& launch) const;
   // The last part of the path, unless another file has the same.
   const std::string& file_name(std::string_view path) const { return file_names_.at(path); }
   // solver.cc:41, for a line that is among lines().
@@ -55,7 +55,7 @@ class Account {
 
   const Subject& subject_;
   std::vector<std::string> size_names_;
-  SourceLines lines_;
+  LinesByFile lines_;
   std::map<std::string_view, std::string> file_names_;
 };
 

@@ -46,10 +46,11 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
   }
 }
 
-void add_operand(Node& node, const Tensor& operand) {
-  node.operands.push_back(&node_of(operand));
-  retain(&node_of(operand), Reference::edge);
-  node.is_traced |= node_of(operand).is_traced;
+inline void add_operand(Node& node, const Tensor& operand) {
+  Node* const added = &node_of(operand);
+  node.is_traced |= added->is_traced;
+  node.operands.push_back(added);
+  retain(added, Reference::edge);
 }
 
 // For an op that keeps the dtype and the device of its first operand.
@@ -85,6 +86,10 @@ Tensor restated(const Tensor& source, const Shape& shape, int spare = 0) {
   }
   if (same(Shape(extents), source.shape())) return source;
   return record_view(source, Shape(extents), identity_view(source.ndim()), node_of(source).where);
+}
+
+[[gnu::cold]] void add_restated(Node& node, std::initializer_list<const Tensor*> operands) {
+  for (const Tensor* operand : operands) add_operand(node, restated(*operand, node.shape));
 }
 
 void set_view(Node& node, const AffineView& view) {
@@ -148,13 +153,10 @@ Tensor record_elementwise(ir::Op op, DType result, const Shape& shape,
   return record(Form::elementwise, result, shape, node_of(**operands.begin()).device, [&](Node& node) {
     node.op = op;
     node.where = where;
-    for (const Tensor* operand : operands) {
-      if (node.is_traced || node_of(*operand).is_traced) [[unlikely]] {
-        add_operand(node, restated(*operand, shape));
-      } else {
-        add_operand(node, *operand);
-      }
-    }
+    if (node.is_traced ||
+        std::ranges::any_of(operands, [](const Tensor* x) { return node_of(*x).is_traced; })) [[unlikely]]
+      return add_restated(node, operands);
+    for (const Tensor* operand : operands) add_operand(node, *operand);
   });
 }
 
@@ -189,8 +191,8 @@ Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& v
     set_view(node, view);
     node.where = where;
   };
-  if (viewed.is_traced || has_names(viewed.shape) || has_names(shape) || has_names(view.starts))
-      [[unlikely]] {
+  if (viewed.is_traced || (viewed.numel == 0 && has_names(viewed.shape)) || has_names(shape) ||
+      has_names(view.starts)) [[unlikely]] {
     // Where the source is always empty, a view of it is required to be.
     if (viewed.numel == 0) return record_constant({to_ir(viewed.dtype), 0}, shape, viewed.device);
     return record_from(source, Form::affine, shape, complete);

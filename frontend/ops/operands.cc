@@ -28,6 +28,13 @@ Tensor value_of(const Call& call, Extent named, Device device) {
   return record_elementwise(ir::Op::sub, i64, {}, {&above, &below}, call.caller);
 }
 
+[[gnu::cold]] Tensor filled_with_named(const Call& call, Extent named, DType dtype, const Shape& shape,
+                                       Device device) {
+  require_fit(call, named, dtype);
+  const Tensor value = cast(call, value_of(call, named, device), dtype);
+  return shape.empty() ? value : record_view(value, shape, {}, call.caller);
+}
+
 // Accumulates the shape and the device of an op's tensors.
 class Broadcaster {
  public:
@@ -122,9 +129,7 @@ Tensor cast(const Call& call, const Tensor& x, DType dtype) {
 Tensor filled_with(const Call& call, const Operand& number, DType dtype, const Shape& shape, Device device) {
   const std::optional<Extent> named = OperandAccess::named(number);
   if (!named) return record_scalar(convert_number(call, OperandAccess::number(number), dtype), shape, device);
-  require_fit(call, *named, dtype);
-  const Tensor value = cast(call, value_of(call, *named, device), dtype);
-  return shape.empty() ? value : record_view(value, shape, {}, call.caller);
+  return filled_with_named(call, *named, dtype, shape, device);
 }
 
 Converted::Converted(const Call& call, const Operand& operand, const Common& common)

@@ -57,9 +57,11 @@ void ViewBuilder::also_walk(int source_axis, int64_t step) {
   // A step that leaves the axis is never taken, and would only overflow a stride.
   const Extent extent = source_.shape().extent(source_axis);
   const int64_t longest = extent.is_number() ? std::max<int64_t>(extent.value(), 1) : ir::kMaxMagnitude;
-  view_.walks.push_back({.axis = static_cast<int>(extents_.size()) - 1,
-                         .source_axis = source_axis,
-                         .step = std::clamp(step, -longest, longest)});
+  // Filled in place: copying one that was just built stalls the processor.
+  AffineView::Walk& walk = view_.walks.emplace_back();
+  walk.axis = static_cast<int>(extents_.size()) - 1;
+  walk.source_axis = source_axis;
+  walk.step = std::clamp(step, -longest, longest);
 }
 
 void ViewBuilder::slice(int source_axis, const Slice& slice) {

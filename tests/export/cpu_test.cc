@@ -283,6 +283,49 @@ TEST_F(Export, GivesTheBitsOfItsFunctionOnAnOlderTarget) {
   for (const Sizes& sizes : sample.sizes) expect_bits_of(function, sizes);
 }
 
+// Each of these has loops that fill the vector registers, and so become functions of their own. The attention
+// has more than one block of keys, and passes such a loop the vectors that rescale its sums.
+Function contractions() {
+  const auto body = [](const Tensors& in) -> Tensors {
+    return {matmul(in[0], in[0]), matmul(in[1], in[1]), conv2d(in[2], in[3], {.padding = {1}}),
+            attention(in[4], in[5], in[6])};
+  };
+  return trace(body, {{f32, {256, 256}},
+                      {f64, {70, 70}},
+                      {f32, {1, 16, 20, 20}},
+                      {f32, {32, 16, 3, 3}},
+                      {f32, {1, 32, 32}},
+                      {f32, {1, 193, 32}},
+                      {f32, {1, 193, 32}}});
+}
+
+class EachX86Level : public Export, public testing::WithParamInterface<int> {
+ protected:
+  static std::string target() { return "x86-64-v" + std::to_string(GetParam()); }
+};
+INSTANTIATE_TEST_SUITE_P(, EachX86Level, testing::Values(2, 3, 4));
+
+// A loop that is compiled without the target's features calls libm's fmaf for each element.
+TEST_P(EachX86Level, ContractionsImportNoMultiplyAdd) {
+  contractions().export_to(root(), "products", {.target = target(), .shared_library = false});
+  const Outcome symbols = shell("readelf --syms --wide libproducts.a");
+  ASSERT_THAT(symbols.output, HasSubstr("products_kernel_0"));
+  put("symbols", symbols.output);
+  // Without FMA instructions, kernels take their math functions from libm.
+  EXPECT_EQ(shell("awk '$7 == \"UND\" && $8 !~ /^(memcpy|memset|)$/ { print $8 }' symbols").output,
+            GetParam() == 2 ? "expf\n" : "");
+}
+
+TEST_P(EachX86Level, ContractionsGiveTheBitsOfTheirFunction) {
+  if (!is_x86() || !codegen::host_can_run(codegen::cpu_target(target())))
+    GTEST_SKIP() << "this machine cannot run the code";
+  const Function function = contractions();
+  function.export_to(root(), "products", {.target = target(), .shared_library = false});
+  build_caller(function, "products", 4);
+  const runtime::ScopedSettings same_target({.cpu = target()});
+  expect_bits_of(function, {}, {.threads = 2});
+}
+
 class Emulated : public Export {
  protected:
   void SetUp() override {
@@ -345,6 +388,15 @@ TEST_F(Emulated, ACpuThatLacksTheFeaturesGetsAnError) {
     toolchain.emulator = "qemu-x86_64 -cpu Haswell,-xsave";
     EXPECT_EQ(call(function, arguments, {}, arguments).status, level == 2 ? 0 : kWrongTarget);
   }
+}
+
+TEST_F(Emulated, ContractionsLeaveTheEntryFitForTheOldestCpu) {
+  const Function function = contractions();
+  const Tensors arguments = random_arguments(function, {});
+  function.export_to(root(), "products", {.target = "x86-64-v4", .shared_library = false});
+  build_caller(function, "products", 4);
+  toolchain.emulator = "qemu-x86_64 -cpu core2duo";
+  EXPECT_EQ(call(function, arguments, {}, function(arguments)).status, kWrongTarget);
 }
 
 TEST_F(Emulated, TheSamplesRunOnAArch64) {

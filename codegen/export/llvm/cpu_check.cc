@@ -105,15 +105,15 @@ llvm::Function* define_x86_check(llvm::Module& module, const Unit& unit) {
 }  // namespace
 
 // On AArch64 kernels use NEON alone, so they keep the baseline and need no check.
-void set_instruction_set(llvm::Function& kernel, const ir::Target& target) {
+void set_instruction_set(llvm::Function& function, const ir::Target& target) {
   if (!is_x86(target)) return;
   std::string features = target.features;
   for (const std::string& feature : enabled_features(target)) {
     // No bit of cpuid stands for it.
     if (feature.starts_with("avx10.2")) features += (features.empty() ? "-" : ",-") + feature;
   }
-  kernel.addFnAttr("target-cpu", target.processor);
-  kernel.addFnAttr("target-features", features);
+  function.addFnAttr("target-cpu", target.processor);
+  function.addFnAttr("target-features", features);
 }
 
 void emit_cpu_check(Routine& routine, const Unit& unit) {

@@ -6,8 +6,8 @@
 
 namespace plait::codegen::exporting {
 
-// Lets the kernel use the target's instructions, as far as the check covers them.
-void set_instruction_set(llvm::Function& kernel, const ir::Target& target);
+// Lets a function of a kernel use the target's instructions, as far as the check covers them.
+void set_instruction_set(llvm::Function& function, const ir::Target& target);
 
 // Returns Status::wrong_target from the routine unless the CPU and the system support those instructions.
 // Only the first call asks the CPU, which takes a virtual machine tens of microseconds.

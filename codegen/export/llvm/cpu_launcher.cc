@@ -22,18 +22,26 @@ enum ThreadsField : uint8_t { kParallelFor, kPool, kMaxParts };
 // The words of the job that the parts of one launch share.
 enum JobField : uint8_t { kKernel, kArguments, kTasks, kParts, kScratch, kSeatBytes, kJobWords };
 
-llvm::Function* define_kernel(const Unit& unit, int number, llvm::Module& module) {
-  emit_kernel(unit.kernels[number], unit.target, module);
-  // Every earlier definition is local.
-  const auto kernel = llvm::find_if(
-      module, [](const llvm::Function& each) { return !each.isDeclaration() && each.hasExternalLinkage(); });
-  ir::check(kernel != module.end(), "a kernel is emitted as a global function");
-  kernel->setName(unit.kernel_symbol(number));
-  kernel->setLinkage(llvm::Function::InternalLinkage);
-  kernel->setPrefixData(nullptr);
-  kernel->setUWTableKind(llvm::UWTableKind::Default);
-  set_instruction_set(*kernel, unit.target);
-  return &*kernel;
+// The module is empty, so every function that it has afterwards belongs to a kernel. That includes the loops
+// that the emitter outlines, which must have their caller's instruction set: it decides which registers a
+// vector argument is passed in.
+std::vector<llvm::Function*> define_kernels(const Unit& unit, llvm::Module& module) {
+  ir::check(module.empty(), "kernels come before the routines, which must run on any CPU");
+  std::vector<llvm::Function*> kernels;
+  for (const ir::Kernel& kernel : unit.kernels) {
+    emit_kernel(kernel, unit.target, module);
+    llvm::Function* entry = module.getFunction(kernel.name);
+    entry->setName(unit.kernel_symbol(static_cast<int>(kernels.size())));
+    entry->setLinkage(llvm::Function::InternalLinkage);
+    entry->setPrefixData(nullptr);
+    kernels.push_back(entry);
+  }
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    function.setUWTableKind(llvm::UWTableKind::Default);
+    set_instruction_set(function, unit.target);
+  }
+  return kernels;
 }
 
 // void run_part(void* job, int part). The parts are runs of tasks whose lengths differ by at most one.
@@ -94,11 +102,8 @@ llvm::Function* define_launch(const Unit& unit, llvm::Module& module) {
 // Its session is the caller's plait_threads.
 class CpuLauncher final : public Launcher {
  public:
-  CpuLauncher(const Unit& unit, llvm::Module& module) : unit_(unit) {
-    for (int kernel = 0; kernel < std::ssize(unit.kernels); ++kernel)
-      kernels_.push_back(define_kernel(unit, kernel, module));
-    launch_ = define_launch(unit, module);
-  }
+  CpuLauncher(const Unit& unit, llvm::Module& module)
+      : unit_(unit), kernels_(define_kernels(unit, module)), launch_(define_launch(unit, module)) {}
 
   llvm::Value* start(Routine& entry, llvm::Value* threads) const override {
     emit_cpu_check(entry, unit_);
@@ -154,7 +159,7 @@ class CpuLauncher final : public Launcher {
 
   const Unit& unit_;
   std::vector<llvm::Function*> kernels_;
-  llvm::Function* launch_ = nullptr;
+  llvm::Function* launch_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "passes/lower/accumulator.h"
 
 #include "ir/check.h"
+#include "passes/lower/scaled_product.h"
 
 namespace plait::passes {
 namespace {
@@ -121,7 +122,7 @@ State Accumulator::add(Scope& scope, const State& state, const State& element) c
   if (combiner_ == Combiner::dot) return {multiply_add(scope, element[0], element[1], state[0], has_fma_)};
   if (combiner_ == Combiner::softmax_dot)
     return merge_weighted(scope, state, {element[0], scope.constant(1, dtypes_[0]), element[1]});
-  return merge(scope, state, element);
+  return merge(scope, state, is_scaled() ? to_scaled(scope, element[0]) : element);
 }
 
 State Accumulator::merge(Scope& scope, const State& a, const State& b) const {
@@ -130,7 +131,7 @@ State Accumulator::merge(Scope& scope, const State& a, const State& b) const {
     case Combiner::dot:
       return {scope.compute(Op::add, {a[0], b[0]})};
     case Combiner::prod:
-      return {scope.compute(Op::mul, {a[0], b[0]})};
+      return is_scaled() ? multiply_scaled(scope, a, b) : State{scope.compute(Op::mul, {a[0], b[0]})};
     case Combiner::max:
       return {scope.compute(Op::maximum, {a[0], b[0]})};
     case Combiner::min:
@@ -155,6 +156,7 @@ ValueId Accumulator::finish(Scope& scope, const State& state) const {
   if (combiner_ == Combiner::logsumexp)
     return scope.compute(Op::add, {state[0], scope.compute(Op::log, {state[1]})});
   if (combiner_ == Combiner::softmax_dot) return weighted_mean(scope, state[1], state[2]);
+  if (is_scaled()) return from_scaled(scope, state);
   if (finds_position(combiner_) && dtypes_[1] != DType::i64)
     return scope.compute(Op::cast, DType::i64, {state[1]});
   return state.back();

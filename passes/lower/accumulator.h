@@ -37,6 +37,7 @@ class Accumulator {
 
  private:
   bool is_compensated() const { return combiner_ == ir::Combiner::sum && needs_runs(); }
+  bool is_scaled() const { return combiner_ == ir::Combiner::prod && is_float(dtypes_[0]); }
   ValueId is_better(const Scope& scope, ValueId challenger, ValueId holder) const;
 
   ir::Combiner combiner_;

@@ -8,6 +8,7 @@ using Kind = Nest::Value::Kind;
 
 absl::InlinedVector<DType, 4> state_dtypes(ir::Combiner combiner, DType element, DType position) {
   if (finds_position(combiner)) return {element, position};
+  if (combiner == ir::Combiner::prod && is_float(element)) return {element, DType::i64};
   if (combiner == ir::Combiner::squared_deviations) return {element, element, element};
   if (combiner == ir::Combiner::logsumexp) return {element, element};
   if (combiner == ir::Combiner::softmax_dot) return {element, element, element};

@@ -3,26 +3,40 @@
 #include <vector>
 
 #include "passes/nest/traffic.h"
+#include "passes/ordering/scan_arithmetic.h"
 #include "passes/ordering/scan_schedule.h"
 
 namespace plait::passes {
 namespace {
 
-using ir::Combiner, ir::Literal, ir::LoopKind, ir::Op;
+using ir::Combiner, ir::LoopKind;
 
 constexpr int kCostOfAnElement = 8;
 
-Op op_of(Combiner combiner) {
-  if (combiner == Combiner::sum || combiner == Combiner::prod)
-    return combiner == Combiner::sum ? Op::add : Op::mul;
-  return combiner == Combiner::max ? Op::maximum : Op::minimum;
+// One memory for each component of a running value.
+using Memories = absl::InlinedVector<int, 2>;
+
+// `place` is an access whose memory is left open.
+State load_state(const Scope& scope, const Memories& memories, ir::Access place, int lanes) {
+  State state;
+  for (const int memory : memories) {
+    place.memory = memory;
+    state.push_back(scope.load(place, lanes));
+  }
+  return state;
 }
 
-// It leaves the bits of every element as they are, those of -0 too.
-Literal identity_of(Combiner combiner, DType dtype) {
-  if (combiner == Combiner::sum || combiner == Combiner::prod)
-    return Literal::from_double(combiner == Combiner::sum ? -0.0 : 1.0, dtype);
-  return combiner == Combiner::max ? Literal::lowest(dtype) : Literal::highest(dtype);
+void store_state(const Scope& scope, const Memories& memories, ir::Access place, const State& state,
+                 int lanes) {
+  for (size_t k = 0; k < state.size(); ++k) {
+    place.memory = memories[k];
+    scope.add(ir::Store{place, state[k], lanes});
+  }
+}
+
+State select_state(const Scope& scope, ValueId condition, State a, const State& b) {
+  for (size_t k = 0; k < a.size(); ++k) a[k] = scope.select(condition, a[k], b[k]);
+  return a;
 }
 
 enum class Pass : uint8_t { totals, results };
@@ -30,7 +44,7 @@ enum class Pass : uint8_t { totals, results };
 // Both passes combine in the same order, so a chunk's total has the bits of its last running value.
 class ScanKernel {
  public:
-  // The last of the nest's memories holds the totals, if the lines are cut.
+  // The last of the nest's memories hold the totals, if the lines are cut.
   ScanKernel(const Lines& lines, Combiner combiner, const ScanSchedule& schedule, const ir::Target& target,
              Pass pass)
       : lines_(lines),
@@ -38,16 +52,16 @@ class ScanKernel {
         schedule_(schedule),
         target_(target),
         pass_(pass),
-        op_(op_of(combiner)),
-        identity_(identity_of(combiner, nest_.values[lines.operand].dtype)),
+        arithmetic_(combiner, nest_.values[lines.operand].dtype),
         loops_(nest_, schedule.operand),
         values_(nest_, loops_, result_) {
     if (!schedule.chunk) return;
     // No chunk follows the last, so it needs no total.
     chunks_ = ceil_div(lines.length(), *schedule.chunk);
     if (pass == Pass::totals) chunks_ = max(chunks_ - 1, 0);
-    totals_ = declare_argument(result_, static_cast<int>(nest_.memories.size()) - 1, nest_.memories.back(),
-                               pass == Pass::totals);
+    for (size_t k = nest_.memories.size() - arithmetic_.dtypes().size(); k < nest_.memories.size(); ++k)
+      totals_.push_back(
+          declare_argument(result_, static_cast<int>(k), nest_.memories[k], pass == Pass::totals));
   }
 
   LoweredNest run() && {
@@ -69,8 +83,8 @@ class ScanKernel {
     Expr count;
   };
   struct Scanned {
-    ValueId running;
-    ValueId total;  // of one lane
+    State running;
+    State total;  // of one lane
   };
 
   Piece piece_of(const Scope& scope, const Expr& unit) const {
@@ -81,26 +95,24 @@ class ScanKernel {
             pass_ == Pass::totals ? *schedule_.chunk : min(*schedule_.chunk, lines_.length() - begin)};
   }
 
-  ValueId combine(const Scope& scope, ValueId earlier, ValueId later) const {
-    return scope.compute(op_, {earlier, later});
-  }
-
   ir::Access total_at(const Scope& scope, const Expr& chunk) const {
     Expr line;
     for (const int variable : lines_.others())
       line = line * nest_.extents[variable] + scope.positions[variable];
-    return {totals_, scope.bounds().simplify(chunk * lines_.count(lines_.others()) + line), scope.guard};
+    return {0, scope.bounds().simplify(chunk * lines_.count(lines_.others()) + line), scope.guard};
   }
 
   // All that is before the chunk, for each of the scope's lines.
-  ValueId total_before(Scope& scope, const Expr& chunk, int lanes) const {
+  State total_before(Scope& scope, const Expr& chunk, int lanes) const {
     const auto add = [&](Scope& inner, const Expr& earlier, const State& total) {
-      return State{combine(inner, total[0], inner.load(total_at(scope, earlier), lanes))};
+      return arithmetic_.accumulate(inner, total,
+                                    load_state(inner, totals_, total_at(scope, earlier), lanes));
     };
-    return scope.loop(LoopKind::serial, 0, chunk, {scope.constant(identity_, lanes)}, add)[0];
+    return scope.loop(LoopKind::serial, 0, chunk, arithmetic_.identity(scope, lanes), add);
   }
 
-  void store_results(Scope& scope, ValueId value) const {
+  void store_results(Scope& scope, const State& running) const {
+    const ValueId value = arithmetic_.to_element(scope, running);
     for (size_t id = 0; id < nest_.stores.size(); ++id) {
       const Nest::Store& store = nest_.stores[id];
       const ir::Access access{values_.memory_of(store.memory),
@@ -132,28 +144,34 @@ class ScanKernel {
   }
 
   // Sklansky's network: in runs of 2, 4, 8 ... lanes, the upper half takes in the last of the lower.
-  Scanned scan_lanes(Scope& scope, ValueId value) const {
+  Scanned scan_lanes(Scope& scope, State value) const {
     const int lanes = schedule_.lanes;
     if (lanes == 1) return {value, value};
     for (int half = 1; half < lanes; half *= 2) {
       std::vector<int> pattern(lanes);
       for (int lane = 0; lane < lanes; ++lane)
         pattern[lane] = (lane & half) != 0 ? (lane & -half) - 1 : lanes + lane;
-      value =
-          combine(scope, scope.shuffle({value, scope.constant(identity_, lanes)}, std::move(pattern)), value);
+      State lower = arithmetic_.identity_like(scope, value, lanes);
+      for (size_t k = 0; k < value.size(); ++k) lower[k] = scope.shuffle({value[k], lower[k]}, pattern);
+      value = arithmetic_.combine(scope, lower, value);
     }
-    return {value, scope.shuffle({value}, {lanes - 1})};
+    State total;
+    for (const ValueId component : value) total.push_back(scope.shuffle({component}, {lanes - 1}));
+    return {value, total};
   }
 
   // The same network over the threads of a warp. Each keeps the total of its run, so it can ask any of the
   // other half for theirs.
   Scanned scan_warp(Scope& scope, Scanned part, const Expr& thread) const {
     for (int half = 1; half < target_.warp_size; half *= 2) {
-      const ValueId other = scope.add_value(scope.type_of(part.total));
-      scope.add(ir::Exchange{other, part.total, half});
+      State other;
+      for (const ValueId component : part.total) {
+        other.push_back(scope.add_value(scope.type_of(component)));
+        scope.add(ir::Exchange{other.back(), component, half});
+      }
       const ValueId is_upper = scope.predicate({mod(thread, 2 * half) - half});
-      part = {combine(scope, scope.select(is_upper, other, scope.constant(identity_)), part.running),
-              combine(scope, other, part.total)};
+      const State lower = select_state(scope, is_upper, other, arithmetic_.identity_like(scope, other));
+      part = {arithmetic_.combine(scope, lower, part.running), arithmetic_.combine(scope, other, part.total)};
     }
     return part;
   }
@@ -161,18 +179,51 @@ class ScanKernel {
   Scanned scan_block(Scope& scope, const Scanned& part, const Expr& thread) const {
     const int warps = schedule_.threads / target_.warp_size;
     int64_t offset = 0;
-    const int shared = scope.add_shared_memory(identity_.dtype, warps, offset);
-    scope.add(ir::Store{{shared, floor_div(thread, target_.warp_size), {-mod(thread, target_.warp_size)}},
-                        part.total});
+    Memories shared;
+    for (const ValueId component : part.total)
+      shared.push_back(scope.add_shared_memory(scope.type_of(component).dtype, warps, offset));
+    store_state(scope, shared, {0, floor_div(thread, target_.warp_size), {-mod(thread, target_.warp_size)}},
+                part.total, 1);
     scope.add(ir::Barrier{});
-    ValueId before = scope.constant(identity_);
-    ValueId total = scope.load({shared, 0, {}}, 1);
+    State before = arithmetic_.identity_like(scope, part.total);
+    State total = load_state(scope, shared, {0, 0, {}}, 1);
     for (int warp = 1; warp < warps; ++warp) {
-      before = scope.select(scope.predicate({thread - warp * target_.warp_size}), total, before);
-      total = combine(scope, total, scope.load({shared, warp, {}}, 1));
+      before = select_state(scope, scope.predicate({thread - warp * target_.warp_size}), total, before);
+      total = arithmetic_.combine(scope, total, load_state(scope, shared, {0, warp, {}}, 1));
     }
     scope.add(ir::Barrier{});  // before the next step stores there
-    return {combine(scope, before, part.running), total};
+    return {arithmetic_.combine(scope, before, part.running), total};
+  }
+
+  // Scans the elements of one step among themselves.
+  Scanned scan_step(Scope& scope, const Expr& thread) {
+    const auto settled = [&](const Scanned& part) {
+      return Scanned{arithmetic_.settled(scope, part.running), arithmetic_.settled(scope, part.total)};
+    };
+    const ValueId elements = scope.widen(values_.evaluate(scope, lines_.operand), schedule_.lanes);
+    Scanned part = scan_lanes(scope, arithmetic_.settled(scope, arithmetic_.from_element(scope, elements)));
+    if (schedule_.threads > 1) part = scan_warp(scope, settled(part), thread);
+    if (schedule_.threads > target_.warp_size) part = scan_block(scope, settled(part), thread);
+    return part;
+  }
+
+  void scan_piece(Scope& task, const Piece& piece, const Expr& thread) {
+    const bool follows = schedule_.chunk && pass_ == Pass::results;
+    const State before = follows ? total_before(task, piece.chunk, 1) : State();
+    const auto step = [&](Scope& inner, const Expr& /*offset*/, const State& carry) {
+      const Scanned part = scan_step(inner, thread);
+      if (pass_ == Pass::results) {
+        const State running = arithmetic_.combine(inner, carry, arithmetic_.widened(inner, part.running));
+        store_results(inner, follows ? arithmetic_.combine(inner, before, running) : running);
+      }
+      return arithmetic_.accumulate(inner, carry, part.total);
+    };
+    const State total = for_each_step(task, lines_.along, piece.begin, piece.count, schedule_.step(),
+                                      thread * schedule_.lanes, arithmetic_.identity(task), step);
+    if (pass_ == Pass::results) return;
+    ir::Access place = total_at(task, piece.chunk);
+    if (schedule_.threads > 1) place.conditions.push_back(-thread);
+    store_state(task, totals_, std::move(place), total, 1);
   }
 
   // Lanes past the end of a line hold anything, but they come after every result.
@@ -181,27 +232,7 @@ class ScanKernel {
     for_each_task(root, target_, result_.tasks, schedule_.threads,
                   [&](Scope& task, const Expr& unit, const Expr& thread) {
                     bind_position(task, lines_, lines_.others(), floor_div(unit, chunks_));
-                    const Piece piece = piece_of(task, unit);
-                    const bool follows = schedule_.chunk && pass_ == Pass::results;
-                    const ValueId before = follows ? total_before(task, piece.chunk, 1) : ValueId();
-                    const auto step = [&](Scope& inner, const Expr& /*offset*/, const State& carry) {
-                      Scanned part = scan_lanes(
-                          inner, inner.widen(values_.evaluate(inner, lines_.operand), schedule_.lanes));
-                      if (schedule_.threads > 1) part = scan_warp(inner, part, thread);
-                      if (schedule_.threads > target_.warp_size) part = scan_block(inner, part, thread);
-                      if (pass_ == Pass::results) {
-                        const ValueId running = combine(inner, carry[0], part.running);
-                        store_results(inner, follows ? combine(inner, before, running) : running);
-                      }
-                      return State{combine(inner, carry[0], part.total)};
-                    };
-                    const State total =
-                        for_each_step(task, lines_.along, piece.begin, piece.count, schedule_.step(),
-                                      thread * schedule_.lanes, {task.constant(identity_)}, step);
-                    if (pass_ == Pass::results) return;
-                    ir::Access access = total_at(task, piece.chunk);
-                    if (schedule_.threads > 1) access.conditions.push_back(-thread);
-                    task.add(ir::Store{std::move(access), total[0]});
+                    scan_piece(task, piece_of(task, unit), thread);
                   });
   }
 
@@ -235,29 +266,35 @@ class ScanKernel {
                     });
     };
     const bool follows = schedule_.chunk && pass_ == Pass::results;
-    const int running = task.add_memory(ir::Space::local, identity_.dtype, schedule_.block);
-    const int before = follows ? task.add_memory(ir::Space::local, identity_.dtype, schedule_.block) : -1;
+    Memories running;
+    Memories before;
+    for (const DType dtype : arithmetic_.dtypes()) {
+      running.push_back(task.add_memory(ir::Space::local, dtype, schedule_.block));
+      if (follows) before.push_back(task.add_memory(ir::Space::local, dtype, schedule_.block));
+    }
     for_each_column(task, [&](Scope& inner, const Expr& slot) {
-      inner.add(ir::Store{{running, slot, {}}, inner.constant(identity_), lanes});
-      if (follows) inner.add(ir::Store{{before, slot, {}}, total_before(inner, piece.chunk, lanes), lanes});
+      store_state(inner, running, {0, slot, {}}, arithmetic_.identity(inner), lanes);
+      if (follows) store_state(inner, before, {0, slot, {}}, total_before(inner, piece.chunk, lanes), lanes);
     });
     task.loop(LoopKind::serial, 0, piece.count * wanted, {}, [&](Scope& row, const Expr& step, const State&) {
       row.bind(lines_.along, piece.begin + step);
       for_each_column(row, [&](Scope& inner, const Expr& slot) {
-        const ValueId element = values_.evaluate(inner, lines_.operand);
-        const ValueId value = combine(inner, inner.load({running, slot, {}}, lanes), element);
-        inner.add(ir::Store{{running, slot, {}}, value, lanes});
+        const ir::Access place{0, slot, {}};
+        const State element = arithmetic_.from_element(inner, values_.evaluate(inner, lines_.operand));
+        const State value = arithmetic_.accumulate(inner, load_state(inner, running, place, lanes), element);
+        store_state(inner, running, place, value, lanes);
         if (pass_ == Pass::results)
-          store_results(inner,
-                        follows ? combine(inner, inner.load({before, slot, {}}, lanes), value) : value);
+          store_results(
+              inner,
+              follows ? arithmetic_.combine(inner, load_state(inner, before, place, lanes), value) : value);
       });
       return State();
     });
     if (pass_ == Pass::results) return;
     for_each_column(task, [&](Scope& inner, const Expr& slot) {
-      ir::Access access = total_at(inner, piece.chunk);
-      if (wanted != 1) access.conditions.push_back(wanted - 1);
-      inner.add(ir::Store{std::move(access), inner.load({running, slot, {}}, lanes), lanes});
+      ir::Access place = total_at(inner, piece.chunk);
+      if (wanted != 1) place.conditions.push_back(wanted - 1);
+      store_state(inner, totals_, std::move(place), load_state(inner, running, {0, slot, {}}, lanes), lanes);
     });
   }
 
@@ -266,13 +303,12 @@ class ScanKernel {
   const ScanSchedule& schedule_;
   const ir::Target& target_;
   Pass pass_;
-  Op op_;
-  Literal identity_;
+  ScanArithmetic arithmetic_;
   LoweredNest result_;
   Loops loops_;
   Values values_;
   Expr chunks_ = 1;  // of each line, that this pass takes
-  int totals_ = -1;
+  Memories totals_;
 };
 
 }  // namespace
@@ -291,11 +327,15 @@ NestLaunches scan_launches(const Lines& lines, Combiner combiner, const ir::Targ
     return added;
   };
   if (schedule.chunk) {
-    const DType dtype = lines.nest.values[lines.operand].dtype;
+    const ScanArithmetic arithmetic(combiner, lines.nest.values[lines.operand].dtype);
     const Expr totals = lines.count(lines.others()) * ceil_div(lines.length(), *schedule.chunk);
-    result.memories.push_back({.dtype = dtype, .alignment = ir::kBufferAlignment, .elements = totals});
+    int bytes = 0;
+    for (const DType dtype : arithmetic.dtypes()) {
+      result.memories.push_back({.dtype = dtype, .alignment = ir::kBufferAlignment, .elements = totals});
+      bytes += byte_size(dtype);
+    }
     ir::Launch& first = launch(without_stores(lines), Pass::totals);
-    first.bytes_written = totals * byte_size(dtype);
+    first.bytes_written = totals * bytes;
     first.reason = "a long scan is split into chunks";
   }
   launch(lines, Pass::results).bytes_written = bytes_written(lines.nest);

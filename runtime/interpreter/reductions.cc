@@ -20,13 +20,12 @@ using Wide = long double;
 struct Format {
   Wide roundoff;  // u
   Wide largest;
-  Wide smallest_normal;
   Wide smallest;
 };
 
 template <class Float>
 constexpr Format kFormat = {std::numeric_limits<Float>::epsilon() / 2, std::numeric_limits<Float>::max(),
-                            std::numeric_limits<Float>::min(), std::numeric_limits<Float>::denorm_min()};
+                            std::numeric_limits<Float>::denorm_min()};
 
 const Format& format_of(const Run& run) { return run.dtype == DType::f64 ? kFormat<double> : kFormat<float>; }
 
@@ -141,7 +140,26 @@ class Sum {
   std::optional<Estimate> nan_;  // a term that must be one
 };
 
-// Any subset of the factors may be multiplied first, so `growth_` and `decay_` bound the partial products.
+// A product with an exponent of its own, which neither overflows nor underflows.
+class ScaledProduct {
+ public:
+  void multiply(double factor) {
+    int exponent = 0;
+    significand_ = std::frexp(significand_ * factor, &exponent);
+    if (std::isfinite(significand_)) exponent_ += exponent;
+  }
+  // Far beyond a double's range, the exponent is cut short, so that only an infinite factor gives infinity.
+  Wide value() const {
+    constexpr int64_t kFar = 4096;
+    return std::ldexp(significand_, static_cast<int>(std::clamp(exponent_, -kFar, kFar)));
+  }
+
+ private:
+  Wide significand_ = 1;
+  int64_t exponent_ = 0;
+};
+
+// Each multiplication may round, in any order, but only the result is held to the dtype's range.
 class Product {
  public:
   explicit Product(const Run& run) : run_(run) {}
@@ -150,46 +168,41 @@ class Product {
     const Range range = factor.range();
     if (!range.has_numbers()) nan_ = factor;
     if (nan_) return;
-    product_ *= factor.value.to_double();
-    least_ *= range.smallest_magnitude();
-    most_ *= range.largest_magnitude();
-    growth_ *= std::max(range.largest_magnitude(), 1.0);
-    decay_ *= std::min(range.smallest_magnitude(), 1.0);
+    product_.multiply(factor.value.to_double());
+    least_.multiply(range.smallest_magnitude());
+    most_.multiply(range.largest_magnitude());
     has_sign_ = has_sign_ && std::signbit(range.low) == std::signbit(range.high);
     negative_ = negative_ != std::signbit(range.low);
     may_be_nan_ = may_be_nan_ || range.has_nan;
-    must_be_zero_ = must_be_zero_ || range.largest_magnitude() == 0;
+    may_have_zero_ = may_have_zero_ || range.smallest_magnitude() == 0;
+    may_have_infinity_ = may_have_infinity_ || std::isinf(range.largest_magnitude());
   }
 
   Estimate estimate(Wide roundings) const {
     if (nan_) return *nan_;
-    const Format& format = format_of(run_);
+    const Wide least = least_.value();
+    const Wide most = most_.value();
+    // The least is NaN if a factor must be infinite and another may be 0, and the most the other way round.
+    if (std::isnan(least) && std::isnan(most)) return {rounded(run_, std::nan(""))};
     const Wide error = compound_error(run_, roundings);
-    const bool may_overflow = growth_ * (1 + error) > format.largest;
-    const bool may_underflow = decay_ < format.smallest_normal * (1 + error);
-    if (may_overflow && may_underflow) return Estimate::unknown(rounded(run_, product_));
-
-    const Wide underflow =
-        may_underflow && !must_be_zero_ ? roundings * format.smallest * growth_ * (1 + error) : 0;
-    const Wide low = std::max<Wide>(least_ * std::max<Wide>(1 - error, 0) - underflow, 0);
-    const Wide high = may_overflow ? kInfinity : most_ * (1 + error) + underflow;
-    Range range{.has_nan = may_be_nan_};
+    const Wide low = std::isfinite(least) ? least * std::max<Wide>(1 - error, 0) : kInfinity;
+    const Wide high = most > 0 ? most * (1 + error) : 0;
+    Range range{.has_nan = may_be_nan_ || (may_have_zero_ && may_have_infinity_)};
     if (!has_sign_ || !negative_) range.include(between(run_, low, high));
     if (!has_sign_ || negative_) range.include(between(run_, -high, -low));
-    return Estimate::within(rounded(run_, product_), range);
+    return Estimate::within(rounded(run_, product_.value()), range);
   }
 
  private:
   const Run& run_;
-  Wide product_ = 1;
-  Wide least_ = 1;
-  Wide most_ = 1;
-  Wide growth_ = 1;
-  Wide decay_ = 1;
+  ScaledProduct product_;
+  ScaledProduct least_;  // of the magnitudes
+  ScaledProduct most_;
   bool has_sign_ = true;
   bool negative_ = false;
   bool may_be_nan_ = false;
-  bool must_be_zero_ = false;
+  bool may_have_zero_ = false;
+  bool may_have_infinity_ = false;
   std::optional<Estimate> nan_;  // a factor that must be one
 };
 

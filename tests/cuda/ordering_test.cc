@@ -1,6 +1,7 @@
 // Scans, sorts and draws, at shapes that reach each way of running them.
 #include <plait/plait.h>
 
+#include "tests/frontend/extreme_products.h"
 #include "tests/support/gpu.h"
 #include "tests/support/matchers.h"
 #include "tests/support/random_tensor.h"
@@ -31,6 +32,13 @@ TEST_F(CudaOrdering, Scans) {
   }
   const Tensor x = random_tensor({2, 200}, f32, 2, Elements::extreme).to(gpu);
   EXPECT_THAT((Tensors{cummax(x, 1), cummin(x > -1, 1), cumprod(x, 1)}), MatchesInterpreter());
+}
+
+TEST_F(CudaOrdering, ProductsMeetTheRangeOfTheirDTypeOnlyAtTheEnd) {
+  expect_extreme_products(9, 1, f32, gpu);      // a thread for each line
+  expect_extreme_products(300, 1, f32, gpu);    // a warp
+  expect_extreme_products(1501, 0, f64, gpu);   // a block
+  expect_extreme_products(70001, 1, f32, gpu);  // in chunks
 }
 
 TEST_F(CudaOrdering, ASumOfTermsThatAreNotNegativeNeverFalls) {

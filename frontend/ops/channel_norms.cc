@@ -3,6 +3,7 @@
 #include <plait/reductions.h>
 
 #include "frontend/errors.h"
+#include "frontend/ops/moments.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
 #include "frontend/record.h"
@@ -14,12 +15,6 @@ using detail::Term, detail::describe;
 using ir::Op, ir::VariableSet;
 
 constexpr int kChannelAxis = 1;
-
-struct Statistics {
-  Term mean;
-  Term centered;
-  Term variance;
-};
 
 // One call. The channels may be split into groups, and then terms have two axes in their place.
 class ChannelNorm {
@@ -66,26 +61,16 @@ class ChannelNorm {
     return working(values, Shape(extents));
   }
 
-  Statistics measure(const Term& input, VariableSet axes) const {
-    Extent count = 1;
-    for (const int axis : axes) count = count * input.shape().extent(axis);
-    const auto mean_of = [&](const Term& x) {
-      const Term total = detail::same(count, 0)
-                             ? x.constant(0, detail::reduced_shape(x.shape(), axes, keepdims))
-                             : x.reduce(ir::Combiner::sum, axes, keepdims);
-      return total / total.count(count);
-    };
-    const Term mean = mean_of(input);
-    const Term centered = input - mean;
-    return {mean, centered, mean_of(centered * centered)};
-  }
-
   Term scale(const Term& variance, double eps) const {
     const Term unit = (variance + variance.scalar(eps)).apply(Op::rsqrt);
     return weight_ ? unit * per_channel(*weight_) : unit;
   }
   Term multiply_and_add_bias(const Term& x, const Term& factor) const {
     return bias_ ? fma(x, factor, per_channel(*bias_)) : x * factor;
+  }
+  Term apply_weight_and_bias(const Term& normal) const {
+    if (weight_) return multiply_and_add_bias(normal, per_channel(*weight_));
+    return bias_ ? normal + per_channel(*bias_) : normal;
   }
 
   Tensor finish(const Term& result) const {
@@ -125,26 +110,27 @@ Tensor batch_norm(Arg x, const Tensor& mean, const Tensor& variance, const std::
   norm.check_per_channel("mean", mean);
   norm.check_per_channel("variance", variance);
   const Term scale = norm.scale(norm.per_channel(variance), eps);
-  const Term shift = norm.multiply_and_add_bias(-norm.per_channel(mean), scale);
-  return norm.finish(fma(norm.input(), scale, shift));
+  // Folding the mean into the bias would save an op, but leave its rounding error times the scale.
+  return norm.finish(norm.multiply_and_add_bias(norm.input() - norm.per_channel(mean), scale));
 }
 
 NormalizedBatch batch_norm_training(Arg x, const std::optional<Tensor>& weight,
                                     const std::optional<Tensor>& bias, double eps) {
   const ChannelNorm norm("batch_norm_training", x, weight, bias);
-  const auto [mean, centered, variance] =
-      norm.measure(norm.input(), VariableSet::below(x.tensor().ndim()) - VariableSet::of(kChannelAxis));
-  return {norm.finish(norm.multiply_and_add_bias(centered, norm.scale(variance, eps))),
-          norm.finish_statistic(mean), norm.finish_statistic(variance)};
+  const Term input = norm.input();
+  const VariableSet axes = VariableSet::below(x.tensor().ndim()) - VariableSet::of(kChannelAxis);
+  const detail::Moments moments = moments_along(input, axes);
+  return {norm.finish(norm.apply_weight_and_bias(standardized(input, moments, axes, eps))),
+          norm.finish_statistic(moments.mean), norm.finish_statistic(moments.variance)};
 }
 
 Tensor group_norm(Arg x, int64_t groups, const std::optional<Tensor>& weight,
                   const std::optional<Tensor>& bias, double eps) {
   ChannelNorm norm("group_norm", x, weight, bias);
   norm.split_channels(groups);
-  const Statistics of_groups = norm.measure(
-      norm.input(), VariableSet::below(x.tensor().ndim() + 1) - VariableSet::below(kChannelAxis + 1));
-  return norm.finish(norm.multiply_and_add_bias(of_groups.centered, norm.scale(of_groups.variance, eps)));
+  const Term input = norm.input();
+  const VariableSet axes = VariableSet::below(x.tensor().ndim() + 1) - VariableSet::below(kChannelAxis + 1);
+  return norm.finish(norm.apply_weight_and_bias(standardized(input, moments_along(input, axes), axes, eps)));
 }
 
 }  // namespace plait

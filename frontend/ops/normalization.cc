@@ -3,6 +3,7 @@
 
 #include "frontend/errors.h"
 #include "frontend/gradients/backward.h"
+#include "frontend/ops/moments.h"
 #include "frontend/ops/operands.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/softmax.h"
@@ -18,10 +19,6 @@ using ir::Combiner, ir::Op;
 Term reduced(Combiner combiner, const Term& x, int axis) {
   return detail::same(x.shape().extent(axis), 0) ? x
                                                  : x.reduce(combiner, ir::VariableSet::of(axis), keepdims);
-}
-
-Term mean_of(const Term& x, int axis) {
-  return reduced(Combiner::sum, x, axis) / x.count(x.shape().extent(axis));
 }
 
 // One call of a normalization along an axis. Parameters are added first, since they may widen the dtype.
@@ -45,21 +42,9 @@ class Normalization {
   Tensor finish(const Term& result) const { return result.cast(detail::float_dtype(dtype_)).tensor(); }
 
   int axis() const { return axis_; }
+  ir::VariableSet axes() const { return ir::VariableSet::of(axis_); }
   Term sum(const Term& x) const { return reduced(Combiner::sum, x, axis_); }
   Term below_max(const Term& x) const { return x - reduced(Combiner::max, x, axis_); }
-
-  // The rule needs two means that do not depend on each other, where the formula's derivative takes three
-  // passes.
-  Term with_unit_power(const Term& x, bool centers, double eps) const {
-    const Term centered = centers ? x - mean_of(x, axis_) : x;
-    const Term scale = (mean_of(centered * centered, axis_) + x.scalar(eps)).apply(Op::rsqrt);
-    Term normal = centered * scale;
-    detail::note_rule({&x.tensor()}, normal.tensor(), [scale, centers, axis = axis_](Backward& backward) {
-      const Term g = backward.cotangent(), result = backward.output();
-      backward.add(0, ((centers ? g - mean_of(g, axis) : g) - result * mean_of(g * result, axis)) * scale);
-    });
-    return normal;
-  }
 
  private:
   Term x_;
@@ -100,7 +85,8 @@ Tensor layer_norm(Arg x, const std::optional<Tensor>& weight, const std::optiona
   Normalization rows("layer_norm", x, -1);
   if (weight) rows.add_parameter("weight", *weight);
   if (bias) rows.add_parameter("bias", *bias);
-  const Term normal = rows.with_unit_power(rows.input(), /*centers=*/true, eps);
+  const Term input = rows.input();
+  const Term normal = standardized(input, moments_along(input, rows.axes()), rows.axes(), eps);
   if (weight && bias) return rows.finish(fma(normal, rows.working(*weight), rows.working(*bias)));
   if (weight) return rows.finish(normal * rows.working(*weight));
   return rows.finish(bias ? normal + rows.working(*bias) : normal);
@@ -109,7 +95,7 @@ Tensor layer_norm(Arg x, const std::optional<Tensor>& weight, const std::optiona
 Tensor rms_norm(Arg x, const Tensor& weight, double eps) {
   Normalization rows("rms_norm", x, -1);
   rows.add_parameter("weight", weight);
-  return rows.finish(rows.with_unit_power(rows.input(), /*centers=*/false, eps) * rows.working(weight));
+  return rows.finish(with_unit_power(rows.input(), rows.axes(), eps) * rows.working(weight));
 }
 
 }  // namespace plait

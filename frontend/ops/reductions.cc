@@ -5,9 +5,9 @@
 
 #include "frontend/errors.h"
 #include "frontend/gradients/backward.h"
+#include "frontend/ops/moments.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
-#include "frontend/ops/view_builder.h"
 
 namespace plait {
 namespace {
@@ -53,12 +53,7 @@ class Reduction {
   }
 
  private:
-  // The number of elements that go into each result.
-  Extent count() const {
-    Extent product = 1;
-    for (const int axis : axes_) product = product * x_.shape().extent(axis);
-    return product;
-  }
+  Extent count() const { return detail::reduced_count(x_.shape(), axes_); }
 
   Term as_float() const { return x_.cast(working_dtype(x_.dtype())); }
   Tensor rounded(const Term& result) const { return result.cast(float_dtype(x_.dtype())).tensor(); }
@@ -95,19 +90,7 @@ class Reduction {
   Term shifted() const {
     const DType working = working_dtype(x_.dtype());
     const DType exact = !detail::is_float(x_.dtype()) && detail::byte_size(x_.dtype()) >= 4 ? f64 : working;
-    return (x_.cast(exact) - detail::detached({x_.call(), first_elements()}).cast(exact)).cast(working);
-  }
-
-  Tensor first_elements() const {
-    const Shape shape = detail::reduced_shape(x_.shape(), axes_, keepdims);
-    if (!count().is_number()) {
-      // There may be none, and only a pad reads under a condition.
-      const Shape nothing(detail::ExtentList(shape.size(), 0));
-      return detail::record_pad(x_.tensor(), nothing, shape, x_.constant(0).tensor(), x_.call().caller);
-    }
-    detail::ViewBuilder first(x_.call(), x_.tensor());
-    for (int axis = 0; axis < x_.tensor().ndim(); ++axis) first.walk(axis, shape.extent(axis));
-    return first.finish();
+    return (x_.cast(exact) - first_along(x_, axes_).cast(exact)).cast(working);
   }
 
   Term x_;

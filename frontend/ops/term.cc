@@ -81,4 +81,10 @@ Shape reduced_shape(const Shape& shape, ir::VariableSet axes, KeepDims keep) {
   return Shape(extents);
 }
 
+Extent reduced_count(const Shape& shape, ir::VariableSet axes) {
+  Extent count = 1;
+  for (const int axis : axes) count = count * shape.extent(axis);
+  return count;
+}
+
 }  // namespace plait::detail

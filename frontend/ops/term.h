@@ -81,5 +81,7 @@ inline Term where(const Term& condition, const Term& a, const Term& b) {
 
 // The shape that a reduction gives.
 Shape reduced_shape(const Shape& shape, ir::VariableSet axes, KeepDims keep);
+// The number of elements that go into each of its results.
+Extent reduced_count(const Shape& shape, ir::VariableSet axes);
 
 }  // namespace plait::detail

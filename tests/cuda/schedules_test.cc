@@ -52,6 +52,7 @@ TEST_F(CudaSchedules, RowsGoToPartOfAWarpOrAWarpOrABlock) {
     const Tensor x = input({length < 1000 ? 70 : 3, length});
     EXPECT_THAT(layer_norm(x), MatchesInterpreter()) << length;
     EXPECT_THAT(softmax(x), MatchesInterpreter()) << length;
+    EXPECT_FALSE(layer_norm(full_like(x, 3.3).eval(), none, none, 1e-12).any().item<bool>()) << length;
   }
 }
 

@@ -1,0 +1,74 @@
+#include "frontend/ops/moments.h"
+
+#include "frontend/gradients/backward.h"
+#include "frontend/ops/view_builder.h"
+#include "frontend/record.h"
+
+namespace plait::detail {
+namespace {
+
+// Gives back `normal`, which is x, or x centered, times `scale`: the reciprocal root of its mean square. The
+// rule needs two means that do not depend on each other, where the formula's derivative takes three passes.
+Term as_norm_of(const Term& x, Term normal, const Term& scale, ir::VariableSet axes, bool is_centered) {
+  note_rule({&x.tensor()}, normal.tensor(), [=](Backward& backward) {
+    const Term g = backward.cotangent(), result = backward.output();
+    backward.add(
+        0, ((is_centered ? g - mean_along(g, axes) : g) - result * mean_along(g * result, axes)) * scale);
+  });
+  return normal;
+}
+
+Term reciprocal_root(const Term& power, double eps) {
+  return (power + power.scalar(eps)).apply(ir::Op::rsqrt);
+}
+
+}  // namespace
+
+Term first_along(const Term& x, ir::VariableSet axes) {
+  const Call& call = x.call();
+  const Shape shape = reduced_shape(x.shape(), axes, keepdims);
+  const Extent count = reduced_count(x.shape(), axes);
+  if (same(count, 0)) return x.constant(0, shape);
+  const Term source = detached(x);
+  if (!count.is_number()) {
+    // There may be none, and only a pad reads under a condition.
+    const Shape nothing(ExtentList(shape.size(), 0));
+    return {call, record_pad(source.tensor(), nothing, shape, x.constant(0).tensor(), call.caller)};
+  }
+  ViewBuilder first(call, source.tensor());
+  for (int axis = 0; axis < x.tensor().ndim(); ++axis) first.walk(axis, shape.extent(axis));
+  return {call, first.finish()};
+}
+
+Term mean_along(const Term& x, ir::VariableSet axes) {
+  const Extent count = reduced_count(x.shape(), axes);
+  const Term total = same(count, 0) ? x.constant(0, reduced_shape(x.shape(), axes, keepdims))
+                                    : x.reduce(ir::Combiner::sum, axes, keepdims);
+  return total / total.count(count);
+}
+
+// The corrected two-pass algorithm. The first pass estimates the mean. It sums differences from the first
+// element, so the estimate is exact for equal elements, whose own sum would round or overflow. The second
+// pass measures what the estimate missed, such as the part of a large mean that its dtype cannot hold. The
+// results are the same function of x for any estimate, so that needs no gradient.
+Moments moments_along(const Term& x, ir::VariableSet axes) {
+  const Term first = first_along(x, axes);
+  const Term estimate = first + mean_along(detached(x) - first, axes);
+  const Term deviations = x - estimate;
+  const Term missed = mean_along(deviations, axes);
+  const Term mean = estimate + missed;
+  return {mean, (mean - estimate) - missed, mean_along(deviations * deviations, axes) - missed * missed};
+}
+
+Term standardized(const Term& x, const Moments& moments, ir::VariableSet axes, double eps) {
+  const Term scale = reciprocal_root(moments.variance, eps);
+  return as_norm_of(x, fma(x - moments.mean, scale, moments.mean_error * scale), scale, axes,
+                    /*is_centered=*/true);
+}
+
+Term with_unit_power(const Term& x, ir::VariableSet axes, double eps) {
+  const Term scale = reciprocal_root(mean_along(x * x, axes), eps);
+  return as_norm_of(x, x * scale, scale, axes, /*is_centered=*/false);
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,29 @@
+// The statistics that the norms and the variance share.
+#pragma once
+
+#include "frontend/ops/term.h"
+
+namespace plait::detail {
+
+// Each result keeps the reduced axes, with extent 1.
+
+// The first of the elements that are reduced together, with no gradient. It is 0 if there are none.
+Term first_along(const Term& x, ir::VariableSet axes);
+
+// NaN, if there are no elements.
+Term mean_along(const Term& x, ir::VariableSet axes);
+
+struct Moments {
+  Term mean;
+  Term mean_error;  // what rounding added to the mean
+  Term variance;    // with no correction
+};
+// In two passes over x. They lose nothing to a large mean.
+Moments moments_along(const Term& x, ir::VariableSet axes);
+
+// (x - mean) / sqrt(variance + eps), given the moments of x along the axes.
+Term standardized(const Term& x, const Moments& moments, ir::VariableSet axes, double eps);
+// x / sqrt(mean(x * x) + eps).
+Term with_unit_power(const Term& x, ir::VariableSet axes, double eps);
+
+}  // namespace plait::detail

@@ -1,5 +1,6 @@
 // The elementwise ops that are one primitive, or little more.
 #include <cmath>
+#include <utility>
 
 #include <plait/elementwise.h>
 #include <plait/views.h>
@@ -43,12 +44,15 @@ Tensor rounding(Op op, Arg arg) {
 Tensor binary(const Call& call, Op op, const Operand& a, const Operand& b, Common common) {
   if (common.dtype == boolean && (op == Op::add || op == Op::mul))
     op = op == Op::add ? Op::bit_or : Op::bit_and;
-  common.dtype = operand_dtype(call, op, common.dtype);
+  if (const DType dtype = operand_dtype(call, op, common.promoted()); !common.half) common.dtype = dtype;
   call.check_shape(common.shape, common.dtype);
   const Converted first(call, a, common);
   const Converted second(call, b, common);
-  const DType result = ir::info(op).typing == ir::Typing::compare ? boolean : common.dtype;
-  return detail::record_elementwise(op, result, common.shape, {first.get(), second.get()}, call.caller);
+  const bool compares = ir::info(op).typing == ir::Typing::compare;
+  Tensor result = detail::record_elementwise(op, compares ? boolean : common.dtype, common.shape,
+                                             {first.get(), second.get()}, call.caller);
+  if (compares) return result;
+  return narrowed(call, std::move(result), common);
 }
 
 Tensor binary(std::string_view name, Op op, const Operand& a, const Operand& b) {
@@ -200,7 +204,7 @@ Tensor fma(Operand a, Operand b, Operand c) {
   const Term x(call, a, common);
   const Term y(call, b, common);
   const Term z(call, c, common);
-  return (rounds ? fma(x, y, z) : x * y + z).tensor();
+  return narrowed(call, (rounds ? fma(x, y, z) : x * y + z).tensor(), common);
 }
 
 Tensor where(Arg condition, Operand if_true, Operand if_false) {
@@ -210,6 +214,14 @@ Tensor where(Arg condition, Operand if_true, Operand if_false) {
     call.fail<DTypeError>("the condition is ", describe(mask), ", and must be bool");
   const Common common = unify(call, {&if_true, &if_false}, &mask);
   call.check_shape(common.shape, common.dtype);
+  if (common.half) {
+    // Choosing rounds nothing, so a tensor need not be widened.
+    const auto rounded = [&](const Operand& operand) {
+      if (const Tensor* x = operand.tensor()) return Term(call, *x).cast(*common.half);
+      return Term(call, operand, common).cast(*common.half);
+    };
+    return where(Term(call, mask), rounded(if_true), rounded(if_false)).tensor();
+  }
   const Converted first(call, if_true, common);
   const Converted second(call, if_false, common);
   return detail::record_elementwise(Op::select, common.dtype, common.shape,
@@ -228,7 +240,7 @@ Tensor clip(Arg x, std::optional<Operand> low, std::optional<Operand> high) {
   Term result = low ? given.apply(Op::maximum, floor) : given;
   if (high) result = result.apply(Op::minimum, ceiling);
   detail::note_rule({&given.tensor(), &floor.tensor(), &ceiling.tensor()}, result.tensor(), clip_rule);
-  return result.tensor();
+  return narrowed(call, result.tensor(), common);
 }
 
 Tensor bitcast(Arg x, DType dtype) {

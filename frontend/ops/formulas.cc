@@ -24,11 +24,17 @@ Tensor in_working_precision(std::string_view name, Arg arg, Term (*formula)(cons
   return formula(x.cast(detail::working_dtype(x.dtype()))).cast(detail::float_dtype(x.dtype())).tensor();
 }
 
-std::pair<Term, Term> as_floats(std::string_view name, const Operand& a, const Operand& b) {
+struct FloatOperands {
+  Term first;
+  Term second;
+  DType result;  // narrower than the terms, if a number is outside its normal range
+};
+
+FloatOperands as_floats(std::string_view name, const Operand& a, const Operand& b) {
   const Call call{name, a.caller()};
   Common common = unify(call, {&a, &b});
   common.dtype = detail::float_dtype(common.dtype);
-  return {Term(call, a, common), Term(call, b, common)};
+  return {Term(call, a, common), Term(call, b, common), common.promoted()};
 }
 
 Term everywhere(const Term& x, bool value) {
@@ -102,34 +108,38 @@ Tensor signbit(Arg x) {
 }
 
 Tensor nextafter(Operand from, Operand toward) {
-  const auto [a, b] = as_floats("nextafter", from, toward);
+  const auto [start, goal, dtype] = as_floats("nextafter", from, toward);
+  const Term a = start.cast(dtype), b = goal.cast(dtype);
+  const Term rises = a.cast(goal.dtype()) < goal, falls = goal < a.cast(goal.dtype());
   // As integers, the floats of one sign count up with their magnitude.
-  const Term bits = a.bitcast(detail::signed_dtype(detail::byte_size(a.dtype())));
-  const Term grows = (a < b) == (a > 0);
-  const Term neighbour = (bits + where(grows, bits.constant(1), bits.constant(-1))).bitcast(a.dtype());
-  const Term tiniest = a.constant(ir::Literal{detail::to_ir(a.dtype()), 1}).apply(Op::copysign, b);
+  const Term bits = a.bitcast(detail::signed_dtype(detail::byte_size(dtype)));
+  const Term grows = rises == (a > 0);
+  const Term neighbour = (bits + where(grows, bits.constant(1), bits.constant(-1))).bitcast(dtype);
+  const Term tiniest = a.constant(ir::Literal{detail::to_ir(dtype), 1}).apply(Op::copysign, b);
   const Term moved = where(a == a.constant(0), tiniest, neighbour);
-  const Term result = where((a < b) | (b < a), moved, where(a == b, b, a + b));
+  const Term result = where(rises | falls, moved, where(a == b, b, a + b));
   detail::note_rule({&a.tensor(), &b.tensor()}, result.tensor(),
                     [](Backward& backward) { backward.add(0, backward.cotangent()); });
   return result.tensor();
 }
 
 Tensor logaddexp(Operand a, Operand b) {
-  const auto [first, second] = as_floats("logaddexp", a, b);
+  const auto [first, second, dtype] = as_floats("logaddexp", a, b);
   const Term x = first.cast(detail::working_dtype(first.dtype()));
   const Term y = second.cast(x.dtype());
   // Equal infinities are 0 apart, though their difference is NaN.
   const Term gap = where(x == y, x.constant(0), abs(x - y));
   const Term result = x.apply(Op::maximum, y) + exp(-gap).apply(Op::log1p);
   detail::note_rule({&x.tensor(), &y.tensor()}, result.tensor(), [](Backward& backward) {
-    const Term difference = backward.input(0) - backward.input(1);
-    const Term lead = where((backward.input(0) == backward.input(1)) & (difference != difference),
-                            difference.constant(0), difference);
-    backward.add(0, backward.cotangent() * logistic(lead));
-    backward.add(1, backward.cotangent() * logistic(-lead));
+    const Term left = backward.input(0), right = backward.input(1), zero = left.constant(0);
+    const Term difference = left - right;
+    const Term lead = where((left == right) & (difference != difference), zero, difference);
+    // As in logsumexp, -inf gets no gradient, even beside another.
+    const Term g = where(backward.output() == zero.constant(-kInfinity), zero, backward.cotangent());
+    backward.add(0, g * logistic(lead));
+    backward.add(1, g * logistic(-lead));
   });
-  return result.cast(first.dtype()).tensor();
+  return result.cast(dtype).tensor();
 }
 
 Tensor relu(Arg x) {

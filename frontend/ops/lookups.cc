@@ -1,5 +1,6 @@
 // The named ops that read or write at positions that tensors hold.
 #include <optional>
+#include <utility>
 
 #include <plait/indexing.h>
 #include <plait/manipulation.h>
@@ -77,7 +78,12 @@ Tensor scatter_add(Arg x, const Tensor& indices, Operand values, int axis) {
     call.fail<DTypeError>("cannot add to ", describe(x.tensor()), ": convert with astype");
   // Half types accumulate in f32.
   Tensor sums = cast(call, x.tensor(), detail::is_float(dtype) ? detail::working_dtype(dtype) : dtype);
-  const Tensor added = cast(call, value_for(call, x.tensor(), selection.shape(), values), sums.dtype());
+  const Tensor added =
+      detail::exceeds_half(values, dtype)
+          ? broadcast_view(
+                call, Term(call, values, {.dtype = f32, .device = sums.device(), .half = dtype}).tensor(),
+                selection.shape())
+          : cast(call, value_for(call, x.tensor(), selection.shape(), values), sums.dtype());
   selection.scatter(ir::Op::scatter_add, sums, added);
   return cast(call, sums, dtype);
 }
@@ -128,14 +134,15 @@ Tensor searchsorted(Arg sorted, Operand values, Side side) {
     // In f32, neighbours in a table of large integers would be equal.
     dtype = detail::kind_of(values) == detail::NumberKind::floating ? f64 : i64;
   }
-  const Tensor sought =
-      given != nullptr ? cast(call, *given, dtype) : filled_with(call, values, dtype, {}, table.device());
+  detail::Common common{.dtype = dtype, .device = table.device()};
+  if (detail::exceeds_half(values, dtype)) common.half = std::exchange(common.dtype, f32);
+  const Tensor sought = Term(call, values, common).tensor();
   const Shape shape = axis == 0 ? sought.shape() : shape_along(call, table, axis, sought);
   call.check_shape(shape, i64);
   detail::AffineView view = view_along(call, table, axis, shape).view();
   view.walks.push_back({static_cast<int>(shape.size()), axis, 1});
   return record_search(side == Side::left ? ir::Op::search_left : ir::Op::search_right,
-                       cast(call, table, dtype), view,
+                       cast(call, table, common.dtype), view,
                        spread(call, sought, static_cast<int>(shape.size()), shape), call.caller);
 }
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "frontend/ops/promotion.h"
+#include "frontend/ops/term.h"
 #include "frontend/record.h"
 
 namespace plait::detail {
@@ -33,6 +35,16 @@ Tensor value_of(const Call& call, Extent named, Device device) {
   require_fit(call, named, dtype);
   const Tensor value = cast(call, value_of(call, named, device), dtype);
   return shape.empty() ? value : record_view(value, shape, {}, call.caller);
+}
+
+// An operand of a half type's op that is applied in f32. Only a number outside the half type's normal range
+// skips the rounding to it.
+[[gnu::cold]] Tensor widened_from_half(const Call& call, const Operand& operand, DType half, Device device) {
+  if (!exceeds_half(operand, half))
+    return Term(call, operand, {.dtype = half, .device = device}).cast(f32).tensor();
+  const Term number(call, filled_with(call, operand, f32, {}, device));
+  if (!OperandAccess::named(operand)) return number.tensor();
+  return where(abs(number) > kLargestF16, number, number.cast(half).cast(f32)).tensor();
 }
 
 // Accumulates the shape and the device of an op's tensors.
@@ -117,6 +129,9 @@ Common unify(const Call& call, std::initializer_list<const Operand*> operands, c
     }
   }
   if (numbers > kind_of(common.dtype)) common.dtype = default_dtype(numbers);
+  if (ir::is_half(to_ir(common.dtype)) &&
+      std::ranges::any_of(operands, [&](const Operand* each) { return exceeds_half(*each, common.dtype); }))
+    common.half = std::exchange(common.dtype, f32);
   return common;
 }
 
@@ -134,7 +149,9 @@ Tensor filled_with(const Call& call, const Operand& number, DType dtype, const S
 
 Converted::Converted(const Call& call, const Operand& operand, const Common& common)
     : given_(operand.tensor()) {
-  if (given_ == nullptr) {
+  if (common.half) {
+    made_ = widened_from_half(call, operand, *common.half, common.device);
+  } else if (given_ == nullptr) {
     made_ = filled_with(call, operand, common.dtype, {}, common.device);
   } else if (given_->dtype() != common.dtype) {
     made_ = cast(call, *given_, common.dtype);

@@ -20,6 +20,11 @@ struct Common {
   DType dtype = boolean;
   Device device;
   Shape shape;
+  // The operands' dtype, if it is a half type and a number among them is outside its normal range. The op is
+  // then applied in f32, which `dtype` is, and its result is rounded to this.
+  std::optional<DType> half;
+
+  DType promoted() const { return half.value_or(dtype); }
 };
 // A condition takes part in the shape and the device, but not in the dtype.
 Common unify(const Call& call, std::initializer_list<const Operand*> operands,
@@ -27,6 +32,12 @@ Common unify(const Call& call, std::initializer_list<const Operand*> operands,
 
 // x itself, if it has the dtype.
 Tensor cast(const Call& call, const Tensor& x, DType dtype);
+
+// The float result of an op on operands of the common dtype, in the dtype that they promote to.
+inline Tensor narrowed(const Call& call, Tensor result, const Common& common) {
+  if (common.half) return cast(call, result, *common.half);
+  return result;
+}
 
 // An operand that is no tensor, at every position of the shape. Throws if it is an integer that does not fit.
 Tensor filled_with(const Call& call, const Operand& number, DType dtype, const Shape& shape, Device device);

@@ -34,6 +34,15 @@ DType promote(const Call& call, DType a, DType b) {
   return byte_size(a) > byte_size(b) ? a : b;
 }
 
+bool exceeds_half(const Operand& operand, DType dtype) {
+  if (!ir::is_half(to_ir(dtype)) || operand.tensor() != nullptr) return false;
+  if (OperandAccess::named(operand)) return dtype == f16;
+  const double magnitude = std::abs(OperandAccess::number(operand).to_double());
+  if (magnitude == 0 || !std::isfinite(magnitude)) return false;
+  return dtype == f16 ? magnitude < 0x1p-14 || magnitude > kLargestF16
+                      : magnitude < 0x1p-126 || magnitude > 0x1.fep127;
+}
+
 ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype) {
   if (number.dtype == ir::DType::f64)
     return ir::Literal::from_double(std::bit_cast<double>(number.bits), to_ir(dtype));
@@ -49,13 +58,13 @@ void require_fit(const Call& call, Extent number, DType dtype) {
     convert_number(call, ir::Literal::from_int(number.value(), ir::DType::i64), dtype);
     return;
   }
-  constexpr int64_t kLargestF16 = 65519;  // that does not round to infinity
+  constexpr int64_t kLimitOfF16 = 65519;  // the largest that does not round to infinity
   const auto complaint = [&] {
     return absl::StrCat("the number ", describe(number), " does not fit in ", describe(dtype));
   };
   // What is left out cannot happen, as a call's sizes are bounded.
-  const int64_t lowest = dtype == f16 ? -kLargestF16 : ir::Literal::lowest(to_ir(dtype)).to_int();
-  const int64_t highest = dtype == f16 ? kLargestF16 : ir::Literal::highest(to_ir(dtype)).to_int();
+  const int64_t lowest = dtype == f16 ? -kLimitOfF16 : ir::Literal::lowest(to_ir(dtype)).to_int();
+  const int64_t highest = dtype == f16 ? kLimitOfF16 : ir::Literal::highest(to_ir(dtype)).to_int();
   const bool is_wide = dtype == bf16 || dtype == f32 || byte_size(dtype) == 8;
   call.require<DTypeError>(is_wide && dtype != u64 ? max(number, 0) : number - lowest, complaint);
   if (!is_wide) call.require<DTypeError>(highest - number, complaint);

@@ -35,6 +35,8 @@ inline NumberKind kind_of(const Operand& operand) {
   return kind_of(tensor != nullptr ? tensor->dtype() : OperandAccess::number_dtype(operand));
 }
 
+inline constexpr int64_t kLargestF16 = 65504;
+
 constexpr bool is_float(DType dtype) { return kind_of(dtype) == NumberKind::floating; }
 constexpr int byte_size(DType dtype) { return ir::byte_size(to_ir(dtype)); }
 
@@ -54,6 +56,10 @@ constexpr DType signed_dtype(int bytes) {
 }
 
 DType promote(const Call& call, DType a, DType b);
+
+// Whether the dtype is a half type, and the operand a number that is finite and not zero, but outside that
+// type's normal range. A named extent counts if it could be.
+bool exceeds_half(const Operand& operand, DType dtype);
 
 // Throws if the number is an integer outside the dtype's range. A float converts as astype does.
 ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype);

@@ -62,7 +62,7 @@ TEST(Promotion, AnIntegerMustFit) {
   EXPECT_REFUSED(DTypeError, "add: the number 256 does not fit in u8", zeros({1}, u8) + 256);
   EXPECT_REFUSED(DTypeError, "-129 does not fit in i8", zeros({1}, i8) < -129);
   EXPECT_REFUSED(DTypeError, "does not fit in i64", zeros({1}, i64) + UINT64_MAX);
-  EXPECT_REFUSED(DTypeError, "does not fit in f16", zeros({1}, f16) * 100000);
+  EXPECT_REFUSED(DTypeError, "does not fit in f16", full({1}, 100000, f16));
   for (const DType dtype : kUnsignedDTypes)
     EXPECT_REFUSED(DTypeError, "-1 does not fit", zeros({1}, dtype) * -1);
 }

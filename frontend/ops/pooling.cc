@@ -14,12 +14,30 @@ ir::VariableSet last_axes(const Term& x, int count) {
   return ir::VariableSet::below(x.tensor().ndim()) - ir::VariableSet::below(x.tensor().ndim() - count);
 }
 
-// The windows are the last `rank` axes of the input. Of equal elements in one, the first takes the whole
+// The axes that the windows slide over become two sets: across the windows, and then inside one.
+Term windows_of(const Term& padded, const Windows& windows) {
+  const int rank = padded.tensor().ndim();
+  detail::ViewBuilder view(padded.call(), padded.tensor());
+  view.keep(0, rank - static_cast<int>(windows.axes().size()));
+  windows.walk_across(view, rank);
+  windows.walk_inside(view, rank);
+  return {padded.call(), view.finish()};
+}
+
+// The input is the windows over an image of that shape. Of equal elements in one, the first takes the whole
 // gradient, where a maximum would share it.
-void max_pool_rule(detail::Backward& backward, int rank) {
+void max_pool_rule(detail::Backward& backward, const Windows& geometry, const Shape& image) {
   const detail::Call& call = backward.call();
+  const int rank = static_cast<int>(image.size());
+  const auto first_largest = [&](const Term& x) {
+    return x.reduce(ir::Combiner::argmax, last_axes(x, rank), keepdims);
+  };
   const Term windows = backward.input();
-  const Term first = windows.reduce(ir::Combiner::argmax, last_axes(windows, rank), keepdims);
+  Term first = first_largest(windows);
+  const Term is_inside = geometry.padded(windows.constant(1, image), windows.constant(0));
+  // The padding wins only a tie among -inf, and then it comes before the window's first real element.
+  if (!detail::same(is_inside.shape(), image))
+    first = first.apply(ir::Op::maximum, first_largest(windows_of(is_inside, geometry)));
   const Shape window(detail::words_of(windows.shape()).last(rank));
   const Term counted = Term::iota(call, detail::element_count(window), windows.tensor().device());
   const Term positions(call, detail::record_reshape(counted.tensor(), window, call.caller));
@@ -47,28 +65,23 @@ class Pool {
   Tensor max() const {
     const Term x = ir::is_half(detail::to_ir(x_.dtype())) ? x_.cast(f32) : x_;
     const Term lowest = x.constant(ir::Literal::lowest(detail::to_ir(x.dtype())));
-    const Term windows = windows_of(windows_.padded(x, lowest));
+    const Term windows = windows_of(windows_.padded(x, lowest), windows_);
     const Term largest = reduce(ir::Combiner::max, windows);
     detail::note_rule({&windows.tensor()}, largest.tensor(),
-                      [rank = rank_](detail::Backward& backward) { max_pool_rule(backward, rank); });
+                      [geometry = windows_, image = image_shape()](detail::Backward& backward) {
+                        max_pool_rule(backward, geometry, image);
+                      });
     return largest.cast(x_.dtype()).tensor();
   }
 
   Tensor mean() const {
     const Term x = x_.cast(detail::working_dtype(x_.dtype()));
-    const Term total = reduce(ir::Combiner::sum, windows_of(windows_.padded(x, x.constant(0))));
+    const Term total = reduce(ir::Combiner::sum, windows_of(windows_.padded(x, x.constant(0)), windows_));
     return (total / divisor(x)).cast(detail::float_dtype(x_.dtype())).tensor();
   }
 
  private:
-  Term windows_of(const Term& padded) const {
-    const int rank = padded.tensor().ndim();
-    detail::ViewBuilder view(padded.call(), padded.tensor());
-    view.keep(0, rank - rank_);
-    windows_.walk_across(view, rank);
-    windows_.walk_inside(view, rank);
-    return {padded.call(), view.finish()};
-  }
+  Shape image_shape() const { return detail::words_of(x_.shape()).last(rank_); }
 
   Term reduce(ir::Combiner combiner, const Term& windows) const {
     return windows.reduce(combiner, last_axes(windows, rank_), KeepDims::no);
@@ -84,9 +97,9 @@ class Pool {
                    (options_.count_include_pad || detail::same(axis.padding, 0));
     }
     if (is_uniform) return x.count(size);
-    const Term ones = x.constant(1, Shape(detail::words_of(x.shape()).last(rank_)));
+    const Term ones = x.constant(1, image_shape());
     const Term counts = windows_.padded(ones, x.constant(options_.count_include_pad ? 1 : 0), x.constant(0));
-    return reduce(ir::Combiner::sum, windows_of(counts));
+    return reduce(ir::Combiner::sum, windows_of(counts, windows_));
   }
 
   Term x_;

@@ -73,7 +73,10 @@ Term row_losses(const Term& logits, const Term& labels, const std::optional<Term
   const Term x = logits.cast(detail::working_dtype(logits.dtype()));
   const Term zero = x.constant(0);
   const Term is_label = one_hot_mask(counts ? where(*counts, labels, labels.constant(0)) : labels, classes);
-  const Term shifted = x - for_each_class(along_rows(Combiner::max, detached(x)));
+  Term highest = along_rows(Combiner::max, detached(x));
+  // An ignored row may be all -inf. A NaN made from that would come out in a second derivative.
+  if (counts) highest = where(*counts | (highest > -std::numeric_limits<double>::infinity()), highest, zero);
+  const Term shifted = x - for_each_class(highest);
   const Term total = along_rows(Combiner::sum, exp(shifted));
   Term expected = along_rows(Combiner::sum, where(is_label, shifted, zero));
   if (smoothing > 0) {
@@ -88,7 +91,8 @@ Term row_losses(const Term& logits, const Term& labels, const std::optional<Term
     Term target = is_label.cast(zero.dtype());
     if (smoothing > 0)
       target = target * zero.scalar(1 - smoothing) + zero.scalar(smoothing) / zero.count(classes);
-    const Term softmax = exp(shifted) * for_each_class(1 / total);
+    const Term softmax =
+        exp(shifted) * for_each_class(1 / (counts ? where(*counts, total, zero.constant(1)) : total));
     const Term gradient = (softmax - target) * for_each_class(backward.cotangent());
     backward.add(0, counts ? where(for_each_class(*counts), gradient, zero) : gradient);
   });

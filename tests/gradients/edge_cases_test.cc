@@ -107,6 +107,65 @@ TEST(ExtremeValues, KeepTheWeightsOfExponentials) {
                             {{1e4, 1e4}, {1, 3}}, {{-.5, .5}, {.5, .5}}, 4));
 }
 
+// The gradient of the squares of the gradients, which takes second derivatives.
+TensorFunction squared_slope(const TensorFunction& function) {
+  return [function](const Tensors& in) { return Tensors{square(gradients(function, in)[0])}; };
+}
+
+TEST(Infinities, GiveAnImpossiblePathNoGradient) {
+  const TensorFunction paths = FUNCTION(logaddexp(logsumexp(a[Slice(0, 2)]), a[2]));
+  EXPECT_TRUE(has_gradients(paths, {{-kInf, -kInf, 2}}, {{0, 0, 1}}));
+  EXPECT_TRUE(has_gradients(squared_slope(paths), {{-kInf, -kInf, 2}}, {{0, 0, 0}}));
+  const TensorFunction rows = FUNCTION(logsumexp(a.view({-1, 3}), 1));
+  const Values x = {-kInf, -kInf, -kInf, kInf, 1, kInf, 0, -kInf, 0};
+  EXPECT_TRUE(has_gradients(rows, {x}, {{0, 0, 0, .5, 0, .5, .5, 0, .5}}, 2));
+  EXPECT_TRUE(has_gradients(squared_slope(rows), {x}, {Values(9)}, 2));
+  EXPECT_TRUE(has_gradients(rows, {{kNan, 1, kInf}}, {{kNan, kNan, kNan}}));
+  EXPECT_TRUE(has_gradients(FUNCTION(logaddexp(a, b)), {{-kInf, kInf}, {-kInf, kInf}}, {{0, .5}, {0, .5}}));
+}
+
+TEST(Infinities, InRowsThatAreLeftOutReachNoDerivative) {
+  const TensorFunction loss = FUNCTION(cross_entropy(a.view({2, 3}), tensor({-1, 0}), {.ignored_label = -1}));
+  const Values logits = {-kInf, -kInf, -kInf, 0, -kInf, 0};
+  EXPECT_TRUE(has_gradients(loss, {logits}, {{0, 0, 0, -.5, 0, .5}}, 2));
+  EXPECT_TRUE(has_gradients(squared_slope(loss), {logits}, {{0, 0, 0, -.5, 0, .5}}, 2));
+  const Tensor hidden = full({1, 2}, -kInf);
+  const TensorFunction blind =
+      FUNCTION(attention(a.view({1, 1}), b.view({2, 1}), b.view({2, 1}), {.mask = hidden}));
+  EXPECT_TRUE(has_gradients(blind, {{1}, {2, 3}}, {{0}, {0, 0}}));
+  EXPECT_TRUE(has_gradients(squared_slope(blind), {{1}, {2, 3}}, {{0}, {0, 0}}));
+}
+
+TEST(Infinities, DoNotSendAPoolsGradientToItsPadding) {
+  const Values x(4, -kInf);
+  EXPECT_TRUE(has_gradients(FUNCTION(max_pool1d(a, {2}, {.padding = {1}})), {x}, {{1, 1, 0, 1}}));
+  EXPECT_TRUE(
+      has_gradients(FUNCTION(max_pool1d(a, {2}, {.padding = {1}})), {{-kInf, 1, 2, -kInf}}, {{1, 0, 1, 1}}));
+  EXPECT_TRUE(has_gradients(FUNCTION(max_pool1d(a, {3}, {.stride = {2}, .padding = {1}, .ceil_mode = true})),
+                            {x}, {{1, 1, 0, 1}}));
+  EXPECT_TRUE(has_gradients(FUNCTION(max_pool1d(a, {2}, {.stride = {1}, .padding = {1}, .dilation = {2}})),
+                            {x}, {{1, 2, 1, 0}}));
+  EXPECT_TRUE(has_gradients(FUNCTION(max_pool2d(a.view({2, 2}), {2}, {.stride = {1}, .padding = {1}})), {x},
+                            {{4, 2, 2, 1}}));
+}
+
+TEST(ExtremeValues, LeaveEachFactorTheProductOfTheOthers) {
+  constexpr double kBig = 0x1p100, kSmall = 0x1p-100;
+  const Tensor x = vector_of({kBig, kBig, 2,    1, kSmall, kSmall, 2, 1, 0,    kBig,   kBig, 1,
+                              0,    kBig, kBig, 0, kInf,   2,      3, 1, kBig, kSmall, kBig, kSmall})
+                       .view({-1, 4});
+  const Values expected = {2 * kBig, 2 * kBig, kInf, kInf, 2 * kSmall, 2 * kSmall, 0,      0,
+                           kInf,     0,        0,    0,    0,          0,          0,      0,
+                           6,        kInf,     kInf, kInf, kSmall,     kBig,       kSmall, kBig};
+  const TensorFunction slopes = [](const Tensors& in) { return gradients(FUNCTION(a.prod(1)), in); };
+  EXPECT_TRUE(holds(slopes({x})[0], expected));
+  EXPECT_TRUE(holds(trace(slopes, {{f32, {"rows", "columns"}}})({x})[0], expected));
+
+  Values early(58);
+  early[0] = 24;
+  EXPECT_TRUE(holds(gradients(FUNCTION(cumprod(a, 0)[4]), {counting({58})})[0], early));
+}
+
 // Each gradient is scaled to be near 1.
 TEST(ExtremeValues, OverflowNoIntermediate) {
   EXPECT_TRUE(has_gradients(FUNCTION(hypot(a, b)), {{3e30, 3e-30}, {4e30, 4e-30}}, {{.6, .6}, {.8, .8}}, 4));

@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <limits>
 #include <map>
 #include <string>
 #include <vector>
@@ -9,16 +7,15 @@
 
 #include "frontend/ops/contraction.h"
 #include "frontend/ops/einsum_equation.h"
+#include "frontend/ops/einsum_order.h"
 
 namespace plait {
 namespace {
 
-using detail::Call, detail::describe, detail::same, detail::Term;
+using detail::Call, detail::describe, detail::same, detail::Term, detail::united;
 
 // What a named extent counts as, where the order of the pairs is chosen.
 constexpr double kTypicalExtent = 256;
-
-bool has(const std::string& labels, char label) { return labels.find(label) != std::string::npos; }
 
 struct Factor {
   Term value;
@@ -48,61 +45,27 @@ class Einsum {
 
   Term run() && {
     if (factors_.size() == 1) return summed_to(factors_[0], result_).value.copy();
+    const detail::ContractionOrder order = choose_order();
     for (size_t k = 0; k < factors_.size(); ++k) {
-      const std::string kept = labels_needed_after(k, k);
-      if (kept != factors_[k].labels) factors_[k] = summed_to(factors_[k], kept);
+      if (order.operands[k] != factors_[k].labels) factors_[k] = summed_to(factors_[k], order.operands[k]);
     }
-    while (factors_.size() > 1) {
-      const auto [first, second] = cheapest_pair();
-      const std::string kept = factors_.size() == 2 ? result_ : labels_needed_after(first, second);
-      factors_[first] = multiplied(factors_[first], factors_[second], kept);
-      factors_.erase(factors_.begin() + static_cast<std::ptrdiff_t>(second));
+    for (const auto& [first, second, kept] : order.steps) {
+      // Its handle goes now, so that the engine does not store it for our sake.
+      const Factor taken = std::move(factors_[second]);
+      factors_[first] = multiplied(factors_[first], taken, kept);
     }
     return factors_[0].value;
   }
 
  private:
-  // The kept labels, and then the others that are used, each once.
-  static std::string space_of(std::string kept, const std::string& used) {
-    for (const char label : used) {
-      if (!has(kept, label)) kept.push_back(label);
-    }
-    return kept;
-  }
-
-  std::string labels_needed_after(size_t first, size_t second) const {
-    std::string elsewhere = result_;
-    for (size_t k = 0; k < factors_.size(); ++k) {
-      if (k != first && k != second) elsewhere += factors_[k].labels;
-    }
-    std::string labels = space_of("", factors_[first].labels + factors_[second].labels);
-    std::erase_if(labels, [&](char label) { return !has(elsewhere, label); });
-    return labels;
-  }
-
-  double positions_in(const std::string& labels) const {
-    double count = 1;
-    for (const char label : labels) {
-      const Extent extent = extents_.at(label);
-      count *= extent.is_number() ? static_cast<double>(extent.value()) : kTypicalExtent;
-    }
-    return count;
-  }
-
-  // An outer product is cheap itself but makes all that follows dear, so the size of the result comes first.
-  std::pair<size_t, size_t> cheapest_pair() const {
-    std::pair<size_t, size_t> best{0, 1};
-    std::pair least{std::numeric_limits<double>::infinity(), 0.0};
-    for (size_t first = 0; first < factors_.size(); ++first) {
-      for (size_t second = first + 1; second < factors_.size(); ++second) {
-        const std::string &a = factors_[first].labels, &b = factors_[second].labels;
-        const std::pair cost{
-            positions_in(labels_needed_after(first, second)) - positions_in(a) - positions_in(b),
-            positions_in(space_of("", a + b))};
-        if (cost < least) std::tie(least, best) = std::pair(cost, std::pair(first, second));
-      }
-    }
-    return best;
+  detail::ContractionOrder choose_order() const {
+    std::vector<std::string> operands;
+    operands.reserve(factors_.size());
+    for (const Factor& factor : factors_) operands.push_back(factor.labels);
+    std::map<char, double> sizes;
+    for (const auto& [label, extent] : extents_)
+      sizes[label] = extent.is_number() ? static_cast<double>(extent.value()) : kTypicalExtent;
+    return detail::order_contractions(operands, result_, sizes);
   }
 
   Term over(const std::string& space, const Factor& factor) const {
@@ -114,7 +77,7 @@ class Einsum {
   }
 
   Factor summed_to(const Factor& factor, const std::string& kept) const {
-    const std::string space = space_of(kept, factor.labels);
+    const std::string space = united(kept, factor.labels);
     const Term all = over(space, factor);
     const ir::VariableSet axes = ir::VariableSet::below(static_cast<int>(space.size())) -
                                  ir::VariableSet::below(static_cast<int>(kept.size()));
@@ -124,7 +87,7 @@ class Einsum {
   }
 
   Factor multiplied(const Factor& a, const Factor& b, const std::string& kept) const {
-    const std::string space = space_of(kept, a.labels + b.labels);
+    const std::string space = united(kept, a.labels + b.labels);
     const int depth = static_cast<int>(space.size() - kept.size());
     return {contract(ir::Combiner::dot, over(space, a), over(space, b), depth), kept};
   }

@@ -74,10 +74,9 @@ class EquationParser {
   // The letters that come once, in the order of their codes.
   std::string implied_result(const std::string& all) const {
     std::string letters;
-    for (const char label : all) {
-      if (absl::ascii_isalpha(label) && std::ranges::count(all, label) == 1) letters.push_back(label);
+    for (char label = 'A'; label <= 'z'; ++label) {
+      if (std::ranges::count(all, label) == 1) letters.push_back(label);
     }
-    std::ranges::sort(letters);
     return ellipsis_labels(most_unnamed_) + letters;
   }
 

@@ -1,3 +1,7 @@
+#include <string>
+#include <vector>
+
+#include <absl/strings/str_join.h>
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
@@ -51,6 +55,26 @@ TEST(Einsum, AChainTakesTheCheapPairFirst) {
   EXPECT_LT(cost_of([&] { result = einsum("ij,kj,k->i", {tall, tall, vector}).eval(); }).bytes_allocated,
             500 * 500);
   EXPECT_TRUE(equal(result, matmul(tall, matmul(vector, tall))));
+}
+
+// A search of all pairs at each step would take hours.
+TEST(Einsum, TakesThousandsOfOperands) {
+  constexpr int kCount = 2001;
+  const Tensor signs = vector_of({1, -1, -1, -1}).view({2, 2});
+  const std::string terms = absl::StrJoin(std::vector<std::string>(kCount, "ab"), ",");
+  EXPECT_TRUE(holds(einsum(terms, Tensors(kCount, signs)), Shape{}, {-2}));
+}
+
+TEST(Einsum, OrdersLongChainsAndStars) {
+  const std::string letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  std::vector<std::string> chain, star;
+  for (size_t k = 0; k < 51; ++k) {
+    chain.push_back(letters.substr(k * 7 % 51, 2));  // out of order
+    star.push_back({'a', letters[k + 1]});
+  }
+  const Tensor shift = roll(eye(5), 1, 1).eval();
+  EXPECT_TRUE(equal(einsum(absl::StrJoin(chain, ",") + "->aZ", Tensors(51, shift)), shift));
+  EXPECT_TRUE(holds(einsum(absl::StrJoin(star, ",") + "->a", Tensors(51, shift * 2)), Values(5, 0x1p51)));
 }
 
 TEST(Einsum, RefusesWhatDoesNotFit) {

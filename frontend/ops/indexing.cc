@@ -93,10 +93,12 @@ ViewBuilder basic_view(const Call& call, const Tensor& x, Indices indices) {
   return view;
 }
 
+// As in NumPy, a mask's axis of extent 0 fits any axis.
 void check_mask(const Call& call, const Tensor& x, int first_axis, const Tensor& mask) {
   call.check_same_device(x, mask);
   for (int axis = 0; axis < mask.ndim(); ++axis) {
-    if (call.agree(mask.shape().extent(axis), x.shape().extent(first_axis + axis))) continue;
+    const Extent extent = mask.shape().extent(axis);
+    if (detail::same(extent, 0) || call.agree(extent, x.shape().extent(first_axis + axis))) continue;
     call.fail<IndexError>("the mask ", describe(mask), " does not fit axis ", first_axis + axis, " of ",
                           describe(x));
   }
@@ -174,8 +176,9 @@ bool set_through_mask(const Call& call, Tensor& x, Indices indices, const Operan
     const size_t leading = words.size() - std::min(words.size(), trailing.size());
     if (std::cmp_not_equal(std::ranges::count(words.first(leading), 1), leading)) return false;
   }
-  const detail::Term is_chosen(call, spread(call, mask, end_axis, shape));
   const detail::Term chosen(call, value_for(call, x, trailing, value));
+  if (detail::same(detail::element_count(mask.shape()), 0)) return true;
+  const detail::Term is_chosen(call, spread(call, mask, end_axis, shape));
   const Tensor merged = where(is_chosen, chosen, {call, region.finish()}).tensor();
   if (indices.size() == 1) {
     x = merged;

@@ -124,6 +124,17 @@ TEST(TensorIndices, MustFit) {
   EXPECT_REFUSED(DTypeError, "must be integers", x[x]);
 }
 
+TEST(TensorIndices, AMasksEmptyAxisFitsAnyAxis) {
+  EXPECT_EQ(zeros({0, 1})[zeros({0, 0}, boolean)].shape(), Shape{0});
+  Tensor x = counting({2, 3});
+  EXPECT_EQ(x[zeros({0}, boolean)].shape(), (Shape{0, 3}));
+  EXPECT_EQ(x[zeros({2, 0}, boolean)].shape(), Shape{0});
+  x.set(zeros({0, 3}, boolean), 7);
+  x.set(zeros({0}, boolean), ones({0, 3}));
+  EXPECT_TRUE(holds(x, {2, 3}, {0, 1, 2, 3, 4, 5}));
+  EXPECT_REFUSED(IndexError, "does not fit axis 1", x[zeros({0, 2}, boolean)]);
+}
+
 TEST(Scatter, TheLastValueWins) {
   Tensor x = counting({3, 2});
   const Tensor before = x;

@@ -24,13 +24,15 @@ std::optional<Operand> foreign_number(nb::handle object) {
   return operand_in(plain);
 }
 
-// The items of a tuple, a list or a range, or else the object alone.
+// The items of a tuple, a list or a range, or else the object alone. Its length has been checked.
 template <class T>
 std::optional<std::vector<T>> items_in(nb::handle object, std::optional<T> (*convert)(nb::handle) noexcept) {
   const bool is_list =
       PyTuple_Check(object.ptr()) || PyList_Check(object.ptr()) || PyRange_Check(object.ptr());
+  const nb::object all = is_list ? nb::steal(PySequence_Tuple(object.ptr())) : nb::make_tuple(object);
+  if (take_error()) return std::nullopt;
   std::vector<T> items;
-  for (const nb::handle item : is_list ? nb::tuple(object) : nb::make_tuple(object)) {
+  for (const nb::handle item : nb::borrow<nb::tuple>(all)) {
     const std::optional<T> converted = convert(item);
     if (!converted) return std::nullopt;
     items.push_back(*converted);
@@ -94,12 +96,20 @@ std::optional<Axes> axes_in(nb::handle object) noexcept {
   return axes ? std::optional(Axes(*axes)) : std::nullopt;
 }
 
+Shape as_shape(nb::handle object) {
+  if (is_too_long(object, kMaxAxisItems)) refuse_length(kMaxAxisItems);
+  std::optional<Shape> shape = shape_in(object);
+  if (!shape) throw nb::type_error("a shape is a tuple of integers");
+  return *std::move(shape);
+}
+
 Tensors tensors_in(nb::handle objects) {
   Tensors tensors;
   for (const nb::handle object : objects) {
     const Tensor* tensor = tensor_in(object);
     if (tensor == nullptr)
       throw nb::type_error(nb::str("expected a tensor, not a {}").format(nb::inst_name(object)).c_str());
+    if (tensors.size() == kMaxListItems) refuse_length(kMaxListItems);
     tensors.push_back(*tensor);
   }
   return tensors;

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/detail/nb_list.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <array>
@@ -14,10 +15,10 @@
 #include <plait/plait.h>
 
 #include "python/bindings/gil.h"
+#include "python/bindings/lengths.h"
 
 namespace plait::python {
 
-namespace nb = nanobind;
 using namespace nb::literals;
 
 // Python's Extent. One that is a number is an int there.
@@ -44,6 +45,9 @@ inline std::optional<Arg> arg_in(nb::handle object) noexcept {
   return tensor != nullptr ? std::optional(Arg(*tensor, here())) : std::nullopt;
 }
 
+// It raises TypeError if the object is no shape, and ValueError if it is far too long.
+Shape as_shape(nb::handle object);
+
 // Of an iterable. It raises TypeError for anything else among them.
 Tensors tensors_in(nb::handle objects);
 
@@ -65,6 +69,7 @@ struct Caster {
   using Value = T;
   template <class>
   using Cast = T&;
+  static constexpr auto Name = nb::detail::const_name("object");
 
   bool from_python(nb::handle object, uint32_t /*flags*/, nb::detail::cleanup_list* /*cleanup*/) noexcept {
     value = kConvert(object);
@@ -81,6 +86,11 @@ struct Caster {
 
   std::optional<T> value;
 };
+
+template <class T, size_t kLimit, int kDepth = 1>
+using VectorCaster = LengthChecked<nb::detail::list_caster<std::vector<T>, T>, kLimit, kDepth>;
+template <class T, size_t kLimit>
+using OptionalSequenceCaster = LengthChecked<nb::detail::optional_caster<std::optional<T>>, kLimit>;
 
 }  // namespace plait::python
 
@@ -137,15 +147,44 @@ struct type_caster<plait::Extent> : plait::python::Caster<plait::Extent, plait::
 };
 
 template <>
-struct type_caster<plait::Shape> : plait::python::Caster<plait::Shape, plait::python::shape_in> {
+struct type_caster<plait::Shape>
+    : plait::python::LengthChecked<plait::python::Caster<plait::Shape, plait::python::shape_in>,
+                                   plait::python::kMaxAxisItems> {
   static constexpr auto Name =
       io_name("int | plait._core.Extent | collections.abc.Sequence[int | str | plait._core.Extent]",
               "tuple[int, ...]");
 };
 
 template <>
-struct type_caster<plait::Axes> : plait::python::Caster<plait::Axes, plait::python::axes_in> {
+struct type_caster<plait::Axes>
+    : plait::python::LengthChecked<plait::python::Caster<plait::Axes, plait::python::axes_in>,
+                                   plait::python::kMaxAxisItems> {
   static constexpr auto Name = const_name("int | collections.abc.Sequence[int]");
 };
+
+// These take the place of nanobind/stl/vector.h, whose caster copies a sequence of any length.
+template <class T>
+struct type_caster<std::vector<T>> : plait::python::VectorCaster<T, plait::python::kMaxListItems> {};
+
+template <>
+struct type_caster<plait::Padding>
+    : plait::python::VectorCaster<plait::Padding::value_type, plait::python::kMaxAxisItems, 2> {};
+
+// The outermost caster must check the length, or the error would only say that the types do not fit.
+template <class T>
+struct type_caster<std::optional<std::vector<T>>>
+    : plait::python::OptionalSequenceCaster<std::vector<T>, plait::python::kMaxListItems> {};
+
+template <>
+struct type_caster<std::optional<plait::Shape>>
+    : plait::python::OptionalSequenceCaster<plait::Shape, plait::python::kMaxAxisItems> {};
+
+template <>
+struct type_caster<std::optional<plait::Axes>>
+    : plait::python::OptionalSequenceCaster<plait::Axes, plait::python::kMaxAxisItems> {};
+
+template <class A, class B>
+struct type_caster<std::optional<std::pair<A, B>>>
+    : plait::python::OptionalSequenceCaster<std::pair<A, B>, plait::python::kMaxAxisItems> {};
 
 }  // namespace nanobind::detail

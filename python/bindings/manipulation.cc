@@ -44,10 +44,10 @@ Tensor joined(const Tensors& arrays, std::optional<int> axis) {
   return concat(rows, 0, here());
 }
 
-Tensor rolled(Arg x, const std::variant<int64_t, std::vector<int64_t>>& shift,
+Tensor rolled(Arg x, const PerAxis<std::variant<int64_t, std::vector<int64_t>>>& shift,
               const std::optional<Axes>& axes) {
-  const auto* one = std::get_if<int64_t>(&shift);
-  if (axes) return roll(x, one != nullptr ? std::vector{*one} : std::get<1>(shift), *axes);
+  const auto* one = std::get_if<int64_t>(&shift.value);
+  if (axes) return roll(x, one != nullptr ? std::vector{*one} : std::get<1>(shift.value), *axes);
   if (one == nullptr) throw nb::value_error("several shifts need as many axes");
   return roll(x, *one);
 }
@@ -62,11 +62,7 @@ Tensor padded(Arg x, const Padding& padding, const std::string& mode, Operand va
 
 Shape common_shape(const nb::args& shapes) {
   Shape common;
-  for (const nb::handle given : shapes) {
-    const std::optional<Shape> shape = shape_in(given);
-    if (!shape) throw nb::type_error("a shape is a tuple of integers");
-    common = broadcast_shapes(common, *shape, here());
-  }
+  for (const nb::handle given : shapes) common = broadcast_shapes(common, as_shape(given), here());
   return common;
 }
 
@@ -78,10 +74,7 @@ void bind_manipulation(nb::module_& module, TensorClass& tensor) {
       .def_prop_ro("mT", &t)
       .def("reshape",
            [](Arg x, const nb::args& extents) {
-             const std::optional<Shape> shape =
-                 shape_in(extents.size() == 1 ? extents[0] : nb::handle(extents));
-             if (!shape) throw nb::type_error("a shape is a tuple of integers");
-             return reshape(x, *shape);
+             return reshape(x, as_shape(extents.size() == 1 ? extents[0] : nb::handle(extents)));
            })
       .def("astype", &astype, "dtype"_a);
   module.def("reshape", reshaped, "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none())

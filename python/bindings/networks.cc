@@ -34,7 +34,8 @@ void def_pool(nb::module_& module, const char* name) {
       "Over the last two axes. The stride is by default the window's size.");
 }
 
-Tensor contracted(Arg a, const Tensor& b, const std::variant<int, std::pair<Axes, Axes>>& axes) {
+Tensor contracted(Arg a, const Tensor& b, const PerAxis<std::variant<int, std::pair<Axes, Axes>>>& given) {
+  const auto& axes = given.value;
   if (const int* count = std::get_if<int>(&axes)) return tensordot(a, b, *count);
   return tensordot(a, b, std::get<1>(axes).first, std::get<1>(axes).second);
 }

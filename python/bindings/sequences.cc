@@ -2,6 +2,7 @@
 #include <ranges>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "python/bindings/bindings.h"
 
@@ -9,6 +10,23 @@ namespace plait::python {
 namespace {
 
 constexpr size_t kMaxRank = 32;
+// Each element takes tens of bytes on its way, so more than this should come as an array.
+constexpr size_t kMaxElements = size_t{1} << 28;
+
+// A sequence's items, if it has at most `limit`. It is asked for no more than it says it has.
+nb::tuple items_of(nb::handle sequence, size_t limit) {
+  const Py_ssize_t length = PySequence_Size(sequence.ptr());
+  if (length < 0 && PyErr_ExceptionMatches(PyExc_OverflowError) == 0) throw nb::python_error();
+  if (take_error() || std::cmp_greater(length, limit)) {
+    throw nb::value_error(
+        nb::str("the sequences are too long: they may hold at most {} elements. Use an array, or arange")
+            .format(kMaxElements)
+            .c_str());
+  }
+  if (is_too_long(sequence, length))
+    throw nb::value_error("a sequence is too long: it has more items than its len()");
+  return nb::tuple(sequence);
+}
 
 bool is_plain_number(nb::handle object) {
   // NumPy's float64 is a float too, and has a dtype to keep.
@@ -38,7 +56,7 @@ T converted(nb::handle number) {
 // The leaves in row-major order, and the sequences around them.
 class Leaves {
  public:
-  explicit Leaves(nb::handle object) { collect(object, 0); }
+  explicit Leaves(nb::handle object) { collect(object, 0, kMaxElements); }
 
   bool has_floats() const { return !dtypes_.empty() && *dtypes_.rbegin() >= f16; }
 
@@ -86,18 +104,19 @@ class Leaves {
  private:
   static constexpr int64_t kLeaf = -1;
 
-  void collect(nb::handle object, size_t depth) {
+  // The object's share of the limit on elements is `room`.
+  void collect(nb::handle object, size_t depth, size_t room) {
     const bool is_list = PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
     if (!is_list && is_plain_number(object)) return add_leaf(object, depth, plain_dtype(object));
     if (!is_list && is_array(object)) return add_array(object, depth);
     if (PySequence_Check(object.ptr()) == 0 || PyUnicode_Check(object.ptr()))
       throw nb::type_error(nb::str("cannot make a tensor from a {}").format(nb::inst_name(object)).c_str());
     if (depth == kMaxRank) throw nb::value_error("the sequences are nested more than 32 deep");
-    const nb::tuple items(object);
+    const nb::tuple items = items_of(object, room);
     if (depth == extents_.size() && leaves_.empty()) extents_.push_back(std::ssize(items));
     is_ragged_ |= depth >= extents_.size() || extents_[depth] != std::ssize(items);
     lengths_.push_back(std::ssize(items));
-    for (const nb::handle item : items) collect(item, depth + 1);
+    for (const nb::handle item : items) collect(item, depth + 1, room / items.size());
   }
 
   static DType plain_dtype(nb::handle number) {

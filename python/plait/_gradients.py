@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from functools import wraps
+from itertools import islice
 from typing import Any
 
 from plait._core import Tensor, _value_and_grad
 from plait._trees import leaves_of, rebuilt
+
+MAX_ARGNUMS = 1 << 16
 
 
 def value_and_grad(
@@ -15,7 +18,9 @@ def value_and_grad(
 
     With has_aux, `loss` gives a pair of the loss and anything else, and so does this in place of the loss.
     """
-    wanted = (argnums,) if isinstance(argnums, int) else tuple(argnums)
+    wanted = (argnums,) if isinstance(argnums, int) else tuple(islice(argnums, MAX_ARGNUMS + 1))
+    if len(wanted) > MAX_ARGNUMS:
+        raise ValueError(f"argnums is too long: it takes at most {MAX_ARGNUMS} positions")
 
     @wraps(loss)
     def differentiated(*arguments: Any, **keywords: Any) -> tuple[Any, Any]:

@@ -7,67 +7,21 @@
 #include <absl/strings/str_join.h>
 #include <plait/function.h>
 
-#include "frontend/engine/devices.h"
 #include "frontend/engine/encoding.h"
-#include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
-#include "frontend/engine/strides.h"
 #include "frontend/extents.h"
+#include "frontend/function/constants.h"
+#include "frontend/function/fold_captured.h"
 #include "frontend/function/state.h"
 #include "frontend/gradients/tape.h"
 #include "frontend/tracing.h"
 #include "ir/graph_exprs.h"
-#include "runtime/faults.h"
 
 namespace plait {
 namespace {
 
 using detail::Call, detail::Node, detail::TensorAccess, detail::Walk, detail::describe;
 using ir::Expr;
-
-// Stores what is pending on captured data alone, so that no call computes it again. Formulas stay formulas.
-void store_captured(std::span<Node* const> roots) {
-  Tensors captured;
-  {
-    Walk walk;
-    const absl::Cleanup finish = [&] { walk.finish(); };
-    walk.start(roots);
-    std::vector<bool> has_data;
-    const auto capture = [&](uint32_t place) {
-      Node* node = walk.entries()[place].node;
-      if (!has_data[place] || node->is_traced || walk.entries()[place].is_input) return;
-      retain(node, detail::Reference::handle);
-      captured.push_back(TensorAccess::wrap(node));
-    };
-    for (const Walk::Entry& entry : walk.entries()) {
-      const std::span<const uint32_t> operands = walk.operands(entry);
-      has_data.push_back(entry.is_input ||
-                         std::ranges::any_of(operands, [&](uint32_t place) { return has_data[place]; }));
-      if (entry.node->is_traced) std::ranges::for_each(operands, capture);
-    }
-    std::ranges::for_each(walk.roots(), capture);
-  }
-  eval(captured);
-}
-
-ir::Data data_of(const Tensor& constant) {
-  const Node& node = *TensorAccess::node(constant);
-  if (node.numel == 0) return {0, [] { return std::vector<std::byte>(); }};
-  int64_t below = 0;
-  int64_t above = node.element_size();
-  const Strides strides = strides_of(node);
-  for (int axis = 0; axis < node.rank(); ++axis) {
-    const int64_t distance = (node.shape[axis] - 1) * strides[axis] * node.element_size();
-    (distance < 0 ? below : above) += std::abs(distance);
-  }
-  return {static_cast<size_t>(below), [constant, below, above] {
-            throw_if_failed(TensorAccess::node(constant)->owner().buffer->faults());
-            std::vector<std::byte> bytes(below + above);
-            detail::backend_of(constant.device())
-                .copy_to_host(bytes, TensorAccess::node(constant)->address() - below);
-            return bytes;
-          }};
-}
 
 // No call changes the numbers that were recorded, so they are better compiled in.
 void freeze_scalars(ir::Graph& graph, std::span<const uint64_t> bits) {
@@ -155,7 +109,7 @@ class ProgramBuilder {
   }
 
   ir::Program program;
-  Tensors constants;
+  Tensors captured;
 
  private:
   void take_node(const Walk::Entry& entry) {
@@ -164,7 +118,8 @@ class ProgramBuilder {
       call_.fail<Error>("a result depends on a tensor of another trace, or of another thread");
     if (entry.is_input) {
       retain(node, detail::Reference::handle);
-      program.inputs.push_back({"", data_of(constants.emplace_back(TensorAccess::wrap(node)))});
+      captured.push_back(TensorAccess::wrap(node));
+      program.inputs.emplace_back();
     } else if (node->form == detail::Form::parameter) {
       program.inputs.push_back({specs_[program.inputs.size()].name, none});
     }
@@ -198,16 +153,17 @@ Function trace(const std::function<Tensors(const Tensors&)>& body, const std::ve
       call.check_same_device(ends.front(), end);
       roots.push_back(TensorAccess::node(end));
     }
-    store_captured(roots);
+    detail::fold_captured(roots);
     ProgramBuilder builder(call, parameters);
     builder.take_graph(roots);
     ir::Program& program = builder.program;
+    Tensors constants = detail::attach_constants(program, std::move(builder.captured));
     if (const Device device = ends.front().device(); device != cpu) program.gpu = device.index;
     program.requirements = recording.take_requirements();
     number_sizes(program);
     set_typical(call, program, typical);
     verify(program.graph);
-    return detail::FunctionAccess::make(std::move(program), std::move(builder.constants),
+    return detail::FunctionAccess::make(std::move(program), std::move(constants),
                                         runtime::Provenance::this_process);
   });
 }

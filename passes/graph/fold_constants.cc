@@ -1,5 +1,6 @@
 #include "passes/graph/fold_constants.h"
 
+#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -81,11 +82,24 @@ std::optional<ir::NodeId> chosen_operand(const Node& node, const ir::Graph& grap
   return condition != nullptr ? std::optional(node.operands[condition->bits != 0 ? 1 : 2]) : std::nullopt;
 }
 
+// Integer division rounds down, so by a power of two it is a shift, and its remainder a mask, at either sign.
+// Fusion then knows that it is cheap.
+void reduce_division(Node& node, ir::Graph& graph) {
+  if ((node.op != Op::floor_div && node.op != Op::mod) || !is_integer(node.dtype)) return;
+  const Literal* divisor = literal_of(graph, node.operands[1]);
+  if (divisor == nullptr || divisor->to_int() <= 0 || !std::has_single_bit(divisor->bits)) return;
+  const uint64_t bits = node.op == Op::mod ? divisor->bits - 1 : std::countr_zero(divisor->bits);
+  node.op = node.op == Op::mod ? Op::bit_and : Op::shift_right;
+  const ir::NodeId constant = graph.add({Op::constant, node.dtype, {}, {}, Literal{node.dtype, bits}});
+  node.operands[1] = add_broadcast(graph, constant, ir::Exprs(graph[node.operands[1]].shape));
+}
+
 }  // namespace
 
 ir::Graph fold_constants(ir::Graph graph) {
   return rewrite(std::move(graph), [](Node node, ir::Graph& result) {
     if (!is_elementwise(node.op)) return result.add(std::move(node));
+    reduce_division(node, result);
     if (const std::optional<Literal> value = fold(node, result)) {
       return add_broadcast(result, result.add({Op::constant, node.dtype, {}, {}, *value}), node.shape);
     }

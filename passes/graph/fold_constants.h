@@ -1,4 +1,5 @@
-// Computes exactly rounded ops on constants, and drops the casts and selects that choose nothing.
+// Computes exactly rounded ops on constants, and drops the casts and selects that choose nothing. Integer
+// division by a power of two becomes a shift or a mask.
 #pragma once
 
 #include "ir/graph.h"

@@ -13,8 +13,13 @@ namespace {
 
 using ir::Expr, ir::Exprs, ir::Node, ir::NodeId, ir::Op, ir::VariableSet;
 
-// The nodes of a formula that is computed after gathering, each counted as often as it is used.
-constexpr int kMaxFormula = 24;
+// The nodes of a formula that is computed after gathering, each counted as often as it is used. It leaves
+// room for unpacking int4 elements, with their zero points and scales.
+constexpr int kMaxFormula = 64;
+// A gather of a concat reads every part for each element.
+constexpr size_t kMaxParts = 8;
+
+bool has_few_parts(const Node& node) { return node.op == Op::concat && node.operands.size() <= kMaxParts; }
 
 class Sinker {
  public:
@@ -64,7 +69,8 @@ class Sinker {
   bool is_short(NodeId id, int& budget) const {
     const Node& node = graph_[id];
     if (--budget < 0) return false;
-    if (node.rank() == 0 || (node.op != Op::view && !is_elementwise(node.op))) return true;
+    const bool is_formula = node.op == Op::view || has_few_parts(node) || is_elementwise(node.op);
+    if (node.rank() == 0 || !is_formula) return true;
     return std::ranges::all_of(node.operands, [&](NodeId operand) { return is_short(operand, budget); });
   }
 
@@ -102,6 +108,9 @@ class Sinker {
       return graph_.add(
           {Op::view, node.dtype, lookup_.shape, {element.node}, ir::IndexMap{std::move(element.index), {}}});
     }
+    if (has_few_parts(node) && takes_formulas_ && depth_left > 0 && has_positive_extents() &&
+        can_choose_part(node, element))
+      return sink_parts(node, element, depth_left - 1);
     const bool is_conversion = info(node.op).typing == ir::Typing::convert;
     if (depth_left == 0 || !(is_conversion || (takes_formulas_ && is_elementwise(node.op)))) {
       has_gathered_ = true;
@@ -112,6 +121,40 @@ class Sinker {
     }
     node.shape = lookup_.shape;
     return graph_.add(std::move(node));
+  }
+
+  // Whether the part that holds the element does not depend on the index tensors, and no part is empty.
+  bool can_choose_part(const Node& concat, const Element& element) const {
+    const int axis = concat.as<ir::Concatenation>().axis;
+    return !element.index[axis].variables().intersects(computed_) &&
+           std::ranges::all_of(concat.operands, [&](NodeId part) {
+             return sizes_.assume_nonnegative(graph_[part].shape[axis] - 1);
+           });
+  }
+
+  // Reads each part at the nearest position that it has, and selects the part that holds the element.
+  NodeId sink_parts(const Node& concat, const Element& element, int depth_left) {
+    constexpr ir::DType kBoolean = ir::DType::boolean;
+    const int axis = concat.as<ir::Concatenation>().axis;
+    const NodeId yes = graph_.add({Op::constant, kBoolean, {}, {}, ir::Literal{kBoolean, 1}});
+    const NodeId no = graph_.add({Op::constant, kBoolean, {}, {}, ir::Literal{kBoolean, 0}});
+    std::optional<NodeId> result;
+    Expr position = element.index[axis];  // counted from the start of the part
+    for (const NodeId part : concat.operands) {
+      const Expr extent = graph_[part].shape[axis];
+      Element inside{part, element.index};
+      inside.index[axis] = extent == 1 ? Expr(0) : bounds_.simplify(min(max(position, 0), extent - 1));
+      const NodeId value = sink(std::move(inside), depth_left);
+      if (result) {
+        const NodeId is_reached =
+            graph_.add({Op::view, kBoolean, lookup_.shape, {yes, no}, ir::IndexMap{{}, {position}}});
+        result = graph_.add({Op::select, concat.dtype, lookup_.shape, {is_reached, value, *result}});
+      } else {
+        result = value;
+      }
+      position = position - extent;
+    }
+    return result.value();
   }
 
   bool has_positive_extents() const {

@@ -24,6 +24,30 @@ TEST(Optimize, ComposesViewsIntoStrides) {
     output %c)");
 }
 
+TEST(Optimize, DividesIntegersByAPowerOfTwoWithAShiftOrAMask) {
+  expect_optimized(R"(
+    %x: i8[24] = input 0
+    %sixteen: i8[] = constant 16
+    %lowest: i8[] = constant -128
+    %high = floor_div %x, %sixteen
+    %low = mod %x, %sixteen
+    %other = mod %x, %lowest
+    output %high
+    output %low
+    output %other)",
+                   R"(
+    %x: i8[24] = input 0
+    %lowest: i8[] = constant -128
+    %four: i8[] = constant 4
+    %high = shift_right %x, %four
+    %mask: i8[] = constant 15
+    %low = bit_and %x, %mask
+    %other = mod %x, %lowest
+    output %high
+    output %low
+    output %other)");
+}
+
 TEST(Optimize, DropsAReshapeThereAndBackAtAnySize) {
   expect_optimized(R"(
     %x: f32[n0, n1] = input 0

@@ -7,6 +7,7 @@
 #include "passes/lower/lower_attention.h"
 #include "passes/lower/lower_product.h"
 #include "passes/lower/lower_stream.h"
+#include "passes/nest/hoist_bit_fields.h"
 #include "passes/nest/split_reductions.h"
 
 namespace plait::passes {
@@ -29,8 +30,10 @@ class Launcher {
     if (const std::optional<Product> product = find_product(nest)) {
       if (const auto schedule = schedule_stream(nest, *product, target_, sizes_))
         return add(nest, nest, *schedule);
-      if (const auto schedule = schedule_product(nest, *product, target_, sizes_))
-        return add(nest, nest, *schedule);
+      const std::optional<Nest> hoisted = hoist_bit_fields(nest, *product, sizes_);
+      const Nest& packed = hoisted ? *hoisted : nest;
+      if (const auto schedule = schedule_product(packed, find_product(packed).value(), target_, sizes_))
+        return add(packed, packed, *schedule);
     } else if (const std::optional<Attention> attention = find_attention(nest, sizes_)) {
       if (const auto schedule = schedule_attention(*attention, target_, sizes_))
         return add(attention->nest, *attention, *schedule);

@@ -132,6 +132,18 @@ TEST_P(EachCapture, KeepsItsSize) {
   expect_same_bits(call(function, {x}, {}, {result}).outputs, {result});
 }
 
+// The two halves of a byte are neighbours along the depth, or along the columns.
+TEST(CapturedWork, InterleavedNibblesAreUnpackedInWholeVectors) {
+  for (const Tensor& w : {int4_weight(), int4_weight().narrow(0, 0, kWidth).t()}) {
+    const Function function = traced(times(w), 40);
+    const std::string kernels = function.dump(Stage::kernels);
+    EXPECT_THAT(kernels, testing::ContainsRegex("u8x[0-9]+ = load"));
+    EXPECT_THAT(kernels, Not(testing::ContainsRegex("boolx[0-9]+ = holds\\(.*i0")));
+    const Tensor x = random_tensor({40, kWidth});
+    EXPECT_TRUE(allclose(function({x})[0], linear(x.astype(f64), copy(w)), 0, 1e-3));
+  }
+}
+
 TEST(CapturedWork, IsFoldedWhereThatTakesNoMoreMemory) {
   const Tensor variance = random_tensor({kRows, 1}, f32, 1, Elements::positive);
   const Function normalized = traced(times(weight(f32) * (row_scales() * rsqrt(variance + 1e-5))), "rows");

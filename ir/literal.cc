@@ -11,36 +11,33 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-struct HalfFormat {
+// Conversions use integer arithmetic alone, so no thread's floating-point modes can change them.
+struct FloatFormat {
   int fraction_bits;
   int bias;
+
   uint64_t infinity() const { return static_cast<uint64_t>(2 * bias + 1) << fraction_bits; }
+  uint64_t sign() const { return static_cast<uint64_t>(2 * bias + 2) << fraction_bits; }
+  uint64_t leading_bit() const { return uint64_t{1} << fraction_bits; }
 };
-constexpr uint64_t kHalfSign = 0x8000;
 
-HalfFormat format_of(DType half) { return half == DType::f16 ? HalfFormat{10, 15} : HalfFormat{7, 127}; }
-
-double decode_half(uint64_t bits, HalfFormat format) {
-  const uint64_t magnitude = bits & ~kHalfSign;
-  const double sign = (bits & kHalfSign) != 0 ? -1 : 1;
-  if (magnitude > format.infinity()) return std::copysign(std::numeric_limits<double>::quiet_NaN(), sign);
-  if (magnitude == format.infinity()) return sign * kInfinity;
-  const int exponent = std::max(static_cast<int>(magnitude >> format.fraction_bits), 1);
-  const uint64_t significand = magnitude - (static_cast<uint64_t>(exponent - 1) << format.fraction_bits);
-  return sign * std::ldexp(static_cast<double>(significand), exponent - format.bias - format.fraction_bits);
+FloatFormat format_of(DType dtype) {
+  if (dtype == DType::f64) return {52, 1023};
+  if (dtype == DType::f32) return {23, 127};
+  return dtype == DType::f16 ? FloatFormat{10, 15} : FloatFormat{7, 127};
 }
 
-uint64_t encode_half(double value, HalfFormat format) {
-  const uint64_t sign = std::signbit(value) ? kHalfSign : 0;
-  if (std::isnan(value)) return sign | format.infinity() | (uint64_t{1} << (format.fraction_bits - 1));
-  if (std::isinf(value)) return sign | format.infinity();
-  if (value == 0) return sign;
-  const int exponent = std::max(std::ilogb(value), 1 - format.bias);
-  const double significand = std::nearbyint(std::ldexp(std::abs(value), format.fraction_bits - exponent));
-  // The leading bit of the significand adds the last 1 to the exponent field, and a carry adds another.
-  const uint64_t field = static_cast<uint64_t>(exponent + format.bias - 1) << format.fraction_bits;
-  return sign | std::min(field + static_cast<uint64_t>(significand), format.infinity());
-}
+// The value of a literal of any dtype. Its magnitude is significand * 2^exponent.
+struct Number {
+  static constexpr int kInfiniteExponent = 1 << 16;  // past the range of every dtype
+
+  bool is_negative = false;
+  bool is_nan = false;  // then the significand has the payload, from its top bit down
+  uint64_t significand = 0;
+  int exponent = 0;
+
+  int width() const { return 64 - std::countl_zero(significand); }
+};
 
 uint64_t mask_of(DType dtype) { return ~uint64_t{0} >> (64 - bit_size(dtype)); }
 
@@ -49,22 +46,59 @@ int64_t sign_extend(const Literal& literal) {
   return static_cast<int64_t>(literal.bits << unused) >> unused;
 }
 
-// An integer as a double that rounds to a narrower float as the integer would: dropped bits leave a sticky 1.
-double round_to_odd(const Literal& integer) {
-  const bool negative = is_signed(integer.dtype) && sign_extend(integer) < 0;
-  uint64_t magnitude = negative ? 0 - static_cast<uint64_t>(sign_extend(integer)) : integer.bits;
-  constexpr uint64_t kDropped = (uint64_t{1} << 11) - 1;
-  if (magnitude >> 53 != 0 && (magnitude & kDropped) != 0)
-    magnitude = (magnitude & ~kDropped) | (kDropped + 1);
-  return negative ? -static_cast<double>(magnitude) : static_cast<double>(magnitude);
+Number decode(const Literal& literal) {
+  if (literal.dtype == DType::boolean) return {.significand = literal.bits != 0 ? 1U : 0U};
+  if (is_signed(literal.dtype) && sign_extend(literal) < 0)
+    return {.is_negative = true, .significand = 0 - static_cast<uint64_t>(sign_extend(literal))};
+  if (!is_float(literal.dtype)) return {.significand = literal.bits};
+
+  const FloatFormat format = format_of(literal.dtype);
+  const bool is_negative = (literal.bits & format.sign()) != 0;
+  const uint64_t magnitude = literal.bits & (format.sign() - 1);
+  if (magnitude > format.infinity())
+    return {is_negative, true, is_half(literal.dtype) ? 0 : magnitude << (64 - format.fraction_bits)};
+  if (magnitude == format.infinity()) return {is_negative, false, 1, Number::kInfiniteExponent};
+  const int field = std::max(static_cast<int>(magnitude >> format.fraction_bits), 1);
+  return {is_negative, false, magnitude - (field - 1) * format.leading_bit(),
+          field - format.bias - format.fraction_bits};
 }
 
-uint64_t saturate(double value, DType integer) {
-  if (std::isnan(value)) return 0;
-  if (value >= Literal::highest(integer).to_double()) return Literal::highest(integer).bits;
-  if (value <= Literal::lowest(integer).to_double()) return Literal::lowest(integer).bits;
-  if (is_unsigned(integer)) return static_cast<uint64_t>(value);
-  return static_cast<uint64_t>(static_cast<int64_t>(value)) & mask_of(integer);
+// value / 2^count, to the nearest integer, with ties to even. The count is positive.
+uint64_t shift_right_rounding(uint64_t value, int count) {
+  if (count > 64) return 0;
+  const uint64_t half = uint64_t{1} << (count - 1);
+  const uint64_t kept = value >> (count - 1) >> 1;
+  const uint64_t dropped = value & (2 * half - 1);
+  return kept + (dropped > half || (dropped == half && kept % 2 == 1) ? 1 : 0);
+}
+
+// A NaN becomes quiet. It keeps its payload between f32 and f64, as it does in hardware.
+uint64_t encode_float(const Number& number, DType dtype) {
+  const FloatFormat format = format_of(dtype);
+  const uint64_t sign = number.is_negative ? format.sign() : 0;
+  if (number.is_nan) {
+    const uint64_t payload = is_half(dtype) ? 0 : number.significand >> (64 - format.fraction_bits);
+    return sign | format.infinity() | format.leading_bit() / 2 | payload;
+  }
+  if (number.significand == 0) return sign;
+  const int exponent = std::max(number.exponent + number.width() - 1, 1 - format.bias);
+  if (exponent > format.bias) return sign | format.infinity();
+  const int excess = exponent - format.fraction_bits - number.exponent;
+  const uint64_t significand =
+      excess > 0 ? shift_right_rounding(number.significand, excess) : number.significand << -excess;
+  // The leading bit of the significand adds the last 1 to the exponent field, and a carry adds another.
+  return sign | ((exponent + format.bias - 1) * format.leading_bit() + significand);
+}
+
+uint64_t saturate(const Number& number, DType integer) {
+  if (number.is_nan || number.exponent <= -64 || (number.is_negative && is_unsigned(integer))) return 0;
+  // The bits of the lowest value of a signed dtype are also its magnitude.
+  uint64_t magnitude = (number.is_negative ? Literal::lowest(integer) : Literal::highest(integer)).bits;
+  if (number.exponent + number.width() <= 64) {
+    magnitude = std::min(magnitude, number.exponent < 0 ? number.significand >> -number.exponent
+                                                        : number.significand << number.exponent);
+  }
+  return (number.is_negative ? 0 - magnitude : magnitude) & mask_of(integer);
 }
 
 template <class Float>
@@ -87,24 +121,20 @@ Literal Literal::highest(DType dtype) {
 }
 
 double Literal::to_double() const {
-  if (dtype == DType::f64) return std::bit_cast<double>(bits);
-  if (dtype == DType::f32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  if (is_half(dtype)) return decode_half(bits, format_of(dtype));
-  if (dtype == DType::boolean) return bits != 0 ? 1 : 0;
-  return is_signed(dtype) ? static_cast<double>(sign_extend(*this)) : static_cast<double>(bits);
+  // Widening a normal number is exact in any mode, and the interpreter does it for most elements.
+  const uint64_t field = bits & format_of(DType::f32).infinity();
+  if (dtype == DType::f32 && field != 0 && field != format_of(DType::f32).infinity())
+    return std::bit_cast<float>(static_cast<uint32_t>(bits));
+  return std::bit_cast<double>(cast(DType::f64).bits);
 }
 
 Literal Literal::cast(DType to) const {
-  if (to == DType::boolean) return {to, to_double() != 0 ? 1U : 0U};
-  if (to == dtype) return *this;
-  if (to == DType::f64) return {to, std::bit_cast<uint64_t>(to_double())};
-  if (is_float(to)) {
-    const double value = is_integer(dtype) ? round_to_odd(*this) : to_double();
-    if (is_half(to)) return {to, encode_half(value, format_of(to))};
-    return {to, std::bit_cast<uint32_t>(static_cast<float>(value))};
-  }
-  if (!is_integer(dtype)) return {to, saturate(to_double(), to)};
-  return {to, (is_signed(dtype) ? static_cast<uint64_t>(sign_extend(*this)) : bits) & mask_of(to)};
+  if (to == dtype && to != DType::boolean) return *this;
+  if (is_integer(dtype) && is_integer(to))
+    return {to, (is_signed(dtype) ? static_cast<uint64_t>(sign_extend(*this)) : bits) & mask_of(to)};
+  const Number number = decode(*this);
+  if (to == DType::boolean) return {to, number.is_nan || number.significand != 0 ? 1U : 0U};
+  return {to, is_float(to) ? encode_float(number, to) : saturate(number, to)};
 }
 
 std::string to_string(const Literal& literal) {

@@ -16,6 +16,7 @@
 #include "frontend/engine/retention.h"
 #include "frontend/engine/strides.h"
 #include "frontend/engine/walk.h"
+#include "ir/float_environment.h"
 #include "runtime/compile_log.h"
 #include "runtime/per_thread.h"
 #include "runtime/plan_cache.h"
@@ -281,7 +282,11 @@ class Evaluation {
 
 void store(std::span<Node* const> nodes) { Evaluation(nodes.front()->device).store(nodes); }
 
-void store_unasked(Node& node, Judge judge) { Evaluation(node.device).relieve(node, judge); }
+// Recording calls this directly, and not through with_public_errors.
+void store_unasked(Node& node, Judge judge) {
+  const ir::DefaultFloatEnvironment environment;
+  Evaluation(node.device).relieve(node, judge);
+}
 
 std::shared_ptr<const runtime::Faults> read_unchecked(Node& node, std::byte* destination) {
   if (node.numel == 0) return nullptr;

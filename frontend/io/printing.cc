@@ -9,6 +9,7 @@
 #include "frontend/io/elements.h"
 #include "frontend/io/number_format.h"
 #include "frontend/ops/view_builder.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -103,6 +104,7 @@ class Typesetter {
 std::ostream& operator<<(std::ostream& stream, const Tensor& x) {
   const detail::Call call{"operator<<", Caller()};
   if (call.readable(x).numel() == 0) return stream << "[]";
+  const ir::DefaultFloatEnvironment environment;
   const std::vector<ir::Literal> elements = shown_elements(call, x);
   if (x.ndim() == 0) return stream << detail::format_scalar(elements.front());
   return stream << Typesetter(x, detail::format_column(elements)).typeset();

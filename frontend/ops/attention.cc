@@ -11,6 +11,7 @@
 #include "frontend/ops/softmax.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/record.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -71,6 +72,7 @@ Term masked(Term scores, const AttentionOptions& options) {
 }
 
 Term scaled(const Term& scores, Extent depth, std::optional<double> scale) {
+  const ir::DefaultFloatEnvironment environment;
   if (scale) return scores * scores.scalar(*scale);
   if (depth.is_number()) return scores * scores.scalar(1 / std::sqrt(std::max<int64_t>(depth.value(), 1)));
   const Term count = scores.cast(f64).count(detail::max(depth, 1));

@@ -9,6 +9,7 @@
 #include "frontend/ops/term.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/record.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -164,6 +165,7 @@ Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dt
   const Call call{"arange", start.caller()};
   if (OperandAccess::named(start) || OperandAccess::named(stop))
     return named_range(call, start, stop, step, dtype.value_or(i64), device);
+  const ir::DefaultFloatEnvironment environment;
   const Literal first = read_bound(call, start);
   const Literal end = read_bound(call, stop);
   const Literal stride = read_bound(call, step);
@@ -178,6 +180,7 @@ Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dt
 
 Tensor linspace(double start, double stop, Extent count, DType dtype, Device device, Caller caller) {
   const Call call{"linspace", caller};
+  const ir::DefaultFloatEnvironment environment;
   check_request(call, {count}, dtype, device);
   if (count.is_number() && count.value() < 2) return filled(call, {count}, start, dtype, device);
   // Ends too far apart to subtract are halved, which is exact at that size.

@@ -8,6 +8,7 @@
 #include "frontend/ops/contraction.h"
 #include "frontend/ops/einsum_equation.h"
 #include "frontend/ops/einsum_order.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -62,6 +63,7 @@ class Einsum {
     std::vector<std::string> operands;
     operands.reserve(factors_.size());
     for (const Factor& factor : factors_) operands.push_back(factor.labels);
+    const ir::DefaultFloatEnvironment environment;
     std::map<char, double> sizes;
     for (const auto& [label, extent] : extents_)
       sizes[label] = extent.is_number() ? static_cast<double>(extent.value()) : kTypicalExtent;

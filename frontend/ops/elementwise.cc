@@ -11,6 +11,7 @@
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
 #include "frontend/record.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -75,7 +76,7 @@ Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b)
   };
   const auto as_operand = [&](const Operand& operand, const Tensor& converted) {
     if (converted.defined()) return Operand(converted, call.caller);
-    return Operand(detail::OperandAccess::number(operand).to_double() != 0, call.caller);
+    return Operand(detail::OperandAccess::number(operand).cast(ir::DType::boolean).bits != 0, call.caller);
   };
   const Tensor first = truth(a);
   const Tensor second = truth(b);
@@ -86,6 +87,7 @@ Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b)
 std::optional<int> small_exponent(const Operand& exponent, DType dtype) {
   if (exponent.tensor() != nullptr || detail::OperandAccess::named(exponent) || dtype == boolean)
     return std::nullopt;
+  const ir::DefaultFloatEnvironment environment;
   const double value = detail::OperandAccess::number(exponent).to_double();
   const double lowest = detail::is_float(dtype) ? -2 : 0;
   if (value != std::trunc(value) || value < lowest || value > 4) return std::nullopt;

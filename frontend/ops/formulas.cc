@@ -8,6 +8,7 @@
 #include "frontend/ops/operands.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -184,6 +185,7 @@ Tensor gelu_tanh(Arg x) {
     const Term decay = (v * fma(v * v, v.constant(kCubic), v.constant(kLinear))).apply(Op::exp2);
     return with_slope(v, gated(v, decay), [](const Term& given, const Term& /*result*/) {
       const Term near = within_reach(given);
+      const ir::DefaultFloatEnvironment environment;
       const auto cubic = [&](double factor) {
         const double scale = -std::numbers::ln2;
         return near *

@@ -2,6 +2,7 @@
 
 #include "frontend/record.h"
 #include "ir/check.h"
+#include "ir/float_environment.h"
 
 namespace plait::detail {
 namespace {
@@ -32,6 +33,7 @@ Term Term::scalar(double value) const { return scalar(ir::Literal::from_double(v
 Term Term::scalar(ir::Literal value) const { return {call_, record_scalar(value, {}, value_.device())}; }
 
 Term Term::count(Extent count, double less) const {
+  const ir::DefaultFloatEnvironment environment;
   if (count.is_number()) return scalar(std::max(static_cast<double>(count.value()) - less, 0.0));
   const Term exact(call_, filled_with(call_, {count, call_.caller}, f64, {}, value_.device()));
   return (less == 0 ? exact : (exact + -less).apply(ir::Op::maximum, exact.constant(0))).cast(dtype());

@@ -10,6 +10,7 @@
 #include "frontend/ops/selection.h"
 #include "frontend/ops/term.h"
 #include "frontend/ops/view_builder.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -88,6 +89,7 @@ Term row_losses(const Term& logits, const Term& labels, const std::optional<Term
 
   // The softmax less the target. It shares the rows' maxima and totals with the forward pass.
   detail::note_rule({&logits.tensor()}, losses.tensor(), [=](detail::Backward& backward) {
+    const ir::DefaultFloatEnvironment environment;
     Term target = is_label.cast(zero.dtype());
     if (smoothing > 0)
       target = target * zero.scalar(1 - smoothing) + zero.scalar(smoothing) / zero.count(classes);
@@ -106,6 +108,7 @@ Term sum_of_all(const Term& x) {
 }  // namespace
 
 Tensor cross_entropy(Arg logits, const Tensor& labels, const CrossEntropyOptions& options) {
+  const ir::DefaultFloatEnvironment environment;
   const Term x("cross_entropy", logits);
   check_arguments(x.call(), x.tensor(), labels, options.label_smoothing);
   const Term given = widened({x.call(), labels});

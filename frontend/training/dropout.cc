@@ -3,6 +3,7 @@
 
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/random_words.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -25,12 +26,14 @@ Tensor drop(const Term& key, const Tensor& x, double probability) {
 }  // namespace
 
 Tensor dropout(Arg x, double probability) {
+  const ir::DefaultFloatEnvironment environment;
   const Call call{"dropout", x.caller()};
   check_arguments(call, x.tensor(), probability);
   return probability == 0 ? x.tensor() : drop(next_key(call, x.tensor().device()), x.tensor(), probability);
 }
 
 Tensor dropout(Arg key, const Tensor& x, double probability) {
+  const ir::DefaultFloatEnvironment environment;
   const Call call{"dropout", key.caller()};
   const Term checked_key = given_key(call, key.tensor());
   check_arguments(call, x, probability);

@@ -10,6 +10,7 @@
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
 #include "frontend/record.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -196,6 +197,7 @@ Tensors sgd_state(const Tensors& parameters, Caller caller) {
 
 void sgd_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
               const SgdOptions& options) {
+  const ir::DefaultFloatEnvironment environment;
   const Call call{"sgd_step", rate.caller()};
   check_gradients(call, parameters, gradients, options.decays);
   check_option(call, "momentum", options.momentum);
@@ -214,6 +216,7 @@ Tensors adamw_state(const Tensors& parameters, Caller caller) {
 
 void adamw_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
                 const AdamWOptions& options) {
+  const ir::DefaultFloatEnvironment environment;
   const Call call{"adamw_step", rate.caller()};
   check_gradients(call, parameters, gradients, options.decays);
   check_option(call, "beta1", options.beta1, 1);

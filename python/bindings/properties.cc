@@ -56,7 +56,7 @@ nb::str to_repr(const Tensor& x) {
 bool to_bool(const Tensor& x) {
   if (!x.is_traced() && x.numel() != 1)
     throw nb::value_error("only a tensor of one element is true or false: use any() or all()");
-  return static_cast<bool>(nb::bool_(item(x)));
+  return unlocked([&, held = x](Caller caller) { return held.item<bool>(caller); });
 }
 
 nb::int_ to_index(const Tensor& x) {

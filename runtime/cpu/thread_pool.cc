@@ -13,6 +13,7 @@
 #include <mutex>
 #include <thread>
 
+#include "ir/float_environment.h"
 #include "runtime/cpu/cpu_quota.h"
 #include "runtime/fork.h"
 
@@ -135,6 +136,8 @@ class ThreadPool {
 
   [[noreturn]] void serve(int index, const Seat* seat) {
     pthread_setname_np(pthread_self(), "plait worker");
+    // A thread starts with the floating-point modes of the one that created it.
+    const ir::DefaultFloatEnvironment environment;
     for (uint32_t calls = 0;;) {
       calls = await_change(seat->calls, calls);
       if (!enter()) continue;

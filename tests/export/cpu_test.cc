@@ -40,6 +40,54 @@ class Export : public CPrograms {
     const Outcome outcome = run();
     EXPECT_EQ(outcome.status, 0) << outcome.output;
   }
+
+  // The caller flushes subnormals and rounds upward. So does each part's thread, which inherits that.
+  void expect_default_float_modes(const std::string& target) const {
+    trace([](const Tensors& in) { return Tensors{in[0] * 1e-10}; }, {{f32, {"n"}}})
+        .export_to(root(), "shrink", {.target = target, .shared_library = false});
+    build(R"(
+#include "shrink.h"
+#ifdef __x86_64__
+#define MODES 0xdfc0
+static uint64_t modes(void) { return __builtin_ia32_stmxcsr() & ~0x3f; }
+static void set_modes(void) { __builtin_ia32_ldmxcsr(MODES); }
+#else
+#define MODES 0x1400000
+static uint64_t modes(void) { uint64_t fpcr; __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr)); return fpcr; }
+static void set_modes(void) { __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)MODES)); }
+#endif
+struct part { void (*run)(void*, int); void* job; int number; };
+static void* run_part(void* argument) {
+  struct part* part = argument;
+  part->run(part->job, part->number);
+  CHECK(modes() == MODES);
+  return NULL;
+}
+static void parallel_for(void* parts_run, int count, void (*run)(void*, int), void* job) {
+  for (int i = 0; i < count; ++i, ++*(int*)parts_run) {
+    struct part part = {run, job, i};
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, run_part, &part) == 0 && pthread_join(thread, NULL) == 0);
+  }
+}
+enum { N = 1 << 18 };
+static float x[N];
+static union { float values[N]; uint32_t bits[N]; } y;
+int main(void) {
+  int parts_run = 0;
+  const plait_threads threads = {parallel_for, &parts_run, 2};
+  for (int i = 0; i < N; ++i) x[i] = 1e-30f;
+  set_modes();
+  for (int is_shared = 0; is_shared < 2; ++is_shared) {
+    memset(&y, 0, sizeof y);
+    CHECK(shrink(x, y.values, N, NULL, is_shared ? &threads : NULL) == PLAIT_OK && modes() == MODES);
+    for (int i = 0; i < N; ++i) CHECK(y.bits[i] == 0x116c2);
+  }
+  CHECK(parts_run == 2);
+})",
+          "libshrink.a");
+    expect_success();
+  }
 };
 
 size_t output_count(const Function& function, const Sizes& sizes) {
@@ -196,6 +244,8 @@ int main(void) {
   expect_success();
 }
 
+TEST_F(Export, RunsInTheDefaultFloatEnvironment) { expect_default_float_modes("host"); }
+
 TEST_F(Export, NeedsOnlyTheCLibraryAndIsSmall) {
   layer_norm_of_rows().export_to(root(), "normalize");
   EXPECT_LT(fs::file_size(root() / "libnormalize.so"),
@@ -339,10 +389,14 @@ class Emulated : public Export {
     GTEST_SKIP() << reason;
   }
 
+  void use_aarch64() {
+    toolchain = {"aarch64-linux-gnu-gcc", "qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu"};
+  }
+
   // No Function runs there, and its vectors have another width, so floats may be summed in another order.
   void expect_close_on_aarch64(const Function& function, const std::vector<Sizes>& all_sizes,
                                Elements elements) {
-    toolchain = {"aarch64-linux-gnu-gcc", "qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu"};
+    use_aarch64();
     function.export_to(root(), "crossed", {.target = "aarch64"});
     build_caller(function, "crossed", output_count(function, all_sizes[0]), /*is_shared=*/true);
     for (const Sizes& sizes : all_sizes) {
@@ -404,6 +458,13 @@ TEST_F(Emulated, TheSamplesRunOnAArch64) {
     SCOPED_TRACE(sample.name);
     expect_close_on_aarch64(sample.make(cpu), sample.sizes, Elements::ordinary);
   }
+}
+
+TEST_F(Emulated, ContractionsRunOnAArch64) { expect_close_on_aarch64(contractions(), {{}}, Elements::few); }
+
+TEST_F(Emulated, AArch64RunsInTheDefaultFloatEnvironment) {
+  use_aarch64();
+  expect_default_float_modes("aarch64");
 }
 
 TEST_F(Emulated, FloatOpsRunOnAArch64) {

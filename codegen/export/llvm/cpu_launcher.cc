@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "codegen/export/llvm/cpu_check.h"
+#include "codegen/export/llvm/float_environment.h"
 #include "codegen/export/llvm/launcher.h"
 #include "codegen/llvm/compile.h"
 #include "codegen/llvm/kernel_emitter.h"
@@ -62,9 +63,11 @@ llvm::Function* define_run_part(const Unit& unit, llvm::Module& module) {
   llvm::Value* scratch = field(kScratch, pointer);
   llvm::Value* seat = routine.CreatePtrAdd(scratch, routine.CreateMul(part, field(kSeatBytes)));
   llvm::Value* kernel = field(kKernel, pointer);
-  routine.call(kernel, none,
-               {field(kArguments, pointer), start_of(part),
-                start_of(routine.CreateAdd(part, routine.getInt64(1))), seat});
+  llvm::Value* end = start_of(routine.CreateAdd(part, routine.getInt64(1)));
+  // Every kernel runs from here, whichever thread that is on, and no other code of an export has floats.
+  with_default_float_environment(routine, unit.target, [&] {
+    routine.call(kernel, none, {field(kArguments, pointer), start_of(part), end, seat});
+  });
   routine.CreateRetVoid();
   return routine.function();
 }

@@ -14,6 +14,7 @@
 #include "codegen/export/names.h"
 #include "codegen/export/object.h"
 #include "runtime/cpu/compiler_use.h"
+#include "runtime/cpu/thread_pool.h"
 #include "runtime/cuda/devices.h"
 #include "runtime/export/build_unit.h"
 #include "runtime/settings.h"
@@ -41,7 +42,11 @@ Architectures gpu_architectures(const ExportRequest& request) {
 ir::Target target_of(const ExportRequest& request, const Architectures& architectures) {
   if (!architectures.empty()) return ir::gpu_target(absl::StrCat("sm_", *architectures.rbegin()));
   const CompilerUse use;
-  return request.target.empty() ? request.own_target : exporting::cpu_named(request.target);
+  if (request.target.empty()) return request.own_target;
+  ir::Target target = exporting::cpu_named(request.target);
+  // A product is cut into blocks for so many cores. Other targets are for machines whose cores are not known.
+  if (request.target == "host") target.cores = available_cpus();
+  return target;
 }
 
 // The PTX is for the oldest architecture, so that it serves every later device that has no cubin.

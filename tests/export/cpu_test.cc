@@ -120,6 +120,41 @@ TEST_F(Export, SplitsOnlyLargeWorkAndGivesEachPartItsOwnScratch) {
   EXPECT_EQ(expect_bits_of(function, {{"rows", 2001}}, {.threads = 1000}), 64);
 }
 
+// Counting in place shows a task that runs twice.
+TEST_F(Export, APartThatFinishesEarlyTakesOverTheTasksOfOthers) {
+  trace([](const Tensors& in) { return Tensors{in[0] + 1}; }, {{i32, {"n"}}})
+      .export_to(root(), "count", {.shared_library = false});
+  build(R"(
+#include "count.h"
+enum { N = 3000017 };
+static int32_t x[N];
+static int done_by_the_first, parts_run;
+static int total(int32_t value) {
+  int found = 0;
+  for (int i = 0; i < N; ++i) found += x[i] == value;
+  return found;
+}
+static void parallel_for(void* value, int parts, void (*run)(void*, int), void* job) {
+  run(job, 1);
+  done_by_the_first = total(*(int32_t*)value);
+  for (int part = 0; part < parts; ++part) {
+    if (part != 1) run(job, part);
+  }
+  parts_run = parts;
+}
+int main(void) {
+  int32_t value = 1;
+  plait_threads threads = {parallel_for, &value, 3};
+  CHECK(count(x, x, N, NULL, &threads) == PLAIT_OK && parts_run == 3);
+  CHECK(done_by_the_first == N && total(1) == N);
+  value = 2, threads.max_parts = 65;
+  CHECK(count(x, x, N, NULL, &threads) == PLAIT_OK && parts_run == 65);
+  CHECK(done_by_the_first < N / 32 && total(2) == N);
+})",
+        "libcount.a");
+  expect_success();
+}
+
 TEST_F(Export, ReportsABadIndexAndStaysInsideItsArrays) {
   const auto body = [](Tensors in) {
     in[0].set(in[1] + 1, in[0][in[1]]);

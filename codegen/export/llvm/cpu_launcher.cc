@@ -20,8 +20,13 @@ constexpr int kMemoryCost = 4;
 
 // The fields of plait_threads, each in a word of its own.
 enum ThreadsField : uint8_t { kParallelFor, kPool, kMaxParts };
-// The words of the job that the parts of one launch share.
-enum JobField : uint8_t { kKernel, kArguments, kTasks, kParts, kScratch, kSeatBytes, kJobWords };
+// The words of the job that the parts of one launch share. The launch is given those before kClaims.
+enum JobField : uint8_t { kKernel, kArguments, kTasks, kParts, kScratch, kSeatBytes, kClaims, kJobWords };
+
+// As in the runtime, a share of the tasks is claimed in about so many pieces.
+constexpr int64_t kClaimsPerShare = 16;
+// Each share's count of claimed tasks has a cache line to itself.
+constexpr int64_t kWordsPerCount = 8;
 
 // The module is empty, so every function that it has afterwards belongs to a kernel. That includes the loops
 // that the emitter outlines, which must have their caller's instruction set: it decides which registers a
@@ -45,44 +50,91 @@ std::vector<llvm::Function*> define_kernels(const Unit& unit, llvm::Module& modu
   return kernels;
 }
 
-// void run_part(void* job, int part). The parts are runs of tasks whose lengths differ by at most one.
-llvm::Function* define_run_part(const Unit& unit, llvm::Module& module) {
-  Routine routine(module, unit.name + ".run_part", none, {pointer, integer});
-  const auto field = [&](JobField which, CType as = word) {
-    return routine.load(routine.slot(routine.argument(0), which), as);
-  };
-  llvm::Value* tasks = field(kTasks);
-  llvm::Value* parts = field(kParts);
-  llvm::Value* least = routine.CreateUDiv(tasks, parts);
-  llvm::Value* longer = routine.CreateURem(tasks, parts);
-  const auto start_of = [&](llvm::Value* part) {
-    llvm::Value* even = routine.CreateMul(part, least);
-    return routine.CreateAdd(even, routine.min(part, longer));
-  };
-  llvm::Value* part = routine.CreateSExt(routine.argument(1), routine.getInt64Ty());
-  llvm::Value* scratch = field(kScratch, pointer);
-  llvm::Value* seat = routine.CreatePtrAdd(scratch, routine.CreateMul(part, field(kSeatBytes)));
-  llvm::Value* kernel = field(kKernel, pointer);
-  llvm::Value* end = start_of(routine.CreateAdd(part, routine.getInt64(1)));
-  // Every kernel runs from here, whichever thread that is on, and no other code of an export has floats.
-  with_default_float_environment(routine, unit.target, [&] {
-    routine.call(kernel, none, {field(kArguments, pointer), start_of(part), end, seat});
-  });
-  routine.CreateRetVoid();
-  return routine.function();
-}
+// Writes void run_part(void* job, int part). Each part has a share of the tasks, and the shares' lengths
+// differ by at most one. Tasks may differ in cost, as those of causal attention do, and threads may start
+// late. So if the job has counts of claims, a part that has finished its share goes on to claim from the
+// others'.
+class PartRunner {
+ public:
+  PartRunner(const Unit& unit, llvm::Module& module)
+      : target_(unit.target),
+        routine_(module, unit.name + ".run_part", none, {pointer, integer}),
+        part_(routine_.CreateSExt(routine_.argument(1), routine_.getInt64Ty())),
+        parts_(field(kParts)),
+        least_(routine_.CreateUDiv(field(kTasks), parts_)),
+        longer_(routine_.CreateURem(field(kTasks), parts_)) {}
+
+  llvm::Function* define() && {
+    // Every kernel runs from here, whichever thread that is on, and no other code of an export has floats.
+    with_default_float_environment(routine_, target_, [&] {
+      llvm::Value* claims = field(kClaims, pointer);
+      routine_.when(routine_.CreateIsNull(claims), [&] { run_tasks(start_of(part_), end_of(part_)); });
+      routine_.when(routine_.CreateIsNotNull(claims), [&] {
+        routine_.for_each(part_, routine_.CreateAdd(part_, parts_),
+                          [&](llvm::Value* turn) { drain(routine_.CreateURem(turn, parts_), claims); });
+      });
+    });
+    routine_.CreateRetVoid();
+    return routine_.function();
+  }
+
+ private:
+  llvm::Value* field(JobField which, CType as = word) {
+    return routine_.load(routine_.slot(routine_.argument(0), which), as);
+  }
+  llvm::Value* start_of(llvm::Value* share) {
+    llvm::Value* even = routine_.CreateMul(share, least_);
+    return routine_.CreateAdd(even, routine_.min(share, longer_));
+  }
+  llvm::Value* end_of(llvm::Value* share) {
+    return start_of(routine_.CreateAdd(share, routine_.getInt64(1)));
+  }
+
+  void run_tasks(llvm::Value* first, llvm::Value* end) {
+    llvm::Value* scratch = field(kScratch, pointer);
+    llvm::Value* seat = routine_.CreatePtrAdd(scratch, routine_.CreateMul(part_, field(kSeatBytes)));
+    llvm::Value* kernel = field(kKernel, pointer);
+    routine_.call(kernel, none, {field(kArguments, pointer), first, end, seat});
+  }
+
+  // Runs pieces of the share until all of it has been claimed.
+  void drain(llvm::Value* share, llvm::Value* claims) {
+    llvm::Value* count = routine_.slot(claims, routine_.CreateMul(share, routine_.getInt64(kWordsPerCount)));
+    llvm::Value* start = start_of(share);
+    llvm::Value* end = end_of(share);
+    llvm::Value* piece =
+        routine_.max(routine_.CreateUDiv(least_, routine_.getInt64(kClaimsPerShare)), routine_.getInt64(1));
+    const auto has_tasks = [&] {
+      return routine_.CreateICmpSLT(routine_.CreateAdd(start, routine_.acquire(count, word)), end);
+    };
+    routine_.repeat_while(has_tasks, [&] {
+      llvm::Value* first = routine_.CreateAdd(start, routine_.fetch_add(count, piece));
+      routine_.when(routine_.CreateICmpSLT(first, end),
+                    [&] { run_tasks(first, routine_.min(routine_.CreateAdd(first, piece), end)); });
+    });
+  }
+
+  const ir::Target& target_;
+  Routine routine_;
+  llvm::Value* part_;
+  llvm::Value* parts_;
+  llvm::Value* least_;   // tasks in a share
+  llvm::Value* longer_;  // how many shares have one more
+};
 
 // It takes the fields of a job, with the most parts that would pay, and then the caller's threads.
 llvm::Function* define_launch(const Unit& unit, llvm::Module& module) {
-  llvm::Function* run_part = define_run_part(unit, module);
+  llvm::Function* run_part = PartRunner(unit, module).define();
   Routine routine(module, unit.name + ".launch", none, {pointer, pointer, word, word, word, word, pointer});
+  llvm::Value* zero = routine.getInt64(0);
   llvm::Value* one = routine.getInt64(1);
   routine.return_if(routine.CreateICmpSLT(routine.argument(kTasks), one));
   llvm::Value* job = routine.local_words(kJobWords);
-  for (size_t field = 0; field < kJobWords; ++field)
+  for (size_t field = 0; field < kClaims; ++field)
     routine.CreateStore(field == kParts ? one : routine.argument(field), routine.slot(job, field));
+  routine.CreateStore(routine.null(), routine.slot(job, kClaims));
 
-  llvm::Value* threads = routine.argument(kJobWords);
+  llvm::Value* threads = routine.argument(kClaims);
   routine.when(routine.CreateIsNotNull(threads), [&] {
     llvm::Value* parallel_for = routine.load(routine.slot(threads, kParallelFor), pointer);
     llvm::Value* allowed = routine.load(routine.slot(threads, kMaxParts), integer);
@@ -91,6 +143,17 @@ llvm::Function* define_launch(const Unit& unit, llvm::Module& module) {
     llvm::Value* pays = routine.CreateICmpSGT(parts, one);
     routine.when(routine.CreateAnd(pays, routine.CreateIsNotNull(parallel_for)), [&] {
       routine.CreateStore(parts, routine.slot(job, kParts));
+      // More parts than this are left to the caller's pool to balance. A gap keeps the first count apart from
+      // the job, which every part reads.
+      routine.when(routine.CreateICmpSLE(parts, routine.getInt64(kMaxSeats)), [&] {
+        llvm::Value* claims =
+            routine.slot(routine.local_words((kMaxSeats + 2) * kWordsPerCount), kWordsPerCount);
+        routine.for_each(zero, parts, [&](llvm::Value* share) {
+          routine.CreateStore(
+              zero, routine.slot(claims, routine.CreateMul(share, routine.getInt64(kWordsPerCount))));
+        });
+        routine.CreateStore(claims, routine.slot(job, kClaims));
+      });
       routine.call(parallel_for, none,
                    {routine.load(routine.slot(threads, kPool), pointer),
                     routine.CreateTrunc(parts, routine.getInt32Ty()), run_part, job});

@@ -63,6 +63,16 @@ void Routine::for_each(llvm::Value* begin, llvm::Value* end, llvm::function_ref<
   });
 }
 
+void Routine::repeat_while(llvm::function_ref<llvm::Value*()> condition, llvm::function_ref<void()> body) {
+  llvm::BasicBlock* header = new_block();
+  CreateBr(header);
+  SetInsertPoint(header);
+  when(condition(), [&] {
+    body();
+    CreateBr(header);
+  });
+}
+
 llvm::FunctionType* Routine::type_of_call(CType result, llvm::ArrayRef<llvm::Value*> arguments) {
   llvm::SmallVector<llvm::Type*> types;
   for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
@@ -111,6 +121,11 @@ llvm::Value* Routine::acquire(llvm::Value* slot, CType as) {
 
 void Routine::release(llvm::Value* value, llvm::Value* slot) {
   CreateStore(value, slot)->setAtomic(llvm::AtomicOrdering::Release);
+}
+
+llvm::Value* Routine::fetch_add(llvm::Value* slot, llvm::Value* amount) {
+  return CreateAtomicRMW(llvm::AtomicRMWInst::Add, slot, amount, llvm::MaybeAlign(),
+                         llvm::AtomicOrdering::Monotonic);
 }
 
 llvm::Value* Routine::publish(llvm::Value* pointer, llvm::Value* slot) {

@@ -34,6 +34,7 @@ class Routine : public llvm::IRBuilder<> {
   void when(llvm::Value* condition, llvm::function_ref<void()> action);
   // Over the words [begin, end), which may be none.
   void for_each(llvm::Value* begin, llvm::Value* end, llvm::function_ref<void(llvm::Value*)> body);
+  void repeat_while(llvm::function_ref<llvm::Value*()> condition, llvm::function_ref<void()> body);
 
   // The callee's type is that of the result and the arguments.
   llvm::Value* call(llvm::Value* callee, CType result, llvm::ArrayRef<llvm::Value*> arguments);
@@ -52,6 +53,8 @@ class Routine : public llvm::IRBuilder<> {
   // For slots that threads share: whoever reads a value sees all that came before its store.
   llvm::Value* acquire(llvm::Value* slot, CType as);
   void release(llvm::Value* value, llvm::Value* slot);
+  // Adds to a shared word, and gives what it was. It orders nothing else.
+  llvm::Value* fetch_add(llvm::Value* slot, llvm::Value* amount);
   // Releases the pointer into the slot if that is still null, and gives whether it was.
   llvm::Value* publish(llvm::Value* pointer, llvm::Value* slot);
 

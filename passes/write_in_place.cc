@@ -12,8 +12,27 @@ namespace {
 using Kind = Nest::Value::Kind;
 using Role = ir::PlanBuffer::Role;
 
+// Whether the load is of the first element of a row that the store writes, and goes into a reduction over
+// that row which the store waits for. Every thread that shares the row has then loaded it before any of them
+// stores.
+bool is_read_before_its_row(const Nest& nest, Nest::ValueId id, const Nest::Store& store) {
+  const Nest::Value& load = nest.values[id];
+  const VariableSet along_row = store.loops - load.variables;
+  Expr start = store.index;
+  for (const int variable : along_row) start = start.substitute(variable, 0);
+  if (along_row.empty() || start != load.index) return false;
+  const std::vector<bool> before_store = needed_by(nest, {&store.value, 1});
+  for (Nest::ValueId later = id + 1; later < nest.value_count(); ++later) {
+    const Nest::Reduction& reduction = nest.values[later].reduction;
+    if (before_store[later] && reduction.loops == along_row && reduction.within == load.variables &&
+        needed_by(nest, {&later, 1})[id])
+      return true;
+  }
+  return false;
+}
+
 // An iteration loads before it stores. So it is enough that each element is read only for the iteration that
-// writes it, and by no store in other loops.
+// writes it, or before its whole row, and by no store in other loops.
 bool can_overwrite(const Nest& nest, int read, const Nest::Store& store,
                    const std::vector<bool>& needed_elsewhere) {
   if (byte_size(nest.memories[read].dtype) != byte_size(nest.memories[store.memory].dtype)) return false;
@@ -23,10 +42,11 @@ bool can_overwrite(const Nest& nest, int read, const Nest::Store& store,
     if (!load.reads_memory() || load.slot != read) continue;
     if (load.kind != Kind::load) return false;
     const auto writes_it = [&](const Nest::Store& other) {
-      return other.memory == store.memory && other.index == load.index;
+      if (other.memory != store.memory) return false;
+      if (load.variables == store.loops) return other.index == load.index;
+      return other.loops == store.loops && is_read_before_its_row(nest, id, other);
     };
-    if (needed_elsewhere[id] || load.variables != store.loops || std::ranges::none_of(nest.stores, writes_it))
-      return false;
+    if (needed_elsewhere[id] || std::ranges::none_of(nest.stores, writes_it)) return false;
     is_read = true;
   }
   return is_read;

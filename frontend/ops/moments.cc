@@ -22,6 +22,11 @@ Term reciprocal_root(const Term& power, double eps) {
   return (power + power.scalar(eps)).apply(ir::Op::rsqrt);
 }
 
+Term sum_along(const Term& x, ir::VariableSet axes) {
+  if (same(reduced_count(x.shape(), axes), 0)) return x.constant(0, reduced_shape(x.shape(), axes, keepdims));
+  return x.reduce(ir::Combiner::sum, axes, keepdims);
+}
+
 }  // namespace
 
 Term first_along(const Term& x, ir::VariableSet axes) {
@@ -29,7 +34,9 @@ Term first_along(const Term& x, ir::VariableSet axes) {
   const Shape shape = reduced_shape(x.shape(), axes, keepdims);
   const Extent count = reduced_count(x.shape(), axes);
   if (same(count, 0)) return x.constant(0, shape);
-  const Term source = detached(x);
+  // A view of a stored x would be a second input of the kernel, which could then not write over x. The
+  // copy is never made.
+  const Term source = detached(x).copy();
   if (!count.is_number()) {
     // There may be none, and only a pad reads under a condition.
     const Shape nothing(ExtentList(shape.size(), 0));
@@ -41,10 +48,7 @@ Term first_along(const Term& x, ir::VariableSet axes) {
 }
 
 Term mean_along(const Term& x, ir::VariableSet axes) {
-  const Extent count = reduced_count(x.shape(), axes);
-  const Term total = same(count, 0) ? x.constant(0, reduced_shape(x.shape(), axes, keepdims))
-                                    : x.reduce(ir::Combiner::sum, axes, keepdims);
-  return total / total.count(count);
+  return sum_along(x, axes) / x.count(reduced_count(x.shape(), axes));
 }
 
 // The corrected two-pass algorithm. The first pass estimates the mean. It sums differences from the first
@@ -52,10 +56,12 @@ Term mean_along(const Term& x, ir::VariableSet axes) {
 // pass measures what the estimate missed, such as the part of a large mean that its dtype cannot hold. The
 // results are the same function of x for any estimate, so that needs no gradient.
 Moments moments_along(const Term& x, ir::VariableSet axes) {
+  // These two means need not round correctly, and a short row would wait for their divisions.
+  const Term share = 1 / x.count(reduced_count(x.shape(), axes));
   const Term first = first_along(x, axes);
-  const Term estimate = first + mean_along(detached(x) - first, axes);
+  const Term estimate = first + sum_along(detached(x) - first, axes) * share;
   const Term deviations = x - estimate;
-  const Term missed = mean_along(deviations, axes);
+  const Term missed = sum_along(deviations, axes) * share;
   const Term mean = estimate + missed;
   return {mean, (mean - estimate) - missed, mean_along(deviations * deviations, axes) - missed * missed};
 }

@@ -43,6 +43,14 @@ bool is_shifted(const Position& a, const Position& b) {
                             [](const Expr& x, const Expr& y) { return (x - y).is_constant(); });
 }
 
+// Whether one use is hoisted out of the other's loops, as the first element of a row is out of the row.
+bool is_one_outside_other(const GroupBuilder& groups, UseId a, UseId b) {
+  const VariableSet first = groups.position(groups.use(a)).variables;
+  const VariableSet second = groups.position(groups.use(b)).variables;
+  return groups.use(a).group == groups.use(b).group && first != second &&
+         (first.includes(second) || second.includes(first));
+}
+
 }  // namespace
 
 InliningPolicy::InliningPolicy(const ir::Graph& graph, const GroupBuilder& groups, const ir::Target& target,
@@ -198,7 +206,8 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
       reduces ? (costs_[node.operands[0]].work + 1) * cost.reduced / cost.elements : cost.work;
   if (work <= kAsCheapAsALoad) return std::nullopt;
   const double code = reduces ? costs_[node.operands[0]].work + kStoreAndLoad : work;
-  if (code * static_cast<double>(uses.size() - 1) > kMaxRepeatedCode)
+  const bool adds_scalar_code = uses.size() == 2 && is_one_outside_other(groups_, uses[0], uses[1]);
+  if (!adds_scalar_code && code * static_cast<double>(uses.size() - 1) > kMaxRepeatedCode)
     return Reason{"it is used in too many places", describe_uses(uses, work)};
   if ((computed - cost.elements) * work > cost.elements * kStoreAndLoad + kLaunch) {
     return Reason{"computing it at each use would cost more than storing it",

@@ -51,6 +51,9 @@ TEST_F(CudaSchedules, RowsGoToPartOfAWarpOrAWarpOrABlock) {
   for (const int length : {7, 100, 768, 4100, 20000}) {
     const Tensor x = input({length < 1000 ? 70 : 3, length});
     EXPECT_THAT(layer_norm(x), MatchesInterpreter()) << length;
+    Tensor in_place = copy(x).eval();
+    in_place = layer_norm(in_place);
+    EXPECT_TRUE(allclose(in_place.to(cpu), layer_norm(x.to(cpu)), 1e-5, 1e-5)) << length;
     EXPECT_THAT(softmax(x), MatchesInterpreter()) << length;
     EXPECT_FALSE(layer_norm(full_like(x, 3.3).eval(), none, none, 1e-12).any().item<bool>()) << length;
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "tests/frontend/costs.h"
 #include "tests/frontend/expectations.h"
 #include "tests/support/matchers.h"
 #include "tests/support/random_tensor.h"
@@ -75,9 +76,26 @@ TEST(FlatNorms, HaveTheirGradients) {
       is_near(grad([](const Tensors& in) { return in[0].var() + in[0].stddev(); }, {x})[0], Values(768), 0));
 }
 
+// A norm reads the first element of each row apart from the others.
+TEST(FlatNorms, OverwriteTheirInputOnlyAfterTheyHaveReadIt) {
+  for (const Shape& shape : {Shape{64, 768}, Shape{50, 37}, Shape{3, 771}}) {
+    const Tensor given = random_tensor(shape);
+    const Tensor expected = layer_norm(given).eval();
+    Tensor x = copy(given).eval();
+    x = layer_norm(x);
+    EXPECT_EQ(cost_of([&] { x.eval(); }).bytes_allocated, 0) << shape;
+    EXPECT_TRUE(equal(x, expected)) << shape;
+
+    // With no reduction to wait for, a task might overwrite that element before another reads it.
+    x = x - (x * 2).narrow(-1, 0, 1);
+    EXPECT_GT(cost_of([&] { x.eval(); }).bytes_allocated, 0) << shape;
+  }
+}
+
 TEST(FlatNorms, AreOneKernelAndTakeNamedExtents) {
   const Tensor x = full({64, 768}, 3.3).eval();
   EXPECT_THAT(layer_norm(x + x), RunsInKernels(1));
+  EXPECT_THAT(layer_norm(gelu(tanh(pow(x, x)))), RunsInKernels(1));
   const Function traced =
       trace([](const Tensors& in) { return Tensors{layer_norm(in[0], none, none, kEps)}; },
             {{f32, {"rows", "width"}}});

@@ -44,8 +44,7 @@ ir::Target target_of(const ExportRequest& request, const Architectures& architec
   const CompilerUse use;
   if (request.target.empty()) return request.own_target;
   ir::Target target = exporting::cpu_named(request.target);
-  // A product is cut into blocks for so many cores. Other targets are for machines whose cores are not known.
-  if (request.target == "host") target.cores = available_cpus();
+  target.cores = available_cpus();  // as for a Function, so that products are cut into the same blocks
   return target;
 }
 

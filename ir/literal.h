@@ -13,10 +13,14 @@ struct Literal {
   DType dtype = DType::f32;
   uint64_t bits = 0;  // the element as memory holds it, zero-extended
 
-  // Each converts as Op::cast does.
+  // Each converts as Op::cast does, whatever the thread's floating-point modes are.
   static Literal from_double(double value, DType dtype) {
-    if (dtype == DType::f32) return {dtype, std::bit_cast<uint32_t>(static_cast<float>(value))};
-    return Literal{DType::f64, std::bit_cast<uint64_t>(value)}.cast(dtype);
+    // The usual number of an op is a normal f32. That needs only a new bias, and 29 bits rounded away.
+    const auto wide = std::bit_cast<uint64_t>(value);
+    const uint64_t rebiased = (wide << 1 >> 1) - (uint64_t{1023 - 127} << 52);
+    if (dtype == DType::f32 && rebiased >> 52 >= 1 && rebiased >> 52 <= 254)
+      return {dtype, wide >> 63 << 31 | (rebiased + 0x0fff'ffff + (rebiased >> 29 & 1)) >> 29};
+    return Literal{DType::f64, wide}.cast(dtype);
   }
   static Literal from_int(int64_t value, DType dtype) {
     return Literal{DType::i64, static_cast<uint64_t>(value)}.cast(dtype);

@@ -4,6 +4,7 @@ import copy
 import ctypes
 import inspect
 import pickle
+import platform
 import subprocess
 import sys
 import threading
@@ -230,6 +231,32 @@ def test_functions_are_copied_and_pickled():
     for again in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
         assert again["activation"] is pl.relu
         assert again["traced"](pl.ones((1, 2)))[0].tolist() == [[2, 3]]
+
+
+def test_a_pickled_function_keeps_a_tied_weight_narrow_and_has_it_once():
+    values = pl.asarray(np.full((512, 256), 3, np.int8))
+    weight = values * pl.asarray(np.full((512, 1), 0.5, np.float32))
+    tied = pl.trace(lambda ids: weight[ids] @ weight.T, [pl.Spec(pl.int32, ("n",))])
+    pickled = pickle.dumps(tied)
+    assert len(pickled) < 1.4 * values.size  # base64 adds a third
+    assert pickle.loads(pickled)(pl.asarray([7], dtype=pl.int32)).tolist() == [[1.5 * 1.5 * 256] * 512]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets MXCSR")
+def test_numbers_convert_alike_when_subnormals_are_flushed():
+    libm, usual, flushing = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(usual)
+    libm.fegetenv(flushing)
+    flushing[7] = 0x9FC0
+    libm.fesetenv(flushing)
+    try:
+        tiny = pl.asarray([1e-40])
+        seen = [tiny.tolist()[0], float(tiny[0]), (pl.ones(()) * 1e-40).item(), str(tiny[0])]
+        is_true = bool(pl.asarray(1e-320, dtype=pl.float64))
+    finally:
+        libm.fesetenv(usual)
+    assert seen == [float(np.float32(1e-40))] * 3 + ["1e-40"]
+    assert is_true
 
 
 def test_a_gradient_passes_on_auxiliary_values():

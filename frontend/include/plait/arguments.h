@@ -17,6 +17,14 @@
 namespace plait::detail {
 struct IndexAccess;
 struct OperandAccess;
+
+// The bits of the equal double. A thread that treats subnormals as zero would lose one in a plain conversion.
+constexpr uint64_t widened_bits(float number) {
+  const auto bits = std::bit_cast<uint32_t>(number);
+  if ((bits & 0x7f80'0000) != 0) return std::bit_cast<uint64_t>(static_cast<double>(number));
+  return uint64_t{bits >> 31} << 63 |
+         std::bit_cast<uint64_t>(static_cast<int32_t>(bits & 0x7f'ffff) * 0x1p-149);
+}
 }  // namespace plait::detail
 
 #pragma GCC visibility push(default)
@@ -43,7 +51,10 @@ class Operand {
   Operand(const Tensor& tensor, Caller caller = Caller::current()) : tensor_(&tensor), caller_(caller) {}
   template <Number T>
   Operand(T number, Caller caller = Caller::current()) : caller_(caller) {
-    if constexpr (std::is_floating_point_v<T>) {
+    if constexpr (std::is_same_v<T, float>) {
+      bits_ = detail::widened_bits(number);
+      dtype_ = f64;
+    } else if constexpr (std::is_floating_point_v<T>) {
       bits_ = std::bit_cast<uint64_t>(static_cast<double>(number));
       dtype_ = f64;
     } else {

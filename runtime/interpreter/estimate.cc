@@ -6,32 +6,10 @@
 #include <absl/strings/str_cat.h>
 
 namespace plait::runtime::interpreter {
-namespace {
-
-bool is_below(double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); }
-
-}  // namespace
-
-Range Range::of(double value) { return std::isnan(value) ? Range{.has_nan = true} : Range{value, value}; }
-
-bool Range::contains(double value) const {
-  return std::isnan(value) ? has_nan : !is_below(value, low) && !is_below(high, value);
-}
-
 bool Range::is_single() const { return has_numbers() ? !has_nan && !is_below(low, high) : has_nan; }
-
-double Range::largest_magnitude() const { return std::max(std::abs(low), std::abs(high)); }
 
 double Range::smallest_magnitude() const {
   return low < 0 && high > 0 ? 0 : std::min(std::abs(low), std::abs(high));
-}
-
-void Range::include(double value) { include(of(value)); }
-
-void Range::include(const Range& other) {
-  if (is_below(other.low, low)) low = other.low;
-  if (is_below(high, other.high)) high = other.high;
-  has_nan = has_nan || other.has_nan;
 }
 
 Estimate Estimate::within(ir::Literal value, Range range) {

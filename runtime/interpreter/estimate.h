@@ -1,6 +1,8 @@
 // One element, with every other value that a right implementation might give for it.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <string>
@@ -18,19 +20,28 @@ struct Range {
   bool has_nan = false;
 
   static Range everything() { return {-kInfinity, kInfinity, true}; }
-  static Range of(double value);
+  static Range of(double value) { return std::isnan(value) ? Range{.has_nan = true} : Range{value, value}; }
+  static bool is_below(double a, double b) {
+    return a < b || (a == b && std::signbit(a) && !std::signbit(b));
+  }
 
   bool has_numbers() const { return low <= high; }
   bool empty() const { return !has_numbers() && !has_nan; }
-  bool contains(double value) const;
+  bool contains(double value) const {
+    return std::isnan(value) ? has_nan : !is_below(value, low) && !is_below(high, value);
+  }
   // One number, or NaN alone: all NaNs count as one value.
   bool is_single() const;
   // Of its numbers.
-  double largest_magnitude() const;
+  double largest_magnitude() const { return std::max(std::abs(low), std::abs(high)); }
   double smallest_magnitude() const;
 
-  void include(double value);
-  void include(const Range& other);
+  void include(double value) { include(of(value)); }
+  void include(const Range& other) {
+    if (is_below(other.low, low)) low = other.low;
+    if (is_below(high, other.high)) high = other.high;
+    has_nan = has_nan || other.has_nan;
+  }
 };
 
 struct Estimate {

@@ -67,10 +67,11 @@ class Total {
 
 // The largest power of two that divides a finite number other than zero.
 double lowest_bit(double value) {
-  int exponent = 0;
-  constexpr int kDigits = std::numeric_limits<double>::digits;
-  const auto significand = static_cast<uint64_t>(std::ldexp(std::frexp(std::abs(value), &exponent), kDigits));
-  return std::ldexp(1.0, exponent - kDigits + std::countr_zero(significand));
+  constexpr uint64_t kFraction = (uint64_t{1} << (std::numeric_limits<double>::digits - 1)) - 1;
+  const double magnitude = std::abs(value);
+  const auto bits = std::bit_cast<uint64_t>(magnitude);
+  // Clearing the lowest set bit of the fraction takes just that much away.
+  return (bits & kFraction) == 0 ? magnitude : magnitude - std::bit_cast<double>(bits & (bits - 1));
 }
 
 // The most that a sum can be, given the most that each term can be.
@@ -313,12 +314,27 @@ Estimate fold(Op op, const Run& run) {
   return result;
 }
 
+// The same as estimate_elementwise gives, and far quicker for the finite floats that most dots consist of.
+Estimate estimate_product(const Estimate& a, const Estimate& b) {
+  const DType dtype = a.value.dtype;
+  const Range x = a.range(), y = b.range();
+  if (!ir::is_float(dtype) || x.has_nan || y.has_nan ||
+      !std::isfinite(x.largest_magnitude() + y.largest_magnitude()))
+    return estimate_elementwise(Op::mul, dtype, std::array{a, b});
+  const Literal value = Literal::from_double(a.value.to_double() * b.value.to_double(), dtype);
+  if (a.is_exact() && b.is_exact()) return {value};
+  Range range;
+  for (const double corner : {x.low * y.low, x.low * y.high, x.high * y.low, x.high * y.high})
+    range.include(Literal::from_double(corner, dtype).to_double());
+  return Estimate::within(value, range);
+}
+
 // A product may go into the sum unrounded, so one that rounds counts as anything between its neighbours.
 // Terms may be added one after another.
 Estimate estimate_dot(const Run& a, const Run& b) {
   const auto product = [&](int64_t i) {
     const std::array factors = {a.at(i), b.at(i)};
-    const Estimate term = estimate_elementwise(Op::mul, a.dtype, factors);
+    const Estimate term = estimate_product(factors[0], factors[1]);
     Range range = term.range();
     if (!ir::is_float(a.dtype) || !range.has_numbers()) return term;
     const double x = factors[0].value.to_double();

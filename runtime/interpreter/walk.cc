@@ -58,6 +58,31 @@ class Column {
   std::vector<Range> spreads_;
 };
 
+// Of each position along some axes, in row-major order: its offset in an array that has only the axes
+// `stored`.
+std::vector<int64_t> offsets_along(ir::VariableSet axes, const Index& shape, ir::VariableSet stored) {
+  std::vector<int64_t> offsets = {0};
+  int64_t stride = 1;
+  for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
+    const int64_t inner = std::ssize(offsets);
+    const int64_t step = stored.contains(axis) ? stride : 0;
+    if (axes.contains(axis)) offsets.resize(inner * shape[axis]);
+    for (int64_t k = inner; k < std::ssize(offsets); ++k) offsets[k] = offsets[k - inner] + step;
+    if (stored.contains(axis)) stride *= shape[axis];
+  }
+  return offsets;
+}
+
+// The element for a result and a step of its reduction is at starts[result] + steps[step].
+struct ReducedOperand {
+  NodeId id;
+  std::vector<int64_t> starts;
+  std::vector<int64_t> steps;
+  // The elements of a broadcast operand, each read once. A product would read them again for every row or
+  // column.
+  std::optional<Column> distinct;
+};
+
 struct NodeState {
   Index shape;
   int chain_length = 0;     // of the views and casts that a read passes through, this one included
@@ -238,31 +263,51 @@ class Walk {
     }
   }
 
+  // The axes along which a node's elements may differ. It is broadcast along the others.
+  ir::VariableSet varying_axes(NodeId id) const {
+    const Node& node = graph_[id];
+    ir::VariableSet axes;
+    if (const auto* map = std::get_if<ir::IndexMap>(&node.attributes)) {
+      for (const ir::Expr& index : map->source_index) axes |= index.variables();
+      for (const ir::Expr& condition : map->conditions) axes |= condition.variables();
+      return axes;
+    }
+    const auto* input = std::get_if<ir::Input>(&node.attributes);
+    for (int axis = 0; axis < node.rank(); ++axis) {
+      if (input == nullptr || input->strides[axis] != 0) axes.insert(axis);
+    }
+    return axes;
+  }
+
+  ReducedOperand prepare(NodeId id, ir::VariableSet reduced) const {
+    const Index& shape = states_[id].shape;
+    const ir::VariableSet all = ir::VariableSet::below(graph_[id].rank());
+    const ir::VariableSet varying = varying_axes(id);
+    ReducedOperand operand{id, offsets_along(all - reduced, shape, varying),
+                           offsets_along(reduced, shape, varying)};
+    if (varying == all) return operand;
+    const std::vector<int64_t> elements = offsets_along(varying, shape, all);
+    operand.distinct.emplace(graph_[id].dtype, std::ssize(elements));
+    for (int64_t k = 0; k < std::ssize(elements); ++k) operand.distinct->set(k, read(id, elements[k]));
+    return operand;
+  }
+
   void reduce(NodeId id, Column& column) const {
     const auto& reduction = graph_[id].as<ir::Reduction>();
-    const NodeId source = graph_[id].operands[0];
-    const Index& shape = states_[source].shape;
-    const int64_t results = count_of(states_[id].shape);
-    for (int64_t result = 0; result < results; ++result) {
-      const auto element_of = [&](int64_t step) {
-        int64_t kept = result;
-        int64_t element = 0;
-        int64_t stride = 1;
-        for (int axis = graph_[source].rank() - 1; axis >= 0; --axis) {
-          int64_t& digits = reduction.axes.contains(axis) ? step : kept;
-          element += digits % shape[axis] * stride;
-          digits /= shape[axis];
-          stride *= shape[axis];
-        }
-        return element;
+    std::vector<ReducedOperand> operands;
+    for (const NodeId operand : graph_[id].operands) operands.push_back(prepare(operand, reduction.axes));
+    const ir::DType dtype = graph_[operands.front().id].dtype;
+    const int64_t count = std::ssize(operands.front().steps);
+    for (int64_t result = 0; result < std::ssize(operands.front().starts); ++result) {
+      const auto reader = [&](const ReducedOperand& operand) {
+        return [this, &operand, start = operand.starts[result]](int64_t step) {
+          const int64_t element = start + operand.steps[step];
+          return operand.distinct ? operand.distinct->get(element) : read(operand.id, element);
+        };
       };
-      const auto first = [&](int64_t step) { return read(source, element_of(step)); };
-      const auto last = [&](int64_t step) { return read(graph_[id].operands.back(), element_of(step)); };
-      const int64_t count = count_of(shape) / results;
-      const std::array runs = {Run{graph_[source].dtype, count, first},
-                               Run{graph_[source].dtype, count, last}};
-      column.set(result,
-                 estimate_reduction(reduction.combiner, std::span(runs).first(graph_[id].operands.size())));
+      const auto first = reader(operands.front()), last = reader(operands.back());
+      const std::array runs = {Run{dtype, count, first}, Run{dtype, count, last}};
+      column.set(result, estimate_reduction(reduction.combiner, std::span(runs).first(operands.size())));
     }
   }
 

@@ -201,6 +201,7 @@ Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const
 
 Executable::Executable(passes::Variant variant, const Backend& backend, const Settings& settings)
     : backend_(&backend), plan_(std::move(variant.plan)) {
+  if (settings.plan_observer != nullptr) (*settings.plan_observer)(plan_);
   try {
     kernels_ = compile_kernels(plan_.kernels, *backend_);
   } catch (const CompilerGone&) {

@@ -158,6 +158,8 @@ ScopedSettings::ScopedSettings(const Overrides& overrides)
   settings_.check = overrides.check.value_or(settings_.check);
   settings_.log_compiles = overrides.log_compiles.value_or(settings_.log_compiles);
   settings_.threads = overrides.threads.value_or(settings_.threads);
+  settings_.plan_observer = overrides.plan_observer.value_or(settings_.plan_observer);
+  settings_.cpu = overrides.cpu_backend.value_or(settings_.cpu);
   if (overrides.cpu) settings_.cpu = parse_cpu({"PLAIT_CPU", *overrides.cpu});
   innermost_scope = this;
 }

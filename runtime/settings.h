@@ -1,6 +1,7 @@
 // What the PLAIT_* environment variables ask for, and a way for tests to ask for something else.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@
 namespace plait::runtime {
 
 class Backend;
+
+// Is shown each plan just before its kernels are loaded.
+using PlanObserver = std::function<void(const ir::Plan&)>;
 
 inline constexpr int kMaxThreads = 1024;
 
@@ -30,6 +34,7 @@ struct Settings {
   std::string cublas_lt;         // PLAIT_CUBLASLT
   bool cuda_graphs = true;       // PLAIT_CUDA_GRAPHS
   DiskCache disk_cache;          // PLAIT_CACHE, PLAIT_CACHE_DIR, PLAIT_CACHE_MB
+  const PlanObserver* plan_observer = nullptr;
 
   // The interpreter knows only graphs, so a check does without fast products.
   passes::Options plan_options() const { return {fuse, fast_math, fast_math && !check}; }
@@ -55,6 +60,8 @@ struct Overrides {
   std::optional<int> threads;
   std::optional<bool> log_compiles;
   std::optional<bool> fast_math;
+  std::optional<const Backend*> cpu_backend;  // for a CPU that has no name
+  std::optional<const PlanObserver*> plan_observer;
 };
 
 // Holds on the calling thread, until the end of the scope: ScopedSettings unfused({.fuse = false}).

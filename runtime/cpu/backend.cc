@@ -95,6 +95,10 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
+std::unique_ptr<const Backend> make_cpu_backend(ir::Target target) {
+  return std::make_unique<CpuBackend>(std::move(target));
+}
+
 const Backend& cpu_backend(const std::string& processor) {
   struct Registry {
     std::mutex mutex;

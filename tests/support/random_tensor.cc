@@ -5,14 +5,14 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
-#include <new>
+#include <memory>
 #include <numeric>
 #include <random>
 
 #include <plait/creation.h>
 
-#include "ir/graph.h"
 #include "ir/literal.h"
+#include "tests/support/guarded_memory.h"
 
 namespace plait {
 namespace {
@@ -37,7 +37,7 @@ Literal extreme_element(std::mt19937_64& random, ir::DType dtype) {
 Literal random_element(std::mt19937_64& random, ir::DType dtype, Elements elements) {
   const uint64_t word = random();
   if (dtype == ir::DType::boolean) return {dtype, elements == Elements::positive ? 1 : word % 2};
-  if (elements == Elements::few) return Literal::from_uint(word % 4, dtype);
+  if (elements == Elements::few || elements == Elements::infinite) return Literal::from_uint(word % 4, dtype);
   if (elements == Elements::extreme && word % 4 == 0) return extreme_element(random, dtype);
   const bool positive = elements == Elements::positive;
   if (ir::is_float(dtype)) {
@@ -53,8 +53,10 @@ std::vector<int64_t> element_offsets(const Shape& shape, const Strides& strides)
   std::vector<int64_t> offsets = {0};
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     std::vector<int64_t> longer;
+    const int64_t extent = shape[axis], stride = strides[axis];
+    longer.reserve(offsets.size() * extent);
     for (const int64_t offset : offsets) {
-      for (int64_t i = 0; i < shape[axis]; ++i) longer.push_back(offset + i * strides[axis]);
+      for (int64_t i = 0; i < extent; ++i) longer.push_back(offset + i * stride);
     }
     offsets = std::move(longer);
   }
@@ -75,6 +77,13 @@ std::vector<uint64_t> random_bits(int64_t count, DType dtype, uint64_t seed, Ele
   std::vector<uint64_t> bits(count);
   for (uint64_t& element : bits)
     element = random_element(random, static_cast<ir::DType>(dtype), elements).bits;
+  if (elements == Elements::infinite && count > 0 && ir::is_float(static_cast<ir::DType>(dtype))) {
+    // A kernel's tail may repeat the first or the last element, and count on multiplying it by zero.
+    for (const uint64_t place : {uint64_t{0}, random() % count, static_cast<uint64_t>(count - 1)}) {
+      const auto infinity = random() % 3 == 0 ? Literal::lowest : Literal::highest;
+      if (random() % 3 != 0) bits[place] = infinity(static_cast<ir::DType>(dtype)).bits;
+    }
+  }
   return bits;
 }
 
@@ -86,16 +95,16 @@ Tensor random_tensor(const Shape& shape, DType dtype, uint64_t seed, Elements el
 
   const auto [lowest, highest] = std::ranges::minmax(offsets);
   const int64_t width = ir::byte_size(static_cast<ir::DType>(dtype));
-  const size_t first = layout.misalignment - lowest * width;
+  const size_t first = -lowest * width;
   const size_t size = first + (highest + 1) * width;
-  constexpr std::align_val_t kAlignment{ir::kBufferAlignment};
-  auto* memory = static_cast<std::byte*>(operator new(size, kAlignment));
-  std::memset(memory, 0x7b, size);  // a gap reads as a large number of any dtype
+  using enum GuardedMemory::Edge;
+  const auto memory = layout.ends_at_a_page
+                          ? std::make_shared<GuardedMemory>(size, end)
+                          : std::make_shared<GuardedMemory>(size, start, layout.misalignment);
   const std::vector<uint64_t> bits = random_bits(std::ssize(offsets), dtype, seed, elements);
-  for (size_t i = 0; i < bits.size(); ++i) std::memcpy(memory + first + offsets[i] * width, &bits[i], width);
-  const Storage storage = Storage::borrow(memory + layout.misalignment, size - layout.misalignment,
-                                          [memory] { operator delete(memory, kAlignment); });
-  return from_storage(storage, dtype, shape, strides, first - layout.misalignment);
+  for (size_t i = 0; i < bits.size(); ++i)
+    std::memcpy(memory->data() + first + offsets[i] * width, &bits[i], width);
+  return from_storage(Storage::borrow(memory->data(), size, [memory] {}), dtype, shape, strides, first);
 }
 
 }  // namespace plait

@@ -15,15 +15,18 @@ enum class Elements : uint8_t {
   positive,  // floats in [0.5, 2), and integers in [1, 9]
   few,       // 0, 1, 2 and 3, so that there are ties, and sums of floats are exact
   extreme,   // ordinary ones among any bit patterns, zeros, infinities, NaNs and the ends of the dtype
+  infinite,  // `few`, but for up to three infinities, so that most sums are still finite
 };
 
 // Where the elements lie. The strides must give each one a place of its own.
 struct MemoryLayout {
   std::optional<Strides> strides;  // row-major by default
   size_t misalignment = 0;         // of the lowest element: bytes past a multiple of 64
+  bool ends_at_a_page = false;     // in which case the size alone decides the alignment
 };
 
-// The elements do not depend on the layout. The memory ends with the last of them.
+// The elements do not depend on the layout. The memory ends with the last of them, and lies between
+// inaccessible pages.
 Tensor random_tensor(const Shape& shape, DType dtype = f32, uint64_t seed = 0,
                      Elements elements = Elements::ordinary, const MemoryLayout& layout = {});
 

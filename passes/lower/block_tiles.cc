@@ -180,7 +180,7 @@ ThreadTile BlockTiles::multiply(Scope& scope, const TiledProduct& product, const
   const int left = scope.add_shared_memory(dtype, int64_t{steps} * rows.axis.pitch(), offset);
   const int right = scope.add_shared_memory(dtype, int64_t{steps} * columns.axis.pitch(), offset);
   const ThreadTile sums = zeros(scope, dtype, rows.axis, columns.axis);
-  const Expr end = scope.bounds().substitute(product.depth.extent, scope.positions);
+  const Expr end = scope.resolve_extent(product.depth.extent);
   repeat(scope, LoopKind::serial, 0, ceil_div(end, steps), [&](Scope& inner, const Expr& tile) {
     const Window depth{product.depth, tile * steps, end};
     inner.add(ir::Barrier{});

@@ -30,7 +30,7 @@ Block::Block(const Scope& scope, const Nest& nest, const Blocking& blocking, Exp
   const ir::Bounds& bounds = scope.bounds();
   for (auto loop = blocking.loops.rbegin(); loop != blocking.loops.rend(); ++loop) {
     const Expr& most = longest(nest.extents[loop->variable]);
-    const Expr extent = bounds.substitute(nest.extents[loop->variable], scope.positions);
+    const Expr extent = scope.resolve_extent(nest.extents[loop->variable]);
     Range range{loop->variable, 0, extent};
     if (loop->step != most) {
       const Expr blocks = ceil_div(most, loop->step);

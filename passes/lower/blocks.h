@@ -28,7 +28,8 @@ class Block {
   Expr size() const;
   const Range& innermost() const { return ranges_.back(); }
 
-  // In order. A last step that the block does not fill is guarded.
+  // In order. A last step that the block does not fill is guarded, and the offsets of its masked lanes are
+  // those of the iterations that come next.
   void sweep(Scope& scope, const Sweep& how, Body body) const;
   // In order, and in steps of the innermost loop, the last of which may pass its end.
   void step_through(Scope& scope, const Sweep& how, int step, Steps body) const;

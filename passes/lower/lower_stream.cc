@@ -51,7 +51,7 @@ class StreamLowering : BlockLowering {
   }
 
   Expr depth_in(const Scope& scope) const {
-    return scope.bounds().substitute(nest().extents[product_.depth.first()], scope.positions);
+    return scope.resolve_extent(nest().extents[product_.depth.first()]);
   }
 
   // Adds the matrix's element at the scope's position, times that of each vector, to a sum for each.
@@ -101,11 +101,7 @@ class StreamLowering : BlockLowering {
                               add_terms(column, std::span(sums).subspan(stream * row_count_, row_count_));
                             });
                           }
-                          if (inner.guard.empty()) return sums;
-                          const ValueId is_inside = inner.predicate(inner.guard);
-                          for (size_t k = 0; k < sums.size(); ++k)
-                            sums[k] = inner.select(is_inside, sums[k], before[k]);
-                          return sums;
+                          return inner.keep_masked_lanes(std::move(sums), before);
                         });
     };
     const Expr whole = floor_div(depth, lanes);
@@ -143,9 +139,12 @@ class StreamLowering : BlockLowering {
         });
       }
       for (int64_t row = 0; row < row_count_; ++row) {
+        // The masked lanes of a tail lie on the totals of the next run of columns.
         const ir::Access total = totals_.at(column, row);
-        const ValueId sum = vector.compute(ir::Op::add, {vector.load(total, vector.lanes()), sums[row]});
-        vector.add(ir::Store{.access = total, .value = sum, .lanes = vector.lanes()});
+        const ValueId before = vector.load(total, vector.lanes());
+        const State sum =
+            vector.keep_masked_lanes({vector.compute(ir::Op::add, {before, sums[row]})}, {before});
+        vector.add(ir::Store{.access = total, .value = sum[0], .lanes = vector.lanes()});
       }
     });
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/check.h"
 #include "ir/graph.h"
 
 namespace plait::passes {
@@ -64,6 +65,11 @@ void Scope::bind(int variable, const Expr& position, int lanes, const Conditions
 void Scope::set_lanes(int lanes) {
   lanes_ = lanes;
   bounds_.set_range(ir::kLane, 0, lanes);
+}
+
+Expr Scope::resolve_extent(const Expr& extent) const {
+  ir::check(bound.includes(extent.variables()), "a loop opens inside the loops that its extent depends on");
+  return bounds_.substitute(extent, positions);
 }
 
 int Scope::add_memory(ir::Space space, DType dtype, int64_t elements) const {
@@ -143,6 +149,13 @@ ValueId Scope::shuffle(absl::InlinedVector<ValueId, 2> sources, std::vector<int>
 
 ValueId Scope::widen(ValueId value, int lanes) const {
   return type_of(value).lanes == lanes ? value : shuffle({value}, std::vector<int>(lanes, 0));
+}
+
+State Scope::keep_masked_lanes(State updated, const State& before) const {
+  if (guard.empty()) return updated;
+  const ValueId is_inside = predicate(guard);
+  for (size_t k = 0; k < updated.size(); ++k) updated[k] = select(is_inside, updated[k], before[k]);
+  return updated;
 }
 
 }  // namespace plait::passes

@@ -42,6 +42,8 @@ class Scope {
   // From here inwards, the lane runs from 0 to lanes - 1.
   void set_lanes(int lanes);
   int lanes() const { return lanes_; }
+  // A loop's extent, from the nest's variables to the kernel's. Those that it depends on must be bound.
+  Expr resolve_extent(const Expr& extent) const;
 
   int add_memory(ir::Space space, DType dtype, int64_t elements) const;
   // At `offset`, which then moves past it.
@@ -62,6 +64,9 @@ class Scope {
   ValueId load(ir::Access access, int lanes) const;
   ValueId shuffle(absl::InlinedVector<ValueId, 2> sources, std::vector<int> pattern) const;
   ValueId widen(ValueId value, int lanes) const;
+  // `updated` in the lanes for which `guard` holds, and `before` in the others. A masked load gives 0, but
+  // what is computed from it need not be 0. So whatever adds up the lanes of a tail must pass through this.
+  State keep_masked_lanes(State updated, const State& before) const;
 
   // What the scope means for the nest. The loops that open it fill these in.
   VariableSet binds;      // here

@@ -104,8 +104,12 @@ std::optional<Product> find_product(const Nest& nest) {
     return std::nullopt;
   const Nest::Value& dot = nest.values[contractions[0]];
   Product product{.value = contractions[0], .left = dot.operands[0], .right = dot.operands[1]};
-  const VariableSet left = nest.values[product.left].variables & dot.variables;
-  const VariableSet right = nest.values[product.right].variables & dot.variables;
+  // The length of a split depth depends on the chunk. All rows and columns of a block share one depth, so the
+  // loop over chunks belongs to the batch, even if an operand is the same in every chunk.
+  VariableSet chunks;
+  for (const int variable : dot.reduction.loops) chunks |= nest.extents[variable].variables();
+  const VariableSet left = (nest.values[product.left].variables | chunks) & dot.variables;
+  const VariableSet right = (nest.values[product.right].variables | chunks) & dot.variables;
   product.rows = left - right;
   product.columns = right - left;
   product.batch = dot.variables - product.rows - product.columns;

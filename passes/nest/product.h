@@ -14,7 +14,7 @@ struct Product {
   Nest::ValueId left = 0;   // depends on no column
   Nest::ValueId right = 0;  // depends on no row
   // Any of the first three may be empty. The loop along which the first store is adjacent is never a row.
-  VariableSet batch;
+  VariableSet batch;  // includes every loop that the depth's extents depend on
   VariableSet rows;
   VariableSet columns;
   VariableSet depth;

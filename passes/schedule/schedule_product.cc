@@ -17,7 +17,8 @@ constexpr int64_t kDepthBytes = 1024;
 // Of the rows and of the columns, so that the packed operands share the second cache.
 constexpr int64_t kMaxSide = 288;
 // One packed operand then about fills it. That saves 2%, and is worth thrice the scratch only in large work.
-constexpr int64_t kMaxSideOfLargeWork = 540;
+// With 32-bit sums and the widest register tile, this is the most that keeps the scratch within 2.5 MiB.
+constexpr int64_t kMaxSideOfLargeWork = 528;
 constexpr double kMinLargeWork = 1 << 29;
 constexpr int kPrefetchRows = 8;
 // A tile whose rows lie side by side takes a few bytes of a new cache line at each step, and those lines push

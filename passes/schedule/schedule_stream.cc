@@ -75,8 +75,9 @@ std::optional<StreamSchedule> schedule_stream(const Nest& nest, Product product,
 }
 
 std::string summarize(const StreamSchedule& schedule) {
-  return absl::StrCat("a matrix read once in ", schedule.streams, " streams, ", schedule.columns.capacity,
-                      " results a task");
+  return absl::StrCat("a matrix read once in ", schedule.streams, " streams ",
+                      schedule.matrix.is_along_depth() ? "along" : "across", " the depth, ",
+                      schedule.columns.capacity, " results a task");
 }
 
 }  // namespace plait::passes

@@ -55,8 +55,9 @@ Nest unroll_where_it_pays(Nest nest, const ir::Target& target, ir::SizeOracle& s
 
   if (const std::optional<PinnedSize> pin = find_size_to_pin(nest, sizes)) {
     ir::SizeOracle trial = sizes;  // so that a failed trial leaves no guard
-    const Nest pinned = pin_size(nest, *pin, trial);
-    if (std::optional<Nest> unrolled = unroll_if_faster(pinned, kMinGainOfPinning, target, trial)) {
+    const std::optional<Nest> pinned = pin_size(nest, *pin, trial);
+    if (!pinned) return nest;
+    if (std::optional<Nest> unrolled = unroll_if_faster(*pinned, kMinGainOfPinning, target, trial)) {
       sizes = std::move(trial);
       return *std::move(unrolled);
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/check.h"
 #include "passes/nest/estimates.h"
 #include "passes/nest/nest_builder.h"
 #include "passes/nest/product.h"
@@ -107,7 +106,7 @@ Nest pin_thin_side(Nest nest, ir::SizeOracle& sizes) {
         estimate_iterations(nest, way.columns | way.depth, sizes) >= kMinPinnedMatrix &&
         sizes.is_at_most(extent, kTinyExtent) && sizes.assume_nonnegative(extent - 1)) {
       const PinnedSize size{extent, static_cast<int64_t>(sizes.approximate(extent))};
-      return pin_size(std::move(nest), size, sizes);
+      return pin_size(nest, size, sizes).value_or(nest);
     }
   }
   return nest;
@@ -151,8 +150,8 @@ std::optional<PinnedSize> find_size_to_pin(const Nest& nest, ir::SizeOracle& siz
   return std::nullopt;
 }
 
-Nest pin_size(Nest nest, const PinnedSize& size, ir::SizeOracle& sizes) {
-  ir::check(sizes.assume_equal(size.parameter, size.value), "a size is pinned to the value that it has");
+std::optional<Nest> pin_size(Nest nest, const PinnedSize& size, ir::SizeOracle& sizes) {
+  if (!sizes.assume_equal(size.parameter, size.value)) return std::nullopt;
   const auto pin = [&](Expr& expr) {
     expr = expr.replace(
         [&](const ir::Atom& leaf) { return Expr(leaf) == size.parameter ? size.value : Expr(leaf); });

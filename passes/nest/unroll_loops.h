@@ -30,7 +30,8 @@ struct PinnedSize {
 // each of its few values.
 std::optional<PinnedSize> find_size_to_pin(const Nest& nest, ir::SizeOracle& sizes);
 
-// The nest with the value in the parameter's place, which is guarded.
-Nest pin_size(Nest nest, const PinnedSize& size, ir::SizeOracle& sizes);
+// The nest with the value in the parameter's place, which is guarded. Nothing, if the plan may have no
+// guards.
+std::optional<Nest> pin_size(Nest nest, const PinnedSize& size, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

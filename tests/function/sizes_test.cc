@@ -191,5 +191,15 @@ TEST_P(TracedSizes, AgreeWithEagerCode) {
 INSTANTIATE_TEST_SUITE_P(Ops, TracedSizes, testing::Range<size_t>(0, cases().size()),
                          [](const auto& instance) { return std::string(cases()[instance.param].name); });
 
+// A short reduction in large work gets a kernel for its one extent, but the last plan must serve all sizes.
+TEST(TracedFrames, HaveAMeanHoweverManyThereAre) {
+  const Function mean =
+      trace([](const Tensors& in) { return Tensors{in[0].mean(0)}; }, {{f32, {"n", 1024, 1024}}});
+  for (const int64_t frames : {1, 2, 16}) {
+    const Tensor counts = arange(frames, f32).reshape({frames, 1, 1}).broadcast_to({frames, 1024, 1024});
+    EXPECT_TRUE(equal(mean({counts})[0], full({1024, 1024}, static_cast<float>(frames - 1) / 2))) << frames;
+  }
+}
+
 }  // namespace
 }  // namespace plait

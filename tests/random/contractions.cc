@@ -1,4 +1,7 @@
 // Products, convolutions, pooling and attention.
+#include <map>
+
+#include <absl/strings/str_split.h>
 #include <absl/strings/substitute.h>
 #include <plait/plait.h>
 
@@ -12,11 +15,10 @@ using absl::Substitute;
 
 // The interpreter takes them one at a time.
 constexpr int64_t kMaxTerms = 300'000;
+constexpr int64_t kMaxArrangedTerms = 2'000'000;
 
 Value summed(const Tensor& tensor, std::string code) {
-  return {.tensor = tensor,
-          .code = std::move(code),
-          .depends_on_order = ir::is_float(static_cast<ir::DType>(tensor.dtype()))};
+  return {.tensor = tensor, .code = std::move(code), .depends_on_order = is_float(tensor)};
 }
 
 // Stored, of the first operand's dtype, and now and then by columns.
@@ -37,9 +39,9 @@ int64_t some_count(Call& call) { return call.random.pick({1, 2, 3, 5, 8, 17, 24,
 Value times_a_weight(Call& call) {
   require(call.rank() > 0);
   const int64_t count = some_count(call);
-  require(call.tensor().numel() * count <= kMaxTerms);
+  require(call.count() * count <= kMaxTerms);
   if (call.rank() > 1 && call.random.one_in(3)) {
-    const Value left = weight(call, {count, call.tensor().size(-2)});
+    const Value left = weight(call, {count, call.size(-2)});
     return summed(matmul(left.tensor, call.tensor()), Substitute("matmul($0, $1)", left.code, call.name()));
   }
   const Value matrix = weight(call, {count, call.shape().back()});
@@ -54,7 +56,7 @@ Value paired(Call& call) {
   require(call.tensor(0).dtype() == call.tensor(1).dtype() && call.tensor().dtype() != boolean);
   require(call.rank() <= 8);
   std::string left, right, result;
-  int64_t terms = call.tensor().numel();
+  int64_t terms = call.count();
   for (int axis = 0; axis < call.rank(); ++axis) {
     const int role = call.random.below(5);
     left.push_back(static_cast<char>('a' + axis));
@@ -73,14 +75,20 @@ struct Sliding {
   Extents size, stride, padding, dilation;
 };
 
-Sliding any_windows(Call& call, int rank) {
-  Sliding windows;
-  for (int axis = -rank; axis < 0; ++axis) {
-    const int64_t size = windows.size.emplace_back(call.random.pick({1, 2, 3, 3, 5}));
+Extents any_window_size(Call& call, int rank) {
+  Extents size(rank);
+  for (int64_t& extent : size) extent = call.random.pick({1, 2, 3, 3, 5});
+  return size;
+}
+
+Sliding any_windows(Call& call, const Extents& sizes) {
+  Sliding windows{.size = sizes};
+  for (int axis = -static_cast<int>(sizes.size()); axis < 0; ++axis) {
+    const int64_t size = sizes.end()[axis];
     const int64_t padding = windows.padding.emplace_back(call.random.below(size / 2 + 1));
     const int64_t dilation = windows.dilation.emplace_back(call.random.pick({1, 1, 2}));
     windows.stride.push_back(call.random.pick({1, 1, 2, 3}));
-    require(call.tensor().size(axis) + 2 * padding > (size - 1) * dilation);
+    require(call.size(axis) + 2 * padding > (size - 1) * dilation);
   }
   return windows;
 }
@@ -90,28 +98,34 @@ std::string options_text(const Sliding& windows) {
                     spell(windows.padding), spell(windows.dilation));
 }
 
+Value convolution(const Call& call, const Tensor& filters, const std::string& code, const Sliding& windows,
+                  int64_t groups) {
+  const size_t rank = windows.size.size();
+  const ConvOptions options{windows.stride, windows.padding, windows.dilation, groups};
+  return summed((rank == 1 ? conv1d : conv2d)(call.tensor(), filters, options),
+                Substitute("conv$0d($1, $2, {$3, .groups = $4})", rank, call.name(), code,
+                           options_text(windows), groups));
+}
+
 Value convolved(Call& call) {
   require(call.rank() >= 2 && call.rank() <= 4);
   const int rank = call.rank() == 3 ? call.random.pick({1, 2}) : call.rank() / 2;
-  const Sliding windows = any_windows(call, rank);
-  const int64_t channels = call.tensor().size(-rank - 1);
+  const Sliding windows = any_windows(call, any_window_size(call, rank));
+  const int64_t channels = call.size(-rank - 1);
   const int64_t wanted = call.random.pick({1, 1, 2, 3});
   const int64_t groups = channels % wanted == 0 ? wanted : 1;
   Extents shape = {groups * some_count(call), channels / groups};
   shape.insert(shape.end(), windows.size.begin(), windows.size.end());
-  require(call.tensor().numel() * shape[0] / groups * count_of(windows.size) <= kMaxTerms);
+  require(call.count() * shape[0] / groups * count_of(windows.size) <= kMaxTerms);
   const Value filters = weight(call, shape);
-  const ConvOptions options{windows.stride, windows.padding, windows.dilation, groups};
-  return summed((rank == 1 ? conv1d : conv2d)(call.tensor(), filters.tensor, options),
-                Substitute("conv$0d($1, $2, {$3, .groups = $4})", rank, call.name(), filters.code,
-                           options_text(windows), groups));
+  return convolution(call, filters.tensor, filters.code, windows, groups);
 }
 
 Value pooled(Call& call) {
   const int rank = call.random.pick({1, 2});
   require(call.rank() >= rank);
-  const Sliding windows = any_windows(call, rank);
-  require(call.tensor().numel() * count_of(windows.size) <= kMaxTerms);
+  const Sliding windows = any_windows(call, any_window_size(call, rank));
+  require(call.count() * count_of(windows.size) <= kMaxTerms);
   const bool averages = call.random.one_in(2);
   const PoolOptions options{windows.stride, windows.padding, windows.dilation, call.random.one_in(3),
                             call.random.one_in(2)};
@@ -127,9 +141,9 @@ Value pooled(Call& call) {
 Value attended(Call& call) {
   require(call.rank() >= 2 && call.shape() == call.operands[1]->shape());
   require(call.tensor(0).dtype() == call.tensor(1).dtype());
-  const int64_t keys = call.tensor().size(-2);
+  const int64_t keys = call.size(-2);
   const int64_t queries = std::min(keys, some_count(call));
-  require(call.tensor().numel() * queries <= kMaxTerms / 3);
+  require(call.count() * queries <= kMaxTerms / 3);
   AttentionOptions options{.causal = call.random.one_in(2)};
   std::string mask = "none";
   if (call.random.one_in(3)) {
@@ -142,7 +156,68 @@ Value attended(Call& call) {
                            call.name(0), call.name(1), queries, options.causal, mask));
 }
 
+// The step's equation has a letter for each axis of the two operands.
+Value contracted(Call& call) {
+  const std::string& equation = call.step.equation;
+  const std::vector<std::string> letters = absl::StrSplit(equation, absl::ByAnyChar(",-"));
+  std::map<char, int64_t> extents;
+  int64_t terms = 1;
+  for (size_t operand = 0; operand < call.operands.size(); ++operand) {
+    const Extents shape = call.operands[operand]->shape();
+    require(shape.size() == letters[operand].size());
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto [known, is_new] = extents.try_emplace(letters[operand][axis], shape[axis]);
+      require(known->second == shape[axis]);
+      if (is_new) terms *= shape[axis];
+    }
+  }
+  require(terms <= kMaxArrangedTerms);
+  return summed(einsum(equation, {call.tensor(0), call.tensor(1)}),
+                Substitute("einsum(\"$0\", {$1, $2})", equation, call.name(0), call.name(1)));
+}
+
+// Of x[batch, channels, ...] and filters[outputs, channels / groups, ...].
+Value filtered(Call& call) {
+  const Extents filters = call.operands[1]->shape();
+  const int rank = call.rank() - 2;
+  require((rank == 1 || rank == 2) && std::ssize(filters) == call.rank() && count_of(filters) > 0);
+  const int64_t groups = call.size(1) / filters[1];
+  require(groups > 0 && groups * filters[1] == call.size(1) && filters[0] % groups == 0);
+  require(call.count() * count_of(filters) / call.size(1) <= kMaxArrangedTerms);
+  const Sliding windows = any_windows(call, {filters.begin() + 2, filters.end()});
+  return convolution(call, call.tensor(1), call.name(1), windows, groups);
+}
+
+// Of q, k and v, each [batch, heads, positions, features], and perhaps a mask.
+Value attended_by_heads(Call& call) {
+  const Extents q = call.shape(), k = call.operands[1]->shape(), v = call.operands[2]->shape();
+  require(q.size() == 4 && k.size() == 4 && v.size() == 4 && count_of(q) > 0 && count_of(k) > 0);
+  require(q[0] == k[0] && q[1] % k[1] == 0 && q[3] == k[3] && std::equal(k.begin(), k.end() - 1, v.begin()));
+  const Extents scores = {q[0], q[1], q[2], k[2]};
+  require(count_of(scores) * (q[3] + v[3]) <= kMaxArrangedTerms / 2);
+  AttentionOptions options{.causal = call.random.one_in(2)};
+  if (call.random.one_in(2)) options.scale = 0.125;
+  if (call.operands.size() > 3) {
+    const Extents mask = call.operands[3]->shape();
+    require(can_broadcast(mask, scores) && broadcast_shapes(mask, scores) == Shape(scores));
+    options.mask = call.tensor(3);
+  }
+  return summed(attention(call.tensor(0), call.tensor(1), call.tensor(2), options),
+                Substitute("attention($0, $1, $2, {.causal = $3, .mask = $4, .scale = $5})", call.name(0),
+                           call.name(1), call.name(2), options.causal, options.mask ? call.name(3) : "none",
+                           options.scale ? "0.125" : "none"));
+}
+
 }  // namespace
+
+std::span<const Operation> arranged_contractions() {
+  static const std::vector<Operation> table = {
+      {"contract", Arity::arranged, 1, contracted},
+      {"filter", Arity::arranged, 1, filtered},
+      {"attend by heads", Arity::arranged, 1, attended_by_heads},
+  };
+  return table;
+}
 
 std::span<const Operation> contractions() {
   static const std::vector<Operation> table = {

@@ -19,7 +19,7 @@ void require_broadcast(const Call& call) {
 
 // For ops that would show a NaN's sign or payload, which may differ from one compilation to another.
 Value without_nan(const Value& x) {
-  if (!ir::is_float(static_cast<ir::DType>(x.tensor.dtype()))) return {x.tensor, x.name};
+  if (!is_float(x.tensor)) return {x.tensor, x.name};
   return {where(isnan(x.tensor), 1, x.tensor), Substitute("where(isnan($0), 1, $0)", x.name)};
 }
 

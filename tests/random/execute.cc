@@ -1,23 +1,16 @@
 #include "tests/random/execute.h"
 
-#include <algorithm>
-#include <cstring>
 #include <functional>
 #include <stdexcept>
 #include <utility>
 
 #include <plait/plait.h>
 
+#include "tests/random/bits.h"
 #include "tests/random/operation.h"
 
 namespace plait::fuzz {
 namespace {
-
-Bits bits_of(std::span<const std::byte> bytes, size_t width) {
-  Bits bits(bytes.size() / width);
-  for (size_t i = 0; i < bits.size(); ++i) std::memcpy(bits.data() + i, bytes.data() + i * width, width);
-  return bits;
-}
 
 // The destination is not aligned for vectors, and lies between elements that must stay as they are.
 template <class T>
@@ -77,7 +70,7 @@ class Executor {
  public:
   explicit Executor(const Program& program) : program_(program) {}
 
-  Execution run(Variation variation) && {
+  Readings run(Variation variation) && {
     for (int step = 0; step < std::ssize(program_.steps); ++step) {
       record_next(program_, values_, variation);
       values_.back().model.reset();  // so that no later one is computed
@@ -87,30 +80,17 @@ class Executor {
     }
     Tensors outputs;
     for (const int output : program_.outputs) outputs.push_back(values_[output].tensor);
-    evaluate(outputs);
+    eval(outputs);
     for (const int output : program_.outputs) read(output, Read::Way::to_vector);
-    for (const auto& [step, read_kept] : kept_) execution_.readings.push_back({step, read_kept()});
-    return std::move(execution_);
+    for (const auto& [step, read_kept] : kept_) readings_.push_back({step, read_kept()});
+    return std::move(readings_);
   }
 
  private:
-  // A contiguous result that got no memory of its own lies where an input did.
-  void evaluate(const Tensors& tensors) {
-    int64_t needed = 0;
-    for (const Tensor& tensor : tensors) {
-      if (!tensor.is_evaluated() && tensor.is_contiguous())
-        needed = std::max(needed, static_cast<int64_t>(tensor.nbytes()));
-    }
-    const Counters before = counters();
-    eval(tensors);
-    const Counters cost = counters() - before;
-    execution_.wrote_in_place |= cost.kernels_launched > 0 && cost.bytes_allocated < needed;
-  }
-
   void read(int step, Read::Way way) {
     const Tensor& tensor = values_[step].tensor;
-    if (way == Read::Way::eval) evaluate({tensor});
-    execution_.readings.push_back({step, read_elements(tensor, way)});
+    if (way == Read::Way::eval) tensor.eval();
+    readings_.push_back({step, read_elements(tensor, way)});
   }
 
   void release(int step) {
@@ -122,15 +102,11 @@ class Executor {
   const Program& program_;
   std::vector<Value> values_;
   std::vector<std::pair<int, std::function<Bits()>>> kept_;
-  Execution execution_;
+  Readings readings_;
 };
 
 }  // namespace
 
-Execution execute(const Program& program, Variation variation) { return Executor(program).run(variation); }
-
-Bits read_bits(const Tensor& tensor) {
-  return bits_of(tensor.to_bytes(), ir::byte_size(static_cast<ir::DType>(tensor.dtype())));
-}
+Readings execute(const Program& program, Variation variation) { return Executor(program).run(variation); }
 
 }  // namespace plait::fuzz

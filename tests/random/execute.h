@@ -12,13 +12,9 @@ struct Reading {
   Bits bits;
 };
 
-struct Execution {
-  std::vector<Reading> readings;  // in the order of time, so a step may have several
-  bool wrote_in_place = false;
-};
+// In the order of time, so a step may have several.
+using Readings = std::vector<Reading>;
 
-Execution execute(const Program& program, Variation variation);
-
-Bits read_bits(const Tensor& tensor);
+Readings execute(const Program& program, Variation variation);
 
 }  // namespace plait::fuzz

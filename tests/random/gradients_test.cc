@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 #include <plait/plait.h>
 
+#include "tests/random/as_function.h"
 #include "tests/random/generator.h"
 #include "tests/random/operation.h"
 #include "tests/random/seeds.h"
@@ -45,7 +46,7 @@ bool is_moderate(const Tensor& x) {
 // first operand instead.
 Program made_differentiable(Program program) {
   program.runs = {kAsWritten};
-  program.is_for_narrower_cpu = false;
+  program.mode = Mode::eager;
   std::vector<Value> values;
   for (size_t index = 0; index < program.steps.size(); ++index) {
     Step& step = program.steps[index];
@@ -64,32 +65,6 @@ Program made_differentiable(Program program) {
   return program;
 }
 
-// It reads values and drops handles where the program does.
-Tensors run(const Program& program, const Tensors& arguments) {
-  std::vector<Value> values;
-  auto next_argument = arguments.begin();
-  for (int step = 0; step < std::ssize(program.steps); ++step) {
-    if (program.steps[step].operands.empty()) {
-      values.push_back({*next_argument++});
-    } else {
-      record_next(program, values);
-    }
-    for (const Event& event : events_after(program, step)) {
-      Tensor& x = values[event.step].tensor;
-      if (!event.way) {
-        x = {};
-      } else if (event.way == Read::Way::eval) {
-        x.eval();
-      } else {
-        x.to_vector<double>();
-      }
-    }
-  }
-  Tensors outputs;
-  for (const int output : program.outputs) outputs.push_back(values[output].tensor);
-  return outputs;
-}
-
 // Such a function has an infinite slope at a number that programs give exactly, as x - x gives 0.
 bool has_a_steep_function(const Program& program) {
   return std::ranges::any_of(program.steps, [](const Step& step) {
@@ -99,6 +74,7 @@ bool has_a_steep_function(const Program& program) {
 }
 
 Verdict judge(const Program& program) {
+  const OnMachine machine(program.machine);
   const std::vector<Value> values = record(program);
   Tensors arguments;
   for (size_t step = 0; step < values.size(); ++step) {
@@ -106,7 +82,8 @@ Verdict judge(const Program& program) {
     if (program.steps[step].operands.empty()) arguments.push_back(values[step].tensor);
   }
   try {
-    Verdict verdict = check_derivatives([&](const Tensors& in) { return run(program, in); }, arguments);
+    Verdict verdict =
+        check_derivatives([&](const Tensors& in) { return outputs_of(program, in); }, arguments);
     if (verdict.kind == not_finite) verdict.kind = has_a_steep_function(program) ? on_a_kink : differs;
     return verdict;
   } catch (const Error& error) {

@@ -10,7 +10,7 @@
 #include "ir/program_text.h"
 #include "passes/program_passes.h"
 #include "runtime/settings.h"
-#include "tests/random/execute.h"
+#include "tests/random/bits.h"
 #include "tests/random/generator.h"
 
 namespace plait::fuzz {

@@ -4,6 +4,7 @@
 #include <absl/strings/substitute.h>
 #include <plait/plait.h>
 
+#include "tests/random/bits.h"
 #include "tests/random/model.h"
 #include "tests/random/operation.h"
 
@@ -30,15 +31,19 @@ Indices any_indices(Call& call, const Extents& shape, int64_t extent) {
       extent > 100 ? call.random.pick({i64, i32}) : call.random.pick({i64, i64, i32, i8, u8, u64});
   const int64_t below = dtype == u8 || dtype == u64 ? 0 : extent;
   Indices indices{.shape = shape};
-  for (int64_t k = 0; k < count; ++k)
-    indices.positions.push_back((k * step + start) % (extent + below) % extent);
+  Bits bits;
+  for (int64_t k = 0; k < count; ++k) {
+    const int64_t index = (k * step + start) % (extent + below) - below;
+    indices.positions.push_back(index < 0 ? index + extent : index);
+    bits.push_back(static_cast<uint64_t>(index));
+  }
   indices.tensor = ((arange(count, i64, call.device) * step + start) % (extent + below) - below)
                        .astype(dtype)
                        .reshape(shape);
   indices.code = Substitute("((arange($0) * $1 + $2) % $3 - $4).astype($5).reshape($6)", count, step, start,
                             extent + below, below, spell(dtype), spell(shape));
   if (call.random.one_in(2)) {
-    indices.tensor.eval();
+    indices.tensor = from_bits(bits, shape, dtype, call.device);
     indices.code += ".eval()";
   }
   return indices;
@@ -113,7 +118,7 @@ Value scattered(Call& call, bool adds) {
   if (adds) {
     return {.tensor = scatter_add(call.tensor(), to.tensor, values, axis),
             .code = Substitute("scatter_add($0, $1, $2, $3)", call.name(), to.code, code, axis),
-            .depends_on_order = is_float(static_cast<ir::DType>(values.dtype()))};
+            .depends_on_order = is_float(values)};
   }
   std::vector<Index> indices(axis, Slice());
   std::vector<std::string> parts(axis, "Slice()");
@@ -134,6 +139,19 @@ Value scattered(Call& call, bool adds) {
 
 Value set_at_indices(Call& call) { return scattered(call, false); }
 Value added_at_indices(Call& call) { return scattered(call, true); }
+
+// With enough values, each chunk of them gets a table of its own.
+Value histogram(Call& call) {
+  require(call.tensor().dtype() != boolean);
+  const int64_t bins = call.random.pick({1, 7, 256}) + call.nudge();
+  const Indices indices = any_indices(call, {call.count()}, bins);
+  const DType dtype = call.tensor().dtype();
+  return {.tensor =
+              scatter_add(zeros({bins}, dtype, call.device), indices.tensor, call.tensor().reshape({-1}), 0),
+          .code = Substitute("scatter_add(zeros({$0}, $1), $2, $3.reshape({-1}), 0)", bins, spell(dtype),
+                             indices.code, call.name()),
+          .depends_on_order = is_float(call.tensor())};
+}
 
 Value set_through_a_mask(Call& call) {
   require(call.shape() == call.operands[1]->shape());
@@ -167,7 +185,7 @@ Value at_the_largest(Call& call) {
 }
 
 Value resampled(Call& call) {
-  require(call.rank() > 0 && call.tensor().numel() > 0);
+  require(call.rank() > 0 && call.count() > 0);
   Extents size(call.random.between(1, std::min(call.rank(), 2)));
   for (int64_t& extent : size) extent = call.random.pick({1, 2, 7, 20}) + call.nudge();
   const bool blends = call.tensor().dtype() != boolean && call.random.one_in(2);
@@ -187,6 +205,7 @@ std::span<const Operation> lookups() {
       {"set at indices to its own slices", Arity::one, 2, set_at_indices},
       {"set at indices to another's slices", Arity::two_alike, 2, set_at_indices},
       {"scatter_add", Arity::two_alike, 4, added_at_indices},
+      {"histogram", Arity::one, 1, histogram},
       {"set through a mask", Arity::two_alike, 1, set_through_a_mask},
       {"searchsorted", Arity::two_alike, 2, searched},
       {"index by argmax", Arity::two_alike, 2, at_the_largest},

@@ -5,6 +5,7 @@
 #include <absl/strings/substitute.h>
 #include <plait/plait.h>
 
+#include "frontend/extents.h"
 #include "ir/literal.h"
 #include "tests/random/model.h"
 #include "tests/random/operation.h"
@@ -26,12 +27,16 @@ Extents any_shape_of(Random& random, int64_t count) {
   return shape;
 }
 
-Value reshaped_to(const Call& call, const Extents& shape) {
-  return with_moves({call.tensor().reshape(shape), Substitute("$0.reshape($1)", call.name(), spell(shape))},
-                    call, shape, [&](Position& at) { at = unflatten(flatten(at, shape), call.shape()); });
+Value in_row_major_order(Value value, const Call& call, const Extents& shape) {
+  return with_moves(std::move(value), call, shape,
+                    [&](Position& at) { at = unflatten(flatten(at, shape), call.shape()); });
 }
 
-Value reshaped(Call& call) { return reshaped_to(call, any_shape_of(call.random, call.tensor().numel())); }
+Value reshaped(Call& call) {
+  const Extents shape = any_shape_of(call.random, call.count());
+  return in_row_major_order(
+      {call.tensor().reshape(shape), Substitute("$0.reshape($1)", call.name(), spell(shape))}, call, shape);
+}
 
 Value merged(Call& call) {
   Extents shape = call.shape();
@@ -39,7 +44,9 @@ Value merged(Call& call) {
   require(axis > 0);
   shape[axis - 1] *= shape[axis];
   shape.erase(shape.begin() + axis);
-  return reshaped_to(call, shape);
+  return in_row_major_order(
+      {call.tensor().flatten(axis - 1, axis), Substitute("$0.flatten($1, $2)", call.name(), axis - 1, axis)},
+      call, shape);
 }
 
 Value permuted(Call& call) {
@@ -87,8 +94,8 @@ Value indexed(Call& call) {
 }
 
 Value one_element(Call& call) {
-  require(call.rank() > 0 && call.tensor().numel() > 0);
-  const Position position = unflatten(call.numbers.below(call.tensor().numel()), call.shape());
+  require(call.rank() > 0 && call.count() > 0);
+  const Position position = unflatten(call.numbers.below(call.count()), call.shape());
   const std::vector<Index> indices(position.begin(), position.end());
   return with_moves({call.tensor()[std::span(indices)], Substitute("$0[$1]", call.name(), spell(position))},
                     call, {}, [&](Position& at) { at = position; });
@@ -108,7 +115,9 @@ Value expanded(Call& call) {
   Extents shape = call.shape();
   const int axis = call.random.below(call.rank() + 1);
   shape.insert(shape.begin() + axis, call.random.pick({1, 2, 3, 5, 17}) + call.nudge());
-  return with_moves({call.tensor().unsqueeze(axis).expand(shape),
+  detail::ExtentList extents = detail::extents_of(call.tensor().shape());
+  extents.insert(extents.begin() + axis, shape[axis]);
+  return with_moves({call.tensor().unsqueeze(axis).expand(Shape(extents)),
                      Substitute("$0.unsqueeze($1).expand($2)", call.name(), axis, spell(shape))},
                     call, shape, [&](Position& at) { at.erase(at.begin() + axis); });
 }
@@ -204,7 +213,7 @@ int64_t fold_inside(PadMode mode, int64_t position, int64_t extent) {
 
 Value bordered(Call& call) {
   constexpr std::array kModeNames = {"edge", "reflect", "wrap"};
-  require(call.tensor().numel() > 0);
+  require(call.count() > 0);
   const Margins margins = any_margins(call);
   const int choice = call.random.below(kModeNames.size());
   const auto mode = static_cast<PadMode>(choice);

@@ -20,6 +20,10 @@ inline void require(bool suits) {
   if (!suits) throw Inapplicable();
 }
 
+inline int64_t count_of(const Extents& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+}
+
 // One step, as it is being recorded.
 struct Call {
   const Step& step;
@@ -38,6 +42,8 @@ struct Call {
   const std::string& name(size_t position = 0) const { return operands[position]->name; }
   // Of the first operand.
   Extents shape() const { return operands[0]->shape(); }
+  int64_t size(int axis) const { return number_behind(tensor().extent(axis)); }
+  int64_t count() const { return count_of(shape()); }
   int rank() const { return tensor().ndim(); }
   int any_axis() {
     require(rank() > 0);
@@ -45,8 +51,9 @@ struct Call {
   }
 };
 
-// How many operands there are, and how the others relate to the first.
-enum class Arity : uint8_t { none, one, two_broadcast, three_broadcast, two_alike, many_alike };
+// How many operands there are, and how the others relate to the first. Those that are `arranged` have shapes
+// of their own, which the program's opening has made to fit.
+enum class Arity : uint8_t { none, one, two_broadcast, three_broadcast, two_alike, many_alike, arranged };
 
 struct Operation {
   std::string name;
@@ -64,6 +71,12 @@ std::span<const Operation> contractions();
 std::span<const Operation> orderings();
 std::span<const Operation> updates();
 std::span<const Operation> lookups();
+// They keep their operand's shape, and fuse into a contraction that reads them.
+std::span<const Operation> preparations();
+std::span<const Operation> arranged_contractions();
+
+std::vector<std::span<const Operation>> every_table();
+const Operation& operation_named(std::string_view name);
 
 // One element of its operand.
 const Operation& element();
@@ -72,9 +85,7 @@ const Operation& table_of_products();
 
 bool can_broadcast(const Extents& a, const Extents& b);
 
-inline int64_t count_of(const Extents& shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
-}
+inline bool is_float(const Tensor& x) { return ir::is_float(static_cast<ir::DType>(x.dtype())); }
 
 inline DType any_dtype(Random& random) { return static_cast<DType>(random.below(ir::kDTypes.size())); }
 

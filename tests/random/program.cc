@@ -7,19 +7,11 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/substitute.h>
 
+#include "frontend/extents.h"
 #include "tests/random/operation.h"
 
 namespace plait::fuzz {
 namespace {
-
-// Equal extents stay equal, and a quarter of them never change. The others mostly stay in their size class,
-// so that a plan can serve again.
-int64_t vary(int64_t extent, Variation variation, uint64_t program_seed) {
-  if (extent < 2 || Random(program_seed + extent).one_in(4)) return extent;
-  Random random(variation * 1000 + extent);
-  if (random.one_in(10)) return random.pick<int64_t>({0, 1, 1, 2, 3, 16, 32, 33, 64, extent / 8, extent * 3});
-  return random.between(std::max<int64_t>(extent * 2 / 3, 2), extent + extent / 8 + 3);
-}
 
 bool is_operand(const Step& reader, int step) { return std::ranges::count(reader.operands, step) > 0; }
 
@@ -29,10 +21,10 @@ Extents shape_of_source(const Program& program, const std::vector<Value>& values
   const Extents& written = program.steps[source].shape;
   if (variation == kAsWritten) return written;
   Extents shape;
-  for (const int64_t extent : written) shape.push_back(vary(extent, variation, program.steps.front().seed));
+  for (const int64_t extent : written) shape.push_back(vary(program, extent, variation));
   const auto reader =
       std::ranges::find_if(program.steps, [&](const Step& step) { return is_operand(step, source); });
-  if (reader == program.steps.end()) return shape;
+  if (reader == program.steps.end() || reader->operation->arity == Arity::arranged) return shape;
   for (const int other : reader->operands) {
     if (other >= source) continue;
     const Extents theirs = values[other].shape();
@@ -87,28 +79,68 @@ bool is_used_after(const Program& program, int value, int step) {
                      [&](const Step& later) { return is_operand(later, value) || is_read_by(later, value); });
 }
 
-}  // namespace
+Call start_call(const Program& program, size_t number, Variation variation) {
+  const Step& step = program.steps[number];
+  return {.step = step,
+          .result_name = absl::StrCat("v", number),
+          .random = Random(step.seed),
+          .numbers = Random(step.seed + variation + 1),
+          .is_varied = variation != kAsWritten,
+          .device = program.device};
+}
 
-void record_next(const Program& program, std::vector<Value>& values, Variation variation) {
+Value finish_call(const Program& program, Call& call) {
   constexpr int kMaxRank = 7;
-  const Step& step = program.steps[values.size()];
-  Call call{.step = step,
-            .result_name = absl::StrCat("v", values.size()),
-            .random = Random(step.seed),
-            .numbers = Random(step.seed + variation + 1),
-            .is_varied = variation != kAsWritten,
-            .device = program.device};
-  for (const int operand : step.operands) call.operands.push_back(&values[operand]);
-  if (step.operands.empty()) call.source_shape = shape_of_source(program, values, variation);
   require(count_of(call.source_shape) <= program.max_elements);
   try {
-    Value value = step.operation->record(call);
-    require(value.tensor.numel() <= program.max_elements && value.tensor.ndim() <= kMaxRank);
+    Value value = call.step.operation->record(call);
+    require(count_of(value.shape()) <= program.max_elements && value.tensor.ndim() <= kMaxRank);
     value.name = call.result_name;
-    values.push_back(std::move(value));
+    return value;
   } catch (const DTypeError&) {
     throw Inapplicable();  // which op takes which dtype is left for the library to say
   }
+}
+
+}  // namespace
+
+std::string name_of_extent(int64_t extent) { return absl::StrCat("n", extent); }
+
+int64_t number_behind(Extent extent) {
+  if (extent.is_number()) return extent.value();
+  const auto number = [](const ir::Atom& size) {
+    return ir::Expr(std::stoll(detail::name_of_size(size.id).substr(1)));
+  };
+  return detail::expression_of(extent).replace(number).constant_term();
+}
+
+Extents Value::shape() const {
+  Extents extents;
+  for (const Extent extent : detail::extents_of(tensor.shape())) extents.push_back(number_behind(extent));
+  return extents;
+}
+
+// Equal extents stay equal, and a quarter of them never change. The others mostly stay in their size class,
+// so that a plan can serve again.
+int64_t vary(const Program& program, int64_t extent, Variation variation) {
+  if (variation == kAsWritten || extent < 2 || Random(program.steps.front().seed + extent).one_in(4))
+    return extent;
+  Random random(variation * 1000 + extent);
+  if (random.one_in(10)) return random.pick<int64_t>({0, 1, 1, 2, 3, 16, 32, 33, 64, extent / 8, extent * 3});
+  return random.between(std::max<int64_t>(extent * 2 / 3, 2), extent + extent / 8 + 3);
+}
+
+Value record_source(const Program& program, int step, const Extents& shape) {
+  Call call = start_call(program, step, kAsWritten);
+  call.source_shape = shape;
+  return finish_call(program, call);
+}
+
+void record_next(const Program& program, std::vector<Value>& values, Variation variation) {
+  Call call = start_call(program, values.size(), variation);
+  for (const int operand : call.step.operands) call.operands.push_back(&values[operand]);
+  if (call.operands.empty()) call.source_shape = shape_of_source(program, values, variation);
+  values.push_back(finish_call(program, call));
 }
 
 std::vector<Value> record(const Program& program, Variation variation) {
@@ -130,7 +162,11 @@ std::vector<Event> events_after(const Program& program, int step) {
 }
 
 std::string to_string(const Program& program) {
-  std::string text = program.is_for_narrower_cpu ? absl::StrCat("// PLAIT_CPU=", kNarrowerCpu, "\n") : "";
+  constexpr std::array kModes = {"eager", "traced", "exported"};
+  std::string text = absl::StrCat(
+      "const OnMachine machine(", to_string(program.machine), ");  // ",
+      kModes[static_cast<int>(program.mode)], program.is_differentiated ? ", differentiated" : "",
+      program.other_cores ? absl::StrCat(", and on ", *program.other_cores, " cores") : "", "\n");
   for (const Variation run : program.runs) absl::StrAppend(&text, "{\n", spell_run(program, run), "}\n");
   return text;
 }

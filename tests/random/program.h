@@ -9,6 +9,9 @@
 
 #include <plait/tensor.h>
 
+#include "tests/support/machines.h"
+#include "tests/support/random_tensor.h"
+
 namespace plait::fuzz {
 
 struct Operation;
@@ -34,7 +37,9 @@ struct Step {
   uint64_t seed = 0;
   Extents shape;  // of a source
   DType dtype = f32;
-  std::vector<Read> reads;  // of this step or earlier ones, before the next is recorded
+  std::optional<Elements> elements;  // of a stored source, if its seed is not to choose them
+  std::string equation;              // of an einsum whose operands were made for it
+  std::vector<Read> reads;           // of this step or earlier ones, before the next is recorded
   Keep keep = Keep::nothing;
 };
 
@@ -42,14 +47,18 @@ struct Step {
 using Variation = uint64_t;
 inline constexpr Variation kAsWritten = 0;
 
-inline constexpr const char* kNarrowerCpu = "x86-64-v3";
+// An exported program is traced too. Neither kind reads or keeps values along the way.
+enum class Mode : uint8_t { eager, traced, exported };
 
 struct Program {
   std::vector<Step> steps;
   std::vector<int> outputs;  // evaluated together, after the last step
   int64_t max_elements = 0;  // of any step
   std::vector<Variation> runs = {kAsWritten};
-  bool is_for_narrower_cpu = false;  // where this machine can run that
+  Mode mode = Mode::eager;
+  bool is_differentiated = false;  // its results are then the gradients of its outputs
+  Machine machine;
+  std::optional<int> other_cores;  // with which it must give the same bits
   Device device = cpu;
 };
 
@@ -62,8 +71,13 @@ struct Value {
   bool depends_on_order = false;  // of a summation, so that equal operands need not give equal bits
   std::string name;
 
-  Extents shape() const { return {tensor.shape().begin(), tensor.shape().end()}; }
+  // A named extent counts as the number that it was named after.
+  Extents shape() const;
 };
+
+// Traced programs name an extent after its number, so that steps can draw their bounds as they do eagerly.
+std::string name_of_extent(int64_t extent);
+int64_t number_behind(Extent extent);
 
 // A step that does not suit its operands. Any other exception is a fault of the library's.
 struct Inapplicable : std::exception {};
@@ -71,6 +85,11 @@ struct Inapplicable : std::exception {};
 // Records the first step that has no value yet.
 void record_next(const Program& program, std::vector<Value>& values, Variation variation = kAsWritten);
 std::vector<Value> record(const Program& program, Variation variation = kAsWritten);
+
+// The same elements as the source's, at another shape.
+Value record_source(const Program& program, int step, const Extents& shape);
+// What an extent becomes in a run.
+int64_t vary(const Program& program, int64_t extent, Variation variation);
 
 // A value is read in some way, or else its handle goes.
 struct Event {
@@ -81,7 +100,7 @@ struct Event {
 // What happens between recording this step and the next. A handle goes as soon as nothing needs it.
 std::vector<Event> events_after(const Program& program, int step);
 
-// The body of a test, which needs tests/support/random_tensor.h.
+// The body of a test, which needs random_tensor.h and machines.h of tests/support/.
 std::string to_string(const Program& program);
 
 }  // namespace plait::fuzz

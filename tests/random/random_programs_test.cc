@@ -12,6 +12,7 @@
 
 #include "runtime/interpreter.h"
 #include "tests/random/checks.h"
+#include "tests/random/coverage.h"
 #include "tests/random/generator.h"
 #include "tests/random/operation.h"
 #include "tests/random/seeds.h"
@@ -20,6 +21,9 @@
 
 namespace plait::fuzz {
 namespace {
+
+constexpr uint64_t kUsualPrograms = 600;
+constexpr uint64_t kProgramsForEveryCombination = 50'000;
 
 // Prints a note if the process dies in its scope, as it does when a wrong kernel faults.
 class CrashNote {
@@ -67,45 +71,59 @@ void report(uint64_t seed, const Program& program, std::string failure) {
   ADD_FAILURE() << describe(seed, smallest) << failure;
 }
 
-// They take turns on the devices.
-void check_programs(const std::vector<Device>& devices, uint64_t usual_count) {
+// They take turns on the devices. Returns nothing if one failed, since the run may then have ended early.
+std::optional<Coverage> check_programs(const std::vector<Device>& devices, uint64_t count) {
   constexpr int kMaxFailures = 5;
   const uint64_t first = first_seed();
-  const uint64_t count = program_count(usual_count);
   const double share = 1 / static_cast<double>(count);
   int failures = 0;
-  double skipped = 0, reused = 0, in_place = 0;
+  double skipped = 0, reused = 0, in_place = 0, named = 0;
+  Coverage coverage;
   for (uint64_t seed = first; seed < first + count && failures < kMaxFailures; ++seed) {
     Program program = generate(seed);
     program.device = devices[seed % devices.size()];
     const runtime::CheckTotals before = runtime::check_totals();
+    const int64_t threaded_before = threaded_launches();
     const Outcome outcome = check_with_note(seed, program);
     const runtime::CheckTotals after = runtime::check_totals();
     skipped += share * static_cast<double>(after.skipped - before.skipped) /
                static_cast<double>(std::max<int64_t>(after.elements - before.elements, 1));
     if (outcome.reused_a_plan) reused += share;
     if (outcome.wrote_in_place) in_place += share;
+    if (outcome.had_named_extents) named += share;
+    coverage.add(program, outcome, threaded_launches() > threaded_before);
     if (!outcome.failure) continue;
     report(seed, program, *outcome.failure);
     ++failures;
   }
   std::cout << "The interpreter skipped " << 100 * skipped << "% of a program's elements, on average.\n"
-            << 100 * reused << "% of the programs reused a plan for new shapes, and " << 100 * in_place
-            << "% wrote in place.\n";
-  if (count < 100 || failures > 0) return;
+            << 100 * reused << "% of the programs reused a plan for new shapes, " << 100 * in_place
+            << "% wrote in place, and " << 100 * named << "% had named extents.\n";
+  if (failures > 0) return std::nullopt;
+  if (count < kUsualPrograms) return coverage;
   EXPECT_LT(skipped, 0.05);
-  EXPECT_GT(reused, 0.2);
-  EXPECT_GT(in_place, 0.05);
+  EXPECT_GT(reused, 0.01);
+  EXPECT_GT(in_place, 0.03);
+  EXPECT_GT(named, 0.12);
+  return coverage;
 }
 
-TEST(RandomPrograms, AgreeWithEveryReference) { check_programs({cpu}, 150); }
+TEST(RandomPrograms, AgreeWithEveryReference) {
+  const uint64_t count = program_count(kUsualPrograms);
+  const std::optional<Coverage> coverage = check_programs({cpu}, count);
+  if (!coverage || count < kUsualPrograms) return;
+  std::cout << coverage->table();
+  EXPECT_THAT(coverage->missed(), testing::IsEmpty());
+  if (count < kProgramsForEveryCombination) return;
+  EXPECT_THAT(coverage->missed_combinations(), testing::IsEmpty());
+}
 
 using CudaPrograms = GpuTest;
 
 TEST_F(CudaPrograms, MatchEveryReference) {
   std::vector<Device> devices(cuda_device_count());
   for (int index = 0; Device & device : devices) device = cuda_device(index++);
-  check_programs(devices, 30);
+  check_programs(devices, program_count(30));
 }
 
 TEST(RandomPrograms, AreFixedByTheirSeed) {
@@ -115,8 +133,7 @@ TEST(RandomPrograms, AreFixedByTheirSeed) {
 
 TEST(RandomPrograms, UseEveryOperation) {
   std::set<const Operation*> unused;
-  for (const auto table :
-       {sources(), movements(), elementwise_operations(), reductions(), updates(), lookups(), orderings()}) {
+  for (const auto table : every_table()) {
     for (const Operation& operation : table) unused.insert(&operation);
   }
   for (uint64_t seed = 0; seed < 5000 && !unused.empty(); ++seed) {

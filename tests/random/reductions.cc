@@ -48,12 +48,12 @@ Value rounded(const Tensor& tensor, std::string code) {
 Value reduce(Random& random, const Tensor& x, const std::string& code, const std::vector<int>& axes,
              bool keep) {
   const Reducer& reducer = random.pick(kReducers);
-  for (const int axis : axes) require(reducer.takes_empty || x.size(axis) > 0);
+  for (const int axis : axes) require(reducer.takes_empty || number_behind(x.extent(axis)) > 0);
   const Tensor result = reducer.function(x, axes, keep ? keepdims : KeepDims::no);
   return {.tensor = result,
           .code = Substitute("$0($1, $2$3)", reducer.name, code,
                              axes.empty() ? "std::vector<int>()" : spell(axes), keep ? ", keepdims" : ""),
-          .depends_on_order = reducer.rounds && ir::is_float(static_cast<ir::DType>(result.dtype()))};
+          .depends_on_order = reducer.rounds && is_float(result)};
 }
 
 Value reduced(Call& call) {
@@ -77,7 +77,7 @@ Value pairwise(Call& call) {
   require(call.shape() == call.operands[1]->shape());
   const int axis = call.any_axis();
   const int64_t count = call.numbers.between(call.shape()[axis] / 2, call.shape()[axis]);
-  require(call.tensor().numel() * count <= kMaxPairs);
+  require(call.count() * count <= kMaxPairs);
   const Tensor table =
       call.tensor(0).unsqueeze(axis + 1) - call.tensor(1).narrow(axis, 0, count).unsqueeze(axis);
   const std::string code = Substitute("$0.unsqueeze($1) - $2.narrow($3, 0, $4).unsqueeze($3)", call.name(0),
@@ -103,7 +103,7 @@ Value normalized(Call& call) {
   if (call.random.one_in(2))
     return rounded(layer_norm(call.tensor()), Substitute("layer_norm($0)", call.name()));
   const int64_t width = call.shape().back();
-  return rounded(rms_norm(call.tensor(), linspace(1, 2, width, f32, call.device)),
+  return rounded(rms_norm(call.tensor(), linspace(1, 2, call.tensor().extent(-1), f32, call.device)),
                  Substitute("rms_norm($0, linspace(1, 2, $1))", call.name(), width));
 }
 

@@ -32,7 +32,10 @@ Program without_dead_steps(const Program& program) {
 }
 
 void add_fewer_runs(const Program& program, Candidates& candidates) {
-  if (program.is_for_narrower_cpu) candidates.emplace_back(program).is_for_narrower_cpu = false;
+  if (program.mode != Mode::eager) candidates.emplace_back(program).mode = Mode::eager;
+  if (program.mode == Mode::exported) candidates.emplace_back(program).mode = Mode::traced;
+  if (program.is_differentiated) candidates.emplace_back(program).is_differentiated = false;
+  if (program.other_cores) candidates.emplace_back(program).other_cores.reset();
   if (program.runs.size() < 2) return;
   for (const Variation run : program.runs) std::erase(candidates.emplace_back(program).runs, run);
 }

@@ -4,6 +4,7 @@
 #include <absl/strings/substitute.h>
 #include <plait/plait.h>
 
+#include "tests/random/bits.h"
 #include "tests/random/model.h"
 #include "tests/random/operation.h"
 #include "tests/support/gpu.h"
@@ -23,12 +24,22 @@ Extents any_strides(Random& random, const Extents& shape) {
   return strides;
 }
 
+Elements any_elements(Call& call) {
+  using enum Elements;
+  return call.step.elements.value_or(
+      call.random.pick({ordinary, ordinary, ordinary, positive, positive, few, extreme, infinite}));
+}
+
+std::string spell_arguments(const Call& call, Elements elements) {
+  constexpr std::array kNames = {"ordinary", "positive", "few", "extreme", "infinite"};
+  return absl::Substitute("$0, $1, $2, Elements::$3", spell(call.source_shape), spell(call.step.dtype),
+                          call.step.seed, kNames[static_cast<int>(elements)]);
+}
+
 Value input(Call& call) {
-  constexpr std::array kElementNames = {"ordinary", "positive", "few", "extreme"};
   const Step& step = call.step;
-  const int choice = call.random.pick({0, 0, 0, 1, 1, 2, 3});
-  const auto elements = static_cast<Elements>(choice);
-  MemoryLayout layout;
+  const Elements elements = any_elements(call);
+  MemoryLayout layout{.ends_at_a_page = call.random.one_in(2)};
   if (call.random.one_in(4)) layout.misalignment = call.random.pick({1, 2, 4, 8, 8, 16, 40});
   std::string strides_code = "none";
   if (call.random.one_in(4)) {
@@ -36,12 +47,13 @@ Value input(Call& call) {
     layout.strides = strides;
     strides_code = "Strides" + spell(strides);
   }
-  const bool is_plain = !layout.strides && layout.misalignment == 0;
+  const bool is_plain = !layout.strides && layout.misalignment == 0 && !layout.ends_at_a_page;
   Value value{
       with_layout_on(call.device, random_tensor(call.source_shape, step.dtype, step.seed, elements, layout)),
-      absl::Substitute("random_tensor($0, $1, $2, Elements::$3$4)", spell(call.source_shape),
-                       spell(step.dtype), step.seed, kElementNames[choice],
-                       is_plain ? "" : absl::Substitute(", {$0, $1}", strides_code, layout.misalignment))};
+      absl::Substitute("random_tensor($0$1)", spell_arguments(call, elements),
+                       is_plain ? ""
+                                : absl::Substitute(", {$0, $1, $2}", strides_code, layout.misalignment,
+                                                   layout.ends_at_a_page))};
   if (count_of(call.source_shape) <= kMaxModelElements) {
     value.model = random_bits(count_of(call.source_shape), step.dtype, step.seed, elements);
   }
@@ -50,8 +62,13 @@ Value input(Call& call) {
 
 // Unlike borrowed memory, this may be overwritten.
 Value owned_input(Call& call) {
-  Value value = input(call);
-  return {copy(value.tensor), absl::Substitute("copy($0)", value.code), std::move(value.model)};
+  const Step& step = call.step;
+  const Elements elements = any_elements(call);
+  Bits bits = random_bits(count_of(call.source_shape), step.dtype, step.seed, elements);
+  Value value{from_bits(bits, call.source_shape, step.dtype, call.device),
+              absl::Substitute("copy(random_tensor($0))", spell_arguments(call, elements))};
+  if (std::ssize(bits) <= kMaxModelElements) value.model = std::move(bits);
+  return value;
 }
 
 Value filled(Call& call) {

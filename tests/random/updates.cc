@@ -30,7 +30,7 @@ struct Range {
 using Region = std::vector<Range>;
 
 Region any_region(Call& call) {
-  require(call.rank() > 0 && call.tensor().numel() > 0);
+  require(call.rank() > 0 && call.count() > 0);
   Region region;
   for (const int64_t extent : call.shape()) {
     Range& range = region.emplace_back(Range{.count = extent});
@@ -51,7 +51,7 @@ Region moved(Call& call, Region region) {
     Range& range = region[axis];
     if (call.random.one_in(3)) continue;
     if (call.random.one_in(6)) range.step = -range.step;
-    range.place(call.numbers, call.tensor().size(axis));
+    range.place(call.numbers, call.size(axis));
   }
   return region;
 }
@@ -154,8 +154,8 @@ Value assigned_tensor(Call& call) {
 Value rearranged(Call& call) {
   const Tensor& x = call.tensor();
   const int axis = call.any_axis();
-  require(x.numel() > 0);
-  const int64_t position = call.numbers.below(x.size(axis));
+  require(call.count() > 0);
+  const int64_t position = call.numbers.below(call.size(axis));
   switch (call.random.below(5)) {
     case 0:
       return {x.flip(axis), Substitute("$0.flip($1)", call.name(), axis)};

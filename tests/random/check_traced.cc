@@ -1,0 +1,181 @@
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <optional>
+#include <stdexcept>
+
+#include <absl/strings/str_split.h>
+#include <plait/plait.h>
+
+#include "frontend/engine/devices.h"
+#include "frontend/engine/node.h"
+#include "frontend/engine/pending_program.h"
+#include "runtime/snapshot.h"
+#include "tests/export/c_programs.h"
+#include "tests/random/as_function.h"
+#include "tests/random/bits.h"
+#include "tests/random/checks.h"
+#include "tests/random/operation.h"
+#include "tests/random/traced_program.h"
+
+namespace plait::fuzz {
+namespace {
+
+std::byte* address_of(const Tensor& stored) {
+  return const_cast<std::byte*>(detail::TensorAccess::node(stored)->address());
+}
+
+// No kernel computes `expected`: the interpreter takes its pending graph.
+void expect_within_bounds(const Tensors& actual, const Tensors& expected) {
+  Tensors wanted;
+  std::vector<std::byte*> outputs;
+  for (size_t k = 0; k < expected.size(); ++k) {
+    if (actual.at(k).shape() != expected[k].shape() || actual[k].dtype() != expected[k].dtype())
+      throw std::runtime_error(absl::StrCat("result ", k, " has another shape or dtype"));
+    if (expected[k].numel() == 0) continue;
+    wanted.push_back(expected[k]);
+    outputs.push_back(address_of(actual[k]));
+  }
+  if (wanted.empty()) return;
+  const runtime::Backend& backend = detail::backend_of(wanted.front().device());
+  const auto [program, stored] = detail::pending_program(wanted, backend.target());
+  std::vector<const std::byte*> inputs;
+  for (const Tensor& input : stored) inputs.push_back(address_of(input));
+  std::vector<uint64_t> scalars;
+  for (const ir::Literal& scalar : program.scalars) scalars.push_back(scalar.bits);
+  const runtime::GraphArguments arguments{inputs, scalars};
+  if (const auto mismatch =
+          runtime::Snapshot(backend, program.graph, arguments).find_mismatch(program.graph, outputs))
+    throw std::runtime_error(*mismatch);
+}
+
+// A function's export, in a C program. It borrows the fixture of the export tests for that.
+class Export : export_test::CPrograms {
+ public:
+  Export(const Function& function, size_t outputs, const std::string& target) : function_(function) {
+    SetUp();
+    function.export_to(root(), "sample", {.target = target, .shared_library = false});
+    build_caller(function, "sample", outputs);
+    for (const std::string& line : std::vector<std::string>(absl::StrSplit(text_of("sample.h"), '\n'))) {
+      int output = 0, input = 0;
+      if (std::sscanf(line.c_str(), "// output out%d %*[^]]], which may alias in%d", &output, &input) == 2)
+        aliases_[output] = input;
+    }
+  }
+  ~Export() override { TearDown(); }
+
+  void expect_results(const Tensors& arguments, const Sizes& sizes, const Tensors& expected,
+                      Random& random) const {
+    for (const auto& aliases : std::set<std::map<int, int>>{aliases_, {}}) {
+      const export_test::Reply reply =
+          call(function_, arguments, sizes, expected,
+               {.threads = random.pick({0, 3, 7}), .aligned = random.one_in(3), .aliases = aliases});
+      if (reply.status != 0) throw std::runtime_error(absl::StrCat("the status is ", reply.status));
+      expect_same_results(reply.outputs, expected);
+      if (aliases.empty()) expect_same_results(reply.inputs, arguments);
+    }
+  }
+
+ private:
+  void TestBody() override {}
+
+  const Function& function_;
+  std::map<int, int> aliases_;
+};
+
+// Nothing, if the sizes fail one of the function's requirements.
+std::optional<Tensors> call_with_other_sizes(const Function& function, const Tensors& arguments) {
+  const runtime::ScopedSettings settings({.check = true});
+  try {
+    const Tensors results = function(arguments);
+    std::ranges::for_each(results, read_bits);  // a bad index throws only now
+    return results;
+  } catch (const ShapeError&) {
+    return std::nullopt;
+  } catch (const IndexError&) {
+    return std::nullopt;  // the program's indices were drawn for the written sizes
+  }
+}
+
+Tensors call_in_place(const Function& function, Tensors arguments) {
+  for (Tensor& argument : arguments)
+    argument = from_bits(read_bits(argument), argument.shape(), argument.dtype(), argument.device());
+  return function(std::move(arguments));
+}
+
+// Some rules apply only to work that is too large for the interpreter. So this traces the program with some
+// extents far larger, and builds its plans, which are verified. Nothing runs.
+void plan_at_scale(Program program, Random& random) {
+  constexpr int64_t kMaxSourceElements = int64_t{1} << 27;
+  program.max_elements = int64_t{1} << 32;
+  std::map<int64_t, int64_t> scaled = {{0, 0}, {1, 1}};
+  TracedProgram::Options options{.captures = false};
+  for (const int source : source_steps(program)) {
+    Step& step = program.steps[source];
+    step.operation = &operation_named("full");
+    for (const int axis : random.permutation(static_cast<int>(step.shape.size()))) {
+      int64_t& extent = step.shape[axis];
+      const int64_t room = kMaxSourceElements / std::max<int64_t>(count_of(step.shape), 1);
+      const int64_t factor = std::clamp<int64_t>(room, 1, random.pick({1, 32, 1000, 1 << 16}));
+      if (scaled.try_emplace(extent, extent * factor).second && factor > 1)
+        options.never_named.insert(extent * factor);
+      extent = scaled[extent];
+    }
+  }
+  try {
+    TracedProgram(program, options).function().explain();
+  } catch (const Inapplicable&) {
+    return;  // a step has a limit of its own
+  }
+}
+
+}  // namespace
+
+void check_traced(const Program& program, Outcome& outcome) {
+  outcome.stage = "tracing";
+  const TracedProgram traced(program, {});
+  const Function& function = traced.function();
+  outcome.had_named_extents = !function.size_names().empty();
+  Random random(program.steps.front().seed);
+  std::optional<Export> exported;
+  for (int run = 1; const Variation variation : program.runs) {
+    const auto begin = [&, number = run++](const char* stage) {
+      outcome.stage =
+          absl::StrCat("run ", number, " of the Function with ",
+                       absl::StrJoin(traced.sizes(variation), ", ", absl::PairFormatter(" = ")), ", ", stage);
+    };
+    if (variation != kAsWritten && traced.sizes(variation) == traced.sizes(kAsWritten)) continue;
+    Tensors arguments;
+    try {
+      arguments = traced.arguments(variation);
+    } catch (const Inapplicable&) {
+      continue;
+    }
+
+    begin("checked by the interpreter");
+    const std::optional<Tensors> results =
+        variation == kAsWritten ? function(arguments) : call_with_other_sizes(function, arguments);
+    if (!results) continue;
+    if (variation == kAsWritten) expect_within_bounds(*results, results_of(program, traced.sources()));
+
+    begin("on 3 threads, against 1");
+    {
+      const OnOtherThreads threads(program);
+      expect_same_results(random.one_in(2) ? function(arguments) : call_in_place(function, arguments),
+                          *results);
+    }
+
+    if (program.mode != Mode::exported || program.device != cpu) continue;
+    begin("exported");
+    if (!exported) {
+      const std::string target =
+          random.one_in(2) ? runnable_target_name(program.machine.vectors).value_or("") : "";
+      exported.emplace(function, results->size(), target);
+    }
+    exported->expect_results(arguments, traced.sizes(variation), *results, random);
+  }
+  outcome.stage = "planning with larger extents";
+  plan_at_scale(program, random);
+}
+
+}  // namespace plait::fuzz

@@ -1,0 +1,121 @@
+#include "tests/random/coverage.h"
+
+#include <algorithm>
+#include <array>
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+
+namespace plait::fuzz {
+namespace {
+
+// A launch has the schedule if its description has both phrases.
+struct Schedule {
+  const char* name;
+  const char* phrase;
+  const char* other_phrase = "";
+};
+
+constexpr const char* kThreaded = "threaded";
+constexpr const char* kStreamed = "streamed stores";
+
+// Every launch has one of these. A new kind of kernel needs a row here, and an opening that reaches it.
+constexpr auto kKinds = std::to_array<Schedule>({
+    {"elementwise", "elementwise"},
+    {"reduction", "reduction"},
+    {"scatter", "a scatter"},
+    {"tiled product", "packed blocks"},
+    {"thin product along depth", "read once", "along the depth"},
+    {"thin product across depth", "read once", "across the depth"},
+    {"tiled attention", "online softmax", "register tiles"},
+    {"single-query attention", "online softmax", "a query at a time"},
+    {"scan along rows", "scan along rows"},
+    {"scan down columns", "scan down columns"},
+    {"sort of tiles", "sorts tiles"},
+    {"merge of runs", "merges sorted runs"},
+});
+
+constexpr auto kRefinements = std::to_array<Schedule>({
+    {"reduction along rows", "reduction", " along rows"},
+    {"reduction down columns", "reduction", " down columns"},
+    {"split reduction", "long reduction is split"},
+    {"split tiled product", "packed blocks", "split into chunks"},
+    {"split thin product", "read once", "split into chunks"},
+    {"split scan", "long scan is split"},
+    {"transposed tiles", "transposes in tiles"},
+    {"interior and borders", "borders apart"},
+    {"kept rows", "in scratch memory"},
+    {"prefetches", "prefetches"},
+    {kStreamed, "past the cache"},
+});
+
+constexpr std::array kColumns = {"all",   "avx512", "avx2",     "neon",    "sse",
+                                 "eager", "traced", "exported", "gradient"};
+constexpr int kFirstOfVectors = 1, kFirstMode = 5;
+
+std::vector<std::string> schedule_names() {
+  std::vector<std::string> names;
+  for (const Schedule& schedule : kKinds) names.emplace_back(schedule.name);
+  for (const Schedule& schedule : kRefinements) names.emplace_back(schedule.name);
+  names.emplace_back(kThreaded);
+  return names;
+}
+
+}  // namespace
+
+void Coverage::add(const Program& program, const Outcome& outcome, bool was_threaded) {
+  std::set<std::string> reached;
+  if (was_threaded) reached.insert(kThreaded);
+  for (const std::string& launch : outcome.launches) {
+    const auto note = [&](const Schedule& schedule) {
+      const bool has_it =
+          absl::StrContains(launch, schedule.phrase) && absl::StrContains(launch, schedule.other_phrase);
+      if (has_it) reached.insert(schedule.name);
+      return has_it;
+    };
+    if (std::ranges::count_if(kKinds, note) == 0) unknown_.insert(launch);
+    std::ranges::for_each(kRefinements, note);
+  }
+  for (const std::string& schedule : reached) {
+    ++counts_[{schedule, kColumns.front()}];
+    ++counts_[{schedule, kColumns[kFirstOfVectors + static_cast<int>(program.machine.vectors)]}];
+    ++counts_[{schedule, kColumns[kFirstMode + static_cast<int>(program.mode)]}];
+    if (program.is_differentiated) ++counts_[{schedule, kColumns.back()}];
+  }
+}
+
+int64_t Coverage::count(const std::string& schedule, const std::string& column) const {
+  const auto found = counts_.find({schedule, column});
+  return found == counts_.end() ? 0 : found->second;
+}
+
+std::vector<std::string> Coverage::missed() const {
+  std::vector<std::string> names = schedule_names();
+  std::erase_if(names, [&](const std::string& name) { return count(name, kColumns.front()) > 0; });
+  for (const std::string& launch : unknown_) names.push_back("no row of the table for: " + launch);
+  return names;
+}
+
+std::vector<std::string> Coverage::missed_combinations() const {
+  std::vector<std::string> missed;
+  for (const std::string& name : schedule_names()) {
+    for (const std::string column : kColumns) {
+      const bool exists = name != kStreamed || column != "neon";
+      if (exists && count(name, column) == 0) missed.push_back(absl::StrCat(name, ", ", column));
+    }
+  }
+  return missed;
+}
+
+std::string Coverage::table() const {
+  std::string text = absl::StrFormat("%-26s", "Programs that reached");
+  for (const char* column : kColumns) absl::StrAppendFormat(&text, "%9s", column);
+  for (const std::string& name : schedule_names()) {
+    absl::StrAppendFormat(&text, "\n%-26s", name);
+    for (const char* column : kColumns) absl::StrAppendFormat(&text, "%9d", count(name, column));
+  }
+  return text + "\n";
+}
+
+}  // namespace plait::fuzz

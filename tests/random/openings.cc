@@ -1,0 +1,304 @@
+#include "tests/random/openings.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "tests/random/model.h"
+
+namespace plait::fuzz {
+namespace {
+
+// Extents lie around the widths of vectors, and among the primes.
+int small_tensor(Builder& builder) {
+  constexpr int64_t kMaxElements = 3000;
+  Random& random = builder.random;
+  Extents shape(random.pick({0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 5}));
+  do {
+    for (int64_t& extent : shape) {
+      extent = random.one_in(2)
+                   ? random.between(1, 8)
+                   : random.pick({2, 3, 4, 11, 13, 15, 16, 17, 24, 31, 32, 33, 64, 67, 128, 131, 257, 1000});
+    }
+  } while (count_of(shape) > kMaxElements);
+  if (!shape.empty() && random.one_in(30)) shape[random.below(std::ssize(shape))] = 0;
+  return builder.add_source(shape, builder.common_dtype());
+}
+
+Extents shape_near(Random& random, int64_t least, int64_t most) {
+  Extents shape(random.pick({1, 2, 2, 2, 3}));
+  int64_t& longest = shape[random.below(std::ssize(shape))];
+  do {
+    for (int64_t& extent : shape) extent = random.pick({2, 3, 7, 16, 37, 64, 129, 256, 389});
+    longest = 1;
+  } while (count_of(shape) > least);
+  longest = random.between(least, most) / count_of(shape);
+  if (longest > 64 && random.one_in(3)) longest -= longest % 64;
+  return shape;
+}
+
+int state_tensor(Builder& builder) {
+  return builder.add_source(shape_near(builder.random, kMaxModelElements / 2, kMaxModelElements),
+                            builder.common_dtype());
+}
+
+int large_tensor(Builder& builder) {
+  return builder.add_source(shape_near(builder.random, 10'000, builder.random.one_in(3) ? 200'000 : 40'000),
+                            builder.common_dtype());
+}
+
+int large_operation(Builder& builder) {
+  const Operation& operation = operation_named(builder.random.pick(
+      {"permute", "permute", "pad with a value", "pad with a mode", "softmax", "norm", "sort", "topk"}));
+  return builder.add_operation(
+      operation, builder.add_source(shape_near(builder.random, 5000, 30'000), builder.common_dtype()));
+}
+
+int table_of_pairs(Builder& builder) {
+  Random& random = builder.random;
+  const int points = builder.add_source({random.between(135, 160), random.pick({3, 5, 8, 17})}, f32);
+  const int table = builder.add_operation(table_of_products(), points);
+  builder.program.steps[table].keep = random.pick({Keep::handle, Keep::view});
+  return table;
+}
+
+// Long enough to be split into chunks.
+int long_line(Builder& builder, const char* operation, int64_t least) {
+  Random& random = builder.random;
+  const int64_t others = random.pick({1, 1, 2, 3, 17, 37});
+  const int64_t length = random.between(least, least + least / 8) / others;
+  const Extents shape = others == 1        ? Extents{length}
+                        : random.one_in(4) ? Extents{others, length}
+                                           : Extents{length, others};
+  int value =
+      builder.add_source(shape, random.pick({f32, f32, f32, f64, i32, bf16}),
+                         random.pick({Elements::few, Elements::few, Elements::ordinary, Elements::infinite}));
+  if (random.one_in(3)) value = builder.add_operation(builder.choose(preparations()), value);
+  return builder.add_operation(operation_named(operation), value);
+}
+
+int long_reduction(Builder& builder) { return long_line(builder, "reduce", 263'000); }
+int long_scan(Builder& builder) { return long_line(builder, "scan", 263'000); }
+int long_scatter(Builder& builder) { return long_line(builder, "histogram", 66'000); }
+
+// Sums of small whole numbers are exact, so a single wrong term shows however deep the product is.
+int contraction_operand(Builder& builder, Extents shape, DType dtype, int broadcasts_one_in = 5) {
+  using enum Elements;
+  Random& random = builder.random;
+  if (dtype == f32 && random.one_in(6)) dtype = random.pick({i8, u8, bf16, f16});
+  int value = builder.add_source(std::move(shape), dtype,
+                                 random.pick({few, few, few, few, ordinary, positive, infinite}));
+  const auto apply = [&](const Operation& operation) {
+    const size_t before = builder.values.size();
+    try {
+      value = builder.add_operation(operation, value);
+    } catch (const Inapplicable&) {
+      builder.truncate(before);
+    }
+  };
+  if (random.one_in(8)) apply(operation_named(random.pick({"flip", "roll", "tril or triu"})));
+  if (random.one_in(3)) apply(builder.choose(preparations()));
+  if (random.one_in(broadcasts_one_in)) apply(operation_named("broadcast a corner"));
+  if (random.one_in(2)) apply(operation_named("add an offset"));
+  return value;
+}
+
+DType contraction_dtype(Random& random) { return random.pick({f32, f32, f32, f32, f32, f64, i32, bf16}); }
+
+// The axes of a product that play one part, as einsum's letters.
+class ProductAxes {
+ public:
+  explicit ProductAxes(Random& random) : random_(random) {}
+
+  // One axis or several, with at least so many elements. Inner extents are mostly odd.
+  std::string add(int64_t count) {
+    if (count == 1) return "";
+    std::string inner;
+    for (int left = random_.pick({0, 0, 1, 1, 1, 2}); left > 0; --left) {
+      const int64_t extent = random_.pick({2, 3, 3, 5, 7, 16, 17, 33, 50, 67});
+      if (2 * extent > count) continue;
+      inner += add_axis(extent);
+      count = (count + extent - 1) / extent;
+    }
+    return add_axis(count) + inner;
+  }
+
+  // Mostly as given, or else in any order.
+  std::string shuffled(const std::string& letters) {
+    if (!random_.one_in(4)) return letters;
+    std::string result;
+    for (const int position : random_.permutation(static_cast<int>(letters.size())))
+      result += letters[position];
+    return result;
+  }
+
+  Extents shape_of(const std::string& letters) const {
+    Extents shape;
+    for (const char letter : letters) shape.push_back(extents_[letter - 'a']);
+    return shape;
+  }
+
+ private:
+  std::string add_axis(int64_t extent) {
+    extents_.push_back(extent);
+    return {static_cast<char>('a' + extents_.size() - 1)};
+  }
+
+  Random& random_;
+  Extents extents_;
+};
+
+struct ProductSize {
+  int64_t batch = 1;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  bool has_adjacent_columns = false;  // for certain, in the right operand
+  int broadcasts_one_in = 5;          // of the operands
+};
+
+int product_of(Builder& builder, ProductSize size) {
+  Random& random = builder.random;
+  // A gradient sums over the rows or the columns, so it is then the one with the size that was asked for.
+  if (builder.program.is_differentiated && random.one_in(2)) std::swap(size.rows, size.depth);
+  ProductAxes axes(random);
+  const std::string batch = axes.add(size.batch), rows = axes.add(size.rows);
+  const std::string columns = axes.add(size.columns), depth = axes.add(size.depth);
+  std::array operands = {axes.shuffled(batch + (random.one_in(3) ? depth + rows : rows + depth)),
+                         size.has_adjacent_columns
+                             ? batch + depth + columns
+                             : axes.shuffled(batch + (random.one_in(2) ? depth + columns : columns + depth))};
+  // As matmul lays out a stack of matrices, whose batch counts as columns.
+  if (columns.size() > 1 && random.one_in(2))
+    operands[1] = batch + columns.front() + depth + columns.substr(1);
+  if (random.one_in(3)) std::swap(operands[0], operands[1]);
+
+  Step step{.operation = &operation_named("contract")};
+  step.equation = operands[0] + "," + operands[1] + "->" + axes.shuffled(batch + rows + columns);
+  const DType dtype = contraction_dtype(random);
+  for (const std::string& letters : operands)
+    step.operands.push_back(
+        contraction_operand(builder, axes.shape_of(letters), dtype, size.broadcasts_one_in));
+  return builder.add(std::move(step));
+}
+
+int64_t some_batch(Random& random) { return random.pick({1, 1, 1, 2, 3}); }
+
+// One time in three, one of its sides takes several blocks.
+int tiled_product(Builder& builder) {
+  Random& random = builder.random;
+  std::array<int64_t, 3> sides{};
+  const bool has_long_side = random.one_in(3);
+  for (int64_t& side : sides)
+    side = has_long_side ? random.between(9, 20) : random.pick<int64_t>({random.between(9, 70), 32});
+  if (has_long_side) sides[random.below(3)] = random.between(257, 620);
+  return product_of(builder, {some_batch(random), sides[0], sides[1], sides[2]});
+}
+
+int thin_product(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t columns = random.one_in(8) ? random.between(1000, 1500) : random.between(64, 280);
+  const int64_t depth = 16'500 / columns + random.between(5, 12);
+  return product_of(builder,
+                    {random.pick({1, 1, 1, 1, 2}), random.pick({1, 1, 2, 3, 4, 5, 8}), columns, depth});
+}
+
+int deep_product(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t depth = random.one_in(4) ? 8192 : random.between(8193, 9000);
+  return product_of(builder, {.rows = random.between(9, 10),
+                              .columns = random.between(9, 11),
+                              .depth = depth,
+                              .broadcasts_one_in = 2});
+}
+
+int deep_thin_product(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t columns = random.between(64, 300);
+  return product_of(builder, {.rows = random.pick({1, 1, 2}),
+                              .columns = columns,
+                              .depth = (1 << 19) / columns + random.between(1, 40),
+                              .has_adjacent_columns = true});
+}
+
+// With few rows and few columns, no schedule of products takes it.
+int narrow_product(Builder& builder) {
+  Random& random = builder.random;
+  return product_of(builder, {random.pick({1, 1, 5}), random.between(1, 8), random.between(1, 12),
+                              random.between(100, 1200)});
+}
+
+int convolution(Builder& builder) {
+  constexpr int64_t kMaxTerms = 400'000;
+  Random& random = builder.random;
+  Extents image, filters;
+  do {
+    const int64_t groups = random.pick({1, 1, 1, 2, 9});
+    const int64_t channels = random.pick({1, 3, 8, 17, 33});
+    image = {some_batch(random), groups * channels};
+    filters = {groups * random.pick({1, 2, 5, 9, 16, 19, 40}), channels};
+    for (int rank = random.pick({1, 2, 2}); rank > 0; --rank) {
+      image.push_back(random.pick<int64_t>({random.between(5, 20), random.between(5, 70), 16}));
+      filters.push_back(random.pick({1, 2, 3, 3, 5}));
+    }
+  } while (count_of(image) / image[1] * count_of(filters) > kMaxTerms);
+  const DType dtype = contraction_dtype(random);
+  return builder.add({.operation = &operation_named("filter"),
+                      .operands = {contraction_operand(builder, image, dtype),
+                                   contraction_operand(builder, filters, dtype)}});
+}
+
+// The keys often take two or three blocks.
+int attention_heads(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t max_terms = builder.program.is_differentiated ? 60'000 : 200'000;
+  const int64_t keys =
+      random.pick<int64_t>({random.between(1, 70), 192, random.between(193, 220), random.between(385, 400)});
+  const bool has_few_queries = random.one_in(3);
+  Extents q, k, v;
+  do {
+    const int64_t batch = random.pick({1, 1, 2}), heads = random.pick({1, 1, 2, 3});
+    const int64_t queries = has_few_queries
+                                ? random.pick({1, 1, 2, 4})
+                                : random.pick<int64_t>({random.between(5, 70), 32, random.between(257, 280)});
+    q = {batch, heads * random.pick({1, 1, 2}), queries, random.pick({1, 3, 8, 16, 17, 32, 64})};
+    k = {batch, heads, keys, q[3]};
+    v = {batch, heads, keys, random.pick({1, 2, 5, 16, 17, 32, 33})};
+  } while (q[0] * q[1] * q[2] * keys * (q[3] + v[3]) > max_terms);
+
+  Step step{.operation = &operation_named("attend by heads")};
+  const DType dtype = random.pick({f32, f32, f32, f32, f64, bf16});
+  for (const Extents& shape : {q, k, v}) step.operands.push_back(contraction_operand(builder, shape, dtype));
+  if (random.one_in(3)) {
+    const Extents shape = random.pick<Extents>({{q[2], keys}, {keys}, {q[0], 1, 1, keys}, {q[2], 1}});
+    step.operands.push_back(builder.add_source(shape, random.pick({boolean, f32}),
+                                               random.pick({Elements::few, Elements::infinite})));
+  }
+  return builder.add(std::move(step));
+}
+
+}  // namespace
+
+std::span<const Opening> openings() {
+  using enum Theme;
+  static constexpr auto kOpenings = std::to_array<Opening>({
+      {small, 135, small_tensor},
+      {state, 24, state_tensor},
+      {large, 2, large_tensor},
+      {large, 4, large_operation},
+      {table, 1, table_of_pairs},
+      {contraction, 7, tiled_product},
+      {contraction, 10, thin_product},
+      {contraction, 1, narrow_product},
+      {contraction, 4, convolution},
+      {contraction, 6, attention_heads},
+      {huge, 2, deep_product},
+      {huge, 1, deep_thin_product},
+      {huge, 1, long_reduction},
+      {huge, 1, long_scan},
+      {huge, 1, long_scatter},
+  });
+  return kOpenings;
+}
+
+}  // namespace plait::fuzz

@@ -21,11 +21,23 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/compiler.cmake)
 include(cmake/embed_page.cmake)
+include(cmake/unity.cmake)
 
 # Sets `result` to the files that match any of the patterns, in or below the folder that each names.
 function(plait_glob result)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
   set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the targets that are defined in or below `folder`.
+function(plait_list_targets result folder)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(child ${children})
+    plait_list_targets(below ${child})
+    list(APPEND targets ${below})
+  endforeach()
+  set(${result} ${targets} PARENT_SCOPE)
 endfunction()
 
 # The shared library. It has no sources of its own: it takes the objects of every layer.
@@ -103,3 +115,8 @@ if(PLAIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+plait_list_targets(targets ${PROJECT_SOURCE_DIR})
+foreach(target ${targets})
+  plait_batch_target(${target})
+endforeach()

@@ -16,6 +16,8 @@ set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${PLAIT_WERROR}>:-Werror>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU) # These two misfire inside std::string, std::optional and std::variant.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # GCC takes the files of a unity build for headers, where a member's type should not be in an anonymous namespace.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 else() # Clang reports what libstdc++ 12's stable algorithms use inside themselves.
   add_compile_options(-Wno-deprecated-declarations)
 endif()

@@ -18,4 +18,5 @@ const std::string_view kPageBeforeData = R"page(@html@)page";
 }
 ]])
   target_sources(${target} PRIVATE ${source})
+  set_property(SOURCE ${source} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()

@@ -3,6 +3,13 @@ find_package(GTest CONFIG REQUIRED)
 # Tests spend their time in the library and in kernels, and compile several times faster unoptimized.
 add_compile_options(-O0)
 
+# Each test program takes in the whole library, which mold links several times faster than the usual linker.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold PLAIT_HAS_MOLD)
+if(PLAIT_HAS_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
 plait_glob(sources support/*.cc)
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
 add_library(plait_test_support STATIC ${sources})
@@ -36,9 +43,22 @@ target_sources(training_tests PRIVATE frontend/expectations.cc)
 plait_add_suite(inspect plait_test_support)
 plait_add_suite(function plait_test_support)
 plait_add_suite(process plait_frontend)
-plait_add_suite(random plait_test_support)
+
+# What makes and checks random programs loops over elements, so it is optimized. The sanitizers run few programs.
+plait_glob(sources random/*.cc)
+list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+add_library(plait_random_programs OBJECT ${sources})
+target_link_libraries(plait_random_programs PUBLIC plait_test_support)
+if(NOT PLAIT_SANITIZE)
+  target_compile_options(plait_random_programs PRIVATE -O1)
+endif()
+plait_add_suite(random plait_random_programs)
+get_property(suite TARGET random_tests PROPERTY SOURCES)
+list(REMOVE_ITEM suite ${sources})
+set_property(TARGET random_tests PROPERTY SOURCES ${suite})
 target_sources(random_tests PRIVATE export/c_programs.cc)
 set_tests_properties(random PROPERTIES ENVIRONMENT GTEST_FILTER=-CudaPrograms.*)
+
 plait_add_suite(workloads plait_workloads)
 plait_add_suite(text plait_test_support)
 target_compile_definitions(text_tests PRIVATE PLAIT_GRAPH_FILES="${CMAKE_CURRENT_SOURCE_DIR}/text/files")
@@ -79,6 +99,8 @@ endif()
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 add_test(NAME tools.checks COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/checks_test.py)
 set_tests_properties(tools.checks PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tools)
+add_test(NAME tools.unity COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/unity_test.py)
+set_tests_properties(tools.unity PROPERTIES ENVIRONMENT "PLAIT_CMAKE=${CMAKE_COMMAND};CXX=${CMAKE_CXX_COMPILER}")
 
 # Whole lives of a program, which has the disk cache that its test gives it.
 add_executable(plait_guest guest/main.cc)
@@ -133,7 +155,7 @@ if(NOT PLAIT_SANITIZE) # A sanitized library links only into sanitized programs.
                PLAIT_WERROR)
     list(APPEND options -D${name}=${${name}})
   endforeach()
-  foreach(name exports find_package pkg_config fetch_content)
+  foreach(name exports headers find_package pkg_config fetch_content)
     add_test(NAME package.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/test ${name} ${PROJECT_BINARY_DIR}
                                           ${options})
     set_tests_properties(package.${name} PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
@@ -144,5 +166,14 @@ endif()
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT_MODIFICATION PLAIT_CACHE=set:0)
 set_property(TEST ${fake_cuda_tests} APPEND PROPERTY ENVIRONMENT_MODIFICATION ${on_fake_cuda})
+
+# CTest starts the costliest tests first, so that no core is left waiting for one at the end.
+foreach(test ${tests})
+  if(test MATCHES "^(cuda|random)($|\\.)")
+    set_tests_properties(${test} PROPERTIES COST 100)
+  elseif(test MATCHES "^(codegen|frontend|contractions|gradients|export|page|python\\..*)$")
+    set_tests_properties(${test} PROPERTIES COST 30)
+  endif()
+endforeach()
 
 add_subdirectory(docs) # Last, since it checks the names of all other targets.

@@ -1,5 +1,7 @@
-"""Tests of the layer check, and of the key under which clang-tidy's verdicts are cached."""
+"""Tests of the layer check, and of how clang-tidy is run and its verdicts are cached."""
 
+import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -84,7 +86,7 @@ class FingerprintTest(TreeTest):
 
     def fingerprint(self, edited: str | None = None, settings: str = "-O2") -> str:
         edits = {edited: self.FILES.get(edited, "") + "\n// edited"} if edited else {}
-        return tidy.fingerprint(self.make_tree(self.FILES | edits), Path("ir/a.cc"), settings)
+        return tidy.fingerprint(self.make_tree(self.FILES | edits), (Path("ir/a.cc"),), settings)
 
     def test_ignores_the_folder_and_unrelated_files(self) -> None:
         self.assertEqual(self.fingerprint(), self.fingerprint("ir/unrelated.h"))
@@ -94,6 +96,38 @@ class FingerprintTest(TreeTest):
         for file in ("ir/a.cc", "ir/a.h", "ir/b.h", ".clang-tidy", "ir/.clang-tidy"):
             with self.subTest(file=file):
                 self.assertNotEqual(self.fingerprint(), self.fingerprint(file))
+
+
+@unittest.skipUnless(shutil.which(tidy.CLANG_TIDY[0]), "there is no clang-tidy")
+class BatchTest(TreeTest):
+    FILES = {
+        ".clang-tidy": "Checks: -*,clang-diagnostic-*,readability-duplicate-include\nWarningsAsErrors: '*'",
+        "build/plait_batches/a.cc": '#include "ir/a.cc"\n#include "ir/b.cc"\n',
+        "ir/a.h": "",
+        "ir/a.cc": '#include "ir/a.h"\n',
+        "ir/b.cc": '#include "ir/a.h"\n',
+    }
+
+    def check(self, edits: dict[str, str], *files: str) -> subprocess.CompletedProcess[str]:
+        root = self.make_tree(self.FILES | edits).resolve()
+        batch = root / "build/plait_batches/a.cc"
+        entry = {"file": str(batch), "command": f"c++ -I{root} -Wall -o a.o -c {batch}"}
+        (root / "build/compile_commands.json").write_text(json.dumps([entry]))
+        command = [sys.executable, "-m", "checks.tidy", "--build=build", "--cache=cache", "ir/a.cc", *files]
+        return subprocess.run(command, cwd=root, capture_output=True, text=True)
+
+    def test_files_may_include_the_same_header(self) -> None:
+        result = self.check({}, "ir/b.cc")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+
+    def test_findings_name_their_own_file_and_line(self) -> None:
+        result = self.check({"ir/b.cc": '#include "ir/a.h"\n#include "ir/a.h"\nconst int kUnused = 1;\n'})
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("ir/b.cc:2:1: error: duplicate include", result.stderr)
+        self.assertIn("ir/b.cc:3:11: error: unused variable", result.stderr)
+
+    def test_no_file_goes_unchecked(self) -> None:
+        self.assertIn("ir/c.cc: no target compiles it", self.check({"ir/c.cc": ""}, "ir/c.cc").stderr)
 
 
 if __name__ == "__main__":

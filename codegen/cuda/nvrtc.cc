@@ -93,9 +93,11 @@ Nvrtc::Nvrtc(const std::string& file, int newest_major) {
     const std::filesystem::path folder = std::filesystem::path(library.file()).parent_path();
     if (!folder.empty()) dlopen((folder / ("libnvrtc-builtins.so." + release())).c_str(), RTLD_NOW);
   } catch (const std::runtime_error& failure) {
-    throw MissingLibrary(absl::StrCat("NVRTC ", newest_major > kOldestToolkit ? "12 or 13" : "12",
-                                      " is missing (", failure.what(),
-                                      "): install it, or set PLAIT_NVRTC to its file"));
+    throw MissingLibrary(
+        absl::StrCat("NVRTC ", newest_major > kOldestToolkit ? "12 or 13" : "12", " is missing (",
+                     failure.what(), "): install CUDA's toolkit or PyPI's ",
+                     newest_major > kOldestToolkit ? "nvidia-cuda-nvrtc" : "nvidia-cuda-nvrtc-cu12",
+                     ", or set PLAIT_NVRTC to its file"));
   }
 }
 

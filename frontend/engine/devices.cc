@@ -43,6 +43,8 @@ runtime::cuda::Queue& detail::queue_of(const Call& call, Device device) {
   return runtime::cuda_backend(device.index).queue();
 }
 
+void detail::add_python_packages(const char* folder) { runtime::add_python_packages(folder); }
+
 bool cuda_available() { return cuda_device_count() > 0; }
 
 int cuda_device_count() {

@@ -40,6 +40,19 @@ void complete_functions(nb::module_& module) {
   PyType_Modified(type);
 }
 
+// NVIDIA's wheels may be among this interpreter's packages. The rest of sys.path is left out, since it holds
+// the script's folder or the current directory.
+void name_package_folders() {
+  const nb::object encode = nb::module_::import_("os").attr("fsencode");
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
+    if (!nb::isinstance<nb::str>(entry)) continue;
+    const nb::bytes encoded(encode(entry));
+    const std::string_view folder = encoded.c_str();
+    if (folder.ends_with("/site-packages") || folder.ends_with("/dist-packages"))
+      plait::detail::add_python_packages(encoded.c_str());
+  }
+}
+
 }  // namespace
 }  // namespace plait::python
 
@@ -49,6 +62,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_errors);
   WithoutGil::make_exit_wait();
+  name_package_folders();
 
   bind_types(module);
   TensorClass tensor(module, "Tensor", nb::is_final(), nb::is_weak_referenceable(),

@@ -5,10 +5,12 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <absl/strings/str_cat.h>
 
+#include "codegen/cuda/python_packages.h"
 #include "codegen/cuda/toolkit.h"
 #include "codegen/shared_library.h"
 #include "runtime/errors.h"
@@ -100,6 +102,11 @@ int cuda_device_count() { return immortal<Devices>().count(); }
 CudaBackend& cuda_backend(int index) { return immortal<Devices>().backend(index); }
 
 const codegen::Nvrtc& newest_nvrtc() { return nvrtc_up_to(codegen::kNewestToolkit); }
+
+void add_python_packages(std::string folder) {
+  const NoFork no_fork;
+  codegen::add_python_packages(std::move(folder));
+}
 
 void release_pooled_device_memory() {
   if (is_started) immortal<Devices>().release_pooled_memory();

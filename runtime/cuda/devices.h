@@ -2,6 +2,8 @@
 // used.
 #pragma once
 
+#include <string>
+
 #include "codegen/cuda/nvrtc.h"
 #include "runtime/cuda/backend.h"
 
@@ -15,6 +17,9 @@ CudaBackend& cuda_backend(int index);
 
 // For code that is only shown or exported, so it needs no driver. Throws DeviceFailure.
 const codegen::Nvrtc& newest_nvrtc();
+
+// Adds a folder of Python packages to those in which NVRTC and cuBLASLt are looked for.
+void add_python_packages(std::string folder);
 
 // On every device that has been opened.
 void release_pooled_device_memory();

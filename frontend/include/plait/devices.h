@@ -24,5 +24,11 @@ void* cuda_stream(Device device, Caller = Caller::current());
 // and must live until it is replaced.
 void set_cuda_stream(Device device, void* stream, Caller = Caller::current());
 
+namespace detail {
+
+// The Python module names its interpreter's folders of packages, which may hold NVRTC and cuBLASLt.
+void add_python_packages(const char* folder);
+
+}  // namespace detail
 }  // namespace plait
 #pragma GCC visibility pop

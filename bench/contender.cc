@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "bench/cuda_libraries.h"
 #include "bench/workloads.h"
 
 namespace plait::bench {
@@ -135,7 +136,9 @@ int main(int argc, char** argv) {
         argc > 1 && std::string(argv[1]) == "cuda" ? plait::cuda_device() : plait::cpu;
     // The compiler's own start-up is no part of a workload's first call.
     cos(plait::from_vector(std::vector<float>(100, 1), {100}).to(device)).max().item<float>();
-    std::cout << "plait\n" << std::flush;
+    const std::string libraries =
+        device == plait::cpu ? "" : " with " + plait::bench::describe_cuda_libraries(device);
+    std::cout << "plait" << libraries << '\n' << std::flush;
 
     plait::bench::Contender contender(device);
     for (std::string command; std::cin >> command;) {

@@ -12,6 +12,7 @@
 #include <numeric>
 #include <sstream>
 
+#include "bench/cuda_libraries.h"
 #include "bench/limits.h"
 #include "examples/models/networks/language_model.h"
 #include "examples/models/networks/resnet.h"
@@ -111,7 +112,9 @@ int main(int argc, char** argv) try {
   const std::string device = argc == 2 ? argv[1] : "";
   if (device != "cpu" && device != "cuda") throw std::runtime_error("the argument is cpu or cuda");
   models::Contender contender(device == "cpu" ? plait::cpu : plait::cuda_device());
-  std::cout << std::setprecision(12) << "plait" << std::endl;
+  const std::string libraries =
+      device == "cpu" ? "" : " with " + plait::bench::describe_cuda_libraries(plait::cuda_device());
+  std::cout << std::setprecision(12) << "plait" << libraries << std::endl;
   for (std::string line; std::getline(std::cin, line);) std::cout << contender.obey(line) << std::endl;
 } catch (const std::exception& error) {
   std::cerr << "plait_model_contender: " << error.what() << "\n";

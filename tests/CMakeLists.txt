@@ -101,6 +101,17 @@ add_test(NAME tools.checks COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_D
 set_tests_properties(tools.checks PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tools)
 add_test(NAME tools.unity COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/unity_test.py)
 set_tests_properties(tools.unity PROPERTIES ENVIRONMENT "PLAIT_CMAKE=${CMAKE_COMMAND};CXX=${CMAKE_CXX_COMPILER}")
+add_test(NAME tools.gpu_check COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/gpu_check_test.py)
+if(TARGET plait_contender AND NOT PLAIT_SANITIZE)
+  add_test(NAME tools.wheels COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/tools/wheels_test.py)
+  set_property(
+    TEST tools.wheels
+    PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/bench:${PROJECT_BINARY_DIR}/python
+             PLAIT_FAKE_CUDA=$<TARGET_FILE:plait_fake_cuda> PLAIT_CONTENDER=$<TARGET_FILE:plait_contender>)
+  if(PLAIT_BUILD_PYTHON)
+    set_property(TEST tools.wheels APPEND PROPERTY ENVIRONMENT PLAIT_PYTHON=${Python_EXECUTABLE})
+  endif()
+endif()
 
 # Whole lives of a program, which has the disk cache that its test gives it.
 add_executable(plait_guest guest/main.cc)
@@ -143,6 +154,8 @@ if(PLAIT_BUILD_PYTHON)
     set_tests_properties(python.${part} PROPERTIES ENVIRONMENT
                          "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PLAIT_LIBRARY=$<TARGET_FILE:plait>;CXX=${CMAKE_CXX_COMPILER}")
   endforeach()
+  add_test(NAME tools.comparison COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tools/comparison_test.py)
+  set_tests_properties(tools.comparison PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/bench)
 endif()
 
 add_executable(plait_consumer package/consumer/main.cc)

@@ -80,25 +80,8 @@ use_python_with() {
     die "$python is not a Python with all of: $*"
 }
 
-# Exports PLAIT_CUBLASLT, unless it is set: the one that came with the packages of `python`, which suits the driver if
-# those work, or else the system's. Without one, plait would quietly multiply in its own kernels.
-find_cublas_lt() {
-  [[ -z ${PLAIT_CUBLASLT:-} ]] || return 0
-  local file candidates
-  mapfile -t candidates < <(
-    "$python" -c 'import glob, sys
-for folder in sys.path: print(*glob.glob(folder + "/nvidia/*/lib/libcublasLt.so.1[23]"), sep="\n")' 2>/dev/null
-    /sbin/ldconfig -p | sed -n 's/.*libcublasLt\.so\.1[23] .*=> //p'
-    IFS=:
-    for folder in ${LD_LIBRARY_PATH:-} "${CUDA_HOME:-/usr/local/cuda}/lib64"; do
-      printf '%s\n' "$folder"/libcublasLt.so.1{3,2}
-    done
-  )
-  for file in "${candidates[@]}"; do
-    if [[ -f $file ]]; then
-      export PLAIT_CUBLASLT=$file
-      return
-    fi
-  done
-  die "there is no cuBLASLt: install nvidia-cublas from PyPI for $python, or set PLAIT_CUBLASLT to its file"
+# Makes plait's programs look for NVRTC and cuBLASLt among the packages of `python`, as if its environment were active.
+choose_python_packages() {
+  VIRTUAL_ENV=$("$python" -c 'import sys; print(sys.prefix)') || die "$python is not a Python"
+  export VIRTUAL_ENV
 }

@@ -5,6 +5,7 @@ import json
 import math
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -17,6 +18,8 @@ from comparison.machine import THREADS, last_level_cache_bytes, processor
 from comparison.measurement import PEERS, Run, load_run
 from comparison.rounds import CPU_EXTRAS, EXTRAS, Method, measure
 from comparison.workload import GROUPS, SIZES, Workload, parse_workload
+
+INCOMPLETE = 3  # the exit status if the time limit left workloads out
 
 
 def choose_workloads(options: argparse.Namespace, lineup: Lineup) -> list[Workload]:
@@ -41,20 +44,27 @@ def describe_limits(lineup: Lineup) -> str:
     )
 
 
-def compare(options: argparse.Namespace, lineup: Lineup) -> Run:
+def compare(options: argparse.Namespace, lineup: Lineup) -> tuple[Run, list[Workload]]:
+    """Returns the run, and the workloads that there was no time for."""
+    deadline = time.monotonic() + options.time_limit
     on_gpu = options.device == "cuda"
     extras = [name for name in options.extras if not (on_gpu and name in CPU_EXTRAS)]
     method = Method(options.peers, extras, options.rounds, options.seconds)
     workloads = choose_workloads(options, lineup)
 
-    versions = ", ".join(map(lineup.describe, method.peers))
+    lineup.start([*method.peers, "reference"])
+    versions = ", ".join(map(lineup.describe, ["plait", *method.peers] if on_gpu else method.peers))
     copy_rate = float(lineup["reference"].ask("copy")) if on_gpu else math.nan
     machine = f"A copy moves {copy_rate / 1e9:,.0f} GB/s" if on_gpu else f"{processor()}, {THREADS} threads"
     limits = f"\n{describe_limits(lineup)}" if "limits" in extras else ""
     run = Run(f"{machine}; {versions}.{limits}", options.device, THREADS)
     print(f"{run.description}\n", flush=True)
 
+    longest = 0.0
     for workload in workloads:
+        start = time.monotonic()
+        if start + longest > deadline:
+            break
         measured = measure(workload, lineup, method)
         if on_gpu:
             measured.device_seconds = float(lineup["plait"].ask("queue"))
@@ -63,7 +73,8 @@ def compare(options: argparse.Namespace, lineup: Lineup) -> Run:
         print(report.last_speed(run), flush=True)
         if options.json:  # a run that is cut short keeps what it has
             run.save(options.json)
-    return run
+        longest = max(longest, time.monotonic() - start)
+    return run, workloads[len(run.measurements) :]
 
 
 def replay(file: Path) -> Run:
@@ -94,6 +105,12 @@ def parse_options() -> argparse.Namespace:
         parser.add_argument(name, type=parse, default=list(choices), help=f"some of {','.join(choices)}")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each contender gets")
     parser.add_argument("--seconds", type=float, default=0.1, help="the length of a turn")
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        default=math.inf,
+        help="starts no workload that may end after these seconds",
+    )
     files = parser.add_mutually_exclusive_group()
     files.add_argument("--json", type=Path, help="saves the measurements")
     files.add_argument("--from-json", type=Path, help="reports saved measurements, and measures nothing")
@@ -120,6 +137,7 @@ def failures(run: Run) -> list[str]:
 
 def main() -> None:
     options = parse_options()
+    left: list[Workload] = []
     try:
         if options.from_json:
             run = replay(options.from_json)
@@ -128,14 +146,19 @@ def main() -> None:
                 tempfile.TemporaryDirectory() as folder,
                 closing(Lineup(options.plait, options.device, Path(folder))) as lineup,
             ):
-                run = compare(options, lineup)
+                run, left = compare(options, lineup)
         print(f"\n{report.after_speeds(run)}")
         if options.chart:
             options.chart.write_text(chart.svg(run), encoding="utf-8")
     except (ContenderError, OSError) as failure:
         sys.exit(f"compare: {failure}")
+    if left:
+        print(f"\nThere was no time for: {' '.join(each.name for each in left)}")
+    sys.stdout.flush()
     if failed := failures(run):
         sys.exit("\n".join(failed))
+    if left:
+        sys.exit(INCOMPLETE)
 
 
 if __name__ == "__main__":

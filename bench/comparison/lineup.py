@@ -17,6 +17,9 @@ TUNED_ALLOCATOR = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
+# The variables that say where NVIDIA's libraries are.
+LIBRARIES = ("PLAIT_NVRTC", "PLAIT_CUBLASLT")
+
 # The contenders that are plait, and what sets each apart.
 PLAITS = {"plait": {}, "fast_math": {"PLAIT_FAST_MATH": "1"}, "one_thread": {"PLAIT_THREADS": "1"}}
 
@@ -28,9 +31,7 @@ def cache_folder(name: str, folder: Path) -> Path:
 def environment_for(name: str, device: str, folder: Path) -> dict[str, str]:
     # Switches that are set in the shell, such as PLAIT_CHECK, must not distort the figures.
     environment = {
-        key: value
-        for key, value in os.environ.items()
-        if not key.startswith("PLAIT_") or key == "PLAIT_NVRTC"
+        key: value for key, value in os.environ.items() if not key.startswith("PLAIT_") or key in LIBRARIES
     }
     if name in PLAITS:
         settings = {"PLAIT_THREADS": str(THREADS), "PLAIT_CACHE_DIR": str(cache_folder(name, folder))}
@@ -56,10 +57,16 @@ class Lineup:
         self._descriptions: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> Contender:
-        if name not in self._running:
-            self._running[name] = self._start(name)
-            self._descriptions[name] = self._running[name].reply()
+        self.start([name])
         return self._running[name]
+
+    def start(self, names: list[str]) -> None:
+        """Starts those that are not running side by side, since a peer takes long to import its framework."""
+        fresh = [name for name in names if name not in self._running]
+        for name in fresh:
+            self._running[name] = self._start(name)
+        for name in fresh:
+            self._descriptions[name] = self._running[name].reply()
 
     def describe(self, name: str) -> str:
         return self._descriptions[self[name].name]

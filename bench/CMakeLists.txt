@@ -1,17 +1,18 @@
-# The tests share the workloads.
+# The tests share the workloads. Each program links plait itself, after this.
 add_library(plait_workloads STATIC workloads.cc workloads/contractions.cc workloads/fusion.cc workloads/varied.cc)
 target_include_directories(plait_workloads PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(plait_workloads PUBLIC plait::plait)
+target_link_libraries(plait_workloads PUBLIC plait_headers)
 
 if(PLAIT_BUILD_BENCHMARKS)
   find_package(benchmark CONFIG REQUIRED)
   # Benchmarks run in this order. That of exports is last, because it sets the number of threads.
   add_executable(plait_bench calling_bench.cc fusion_bench.cc planning_bench.cc recording_bench.cc scaling_bench.cc
                              sizes_bench.cc export_bench.cc)
-  target_link_libraries(plait_bench PRIVATE plait_workloads plait_no_disk_cache benchmark::benchmark ${CMAKE_DL_LIBS})
+  target_link_libraries(plait_bench PRIVATE plait_workloads plait::plait plait_no_disk_cache benchmark::benchmark
+                                            ${CMAKE_DL_LIBS})
 
   add_executable(plait_contender contender.cc)
-  target_link_libraries(plait_contender PRIVATE plait_workloads)
+  target_link_libraries(plait_contender PRIVATE plait_workloads plait::plait)
 
   add_library(plait_limits STATIC limits.cc vector_loops.cc)
   set_source_files_properties(vector_loops.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")

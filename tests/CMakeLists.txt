@@ -59,7 +59,7 @@ set_property(TARGET random_tests PROPERTY SOURCES ${suite})
 target_sources(random_tests PRIVATE export/c_programs.cc)
 set_tests_properties(random PROPERTIES ENVIRONMENT GTEST_FILTER=-CudaPrograms.*)
 
-plait_add_suite(workloads plait_workloads)
+plait_add_suite(workloads plait_workloads plait_test_support)
 plait_add_suite(text plait_test_support)
 target_compile_definitions(text_tests PRIVATE PLAIT_GRAPH_FILES="${CMAKE_CURRENT_SOURCE_DIR}/text/files")
 plait_add_suite(export plait_test_support)

@@ -7,8 +7,12 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/support/machines.h"
+
 namespace plait::bench {
 namespace {
+
+constexpr int kThreads = 2;
 
 // The counts do not depend on the values, and these are quicker to make than random ones.
 Tensors stored_ones(const Inputs& inputs) {
@@ -47,29 +51,39 @@ Limits limits_of(const std::string& name, const std::string& program) {
 
 class Workloads : public testing::TestWithParam<size_t> {
  protected:
+  void expect_within_limits() const {
+    set_num_threads(kThreads);
+    const Limits limits = limits_of(workload.name, program);
+    const Footprint used = footprint(workload, inputs);
+    EXPECT_GE(used.kernels, 1);
+    EXPECT_LE(used.kernels, limits.kernels);
+
+    EXPECT_GE(used.extra_bytes, 0);
+    if (workload.group != Group::contractions) {
+      EXPECT_LE(used.extra_bytes, limits.extra_over_inputs * static_cast<double>(total_bytes(inputs)));
+      return;
+    }
+    // Each thread packs its operands, and keeps its sums. A product that the workload still holds is stored
+    // beside its activation.
+    constexpr int64_t kPackedBytes = 5 << 19;
+    const int64_t held = program == "linear_gelu" ? used.result_bytes : 0;
+    EXPECT_LE(used.extra_bytes, kThreads * kPackedBytes + held);
+  }
+
   const Workload& workload = workloads()[GetParam()];
   const std::string program = workload.name.substr(0, workload.name.find(kOddSuffix));
   const Tensors inputs = stored_ones(workload.inputs);
 };
 
+// The limits hold on every kind of CPU, whichever this one is. Only the schedules of contractions depend on
+// the cores.
 TEST_P(Workloads, KeepToTheirKernelsAndMemory) {
-  constexpr int kThreads = 2;
-  set_num_threads(kThreads);
-  const Limits limits = limits_of(workload.name, program);
-  const Footprint used = footprint(workload, inputs);
-  EXPECT_GE(used.kernels, 1);
-  EXPECT_LE(used.kernels, limits.kernels);
-
-  EXPECT_GE(used.extra_bytes, 0);
-  if (workload.group != Group::contractions) {
-    EXPECT_LE(used.extra_bytes, limits.extra_over_inputs * static_cast<double>(total_bytes(inputs)));
-    return;
+  for (const Machine& machine : every_machine()) {
+    if (machine.cores != kThreads && workload.group != Group::contractions) continue;
+    SCOPED_TRACE(to_string(machine));
+    const OnMachine scope(machine);
+    expect_within_limits();
   }
-  // Each thread packs its operands, and keeps its sums. A product that the workload still holds is stored
-  // beside its activation.
-  constexpr int64_t kPackedBytes = 5 << 19;
-  const int64_t held = program == "linear_gelu" ? used.result_bytes : 0;
-  EXPECT_LE(used.extra_bytes, kThreads * kPackedBytes + held);
 }
 
 TEST_P(Workloads, RunWarmWithoutCompiling) {

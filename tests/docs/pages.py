@@ -1,4 +1,4 @@
-"""The README and the manual, as prose, headings and fenced blocks."""
+"""The README, the changelog and the manual, as prose, headings and fenced blocks."""
 
 import re
 from collections import Counter
@@ -59,7 +59,8 @@ def read(path):
     return page
 
 
-PAGES = {path: read(path) for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PATHS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = {path: read(path) for path in PATHS}
 BLOCKS = {block.key: block for page in PAGES.values() for block in page.blocks}
 
 

@@ -208,7 +208,13 @@ Value operator*(Operand a, Operand b) {
   return binary(a, b, Instruction::FMul, Instruction::Mul, Instruction::Mul);
 }
 Value operator/(Operand a, Operand b) {
-  return binary(a, b, Instruction::FDiv, Instruction::SDiv, Instruction::UDiv);
+  auto [x, y] = unify(a, b);
+  // LLVM 19 takes a lane that is known to be 0 in both vectors for 0 in their quotient, and then drops a
+  // select that would have replaced its NaN. The fence, which takes no instruction, hides the dividend's
+  // lanes.
+  if (ir::is_float(x.dtype()) && x.get()->getType()->isVectorTy())
+    x = {x.context(), builder_of(x).CreateArithmeticFence(x.get(), x.get()->getType()), x.dtype()};
+  return binary(x, y, Instruction::FDiv, Instruction::SDiv, Instruction::UDiv);
 }
 Value operator&(Operand a, Operand b) { return bitwise(a, b, Instruction::And); }
 Value operator|(Operand a, Operand b) { return bitwise(a, b, Instruction::Or); }

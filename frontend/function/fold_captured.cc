@@ -24,7 +24,9 @@ bool can_be_computed_by_rows(const Node& node) {
   constexpr size_t kMaxParts = 8;
   if (node.form == Form::concat)
     return std::get<ir::Concatenation>(node.attributes).axis > 0 && node.operands.size() <= kMaxParts;
-  return node.form == Form::elementwise || node.form == Form::affine || node.form == Form::reshape;
+  if (node.op == ir::Op::gather) return node.operands.front()->numel < node.numel;
+  return node.form == Form::elementwise || node.form == Form::affine || node.form == Form::reshape ||
+         node.op == ir::Op::check_index;
 }
 
 class FoldPlanner {

@@ -21,6 +21,18 @@ constexpr size_t kMaxParts = 8;
 
 bool has_few_parts(const Node& node) { return node.op == Op::concat && node.operands.size() <= kMaxParts; }
 
+// Whether each element follows from those at the same position of the operands.
+bool is_pointwise(const Node& node) { return is_elementwise(node.op) || node.op == Op::check_index; }
+
+// Whether a look-up of that rank may have the index. Its later variables stand for computed positions.
+bool can_index(const Expr& index, int rank) {
+  if (index.complexity() > kMaxIndexComplexity) return false;
+  for (const int variable : index.variables() - VariableSet::below(rank)) {
+    if (!is_linear_in(index, variable)) return false;
+  }
+  return true;
+}
+
 class Sinker {
  public:
   Sinker(const Node& lookup, ir::Graph& graph, ir::SizeOracle& sizes)
@@ -69,9 +81,18 @@ class Sinker {
   bool is_short(NodeId id, int& budget) const {
     const Node& node = graph_[id];
     if (--budget < 0) return false;
-    const bool is_formula = node.op == Op::view || has_few_parts(node) || is_elementwise(node.op);
-    if (node.rank() == 0 || !is_formula) return true;
-    return std::ranges::all_of(node.operands, [&](NodeId operand) { return is_short(operand, budget); });
+    const auto is_short_too = [&](NodeId operand) { return is_short(operand, budget); };
+    if (node.rank() == 0) return true;
+    if (expands_a_table(node)) return std::ranges::all_of(index_operands(node), is_short_too);
+    const bool is_formula = node.op == Op::view || has_few_parts(node) || is_pointwise(node);
+    return !is_formula || std::ranges::all_of(node.operands, is_short_too);
+  }
+
+  // As a codebook does. Other gathers are stored, or a chain such as p = p[p] would double its loads each
+  // time.
+  bool expands_a_table(const Node& node) const {
+    return node.op == Op::gather && sizes_.approximate(product(graph_[node.operands[0]].shape)) <
+                                        sizes_.approximate(product(node.shape));
   }
 
   void see_through_views(Element& element) const {
@@ -79,11 +100,8 @@ class Sinker {
       const Node& view = graph_[element.node];
       Exprs composed;
       for (const Expr& source : view.as<ir::IndexMap>().source_index) {
-        const Expr& index = composed.emplace_back(bounds_.substitute(source, element.index));
-        if (index.complexity() > kMaxIndexComplexity) return;
-        for (const int variable : index.variables() & computed_) {
-          if (!is_linear_in(index, variable)) return;
-        }
+        if (!can_index(composed.emplace_back(bounds_.substitute(source, element.index)), lookup_.rank()))
+          return;
       }
       element = {view.operands[0], std::move(composed)};
     }
@@ -111,8 +129,11 @@ class Sinker {
     if (has_few_parts(node) && takes_formulas_ && depth_left > 0 && has_positive_extents() &&
         can_choose_part(node, element))
       return sink_parts(node, element, depth_left - 1);
+    if (expands_a_table(node) && takes_formulas_ && depth_left > 0) {
+      if (const std::optional<NodeId> joined = join_gather(node, element, depth_left - 1)) return *joined;
+    }
     const bool is_conversion = info(node.op).typing == ir::Typing::convert;
-    if (depth_left == 0 || !(is_conversion || (takes_formulas_ && is_elementwise(node.op)))) {
+    if (depth_left == 0 || !(is_conversion || (takes_formulas_ && is_pointwise(node)))) {
       has_gathered_ = true;
       return look_up(element);
     }
@@ -121,6 +142,33 @@ class Sinker {
     }
     node.shape = lookup_.shape;
     return graph_.add(std::move(node));
+  }
+
+  // One gather that reads the inner one's source. It has the index tensors of both, the inner one's gathered.
+  std::optional<NodeId> join_gather(const Node& inner, const Element& element, int depth_left) {
+    const ir::Lookup& positions = inner.as<ir::Lookup>();
+    Node joined = lookup_;
+    joined.dtype = inner.dtype;
+    joined.operands[0] = inner.operands[0];
+    auto& [indices, limits] = std::get<ir::Lookup>(joined.attributes);
+    if (limits.size() + positions.limits.size() > ir::kMaxRank) return std::nullopt;
+
+    Exprs variables = element.index;
+    for (const Expr& limit : positions.limits) {
+      variables.push_back(Expr::variable(joined.rank() + static_cast<int>(limits.size())));
+      limits.push_back(limit);
+    }
+    const ir::Bounds bounds(variable_extents(graph_, joined), &sizes_);
+    indices.clear();
+    for (const Expr& index : positions.index) indices.push_back(bounds.substitute(index, variables));
+    if (!std::ranges::all_of(indices, [&](const Expr& index) { return can_index(index, joined.rank()); }))
+      return std::nullopt;
+
+    for (const NodeId operand : index_operands(inner))
+      joined.operands.push_back(graph_[operand].rank() > 0 ? sink({operand, element.index}, depth_left)
+                                                           : operand);
+    has_gathered_ = true;
+    return graph_.add(std::move(joined));
   }
 
   // Whether the part that holds the element does not depend on the index tensors, and no part is empty.

@@ -72,6 +72,16 @@ std::vector<Capture> captures() {
       {"bf16_embedding", 2 * kCount, [] { return looks_up(weight(bf16).astype(f32)); }},
       {"int8_embedding", kCount + 4 * kRows, [] { return looks_up(weight(i8) * row_scales()); }},
       {"int4_embedding", kInt4Bytes, [] { return looks_up(int4_weight()); }},
+      {"codebook_embedding", kCount / 2 + 4 * 16 + 4 * kRows,
+       [] {
+         const Tensor packed = nibbles();
+         return looks_up(weight(f32, {16})[interleaved(packed & 15, packed >> 4)] * row_scales());
+       }},
+      {"embedding_with_shuffled_groups", kCount + 4 * kCount / kGroup + kWidth,
+       [] {
+         const Tensor groups = (arange(kWidth) * 3 % (kWidth / kGroup)).astype(u8).eval();
+         return looks_up(weight(i8) * take(weight(f32, {kRows, kWidth / kGroup}), groups, 1));
+       }},
       {"tied", 2 * kCount,
        []() -> Body {
          return [w = weight(bf16)](const Tensor& x) { return matmul(w[token_of(x)] + x, w.t()); };

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <utility>
 
+#include "python/bindings/default_floats.h"
+
 namespace plait::python {
 namespace {
 
@@ -19,6 +21,7 @@ std::optional<Operand> integer_operand(PyObject* integer) {
 std::optional<Operand> foreign_number(nb::handle object) {
   const bool is_scalar = PyNumber_Check(object.ptr()) != 0 && !nb::hasattr(object, "__len__");
   if (!is_scalar || !nb::hasattr(object, "item")) return std::nullopt;
+  const DefaultFloats modes;
   const nb::object plain = nb::steal(PyObject_CallMethod(object.ptr(), "item", nullptr));
   if (take_error() || (!PyLong_Check(plain.ptr()) && !PyFloat_Check(plain.ptr()))) return std::nullopt;
   return operand_in(plain);

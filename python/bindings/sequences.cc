@@ -1,12 +1,12 @@
 // Tensors from Python numbers and nested sequences.
 #include <algorithm>
-#include <cfenv>
 #include <ranges>
 #include <set>
 #include <span>
 #include <utility>
 
 #include "python/bindings/bindings.h"
+#include "python/bindings/default_floats.h"
 
 namespace plait::python {
 namespace {
@@ -44,10 +44,10 @@ template <class T>
 T converted(nb::handle number) {
   if constexpr (std::is_same_v<T, bool>) {
     return static_cast<bool>(nb::bool_(number));
-  } else if constexpr (std::is_same_v<T, double>) {
+  } else if constexpr (std::is_floating_point_v<T>) {
     const double value = PyFloat_AsDouble(number.ptr());
     if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-    return value;
+    return static_cast<T>(value);
   } else {
     T value = 0;
     if (nb::try_cast(nb::int_(number), value)) return value;
@@ -97,7 +97,7 @@ class Leaves {
       case i64:
         return packed<int64_t>(dtype);
       case f32:
-        return packed_floats();
+        return packed<float>(dtype);
       default:
         return packed<double>(f64).astype(dtype, caller_);
     }
@@ -146,22 +146,9 @@ class Leaves {
   Tensor packed(DType dtype) const {
     std::vector<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>> values;
     values.reserve(leaves_.size());
+    const DefaultFloats modes;
     for (const nb::object& leaf : leaves_) values.push_back(converted<T>(leaf));
     return from_bytes(std::as_bytes(std::span(values)), extents_, dtype, caller_);
-  }
-
-  // They are rounded in the default floating-point environment, whatever modes another library has set.
-  Tensor packed_floats() const {
-    std::vector<double> wide;
-    wide.reserve(leaves_.size());
-    for (const nb::object& leaf : leaves_) wide.push_back(converted<double>(leaf));
-    std::vector<float> values(wide.size());
-    std::fenv_t callers;
-    std::fegetenv(&callers);
-    std::fesetenv(FE_DFL_ENV);
-    std::ranges::transform(wide, values.begin(), [](double value) { return static_cast<float>(value); });
-    std::fesetenv(&callers);
-    return from_bytes(std::as_bytes(std::span(values)), extents_, f32, caller_);
   }
 
   Tensor stacked(DType dtype, std::vector<int64_t>::const_iterator& length,

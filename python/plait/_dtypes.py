@@ -1,6 +1,7 @@
 """The dtypes, and questions about them."""
 
 import builtins
+import math
 from dataclasses import dataclass
 
 from plait._core import DType, Tensor, _promote_types
@@ -80,9 +81,10 @@ def finfo(type: DType | Tensor, /) -> FloatInfo:
         raise ValueError(f"{dtype} is not a float")
     exponent, fraction = FLOAT_FIELDS[dtype]
     bias = 2 ** (exponent - 1) - 1
-    eps = 2.0**-fraction
-    largest = (2 - eps) * 2.0**bias
-    return FloatInfo(1 + exponent + fraction, eps, largest, -largest, 2.0 ** (1 - bias), dtype)
+    # Unlike a power, ldexp is exact in every rounding mode.
+    eps = math.ldexp(1, -fraction)
+    largest = math.ldexp(2 - eps, bias)
+    return FloatInfo(1 + exponent + fraction, eps, largest, -largest, math.ldexp(1, 1 - bias), dtype)
 
 
 def iinfo(type: DType | Tensor, /) -> IntegerInfo:

@@ -247,16 +247,21 @@ def test_numbers_convert_alike_when_subnormals_are_flushed():
     libm, usual, flushing = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
     libm.fegetenv(usual)
     libm.fegetenv(flushing)
-    flushing[7] = 0x9FC0
+    flushing[7] = 0xDFC0  # it also rounds up
+    scalar = np.float32(1e-40)
     libm.fesetenv(flushing)
     try:
         tiny = pl.asarray([1e-40])
         seen = [tiny.tolist()[0], float(tiny[0]), (pl.ones(()) * 1e-40).item(), str(tiny[0])]
-        is_true = bool(pl.asarray(1e-320, dtype=pl.float64))
+        from_numpy = [(pl.ones(()) * scalar).item(), pl.asarray([scalar]).item()]
+        truths = [bool(pl.asarray(1e-320, dtype=pl.float64)), pl.asarray([1e-320], dtype=pl.bool).item()]
+        limits = pl.finfo(pl.float64)
     finally:
         libm.fesetenv(usual)
     assert seen == [float(np.float32(1e-40))] * 3 + ["1e-40"]
-    assert is_true
+    assert from_numpy == [float(scalar)] * 2
+    assert truths == [True, True]
+    assert limits == pl.finfo(pl.float64)
 
 
 def test_a_gradient_passes_on_auxiliary_values():

@@ -68,13 +68,26 @@ void follow(Position& at, int axis, const Indices& indices) {
   at.insert(at.erase(first, end), position);
 }
 
-Value taken(Call& call) {
-  const int axis = call.any_axis();
-  const Indices indices = any_indices(call, few_indices(call), call.shape()[axis]);
+Value taken_in_shape(Call& call, int axis, const Extents& shape) {
+  const Indices indices = any_indices(call, shape, call.shape()[axis]);
   const Value value{take(call.tensor(), indices.tensor, axis),
                     Substitute("take($0, $1, $2)", call.name(), indices.code, axis)};
   return with_moves(value, call, with_axis_replaced(call.shape(), axis, indices.shape),
                     [&](Position& at) { follow(at, axis, indices); });
+}
+
+Value taken(Call& call) {
+  const int axis = call.any_axis();
+  return taken_in_shape(call, axis, few_indices(call));
+}
+
+// As from a codebook, it takes more than there is.
+Value decoded(Call& call) {
+  require(call.count() < 1000);
+  const int axis = call.any_axis();
+  Extents shape = {call.shape()[axis] + call.random.pick({1, 18, 70})};
+  if (call.random.one_in(2)) shape.push_back(call.random.pick({2, 5, 17}));
+  return taken_in_shape(call, axis, shape);
 }
 
 Value taken_along(Call& call) {
@@ -200,6 +213,7 @@ Value resampled(Call& call) {
 std::span<const Operation> lookups() {
   static const std::vector<Operation> table = {
       {"take", Arity::one, 6, taken},
+      {"decode", Arity::one, 1, decoded},
       {"take along an axis", Arity::one, 3, taken_along},
       {"index with two tensors", Arity::one, 2, indexed_twice},
       {"set at indices to its own slices", Arity::one, 2, set_at_indices},

@@ -62,6 +62,37 @@ int table_of_pairs(Builder& builder) {
   return table;
 }
 
+// A few rows of a quantized embedding.
+int decoded_rows(Builder& builder) {
+  Random& random = builder.random;
+  Extents shape = {random.pick({3, 16, 33})};
+  if (random.one_in(2)) shape.push_back(random.pick({2, 8, 19}));
+  int table =
+      builder.add_operation(operation_named("decode"), builder.add_source(shape, builder.common_dtype()));
+  for (int left = random.below(3); left > 0; --left) {
+    const char* name = random.pick({"multiply", "permute", "reshape", "flip", "astype", "join two halves"});
+    table = builder.add_operation(operation_named(name), table);
+  }
+  return builder.add_operation(
+      operation_named(random.pick({"take", "take", "take along an axis", "index with two tensors"})), table);
+}
+
+// In a masked lane it is 0 / 0.
+int ratio_of(Builder& builder, int value) {
+  const int divisor = builder.add_source(builder.values[value].shape(), builder.values[value].tensor.dtype(),
+                                         Elements::positive);
+  return builder.add({.operation = &operation_named("divide"), .operands = {value, divisor}});
+}
+
+int masked_ratio(Builder& builder) {
+  Random& random = builder.random;
+  Extents shape = {random.pick({5, 13, 67, 257, 513, 1001})};
+  if (random.one_in(2)) shape.insert(shape.begin(), random.between(2, 5));
+  const int ratio = ratio_of(builder, builder.add_source(shape, random.pick({f32, f64})));
+  return builder.add_operation(operation_named(random.pick({"reduce", "reduce", "scan", "pad with a value"})),
+                               ratio);
+}
+
 // Long enough to be split into chunks.
 int long_line(Builder& builder, const char* operation, int64_t least) {
   Random& random = builder.random;
@@ -96,6 +127,7 @@ int contraction_operand(Builder& builder, Extents shape, DType dtype, int broadc
       builder.truncate(before);
     }
   };
+  if (is_float(builder.values[value].tensor) && random.one_in(10)) value = ratio_of(builder, value);
   if (random.one_in(8)) apply(operation_named(random.pick({"flip", "roll", "tril or triu"})));
   if (random.one_in(3)) apply(builder.choose(preparations()));
   if (random.one_in(broadcasts_one_in)) apply(operation_named("broadcast a corner"));
@@ -282,7 +314,9 @@ int attention_heads(Builder& builder) {
 std::span<const Opening> openings() {
   using enum Theme;
   static constexpr auto kOpenings = std::to_array<Opening>({
-      {small, 135, small_tensor},
+      {small, 127, small_tensor},
+      {small, 4, decoded_rows},
+      {small, 4, masked_ratio},
       {state, 24, state_tensor},
       {large, 2, large_tensor},
       {large, 4, large_operation},

@@ -56,10 +56,17 @@ Term product_of_others(const Term& x, const Term& all, ir::VariableSet axes) {
   const Term among_zeros = where(is_finite(rest), rest, zero) * other_zero + where(all == all, zero, all);
   const Term of_left_out = where(zeros > 1, among_zeros, rest);
 
+  // rest * left_out / factor. A large factor divides the rest, and a small one what was left out: so neither
+  // quotient leaves the range unless the result does.
   const Term divides_rest = is_out_of_range & is_finite(left_out);
-  const Term factor = where(is_infinite(x), one.apply(ir::Op::copysign, x), x);
-  const Term divisor = where(is_left_out, one, factor / where(divides_rest, left_out, one));
-  return where(is_left_out, of_left_out, where(divides_rest, rest, all) / divisor);
+  const Term factor = where(is_left_out, one, where(is_infinite(x), one.apply(ir::Op::copysign, x), x));
+  const Term is_small = divides_rest & (abs(factor) < 1);
+  const Term divided = where(divides_rest, rest, all) / where(is_small, one, factor) *
+                       (where(divides_rest, left_out, one) / where(is_small, factor, one));
+
+  // Beside a zero, the only infinity or NaN makes the product NaN, but not that of the others.
+  const Term spoils_a_zero = (zeros > 0) & !is_finite(x) & (sum((!is_finite(x)).cast(x.dtype())) == one);
+  return where(is_left_out, of_left_out, where(spoils_a_zero, zero, divided));
 }
 
 // The softmax of x, times g. Elements of +inf share g evenly, and one of -inf gets none, even if all are.

@@ -12,7 +12,7 @@ namespace plait {
 namespace {
 
 using detail::Term, detail::describe;
-using ir::Op, ir::VariableSet;
+using ir::VariableSet;
 
 constexpr int kChannelAxis = 1;
 
@@ -62,7 +62,7 @@ class ChannelNorm {
   }
 
   Term scale(const Term& variance, double eps) const {
-    const Term unit = (variance + variance.scalar(eps)).apply(Op::rsqrt);
+    const Term unit = reciprocal_root(variance, eps);
     return weight_ ? unit * per_channel(*weight_) : unit;
   }
   Term multiply_and_add_bias(const Term& x, const Term& factor) const {
@@ -76,7 +76,9 @@ class ChannelNorm {
   Tensor finish(const Term& result) const {
     return reshaped(result.cast(detail::float_dtype(dtype_)).tensor(), x_.shape());
   }
-  Tensor finish_statistic(const Term& statistic) const { return reshaped(statistic.tensor(), {channels()}); }
+  Tensor finish_statistic(const Term& statistic) const {
+    return reshaped(statistic.cast(detail::working_dtype(dtype_)).tensor(), {channels()});
+  }
 
  private:
   void add_parameter(const char* role, const Tensor& parameter) {
@@ -91,7 +93,8 @@ class ChannelNorm {
     return detail::record_reshape(x, shape, call().caller);
   }
   Term working(const Tensor& x, const Shape& shape) const {
-    return Term(call(), reshaped(x, shape)).cast(detail::working_dtype(dtype_));
+    return Term(call(), reshaped(x, shape))
+        .cast(dtype_ == f64 ? f64 : detail::dtype_for_differences(x_.dtype()));
   }
 
   Term x_;

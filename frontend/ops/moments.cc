@@ -18,10 +18,6 @@ Term as_norm_of(const Term& x, Term normal, const Term& scale, ir::VariableSet a
   return normal;
 }
 
-Term reciprocal_root(const Term& power, double eps) {
-  return (power + power.scalar(eps)).apply(ir::Op::rsqrt);
-}
-
 Term sum_along(const Term& x, ir::VariableSet axes) {
   if (same(reduced_count(x.shape(), axes), 0)) return x.constant(0, reduced_shape(x.shape(), axes, keepdims));
   return x.reduce(ir::Combiner::sum, axes, keepdims);
@@ -64,6 +60,12 @@ Moments moments_along(const Term& x, ir::VariableSet axes) {
   const Term missed = sum_along(deviations, axes) * share;
   const Term mean = estimate + missed;
   return {mean, (mean - estimate) - missed, mean_along(deviations * deviations, axes) - missed * missed};
+}
+
+Term reciprocal_root(const Term& power, double eps) {
+  constexpr double kLeastF32 = 0x1p-149;
+  if (power.dtype() == f32 && eps > 0 && eps < kLeastF32) eps = kLeastF32;
+  return (power + power.scalar(eps)).apply(ir::Op::rsqrt);
 }
 
 Term standardized(const Term& x, const Moments& moments, ir::VariableSet axes, double eps) {

@@ -21,6 +21,8 @@ struct Moments {
 // In two passes over x. They lose nothing to a large mean.
 Moments moments_along(const Term& x, ir::VariableSet axes);
 
+// 1 / sqrt(power + eps). A positive eps stays so in the dtype of `power`.
+Term reciprocal_root(const Term& power, double eps);
 // (x - mean) / sqrt(variance + eps), given the moments of x along the axes.
 Term standardized(const Term& x, const Moments& moments, ir::VariableSet axes, double eps);
 // x / sqrt(mean(x * x) + eps).

@@ -38,7 +38,9 @@ class Normalization {
   }
 
   Term input() const { return working(x_.tensor()); }
-  Term working(const Tensor& x) const { return Term(x_.call(), x).cast(detail::working_dtype(dtype_)); }
+  Term working(const Tensor& x) const {
+    return Term(x_.call(), x).cast(dtype_ == f64 ? f64 : detail::dtype_for_differences(x_.dtype()));
+  }
   Tensor finish(const Term& result) const { return result.cast(detail::float_dtype(dtype_)).tensor(); }
 
   int axis() const { return axis_; }

@@ -49,6 +49,10 @@ constexpr DType default_dtype(NumberKind kind) {
 // The result of math on this dtype, and the dtype that a formula of several steps works in.
 constexpr DType float_dtype(DType dtype) { return is_float(dtype) ? dtype : f32; }
 constexpr DType working_dtype(DType dtype) { return dtype == f64 ? f64 : f32; }
+// The dtype in which to subtract nearby elements: f32 would round wide integers first.
+constexpr DType dtype_for_differences(DType dtype) {
+  return !is_float(dtype) && byte_size(dtype) >= 4 ? f64 : working_dtype(dtype);
+}
 
 constexpr DType signed_dtype(int bytes) {
   if (bytes <= 2) return bytes == 1 ? i8 : i16;

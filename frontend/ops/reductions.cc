@@ -86,11 +86,10 @@ class Reduction {
   }
 
   // The elements less the first of those they are reduced with. The variance is the same, and a large mean is
-  // gone before anything rounds: that is why integers too wide for f32 are subtracted in f64.
+  // gone before anything rounds.
   Term shifted() const {
-    const DType working = working_dtype(x_.dtype());
-    const DType exact = !detail::is_float(x_.dtype()) && detail::byte_size(x_.dtype()) >= 4 ? f64 : working;
-    return (x_.cast(exact) - first_along(x_, axes_).cast(exact)).cast(working);
+    const DType exact = detail::dtype_for_differences(x_.dtype());
+    return (x_.cast(exact) - first_along(x_, axes_).cast(exact)).cast(working_dtype(x_.dtype()));
   }
 
   Term x_;

@@ -40,6 +40,25 @@ TEST(FlatNorms, OfEqualElementsAreZero) {
   }
 }
 
+TEST(FlatNorms, KeepAnEpsThatIsTooSmallForTheirDtype) {
+  const Tensor x = full({2, 2}, 3.3).eval();
+  EXPECT_TRUE(holds(layer_norm(x, none, none, 1e-50), Values(4)));
+  EXPECT_TRUE(holds(rms_norm(x * 0, ones({2}), 1e-50), Values(4)));
+  EXPECT_TRUE(holds(batch_norm(x, x[0], zeros({2}), none, none, 1e-50), Values(4)));
+}
+
+TEST(FlatNorms, OfWideIntegersSubtractBeforeTheyRound) {
+  for (const DType dtype : {i32, u32, i64}) {
+    const Tensor x = tensor({1'700'000'001, 1'700'000'003}).astype(dtype).eval();
+    for (const Tensor& norm : norms_of(x)) {
+      EXPECT_EQ(norm.dtype(), f32);
+      EXPECT_TRUE(holds(norm, {-1, 1}));
+    }
+    EXPECT_EQ(batch_norm_training(x.reshape({2, 1})).variance.dtype(), f32);
+    EXPECT_TRUE(is_near(softmax(x), {1 / (1 + std::exp(2)), 1 / (1 + std::exp(-2))}, 2));
+  }
+}
+
 TEST(FlatNorms, GiveExactStatisticsThatBatchNormTakesBackOut) {
   const Tensor x = full({77, 2, 5}, 3.3).eval();
   const NormalizedBatch batch = batch_norm_training(x);

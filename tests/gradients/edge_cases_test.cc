@@ -161,6 +161,10 @@ TEST(ExtremeValues, LeaveEachFactorTheProductOfTheOthers) {
   EXPECT_TRUE(holds(slopes({x})[0], expected));
   EXPECT_TRUE(holds(trace(slopes, {{f32, {"rows", "columns"}}})({x})[0], expected));
 
+  const Tensor edges = vector_of({0, kInf, 1, 0x1p-130, 2, 1, 0x1p-5, 0x1p-145, 0x1p20}).view({-1, 3});
+  EXPECT_TRUE(holds(slopes({edges})[0], {kInf, 0, NAN, 2, 0x1p-130, 0x1p-129, 0x1p-125, 0x1p15, 0}));
+  EXPECT_TRUE(holds(gradients(FUNCTION(a.prod()), {vector_of({NAN, 0, 3})})[0], {0, NAN, NAN}));
+
   Values early(58);
   early[0] = 24;
   EXPECT_TRUE(holds(gradients(FUNCTION(cumprod(a, 0)[4]), {counting({58})})[0], early));

@@ -113,6 +113,7 @@ void plan_at_scale(Program program, Random& random) {
   for (const int source : source_steps(program)) {
     Step& step = program.steps[source];
     step.operation = &operation_named("full");
+    int64_t size = 1;
     for (const int axis : random.permutation(static_cast<int>(step.shape.size()))) {
       int64_t& extent = step.shape[axis];
       const int64_t room = kMaxSourceElements / std::max<int64_t>(count_of(step.shape), 1);
@@ -120,6 +121,9 @@ void plan_at_scale(Program program, Random& random) {
       if (scaled.try_emplace(extent, extent * factor).second && factor > 1)
         options.never_named.insert(extent * factor);
       extent = scaled[extent];
+      // Extents that are scaled already may multiply to more than a tensor can hold, even an empty one.
+      size *= std::max<int64_t>(extent, 1);
+      if (size > program.max_elements) return;
     }
   }
   try {

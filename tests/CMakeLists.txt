@@ -10,6 +10,8 @@ if(PLAIT_HAS_MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 
+add_library(plait_two_threads OBJECT two_threads.cc)
+
 plait_glob(sources support/*.cc)
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
 add_library(plait_test_support STATIC ${sources})
@@ -22,7 +24,8 @@ function(plait_add_suite name)
     return()
   endif()
   add_executable(${name}_tests ${sources})
-  target_link_libraries(${name}_tests PRIVATE ${ARGN} plait_no_disk_cache GTest::gmock GTest::gtest_main)
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} plait_no_disk_cache plait_two_threads GTest::gmock
+                                              GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
 
@@ -178,9 +181,9 @@ if(NOT PLAIT_SANITIZE) # A sanitized library links only into sanitized programs.
   endforeach()
 endif()
 
-# For the programs that do not link plait_no_disk_cache.
+# For the programs that do not link plait_no_disk_cache and plait_two_threads.
 get_directory_property(tests TESTS)
-set_tests_properties(${tests} PROPERTIES ENVIRONMENT_MODIFICATION PLAIT_CACHE=set:0)
+set_tests_properties(${tests} PROPERTIES ENVIRONMENT_MODIFICATION "PLAIT_CACHE=set:0;PLAIT_THREADS=set:2")
 set_property(TEST ${fake_cuda_tests} APPEND PROPERTY ENVIRONMENT_MODIFICATION ${on_fake_cuda})
 
 # CTest starts the costliest tests first, so that no core is left waiting for one at the end.

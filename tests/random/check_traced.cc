@@ -49,6 +49,17 @@ void expect_within_bounds(const Tensors& actual, const Tensors& expected) {
     throw std::runtime_error(*mismatch);
 }
 
+// A gradient's zero may have either sign: whether a part is added in place, or padded with zeros and then
+// added, depends on what is known of the extents.
+void expect_as_eager(const Program& program, Tensors results, const Tensors& sources) {
+  Tensors expected = results_of(program, sources);
+  if (program.is_differentiated) {
+    for (Tensor& each : results) each = (each + 0).eval();
+    for (Tensor& each : expected) each = each + 0;
+  }
+  expect_within_bounds(results, expected);
+}
+
 // A function's export, in a C program. It borrows the fixture of the export tests for that.
 class Export : export_test::CPrograms {
  public:
@@ -160,7 +171,7 @@ void check_traced(const Program& program, Outcome& outcome) {
     const std::optional<Tensors> results =
         variation == kAsWritten ? function(arguments) : call_with_other_sizes(function, arguments);
     if (!results) continue;
-    if (variation == kAsWritten) expect_within_bounds(*results, results_of(program, traced.sources()));
+    if (variation == kAsWritten) expect_as_eager(program, *results, traced.sources());
 
     begin("on 3 threads, against 1");
     {

@@ -14,7 +14,6 @@
 #include "codegen/export/names.h"
 #include "codegen/export/object.h"
 #include "runtime/cpu/compiler_use.h"
-#include "runtime/cpu/thread_pool.h"
 #include "runtime/cuda/devices.h"
 #include "runtime/export/build_unit.h"
 #include "runtime/settings.h"
@@ -44,7 +43,10 @@ ir::Target target_of(const ExportRequest& request, const Architectures& architec
   const CompilerUse use;
   if (request.target.empty()) return request.own_target;
   ir::Target target = exporting::cpu_named(request.target);
-  target.cores = available_cpus();  // as for a Function, so that products are cut into the same blocks
+  // As for a Function. They enter the plans' guards, and so may choose the plan that serves a call.
+  const ir::Target& machine = settings().cpu->target();
+  target.cores = machine.cores;
+  target.last_level_cache_bytes = machine.last_level_cache_bytes;
   return target;
 }
 

@@ -72,6 +72,11 @@ std::string to_nfc(std::string_view text) {
   return {composed, composed + length};
 }
 
+std::string to_utf8(char32_t code_point) {
+  std::array<uint8_t, 4> bytes{};
+  return {bytes.data(), bytes.data() + utf8proc_encode_char(static_cast<int32_t>(code_point), bytes.data())};
+}
+
 Pattern::Pattern(const std::string& regex) {
   const std::string adapted = with_unicode_spaces(regex);
   int error = 0;

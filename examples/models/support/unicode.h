@@ -14,6 +14,8 @@ namespace models {
 std::u32string code_points(std::string_view text);
 std::string to_nfc(std::string_view text);
 
+std::string to_utf8(char32_t code_point);
+
 class Pattern {
  public:
   // In the dialect of tokenizer.json.

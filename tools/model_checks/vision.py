@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from model_checks.programs import Programs, folder_of
 from model_checks.verdict import Verdict, compare_logits
@@ -25,7 +25,8 @@ def write_image(path: Path) -> Path:
 def check_classifier(programs: Programs, model: str, image: Path) -> Iterator[Verdict]:
     # Decoders of JPEG differ in their rounding, so both sides get the pixels that Pillow decodes.
     pixels = Image.open(image).convert("RGB")
-    pixels.save(programs.scratch / "pixels.png")
+    pixels.save(programs.scratch / "pixels.png", exif=pixels.getexif())
+    pixels = ImageOps.exif_transpose(pixels)
     arrays = programs.classify(model, programs.scratch / "pixels.png").arrays
 
     network = timm.create_model(f"local-dir:{folder_of(model)}", pretrained=True).eval()

@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <cmath>
-#include <cstdio>
 #include <cstring>
+#include <fstream>
+#include <sstream>
 #include <stdexcept>
+
+#include "examples/models/support/exif.h"
 
 namespace models {
 namespace {
@@ -57,19 +61,34 @@ Tensor per_channel(const Json& list) {
   return pl::from_vector(std::move(values), {3, 1, 1});
 }
 
+// Orientations 5 to 8 are 1 to 4 with rows and columns swapped first.
+Tensor upright(Tensor image, int orientation) {
+  if (orientation > 4) image = image.t();
+  const int mirrors = (orientation - 1) % 4;
+  if (mirrors == 1 || mirrors == 2) image = image.flip(2);
+  if (mirrors == 2 || mirrors == 3) image = image.flip(1);
+  return image;
+}
+
 }  // namespace
 
 Tensor read_image(const std::filesystem::path& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
-  if (file == nullptr) throw std::runtime_error(path.string() + ": cannot open it: " + std::strerror(errno));
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw std::runtime_error(path.string() + ": cannot open it: " + std::strerror(errno));
+  std::ostringstream contents;
+  contents << file.rdbuf();
+  const std::string_view bytes = contents.view();
+  if (bytes.size() > INT_MAX) throw std::runtime_error(path.string() + ": it is larger than 2 GB");
   int width = 0, height = 0;
-  uint8_t* pixels = stbi_load_from_file(file.get(), &width, &height, nullptr, 3);
+  uint8_t* pixels = stbi_load_from_memory(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                          static_cast<int>(bytes.size()), &width, &height, nullptr, 3);
   if (pixels == nullptr)
     throw std::runtime_error(path.string() + ": it is not a whole JPEG, PNG, BMP, GIF or PNM image");
   const pl::Storage storage =
       pl::Storage::borrow(pixels, size_t{3} * width * height, [pixels] { stbi_image_free(pixels); });
   if (storage.nbytes() == 0) throw std::runtime_error(path.string() + ": the image has no pixels");
-  return from_storage(storage, pl::u8, {height, width, 3}).permute({2, 0, 1});
+  return upright(from_storage(storage, pl::u8, {height, width, 3}).permute({2, 0, 1}),
+                 exif_orientation(bytes));
 }
 
 Tensor preprocess(const Tensor& image, const Json& settings) {

@@ -8,7 +8,8 @@
 
 namespace models {
 
-// JPEG, PNG, BMP, GIF or PNM, by stb_image, as u8[3, height, width].
+// JPEG, PNG, BMP, GIF or PNM, by stb_image, as u8[3, height, width]. It is turned upright as its EXIF
+// data says.
 Tensor read_image(const std::filesystem::path& path);
 
 // As timm does with the "pretrained_cfg" of config.json: scales the shorter side, crops the middle, and

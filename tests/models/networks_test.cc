@@ -86,6 +86,32 @@ TEST(LanguageModels, KeepHalfWeightsWhereTheyAre) {
   EXPECT_TRUE(weights["lm_head"].weight().shares_storage_with(checkpoint.tensors.at("lm_head.weight")));
 }
 
+TEST(LanguageModels, UseAStoredHeadEvenIfItIsSaidToBeTied) {
+  for (auto [checkpoint, embedding] :
+       {std::pair(tiny_gpt2(), "wte.weight"), std::pair(tiny_qwen3(), "model.embed_tokens.weight")}) {
+    const auto logits = [](const Checkpoint& of) {
+      const std::unique_ptr<LanguageModel> model = of.load();
+      KvCache cache = model->make_cache(kPromptLength);
+      return model->next_logits(some_tokens(kPromptLength), cache);
+    };
+    checkpoint.tensors.erase("lm_head.weight");
+    const Tensor tied = logits(checkpoint);
+    checkpoint.tensors["lm_head.weight"] = (-checkpoint.tensors.at(embedding)).eval();
+    EXPECT_LT(abs(logits(checkpoint) + tied).max().item<double>(), 1e-5) << embedding;
+  }
+}
+
+TEST(LanguageModels, DropOnlyAHeadThatIsACopy) {
+  const auto is_kept = [](const Tensor& head) {
+    pl::NamedTensors tensors = {{"wte.weight", pl::tensor({1.0F, 1.0F})}, {"lm_head.weight", head}};
+    drop_copied_head(tensors, "wte");
+    return tensors.contains("lm_head.weight");
+  };
+  EXPECT_FALSE(is_kept(pl::tensor({1.0F, 1.0F})));
+  EXPECT_TRUE(is_kept(pl::tensor({1.0F, 1.0000001F})));
+  EXPECT_TRUE(is_kept(pl::tensor({1.0F})));
+}
+
 TEST(LanguageModels, RefuseWhatTheyDoNotImplement) {
   const auto refuses = [](const char* text) { return ThrowsMessage<std::runtime_error>(HasSubstr(text)); };
   const auto with = [](Checkpoint checkpoint, const std::string& setting) {
@@ -98,6 +124,13 @@ TEST(LanguageModels, RefuseWhatTheyDoNotImplement) {
   EXPECT_THAT(with(tiny_gpt2(), R"("n_layer": null)"), refuses("'n_layer' is missing"));
   EXPECT_THAT(with(tiny_llama(), R"("rope_scaling": {"factor": 8})"), refuses("'rope_scaling' is set"));
   EXPECT_THAT(with(tiny_qwen3(), R"("use_sliding_window": true)"), refuses("'use_sliding_window' is true"));
+  EXPECT_THAT(with(tiny_qwen3(), R"("layer_types": ["sliding_attention"])"), refuses("sliding_attention"));
+  EXPECT_THAT(with(tiny_llama(), R"("partial_rotary_factor": 0.5)"), refuses("partial_rotary_factor"));
+  EXPECT_THAT(with(tiny_llama(), R"("rope_parameters": {"type": "linear"})"), refuses("linear"));
+  EXPECT_THAT(with(tiny_llama(), R"("auto_map": {})"), refuses("auto_map"));
+  EXPECT_THAT(with(tiny_llama(), R"("is_causal": false)"), refuses("is_causal"));
+  EXPECT_THAT(with(tiny_gpt2(), R"("architectures": ["GPT2ForTokenClassification"])"),
+              refuses("architectures"));
 
   Checkpoint damaged = tiny_gpt2();
   damaged.tensors.erase("h.0.ln_1.bias");

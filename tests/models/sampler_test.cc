@@ -48,10 +48,19 @@ TEST(Sampler, FollowsItsSeedAndSoonCompilesNothing) {
   EXPECT_EQ((pl::counters() - before).kernels_compiled, 0);
 }
 
+TEST(Sampler, PenalizesEachEarlierTokenOnce) {
+  Sampler sampler({.repetition_penalty = 2});
+  const std::vector<int64_t> earlier = {0, 0};
+  EXPECT_EQ(sampler.choose(pl::tensor({3.0F, 2.0F}), earlier), 1);
+  EXPECT_EQ(sampler.choose(pl::tensor({5.0F, 2.0F}), earlier), 0);
+  EXPECT_EQ(sampler.choose(pl::tensor({-2.0F, -3.0F}), earlier), 1);
+}
+
 TEST(Sampler, RefusesBadOptions) {
   for (const SamplingOptions& options : {SamplingOptions{.temperature = -1},
                                          {.temperature = NAN},
                                          {.top_k = -1},
+                                         {.repetition_penalty = 0},
                                          {.top_p = 0},
                                          {.top_p = 1.5}})
     EXPECT_THROW(Sampler{options}, std::runtime_error);

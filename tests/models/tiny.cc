@@ -22,6 +22,7 @@ Checkpoint tiny_rotary(const std::string& settings, int64_t depth, bool is_qwen3
   };
   matrix("model.embed_tokens", kVocabulary, kWidth);
   matrix("lm_head", kVocabulary, kWidth);
+  if (is_qwen3) tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"];
   norm("model.norm", kWidth);
   for (int64_t layer = 0; layer < kLayers; ++layer) {
     const std::string block = "model.layers." + std::to_string(layer) + ".";

@@ -13,7 +13,7 @@ class Gpt2 : public LanguageModel {
                        .depth = config["n_embd"].count() / config["n_head"].count()},
                       placement),
         body_(all["transformer"].exists() ? all["transformer"] : all),
-        head_(config["tie_word_embeddings"].flag_or(true) ? body_["wte"] : all["lm_head"]),
+        head_(output_layer(all, body_["wte"], config["tie_word_embeddings"].flag_or(true))),
         epsilon_(config["layer_norm_epsilon"].number_or(1e-5)) {}
 
  private:
@@ -54,6 +54,8 @@ std::unique_ptr<LanguageModel> make_gpt2(const Json& config, pl::NamedTensors te
       !config["scale_attn_by_inverse_layer_idx"].flag_or(false));
   // Old checkpoints carry each layer's causal mask.
   std::erase_if(tensors, [](const auto& named) { return named.first.ends_with(".attn.bias"); });
+  if (config["tie_word_embeddings"].flag_or(true))
+    drop_copied_head(tensors, tensors.contains("wte.weight") ? "wte" : "transformer.wte");
   return std::make_unique<Gpt2>(config, Weights(std::move(tensors), placement), placement);
 }
 

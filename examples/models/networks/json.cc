@@ -64,6 +64,7 @@ void Json::for_each_member(const std::function<void(const std::string&, const Js
 bool Json::is_null() const { return value_->is_null(); }
 bool Json::is_text() const { return value_->is_string(); }
 bool Json::is_list() const { return value_->is_array(); }
+bool Json::is_object() const { return value_->is_object(); }
 
 const std::string& Json::text() const {
   expect(is_text(), "a string");

@@ -26,6 +26,7 @@ class Json {
   bool is_null() const;
   bool is_text() const;
   bool is_list() const;
+  bool is_object() const;
 
   const std::string& text() const;
   double number() const;

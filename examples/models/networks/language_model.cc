@@ -39,11 +39,28 @@ Tensor LanguageModel::next_logits(std::span<const int64_t> tokens, KvCache& cach
   return logits;
 }
 
+void drop_copied_head(pl::NamedTensors& tensors, const std::string& embedding) {
+  const auto head = tensors.find("lm_head.weight"), original = tensors.find(embedding + ".weight");
+  if (head == tensors.end() || original == tensors.end()) return;
+  const Tensor &a = head->second, &b = original->second;
+  if (a.dtype() == b.dtype() && a.shape() == b.shape() && all(a == b).item<bool>()) tensors.erase(head);
+}
+
+Weights output_layer(const Weights& all, const Weights& embedding, bool is_tied) {
+  return is_tied && !all["lm_head"].exists() ? embedding : all["lm_head"];
+}
+
 void check_language_model(const Json& config) {
   const Json type = config["model_type"];
   type.require(type.text() == "gpt2" || type.text() == "llama" || type.text() == "qwen2" ||
                type.text() == "qwen3");
-  config["quantization_config"].require(config["quantization_config"].is_null());
+  // An auto_map names code of the model's own.
+  for (const char* key : {"quantization_config", "auto_map"}) config[key].require(config[key].is_null());
+  config["is_causal"].require(config["is_causal"].flag_or(true));
+  if (config["architectures"].is_null()) return;
+  // One such as GPT2ForSequenceClassification has the same body, but was not trained to give text.
+  for (const Json& name : config["architectures"].elements())
+    name.require(name.text().ends_with("ForCausalLM") || name.text().find("For") == std::string::npos);
 }
 
 std::unique_ptr<LanguageModel> make_language_model(const Json& config, pl::NamedTensors tensors,

@@ -37,6 +37,12 @@ class LanguageModel {
   Placement placement_;
 };
 
+// A stored lm_head is the output layer even if config.json ties that to the embedding. Some checkpoints store
+// a copy, which this drops, so that one matrix serves both.
+void drop_copied_head(pl::NamedTensors& tensors, const std::string& embedding);
+// Of a checkpoint that has been through that.
+Weights output_layer(const Weights& all, const Weights& embedding, bool is_tied);
+
 // Each takes config.json and the tensors as transformers names them.
 std::unique_ptr<LanguageModel> make_gpt2(const Json& config, pl::NamedTensors tensors, Placement placement);
 std::unique_ptr<LanguageModel> make_llama(const Json& config, pl::NamedTensors tensors, Placement placement);

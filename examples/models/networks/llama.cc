@@ -6,15 +6,20 @@ namespace {
 
 CacheShape cache_shape_of(const Json& config) {
   const int64_t heads = config["num_attention_heads"].count();
+  const int64_t usual_depth =
+      config["model_type"].text() == "qwen3" ? 128 : config["hidden_size"].count() / heads;
   return {.layers = config["num_hidden_layers"].count(),
           .heads = config["num_key_value_heads"].count_or(heads),
-          .depth = config["head_dim"].count_or(config["hidden_size"].count() / heads)};
+          .depth = config["head_dim"].count_or(usual_depth)};
 }
 
 // The angle by which a position turns each pair of a head's elements.
 Tensor frequencies_of(const Json& config, int64_t depth, pl::Device device) {
   const Json rope = config["rope_parameters"];  // its place since transformers 5
-  rope["rope_type"].require(rope["rope_type"].text_or("default") == "default");
+  for (const Json& type : {rope["rope_type"], rope["type"]})
+    type.require(type.text_or("default") == "default");
+  for (const Json& share : {rope["partial_rotary_factor"], config["partial_rotary_factor"]})
+    share.require(share.number_or(1) == 1);
   config["rope_scaling"].require(config["rope_scaling"].is_null());
   const double base = rope["rope_theta"].number_or(config["rope_theta"].number_or(10000));
   return (1 / pow(base, pl::arange(0, depth, 2, pl::f32, device) / depth)).eval();
@@ -25,7 +30,7 @@ class Llama : public LanguageModel {
   Llama(const Json& config, const Weights& all, Placement placement)
       : LanguageModel(config["max_position_embeddings"].count(), cache_shape_of(config), placement),
         body_(all["model"]),
-        head_(config["tie_word_embeddings"].flag_or(false) ? body_["embed_tokens"] : all["lm_head"]),
+        head_(output_layer(all, body_["embed_tokens"], config["tie_word_embeddings"].flag_or(false))),
         frequencies_(frequencies_of(config, cache_shape().depth, placement.device)),
         epsilon_(config["rms_norm_eps"].number_or(1e-6)) {}
 
@@ -76,8 +81,10 @@ std::unique_ptr<LanguageModel> make_llama(const Json& config, pl::NamedTensors t
   config["hidden_act"].require(config["hidden_act"].text_or("silu") == "silu");
   config["use_sliding_window"].require(!config["use_sliding_window"].flag_or(false));
   config["rope_interleaved"].require(!config["rope_interleaved"].flag_or(false));
-  // Qwen3 stores its embeddings twice.
-  if (config["tie_word_embeddings"].flag_or(false)) tensors.erase("lm_head.weight");
+  if (const Json types = config["layer_types"]; !types.is_null()) {
+    for (const Json& type : types.elements()) type.require(type.text() == "full_attention");
+  }
+  if (config["tie_word_embeddings"].flag_or(false)) drop_copied_head(tensors, "model.embed_tokens");
   return std::make_unique<Llama>(config, Weights(std::move(tensors), placement), placement);
 }
 

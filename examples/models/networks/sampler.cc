@@ -1,19 +1,37 @@
 #include "examples/models/networks/sampler.h"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 namespace models {
 
-Sampler::Sampler(const SamplingOptions& options, pl::Device device)
-    : options_(options), key_(pl::random_key(options.seed, device)) {
+void check_sampling(const SamplingOptions& options) {
   if (!(options.temperature >= 0)) throw std::runtime_error("the temperature must be 0 or more");
   if (options.top_k < 0) throw std::runtime_error("top-k must be 0 or more");
   if (!(options.top_p > 0 && options.top_p <= 1))
     throw std::runtime_error("top-p must be above 0, and at most 1");
+  if (!(options.repetition_penalty > 0 && std::isfinite(options.repetition_penalty)))
+    throw std::runtime_error("the repetition penalty must be above 0");
 }
 
-int64_t Sampler::choose(const Tensor& logits) {
+Sampler::Sampler(const SamplingOptions& options, pl::Device device)
+    : options_(options), key_(pl::random_key(options.seed, device)) {
+  check_sampling(options);
+}
+
+int64_t Sampler::choose(const Tensor& logits, std::span<const int64_t> earlier) {
+  return pick(options_.repetition_penalty == 1 ? logits : penalize(logits, earlier));
+}
+
+Tensor Sampler::penalize(const Tensor& logits, std::span<const int64_t> earlier) const {
+  std::vector<float> factors(logits.size(0), 1);
+  for (const int64_t token : earlier) factors.at(token) = static_cast<float>(options_.repetition_penalty);
+  const Tensor factor = pl::from_vector(std::move(factors), {logits.size(0)}).to(logits.device());
+  return where(logits < 0, logits * factor, logits / factor);
+}
+
+int64_t Sampler::pick(const Tensor& logits) {
   if (static_cast<float>(options_.temperature) == 0) return logits.argmax().item<int64_t>();
   // Less their maximum, so that a small temperature cannot overflow them.
   const Tensor scores = (logits - logits.max()) / options_.temperature;

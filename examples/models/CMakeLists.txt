@@ -5,7 +5,7 @@ target_link_libraries(plait_command_line PUBLIC plait_headers)
 
 # plait_generate and plait_classify. They need libraries that plait does not, so they may be left out.
 find_package(PkgConfig QUIET)
-set(wanted libcurl>=7.84 libpcre2-8>=10.40 libutf8proc stb)
+set(wanted libcurl>=7.84 libcrypto libpcre2-8>=10.40 libutf8proc stb)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(PLAIT_MODEL_LIBRARIES QUIET IMPORTED_TARGET ${wanted})
 endif()

@@ -13,6 +13,7 @@ namespace {
 
 constexpr const char* kUsage = R"(usage: plait_classify [OPTION]... IMAGE [MODEL]
 MODEL is a folder, or a name on huggingface.co. The default is timm/resnet18.a1_in1k.
+  --revision NAME  a branch, a tag or a commit (main)
   --top COUNT      how many classes to show (5)
   --labels FILE    the classes' names, one a line; else those in config.json, if it has any
   --device NAME    cpu or cuda
@@ -38,7 +39,8 @@ void classify(const CommandLine& command) {
   if (shown < 1) throw std::runtime_error("--top must be 1 or more");
   const Tensor image = read_image(command.operands()[0]);
 
-  const ModelFiles files(command.operands().size() > 1 ? command.operands()[1] : "timm/resnet18.a1_in1k");
+  const ModelFiles files(command.operands().size() > 1 ? command.operands()[1] : "timm/resnet18.a1_in1k",
+                         command.text("--revision"));
   const Json config = Json::read(files.get("config.json"));
   check_resnet(config);
   const std::vector<std::string> labels = read_labels(command.text("--labels"), config);
@@ -67,7 +69,7 @@ void classify(const CommandLine& command) {
 
 int main(int argc, char** argv) {
   const models::Syntax syntax{.usage = models::kUsage,
-                              .options = {"--top", "--labels", "--device", "--dtype", "--save"},
+                              .options = {"--revision", "--top", "--labels", "--device", "--dtype", "--save"},
                               .fewest_operands = 1,
                               .most_operands = 2};
   return run_program(argc, argv, syntax, models::classify);

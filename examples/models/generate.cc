@@ -12,6 +12,8 @@
 #include "examples/models/networks/sampler.h"
 #include "examples/models/support/chat.h"
 #include "examples/models/support/command_line.h"
+#include "examples/models/support/generation_config.h"
+#include "examples/models/support/model_files.h"
 #include "examples/models/support/tokenizer.h"
 
 namespace models {
@@ -21,10 +23,12 @@ using Tokens = std::vector<int64_t>;
 
 constexpr const char* kUsage = R"(usage: plait_generate [OPTION]... MODEL PROMPT
 MODEL is a folder, or a name on huggingface.co such as openai-community/gpt2. A PROMPT of - is read from the input.
+  --revision NAME  a branch, a tag or a commit (main)
   -n COUNT         the most tokens to make (128)
-  --temperature T  samples; without this, --top-k or --top-p, each token is the likeliest
+  --temperature T  samples, or for 0 takes the likeliest token. This and the next three default to the model's own
   --top-k K        samples among the K likeliest tokens
   --top-p P        samples among the fewest tokens whose probabilities reach P
+  --penalty R      for repeating a token; 1 is none
   --seed N         for sampling (0)
   --system TEXT    the system message, for a model with a chat template
   --raw            continues the prompt as it is, even if the model has a chat template
@@ -36,29 +40,23 @@ MODEL is a folder, or a name on huggingface.co such as openai-community/gpt2. A 
   --save FILE.npz  writes the arrays prompt, tokens and logits
 )";
 
-std::string prompt_text(const CommandLine& command, const std::optional<std::string>& chat_template) {
+std::string prompt_text(const CommandLine& command, const std::optional<std::string>& chat_template,
+                        const TokenizerConfig& config) {
   std::string text = command.operands()[1];
   if (text == "-") text.assign(std::istreambuf_iterator<char>(std::cin), {});
-  if (chat_template) return format_chat(*chat_template, command.text("--system"), text);
+  if (chat_template) return format_chat(*chat_template, config, command.text("--system"), text);
   if (command.has("--system")) throw std::runtime_error("--system needs a chat template");
   return text;
 }
 
-SamplingOptions sampling_options(const CommandLine& command) {
-  const bool samples = command.has("--top-k") || command.has("--top-p");
-  return {.temperature = command.number("--temperature", samples ? 1.0 : 0.0),
-          .top_k = command.number<int64_t>("--top-k", 0),
-          .top_p = command.number("--top-p", 1.0),
-          .seed = command.number<uint64_t>("--seed", 0)};
-}
-
-std::set<int64_t> end_tokens(const ModelFiles& files, const Json& config) {
-  Json ends = Json::read_if_present(files.get_optional("generation_config.json"))["eos_token_id"];
-  if (ends.is_null()) ends = config["eos_token_id"];
-  std::set<int64_t> tokens;
-  if (ends.is_null()) return tokens;
-  for (const Json& end : ends.is_list() ? ends.elements() : std::vector{ends}) tokens.insert(end.index());
-  return tokens;
+SamplingOptions sampling_options(const CommandLine& command, const SamplingOptions& defaults) {
+  const bool starts_sampling =
+      defaults.temperature == 0 && (command.has("--top-k") || command.has("--top-p"));
+  return {.temperature = command.number("--temperature", starts_sampling ? 1.0 : defaults.temperature),
+          .top_k = command.number("--top-k", defaults.top_k),
+          .top_p = command.number("--top-p", defaults.top_p),
+          .seed = command.number("--seed", defaults.seed),
+          .repetition_penalty = command.number("--penalty", defaults.repetition_penalty)};
 }
 
 // What --timings reports.
@@ -105,26 +103,37 @@ Tensor as_tensor(const Tokens& tokens) { return pl::from_vector(tokens, {tokens.
 
 void generate(const CommandLine& command) {
   const Placement placement = command.placement();
-  Sampler sampler(sampling_options(command), placement.device);
+  check_sampling(sampling_options(command, {}));  // before anything is fetched
   const auto wanted = command.number<int64_t>("-n", 128);
   if (wanted < 1) throw std::runtime_error("-n must be 1 or more");
 
-  const ModelFiles files(command.operands()[0]);
+  const ModelFiles files(command.operands()[0], command.text("--revision"));
   const Json config = Json::read(files.get("config.json"));
   check_language_model(config);
-  const Tokenizer tokenizer(Json::read(files.get("tokenizer.json")));
+  const TokenizerConfig tokenizer_config(
+      Json::read_if_present(files.get_optional("tokenizer_config.json")),
+      Json::read_if_present(files.get_optional("special_tokens_map.json")));
+  const Tokenizer tokenizer(Json::read(files.get("tokenizer.json")), tokenizer_config);
   malloc_trim(0);  // The file's tree was several times the size of the tokenizer.
+  // Fetched for --raw too, so that a later run without it needs no network.
+  const std::filesystem::path template_file = files.get_optional("chat_template.jinja");
   const std::optional<std::string> chat_template =
-      command.has("--raw") ? pl::none : find_chat_template(files);
-  const std::string text = prompt_text(command, chat_template);
-  Tokens prompt = tokenizer.encode(text);
+      command.has("--raw") ? pl::none : find_chat_template(template_file, tokenizer_config);
+  const std::string text = prompt_text(command, chat_template, tokenizer_config);
+  Tokens prompt = chat_template ? tokenizer.encode(text) : tokenizer.encode_with_start(text);
   if (command.has("--tokens")) {
     for (const int64_t token : prompt) std::cout << token << "\n";
     return;
   }
   if (prompt.empty()) prompt = {config["bos_token_id"].index()};
+
+  const Json generation_config = Json::read_if_present(files.get_optional("generation_config.json"));
+  const Json& settings = generation_config.is_null() ? config : generation_config;
+  const SamplingOptions sampling = sampling_options(command, published_sampling(settings));
+  check_generation_settings(settings, sampling.temperature != 0);
+  Sampler sampler(sampling, placement.device);
   const std::set<int64_t> ends =
-      command.has("--ignore-end") ? std::set<int64_t>() : end_tokens(files, config);
+      command.has("--ignore-end") ? std::set<int64_t>() : end_tokens(settings, config);
 
   const std::unique_ptr<LanguageModel> model =
       make_language_model(config, pl::load_safetensors(files.get_weights()), placement);
@@ -135,13 +144,14 @@ void generate(const CommandLine& command) {
   if (!chat_template) std::cout << text << std::flush;
   Stopwatch stopwatch;
   TextStream stream;
-  Tokens tokens;
+  Tokens tokens, whole_text = prompt;
   pl::Tensors all_logits;
   bool has_ended = false;
   while (std::ssize(tokens) < count && !has_ended) {
     const Tensor logits =
         model->next_logits(tokens.empty() ? std::span(prompt) : std::span(tokens).last(1), cache);
-    tokens.push_back(sampler.choose(logits));
+    tokens.push_back(sampler.choose(logits, whole_text));
+    whole_text.push_back(tokens.back());
     stopwatch.note_token();
     if (command.has("--save")) all_logits.push_back(logits);
     has_ended = ends.contains(tokens.back());
@@ -164,8 +174,8 @@ void generate(const CommandLine& command) {
 int main(int argc, char** argv) {
   const models::Syntax syntax{.usage = models::kUsage,
                               .switches = {"--raw", "--ignore-end", "--timings", "--tokens"},
-                              .options = {"-n", "--temperature", "--top-k", "--top-p", "--seed", "--system",
-                                          "--device", "--dtype", "--save"},
+                              .options = {"--revision", "-n", "--temperature", "--top-k", "--top-p",
+                                          "--penalty", "--seed", "--system", "--device", "--dtype", "--save"},
                               .fewest_operands = 2,
                               .most_operands = 2};
   return run_program(argc, argv, syntax, models::generate);

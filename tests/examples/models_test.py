@@ -11,11 +11,12 @@ import threading
 import unittest
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote
 
 # Ã and © spell the two bytes of é. The model follows each token with the next, and the last ends the text.
 TOKENS = ["a", "b", "Ã", "©", "c", "<|im_start|>", "<|im_end|>", "Ċ"]
 END = 5
-WEIGHTS = "/owner/tiny/resolve/main/model.safetensors"
+WEIGHTS = "model.safetensors"
 
 KERNELS = tempfile.TemporaryDirectory()
 unittest.addModuleCleanup(KERNELS.cleanup)
@@ -60,6 +61,10 @@ def counting_weights() -> Arrays:
     return arrays
 
 
+def as_json(**members: object) -> bytes:
+    return json.dumps(members).encode()
+
+
 def language_model() -> dict[str, bytes]:
     config = {
         "model_type": "llama",
@@ -102,53 +107,85 @@ def classifier() -> dict[str, bytes]:
 
 
 class Hub(ThreadingHTTPServer):
+    """Serves /OWNER/NAME/resolve/REVISION/FILE with the headers of huggingface.co."""
+
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.files: dict[str, bytes] = {}
-        self.redirects: dict[str, str] = {}
-        self.cut_after: int | None = None  # bytes of the weights, once
+        self.name = ""
+        self.commits: dict[str, dict[str, bytes]] = {}
+        self.refs: dict[str, str] = {}
+        self.store: Hub | None = None  # to which requests for weights are redirected
         self.token: str | None = None
-        self.requests: list[tuple[str, str | None, str | None]] = []  # with their Range and Authorization
+        self.names_commits = True
+        # What befalls the next requests with this method and file: a status, no reply ("drop"), a reply that
+        # breaks off ("cut") or lacks a byte ("short"), or a new commit on main ("push").
+        self.faults: dict[tuple[str, str], list[int | str]] = {}
+        # The method, the file, Range and Authorization.
+        self.requests: list[tuple[str, str, str | None, str | None]] = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
-    def publish(self, name: str, files: dict[str, bytes]) -> None:
-        self.files = {f"/{name}/resolve/main/{file}": contents for file, contents in files.items()}
+    def publish(self, name: str, files: dict[str, bytes], ref: str = "main") -> str:
+        self.name = name
+        self.refs[ref] = commit = f"{len(self.commits):040x}"
+        self.commits[commit] = files
+        return commit
+
+    def downloads(self) -> list[tuple[str, str | None]]:
+        return [(file, part) for method, file, part, _ in self.requests if method == "GET"]
 
 
 class Handler(BaseHTTPRequestHandler):
     server: Hub
 
+    def do_HEAD(self) -> None:
+        self.do_GET()
+
     def do_GET(self) -> None:
         hub = self.server
-        hub.requests.append((self.path, self.headers["Range"], self.headers["Authorization"]))
-        if hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
-            self.send_error(401)
-        elif self.path in hub.redirects:
-            self.reply(302, b"Found elsewhere", {"Location": hub.redirects[self.path]})
-        elif self.path not in hub.files:
-            self.send_error(404)
+        name, _, revision, file = self.path[1:].rsplit("/", 3)
+        hub.requests.append((self.command, file, self.headers["Range"], self.headers["Authorization"]))
+        commit = hub.refs.get(unquote(revision), revision)
+        fault = (hub.faults.get((self.command, file)) or [None]).pop(0)
+        if fault == "push":
+            hub.publish(name, language_model() | {WEIGHTS: b"other weights"})
+        if fault == "drop":
+            return
+        if isinstance(fault, int):
+            self.reply(fault, b"Not now", {"Retry-After": "0"})
+        elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
+            self.reply(401, b"", {})
+        elif name != hub.name or commit not in hub.commits:
+            self.reply(404, b"", {"X-Error-Code": "RevisionNotFound"})
+        elif file not in hub.commits[commit]:
+            self.reply(404, b"", {"X-Error-Code": "EntryNotFound"})
         else:
-            self.send_file(hub.files[self.path])
+            self.send_file(file, hub.commits[commit][file], commit, fault)
 
-    def send_file(self, contents: bytes) -> None:
-        headers = {"ETag": f'"{hashlib.sha256(contents).hexdigest()}"'}
-        if self.headers["If-Range"] != headers["ETag"]:
-            return self.reply(200, contents, headers)
+    def send_file(self, file: str, contents: bytes, commit: str, fault: str | None) -> None:
+        git_name = hashlib.sha1(b"blob %d\0" % len(contents) + contents)
+        tag = f'"{(hashlib.sha256(contents) if file == WEIGHTS else git_name).hexdigest()}"'
+        headers = {"X-Repo-Commit": commit} if self.server.names_commits else {}
+        if self.server.store and file == WEIGHTS:
+            headers |= {"X-Linked-Etag": tag, "X-Linked-Size": str(len(contents))}
+            return self.reply(302, b"Elsewhere", headers | {"Location": self.server.store.url + self.path})
+        headers["ETag"] = tag
+        length = 1000 if fault == "cut" else None
+        if self.headers["If-Range"] != tag:
+            return self.reply(200, contents[:-1] if fault == "short" else contents, headers, length)
         start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
         if start >= len(contents):
             return self.send_error(416)
         headers["Content-Range"] = f"bytes {start}-{len(contents) - 1}/{len(contents)}"
-        return self.reply(206, contents[start:], headers)
+        return self.reply(206, contents[start:], headers, length)
 
-    def reply(self, status: int, body: bytes, headers: dict[str, str]) -> None:
+    def reply(self, status: int, body: bytes, headers: dict[str, str], length: int | None = None) -> None:
         self.send_response(status)
         for name, value in (headers | {"Content-Length": str(len(body))}).items():
             self.send_header(name, value)
         self.end_headers()
-        if self.path == WEIGHTS:
-            body, self.server.cut_after = body[: self.server.cut_after], None
-        self.wfile.write(body)
+        if self.command == "GET":
+            self.wfile.write(body[:length])
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -159,11 +196,13 @@ class ProgramTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
-        self.weights = self.folder / "models/owner/tiny/model.safetensors"
         self.hub = self.start_hub()
-        self.hub.publish("owner/tiny", language_model())
+        self.commit = self.hub.publish("owner/tiny", language_model())
+        self.home = self.folder / "models/owner/tiny"
+        self.weights = self.home / "snapshots" / self.commit / WEIGHTS
         self.environment = os.environ | {
             "HF_ENDPOINT": self.hub.url + "/",
+            "HF_HUB_OFFLINE": "",
             "HF_TOKEN": "",
             "PLAIT_MODELS_DIR": str(self.folder / "models"),
             "no_proxy": "127.0.0.1",
@@ -185,6 +224,9 @@ class ProgramTest(unittest.TestCase):
         )
         self.assertEqual(result.returncode, status, result.stderr)
         return result
+
+    def publish(self, changes: dict[str, bytes], ref: str = "main") -> str:
+        return self.hub.publish("owner/tiny", language_model() | changes, ref)
 
     def generate(self, *arguments: str) -> str:
         return self.run_program("PLAIT_GENERATE", "owner/tiny", *arguments).stdout
@@ -209,11 +251,51 @@ class GenerateTest(ProgramTest):
         self.assert_refused("14 tokens are more than the model's context", "owner/tiny", "a" * 14)
 
     def test_applies_the_chat_template(self) -> None:
-        self.hub.publish("owner/tiny", language_model() | {"chat_template.jinja": b"{{ '<|im_start|>' }}"})
-        # Of the letters in the roles' names, the vocabulary has only the two a's of "assistant".
-        self.assertEqual(self.generate("b", "--tokens").split(), list("571675007"))
+        template = b"{{ eos_token }}{% for turn in messages %}{{ turn.content }}{% endfor %}a"
+        config = as_json(chat_template="c", eos_token="<|im_end|>")
+        self.publish({"chat_template.jinja": template, "tokenizer_config.json": config})
+        self.assertEqual(self.generate("b", "--tokens", "--system", "c").split(), list("6410"))
         self.assertEqual(self.generate("b", "--tokens", "--raw"), "1\n")
-        self.assertEqual(self.generate("b"), "abéc\n")
+        self.assertEqual(self.generate("b"), "béc\n")
+
+    def test_refuses_a_template_before_fetching_weights(self) -> None:
+        self.publish({"chat_template.jinja": b"{{ messages|pprint }}"})
+        self.assert_refused("the filter 'pprint' is not implemented", "owner/tiny", "a")
+        self.assertNotIn((WEIGHTS, None), self.hub.downloads())
+        self.assertEqual(self.generate("a", "--raw"), "abéc\n")
+
+    def test_adds_the_first_token_once(self) -> None:
+        first = {
+            "type": "TemplateProcessing",
+            "single": [{"SpecialToken": {"id": "first"}}, {"Sequence": {"id": "A"}}],
+            "special_tokens": {"first": {"ids": [5]}},
+        }
+        tokenizer = as_json(**json.loads(language_model()["tokenizer.json"]), post_processor=first)
+        self.publish({"tokenizer.json": tokenizer, "chat_template.jinja": b"a{{ messages[0].content }}"})
+        self.assertEqual(self.generate("b", "--tokens").split(), list("01"))
+        self.assertEqual(self.generate("b", "--tokens", "--raw").split(), list("51"))
+        self.assertEqual(self.generate("<|im_start|>b", "--tokens", "--raw").split(), list("51"))
+
+    def test_follows_the_generation_config(self) -> None:
+        self.publish({"generation_config.json": as_json(eos_token_id=[6, 4], temperature=99, min_p=0.1)})
+        self.assertEqual(self.generate("a"), "abé\n")
+        self.assert_refused("'min_p' is 0.1", "owner/tiny", "a", "--top-p", "0.9")
+
+        self.publish({"generation_config.json": as_json(do_sample=True, temperature=99)})
+        self.assertEqual(self.generate("a"), self.generate("a", "--temperature", "99"))
+        self.assertNotEqual(self.generate("a"), "abéc\n")
+        self.assertEqual(self.generate("a", "--temperature", "0"), "abéc\n")
+
+        self.publish({"generation_config.json": as_json(suppress_tokens=[1])})
+        self.assert_refused("'suppress_tokens' is set", "owner/tiny", "a")
+
+    def test_penalizes_tokens_of_the_prompt(self) -> None:
+        # After any token, b is the likeliest and c is next.
+        head = [value for value in (0, 1, 0, 0, 0.9, 0, 0, 0) for _ in TOKENS]
+        weights = safetensors(counting_weights() | {"lm_head.weight": ([8, 8], head)})
+        self.publish({WEIGHTS: weights, "generation_config.json": as_json(repetition_penalty=2)})
+        self.assertEqual(self.generate("b", "-n", "2"), "bcb\n")
+        self.assertEqual(self.generate("b", "-n", "2", "--penalty", "1"), "bbb\n")
 
     def test_takes_a_folder(self) -> None:
         for name, contents in language_model().items():
@@ -221,6 +303,7 @@ class GenerateTest(ProgramTest):
         self.assertEqual(self.run_program("PLAIT_GENERATE", ".", "a").stdout, "abéc\n")
         (self.folder / "tokenizer.json").unlink()
         self.assert_refused("has no tokenizer.json", ".", "a")
+        self.assert_refused("has no revisions", ".", "a", "--revision", "main")
         self.assertEqual(self.hub.requests, [])
 
     def test_refuses_bad_arguments(self) -> None:
@@ -230,6 +313,7 @@ class GenerateTest(ProgramTest):
         self.assert_refused("--dtype is f32", "owner/tiny", "a", "--dtype", "i8", status=2)
         self.assert_refused("-n cannot be '3x'", "owner/tiny", "a", "-n", "3x")
         self.assert_refused("top-p must be", "owner/tiny", "a", "--top-p", "2")
+        self.assert_refused("--revision takes", "owner/tiny", "a", "--revision", "../x")
         for name in ("../tiny", "a/b/c", "owner/tiny?x", ""):
             self.assert_refused("neither a folder nor a name", name, "a")
         self.assertEqual(self.hub.requests, [])
@@ -237,15 +321,15 @@ class GenerateTest(ProgramTest):
 
 class DownloadTest(ProgramTest):
     def interrupt(self) -> None:
-        self.hub.cut_after = 1000
+        self.hub.faults["GET", WEIGHTS] = ["cut", 403]
         self.assert_refused("cannot fetch", "owner/tiny", "a")
         self.assertFalse(self.weights.exists())
         self.hub.requests.clear()
 
     def assert_whole(self) -> None:
         self.assertEqual(self.generate("a"), "abéc\n")
-        self.assertEqual(self.weights.read_bytes(), self.hub.files[WEIGHTS])
-        self.assertEqual([path.name for path in self.weights.parent.glob("model.*")], ["model.safetensors"])
+        self.assertEqual(self.weights.read_bytes(), self.hub.commits[self.commit][WEIGHTS])
+        self.assertEqual([path.name for path in self.weights.parent.glob("model.*")], [WEIGHTS])
 
     def test_shows_progress_and_fetches_once(self) -> None:
         self.assertRegex(
@@ -253,16 +337,31 @@ class DownloadTest(ProgramTest):
         )
         self.hub.requests.clear()
         self.assert_whole()
-        self.assertEqual(self.hub.requests, [])
+        self.assertEqual(self.hub.requests, [("HEAD", "config.json", None, None)])
 
     def test_resumes(self) -> None:
         self.interrupt()
         self.assert_whole()
-        self.assertEqual(self.hub.requests, [(WEIGHTS, "bytes=1000-", None)])
+        self.assertEqual(self.hub.downloads(), [(WEIGHTS, "bytes=1000-")])
+
+    def test_retries(self) -> None:
+        self.hub.faults = {("HEAD", "config.json"): ["drop", 429], ("GET", WEIGHTS): ["cut", 429, 503]}
+        self.assert_whole()
+        self.assertEqual(self.hub.downloads()[-4:], [(WEIGHTS, None)] + [(WEIGHTS, "bytes=1000-")] * 3)
+
+    def test_gives_up_and_remembers_nothing(self) -> None:
+        self.publish({"chat_template.jinja": b"c"})
+        self.hub.faults["HEAD", "chat_template.jinja"] = [429] * 5
+        self.assert_refused("HTTP status 429", "owner/tiny", "a")
+        self.assertEqual(self.generate("a", "--tokens"), "4\n")
+
+    def test_checks_the_size(self) -> None:
+        self.hub.faults["GET", WEIGHTS] = ["short"]
+        self.assert_whole()
 
     def test_restarts_if_the_file_has_changed(self) -> None:
         self.interrupt()
-        self.hub.files[WEIGHTS] = safetensors({"extra": filled(0, 1)} | counting_weights())
+        self.hub.commits[self.commit][WEIGHTS] = safetensors({"extra": filled(0, 1)} | counting_weights())
         self.assert_whole()
 
     def test_restarts_if_the_part_is_too_long(self) -> None:
@@ -280,32 +379,104 @@ class DownloadTest(ProgramTest):
         self.assertEqual(self.generate("a"), "abéc\n")
 
     def test_refuses_a_shard_outside_the_folder(self) -> None:
-        del self.hub.files[WEIGHTS]
-        self.hub.files[WEIGHTS + ".index.json"] = b'{"weight_map": {"x": "../x.safetensors"}}'
+        files = self.hub.commits[self.commit]
+        del files[WEIGHTS]
+        files[WEIGHTS + ".index.json"] = as_json(weight_map={"x": "../x.safetensors"})
         self.assert_refused("not a plain file name", "owner/tiny", "a")
 
     def test_sends_the_token_to_the_hub_alone(self) -> None:
         self.hub.token = "secret"
         self.assert_refused("needs HF_TOKEN", "owner/tiny", "a")
-        store = self.start_hub()
-        store.files["/blob"] = self.hub.files[WEIGHTS]
-        self.hub.redirects[WEIGHTS] = store.url + "/blob"
+        self.hub.store = store = self.start_hub()
+        store.publish("owner/tiny", language_model())
         self.environment["HF_TOKEN"] = "secret"
         self.assert_whole()
-        self.assertEqual(store.requests, [("/blob", None, None)])
+        self.assertEqual(store.requests, [("HEAD", WEIGHTS, None, None), ("GET", WEIGHTS, None, None)])
 
     def test_names_a_missing_model(self) -> None:
         self.assert_refused("/owner/other/resolve/main/config.json: HTTP status 404", "owner/other", "a")
 
 
+class RevisionTest(ProgramTest):
+    def keep_as_release_0_2_did(self, files: dict[str, bytes]) -> None:
+        self.home.mkdir(parents=True)
+        for name, contents in files.items():
+            (self.home / name).write_bytes(contents)
+
+    def test_takes_every_file_from_one_commit(self) -> None:
+        self.hub.faults["GET", "config.json"] = ["push"]
+        self.assertEqual(self.generate("a"), "abéc\n")
+        self.assertNotEqual(self.hub.refs["main"], self.commit)
+
+    def test_follows_the_branch_and_fetches_only_what_changed(self) -> None:
+        self.generate("a")
+        self.publish({"chat_template.jinja": b"b"})
+        self.hub.requests.clear()
+        self.assertEqual(self.generate("a"), "éc\n")
+        self.assertEqual(self.hub.downloads(), [("chat_template.jinja", None)])
+
+    def test_takes_a_named_revision(self) -> None:
+        commit = self.publish({"chat_template.jinja": b"b"}, "refs/pr/1")
+        self.assertEqual(self.generate("a", "--revision", "refs/pr/1"), "éc\n")
+        self.assertEqual(self.generate("a"), "abéc\n")
+        self.hub.requests.clear()
+        self.assertEqual(self.generate("a", "--revision", commit), "éc\n")
+        self.assertEqual(self.hub.requests, [])
+        for unknown in ("v2", "f" * 40):
+            self.assert_refused("HTTP status 404", "owner/tiny", "a", "--revision", unknown)
+
+    def test_refuses_a_server_that_names_no_commit(self) -> None:
+        self.hub.names_commits = False
+        self.assert_refused("names no commit", "owner/tiny", "a")
+
+    def test_asks_nothing_when_offline(self) -> None:
+        self.generate("a")
+        self.hub.requests.clear()
+        self.environment["HF_HUB_OFFLINE"] = "True"
+        self.assertEqual(self.generate("a"), "abéc\n")
+        self.assert_refused("HF_HUB_OFFLINE is set", "owner/other", "a")
+        self.assert_refused("HF_HUB_OFFLINE is set", "owner/tiny", "a", "--revision", "v2")
+        self.assertEqual(self.hub.requests, [])
+
+    def test_falls_back_on_the_last_whole_commit(self) -> None:
+        self.generate("a")
+        self.publish({WEIGHTS: b"other weights"})
+        self.hub.faults["GET", WEIGHTS] = [403]
+        self.assert_refused("HTTP status 403", "owner/tiny", "a")
+        self.hub.faults["HEAD", "config.json"] = [503] * 5
+        result = self.run_program("PLAIT_GENERATE", "owner/tiny", "a")
+        self.assertEqual(result.stdout, "abéc\n")
+        self.assertIn(f"Using commit {self.commit}", result.stderr)
+
+    def test_adopts_only_the_old_files_that_are_the_commits(self) -> None:
+        files = language_model()
+        stale = files["config.json"].replace(b'"eos_token_id": 5', b'"eos_token_id": 4')
+        self.keep_as_release_0_2_did(files | {"config.json": stale, "chat_template.jinja.absent": b""})
+        self.publish({"chat_template.jinja": b"b"})
+        self.assertEqual(self.generate("a"), "éc\n")
+        self.assertEqual(self.hub.downloads(), [("config.json", None), ("chat_template.jinja", None)])
+        self.assertEqual((self.home / "config.json").read_bytes(), stale)
+
+    def test_runs_old_files_offline_and_says_so(self) -> None:
+        self.keep_as_release_0_2_did(language_model())
+        self.environment["HF_HUB_OFFLINE"] = "1"
+        result = self.run_program("PLAIT_GENERATE", "owner/tiny", "a")
+        self.assertEqual(result.stdout, "abéc\n")
+        self.assertIn("files of an unknown commit", result.stderr)
+        self.assertIn("chat_template.jinja was never fetched", result.stderr)
+        self.assert_refused("HF_HUB_OFFLINE is set", "owner/tiny", "a", "--revision", self.commit)
+
+
 class ClassifyTest(ProgramTest):
     def test_prints_classes_or_labels(self) -> None:
-        self.hub.publish("timm/resnet18.a1_in1k", classifier())
+        commit = self.hub.publish("timm/resnet18.a1_in1k", classifier())
         (self.folder / "image.ppm").write_bytes(b"P6 9 5 255\n" + bytes(range(135)))
         (self.folder / "labels.txt").write_text("ant\nbee\ncat\n")
         result = self.run_program("PLAIT_CLASSIFY", "image.ppm")
         self.assertEqual(result.stdout, " 70.0%  class 1\n 20.0%  class 0\n 10.0%  class 2\n")
-        result = self.run_program("PLAIT_CLASSIFY", "image.ppm", "--labels", "labels.txt", "--top", "1")
+        self.hub.publish("timm/resnet18.a1_in1k", {"config.json": b"{}"})
+        options = ["--labels", "labels.txt", "--top", "1", "--revision", commit]
+        result = self.run_program("PLAIT_CLASSIFY", "image.ppm", *options)
         self.assertEqual(result.stdout, " 70.0%  bee\n")
         self.assertIn("not a whole JPEG", self.run_program("PLAIT_CLASSIFY", "labels.txt", status=1).stderr)
 

@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "examples/models/support/chat.h"
 #include "examples/models/support/tokenizer.h"
 
 namespace models {
@@ -12,15 +11,18 @@ using Texts = std::vector<std::string>;
 constexpr const char* kByteLevel = R"({"type": "ByteLevel", "add_prefix_space": false})";
 
 // Ġ spells a space, and Ã© the two bytes of é.
-Tokenizer make(const std::string& pre_tokenizer = kByteLevel, const std::string& more = "") {
+Tokenizer make(const std::string& pre_tokenizer = kByteLevel, const std::string& more = "",
+               const std::string& config = "null") {
   return Tokenizer(Json::parse(R"({"decoder": {"type": "ByteLevel"}, "pre_tokenizer": )" + pre_tokenizer +
                                    R"(,
-    "added_tokens": [{"id": 30, "content": "<x>"}, {"id": 31, "content": "<x>>"}],
+    "added_tokens": [{"id": 30, "content": "<x>"}, {"id": 31, "content": "<x>>"},
+                     {"id": 32, "content": "é<", "normalized": true}],
     "model": {"vocab": {"a": 0, "b": 1, "c": 2, "Ġ": 3, "1": 4, "'": 5, "s": 6, "Ã": 7, "©": 8, "bc": 9, "ab": 10,
                         "aa": 11, "Ġa": 12, "11": 13, "'s": 14, "Ã©": 15, "ĠĠ": 16, "abc": 17, "a1": 18, "e": 19},
               "merges": ["a 1", "b c", "a b", ["a", "a"], "Ġ Ġ", "Ġ a", "1 1", "' s", "Ã ©", "a bc"]})" +
                                    more + "}",
-                               "tokenizer.json"));
+                               "tokenizer.json"),
+                   {Json::parse(config, "tokenizer_config.json"), Json::parse("null", "")});
 }
 
 Texts pieces(const Tokenizer& tokenizer, const std::string& text) {
@@ -60,13 +62,54 @@ TEST(Tokenizer, ComposesOnRequest) {
   EXPECT_THAT(pieces(make(kByteLevel, R"(, "normalizer": {"type": "NFC"})"), "e\u0301"), ElementsAre("é"));
 }
 
+TEST(Tokenizer, FindsNormalizedTokensLast) {
+  const Tokenizer tokenizer = make(kByteLevel, R"(, "normalizer": {"type": "NFC"})");
+  EXPECT_THAT(pieces(tokenizer, "e\u0301<é<x>"), ElementsAre("é<", "é", "<x>"));
+}
+
+TEST(Tokenizer, TakesAWholeWordOnRequest) {
+  const auto tokens = [](const std::string& ignores_merges) {
+    return make(kByteLevel, R"(, "model": {"vocab": {"a": 0, "aa": 1}, "merges": [], "ignore_merges": )" +
+                                ignores_merges + "}")
+        .encode("aa");
+  };
+  EXPECT_THAT(tokens("true"), ElementsAre(1));
+  EXPECT_THAT(tokens("false"), ElementsAre(0, 0));
+}
+
+TEST(Tokenizer, RefusesOptionsThatChangeTheTokens) {
+  const auto refuses = [](const char* text) { return ThrowsMessage<std::runtime_error>(HasSubstr(text)); };
+  const auto with_model = [](const std::string& option) {
+    return [option] {
+      make(kByteLevel, R"(, "model": {"vocab": {}, "merges": [], )" + option + "}").encode("a");
+    };
+  };
+  const auto with_config = [](const char* config) {
+    return [config] { make(kByteLevel, "", config).encode("a<y>"); };
+  };
+  EXPECT_THAT(with_model(R"("dropout": 0.1)"), refuses("dropout"));
+  EXPECT_THAT(with_model(R"("unk_token": "?")"), refuses("unk_token"));
+  EXPECT_THAT(with_config(R"({"add_prefix_space": true})"), refuses("add_prefix_space"));
+  EXPECT_THAT(with_config(R"({"split_special_tokens": true})"), refuses("split_special_tokens"));
+  EXPECT_THAT(with_config(R"({"added_tokens_decoder": {"30": {"content": "<x>", "rstrip": true}}})"),
+              refuses("rstrip"));
+  EXPECT_THAT(with_config(R"({"eos_token": "<y>"})"), refuses("'<y>' is not among"));
+  EXPECT_NO_THROW(with_config(R"({"eos_token": "<z>"})")());
+  EXPECT_THAT([] { make(R"({"type": "Split", "behavior": "Isolated", "invert": true})"); },
+              refuses("invert"));
+  EXPECT_THAT([] { make(R"({"type": "Digits", "individual_digits": true})"); }, refuses("no ByteLevel"));
+}
+
 TEST(Tokenizer, RefusesWhatItDoesNotImplement) {
   const auto refuses = [](const char* text) { return ThrowsMessage<std::runtime_error>(HasSubstr(text)); };
   EXPECT_THAT([] { make().encode("a\xff"); }, refuses("not UTF-8"));
   EXPECT_THAT([] { make(R"({"type": "Metaspace"})"); }, refuses("'pre_tokenizer.type' is \"Metaspace\""));
   EXPECT_THAT([] { make(kByteLevel, R"(, "normalizer": {"type": "NFKC"})"); }, refuses("NFKC"));
   EXPECT_THAT(
-      [] { make(kByteLevel, R"(, "post_processor": {"type": "TemplateProcessing", "single": [1, 2]})"); },
+      [] {
+        make(kByteLevel,
+             R"(, "post_processor": {"type": "TemplateProcessing", "single": [{"Sequence": {}}, {}]})");
+      },
       refuses("post_processor.single"));
 }
 
@@ -78,17 +121,6 @@ TEST(TextStream, HoldsBackPartsOfCharactersAndMarksBadBytes) {
   EXPECT_EQ(stream.add("x\x80\xed\xa0\xe2\x82"), "\ufffdx\ufffd\ufffd\ufffd");
   EXPECT_EQ(stream.finish(), "\ufffd");
   EXPECT_EQ(stream.finish(), "");
-}
-
-TEST(Chat, UsesTheSystemMessageOfTheUserOrElseOfTheTemplate) {
-  const std::string plain = R"({{ '<|im_start|>system\n' + messages[0].content + '<|im_end|>\n' }})";
-  const std::string with_default = plain + R"({{ '<|im_start|>system\nBe brief.<|im_end|>\n' }})";
-  const std::string rest = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n";
-  EXPECT_EQ(format_chat(plain, std::nullopt, "Hi"), rest);
-  EXPECT_EQ(format_chat(with_default, std::nullopt, "Hi"),
-            "<|im_start|>system\nBe brief.<|im_end|>\n" + rest);
-  EXPECT_EQ(format_chat(with_default, "Rhyme.", "Hi"), "<|im_start|>system\nRhyme.<|im_end|>\n" + rest);
-  EXPECT_THROW(format_chat("[INST] {{ text }}", std::nullopt, "Hi"), std::runtime_error);
 }
 
 }  // namespace

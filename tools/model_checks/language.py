@@ -73,7 +73,7 @@ def check_language_model(programs: Programs, model: str) -> Iterator[Verdict]:
     if tokenizer.chat_template:
         turns = [{"role": "user", "content": PROMPT}]
         prompt = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
-    prompt_tokens = tokenizer.encode(prompt)
+    prompt_tokens = tokenizer.encode(prompt, add_special_tokens=not tokenizer.chat_template)
     yield compare_tokens("prompt", run.arrays["prompt"].tolist(), prompt_tokens)
 
     network = transformers.AutoModelForCausalLM.from_pretrained(folder_of(model), dtype=torch.float32)

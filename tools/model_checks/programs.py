@@ -17,7 +17,9 @@ def folder_of(model: str) -> Path:
     if Path(model).is_dir():
         return Path(model)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("PLAIT_MODELS_DIR") or cache / "plait-models") / model
+    home = Path(os.environ.get("PLAIT_MODELS_DIR") or cache / "plait-models") / model
+    ref = home / "refs/main"
+    return home / "snapshots" / ref.read_text() if ref.exists() else home
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Programs:
         return [int(word) for word in self._run("generate", [model, "-", "--tokens", *options], text).split()]
 
     def generate(self, model: str, prompt: str, count: int) -> Run:
-        return self._saving("generate", [model, "-", "--ignore-end", "-n", str(count)], prompt)
+        greedy = ["--temperature", "0", "--penalty", "1", "--ignore-end"]
+        return self._saving("generate", [model, "-", *greedy, "-n", str(count)], prompt)
 
     def classify(self, model: str, image: Path) -> Run:
         return self._saving("classify", [str(image), model])

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <queue>
+#include <stdexcept>
 
 #include "examples/models/support/unicode.h"
 
@@ -49,12 +50,14 @@ uint64_t pair_key(int32_t left, int32_t right) { return uint64_t{static_cast<uin
 
 }  // namespace
 
-BytePairs::BytePairs(const Json& model) {
+BytePairs::BytePairs(const Json& model) : has_unknown_token_(!model["unk_token"].is_null()) {
   model["type"].require(model["type"].text_or("BPE") == "BPE");
-  for (const char* key : {"byte_fallback", "ignore_merges"}) model[key].require(!model[key].flag_or(false));
+  model["byte_fallback"].require(!model["byte_fallback"].flag_or(false));
+  model["dropout"].require(model["dropout"].number_or(0) == 0);
   for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"})
     model[key].require(model[key].text_or("").empty());
 
+  const bool takes_whole_words = model["ignore_merges"].flag_or(false);
   token_of_byte_.fill(kNoToken);
   std::unordered_map<std::string_view, int32_t> tokens;
   model["vocab"].for_each_member([&](const std::string& spelling, const Json& number) {
@@ -64,6 +67,7 @@ BytePairs::BytePairs(const Json& model) {
     bytes_[token] = unspell(spelling);
     if (bytes_[token].size() == 1) token_of_byte_[static_cast<uint8_t>(bytes_[token].front())] = token;
     tokens[spelling] = token;
+    if (takes_whole_words) whole_words_[bytes_[token]] = token;
   });
 
   int32_t rank = 0;
@@ -86,13 +90,19 @@ const BytePairs::Merge* BytePairs::find_merge(int32_t left, int32_t right) const
 
 // The symbols are a linked list and the possible merges a heap, so that a long word takes n log n steps.
 void BytePairs::encode(std::string_view word, std::vector<int64_t>& tokens) const {
+  if (const auto whole = whole_words_.find(std::string(word)); whole != whole_words_.end())
+    return tokens.push_back(whole->second);
   struct Symbol {
     int32_t token;  // kNoToken at both ends, and once it is merged into the one before
     size_t previous, next;
   };
   std::vector<Symbol> symbols = {{kNoToken, 0, 1}};
   for (const uint8_t byte : word) {
-    // A vocabulary may lack bytes that its training never saw. transformers drops them too.
+    // A vocabulary may lack bytes that its training never saw. transformers drops them too, unless it has a
+    // token for the unknown.
+    if (token_of_byte_[byte] == kNoToken && has_unknown_token_)
+      throw std::runtime_error(
+          "the text needs the tokenizer's unk_token, which this example does not implement");
     if (token_of_byte_[byte] != kNoToken)
       symbols.push_back({token_of_byte_[byte], symbols.size() - 1, symbols.size() + 1});
   }

@@ -32,6 +32,8 @@ class BytePairs {
   std::vector<std::string> bytes_;  // by token
   std::array<int32_t, 256> token_of_byte_{};
   std::unordered_map<uint64_t, Merge> merges_;
+  std::unordered_map<std::string, int32_t> whole_words_;  // with "ignore_merges", the vocabulary by its bytes
+  bool has_unknown_token_;
 };
 
 }  // namespace models

@@ -1,52 +1,63 @@
 #include "examples/models/support/chat.h"
 
 #include <fstream>
-#include <sstream>
+#include <iterator>
 #include <stdexcept>
 
-#include "examples/models/networks/json.h"
+#include "examples/models/support/jinja/render.h"
+#include "examples/models/support/unicode.h"
 
 namespace models {
 namespace {
 
-constexpr std::string_view kStart = "<|im_start|>", kEnd = "<|im_end|>";
+using jinja::Kind, jinja::Value;
 
-std::string turn(const std::string& role, const std::string& content) {
-  return std::string(kStart) + role + "\n" + content + std::string(kEnd) + "\n";
-}
-
-// A system turn that lies whole inside one of the template's strings.
-std::optional<std::string> default_system_message(std::string text) {
-  for (size_t at = 0; (at = text.find("\\n", at)) != std::string::npos;) text.replace(at, 2, "\n");
-  const std::string opening = std::string(kStart) + "system\n";
-  for (size_t at = text.find(opening); at != std::string::npos; at = text.find(opening, at)) {
-    at += opening.size();
-    const std::string content = text.substr(at, text.find(kEnd, at) - at);
-    if (content.find_first_of("{}+~") == std::string::npos) return content;
-  }
-  return std::nullopt;
+Value message(const char* role, const std::string& content) {
+  code_points(content);  // checks that it is UTF-8
+  return {Kind::kDict, jinja::Members{{"role", role}, {"content", content}}};
 }
 
 }  // namespace
 
-std::optional<std::string> find_chat_template(const ModelFiles& files) {
-  const Json in_config = Json::read_if_present(files.get_optional("tokenizer_config.json"))["chat_template"];
-  if (!in_config.is_null()) return in_config.text();
-  std::ifstream file(files.get_optional("chat_template.jinja"));
-  if (!file) return std::nullopt;
-  std::ostringstream text;
-  text << file.rdbuf();
-  return text.str();
+std::optional<std::string> find_chat_template(const std::filesystem::path& file,
+                                              const TokenizerConfig& config) {
+  if (std::filesystem::exists(file)) {
+    std::ifstream stream(file, std::ios::binary);
+    if (!stream) throw std::runtime_error(file.string() + ": cannot open it");
+    return std::string(std::istreambuf_iterator<char>(stream), {});
+  }
+  const Json templates = config.file["chat_template"];
+  if (templates.is_null()) return std::nullopt;
+  if (templates.is_text()) return templates.text();
+  if (!templates.is_list()) return templates["default"].text();
+  std::optional<std::string> chosen;
+  for (const Json& named : templates.elements()) {
+    if (named["name"].text() == "default") chosen = named["template"].text();
+  }
+  if (!chosen) templates.fail("has no template named \"default\": write the turns yourself, and pass --raw");
+  return chosen;
 }
 
-std::string format_chat(const std::string& chat_template, const std::optional<std::string>& system,
-                        const std::string& question) {
-  if (chat_template.find(kStart) == std::string::npos)
-    throw std::runtime_error(
-        "the model's chat template is not ChatML: write the turns yourself, and pass --raw");
-  const std::optional<std::string> instruction = system ? system : default_system_message(chat_template);
-  return (instruction ? turn("system", *instruction) : "") + turn("user", question) + std::string(kStart) +
-         "assistant\n";
+std::string format_chat(const std::string& chat_template, const TokenizerConfig& config,
+                        const std::optional<std::string>& system, const std::string& question) {
+  code_points(chat_template);
+  jinja::Values messages;
+  if (system) messages.push_back(message("system", *system));
+  messages.push_back(message("user", question));
+  jinja::Variables variables = {{"messages", Value(Kind::kList, messages)},
+                                {"add_generation_prompt", true},
+                                {"tools", Value(Kind::kNone)},
+                                {"documents", Value(Kind::kNone)}};
+  for (const auto& [name, token] : config.named_tokens) variables[name] = token ? Value(*token) : Value();
+  // Where the files are silent, transformers takes these from the code of the tokenizer's class.
+  for (const char* name : {"bos_token", "eos_token", "unk_token", "pad_token"})
+    variables.try_emplace(name, Kind::kUnknown);
+  try {
+    return jinja::render(chat_template, variables);
+  } catch (const jinja::Error& error) {
+    throw std::runtime_error("the model's chat template is refused at line " + std::to_string(error.line) +
+                             ": " + error.what() + ". Write the turns yourself, and pass --raw");
+  }
 }
 
 }  // namespace models

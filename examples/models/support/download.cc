@@ -1,15 +1,15 @@
 #include "examples/models/support/download.h"
 
-#include <curl/curl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <exception>
 #include <fstream>
-#include <memory>
 #include <stdexcept>
+
+#include "examples/models/support/http.h"
 
 namespace models {
 namespace {
@@ -17,8 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kOk = 200, kPartialContent = 206, kRangeNotSatisfiable = 416;
-constexpr long kSecondsToConnect = 30;
-constexpr long kSecondsOfSilence = 300;  // a mirror may fetch the whole file before it answers
 
 // One line that is redrawn on a terminal, and elsewhere a line for each quarter of a large file.
 class Progress {
@@ -50,87 +48,55 @@ class Progress {
 
 class Transfer {
  public:
-  explicit Transfer(const fs::path& path)
-      : path_(path),
+  Transfer(const std::string& url, const std::string& token, const fs::path& path, int64_t size)
+      : request_(url, token),
+        path_(path),
         part_(path.string() + ".part"),
         version_(path.string() + ".etag"),
-        progress_(path.filename()) {
-    if (curl_ == nullptr) throw std::runtime_error("libcurl cannot start");
-  }
+        progress_(path.filename()),
+        size_(size) {}
 
-  int run(const std::string& url, const std::string& token) {
-    std::array<char, CURL_ERROR_SIZE> reason{};
-    set(CURLOPT_URL, url.c_str());
-    set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_MAXREDIRS, 10L);
-    set(CURLOPT_USERAGENT, "plait");
-    set(CURLOPT_CONNECTTIMEOUT, kSecondsToConnect);
-    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    set(CURLOPT_LOW_SPEED_TIME, kSecondsOfSilence);
-    set(CURLOPT_ERRORBUFFER, reason.data());
-    set(CURLOPT_WRITEFUNCTION, &Transfer::on_data);
-    set(CURLOPT_WRITEDATA, this);
-    if (!token.empty()) add_header("Authorization: Bearer " + token);
+  int run() {
+    request_.set(CURLOPT_WRITEFUNCTION, &Transfer::on_data);
+    request_.set(CURLOPT_WRITEDATA, this);
     ask_for_the_rest();
-    set(CURLOPT_HTTPHEADER, headers_.get());
-
-    const CURLcode result = curl_easy_perform(curl_.get());
-    if (!failure_.empty()) throw std::runtime_error(failure_);
-    if (result != CURLE_OK)
-      throw std::runtime_error("cannot fetch " + url + ": " +
-                               (reason[0] ? reason.data() : curl_easy_strerror(result)));
-    if (status() == kRangeNotSatisfiable) discard();
-    if (!has_contents()) return status();
+    try {
+      request_.perform();
+    } catch (const std::runtime_error&) {
+      if (failure_) std::rethrow_exception(failure_);
+      throw;
+    }
+    if (request_.status() == kRangeNotSatisfiable) discard();
+    if (!has_contents()) return request_.status();
     finish();
     return kOk;
   }
 
  private:
-  template <class Value>
-  void set(CURLoption option, Value value) {
-    curl_easy_setopt(curl_.get(), option, value);
-  }
-  void add_header(const std::string& line) {
-    headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
-  }
-
-  std::string reply_header(const char* name) const {
-    curl_header* header = nullptr;
-    return curl_easy_header(curl_.get(), name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value
-                                                                                          : "";
-  }
-  int status() const {
-    long code = 0;
-    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &code);
-    return static_cast<int>(code);
-  }
-  bool has_contents() const { return status() == kOk || status() == kPartialContent; }
+  bool has_contents() const { return request_.status() == kOk || request_.status() == kPartialContent; }
 
   // If the file has changed since, If-Range makes the server send all of it.
   void ask_for_the_rest() {
     std::getline(std::ifstream(version_), etag_);
     if (!etag_.starts_with('"') || !fs::exists(part_)) return;  // a weak tag does not vouch for bytes
     received_ = static_cast<int64_t>(fs::file_size(part_));
-    add_header("Range: bytes=" + std::to_string(received_) + "-");
-    add_header("If-Range: " + etag_);
+    request_.add_header("Range: bytes=" + std::to_string(received_) + "-");
+    request_.add_header("If-Range: " + etag_);
   }
 
   void start_writing() {
-    const bool resumes = status() == kPartialContent;
-    if (resumes && (reply_header("ETag") != etag_ ||
-                    !reply_header("Content-Range").starts_with("bytes " + std::to_string(received_) + "-"))) {
+    const bool resumes = request_.status() == kPartialContent;
+    if (resumes &&
+        (request_.header("ETag") != etag_ ||
+         !request_.header("Content-Range").starts_with("bytes " + std::to_string(received_) + "-"))) {
       discard();
-      throw std::runtime_error("the server sent the wrong part of " + path_.filename().string() +
-                               ": try again");
+      throw TransientError("the server sent the wrong part of " + path_.filename().string());
     }
     if (!resumes) {
       discard();
       received_ = 0;
-      std::ofstream(version_) << reply_header("ETag");
+      std::ofstream(version_) << request_.header("ETag");
     }
-    curl_off_t length = -1;
-    curl_easy_getinfo(curl_.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
-    total_ = length < 0 ? -1 : received_ + length;
     output_.open(part_, std::ios::binary | std::ios::app);
   }
 
@@ -147,10 +113,10 @@ class Transfer {
       self.output_.write(data, static_cast<std::streamsize>(size));
       self.check_output();
       self.received_ += static_cast<int64_t>(size);
-      self.progress_.show(self.received_, self.total_);
+      self.progress_.show(self.received_, self.size_);
       return size;
-    } catch (const std::exception& error) {
-      self.failure_ = error.what();
+    } catch (const std::exception&) {
+      self.failure_ = std::current_exception();
       return 0;
     }
   }
@@ -159,6 +125,11 @@ class Transfer {
     if (!output_.is_open()) start_writing();  // the file is empty
     output_.close();
     check_output();
+    if (size_ >= 0 && received_ != size_) {
+      discard();
+      throw TransientError("the server sent " + std::to_string(received_) + " bytes of " +
+                           path_.filename().string() + ", which has " + std::to_string(size_));
+    }
     fs::rename(part_, path_);
     fs::remove(version_);
   }
@@ -168,23 +139,26 @@ class Transfer {
     fs::remove(version_);
   }
 
+  Request request_;
   fs::path path_, part_, version_;
   Progress progress_;
-  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
-  std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
+  int64_t size_;
   std::ofstream output_;
   std::string etag_;  // of the file that the part is from
   int64_t received_ = 0;
-  int64_t total_ = -1;
-  std::string failure_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace
 
-int download(const std::string& url, const std::string& token, const fs::path& path) {
-  const int status = Transfer(path).run(url, token);
-  // The part was whole already, or longer than the file. It is gone now.
-  return status == kRangeNotSatisfiable ? Transfer(path).run(url, token) : status;
+int download(const std::string& url, const std::string& token, const fs::path& path, int64_t size) {
+  int status = 0;
+  with_retries([&] {
+    status = Transfer(url, token, path, size).run();
+    // The part was whole already, or longer than the file. It is gone now.
+    if (status == kRangeNotSatisfiable) status = Transfer(url, token, path, size).run();
+  });
+  return status;
 }
 
 }  // namespace models

@@ -75,6 +75,28 @@ int main(void) {
 }
 )";
 
+// Each size takes every small value, and then grows by an eighth at a time, to far beyond what is valid.
+constexpr const char* kSizeSweep = R"(
+int main(void) {
+  static const int64_t others[] = {0, 1, 2, 7, 32, 33, 1000, 70000};
+  for (int size = 0; size < SIZES; ++size) {
+    for (int round = 0; round < (SIZES == 1 ? 1 : 8); ++round) {
+      int64_t n[SIZES + 1];
+      for (int other = 0; other < SIZES; ++other) n[other] = others[(round + other * (round / 2)) % 8];
+      size_t before = 0;
+      for (n[size] = -1; n[size] < INT64_MAX / 2; n[size] += n[size] < 150 ? 1 : n[size] / 8) {
+        const size_t bytes = WORKSPACE_BYTES;
+        if (bytes < before) {
+          printf("from %zu to %zu bytes, as size %d reaches %lld\n", before, bytes, size, (long long)n[size]);
+          return 1;
+        }
+        before = bytes;
+      }
+    }
+  }
+}
+)";
+
 void append_word(std::string& bytes, int64_t word) {
   bytes.append(reinterpret_cast<const char*>(&word), sizeof word);
 }
@@ -117,6 +139,16 @@ void CPrograms::build_caller(const Function& function, const std::string& name, 
                absl::StrJoin(sizes, ", "), ")\n#define CALL(workspace, threads) ", name, "(",
                absl::StrJoin(arguments, ", "), ", workspace, threads)\n", kCaller),
         is_shared ? "-L. -Wl,-rpath,. -l" + name : "lib" + name + ".a -lm");
+}
+
+void CPrograms::expect_workspace_never_shrinks(const Function& function, const std::string& name) const {
+  std::vector<std::string> sizes;
+  for (size_t size = 0; size < function.size_names().size(); ++size) sizes.push_back(StrCat("n[", size, "]"));
+  if (sizes.empty()) return;
+  build(StrCat("#include \"", name, ".h\"\nenum { SIZES = ", sizes.size(), " };\n#define WORKSPACE_BYTES ",
+               name, "_workspace_bytes(", absl::StrJoin(sizes, ", "), ")\n", kSizeSweep),
+        "lib" + name + ".a -lm -ldl");
+  require_success(run());
 }
 
 Reply CPrograms::call(const Function& function, const Tensors& arguments, const Sizes& sizes,

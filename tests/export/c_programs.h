@@ -50,6 +50,9 @@ class CPrograms : public runtime::ScratchFolder {
   Reply call(const Function& function, const Tensors& arguments, const Sizes& sizes, const Tensors& expected,
              const CallOptions& options = {}) const;
 
+  // Raises each size in turn, from small and large values of the others. It replaces the program.
+  void expect_workspace_never_shrinks(const Function& function, const std::string& name) const;
+
   Toolchain toolchain;
 };
 

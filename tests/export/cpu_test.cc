@@ -101,6 +101,7 @@ TEST_P(EachExport, GivesTheBitsOfItsFunction) {
   const Sample& sample = GetParam();
   const Function function = sample.make(cpu);
   function.export_to(root(), sample.name);
+  expect_workspace_never_shrinks(function, sample.name);
   for (const bool is_shared : {false, true}) {
     build_caller(function, sample.name, output_count(function, sample.sizes[0]), is_shared);
     for (const Sizes& sizes : sample.sizes)
@@ -259,7 +260,7 @@ int main(void) {
   CHECK(pick(x, w, a, b, INT64_C(1) << 57, 0, space, NULL) == PLAIT_ERROR_SIZE);
   CHECK(pick(x, w, a, b, INT64_C(1) << 59, 0, space, NULL) == PLAIT_ERROR_SIZE);
   CHECK(pick(x, w, a, b, INT64_MAX, 0, space, NULL) == PLAIT_ERROR_SIZE);
-  CHECK(pick_workspace_bytes(-1, 0) == 0 && pick_workspace_bytes(INT64_MAX, 0) == 0);
+  CHECK(pick_workspace_bytes(-1, 0) == 0 && pick_workspace_bytes(INT64_MAX, 0) >= pick_workspace_bytes(1 << 20, 0));
 
   CHECK(pick(NULL, w, a, b, 2, 1, space, NULL) == PLAIT_ERROR_POINTER);
   CHECK(pick(x, w, a, NULL, 2, 1, space, NULL) == PLAIT_ERROR_POINTER);
@@ -433,6 +434,7 @@ class Emulated : public Export {
                                Elements elements) {
     use_aarch64();
     function.export_to(root(), "crossed", {.target = "aarch64"});
+    expect_workspace_never_shrinks(function, "crossed");
     build_caller(function, "crossed", output_count(function, all_sizes[0]), /*is_shared=*/true);
     for (const Sizes& sizes : all_sizes) {
       const Tensors arguments = random_arguments(function, sizes, elements);

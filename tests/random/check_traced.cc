@@ -66,6 +66,7 @@ class Export : export_test::CPrograms {
   Export(const Function& function, size_t outputs, const std::string& target) : function_(function) {
     SetUp();
     function.export_to(root(), "sample", {.target = target, .shared_library = false});
+    expect_workspace_never_shrinks(function, "sample");
     build_caller(function, "sample", outputs);
     for (const std::string& line : std::vector<std::string>(absl::StrSplit(text_of("sample.h"), '\n'))) {
       int output = 0, input = 0;

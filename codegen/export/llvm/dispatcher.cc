@@ -5,6 +5,7 @@
 
 #include "codegen/export/llvm/argument_checks.h"
 #include "codegen/export/llvm/size_emitter.h"
+#include "codegen/export/llvm/workspace.h"
 
 namespace plait::codegen::exporting {
 namespace {
@@ -19,10 +20,6 @@ size_t argument_count(const ir::Launch& launch) {
   return launch.buffers.size() + launch.sizes.size() + launch.scalars.size();
 }
 
-llvm::Value* round_up(Routine& routine, llvm::Value* word) {
-  return routine.CreateAnd(routine.CreateAdd(word, routine.getInt64(kLowBits)), ~kLowBits);
-}
-
 // Routines pass a call around as two arrays of words. One has the sizes. The other has the addresses of the
 // parameters, the results, the workspace and the constants.
 class Dispatcher {
@@ -35,9 +32,8 @@ class Dispatcher {
         check_pointers_(define_pointer_check(unit, module)) {}
 
   void run() {
-    llvm::Function* measure = define_measure();
-    define_workspace_bytes(measure);
-    define_entry(measure);
+    define_workspace_bytes();
+    define_entry();
     if (unit_.checks_indices && unit_.target.is_gpu()) define_index_check();
   }
 
@@ -46,53 +42,14 @@ class Dispatcher {
   size_t workspace_slot() const { return unit_.parameters.size() + unit_.results.size(); }
   size_t constants_slot() const { return workspace_slot() + 1; }
 
-  // The blocks of a workspace in their order: the status, each temporary, and then the scratch memory of the
-  // launches.
-  Values workspace_blocks(Routine& routine, SizeEmitter& sizes, const Variant& variant) const {
-    Values blocks = {routine.getInt64(unit_.checks_indices ? ir::kBufferAlignment : 0)};
-    for (const ir::PlanBuffer& buffer : variant.plan.buffers) {
-      if (buffer.role == Role::temporary) blocks.push_back(round_up(routine, sizes.value(buffer.bytes)));
-    }
-    llvm::Value* scratch = routine.getInt64(0);
-    for (const ir::Launch& launch : variant.plan.launches) {
-      const ir::Expr bytes = launcher_.scratch_bytes(launch, variant.kernels[launch.kernel]);
-      if (bytes != 0) scratch = routine.max(scratch, sizes.value(bytes));
-    }
-    blocks.push_back(scratch);
-    return blocks;
-  }
-
-  // size_t measure(sizes), for valid sizes: enough in place or not, with room to align. A sum that would
-  // overflow stays at its most, which no allocation can give.
-  llvm::Function* define_measure() const {
-    Routine routine(module_, unit_.name + ".measure", word, {pointer});
-    SizeEmitter sizes(routine, routine.argument(0));
-    const auto combine = [&](llvm::Intrinsic::ID id, llvm::Value* a, llvm::Value* b) {
-      return a == routine.getInt64(0) ? b : routine.CreateBinaryIntrinsic(id, a, b);
-    };
-    llvm::Value* most = routine.getInt64(0);
-    for (const auto* variants : {&unit_.variants, &unit_.in_place_variants}) {
-      llvm::Value* chosen = routine.getInt64(0);
-      for (const Variant& variant : llvm::reverse(*variants)) {
-        llvm::Value* total = routine.getInt64(0);
-        for (llvm::Value* block : workspace_blocks(routine, sizes, variant))
-          total = combine(llvm::Intrinsic::uadd_sat, total, block);
-        if (total != chosen) chosen = routine.CreateSelect(sizes.holds(variant.plan.guards), total, chosen);
-      }
-      most = combine(llvm::Intrinsic::umax, most, chosen);
-    }
-    llvm::Value* with_room = combine(llvm::Intrinsic::uadd_sat, most, routine.getInt64(kLowBits));
-    routine.CreateRet(routine.CreateSelect(routine.CreateIsNull(most), most, with_room));
-    return routine.function();
-  }
-
   // Of each of the plan's buffers, and then of the scratch memory.
   Values place_buffers(Routine& routine, SizeEmitter& sizes, const Variant& variant,
                        llvm::Value* addresses) const {
     const auto address = [&](size_t slot) { return routine.load(routine.slot(addresses, slot)); };
-    const Values blocks = workspace_blocks(routine, sizes, variant);
+    const Values blocks = workspace_blocks(routine, unit_, launcher_, variant,
+                                           [&](const ir::Expr& bytes) { return sizes.value(bytes); });
     auto block = blocks.begin();
-    llvm::Value* status = round_up(routine, address(workspace_slot()));
+    llvm::Value* status = align_up(routine, address(workspace_slot()));
     llvm::Value* free = routine.CreateAdd(status, *block++);
     Values places;
     for (const ir::PlanBuffer& buffer : variant.plan.buffers) {
@@ -154,7 +111,7 @@ class Dispatcher {
   }
 
   void return_if_marked(Routine& routine, llvm::Value* session, llvm::Value* workspace) const {
-    llvm::Value* mark = launcher_.read_word(routine, session, round_up(routine, workspace));
+    llvm::Value* mark = launcher_.read_word(routine, session, align_up(routine, workspace));
     routine.return_if(routine.CreateIsNotNull(mark), routine.status(Status::bad_index));
   }
 
@@ -213,16 +170,14 @@ class Dispatcher {
     return sizes;
   }
 
-  void define_workspace_bytes(llvm::Function* measure) const {
+  void define_workspace_bytes() const {
     Routine routine(module_, unit_.workspace_symbol(), word, std::vector(unit_.sizes.size(), word));
     routine.function()->setLinkage(llvm::Function::ExternalLinkage);
-    llvm::Value* sizes = gather_sizes(routine, 0);
-    routine.return_if(routine.CreateIsNotNull(routine.CreateCall(check_sizes_, {sizes})),
-                      routine.getInt64(0));
-    routine.CreateRet(routine.CreateCall(measure, {sizes}));
+    llvm::Function* bound = define_workspace_bound(unit_, launcher_, module_);
+    routine.CreateRet(routine.CreateCall(bound, {gather_sizes(routine, 0)}));
   }
 
-  void define_entry(llvm::Function* measure) const {
+  void define_entry() const {
     const size_t arrays = workspace_slot();
     std::vector<CType> parameters(arrays, pointer);
     parameters.insert(parameters.end(), unit_.sizes.size(), word);
@@ -244,7 +199,8 @@ class Dispatcher {
     for (const Operand& each : unit_.parameters)
       add_memory(routine.argument(slot), sizes.value(each.bytes()));
     for (const Operand& each : unit_.results) add_memory(routine.argument(slot), sizes.value(each.bytes()));
-    add_memory(routine.argument(parameters.size() - 2), routine.CreateCall(measure, {size_words}));
+    llvm::Function* workspace_use = define_workspace_use(unit_, launcher_, module_);
+    add_memory(routine.argument(parameters.size() - 2), routine.CreateCall(workspace_use, {size_words}));
     routine.return_unless_ok(routine.CreateCall(check_pointers_, {addresses, bytes}));
 
     llvm::Value* session = launcher_.start(routine, routine.argument(parameters.size() - 1));
@@ -253,7 +209,7 @@ class Dispatcher {
     routine.CreateStore(constants, routine.slot(addresses, constants_slot()));
     if (unit_.checks_indices)
       launcher_.clear_word(routine, session,
-                           round_up(routine, routine.load(routine.slot(addresses, workspace_slot()))));
+                           align_up(routine, routine.load(routine.slot(addresses, workspace_slot()))));
     if (!unit_.aliases.empty()) run_if_aliased(routine, addresses, bytes, size_words, session);
     run_variant(routine, unit_.variants, addresses, size_words, session);
   }

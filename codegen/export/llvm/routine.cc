@@ -73,6 +73,12 @@ void Routine::repeat_while(llvm::function_ref<llvm::Value*()> condition, llvm::f
   });
 }
 
+llvm::Value* Routine::floor_div(llvm::Value* a, llvm::Value* divisor) {
+  // floor(a / d) = ~(~a / d), given a < 0.
+  llvm::Value* sign = CreateAShr(a, 63);
+  return CreateXor(CreateUDiv(CreateXor(a, sign), divisor), sign);
+}
+
 llvm::FunctionType* Routine::type_of_call(CType result, llvm::ArrayRef<llvm::Value*> arguments) {
   llvm::SmallVector<llvm::Type*> types;
   for (const llvm::Value* argument : arguments) types.push_back(argument->getType());

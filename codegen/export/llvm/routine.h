@@ -60,6 +60,8 @@ class Routine : public llvm::IRBuilder<> {
 
   llvm::Value* min(llvm::Value* a, llvm::Value* b) { return CreateSelect(CreateICmpSLT(a, b), a, b); }
   llvm::Value* max(llvm::Value* a, llvm::Value* b) { return CreateSelect(CreateICmpSLT(a, b), b, a); }
+  // The divisor is positive.
+  llvm::Value* floor_div(llvm::Value* a, llvm::Value* divisor);
 
  private:
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(getContext(), "", function_); }

@@ -48,11 +48,8 @@ llvm::Value* SizeEmitter::compute(const ir::Atom& atom) {
     return atom.kind == Kind::mod ? routine_.CreateAnd(left, known - 1)
                                   : routine_.CreateAShr(left, std::countr_zero(static_cast<uint64_t>(known)));
   }
-  // floor(a / d) = ~(~a / d), given a < 0.
   llvm::Value* divisor = routine_.max(right, routine_.getInt64(1));
-  llvm::Value* sign = routine_.CreateAShr(left, 63);
-  llvm::Value* quotient =
-      routine_.CreateXor(routine_.CreateUDiv(routine_.CreateXor(left, sign), divisor), sign);
+  llvm::Value* quotient = routine_.floor_div(left, divisor);
   return atom.kind == Kind::mod ? routine_.CreateSub(left, routine_.CreateMul(quotient, divisor)) : quotient;
 }
 

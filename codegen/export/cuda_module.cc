@@ -24,13 +24,21 @@ std::string define_constants(const Unit& unit) {
   return text + "\n};\n}\n";
 }
 
+std::string banner(const std::string& name) {
+  return absl::StrCat("// Exported by plait: the kernels that ", name, " launches.");
+}
+
 }  // namespace
 
 std::string to_cuda_module(const Unit& unit) {
-  std::string text = absl::StrCat("// Exported by plait: the kernels that ", unit.name, " launches.\n");
+  std::string text = banner(unit.name) + "\n";
   for (int kernel = 0; kernel < std::ssize(unit.kernels); ++kernel)
     absl::StrAppend(&text, "\n", to_cuda_source(unit.kernels[kernel], unit.kernel_symbol(kernel)));
   return unit.constants.empty() ? text : text + define_constants(unit);
+}
+
+bool is_cuda_module_of(std::string_view text, const std::string& name) {
+  return text.starts_with(banner(name));
 }
 
 }  // namespace plait::codegen::exporting

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "codegen/export/unit.h"
 
@@ -10,5 +11,8 @@ namespace plait::codegen::exporting {
 // CUDA C++ that includes nothing, with every kernel and the constants. The constants are part of the module,
 // so the driver brings them to each context, and a launcher never allocates or uploads.
 std::string to_cuda_module(const Unit& unit);
+
+// Whether some release wrote the text for a function of that name.
+bool is_cuda_module_of(std::string_view text, const std::string& name);
 
 }  // namespace plait::codegen::exporting

@@ -59,6 +59,18 @@ enum { PLAIT_ERROR_INDEX = $0 };
   return unit.checks_indices ? absl::Substitute(kText, static_cast<int>(Status::bad_index)) : "";
 }
 
+constexpr const char* kStatusAttribute = R"(
+#ifndef PLAIT_NODISCARD
+#if defined(__cplusplus) && __cplusplus >= 201703L
+#define PLAIT_NODISCARD [[nodiscard]]
+#elif defined(__GNUC__)
+#define PLAIT_NODISCARD __attribute__((__warn_unused_result__))
+#else
+#define PLAIT_NODISCARD
+#endif
+#endif
+)";
+
 std::string c_type(ir::DType dtype) {
   if (dtype == ir::DType::f32) return "float";
   if (dtype == ir::DType::f64) return "double";
@@ -143,7 +155,7 @@ std::string describe_contract(const Unit& unit) {
           ? "// Inputs may overlap each other. Nothing else may overlap.\n"
           : "// Inputs may overlap each other, and an output may have the very address of the input that it "
             "may alias.\n// Nothing else may overlap.\n";
-  StrAppend(&text, "//\n// The workspace has ", unit.workspace_symbol(),
+  StrAppend(&text, "//\n// The workspace has at least ", unit.workspace_symbol(),
             "() bytes, at any alignment. Its contents do not matter.\n"
             "// Calls may run at the same time if each has its own.\n");
   if (!unit.target.is_gpu())
@@ -170,7 +182,8 @@ std::string declare_index_check(const Unit& unit) {
       "\n// Waits for the stream, and returns PLAIT_ERROR_INDEX if the last call that was queued with this "
       "workspace\n"
       "// met an index out of range. Otherwise it returns as that call does.\n",
-      declaration("int " + unit.check_symbol(), {"const void* workspace", "struct CUstream_st* stream"}));
+      declaration("PLAIT_NODISCARD int " + unit.check_symbol(),
+                  {"const void* workspace", "struct CUstream_st* stream"}));
 }
 
 std::string declare_functions(const Unit& unit) {
@@ -186,10 +199,11 @@ std::string declare_functions(const Unit& unit) {
                        last_parameter_name(unit.target)));
 
   return StrCat(
-      "// The workspace for exactly these sizes: smaller ones may need more. It is 0 if they are not "
-      "valid.\n",
+      "// Enough workspace for every call with these sizes or smaller ones. It never falls as a size "
+      "grows.\n",
       declaration("size_t " + unit.workspace_symbol(), sizes), "\n// The arguments:\n", operand_table(unit),
-      describe_requirements(unit), describe_contract(unit), declaration("int " + unit.name, all));
+      describe_requirements(unit), describe_contract(unit),
+      declaration("PLAIT_NODISCARD int " + unit.name, all));
 }
 
 }  // namespace
@@ -216,8 +230,13 @@ $3$4
 )";
   const char* stream = unit.target.is_gpu() ? "struct CUstream_st;  // of CUstream and cudaStream_t\n\n" : "";
   return absl::Substitute(kText, unit.name, describe_target(unit),
-                          shared_declarations() + declare_index_error(unit), stream,
+                          shared_declarations() + declare_index_error(unit) + kStatusAttribute, stream,
                           declare_functions(unit) + declare_index_check(unit));
+}
+
+bool is_c_header_of(std::string_view text, const std::string& name) {
+  return text.starts_with("// Exported by plait for ") &&
+         text.find(StrCat("#ifndef PLAIT_EXPORTED_", name, "_H")) != std::string_view::npos;
 }
 
 }  // namespace plait::codegen::exporting

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "codegen/export/unit.h"
 
@@ -15,5 +16,8 @@ inline const char* last_parameter_name(const ir::Target& target) {
 
 // C99, and C++ too. The headers of any exported functions may be included together.
 std::string to_c_header(const Unit& unit);
+
+// Whether some release wrote the text for a function of that name.
+bool is_c_header_of(std::string_view text, const std::string& name);
 
 }  // namespace plait::codegen::exporting

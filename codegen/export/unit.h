@@ -57,6 +57,8 @@ struct GpuImage {
   std::string bytes;
 };
 
+inline std::string workspace_symbol_of(const std::string& name) { return name + "_workspace_bytes"; }
+
 struct Unit {
   std::string name;
   ir::Target target;
@@ -88,7 +90,7 @@ struct Unit {
   }
   std::string kernel_symbol(int kernel) const { return name + "_kernel_" + std::to_string(kernel); }
   std::string constants_symbol() const { return name + "_constants"; }
-  std::string workspace_symbol() const { return name + "_workspace_bytes"; }
+  std::string workspace_symbol() const { return workspace_symbol_of(name); }
   std::string check_symbol() const { return name + "_check_indices"; }
 };
 

@@ -47,6 +47,18 @@ Tensor read_npy(const Call& call, Source& input) {
   return header.fortran_order ? reverse_axes(call, stored) : stored;
 }
 
+std::string offer_readable(const std::set<std::string>& names) {
+  constexpr size_t kMostShown = 100;
+  if (names.empty()) return "";
+  std::string text = ". These can be read, if you pass their names: ";
+  size_t shown = 0;
+  for (const std::string& name : names) {
+    if (shown == kMostShown) return absl::StrCat(text, ", and ", names.size() - shown, " more");
+    absl::StrAppend(&text, shown++ == 0 ? "" : ", ", quoted_name(name));
+  }
+  return text;
+}
+
 ArrayType type_to_save(const Call& call, const Tensor& x) {
   const Shape& shape = call.readable(x).shape();
   return {to_ir(x.dtype()), {shape.begin(), shape.end()}};
@@ -55,6 +67,12 @@ ArrayType type_to_save(const Call& call, const Tensor& x) {
 ArrayType type_to_save(const Call& call, const std::string& name, const Tensor& x) {
   if (!x.defined()) call.fail<Error>("the tensor ", quoted_name(name), " holds nothing");
   return type_to_save(call, x);
+}
+
+void write_npy(const Call& call, const Tensor& x, NewFile& output) {
+  const std::string header = encode_npy_header(type_to_save(call, x));
+  output.write(std::as_bytes(std::span(header)));
+  output.write(PackedElements(call, x).bytes());
 }
 
 PackedElements::PackedElements(const Call& call, const Tensor& x) : packed_(x.to(cpu, call.caller)) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "frontend/io/formats/array_type.h"
 #include "frontend/io/formats/refusal.h"
 #include "frontend/io/formats/source.h"
+#include "frontend/io/new_file.h"
 
 namespace plait::detail {
 
@@ -39,9 +41,15 @@ std::map<std::string, Place> select(std::map<std::string, Place> contents,
   return selected;
 }
 
+// What ends the refusal of one array: the names that the caller could ask for instead.
+std::string offer_readable(const std::set<std::string>& names);
+
 // Throws unless the tensor has elements to save.
 ArrayType type_to_save(const Call& call, const Tensor& x);
 ArrayType type_to_save(const Call& call, const std::string& name, const Tensor& x);
+
+// From the signature of a .npy file to its last element.
+void write_npy(const Call& call, const Tensor& x, NewFile& output);
 
 // A tensor's elements on the host. They are computed or copied only if they do not lie so already.
 class PackedElements {

@@ -1,10 +1,9 @@
-// Reading and replacing files. Every failure is a FileError that names the file.
+// Reading files. Every failure is a FileError that names the file.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <initializer_list>
 #include <memory>
 #include <new>
 #include <span>
@@ -45,11 +44,11 @@ class FileDescriptor {
  public:
   explicit FileDescriptor(int descriptor) : descriptor_(descriptor) {}
   FileDescriptor(FileDescriptor&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  ~FileDescriptor() { close(); }
+  ~FileDescriptor();
 
   int get() const { return descriptor_; }
-  // False if the system reports a write that failed late.
-  bool close();
+  // Whether the path leads to this very file.
+  bool is_at(const std::filesystem::path& path) const;
 
  private:
   int descriptor_;
@@ -61,9 +60,10 @@ class InputFile : public Source {
   explicit InputFile(const std::filesystem::path& path);
 
   int descriptor() const { return descriptor_.get(); }
+  bool is_at(const std::filesystem::path& path) const { return descriptor_.is_at(path); }
   uint64_t position() const { return size_ - remaining(); }
 
-  // Leaves the position as it is.
+  // Leaves the position as it is. Threads share a long read.
   void read_at(uint64_t offset, std::span<std::byte> destination) const;
   // The whole file, read-only, until the last copy of the pointer is gone. The file is not empty.
   std::shared_ptr<const std::byte> map() const;
@@ -81,29 +81,5 @@ class InputFile : public Source {
   FileDescriptor descriptor_;
   uint64_t size_;
 };
-
-// A new file beside the path, which takes its place on commit. Without that, the old file stays as it was.
-class Replacement {
- public:
-  explicit Replacement(FileCall file);
-  Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
-  ~Replacement();
-
-  // For a library that writes by name.
-  const std::filesystem::path& temporary_path() const { return temporary_; }
-  void write(std::span<const std::byte> bytes);
-  // Ends the writing, and reports a write that failed late. commit does so too.
-  void close();
-  void commit();
-
- private:
-  FileCall file_;
-  std::filesystem::path target_;
-  std::filesystem::path temporary_;  // empty once committed
-  FileDescriptor descriptor_;
-};
-
-void replace_file(const FileCall& file, std::initializer_list<std::span<const std::byte>> pieces);
 
 }  // namespace plait::detail

@@ -1,101 +1,52 @@
+#include "frontend/io/load_safetensors.h"
+
+#include <memory>
 #include <set>
 #include <system_error>
 
 #include <plait/creation.h>
-#include <plait/files.h>
 
 #include "frontend/io/arrays.h"
-#include "frontend/io/file.h"
 #include "frontend/io/formats/safetensors_header.h"
 #include "frontend/io/formats/shard_index.h"
+#include "frontend/io/model_folder.h"
 
 namespace plait {
 namespace {
 
 namespace fs = std::filesystem;
-using detail::Call, detail::FileCall, detail::InputFile, detail::SafetensorsEntry;
+using detail::Call, detail::FileCall, detail::InputFile, detail::LoadedModel, detail::SafetensorsEntry;
 using Names = std::vector<std::string>;
 
-// What transformers would load from the folder, or else its only index or its only file.
-fs::path find_model(const FileCall& folder) {
-  std::error_code error;
-  std::set<std::string> names;
-  for (fs::directory_iterator entry(folder.path, error), end; !error && entry != end; entry.increment(error))
-    names.insert(entry->path().filename());
-  if (error) folder.fail("cannot list it: ", error.message());
+// The files of a model, each with the names of the tensors that are taken from it. None means all.
+using Shards = std::map<fs::path, std::optional<Names>>;
 
-  for (const char* usual : {"model.safetensors", "model.safetensors.index.json"}) {
-    if (names.contains(usual)) return folder.path / usual;
-  }
-  const auto ending_in = [&](std::string_view suffix) {
-    Names found;
-    for (const std::string& name : names) {
-      if (name.ends_with(suffix)) found.push_back(name);
-    }
-    return found;
-  };
-  for (const char* suffix : {".safetensors.index.json", ".safetensors"}) {
-    const Names found = ending_in(suffix);
-    if (found.size() > 1) folder.fail("it has both ", found[0], " and ", found[1], ": give the path of one");
-    if (found.empty()) continue;
-    if (found[0].find("-of-0") != std::string::npos)
-      folder.fail("it has the shard ", found[0], ", but no index");
-    return folder.path / found[0];
-  }
-  for (const char* suffix : {".bin", ".pt", ".pth", ".ckpt"}) {
-    if (const Names found = ending_in(suffix); !found.empty())
-      folder.fail("it has no safetensors file, and ", found[0],
-                  " is likely a pickle, which plait does not read");
-  }
-  folder.fail("it has no safetensors file");
-}
-
-struct Shard {
-  FileCall file;
-  std::optional<Names> names;  // none for all that it has
-};
-
-// The files that hold the named tensors. Null for `names` means all.
-std::vector<Shard> find_shards(FileCall file, const Names* names) {
-  std::error_code ignored;  // opening the file reports it
-  if (fs::is_directory(file.path, ignored)) file.path = find_model(file);
-  if (file.path.extension() != ".json") return {{file, names ? std::optional(*names) : none}};
-
-  const detail::ShardIndex index = file.translating([&] {
-    InputFile input(file.path);
-    return detail::select(read_shard_index(input), names, "tensor");
-  });
-  std::map<std::string, Names> names_by_shard;
-  for (const auto& [name, shard] : index) names_by_shard[shard].push_back(name);
-  std::vector<Shard> shards;
-  for (auto& [shard, held] : names_by_shard)
-    shards.push_back({{file.call, file.path.parent_path() / shard}, std::move(held)});
-  return shards;
-}
-
-class MappedFile {
+class SafetensorsFile {
  public:
-  explicit MappedFile(const FileCall& file)
-      : call_(file.call),
-        input_(file.path),
-        header_(read_safetensors_header(input_)),
-        mapping_(input_.map()) {}
+  explicit SafetensorsFile(const FileCall& file)
+      : call_(file.call), input_(file.path), header_(read_safetensors_header(input_)) {}
 
-  std::map<std::string, const SafetensorsEntry*> entries() const {
+  const Metadata& metadata() const { return header_.metadata; }
+
+  // In the order of the data, in which a disk reads fastest.
+  std::vector<const SafetensorsEntry*> entries(const std::optional<Names>& names) const {
     std::map<std::string, const SafetensorsEntry*> by_name;
     for (const SafetensorsEntry& entry : header_.entries) by_name.emplace(entry.name, &entry);
-    return by_name;
+    std::set<const SafetensorsEntry*> chosen;
+    for (const auto& [name, entry] : detail::select(std::move(by_name), names ? &*names : nullptr, "tensor"))
+      chosen.insert(entry);
+    return {chosen.begin(), chosen.end()};
   }
 
-  Tensor load(const SafetensorsEntry& entry) const {
-    if (!entry.foreign_dtype.empty()) detail::refuse(entry.foreign_dtype);
+  Tensor load(const SafetensorsEntry& entry, Loading loading) {
     const uint64_t offset = input_.position() + entry.begin;
     const ir::DType dtype = entry.type.dtype;
-    // Booleans are copied because their bytes may need mending. Reading leaves the mapped pages untouched, so
-    // that a copied tensor is not in the process's memory twice.
-    if (offset % ir::byte_size(dtype) != 0 || dtype == ir::DType::boolean || entry.begin == entry.end)
+    // Booleans are always read, because their bytes may need mending.
+    if (loading == Loading::read || offset % ir::byte_size(dtype) != 0 || dtype == ir::DType::boolean ||
+        entry.begin == entry.end)
       return read_array(call_, entry.type,
                         [&](std::span<std::byte> bytes) { input_.read_at(offset, bytes); });
+    if (mapping_ == nullptr) mapping_ = input_.map();
     Storage storage = Storage::borrow(
         mapping_.get() + offset, entry.end - entry.begin, [mapping = mapping_]() mutable { mapping.reset(); },
         cpu, call_.caller);
@@ -109,39 +60,97 @@ class MappedFile {
   std::shared_ptr<const std::byte> mapping_;
 };
 
-NamedTensors load_tensors(const FileCall& model, const Names* names) {
-  NamedTensors tensors;
-  for (const Shard& shard : find_shards(model, names)) {
-    shard.file.translating([&] {
-      const MappedFile file(shard.file);
-      for (const auto& entry :
-           detail::select(file.entries(), shard.names ? &*shard.names : nullptr, "tensor"))
-        detail::concerning("tensor", entry.first,
-                           [&] { tensors.emplace(entry.first, file.load(*entry.second)); });
-    });
+Shards group_by_shard(const fs::path& folder, const detail::ShardIndex& index) {
+  Shards shards;
+  for (const auto& [name, shard] : index)
+    shards.try_emplace(folder / shard, Names()).first->second->push_back(name);
+  return shards;
+}
+
+// Calls `read` with the shards that hold the named tensors, and with all shards. A save replaces an index
+// before it touches a shard, so what is read belongs together if the index is still there afterwards.
+template <class Read>
+auto read_one_version(FileCall file, const Names* names, Read read) {
+  std::error_code ignored;  // opening the file reports it
+  if (fs::is_directory(file.path, ignored)) file.path = find_model(file);
+  if (file.path.extension() != ".json")
+    return read(Shards{{file.path, names ? std::optional(*names) : none}}, Shards{{file.path, none}});
+
+  constexpr int kMostAttempts = 100;
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    InputFile input = file.translating([&] { return InputFile(file.path); });
+    try {
+      const detail::ShardIndex all = file.translating([&] { return read_shard_index(input); });
+      const detail::ShardIndex wanted =
+          file.translating([&] { return detail::select(all, names, "tensor"); });
+      const fs::path folder = file.path.parent_path();
+      auto result = read(group_by_shard(folder, wanted), group_by_shard(folder, all));
+      if (input.is_at(file.path)) return result;
+    } catch (const FileError&) {
+      if (input.is_at(file.path)) throw;
+    }
   }
-  return tensors;
+  file.fail("it was saved again during each of ", kMostAttempts, " attempts to read it");
+}
+
+std::set<std::string> readable_tensors(const Call& call, const Shards& shards) {
+  std::set<std::string> readable;
+  for (const auto& [path, names] : shards) {
+    try {
+      const SafetensorsFile file({call, path});
+      for (const SafetensorsEntry* entry : file.entries(names)) {
+        if (entry->foreign_dtype.empty()) readable.insert(entry->name);
+      }
+    } catch (const detail::Refusal&) {
+      continue;  // a shard that is missing or damaged has none
+    }
+  }
+  return readable;
 }
 
 }  // namespace
 
-NamedTensors load_safetensors(const fs::path& path, Caller caller) {
-  return load_tensors({{"load_safetensors", caller}, path}, nullptr);
+LoadedModel detail::load_model(const FileCall& model, const Names* names, Loading loading) {
+  return read_one_version(model, names, [&](const Shards& wanted, const Shards& all) {
+    LoadedModel loaded;
+    for (const auto& shard : wanted) {
+      const FileCall call{model.call, shard.first};
+      call.translating([&] {
+        SafetensorsFile file(call);
+        const std::vector<const SafetensorsEntry*> entries = file.entries(shard.second);
+        for (const SafetensorsEntry* entry : entries) {
+          if (entry->foreign_dtype.empty()) continue;
+          refuse("the tensor ", quoted_name(entry->name), ": ", entry->foreign_dtype,
+                 offer_readable(readable_tensors(model.call, all)));
+        }
+        for (const SafetensorsEntry* entry : entries)
+          concerning("tensor", entry->name,
+                     [&] { loaded.tensors.emplace(entry->name, file.load(*entry, loading)); });
+        loaded.metadata.insert(file.metadata().begin(), file.metadata().end());
+      });
+    }
+    return loaded;
+  });
 }
 
-NamedTensors load_safetensors(const fs::path& path, const Names& names, Caller caller) {
-  return load_tensors({{"load_safetensors", caller}, path}, &names);
+NamedTensors load_safetensors(const fs::path& path, Loading loading, Caller caller) {
+  return detail::load_model({{"load_safetensors", caller}, path}, nullptr, loading).tensors;
+}
+
+NamedTensors load_safetensors(const fs::path& path, const Names& names, Loading loading, Caller caller) {
+  return detail::load_model({{"load_safetensors", caller}, path}, &names, loading).tensors;
 }
 
 Metadata load_safetensors_metadata(const fs::path& path, Caller caller) {
-  Metadata metadata;
-  for (const Shard& shard : find_shards({{"load_safetensors_metadata", caller}, path}, nullptr)) {
-    shard.file.translating([&] {
-      InputFile input(shard.file.path);
-      metadata.merge(read_safetensors_header(input).metadata);
-    });
-  }
-  return metadata;
+  const Call call{"load_safetensors_metadata", caller};
+  return read_one_version({call, path}, nullptr, [&](const Shards& /*wanted*/, const Shards& all) {
+    Metadata metadata;
+    for (const auto& shard : all) {
+      const FileCall file{call, shard.first};
+      metadata.merge(file.translating([&] { return SafetensorsFile(file).metadata(); }));
+    }
+    return metadata;
+  });
 }
 
 }  // namespace plait

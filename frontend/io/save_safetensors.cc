@@ -1,22 +1,20 @@
 #include <algorithm>
 #include <functional>
-#include <list>
 
 #include <plait/files.h>
 
 #include "frontend/io/arrays.h"
-#include "frontend/io/file.h"
 #include "frontend/io/formats/safetensors_header.h"
-#include "frontend/io/formats/shard_index.h"
+#include "frontend/io/model_folder.h"
+#include "frontend/io/new_file.h"
+#include "frontend/io/sharded_save.h"
 
 namespace plait {
 namespace {
 
-using detail::FileCall, detail::Replacement, detail::SafetensorsEntry;
+using detail::FileCall, detail::SafetensorsEntry;
 using Entries = std::vector<SafetensorsEntry>;
 
-constexpr std::string_view kIndexSuffix = ".index.json";
-constexpr std::string_view kExtension = ".safetensors";
 constexpr size_t kDefaultShardBytes = 5'000'000'000;
 
 // Gives each entry its place. The format allows no padding, so a tensor is aligned only if all before it are
@@ -37,7 +35,7 @@ void lay_out(Entries& entries) {
 }
 
 // One tensor at a time is brought to the host.
-void write_shard(Replacement& output, const FileCall& file, Entries entries, const NamedTensors& tensors,
+void write_shard(detail::NewFile& output, const FileCall& file, Entries entries, const NamedTensors& tensors,
                  const Metadata& metadata) {
   const std::string header = file.translating([&] {
     lay_out(entries);
@@ -46,7 +44,6 @@ void write_shard(Replacement& output, const FileCall& file, Entries entries, con
   output.write(std::as_bytes(std::span(header)));
   for (const SafetensorsEntry& entry : entries)
     output.write(detail::PackedElements(file.call, tensors.at(entry.name)).bytes());
-  output.close();
 }
 
 std::vector<Entries> divide(const Entries& entries, size_t most_bytes) {
@@ -64,34 +61,19 @@ std::vector<Entries> divide(const Entries& entries, size_t most_bytes) {
   return shards;
 }
 
-std::string shard_name(std::string index_name, size_t number, size_t count) {
-  index_name.resize(index_name.size() - kIndexSuffix.size());
-  if (index_name.ends_with(kExtension)) index_name.resize(index_name.size() - kExtension.size());
-  return absl::StrCat(index_name, "-", absl::Dec(number, absl::kZeroPad5), "-of-",
-                      absl::Dec(count, absl::kZeroPad5), std::string(kExtension));
-}
-
-// No old file is replaced until every new one is written.
-void save_sharded(const FileCall& file, const std::vector<Entries>& shards, const NamedTensors& tensors,
+void save_sharded(const FileCall& index, const std::vector<Entries>& shards, const NamedTensors& tensors,
                   const Metadata& metadata) {
-  Replacement index_output(file);
-  std::list<Replacement> outputs;
-  detail::ShardIndex index;
+  detail::ShardedSave save(index, shards.size());
   uint64_t total_bytes = 0;
   for (const Entries& shard : shards) {
-    const std::string name = shard_name(file.path.filename(), outputs.size() + 1, shards.size());
-    const FileCall shard_file{file.call, file.path.parent_path() / name};
-    write_shard(outputs.emplace_back(shard_file), shard_file, shard, tensors, metadata);
+    std::vector<std::string> names;
     for (const SafetensorsEntry& entry : shard) {
-      index.emplace(entry.name, name);
+      names.push_back(entry.name);
       total_bytes += entry.type.byte_count();
     }
+    write_shard(save.add_shard(names), index, shard, tensors, metadata);
   }
-  const std::string text = file.translating([&] { return detail::encode_shard_index(index, total_bytes); });
-  index_output.write(std::as_bytes(std::span(text)));
-  index_output.close();
-  for (Replacement& output : outputs) output.commit();
-  index_output.commit();
+  save.commit(total_bytes);
 }
 
 }  // namespace
@@ -102,14 +84,14 @@ void save_safetensors(const std::filesystem::path& path, const NamedTensors& ten
   Entries entries;
   for (const auto& [name, x] : tensors) entries.push_back({name, type_to_save(file.call, name, x)});
 
-  if (path.filename().string().ends_with(kIndexSuffix)) {
+  if (path.filename().string().ends_with(detail::kIndexSuffix)) {
     const size_t most_bytes = options.max_shard_bytes.value_or(kDefaultShardBytes);
     return save_sharded(file, divide(entries, most_bytes), tensors, options.metadata);
   }
   // Loading takes any .json for an index.
   if (options.max_shard_bytes || path.extension() == ".json")
     file.fail("to save shards, give the path of their index, such as model.safetensors.index.json");
-  Replacement output(file);
+  detail::Replacement output(file);
   write_shard(output, file, std::move(entries), tensors, options.metadata);
   output.commit();
 }

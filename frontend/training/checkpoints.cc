@@ -2,6 +2,7 @@
 #include <plait/training.h>
 
 #include "frontend/errors.h"
+#include "frontend/io/load_safetensors.h"
 
 namespace plait {
 namespace {
@@ -11,8 +12,7 @@ using detail::Call, detail::describe;
 constexpr const char* kParameters = "parameters.";
 constexpr const char* kState = "state.";
 
-// Takes out of `saved` the tensor for each of these. Each gets memory of its own, since a mapped file could
-// not be updated in place.
+// Takes out of `saved` the tensor for each of these.
 Tensors restore(const Call& call, const std::filesystem::path& path, NamedTensors& saved, const char* prefix,
                 const Tensors& like) {
   Tensors restored;
@@ -24,7 +24,7 @@ Tensors restore(const Call& call, const std::filesystem::path& path, NamedTensor
     const Tensor& x = found.mapped();
     if (x.dtype() != wanted.dtype() || x.shape() != wanted.shape())
       call.fail<FileError>(path.string(), ": ", name, " is ", describe(x), ", not ", describe(wanted));
-    restored.push_back(wanted.device() == cpu ? copy({x, call.caller}) : x.to(wanted.device(), call.caller));
+    restored.push_back(x.to(wanted.device(), call.caller));
   }
   return restored;
 }
@@ -42,8 +42,7 @@ void save_checkpoint(const std::filesystem::path& path, const Tensors& parameter
 Metadata load_checkpoint(const std::filesystem::path& path, Tensors& parameters, Tensors& state,
                          Caller caller) {
   const Call call{"load_checkpoint", caller};
-  NamedTensors saved = load_safetensors(path, caller);
-  Metadata metadata = load_safetensors_metadata(path, caller);
+  auto [saved, metadata] = detail::load_model({call, path}, nullptr, Loading::read);
   Tensors new_parameters = restore(call, path, saved, kParameters, parameters);
   Tensors new_state = restore(call, path, saved, kState, state);
   if (!saved.empty())

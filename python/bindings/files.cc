@@ -51,12 +51,16 @@ void bind_files(nb::module_& module) {
           "path"_a, "tensors"_a, nb::kw_only(), "compressed"_a = false)
       .def(
           "load_safetensors",
-          [](const Path& path, const Names& names) {
+          [](const Path& path, const Names& names, bool maps) {
+            const Loading loading = maps ? Loading::map : Loading::read;
             return loaded(path, [&](Caller at) {
-              return names ? load_safetensors(path, *names, at) : load_safetensors(path, at);
+              return names ? load_safetensors(path, *names, loading, at)
+                           : load_safetensors(path, loading, at);
             });
           },
-          "path"_a, "names"_a = nb::none(), "Maps a file, a sharded model's index, or a model's folder.")
+          "path"_a, "names"_a = nb::none(), nb::kw_only(), "map"_a = false,
+          "Reads a file, a sharded model's index, or a model's folder. With map=True, maps the files "
+          "instead.")
       .def(
           "load_safetensors_metadata",
           [](const Path& path) {

@@ -847,8 +847,10 @@ def load_npz(path: str | os.PathLike, names: Sequence[str] | None = None) -> dic
 
 def save_npz(path: str | os.PathLike, tensors: Mapping[str, Tensor], *, compressed: bool = False) -> None: ...
 
-def load_safetensors(path: str | os.PathLike, names: Sequence[str] | None = None) -> dict[str, Tensor]:
-    """Maps a file, a sharded model's index, or a model's folder."""
+def load_safetensors(path: str | os.PathLike, names: Sequence[str] | None = None, *, map: bool = False) -> dict[str, Tensor]:
+    """
+    Reads a file, a sharded model's index, or a model's folder. With map=True, maps the files instead.
+    """
 
 def load_safetensors_metadata(path: str | os.PathLike) -> dict[str, str]: ...
 

@@ -88,4 +88,12 @@ std::vector<ExportedFile> export_program(const ir::Program& program, const Expor
   return files;
 }
 
+bool may_replace(const std::string& name, std::string_view file_name, std::string_view contents) {
+  if (file_name.ends_with(".h")) return exporting::is_c_header_of(contents, name);
+  if (file_name.ends_with(".cu")) return exporting::is_cuda_module_of(contents, name);
+  if (file_name.ends_with(".a") || file_name.ends_with(".so"))
+    return contents.find(exporting::workspace_symbol_of(name)) != std::string_view::npos;
+  return true;
+}
+
 }  // namespace plait::runtime

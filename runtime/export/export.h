@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/program.h"
@@ -25,6 +26,10 @@ struct ExportedFile {
 // The header comes last. Throws std::invalid_argument for a bad request, and std::runtime_error if a tool
 // that it takes is missing or fails.
 std::vector<ExportedFile> export_program(const ir::Program& program, const ExportRequest& request);
+
+// Whether an export of that name may replace a file of its own name that has these contents: whether an
+// export wrote them. Cubins and PTX bear no sign of that, and always may be replaced.
+bool may_replace(const std::string& name, std::string_view file_name, std::string_view contents);
 
 inline std::string shared_library_name(const std::string& name) { return "lib" + name + ".so"; }
 

@@ -145,6 +145,26 @@ class CommandTest(unittest.TestCase):
         self.assertEqual(self.plait("view", "shift.plait"), "shift.html\n")
         self.assertIn("shift.plait", (self.folder / "shift.html").read_text())
 
+    def test_view_keeps_another_page_unless_it_is_named(self) -> None:
+        (self.folder / "shift.html").write_text("<p>Mine</p>")
+        self.assertIn("is not a page that plait wrote", self.start("view", "shift.plait").stderr)
+        self.assertEqual((self.folder / "shift.html").read_text(), "<p>Mine</p>")
+        self.plait("view", "shift.plait", "-o", "shift.html")
+        self.plait("view", "shift.plait")
+
+    def test_an_output_is_replaced_whole_or_is_a_stream(self) -> None:
+        os.link(self.folder / "shift.plait", self.folder / "before.plait")
+        self.plait("opt", "shift.plait", "-o", "shift.plait")
+        self.assertEqual((self.folder / "before.plait").read_text(), SHIFT)
+        printed = self.plait("opt", "before.plait", "-o", "/dev/stdout")
+        self.assertEqual(printed, (self.folder / "shift.plait").read_text())
+
+    def test_a_read_only_output_stops_all_writing(self) -> None:
+        (self.folder / "ten.npy").chmod(0o444)
+        for line in ("opt shift.plait -o ten.npy", "run shift.plait x.npy ten.npy -o x.npy -o ten.npy"):
+            self.assertIn("ten.npy: it is read-only", self.start(*line.split()).stderr)
+        self.assertEqual(self.floats_in("x.npy", 4) + self.floats_in("ten.npy", 1), (1, 2, 3, 4, 10))
+
     def test_export_writes_a_library(self) -> None:
         self.plait("export", "shift.plait", "--no-shared", "-o", "out")
         self.assertEqual(

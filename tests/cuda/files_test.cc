@@ -14,7 +14,7 @@ TEST_F(CudaFiles, SaveTensorsOfTheDevice) {
   const Tensor x = tensor({{1, 2, 3}, {4, 5, 6}}), there = x.to(gpu);
   const NamedTensors saved = {{"stored", there}, {"pending", there.t() + 1}};
   save_safetensors(path, saved);
-  const NamedTensors mapped = load_safetensors(path);
+  const NamedTensors mapped = load_safetensors(path, Loading::map);
   save_npz(path, saved);
   for (const NamedTensors& loaded : {mapped, load_npz(path)}) {
     EXPECT_TRUE(equal(loaded.at("stored"), x));

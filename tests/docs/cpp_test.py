@@ -38,6 +38,7 @@ class CppTest(ScratchTest):
     def test_file_errors(self):
         with zipfile.ZipFile(self.folder / "a.npz", "w") as archive:
             archive.writestr("format.npy", npy("|S3", (), b"csr"))
+            archive.writestr("data.npy", npy("|u1", (), b"\7"))
         self.write(
             "model.safetensors", f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\n"
         )

@@ -127,6 +127,7 @@ TEST_P(CudaExportOf, GivesTheBitsOfItsFunction) {
   const Sample& sample = GetParam();
   const Function function = sample.make(kGpu);
   function.export_to(root(), sample.name);
+  expect_workspace_never_shrinks(function, sample.name);
   const Library library(root(), sample.name);
   // The last is the largest, which the fake device would take seconds for.
   const bool is_real = std::getenv("PLAIT_TEST_REAL_GPU") != nullptr;
@@ -216,6 +217,15 @@ int main(void) { return printf("%d", twice((float*)1024, (float*)2048, NULL, NUL
         "libtwice.a -ldl");
   put("no_driver/libcuda.so.1", "");
   EXPECT_EQ(shell("LD_LIBRARY_PATH=no_driver ./program").output, std::to_string(kNoDriver));
+}
+
+TEST_F(CudaExport, ReplacesOnlyItsOwnSourceFile) {
+  const auto export_again = [&] { doubling(cpu).export_to(root(), "twice", {.target = "sm_80"}); };
+  export_again();
+  export_again();
+  put("twice.cu", "__global__ void mine() {}");
+  EXPECT_THROW(export_again(), FileError);
+  EXPECT_EQ(text_of("twice.cu"), "__global__ void mine() {}");
 }
 
 TEST_F(CudaExport, RefusesWhatTheDeviceCannotRun) {

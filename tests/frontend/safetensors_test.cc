@@ -52,10 +52,20 @@ TEST_F(Safetensors, WritesTheBytesOfTheFormatWithEveryElementAligned) {
   EXPECT_EQ(read(), file(header, "\1\0\2\0\7"s));
 }
 
+TEST_F(Safetensors, ReadsOnlyTheNamedTensorsIntoMemoryOfTheirOwn) {
+  save_safetensors(path(), {{"a", counting({3})}, {"b", counting({100'000})}});
+  const Counters before = counters();
+  const Tensor a = load_safetensors(path(), {"a"}).at("a");
+  EXPECT_LT((counters() - before).bytes_allocated, 1000);
+  EXPECT_FALSE(is_mapped());
+  write("");
+  EXPECT_TRUE(holds(a, {0, 1, 2}));
+}
+
 TEST_F(Safetensors, MapsTheFileForAsLongAsATensorLives) {
   save_safetensors(path(), {{"a", counting({1000})}, {"b", counting({3}, u8)}, {"c", counting({3}, f64)}});
   const Counters before = counters();
-  Tensor a = load_safetensors(path()).at("a");
+  Tensor a = load_safetensors(path(), Loading::map).at("a");
   EXPECT_EQ((counters() - before).bytes_allocated, 0);
   EXPECT_TRUE(is_mapped());
   a = Tensor();
@@ -64,7 +74,7 @@ TEST_F(Safetensors, MapsTheFileForAsLongAsATensorLives) {
 
 TEST_F(Safetensors, NeverWritesToTheMapping) {
   save_safetensors(path(), {{"a", counting({3})}});
-  Tensor a = load_safetensors(path()).at("a");
+  Tensor a = load_safetensors(path(), Loading::map).at("a");
   a.set(0, 9);
   EXPECT_TRUE(holds(a, {9, 1, 2}));
   EXPECT_TRUE(holds(load_safetensors(path()).at("a"), {0, 1, 2}));
@@ -72,7 +82,7 @@ TEST_F(Safetensors, NeverWritesToTheMapping) {
 
 TEST_F(Safetensors, SavesOverAFileThatIsMapped) {
   save_safetensors(path(), {{"a", counting({2})}});
-  const Tensor old = load_safetensors(path()).at("a");
+  const Tensor old = load_safetensors(path(), Loading::map).at("a");
   save_safetensors(path(), {{"a", old + 1}, {"b", old}});
   EXPECT_TRUE(holds(old, {0, 1}));
   EXPECT_TRUE(holds(load_safetensors(path()).at("a"), {1, 2}));
@@ -85,7 +95,7 @@ TEST_F(Safetensors, ReadsAnySpellingAtAnyAlignment) {
       R"(,"__metadata__":null} )";
   for (int spaces = 0; spaces < 4; ++spaces) {
     const NamedTensors loaded =
-        load_safetensors(write(file(std::string(spaces, ' ') + header, "\0\7\1\1\0\0"s)));
+        load_safetensors(write(file(std::string(spaces, ' ') + header, "\0\7\1\1\0\0"s)), Loading::map);
     EXPECT_EQ(loaded.at("flags").to_bytes(), std::vector({std::byte{0}, std::byte{1}}));
     EXPECT_EQ(loaded.at("none").shape(), Shape({0, 3}));
     const std::span number = loaded.at("\xc3\xa4").data<uint32_t>();
@@ -107,6 +117,7 @@ TEST_F(Safetensors, NamesATensorThatItCannotReadAndReadsTheOthers) {
              "\7\0"s));
   EXPECT_REFUSED(FileError, "the tensor 'b': no dtype holds its elements, which are 8-bit floats ('F8_E4M3')",
                  load_safetensors(path()));
+  EXPECT_REFUSED(FileError, "if you pass their names: 'a'", load_safetensors(path()));
   EXPECT_TRUE(holds(load_safetensors(path(), {"a"}).at("a"), {7}));
   EXPECT_REFUSED(FileError, "it has no tensor 'c'", load_safetensors(path(), {"a", "c"}));
 }

@@ -1,6 +1,8 @@
 // plait explain and plait view: what the compiler does with a graph, as text and as a page.
 #include <filesystem>
+#include <fstream>
 #include <iostream>
+#include <stdexcept>
 
 #include "frontend/function/state.h"
 #include "tools/plait/files.h"
@@ -21,9 +23,19 @@ std::string page_for(const std::filesystem::path& graph) {
                                       : std::filesystem::path(graph).replace_extension(".html").string();
 }
 
+// The user did not name this path, so only a page of an earlier run may be lost there.
+void require_page_or_nothing(const std::string& path) {
+  if (path == "-" || !std::filesystem::is_regular_file(path)) return;
+  std::string start(1024, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  if (start.find("<title>plait inspector</title>") == std::string::npos)
+    throw std::runtime_error(path + " is not a page that plait wrote, so it is kept: name the page with -o");
+}
+
 void view(const Arguments& arguments) {
   const std::string page = read_function(arguments).dump(Stage::html, arguments.value("--target"), Caller());
   const std::string path = arguments.value("--output", page_for(arguments.operands().front()));
+  if (!arguments.has("--output")) require_page_or_nothing(path);
   write_text(path, page);
   if (path != "-") std::cout << path << "\n";
 }

@@ -4,13 +4,16 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <iostream>
 #include <limits>
 #include <memory>
+#include <span>
 #include <system_error>
 
 #include <absl/strings/str_join.h>
 
+#include "frontend/io/new_file.h"
 #include "ir/line_reader.h"
 #include "ir/program_text.h"
 
@@ -38,6 +41,13 @@ std::string read_text(const std::string& path) {
     if (std::ferror(file) != 0) fail_with_errno("cannot read " + path);
   }
   return text;
+}
+
+// A device, a pipe or an open descriptor, none of which can be replaced as a file is.
+bool is_stream(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_other(path, ignored) || path == "/dev/stdout" || path == "/dev/stderr" ||
+         path.starts_with("/dev/fd/") || path.starts_with("/proc/");
 }
 
 void set_typical(ir::Program& program, const Sizes& sizes) {
@@ -89,7 +99,15 @@ void write_text(const std::string& path, std::string_view text) {
     std::cout << text;
     return;
   }
-  const File file(std::fopen(path.c_str(), "wb"));
+  if (!is_stream(path)) {
+    try {
+      return detail::replace_file({{"", Caller()}, path}, {std::as_bytes(std::span(text))});
+    } catch (const FileError& error) {
+      const std::string_view message = error.what();  // an op with no name, the path, and the cause
+      throw std::runtime_error("cannot write" + std::string(message.substr(message.find(' '))));
+    }
+  }
+  const File file(std::fopen(path.c_str(), "ab"));
   if (file == nullptr || std::fwrite(text.data(), 1, text.size(), file.get()) != text.size() ||
       std::fflush(file.get()) != 0)
     fail_with_errno("cannot write " + path);

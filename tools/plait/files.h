@@ -22,7 +22,7 @@ enum class Attribution : uint8_t { none, to_graph_file };
 // The first operand, or standard input if that is "-". The given sizes become its typical ones.
 ir::Program read_program(const Arguments& arguments, Attribution attribution = Attribution::none);
 
-// To standard output if the path is "-".
+// To standard output if the path is "-". A file is replaced as a whole, like any that plait saves.
 void write_text(const std::string& path, std::string_view text);
 
 }  // namespace plait::command

@@ -1,10 +1,13 @@
 // plait run: calls a graph on .npy files.
 #include <algorithm>
 #include <iostream>
+#include <list>
 
 #include <plait/files.h>
 
 #include "frontend/function/state.h"
+#include "frontend/io/arrays.h"
+#include "frontend/io/new_file.h"
 #include "tools/plait/files.h"
 #include "tools/plait/replay.h"
 
@@ -73,6 +76,17 @@ Sizes with_defaults(Sizes sizes, const ir::Program& program) {
   return sizes;
 }
 
+// No file is replaced until all are written, since one may be the state that the next run starts from.
+void save_results(const std::vector<std::string>& paths, const Tensors& results) {
+  const detail::Call call{"save_npy", Caller()};
+  std::list<detail::Replacement> files;
+  for (size_t index = 0; index < results.size(); ++index) {
+    write_npy(call, results[index], files.emplace_back(detail::FileCall{call, paths[index]}));
+    files.back().finish();
+  }
+  for (detail::Replacement& file : files) file.commit();
+}
+
 void run(const Arguments& arguments) {
   const Function function = FunctionAccess::make(read_program(arguments, Attribution::to_graph_file));
   const ir::Program& program = FunctionAccess::state(function, {"run", Caller()}).program();
@@ -89,14 +103,10 @@ void run(const Arguments& arguments) {
   const Tensors results =
       parameters.empty() ? replay(function, sizes) : function(std::move(inputs), sizes, Caller());
 
-  for (size_t index = 0; index < results.size(); ++index) {
-    if (!outputs.empty()) {
-      save_npy(outputs[index], results[index], Caller());
-    } else {
-      std::cout << "result " << index << ": " << detail::describe(results[index]) << "\n"
-                << results[index] << "\n";
-    }
-  }
+  if (!outputs.empty()) return save_results(outputs, results);
+  for (size_t index = 0; index < results.size(); ++index)
+    std::cout << "result " << index << ": " << detail::describe(results[index]) << "\n"
+              << results[index] << "\n";
 }
 
 }  // namespace

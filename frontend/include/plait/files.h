@@ -1,5 +1,5 @@
-// NumPy's .npy and .npz files, and safetensors. Each save writes a new file and renames it, so a reader sees
-// the old contents or the new, never a part, and tensors that map the old file keep their values.
+// NumPy's .npy and .npz files, and safetensors. Each save writes a new file, syncs it and renames it, so a
+// reader or a crash finds the old contents or the new, never a part. A read-only file is not replaced.
 #pragma once
 
 #include <cstddef>
@@ -23,6 +23,7 @@ Tensor load_npy(const std::filesystem::path& path, Caller = Caller::current());
 void save_npy(const std::filesystem::path& path, const Tensor& x, Caller = Caller::current());
 
 // Every array of the archive, or only the named ones: the others may then be of kinds that no dtype holds.
+// Members that are no arrays are passed over.
 NamedTensors load_npz(const std::filesystem::path& path, Caller = Caller::current());
 NamedTensors load_npz(const std::filesystem::path& path, const std::vector<std::string>& names,
                       Caller = Caller::current());
@@ -31,11 +32,15 @@ enum class Compression : uint8_t { stored, deflated };
 void save_npz(const std::filesystem::path& path, const NamedTensors& tensors,
               Compression compression = Compression::stored, Caller = Caller::current());
 
-// The path is a file, a sharded model's NAME.safetensors.index.json, or a model's folder. The tensors map the
-// files, which must not be written in place or shortened while any of them lives.
-NamedTensors load_safetensors(const std::filesystem::path& path, Caller = Caller::current());
-NamedTensors load_safetensors(const std::filesystem::path& path, const std::vector<std::string>& names,
+// `read` gives tensors in memory of their own. `map` gives tensors that read the file's pages when they are
+// used: that file must then not be written in place or shortened while any of them lives.
+enum class Loading : uint8_t { read, map };
+
+// The path is a file, a sharded model's NAME.safetensors.index.json, or a model's folder.
+NamedTensors load_safetensors(const std::filesystem::path& path, Loading loading = Loading::read,
                               Caller = Caller::current());
+NamedTensors load_safetensors(const std::filesystem::path& path, const std::vector<std::string>& names,
+                              Loading loading = Loading::read, Caller = Caller::current());
 
 // The header's __metadata__. For a sharded model, that of all the shards; the first to have a key gives it.
 using Metadata = std::map<std::string, std::string>;
@@ -48,6 +53,7 @@ struct SafetensorsOptions {
 };
 
 // A path that ends in .index.json gives that index and, beside it, NAME-00001-of-00003.safetensors and so on.
+// They replace an earlier index and its shards as a whole.
 void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
                       const SafetensorsOptions& options = {}, Caller = Caller::current());
 

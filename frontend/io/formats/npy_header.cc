@@ -148,6 +148,8 @@ class DictParser {
 
 }  // namespace
 
+bool has_npy_signature(Source& input) { return input.read_at_most(kSignature.size()) == kSignature; }
+
 NpyHeader read_npy_header(Source& input) {
   const std::string signature = input.read_string(kSignature.size(), "the signature");
   if (signature != kSignature) {

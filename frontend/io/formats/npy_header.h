@@ -14,6 +14,9 @@ struct NpyHeader {
   bool fortran_order = false;
 };
 
+// Reads the start of the input.
+bool has_npy_signature(Source& input);
+
 // Leaves the input at the first element. The type is within the limits, and the input holds all its elements.
 NpyHeader read_npy_header(Source& input);
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <string_view>
 #include <tuple>
 
@@ -48,6 +49,18 @@ zip_stat_t status_of(zip_t* archive, uint64_t member) {
   return status;
 }
 
+zip_stat_t readable_status_of(zip_t* archive, uint64_t member) {
+  const zip_stat_t status = status_of(archive, member);
+  if (status.encryption_method != ZIP_EM_NONE) refuse("it is encrypted");
+  if (status.comp_method != ZIP_CM_STORE && status.comp_method != ZIP_CM_DEFLATE)
+    refuse("it is compressed by method ", status.comp_method, ", and is neither stored nor deflated");
+  if (status.comp_method == ZIP_CM_STORE ? status.size != status.comp_size
+                                         : status.size / kHighestRatio > status.comp_size) {
+    refuse("it claims ", status.size, " bytes, which its ", status.comp_size, " in the archive cannot give");
+  }
+  return status;
+}
+
 class MemberSource : public Source {
  public:
   MemberSource(zip_t* archive, const zip_stat_t& status)
@@ -81,6 +94,69 @@ class MemberSource : public Source {
   }
 
   std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file_;
+};
+
+// Lets libzip write into a file that is open already. Given a path, it would make a temporary file of its
+// own.
+class OpenOutput {
+ public:
+  explicit OpenOutput(int descriptor) : descriptor_(descriptor) { zip_error_init(&error_); }
+  OpenOutput(const OpenOutput&) = delete;
+  OpenOutput& operator=(const OpenOutput&) = delete;
+  ~OpenOutput() { zip_error_fini(&error_); }
+
+  // It must not outlive this.
+  ZipHandle start_archive() {
+    const auto callback = [](void* self, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+      return static_cast<OpenOutput*>(self)->obey(command, data, size);
+    };
+    zip_source_t* source = zip_source_function_create(callback, this, &error_);
+    if (zip_t* archive = source ? zip_open_from_source(source, ZIP_TRUNCATE, &error_) : nullptr)
+      return {archive, zip_discard};
+    zip_source_free(source);
+    refuse("cannot write it: ", zip_error_strerror(&error_));
+  }
+
+ private:
+  zip_int64_t obey(zip_source_cmd_t command, void* data, zip_uint64_t size) {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+      case ZIP_SOURCE_STAT:
+        static_cast<zip_stat_t*>(data)->size = 0;
+        static_cast<zip_stat_t*>(data)->valid |= ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+      case ZIP_SOURCE_WRITE:
+        return write(static_cast<const char*>(data), size);
+      case ZIP_SOURCE_SEEK_WRITE: {
+        const auto* seek = static_cast<const zip_source_args_seek_t*>(data);
+        return ::lseek(descriptor_, seek->offset, seek->whence) < 0 ? fail(ZIP_ER_SEEK) : 0;
+      }
+      case ZIP_SOURCE_TELL_WRITE:
+        return ::lseek(descriptor_, 0, SEEK_CUR);
+      case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&error_, data, size);
+      default:
+        return 0;  // there is nothing to read, and the caller commits the file or drops it
+    }
+  }
+
+  zip_int64_t write(const char* bytes, zip_uint64_t size) {
+    for (zip_uint64_t done = 0; done < size;) {
+      const ssize_t count = ::write(descriptor_, bytes + done, size - done);
+      if (count < 0 && errno != EINTR) return fail(ZIP_ER_WRITE);
+      if (count > 0) done += count;
+    }
+    return static_cast<zip_int64_t>(size);
+  }
+
+  zip_int64_t fail(int code) {
+    zip_error_set(&error_, code, errno);
+    return -1;
+  }
+
+  int descriptor_;
+  zip_error_t error_{};
 };
 
 void add_member(zip_t* archive, const ZipMember& member, bool deflates) {
@@ -126,34 +202,27 @@ void ZipReader::list_members(uint64_t file_size) {
   for (zip_int64_t member = 0; member < count; ++member) {
     const zip_stat_t status = status_of(archive_.get(), member);
     const std::string_view name = status.name;
-    if (name == "data.pkl" || name.ends_with("/data.pkl")) refuse_pytorch_checkpoint();
     // Members that share their bytes are how a small archive inflates past kHighestRatio.
     if (status.comp_size > unclaimed)
       refuse("its members claim more than the ", file_size, " bytes that it has");
     unclaimed -= status.comp_size;
-    if (!name.ends_with('/') && !members_.emplace(name, member).second)
-      refuse("it has the member ", quoted_name(name), " twice");
+    if (!name.ends_with('/')) members_.emplace(name, member);
   }
 }
 
+std::unique_ptr<Source> ZipReader::open(uint64_t member) const {
+  return std::make_unique<MemberSource>(archive_.get(), readable_status_of(archive_.get(), member));
+}
+
 void ZipReader::read(uint64_t member, const std::function<void(Source&)>& consume) const {
-  const zip_stat_t status = status_of(archive_.get(), member);
-  if (status.encryption_method != ZIP_EM_NONE) refuse("it is encrypted");
-  if (status.comp_method != ZIP_CM_STORE && status.comp_method != ZIP_CM_DEFLATE)
-    refuse("it is compressed by method ", status.comp_method, ", and is neither stored nor deflated");
-  if (status.comp_method == ZIP_CM_STORE ? status.size != status.comp_size
-                                         : status.size / kHighestRatio > status.comp_size) {
-    refuse("it claims ", status.size, " bytes, which its ", status.comp_size, " in the archive cannot give");
-  }
-  MemberSource source(archive_.get(), status);
+  MemberSource source(archive_.get(), readable_status_of(archive_.get(), member));
   consume(source);
   source.finish();
 }
 
-void write_zip(const char* path, std::span<const ZipMember> members, bool deflates) {
-  int code = 0;
-  ZipHandle archive(zip_open(path, ZIP_TRUNCATE, &code), zip_discard);
-  if (archive == nullptr) refuse("cannot write it: ", describe_error(code));
+void write_zip(int descriptor, std::span<const ZipMember> members, bool deflates) {
+  OpenOutput output(descriptor);
+  ZipHandle archive = output.start_archive();
   for (const ZipMember& member : members)
     concerning("member", member.name, [&] { add_member(archive.get(), member, deflates); });
   if (zip_close(archive.get()) != 0) refuse("cannot write it: ", zip_strerror(archive.get()));

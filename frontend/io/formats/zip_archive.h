@@ -24,17 +24,18 @@ class ZipReader {
   ZipReader(int descriptor, Source& input);
 
   // Their numbers by their names, without the folders.
-  const std::map<std::string, uint64_t>& members() const { return members_; }
+  const std::multimap<std::string, uint64_t>& members() const { return members_; }
 
-  // Hands the member to `consume`, then reads what is left of it to check its CRC. The size that the source
-  // gives is one that the file's bytes could inflate to.
+  // The size that the source gives is one that the file's bytes could inflate to.
+  std::unique_ptr<Source> open(uint64_t member) const;
+  // Hands such a source to `consume`, then reads what is left of it to check its CRC.
   void read(uint64_t member, const std::function<void(Source&)>& consume) const;
 
  private:
   void list_members(uint64_t file_size);
 
   ZipHandle archive_;
-  std::map<std::string, uint64_t> members_;
+  std::multimap<std::string, uint64_t> members_;
 };
 
 struct ZipMember {
@@ -42,8 +43,8 @@ struct ZipMember {
   std::vector<std::span<const std::byte>> pieces;
 };
 
-// Replaces the file at the path. There is one member at least, or libzip would remove the file.
-void write_zip(const char* path, std::span<const ZipMember> members, bool deflates);
+// Into an empty file. There is one member at least, or libzip would write nothing.
+void write_zip(int descriptor, std::span<const ZipMember> members, bool deflates);
 
 // An archive with no members: the end of a directory that lists nothing.
 inline constexpr char kEmptyZip[22] = "PK\5\6";

@@ -72,11 +72,11 @@ SAVES = {
 SINGLE_FILES = ["a.npy", "a.npz", "a.safetensors"]
 
 
-def in_child(action):
+def in_child(action, *arguments):
     """Gives the exit code of a forked process that runs the action."""
     if (child := os.fork()) == 0:
         try:
-            action()
+            action(*arguments)
         except BaseException:
             traceback.print_exc()
             os._exit(1)
@@ -135,7 +135,15 @@ def test_a_folder_from_a_mac_opens(name):
 def test_an_archive_opens_whatever_else_it_holds():
     np.savez("a.npz", **{"x": np.arange(3), "._y": np.arange(2)})
     with zipfile.ZipFile("a.npz", "a") as archive:
-        for name in ("__MACOSX/._x.npy", "in/._z.npy", ".DS_Store", "x", "notes.txt", "notes.txt", "data.pkl"):
+        for name in (
+            "__MACOSX/._x.npy",
+            "in/._z.npy",
+            ".DS_Store",
+            "x",
+            "notes.txt",
+            "notes.txt",
+            "data.pkl",
+        ):
             archive.writestr(name, b"\0\5\26\7")
         archive.writestr("empty", b"")
         archive.writestr("meta.json", "{}", zipfile.ZIP_BZIP2)
@@ -299,14 +307,17 @@ def run_watched(tmp_path_factory):
     here = Path(__file__).parent
     compiler = os.environ.get("CXX", "c++")
     subprocess.run(
-        [compiler, "-std=c++17", "-shared", "-fPIC", "-o", library, here / "file_calls.cpp", "-ldl"], check=True
+        [compiler, "-std=c++17", "-shared", "-fPIC", "-o", library, here / "file_calls.cpp", "-ldl"],
+        check=True,
     )
 
     def run(function, *arguments):
         code = f"import sys; sys.path.insert(0, {str(here)!r}); import files_test as t"
         code += f"; t.{function.__name__}(*{arguments!r})"
         preloaded = f"{os.environ.get('LD_PRELOAD', '')} {library}"
-        subprocess.run([sys.executable, "-B", "-c", code], env={**os.environ, "LD_PRELOAD": preloaded}, check=True)
+        subprocess.run(
+            [sys.executable, "-B", "-c", code], env={**os.environ, "LD_PRELOAD": preloaded}, check=True
+        )
 
     return run
 
@@ -330,7 +341,7 @@ def test_a_file_is_synced_before_it_replaces_another_and_its_folder_after(run_wa
 
 
 def check_kills_at_each_step(new_count, is_plain):
-    def save_until_killed():
+    def save_until_killed(step):
         os.environ["FILE_CALLS_KILL_AT"] = str(step)
         save_shards(1, new_count)
 
@@ -341,14 +352,15 @@ def check_kills_at_each_step(new_count, is_plain):
         for name in listing():
             os.remove(name)
         save_shards(0, 3)
-        if (status := in_child(save_until_killed)) == 0:
+        if (status := in_child(save_until_killed, step)) == 0:
             break
         assert status == -signal.SIGKILL
         seen.add(version_at("."))
         # The next save clears away all that is left.
         save_shards(2, new_count)
         assert version_at(".") == (2, new_count)
-        assert len(listing()) == new_count + 1 if is_plain else listing() == usual_names(new_count), listing()
+        assert len(listing()) == new_count + 1, listing()
+        assert is_plain or listing() == usual_names(new_count), listing()
     assert seen == {(0, 3), (1, new_count)}
 
 
@@ -385,7 +397,8 @@ def test_an_export_replaces_a_header_of_an_earlier_release():
 
 
 def test_the_workspace_of_a_batch_serves_smaller_batches():
-    pl.trace(lambda images: images.mean(1), [pl.Spec(pl.float32, ("batch", 3 * 224 * 224))]).export_to(".", "means")
+    images = pl.Spec(pl.float32, ("batch", 3 * 224 * 224))
+    pl.trace(lambda x: x.mean(1), [images]).export_to(".", "means")
     workspace_bytes = ctypes.CDLL("./libmeans.so").means_workspace_bytes
     workspace_bytes.argtypes, workspace_bytes.restype = [ctypes.c_int64], ctypes.c_size_t
     answers = [workspace_bytes(batch) for batch in range(300)]

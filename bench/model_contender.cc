@@ -67,9 +67,9 @@ class Contender {
   void load(const std::filesystem::path& folder) {
     const Json config = Json::read(folder / "config.json");
     if (config["pretrained_cfg"].is_null()) {
-      model_ = make_language_model(config, pl::load_safetensors(folder), placement_);
+      model_ = make_language_model(config, pl::load_safetensors(folder, pl::Loading::map), placement_);
     } else {
-      classifier_.emplace(pl::load_safetensors(folder), placement_);
+      classifier_.emplace(pl::load_safetensors(folder, pl::Loading::map), placement_);
     }
   }
 

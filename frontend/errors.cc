@@ -27,11 +27,14 @@ std::string describe(Device device) {
   return absl::StrCat(device.kind == Device::Kind::cpu ? "cpu:" : "cuda:", device.index);
 }
 
+std::string describe(Caller place) {
+  const std::string path = place.file_name();
+  return absl::StrCat(path.substr(path.find_last_of('/') + 1), ":", place.line());
+}
+
 std::string Call::message(std::string_view problem) const {
   std::string text = std::string(op).append(": ").append(problem);
-  if (caller.line() == 0) return text;
-  const std::string path = caller.file_name();
-  return absl::StrCat(path.substr(path.find_last_of('/') + 1), ":", caller.line(), ": ", text);
+  return caller.line() == 0 ? text : absl::StrCat(describe(caller), ": ", text);
 }
 
 const Tensor& Call::readable(const Tensor& x) const {
@@ -144,3 +147,9 @@ Extent Call::multiply(Extent a, Extent b) const {
 }
 
 }  // namespace plait::detail
+
+namespace plait {
+
+Tensors Error::arguments() const { return arguments_ == nullptr ? Tensors() : *arguments_; }
+
+}  // namespace plait

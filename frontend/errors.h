@@ -27,6 +27,7 @@ std::string describe(std::span<const int64_t> extents);  // [2, 3]
 std::string describe(const Shape& shape);                // [rows, 3]
 std::string describe(const Tensor& x);                   // f32[2, 3]
 std::string describe(Device device);                     // cpu, cuda:0
+std::string describe(Caller place);                      // model.cc:41
 
 // One call of a public op. A Caller with no line, as Caller() is, stays out of messages.
 struct Call {

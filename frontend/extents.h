@@ -23,6 +23,7 @@ struct ExtentAccess {
 };
 
 inline std::span<const int64_t> words_of(const Shape& shape) { return ExtentAccess::words(shape); }
+void words_of(const Shape&&) = delete;
 
 // A shape under construction.
 using ExtentList = absl::InlinedVector<Extent, 8>;

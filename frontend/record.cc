@@ -1,14 +1,18 @@
 #include "frontend/record.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 #include <utility>
 
 #include "frontend/engine/backlog.h"
 #include "frontend/engine/node.h"
+#include "frontend/engine/pile.h"
+#include "frontend/engine/recipes.h"
 #include "frontend/engine/strides.h"
 #include "frontend/errors.h"
+#include "frontend/gradients/captures.h"
 #include "frontend/gradients/tape.h"
 #include "frontend/tracing.h"
 
@@ -35,6 +39,9 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
     Node& node = node_of(result);
     node.is_traced = !numel.is_number();
     complete(node);
+    if (dtype == f32) inherit_default_float(node);
+    if (dtype == boolean) note_comparison(node);
+    Captures::note(result, node.operands);
     if (node.tape.load(std::memory_order_relaxed) != 0) [[unlikely]]
       note_primitive(result);
     if (node.is_traced) [[unlikely]] {
@@ -42,6 +49,7 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
       return result;
     }
     estimate_backlog(node);
+    if (estimate_reach(node) && join_pile(node)) relieve_pile(node);
     limit_backlog(node, Occasion::recording);
     return result;
   } catch (const std::bad_alloc&) {
@@ -52,8 +60,10 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
 inline void add_operand(Node& node, const Tensor& operand) {
   Node* const added = &node_of(operand);
   node.is_traced |= added->is_traced;
+  node.follows_a_comparison |= added->follows_a_comparison;
   if (const uint32_t tape = added->tape.load(std::memory_order_relaxed); tape != 0) [[unlikely]]
     node.tape.store(tape, std::memory_order_relaxed);
+  if (added->is_in_doubt()) node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
   node.operands.push_back(added);
   retain(added, Reference::edge);
 }
@@ -69,7 +79,7 @@ Tensor record_from(const Tensor& source, Form form, const Shape& shape, Complete
 
 Tensor record_literal(Form form, ir::Literal value, const Shape& shape, Device device) {
   return record(form, static_cast<DType>(value.dtype), shape, device,
-                [&](Node& node) { node.attributes.emplace<ir::Literal>(value); });
+                [&](Node& node) { node.attributes.emplace<Filling>(Filling{value, value}); });
 }
 
 AffineView identity_view(int rank) {
@@ -85,11 +95,11 @@ bool has_names(const Shape& shape) { return std::ranges::any_of(words_of(shape),
 // The same elements, with the extents of `shape` in place of those of its own that only equal them. The axis
 // to `spare`, counted from the end, keeps its own.
 Tensor restated(const Tensor& source, const Shape& shape, int spare = 0) {
-  ExtentList extents = extents_of(source.shape());
+  ExtentList extents = extents_of(shape_of(source));
   for (int axis = -source.ndim(); axis < 0; ++axis) {
     if (axis != spare && !same(extents.end()[axis], 1)) extents.end()[axis] = shape.extent(axis);
   }
-  if (same(Shape(extents), source.shape())) return source;
+  if (same(Shape(extents), shape_of(source))) return source;
   return record_view(source, Shape(extents), identity_view(source.ndim()), node_of(source).where);
 }
 
@@ -110,8 +120,11 @@ Tensor record_strided(const Tensor& source, Form form, const Shape& shape, std::
   Node& viewed = node_of(source);
   std::unique_ptr<Layout> layout(new Layout{{}, strides, byte_offset});
   if (same(element_count(shape), 0)) return make_empty(viewed.dtype, shape, viewed.device, std::move(layout));
-  if (viewed.is_stored() && viewed.tape.load(std::memory_order_relaxed) == 0)
-    return make_stored_view(viewed, shape, std::move(layout));
+  if (viewed.is_stored() && viewed.tape.load(std::memory_order_relaxed) == 0) {
+    Tensor view = make_stored_view(viewed, shape, std::move(layout));
+    Captures::note(view, std::array{&viewed});
+    return view;
+  }
   layout->base = &viewed.owner();
   return record_from(source, form, shape, [&](Node& node) {
     node.layout = std::move(layout);
@@ -133,7 +146,13 @@ Tensor record_affine(const Tensor& source, const Shape& shape, const AffineView&
     if (viewed.numel == 0) return record_constant({to_ir(viewed.dtype), 0}, shape, viewed.device);
     return record_from(source, Form::affine, shape, complete);
   }
-  const Strides source_strides = strides_of(viewed);
+  // Not strides_of: copying a list that was just written stalls the processor.
+  std::array<int64_t, kMaxRank> source_strides;
+  int64_t dense = 1;
+  for (int axis = viewed.rank(); axis-- > 0;) {
+    source_strides[axis] = viewed.layout != nullptr ? words_of(viewed.layout->strides)[axis] : dense;
+    dense *= std::max<int64_t>(words_of(viewed.shape)[axis], 1);
+  }
   absl::InlinedVector<int64_t, 8> strides(shape.size(), 0);
   for (const AffineView::Walk& walk : view.walks) {
     strides[walk.axis] =
@@ -151,7 +170,7 @@ Tensor record_affine(const Tensor& source, const Shape& shape, const AffineView&
 
 Tensor record_padded(const Tensor& source, const Shape& before, const Shape& shape, Border border,
                      const Tensor* fill, Caller where) {
-  if (same(shape, source.shape())) return record_copy(source, where);
+  if (same(shape, shape_of(source))) return record_copy(source, where);
   return record_from(source, Form::pad, shape, [&](Node& node) {
     node.attributes = std::make_unique<const Pad>(Pad{{}, before, border});
     node.where = where;
@@ -171,16 +190,11 @@ Tensor record_reduction(ir::Combiner combiner, std::initializer_list<const Tenso
     }
   }
   const DType dtype = ir::finds_position(combiner) ? i64 : operand.dtype;
-  bool overflows = false;
-  Tensor result = record(Form::reduce, dtype, Shape(extents), operand.device, [&](Node& node) {
+  return record(Form::reduce, dtype, Shape(extents), operand.device, [&](Node& node) {
     for (const Tensor* source : sources) add_operand(node, *source);
-    PileShare share = node.is_traced ? PileShare() : PileShare(where);
-    overflows = share.overflows();
-    node.attributes.emplace<Reduce>(Reduce{{combiner, axes}, keep, std::move(share)});
+    node.attributes.emplace<Reduce>(Reduce{{combiner, axes}, keep});
     node.where = where;
   });
-  if (overflows) relieve_pile(node_of(result));
-  return result;
 }
 
 void complete_lookup(Node& node, ir::Op op, const AffineView& view, std::span<const Tensor> operands,
@@ -210,6 +224,15 @@ Tensor record_constant(ir::Literal value, const Shape& shape, Device device) {
 
 Tensor record_scalar(ir::Literal value, const Shape& shape, Device device) {
   return record_literal(Form::scalar, value, shape, device);
+}
+
+Tensor record_default_float(ir::Literal rounded, ir::Literal exact, Passing passing, const Shape& shape,
+                            Device device) {
+  const Form form = passing == Passing::compiled_in ? Form::constant : Form::scalar;
+  return record(form, f32, shape, device, [&](Node& node) {
+    node.attributes.emplace<Filling>(Filling{rounded, exact});
+    node.is_default_float = true;
+  });
 }
 
 Tensor record_parameter(DType dtype, const Shape& shape, Device device, Caller where) {
@@ -246,14 +269,14 @@ Tensor record_contraction(ir::Combiner combiner, const Tensor& a, const Tensor& 
 }
 
 Tensor record_scan(ir::Combiner combiner, const Tensor& source, int axis, Caller where) {
-  return record_from(source, Form::scan, source.shape(), [&](Node& node) {
+  return record_from(source, Form::scan, shape_of(source), [&](Node& node) {
     node.attributes.emplace<ir::Scan>(ir::Scan{combiner, axis});
     node.where = where;
   });
 }
 
 Tensor record_sort(const Tensor& source, Extent count, bool descending, Caller where) {
-  ExtentList extents = extents_of(source.shape());
+  ExtentList extents = extents_of(shape_of(source));
   extents.back() = count;
   // Where the source is always empty, the result is required to be.
   if (node_of(source).numel == 0)
@@ -272,9 +295,13 @@ Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& v
   });
 }
 
+Tensor record_whole_view(const Tensor& source, Caller where) {
+  return record_view(source, shape_of(source), identity_view(source.ndim()), where);
+}
+
 Tensor record_alias(const Tensor& source, Caller where) {
   const AffineView whole = identity_view(source.ndim());
-  return record_affine(source, source.shape(), whole, [&](Node& node) {
+  return record_affine(source, shape_of(source), whole, [&](Node& node) {
     set_view(node, whole);
     node.where = where;
     node.tape.store(0, std::memory_order_relaxed);
@@ -296,12 +323,12 @@ Tensor record_reshape(const Tensor& source, const Shape& shape, Caller where) {
 bool is_packed(const Tensor& x) { return is_contiguous(node_of(x)); }
 
 bool can_reshape_by_strides(const Tensor& source, const Shape& shape) {
-  return has_names(source.shape()) || has_names(shape) ||
+  return has_names(shape_of(source)) || has_names(shape) ||
          reshaped_strides(node_of(source), shape).has_value();
 }
 
 Tensor record_copy(const Tensor& source, Caller where) {
-  return record_from(source, Form::affine, source.shape(), [&](Node& node) {
+  return record_from(source, Form::affine, shape_of(source), [&](Node& node) {
     set_view(node, identity_view(node.rank()));
     node.where = where;
   });
@@ -341,7 +368,7 @@ void record_update(Tensor& target, const AffineView& region, const Tensor& value
   // Before the update, and not after it as an assignment would: the caller's temporaries may be views of the
   // old value, as in x.set(i, x[j]), and while they live the update could not be in place.
   limit_backlog(node_of(target), Occasion::rebinding);
-  Tensor updated = record_from(target, Form::update, target.shape(), [&](Node& node) {
+  Tensor updated = record_from(target, Form::update, shape_of(target), [&](Node& node) {
     add_operand(node, value);
     set_view(node, region);
     node.where = where;
@@ -352,6 +379,7 @@ void record_update(Tensor& target, const AffineView& region, const Tensor& value
 Tensor record_index_check(const Tensor& indices, Extent extent, std::string_view op, Caller where) {
   return record_from(indices, Form::indexed, indices.shape(), [&](Node& node) {
     node.op = ir::Op::check_index;
+    node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
     node.is_traced |= !extent.is_number();
     node.attributes.emplace<IndexLimit>(IndexLimit{extent, op});
     node.where = where;
@@ -372,7 +400,7 @@ void record_scatter(ir::Op op, Tensor& target, const AffineView& view, const Ten
                     std::span<const Tensor> indices, Caller where) {
   if (node_of(values).numel == 0 || node_of(target).numel == 0) return;
   limit_backlog(node_of(target), Occasion::rebinding);
-  Tensor updated = record_from(target, Form::indexed, target.shape(), [&](Node& node) {
+  Tensor updated = record_from(target, Form::indexed, shape_of(target), [&](Node& node) {
     add_operand(node, values);
     complete_lookup(node, op, view, indices, where);
   });

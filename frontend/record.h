@@ -21,6 +21,10 @@ namespace plait::detail {
 Tensor record_constant(ir::Literal value, const Shape& shape, Device device);
 // A number that may change from call to call, at every position: an argument of the launch.
 Tensor record_scalar(ir::Literal value, const Shape& shape, Device device);
+// Either of those, for a number that is rounded to an f32 that nobody asked for: see engine/recipes.h.
+enum class Passing : uint8_t { compiled_in, at_launch };
+Tensor record_default_float(ir::Literal rounded, ir::Literal exact, Passing passing, const Shape& shape,
+                            Device device);
 // i64[count]: 0, 1, 2, ...
 Tensor record_iota(Extent count, Device device, Caller where);
 // Stands for an argument of the function that is being traced.
@@ -56,7 +60,9 @@ struct AffineView {
 };
 Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view, Caller where);
 
-// A new node that is a view of all of the source, and that no tape watches.
+// A new node that is a view of all of the source.
+Tensor record_whole_view(const Tensor& source, Caller where);
+// The same, but no tape watches it.
 Tensor record_alias(const Tensor& source, Caller where);
 
 // A strided view if strides can express it, or else a row-major value with storage of its own.

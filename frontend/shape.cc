@@ -31,6 +31,7 @@ void Shape::copy_heap() {
 }
 
 Axes::Axes(const int* axes, size_t count) : axes_(absl::InlinedVector<int64_t, 8>(axes, axes + count)) {}
+Axes::Axes(const Axis* axes, size_t count) : axes_(absl::InlinedVector<int64_t, 8>(axes, axes + count)) {}
 
 std::ostream& operator<<(std::ostream& stream, Extent extent) { return stream << detail::describe(extent); }
 std::ostream& operator<<(std::ostream& stream, const Shape& shape) {

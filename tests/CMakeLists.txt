@@ -2,6 +2,8 @@ find_package(GTest CONFIG REQUIRED)
 
 # Tests spend their time in the library and in kernels, and compile several times faster unoptimized.
 add_compile_options(-O0)
+# They also call ops only to see them throw, or to count what they cost.
+add_compile_options(-Wno-unused-result)
 
 # Each test program takes in the whole library, which mold links several times faster than the usual linker.
 include(CheckLinkerFlag)
@@ -11,11 +13,13 @@ if(PLAIT_HAS_MOLD)
 endif()
 
 add_library(plait_two_threads OBJECT two_threads.cc)
+add_library(plait_fixed_seed OBJECT fixed_seed.cc)
+target_link_libraries(plait_fixed_seed PRIVATE plait_frontend)
 
 plait_glob(sources support/*.cc)
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
 add_library(plait_test_support STATIC ${sources})
-target_link_libraries(plait_test_support PUBLIC plait_frontend GTest::gmock)
+target_link_libraries(plait_test_support PUBLIC plait_frontend GTest::gmock INTERFACE $<TARGET_OBJECTS:plait_fixed_seed>)
 
 # A suite is a folder, and gives the program NAME_tests. The other arguments are what it links.
 function(plait_add_suite name)
@@ -40,6 +44,10 @@ plait_add_suite(frontend plait_test_support)
 # Under a sanitizer these take as long as the rest, so they get a core of their own.
 add_test(NAME frontend.backlog COMMAND frontend_tests --gtest_brief=1 --gtest_filter=Backlog.*)
 set_tests_properties(frontend PROPERTIES ENVIRONMENT GTEST_FILTER=-Backlog.*)
+add_test(NAME frontend.discarded COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+         -I${PROJECT_SOURCE_DIR}/frontend/include ${CMAKE_CURRENT_SOURCE_DIR}/frontend/discarded.cpp)
+set_tests_properties(frontend.discarded PROPERTIES PASS_REGULAR_EXPRESSION
+                     ":5:[0-9]+: warning.*:6:[0-9]+: warning.*:7:[0-9]+: warning" FAIL_REGULAR_EXPRESSION "cpp:8:")
 plait_add_suite(contractions plait_test_support)
 target_sources(contractions_tests PRIVATE frontend/expectations.cc)
 plait_add_suite(gradients plait_test_support)
@@ -155,7 +163,7 @@ if(TARGET plait_command)
 endif()
 
 if(PLAIT_BUILD_PYTHON)
-  foreach(part elementwise standard exchange ecosystem module lengths files)
+  foreach(part elementwise standard exchange ecosystem module lengths files views numbers state)
     add_test(NAME python.${part} COMMAND ${Python_EXECUTABLE} -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/python/${part}_test.py)
     set_tests_properties(python.${part} PROPERTIES ENVIRONMENT
                          "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PLAIT_LIBRARY=$<TARGET_FILE:plait>;CXX=${CMAKE_CXX_COMPILER}")

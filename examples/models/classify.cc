@@ -47,7 +47,7 @@ void classify(const CommandLine& command) {
   const Tensor input =
       preprocess(image, config["pretrained_cfg"]).unsqueeze(0).astype(placement.dtype).eval();
 
-  const Weights weights(pl::load_safetensors(files.get_weights()), placement);
+  const Weights weights(pl::load_safetensors(files.get_weights(), pl::Loading::map), placement);
   const Tensor logits = resnet(input.to(placement.device), weights)[0].astype(pl::f32).eval();
   if (!labels.empty() && std::ssize(labels) != logits.size(0)) {
     throw std::runtime_error("there are " + std::to_string(labels.size()) + " labels for " +

@@ -136,7 +136,7 @@ void generate(const CommandLine& command) {
       command.has("--ignore-end") ? std::set<int64_t>() : end_tokens(settings, config);
 
   const std::unique_ptr<LanguageModel> model =
-      make_language_model(config, pl::load_safetensors(files.get_weights()), placement);
+      make_language_model(config, pl::load_safetensors(files.get_weights(), pl::Loading::map), placement);
   // The last token is not fed back, so it needs no room.
   const int64_t count = std::clamp<int64_t>(model->context() - std::ssize(prompt) + 1, 1, wanted);
   KvCache cache = model->make_cache(std::ssize(prompt) + count - 1);

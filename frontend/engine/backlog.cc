@@ -14,6 +14,7 @@
 
 #include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
+#include "frontend/engine/pile.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/walk.h"
 
@@ -242,16 +243,16 @@ bool WholeExpression::follows_a_step(const Node& node) {
   return !node.is_stored() && node.backlog.load(std::memory_order_relaxed) >= kStepWeight;
 }
 
-void relieve_pile(Node& reduction) {
+void relieve_pile(Node& result) {
   try {
-    if (reduction.is_stored()) return;
-    store_unasked(reduction, [&](const Walk& walk) {
-      return survey(walk, reduction, 0).is_due ? std::optional(Purpose::store) : std::nullopt;
+    if (result.is_stored()) return;
+    store_unasked(result, [&](const Walk& walk) {
+      return survey(walk, result, 0).is_due ? std::optional(Purpose::store) : std::nullopt;
     });
   } catch (const std::bad_alloc&) {
     return;  // the error comes when it is read
   } catch (const std::exception&) {
-    rethrow_as_error({"eval", reduction.where});
+    rethrow_as_error({"eval", result.where});
   }
 }
 

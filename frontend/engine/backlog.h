@@ -40,8 +40,8 @@ void estimate_backlog(Node& node);
 
 // Running out of memory leaves the node pending, and throws nothing.
 void relieve_backlog(Node& node, Occasion occasion);
-// The same for a reduction whose pile is full: see pile.h. It is stored unless it is a table.
-void relieve_pile(Node& reduction);
+// The same for a small result whose pile is full: see pile.h. It is stored unless it is a table.
+void relieve_pile(Node& result);
 
 // While one lives, its thread lets far more work pend, so that a gradient is not cut up as it is recorded.
 class WholeExpression {

@@ -6,6 +6,7 @@
 
 #include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
+#include "frontend/engine/recipes.h"
 #include "frontend/gradients/backward.h"
 #include "runtime/cuda/devices.h"
 #include "runtime/faults.h"
@@ -83,7 +84,9 @@ Tensor Tensor::to(Device device, Caller caller) const {
     runtime::BufferRef buffer = detail::backend_of(device).allocate(nbytes());
     // The copy has waited for the source's device, so its checks cost little more.
     if (numel() != 0) buffer->set_faults(settled(transfer(call, *this, device, buffer->mutable_data())));
-    return detail::make_stored(std::move(buffer), dtype(), shape(), device);
+    Tensor result = detail::make_stored(std::move(buffer), dtype(), shape(), device);
+    detail::copy_recipe(*this, result);
+    return result;
   });
   detail::note_rule({this}, moved, [call](detail::Backward& backward) {
     backward.add(0,

@@ -75,7 +75,7 @@ class Encoder {
         return sort(node, std::get<ir::Sorting>(node.attributes));
       case Form::constant:
       case Form::scalar:
-        return literal(node, std::get<ir::Literal>(node.attributes).bits);
+        return literal(node, std::get<Filling>(node.attributes).value.bits);
       case Form::affine:
         slots(node.shape);
         return affine(node, node.shape);

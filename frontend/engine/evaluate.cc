@@ -13,6 +13,7 @@
 #include "frontend/engine/encoding.h"
 #include "frontend/engine/expendable.h"
 #include "frontend/engine/index_checks.h"
+#include "frontend/engine/recipes.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/strides.h"
 #include "frontend/engine/walk.h"
@@ -32,12 +33,15 @@ struct Result {
   uint32_t place;
   Node* node;
   runtime::BufferRef buffer;
+  // Those that it will have, and once it is stored those that it had.
+  std::unique_ptr<Extras> extras;
 };
 
 // What an evaluation fills. A thread keeps one, so that a warm evaluation allocates only its results.
 struct Workspace {
   Walk walk;
   Retention retention;
+  RecipeBook recipes;
   Expendables expendables;
   Encoding encoding;
   std::vector<ir::Output> outputs;
@@ -73,6 +77,7 @@ class Evaluation {
       release(result.node, Reference::edge);
     }
     work_->results.clear();
+    work_->recipes.clear();
     work_->input_buffers.clear();
     work_->outputs.clear();
     work_->output_addresses.clear();
@@ -140,8 +145,7 @@ class Evaluation {
     for (uint32_t place = 0; place < walk.entries().size(); ++place) {
       result.motives.push_back(describe(work_->retention.motive(place)));
       if (!walk.entries()[place].is_input) continue;
-      retain(walk.entries()[place].node, Reference::handle);
-      result.inputs.push_back(TensorAccess::wrap(walk.entries()[place].node));
+      result.inputs.push_back(TensorAccess::handle_to(walk.entries()[place].node));
     }
     for (const ir::NodeId root : walk.roots())
       result.wanted.push_back(
@@ -159,10 +163,13 @@ class Evaluation {
   }
 
  private:
+  static bool has_last_good(const Node& node) {
+    return node.extras != nullptr && node.extras->last_good.defined();
+  }
+
   static void drop_operands(Node& node) {
     for (Node* operand : node.operands) release(operand, Reference::edge);
     node.operands.clear();
-    if (auto* reduce = std::get_if<Reduce>(&node.attributes)) reduce->share = {};
   }
 
   void survey(std::span<Node* const> roots, Purpose purpose) {
@@ -172,6 +179,12 @@ class Evaluation {
 
   void choose(Purpose purpose) {
     work_->retention.decide(work_->walk, purpose);
+    // What a recipe keeps must not be overwritten.
+    const std::span<const Walk::Entry> entries = work_->walk.entries();
+    for (uint32_t place = 0; place < entries.size(); ++place) {
+      if (work_->retention.is_stored(place) && entries[place].node->is_default_float)
+        work_->recipes.write(work_->walk, place);
+    }
     work_->expendables.find(work_->walk, work_->retention);
   }
 
@@ -186,8 +199,10 @@ class Evaluation {
     const std::span<const Walk::Entry> entries = work_->walk.entries();
     for (uint32_t place = 0; place < entries.size(); ++place) {
       if (!work_->retention.is_stored(place)) continue;
-      work_->results.push_back({place, entries[place].node, {}});
+      Result& result = work_->results.emplace_back(Result{place, entries[place].node, {}, {}});
       retain(entries[place].node, Reference::edge);
+      if (Recipe recipe = work_->recipes.take(place); recipe.wide.defined() || has_last_good(*result.node))
+        result.extras = std::make_unique<Extras>(Extras{.recipe = std::move(recipe)});
       work_->outputs.push_back({static_cast<ir::NodeId>(place)});
     }
   }
@@ -253,11 +268,18 @@ class Evaluation {
                    work_->output_addresses, lines_);
 
     faults_ = checks_.follow(work_->walk, work_->input_buffers);
-    for (Result& result : work_->results) {
-      if (!faults_.empty()) result.buffer->set_faults(faults_[result.place]);
-      work_->walk.publish(result.place, std::move(result.buffer));
-    }
+    for (Result& result : work_->results) publish(result);
     is_published_ = true;
+  }
+
+  void publish(Result& result) {
+    Node& node = *result.node;
+    const bool has_faults = faults_at(result.place) != nullptr;
+    if (!faults_.empty()) result.buffer->set_faults(faults_[result.place]);
+    node.doubt.store(has_faults ? Doubt::unexamined : Doubt::none, std::memory_order_relaxed);
+    if (has_faults && has_last_good(node)) std::swap(node.extras->last_good, result.extras->last_good);
+    std::swap(node.extras, result.extras);
+    work_->walk.publish(result.place, std::move(result.buffer));
   }
 
   runtime::FaultsRef faults_at(uint32_t place) const { return faults_.empty() ? nullptr : faults_[place]; }

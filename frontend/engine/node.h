@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -12,7 +13,6 @@
 #include <absl/container/inlined_vector.h>
 #include <plait/tensor.h>
 
-#include "frontend/engine/pile.h"
 #include "frontend/record.h"
 #include "ir/graph.h"
 #include "runtime/buffer.h"
@@ -46,10 +46,15 @@ enum class Form : uint8_t {
   indexed,  // its op tells which of those that take positions from tensors
 };
 
+// Of a constant or a scalar.
+struct Filling {
+  ir::Literal value;
+  ir::Literal exact;  // the number before it was rounded to the default float; else the same
+};
+
 struct Reduce {
   ir::Reduction reduction;  // fixed_order is set under a claim, and is never cleared
   KeepDims keep = KeepDims::no;
-  PileShare share;  // until the node is stored
 };
 
 // Of a check of indices.
@@ -69,11 +74,45 @@ struct Pad : runtime::Pooled<Pad> {
   Border border = Border::edge;
 };
 
+// Whether a value may come from a bad index: see update_guard.h.
+enum class Doubt : uint8_t {
+  none,
+  deferred,  // only a kernel, or waiting for a GPU, can tell
+  unexamined
+};
+
+// A handle for the engine's own use while it has nodes claimed: assigning to it evaluates nothing.
+class Kept : public Tensor {
+ public:
+  Kept() = default;
+  Kept(Tensor tensor) : Tensor(std::move(tensor)) {}
+  Kept(const Kept&) = default;
+  Kept(Kept&&) = default;
+  ~Kept() = default;
+  Kept& operator=(Kept other) noexcept;
+};
+
+// The same value as one of the default float, computed in f64: see recipes.h.
+struct Recipe {
+  Kept wide;
+  int ops = 0;
+  int64_t kept_bytes = 0;
+};
+
+class PileShare;
+
+// What few nodes have. The first two of a stored node stand for its whole buffer, whatever its layout.
+struct Extras : runtime::Pooled<Extras> {
+  Recipe recipe;
+  Kept last_good;                    // see update_guard.h
+  std::shared_ptr<PileShare> share;  // while it is pending: see pile.h
+};
+
 // Handles and edges are counted apart, in the two halves of one word.
 enum class Reference : uint64_t { edge = 1, handle = uint64_t{1} << 32 };
 
-// A pending node's operands and history belong to the thread that has its claim: see walk.h. All else is
-// constant once it is recorded, but for the atomics and `buffer`, which is written once before `state`
+// A pending node's operands, history and extras belong to the thread that has its claim: see walk.h. All else
+// is constant once it is recorded, but for the atomics and `buffer`, which is written once before `state`
 // becomes kStored.
 struct Node : runtime::Pooled<Node> {
   static constexpr uint64_t kUnclaimed = 0;
@@ -92,7 +131,12 @@ struct Node : runtime::Pooled<Node> {
   bool was_read = false;     // into a caller's memory
   // It depends on a parameter or a named extent, so it is never computed, and has no layout and no backlog.
   bool is_traced = false;
-  std::atomic<uint8_t> unrest = 0;  // see backlog.h
+  bool is_default_float = false;            // an f32 that nobody asked for: see recipes.h
+  bool follows_a_comparison = false;        // of default floats
+  std::atomic<bool> gave_integers = false;  // it is of the default float, and went into a cast to an integer
+  std::atomic<uint8_t> unrest = 0;          // see backlog.h
+  std::atomic<Doubt> doubt = Doubt::none;
+  uint8_t reach = 0;  // see pile.h
   Device device;
   std::atomic<uint32_t> backlog = 0;  // an estimate: see backlog.h
   uint32_t birth = 0;                 // by the clock of that estimate; if it is traced, its trace's number
@@ -100,13 +144,21 @@ struct Node : runtime::Pooled<Node> {
   int64_t numel;                      // the word of an Extent
   Shape shape;
   absl::InlinedVector<Node*, 3> operands;
-  std::variant<std::monostate, ir::Literal, Reduce, ir::Concatenation, IndexLimit, ir::Scan, ir::Sorting,
+  std::variant<std::monostate, Filling, Reduce, ir::Concatenation, IndexLimit, ir::Scan, ir::Sorting,
                std::unique_ptr<const Affine>, std::unique_ptr<const Pad>>
       attributes;
   std::unique_ptr<const Layout> layout;  // null unless it is a strided view; the rest are row-major
   runtime::BufferRef buffer;
+  std::unique_ptr<Extras> extras;
   Caller where;
+  Caller defaulted_at;  // where the default float was taken, if that is known
   Node* next_dead = nullptr;
+
+  Extras& own_extras() {
+    if (extras == nullptr) extras = std::make_unique<Extras>();
+    return *extras;
+  }
+  bool is_in_doubt() const { return doubt.load(std::memory_order_relaxed) != Doubt::none; }
 
   int rank() const { return static_cast<int>(shape.size()); }
   // Whether it is its first operand with some elements changed.
@@ -169,6 +221,11 @@ struct TensorAccess {
     return tensor;
   }
 
+  static Tensor handle_to(Node* node) {
+    retain(node, Reference::handle);
+    return wrap(node);
+  }
+
   static const Buffer* buffer(const Storage& storage) { return storage.buffer_; }
   static Storage wrap(runtime::BufferRef buffer) {
     Storage storage;
@@ -177,9 +234,21 @@ struct TensorAccess {
   }
 };
 
+inline Kept& Kept::operator=(Kept other) noexcept {
+  TensorAccess::swap(*this, other);
+  return *this;
+}
+
 // Row-major at the buffer's start if `layout` is null.
 Tensor make_stored(runtime::BufferRef buffer, DType dtype, const Shape& shape, Device device,
                    std::unique_ptr<const Layout> layout = nullptr);
 Tensor make_stored_view(const Node& viewed, const Shape& shape, std::unique_ptr<const Layout> layout);
+
+// A pending node that computes what `model` does, of other operands and perhaps in another dtype. It has no
+// layout, is on no tape, and making it evaluates nothing, so it may be made while nodes are claimed.
+Tensor make_like(const Node& model, DType dtype, std::span<Node* const> operands);
+// On the same terms: what `view` shows of its buffer, if that held the elements of `whole` in row-major
+// order.
+Tensor laid_out_like(const Node& view, const Tensor& whole);
 
 }  // namespace plait::detail

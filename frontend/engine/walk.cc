@@ -38,7 +38,8 @@ class Backoff {
 
 }  // namespace
 
-void Walk::start(std::span<Node* const> roots) {
+void Walk::begin(std::span<Node* const> roots, const Boundary* is_boundary) {
+  is_boundary_ = is_boundary;
   claim_prefix_ = (uint64_t{runtime::fork_generation()} + 1) << 32;
   if (attempt(roots, Contention::give_up)) return;
   finish();
@@ -48,7 +49,7 @@ void Walk::start(std::span<Node* const> roots) {
 
 // Returns false, having done nothing, if the node is another thread's.
 inline bool Walk::visit(Node* node) {
-  if (node->is_stored()) {
+  if (node->is_stored() || (is_boundary_ != nullptr && (*is_boundary_)(*node))) {
     resolved_.push_back(place_of_input(node));
     return true;
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
 
 #include "frontend/engine/node.h"
 #include "ir/program.h"
@@ -23,12 +24,16 @@ class Walk {
     uint32_t first_operand;
     uint32_t operand_count;
     uint32_t uses;  // the edges to it from nodes of this walk
-    bool is_input;  // it was found stored, and its operands were not visited
+    bool is_input;  // it was found stored or is a boundary, and its operands were not visited
     bool is_claimed;
   };
 
   // Waits for nodes that another thread has claimed. Even if this throws, finish() must follow.
-  void start(std::span<Node* const> roots);
+  void start(std::span<Node* const> roots) { begin(roots, nullptr); }
+  // The same, but it takes the nodes that `is_boundary` chooses for inputs, and so does not claim them.
+  void start(std::span<Node* const> roots, absl::FunctionRef<bool(const Node&)> is_boundary) {
+    begin(roots, &is_boundary);
+  }
 
   // Operands come before their consumers.
   std::span<const Entry> entries() const { return entries_; }
@@ -51,6 +56,7 @@ class Walk {
   void finish() noexcept;
 
  private:
+  using Boundary = absl::FunctionRef<bool(const Node&)>;
   enum class Contention : uint8_t { give_up, wait };
 
   struct Frame {
@@ -58,6 +64,7 @@ class Walk {
     uint32_t visited_operands;
   };
 
+  void begin(std::span<Node* const> roots, const Boundary* is_boundary);
   bool attempt(std::span<Node* const> roots, Contention contention);
   bool visit(Node* node);
   void complete(Node* node);
@@ -66,12 +73,22 @@ class Walk {
   uint64_t claim_for(uint32_t place) const { return claim_prefix_ | place; }
 
   uint64_t claim_prefix_ = 0;
+  const Boundary* is_boundary_ = nullptr;  // during start
   std::vector<Entry> entries_;
   std::vector<uint32_t> operands_;
   std::vector<Frame> path_;         // claimed nodes whose operands are being visited
   std::vector<uint32_t> resolved_;  // places of the visited operands of the nodes on the path
   std::vector<uint32_t> first_inputs_;
   absl::flat_hash_map<const Node*, uint32_t> later_inputs_;
+};
+
+// A walk that ends with its scope.
+class ScopedWalk : public Walk {
+ public:
+  ScopedWalk() = default;
+  ScopedWalk(const ScopedWalk&) = delete;
+  ScopedWalk& operator=(const ScopedWalk&) = delete;
+  ~ScopedWalk() { finish(); }
 };
 
 // Of each place.

@@ -4,8 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include <absl/cleanup/cleanup.h>
-
 #include "frontend/engine/walk.h"
 #include "frontend/function/footprint.h"
 #include "frontend/function/min_cut.h"
@@ -49,8 +47,7 @@ class FoldPlanner {
     Tensors values;
     for (uint32_t place = 0; place < entries_.size(); ++place) {
       if (entries_[place].is_input || !facts_[place].vertex || !is_cut[*facts_[place].vertex]) continue;
-      retain(entries_[place].node, Reference::handle);
-      values.push_back(TensorAccess::wrap(entries_[place].node));
+      values.push_back(TensorAccess::handle_to(entries_[place].node));
     }
     return values;
   }
@@ -132,8 +129,7 @@ class FoldPlanner {
 void fold_captured(std::span<Node* const> roots) {
   Tensors values;
   {
-    Walk walk;
-    const absl::Cleanup finish = [&] { walk.finish(); };
+    ScopedWalk walk;
     walk.start(roots);
     values = FoldPlanner(walk).values_to_store();
   }

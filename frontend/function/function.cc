@@ -7,6 +7,7 @@
 #include "frontend/engine/failure.h"
 #include "frontend/extents.h"
 #include "frontend/function/state.h"
+#include "frontend/gradients/captures.h"
 #include "frontend/gradients/tape.h"
 
 namespace plait {
@@ -17,18 +18,41 @@ Tensors Function::operator()(Tensors arguments, const Sizes& sizes, Caller calle
   return consume(arguments, sizes, caller);
 }
 
-Tensors Function::consume(std::span<Tensor> arguments, const Sizes& sizes, Caller caller) const {
-  // They might live until the end of the caller's expression, and would hold on to the results' memory.
-  const absl::Cleanup drop = [&] { std::ranges::fill(arguments, Tensor()); };
-  const Call call{"Function", caller};
+namespace {
+
+Tensors call_with(const Call& call, const Function& function, std::span<Tensor> arguments,
+                  const Sizes& sizes) {
   if (std::ranges::any_of(arguments, [](const Tensor& x) { return x.defined() && detail::is_watched(x); }))
       [[unlikely]] {
     call.fail<Error>(
         "no gradient goes through a Function: trace the gradient instead, or use stop_gradient or "
         "custom_gradient");
   }
-  return detail::with_public_errors(
-      call, [&] { return FunctionAccess::state(*this, call).call(call, arguments, sizes); });
+  // The call may replace its arguments by copies.
+  const Tensors given =
+      detail::Captures::are_followed() ? Tensors(arguments.begin(), arguments.end()) : Tensors();
+  Tensors results = detail::with_public_errors(
+      call, [&] { return FunctionAccess::state(function, call).call(call, arguments, sizes); });
+  if (given.empty()) [[likely]]
+    return results;
+  std::vector<detail::Node*> sources;
+  for (const Tensor& x : given) sources.push_back(detail::TensorAccess::node(x));
+  for (const Tensor& result : results) detail::Captures::note(result, sources);
+  return results;
+}
+
+}  // namespace
+
+Tensors Function::consume(std::span<Tensor> arguments, const Sizes& sizes, Caller caller) const {
+  // They might live until the end of the caller's expression, and would hold on to the results' memory.
+  const absl::Cleanup drop = [&] { std::ranges::fill(arguments, Tensor()); };
+  const Call call{"Function", caller};
+  try {
+    return call_with(call, *this, arguments, sizes);
+  } catch (Error& error) {
+    error.arguments_ = std::make_shared<const Tensors>(arguments.begin(), arguments.end());
+    throw;
+  }
 }
 
 std::vector<Spec> Function::parameters() const {

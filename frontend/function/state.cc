@@ -8,6 +8,7 @@
 #include "frontend/engine/devices.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/strides.h"
+#include "frontend/engine/update_guard.h"
 #include "ir/lookup.h"
 #include "runtime/cuda/devices.h"
 #include "runtime/describe.h"
@@ -58,7 +59,8 @@ FunctionState::FunctionState(ir::Program program, Tensors constants, runtime::Pr
     : provenance_(provenance),
       callable_(std::move(program)),
       signature_(callable_.program()),
-      status_words_(status_words(callable_.program().graph)) {
+      status_words_(status_words(callable_.program().graph)),
+      precheck_(Precheck::of(callable_.program())) {
   for (const ir::Literal& scalar : callable_.program().scalars) scalars_.push_back(scalar.bits);
   if (!constants.empty()) constants_ = bind(std::move(constants)).release();
 }
@@ -92,6 +94,16 @@ const FunctionState::Constants& FunctionState::constants() const {
   return constants_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }
 
+// Whether a result could take the place of the argument, in memory or in the caller's variable.
+bool FunctionState::may_replace(const Node& argument, const SizeValues& sizes) const {
+  return std::ranges::any_of(program().graph.outputs, [&](const ir::Output& output) {
+    const ir::Node& result = program().graph[output.node];
+    size_t bytes = byte_size(result.dtype);
+    for (const ir::Expr& extent : result.shape) bytes *= extent.evaluate(sizes);
+    return bytes == argument.nbytes();
+  });
+}
+
 Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments, const Sizes& given) const {
   const SizeValues sizes = signature_.bind(call, arguments, given);
   call.check_device(device());
@@ -116,6 +128,17 @@ Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments,
     donations.inputs.push_back(input);
     donations.are_aligned = donations.are_aligned && is_aligned(*node, ir::kBufferAlignment);
   }
+  // A CPU reports a bad index at once. A GPU is waited for only if this call is the last to hold some data.
+  const auto is_at_stake = [&](const Node* donor) { return donor != nullptr && may_replace(*donor, sizes); };
+  const bool may_fail = status_words_ > 0 || std::ranges::any_of(arguments, is_in_doubt);
+  const bool risks_data = may_fail && std::ranges::any_of(donors, is_at_stake);
+  const bool reports_now = risks_data || device() == cpu;
+  if (may_fail && reports_now) verify_indices(call, arguments);
+  if (risks_data && precheck_ != nullptr) {
+    precheck_->run(backend, {inputs, scalars_, sizes, nullptr}, buffers);
+  } else if (status_words_ > 0 && reports_now) {
+    donations = {};
+  }
   const runtime::Executable& executable = callable_.find(backend, runtime::settings(), donations, sizes);
 
   const ir::Graph& graph = program().graph;
@@ -136,8 +159,13 @@ Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments,
       status_words_ == 0 ? nullptr : std::make_shared<const runtime::Status>(backend, status_words_);
   executable.run({inputs, scalars_, sizes, status ? status->address() : nullptr}, outputs, program().origins);
   const std::vector<runtime::FaultsRef> faults = faults_of_outputs(program(), sizes, status, buffers);
-  for (size_t index = 0; index < faults.size(); ++index)
-    TensorAccess::node(results[index])->buffer->set_faults(faults[index]);
+  const bool has_passed = risks_data && precheck_ != nullptr;
+  for (size_t index = 0; index < faults.size(); ++index) {
+    if (reports_now && !has_passed) throw_if_failed(faults[index]);
+    Node& result = *TensorAccess::node(results[index]);
+    result.buffer->set_faults(faults[index]);
+    if (faults[index] != nullptr) result.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
+  }
   return results;
 }
 

@@ -10,6 +10,7 @@
 #include <plait/function.h>
 
 #include "frontend/errors.h"
+#include "frontend/function/precheck.h"
 #include "frontend/function/signature.h"
 #include "runtime/callable.h"
 #include "runtime/inspect/subject.h"
@@ -30,18 +31,21 @@ class FunctionState {
   // Of its device or, if this machine lacks that GPU, of a usual one.
   ir::Target target() const;
 
-  // The caller's handles end with the call, so an argument that has no other may be overwritten.
+  // The caller's handles end with the call, so an argument that has no other may be overwritten. If it
+  // throws for a bad index, none has been.
   Tensors call(const Call& call, std::span<const Tensor> arguments, const Sizes& sizes) const;
 
  private:
   struct Constants;
   const Constants& constants() const;
+  bool may_replace(const Node& argument, const SizeValues& sizes) const;
   std::unique_ptr<Constants> bind(Tensors constants) const;
 
   runtime::Provenance provenance_;
   runtime::Callable callable_;
   Signature signature_;
   int status_words_;
+  std::unique_ptr<const Precheck> precheck_;
   std::vector<uint64_t> scalars_;
   // Data goes to its device at the first call, so that a machine without that device can show and export it.
   mutable std::atomic<const Constants*> constants_ = nullptr;

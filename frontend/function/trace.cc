@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <utility>
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_join.h>
+#include <plait/binding.h>
 #include <plait/function.h>
 
 #include "frontend/engine/encoding.h"
@@ -90,8 +90,7 @@ class ProgramBuilder {
 
   // The parameters come first among the roots, so they are the first inputs.
   void take_graph(std::span<Node* const> roots) {
-    Walk walk;
-    const absl::Cleanup finish = [&] { walk.finish(); };
+    detail::ScopedWalk walk;
     walk.start(roots);
     for (const Walk::Entry& entry : walk.entries()) take_node(entry);
     program.origins = source_lines(walk);
@@ -117,8 +116,7 @@ class ProgramBuilder {
     if (node->is_traced && node->birth != detail::Trace::current()->number())
       call_.fail<Error>("a result depends on a tensor of another trace, or of another thread");
     if (entry.is_input) {
-      retain(node, detail::Reference::handle);
-      captured.push_back(TensorAccess::wrap(node));
+      captured.push_back(TensorAccess::handle_to(node));
       program.inputs.emplace_back();
     } else if (node->form == detail::Form::parameter) {
       program.inputs.push_back({specs_[program.inputs.size()].name, none});
@@ -130,6 +128,14 @@ class ProgramBuilder {
 };
 
 }  // namespace
+
+bool detail::depends_on(const Tensors& results, const Tensor& x) {
+  std::vector<Node*> roots;
+  for (const Tensor& result : results) roots.push_back(TensorAccess::node(result));
+  ScopedWalk walk;
+  walk.start(roots, [](const Node& node) { return !node.is_traced; });
+  return std::ranges::count(walk.entries(), TensorAccess::node(x), &Walk::Entry::node) > 0;
+}
 
 Function trace(const std::function<Tensors(const Tensors&)>& body, const std::vector<Spec>& parameters,
                const Sizes& typical, Caller caller) {

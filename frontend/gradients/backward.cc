@@ -74,7 +74,9 @@ Tensor& Backward::total(size_t position) { return gradients_.at(node_of(step_.in
 void Backward::add(size_t position, const Term& gradient) {
   if (!wants(position) || same(element_count(gradient.shape()), 0)) return;
   const Tensor& input = step_.inputs[position];
-  accumulate(total(position), summed_to(gradient, input.shape()).cast(input.dtype()));
+  const Term sum = summed_to(gradient, input.shape());
+  accumulate(total(position),
+             sum.dtype() == f64 ? Term(sum.call(), input).rounded_alike(sum) : sum.cast(input.dtype()));
 }
 
 Tensors pull_back(std::vector<Step> steps, const Tensors& at, const Tensors& results,

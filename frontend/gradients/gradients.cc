@@ -1,10 +1,14 @@
 #include <algorithm>
+#include <optional>
 #include <utility>
+#include <vector>
 
+#include <absl/container/flat_hash_set.h>
 #include <plait/gradients.h>
 
 #include "frontend/engine/backlog.h"
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/captures.h"
 #include "frontend/ops/promotion.h"
 
 namespace plait {
@@ -25,7 +29,7 @@ Tensor fitted(const Call& call, const Tensor& given, const Tensor& x, const std:
     agrees = call.agree(given.extent(axis), x.extent(axis));
   if (!agrees)
     call.fail<ShapeError>(what, " is ", describe(given), ", and must have the shape of ", describe(x));
-  return detail::record_reshape(Term(call, given).cast(x.dtype()).tensor(), x.shape(), call.caller);
+  return detail::record_reshape(promoted(call, given, x.dtype()), x.shape(), call.caller);
 }
 
 void check_arguments(const Call& call, const Tensors& at) {
@@ -35,6 +39,32 @@ void check_arguments(const Call& call, const Tensors& at) {
           "argument ", k, " is ", describe(at[k]),
           ", and only floats have gradients: capture it in the function, or convert with astype");
     }
+  }
+}
+
+// The arguments whose captured originals a result is computed from.
+std::vector<size_t> captured_among(const detail::Captures& captures, size_t count, const Tensors& results) {
+  std::vector<size_t> captured;
+  for (size_t k = 0; k < count; ++k) {
+    if (std::ranges::any_of(results, [&](const Tensor& result) { return captures.reaches(k, result); }))
+      captured.push_back(k);
+  }
+  return captured;
+}
+
+void refuse_if_ignored(const Call& call, const std::vector<size_t>& captured, const Tensors& watched,
+                       const std::vector<detail::Step>& steps, const Tensors& results) {
+  if (captured.empty()) return;
+  absl::flat_hash_set<const detail::Node*> used;
+  for (const Tensor& result : results) used.insert(TensorAccess::node(result));
+  for (const detail::Step& step : steps) {
+    for (const Tensor& input : step.inputs) used.insert(TensorAccess::node(input));
+  }
+  for (const size_t k : captured) {
+    if (used.contains(TensorAccess::node(watched[k]))) continue;
+    call.fail<Error>("the function ignores its argument ", k, ", ", describe(watched[k]),
+                     ", and uses the tensor that was passed for it, which is a constant there: use the "
+                     "argument, or if a constant is meant, stop_gradient or item");
   }
 }
 
@@ -52,12 +82,17 @@ std::pair<Tensors, Tensors> differentiate(const Call& call, const TensorFunction
   detail::Recording recording;
   Tensors watched;
   for (const Tensor& x : at) watched.push_back(recording.watch(x, call.caller));
+  std::optional<detail::Captures> captures(std::in_place, at);
   Tensors results = function(watched);
+  const std::vector<size_t> captured = captured_among(*captures, at.size(), results);
+  captures.reset();
   for (size_t k = 0; k < results.size(); ++k) {
     if (!results[k].defined()) call.fail<Error>("result ", k, " of the function holds nothing");
   }
   const Tensors cotangents = seed(results);
-  Tensors gradients = detail::pull_back(recording.finish(), watched, results, cotangents, call.caller);
+  std::vector<detail::Step> steps = recording.finish();
+  refuse_if_ignored(call, captured, watched, steps, results);
+  Tensors gradients = detail::pull_back(std::move(steps), watched, results, cotangents, call.caller);
   for (size_t k = 0; k < at.size(); ++k) {
     // As any op's result, it is row-major and shares no storage.
     Tensor gradient =
@@ -128,7 +163,9 @@ std::pair<Tensors, Tensors> vjp(const TensorFunction& function, const Tensors& a
   });
 }
 
-Tensor stop_gradient(Arg x) { return detached(Term("stop_gradient", x)).tensor(); }
+Tensor stop_gradient(Arg x) {
+  return detail::Captures::excuse(detached(Term("stop_gradient", x)).tensor(), x.caller());
+}
 
 TensorFunction custom_gradient(TensorFunction function, GradientRule rule, Caller caller) {
   const Call call{"custom_gradient", caller};

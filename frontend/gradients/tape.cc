@@ -76,11 +76,6 @@ void append(Step& step, uint32_t tape = 0) {
   });
 }
 
-Tensor handle_to(Node* node) {
-  retain(node, Reference::handle);
-  return TensorAccess::wrap(node);
-}
-
 }  // namespace
 
 bool is_watched(const Tensor& x) { return tape_of(x) != 0; }
@@ -94,10 +89,10 @@ void note_primitive(const Tensor& result) {
     for (Node* operand : node.operands) {
       const bool is_view =
           operand->form == Form::affine && operand->tape.load(std::memory_order_relaxed) != 0;
-      step.inputs.push_back(handle_to(is_view ? operand->operands.front() : operand));
+      step.inputs.push_back(TensorAccess::handle_to(is_view ? operand->operands.front() : operand));
     }
   }
-  for (Node* operand : node.operands) step.inputs.push_back(handle_to(operand));
+  for (Node* operand : node.operands) step.inputs.push_back(TensorAccess::handle_to(operand));
   append(step);
 }
 

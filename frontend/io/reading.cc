@@ -6,6 +6,7 @@
 
 #include "frontend/errors.h"
 #include "frontend/io/elements.h"
+#include "frontend/ops/operands.h"
 
 namespace plait {
 namespace {
@@ -50,7 +51,7 @@ void Tensor::read_vector(void* vector, Allocate allocate, DType dtype, Caller ca
   const size_t count = call.readable(*this).numel();
   void* destination = allocate_for(call, *this, [&] { return allocate(vector, count); });
   if (dtype == this->dtype() || count > kMostConvertedOnHost) {
-    astype(dtype, caller).copy_bytes_to(destination, count, dtype, caller);
+    cast(call, *this, dtype).copy_bytes_to(destination, count, dtype, caller);
     return;
   }
   const std::vector<std::byte> bytes = to_bytes(caller);

@@ -63,7 +63,8 @@ Term masked(Term scores, const AttentionOptions& options) {
       call.fail<ShapeError>("cannot broadcast the mask ", describe(mask.tensor()), " to the scores ",
                             describe(scores.shape()));
     }
-    scores = mask.dtype() == boolean ? where(mask, scores, hidden()) : scores + mask.cast(scores.dtype());
+    scores = mask.dtype() == boolean ? where(mask, scores, hidden())
+                                     : scores + Term(call, promoted(call, mask.tensor(), scores.dtype()));
   }
   const Extent queries = scores.shape().extent(-2);
   if (!options.causal || same(queries, 1)) return scores;
@@ -76,7 +77,7 @@ Term scaled(const Term& scores, Extent depth, std::optional<double> scale) {
   if (scale) return scores * scores.scalar(*scale);
   if (depth.is_number()) return scores * scores.scalar(1 / std::sqrt(std::max<int64_t>(depth.value(), 1)));
   const Term count = scores.cast(f64).count(detail::max(depth, 1));
-  return scores * (1 / count.apply(ir::Op::sqrt)).cast(scores.dtype());
+  return scores * scores.rounded_alike(1 / count.apply(ir::Op::sqrt));
 }
 
 // The batch, and then three axes.

@@ -2,6 +2,7 @@
 // channel.
 #include <plait/reductions.h>
 
+#include "frontend/engine/recipes.h"
 #include "frontend/errors.h"
 #include "frontend/ops/moments.h"
 #include "frontend/ops/promotion.h"
@@ -73,17 +74,17 @@ class ChannelNorm {
     return bias_ ? normal + per_channel(*bias_) : normal;
   }
 
-  Tensor finish(const Term& result) const {
-    return reshaped(result.cast(detail::float_dtype(dtype_)).tensor(), x_.shape());
-  }
+  Tensor finish(const Term& result) const { return reshaped(rounded_for(result, asked_), x_.shape()); }
   Tensor finish_statistic(const Term& statistic) const {
-    return reshaped(statistic.cast(detail::working_dtype(dtype_)).tensor(), {channels()});
+    return reshaped(rounded_for(statistic, detail::is_float(asked_) ? detail::working_dtype(asked_) : asked_),
+                    {channels()});
   }
 
  private:
   void add_parameter(const char* role, const Tensor& parameter) {
     check_per_channel(role, parameter);
     dtype_ = promote(call(), dtype_, parameter.dtype());
+    if (!detail::is_default_float(parameter) || detail::is_float(asked_)) asked_ = dtype_;
   }
 
   const detail::Call& call() const { return x_.call(); }
@@ -93,14 +94,14 @@ class ChannelNorm {
     return detail::record_reshape(x, shape, call().caller);
   }
   Term working(const Tensor& x, const Shape& shape) const {
-    return Term(call(), reshaped(x, shape))
-        .cast(dtype_ == f64 ? f64 : detail::dtype_for_differences(x_.dtype()));
+    return {call(), for_norm(call(), reshaped(x, shape), x_.dtype(), dtype_)};
   }
 
   Term x_;
   const std::optional<Tensor>& weight_;
   const std::optional<Tensor>& bias_;
   DType dtype_;
+  DType asked_ = dtype_;  // stays an integer's while the parameters have the default float
   detail::ExtentList channel_shape_;
 };
 

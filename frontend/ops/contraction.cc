@@ -29,7 +29,7 @@ void ContractionTypes::make_float() { result_ = float_dtype(result_); }
 Term ContractionTypes::working(const Tensor& operand) const {
   if (result_ == boolean) call_.fail<DTypeError>("cannot multiply booleans: convert with astype");
   const DType wide = is_float(result_) ? working_dtype(result_) : byte_size(result_) < 4 ? i32 : result_;
-  return Term(call_, operand).cast(wide);
+  return {call_, promoted(call_, operand, wide)};
 }
 
 Term spread(const Term& x, const Labels& labels, const Shape& space) {

@@ -73,7 +73,7 @@ Tensor convolution(std::string_view op, int rank, Arg input, const Tensor& weigh
   if (options.bias) types.add(*options.bias);
   check_shapes(call, x, weight, rank, options);
 
-  const Shape size(detail::words_of(weight.shape()).subspan(2));
+  const Shape size(detail::words_of(detail::shape_of(weight)).subspan(2));
   const Windows windows(call, x, rank, {size, options.stride, options.padding, options.dilation});
   const Term image = types.working(x);
   const Term result =

@@ -4,6 +4,7 @@
 
 #include <plait/creation.h>
 
+#include "frontend/engine/recipes.h"
 #include "frontend/errors.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
@@ -26,36 +27,54 @@ void check_request(const Call& call, const Shape& shape, DType dtype, Device dev
   call.check_shape(shape, dtype);
 }
 
-Tensor constant(const Call& call, int value, const Shape& shape, DType dtype, Device device) {
+// With no dtype it is a float.
+Tensor constant(const Call& call, int value, const Shape& shape, std::optional<DType> given, Device device) {
+  const DType dtype = given.value_or(default_float());
   check_request(call, shape, dtype, device);
-  return detail::record_constant(Literal::from_int(value, to_ir(dtype)), shape, device);
+  Tensor result = detail::record_constant(Literal::from_int(value, to_ir(dtype)), shape, device);
+  if (given) return result;
+  return detail::defaulted(std::move(result), call.caller);
 }
 
 Tensor constant_like(const Call& call, int value, const Tensor& x, std::optional<DType> dtype) {
   call.defined(x);
-  return constant(call, value, x.shape(), dtype.value_or(x.dtype()), x.device());
+  if (dtype) return constant(call, value, x.shape(), dtype, x.device());
+  Tensor result = constant(call, value, x.shape(), x.dtype(), x.device());
+  if (!detail::is_default_float(x)) return result;
+  return detail::defaulted(std::move(result), detail::TensorAccess::node(x)->defaulted_at);
+}
+
+// A formula's values, in the dtype that was given or else in the default float.
+Tensor finished(const Term& values, std::optional<DType> given) {
+  const Call& call = values.call();
+  if (given) return cast_as_asked(call, values.tensor(), *given);
+  return detail::defaulted(cast(call, values.tensor(), default_float()), call.caller);
 }
 
 Tensor filled(const Call& call, const Shape& shape, const Operand& value, std::optional<DType> dtype,
               Device device) {
   if (const Tensor* x = value.tensor()) {
-    const DType result = dtype.value_or(call.defined(*x).dtype());
-    check_request(call, shape, result, device);
+    check_request(call, shape, dtype.value_or(call.defined(*x).dtype()), device);
     if (x->device() != device)
       call.fail<DeviceError>("the value is on ", describe(x->device()), ", not on ", describe(device));
-    return detail::record_copy(broadcast_view(call, cast(call, *x, result), shape), call.caller);
+    const Tensor element = dtype ? cast_as_asked(call, *x, *dtype) : *x;
+    return detail::record_copy(broadcast_view(call, element, shape), call.caller);
   }
   const DType result = dtype.value_or(default_dtype(detail::kind_of(value)));
   check_request(call, shape, result, device);
-  return filled_with(call, value, result, shape, device);
+  Tensor everywhere = filled_with(call, value, result, shape, device);
+  return (dtype ? detail::asked_for : detail::defaulted)(std::move(everywhere), call.caller);
 }
 
 // A boolean, an i64, a u64 or an f64.
 Literal read_bound(const Call& call, const Operand& bound) {
   const Tensor* x = bound.tensor();
-  if (x == nullptr) return OperandAccess::number(bound);
+  if (x == nullptr) return number_of_64_bits(call, bound);
+  if (detail::is_float(call.defined(*x).dtype())) {
+    call.fail<DTypeError>("a bound is no float tensor such as ", describe(*x),
+                          ", since no gradient would reach it: read it with item");
+  }
   if (call.readable(*x).numel() != 1) call.fail<ShapeError>("a bound must be one number, not ", describe(*x));
-  if (detail::is_float(x->dtype())) return Literal::from_double(x->item<double>(call.caller), ir::DType::f64);
   if (x->dtype() == u64) return {ir::DType::u64, x->item<uint64_t>(call.caller)};
   return Literal::from_int(x->item<int64_t>(call.caller), ir::DType::i64);
 }
@@ -81,7 +100,7 @@ Tensor integer_range(const Call& call, Wide start, Wide stop, Wide step, DType d
   const auto wrapped = [&](Wide value) {
     return i.scalar(Literal{to_ir(working), static_cast<uint64_t>(value)});
   };
-  return (i * wrapped(step) + wrapped(start)).cast(dtype).tensor();
+  return finished(i * wrapped(step) + wrapped(start), dtype);
 }
 
 Extent integer_bound(const Call& call, const Operand& bound) {
@@ -107,17 +126,28 @@ Tensor named_range(const Call& call, const Operand& start, const Operand& stop, 
   const auto number = [&](Extent value) {
     return Term(call, filled_with(call, {value, call.caller}, i64, {}, device));
   };
-  return (i * number(stride) + number(first)).cast(dtype).tensor();
+  return finished(i * number(stride) + number(first), dtype);
 }
 
-Tensor float_range(const Call& call, double start, double stop, double step, DType dtype, Device device) {
+void check_ends(const Call& call, double first, double last, std::optional<DType> given) {
+  const DType dtype = given.value_or(default_float());
+  for (const double end : {first, last}) {
+    const Literal number = Literal::from_double(end, ir::DType::f64);
+    if (detail::is_float(dtype) && dtype != f64 && detail::overflows_f32(number))
+      refuse_f32_overflow(call, number);
+  }
+}
+
+Tensor float_range(const Call& call, double start, double stop, double step, std::optional<DType> dtype,
+                   Device device) {
   if (!std::isfinite(start) || !std::isfinite(stop) || !std::isfinite(step)) {
     call.fail<ShapeError>("the bounds and the step must be finite");
   }
   const double count = std::max(std::ceil((stop - start) / step), 0.0);
   if (count >= 0x1p63) call.fail<ShapeError>("the number of elements does not fit in 63 bits");
+  check_ends(call, start, count == 0 ? start : start + (count - 1) * step, dtype);
   const Term i = Term::iota(call, static_cast<int64_t>(count), device).cast(f64);
-  return (i * i.scalar(step) + i.scalar(start)).cast(dtype).tensor();
+  return finished(i * i.scalar(step) + i.scalar(start), dtype);
 }
 
 }  // namespace
@@ -127,11 +157,11 @@ void detail::check_row_length(size_t length, size_t expected, Caller caller) {
   Call{"tensor", caller}.fail<ShapeError>("the rows have different lengths: ", expected, " and ", length);
 }
 
-Tensor zeros(const Shape& shape, DType dtype, Device device, Caller caller) {
+Tensor zeros(const Shape& shape, std::optional<DType> dtype, Device device, Caller caller) {
   return constant({"zeros", caller}, 0, shape, dtype, device);
 }
 
-Tensor ones(const Shape& shape, DType dtype, Device device, Caller caller) {
+Tensor ones(const Shape& shape, std::optional<DType> dtype, Device device, Caller caller) {
   return constant({"ones", caller}, 1, shape, dtype, device);
 }
 
@@ -150,7 +180,13 @@ Tensor ones_like(Arg x, std::optional<DType> dtype) {
 Tensor full_like(Arg x, Operand value, std::optional<DType> dtype) {
   const Call call{"full_like", x.caller()};
   const Tensor& model = call.defined(x.tensor());
-  return filled(call, model.shape(), value, dtype.value_or(model.dtype()), model.device());
+  if (dtype || !detail::is_default_float(model))
+    return filled(call, model.shape(), value, dtype.value_or(model.dtype()), model.device());
+  const Tensor* given = value.tensor();
+  if (given == nullptr)
+    return detail::defaulted(filled_with(call, value, f32, model.shape(), model.device()), call.caller);
+  check_assignment(call, model, call.defined(*given).dtype());
+  return filled(call, model.shape(), cast(call, *given, f32), none, model.device());
 }
 
 Tensor arange(Extent stop, DType dtype, Device device, Caller caller) {
@@ -158,7 +194,7 @@ Tensor arange(Extent stop, DType dtype, Device device, Caller caller) {
   const Extent count = detail::max(stop, 0);
   check_request(call, {count}, dtype, device);
   require_fit(call, detail::max(count - 1, 0), dtype);
-  return Term::iota(call, count, device).cast(dtype).tensor();
+  return finished(Term::iota(call, count, device), dtype);
 }
 
 Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dtype, Device device) {
@@ -170,18 +206,20 @@ Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dt
   const Literal end = read_bound(call, stop);
   const Literal stride = read_bound(call, step);
   const bool any_float = ir::is_float(first.dtype) || ir::is_float(end.dtype) || ir::is_float(stride.dtype);
-  const DType result = dtype.value_or(any_float ? f32 : i64);
+  const DType result = dtype.value_or(any_float ? default_float() : i64);
   check_request(call, {}, result, device);
   if (stride.to_double() == 0) call.fail<ShapeError>("the step is 0");
   if (any_float)
-    return float_range(call, first.to_double(), end.to_double(), stride.to_double(), result, device);
+    return float_range(call, first.to_double(), end.to_double(), stride.to_double(), dtype, device);
   return integer_range(call, widen(first), widen(end), widen(stride), result, device);
 }
 
-Tensor linspace(double start, double stop, Extent count, DType dtype, Device device, Caller caller) {
+Tensor linspace(double start, double stop, Extent count, std::optional<DType> dtype, Device device,
+                Caller caller) {
   const Call call{"linspace", caller};
   const ir::DefaultFloatEnvironment environment;
-  check_request(call, {count}, dtype, device);
+  check_request(call, {count}, dtype.value_or(default_float()), device);
+  check_ends(call, start, stop, dtype);
   if (count.is_number() && count.value() < 2) return filled(call, {count}, start, dtype, device);
   // Ends too far apart to subtract are halved, which is exact at that size.
   const double scale = std::isinf(stop - start) ? 2 : 1;
@@ -195,23 +233,24 @@ Tensor linspace(double start, double stop, Extent count, DType dtype, Device dev
   if (scale != 1) spaced = spaced * scale;
   if (!count.is_number() && !std::isfinite(span))
     spaced = where(last < i.count(count), spaced, i.scalar(start));
-  return where(i == last, i.scalar(stop), spaced).cast(dtype).tensor();
+  return finished(where(i == last, i.scalar(stop), spaced), dtype);
 }
 
-Tensor eye(Extent size, DType dtype, Device device, Caller caller) {
+Tensor eye(Extent size, std::optional<DType> dtype, Device device, Caller caller) {
   const Call call{"eye", caller};
-  check_request(call, {size, size}, dtype, device);
+  check_request(call, {size, size}, dtype.value_or(default_float()), device);
   const Term column = Term::iota(call, size, device);
   const Term row(call, insert_axis(call, column.tensor(), 1));
-  return (row == column).cast(dtype).tensor();
+  return finished(row == column, dtype);
 }
 
-Tensor eye(Extent rows, Extent columns, int64_t offset, DType dtype, Device device, Caller caller) {
+Tensor eye(Extent rows, Extent columns, int64_t offset, std::optional<DType> dtype, Device device,
+           Caller caller) {
   const Call call{"eye", caller};
-  check_request(call, {rows, columns}, dtype, device);
+  check_request(call, {rows, columns}, dtype.value_or(default_float()), device);
   const Term column = Term::iota(call, columns, device);
   const Term row(call, insert_axis(call, Term::iota(call, rows, device).tensor(), 1));
-  return (column - row == column.scalar(Literal::from_int(offset, ir::DType::i64))).cast(dtype).tensor();
+  return finished(column - row == column.scalar(Literal::from_int(offset, ir::DType::i64)), dtype);
 }
 
 }  // namespace plait

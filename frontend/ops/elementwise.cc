@@ -19,10 +19,10 @@ namespace {
 using detail::Call, detail::Common, detail::Converted, detail::Term, detail::describe, detail::to_ir;
 using ir::Op;
 
-// Integers and booleans become f32 for an op that takes only floats.
+// Integers and booleans become the default float for an op that takes only floats.
 DType operand_dtype(const Call& call, Op op, DType dtype) {
   if (ir::accepts(op, to_ir(dtype))) return dtype;
-  if (ir::info(op).domain == ir::kFloats) return f32;
+  if (ir::info(op).domain == ir::kFloats) return default_float();
   call.fail<DTypeError>("does not take ", describe(dtype), ": convert with astype");
 }
 
@@ -32,7 +32,7 @@ Tensor unary(std::string_view name, Op op, Arg arg) {
   const DType given = x.dtype();
   const DType dtype = operand_dtype(call, op, given);
   if (dtype != given) return Term(call, x).cast(dtype).apply(op).tensor();
-  return detail::record_elementwise(op, dtype, x.shape(), {&x}, call.caller);
+  return detail::record_elementwise(op, dtype, detail::shape_of(x), {&x}, call.caller);
 }
 
 Tensor math(Op op, Arg x) { return unary(ir::name(op), op, x); }
@@ -49,10 +49,8 @@ Tensor binary(const Call& call, Op op, const Operand& a, const Operand& b, Commo
   call.check_shape(common.shape, common.dtype);
   const Converted first(call, a, common);
   const Converted second(call, b, common);
-  const bool compares = ir::info(op).typing == ir::Typing::compare;
-  Tensor result = detail::record_elementwise(op, compares ? boolean : common.dtype, common.shape,
-                                             {first.get(), second.get()}, call.caller);
-  if (compares) return result;
+  Tensor result =
+      detail::record_elementwise(op, common.dtype, common.shape, {first.get(), second.get()}, call.caller);
   return narrowed(call, std::move(result), common);
 }
 
@@ -61,10 +59,25 @@ Tensor binary(std::string_view name, Op op, const Operand& a, const Operand& b) 
   return binary(call, op, a, b, unify(call, {&a, &b}));
 }
 
-// a > b is b < a.
-Tensor mirrored(std::string_view name, Op op, const Operand& a, const Operand& b) {
+Tensor choice(std::string_view name, Op op, const Operand& a, const Operand& b) {
   const Call call{name, a.caller()};
-  return binary(call, op, b, a, unify(call, {&a, &b}));
+  Common common = unify(call, {&a, &b});
+  common.allows_infinity = true;
+  return binary(call, op, a, b, std::move(common));
+}
+
+Tensor division(std::string_view name, Op op, const Operand& a, const Operand& divisor) {
+  const Call call{name, a.caller()};
+  Common common = unify(call, {&a, &divisor});
+  if (!detail::is_float(common.dtype) && divisor.tensor() == nullptr) {
+    const std::optional<Extent> named = detail::OperandAccess::named(divisor);
+    const Extent magnitude =
+        named ? detail::max(*named, -*named) : Extent(number_of_64_bits(call, divisor).bits != 0 ? 1 : 0);
+    // With no elements, nothing is divided.
+    const Extent least = detail::min(detail::element_count(common.shape), 1);
+    call.require<ShapeError>(magnitude - least, [] { return std::string("an integer is divided by 0"); });
+  }
+  return binary(call, op, a, divisor, std::move(common));
 }
 
 Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b) {
@@ -117,20 +130,13 @@ Tensor add(Operand a, Operand b) { return binary("add", Op::add, a, b); }
 Tensor subtract(Operand a, Operand b) { return binary("subtract", Op::sub, a, b); }
 Tensor multiply(Operand a, Operand b) { return binary("multiply", Op::mul, a, b); }
 Tensor divide(Operand a, Operand b) { return binary("divide", Op::div, a, b); }
-Tensor floor_divide(Operand a, Operand b) { return binary("floor_divide", Op::floor_div, a, b); }
-Tensor remainder(Operand a, Operand b) { return binary("remainder", Op::mod, a, b); }
-Tensor maximum(Operand a, Operand b) { return binary("maximum", Op::maximum, a, b); }
-Tensor minimum(Operand a, Operand b) { return binary("minimum", Op::minimum, a, b); }
+Tensor floor_divide(Operand a, Operand b) { return division("floor_divide", Op::floor_div, a, b); }
+Tensor remainder(Operand a, Operand b) { return division("remainder", Op::mod, a, b); }
+Tensor maximum(Operand a, Operand b) { return choice("maximum", Op::maximum, a, b); }
+Tensor minimum(Operand a, Operand b) { return choice("minimum", Op::minimum, a, b); }
 Tensor hypot(Operand a, Operand b) { return binary("hypot", Op::hypot, a, b); }
 Tensor atan2(Operand y, Operand x) { return binary("atan2", Op::atan2, y, x); }
 Tensor copysign(Operand magnitude, Operand sign) { return binary("copysign", Op::copysign, magnitude, sign); }
-
-Tensor detail::equal_elements(Operand a, Operand b) { return binary("operator==", Op::equal, a, b); }
-Tensor not_equal(Operand a, Operand b) { return binary("not_equal", Op::not_equal, a, b); }
-Tensor less(Operand a, Operand b) { return binary("less", Op::less, a, b); }
-Tensor less_equal(Operand a, Operand b) { return binary("less_equal", Op::less_equal, a, b); }
-Tensor greater(Operand a, Operand b) { return mirrored("greater", Op::less, a, b); }
-Tensor greater_equal(Operand a, Operand b) { return mirrored("greater_equal", Op::less_equal, a, b); }
 
 Tensor bitwise_and(Operand a, Operand b) { return binary("bitwise_and", Op::bit_and, a, b); }
 Tensor bitwise_or(Operand a, Operand b) { return binary("bitwise_or", Op::bit_or, a, b); }
@@ -190,6 +196,13 @@ Tensor square(Arg x) {
 Tensor pow(Operand base, Operand exponent) {
   const Call call{"pow", base.caller()};
   const Common common = unify(call, {&base, &exponent});
+  if (!detail::is_float(common.dtype) && exponent.tensor() == nullptr) {
+    const std::optional<Extent> named = detail::OperandAccess::named(exponent);
+    const bool is_negative = !named && number_of_64_bits(call, exponent).to_double() < 0;
+    call.require<ShapeError>(named.value_or(is_negative ? -1 : 0), [] {
+      return std::string("an integer's negative power is no integer: convert the base to a float");
+    });
+  }
   const std::optional<int> small = small_exponent(exponent, common.dtype);
   if (!small || base.tensor() == nullptr) return binary(call, Op::pow, base, exponent, common);
   const Term x(call, base, common);
@@ -214,7 +227,8 @@ Tensor where(Arg condition, Operand if_true, Operand if_false) {
   const Tensor& mask = call.defined(condition.tensor());
   if (mask.dtype() != boolean)
     call.fail<DTypeError>("the condition is ", describe(mask), ", and must be bool");
-  const Common common = unify(call, {&if_true, &if_false}, &mask);
+  Common common = unify(call, {&if_true, &if_false}, &mask);
+  common.allows_infinity = true;
   call.check_shape(common.shape, common.dtype);
   if (common.half) {
     // Choosing rounds nothing, so a tensor need not be widened.
@@ -233,7 +247,8 @@ Tensor where(Arg condition, Operand if_true, Operand if_false) {
 Tensor clip(Arg x, std::optional<Operand> low, std::optional<Operand> high) {
   const Call call{"clip", x.caller()};
   const Operand value(x.tensor(), x.caller());
-  const Common common = unify(call, {&value, low ? &*low : &value, high ? &*high : &value});
+  Common common = unify(call, {&value, low ? &*low : &value, high ? &*high : &value});
+  common.allows_infinity = true;
   const Term given(call, value, common);
   if (!low && !high) return given.copy().tensor();
   const ir::DType dtype = to_ir(common.dtype);
@@ -258,7 +273,7 @@ Tensor bitcast(Arg x, DType dtype) {
 
 Tensor astype(Arg x, DType dtype) {
   const Call call{"astype", x.caller()};
-  return cast(call, call.defined(x.tensor()), dtype);
+  return cast_as_asked(call, call.defined(x.tensor()), dtype);
 }
 
 }  // namespace plait

@@ -8,6 +8,7 @@
 
 #include <plait/indexing.h>
 
+#include "frontend/engine/update_guard.h"
 #include "frontend/ops/selection.h"
 #include "frontend/ops/term.h"
 #include "ir/overloaded.h"
@@ -59,7 +60,7 @@ Extent resolve_position(const Call& call, const Tensor& x, int axis, Extent posi
   const auto complaint = [&] {
     return absl::StrCat(describe(position), " is out of range for axis ", axis, " of ", describe(x));
   };
-  const Extent extent = x.shape().extent(axis);
+  const Extent extent = detail::shape_of(x).extent(axis);
   const Extent resolved = detail::from_start(position, extent);
   call.require<IndexError>(resolved, complaint);
   call.require<IndexError>(extent - 1 - resolved, complaint);
@@ -172,19 +173,21 @@ bool set_through_mask(const Call& call, Tensor& x, Indices indices, const Operan
   const detail::ExtentList extents = detail::extents_of(shape);
   const Shape trailing(detail::ExtentList(extents.begin() + end_axis, extents.end()));
   if (const Tensor* given = value.tensor()) {
-    const std::span<const int64_t> words = detail::words_of(call.defined(*given).shape());
+    const std::span<const int64_t> words = detail::words_of(detail::shape_of(call.defined(*given)));
     const size_t leading = words.size() - std::min(words.size(), trailing.size());
     if (std::cmp_not_equal(std::ranges::count(words.first(leading), 1), leading)) return false;
   }
   const detail::Term chosen(call, value_for(call, x, trailing, value));
   if (detail::same(detail::element_count(mask.shape()), 0)) return true;
   const detail::Term is_chosen(call, spread(call, mask, end_axis, shape));
-  const Tensor merged = where(is_chosen, chosen, {call, region.finish()}).tensor();
-  if (indices.size() == 1) {
-    x = merged;
-  } else {
-    record_update(x, region.view(), merged, call.caller);
+  if (indices.size() > 1) {
+    update_region(call, x, region.view(), where(is_chosen, chosen, {call, region.finish()}).tensor());
+    return true;
   }
+  detail::UpdateGuard guard(call, x, &chosen.tensor(), detail::UpdateGuard::Changes::all, {&mask, 1});
+  Tensor merged = where(is_chosen, chosen, {call, region.finish()}).tensor();
+  guard.protect(merged);
+  x = std::move(merged);
   return true;
 }
 
@@ -205,13 +208,19 @@ Tensor Tensor::operator[](std::span<const Index> indices) const {
   return select(call, *this, indices).gather(*this);
 }
 
+bool detail::has_tensors(std::span<const Index> indices) { return std::ranges::any_of(indices, is_a<Held>); }
+
 void detail::set_indexed(const Call& call, Tensor& x, std::span<const Index> indices, const Operand& value) {
-  if (std::ranges::none_of(indices, is_a<Held>)) {
+  if (!has_tensors(indices)) {
     const ViewBuilder region = basic_view(call, x, indices);
-    record_update(x, region.view(), value_for(call, x, region.shape(), value), call.caller);
+    update_region(call, x, region.view(), value_for(call, x, region.shape(), value));
   } else if (!set_through_mask(call, x, indices, value)) {
     const Selection selection = select(call, x, indices);
-    selection.scatter(ir::Op::scatter, x, value_for(call, x, selection.shape(), value));
+    const Tensor values = value_for(call, x, selection.shape(), value);
+    if (x.device() == cpu) verify_indices(call, selection.indices());
+    UpdateGuard guard(call, x, &values, UpdateGuard::Changes::part, selection.indices());
+    selection.scatter(ir::Op::scatter, x, values);
+    guard.protect(x);
   }
 }
 

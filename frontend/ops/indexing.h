@@ -9,6 +9,8 @@
 
 namespace plait::detail {
 
+bool has_tensors(std::span<const Index> indices);
+
 // x[indices] = value. Throws if x holds nothing.
 void set_indexed(const Call& call, Tensor& x, std::span<const Index> indices, const Operand& value);
 

@@ -46,7 +46,7 @@ Tensor join(const Call& call, Tensors parts, int axis) {
   }
   const Shape shape(extents);
   call.check_shape(shape, dtype);
-  for (Tensor& part : parts) part = cast(call, part, dtype);
+  for (Tensor& part : parts) part = promoted(call, part, dtype);
   return detail::record_concat(parts, axis, shape, call.caller);
 }
 
@@ -72,19 +72,19 @@ Tensors room_for(const Call& call, int64_t count) {
 
 }  // namespace
 
-Tensor concat(const Tensors& parts, int axis, Caller caller) {
+Tensor concat(const Tensors& parts, Axis axis, Caller caller) {
   const Call call{"concat", caller};
   const Tensor& first = first_of(call, parts);
   const int along = call.axis(first, axis);
   for (const Tensor& part : parts) {
     if (agree_except_along(call, first.shape(), part.shape(), along)) continue;
-    call.fail<ShapeError>("cannot join ", describe(first), " and ", describe(part), " along axis ", axis,
+    call.fail<ShapeError>("cannot join ", describe(first), " and ", describe(part), " along axis ", int{axis},
                           ": the other axes must agree");
   }
   return join(call, parts, along);
 }
 
-Tensor stack(const Tensors& parts, int axis, Caller caller) {
+Tensor stack(const Tensors& parts, Axis axis, Caller caller) {
   const Call call{"stack", caller};
   const Tensor& first = first_of(call, parts);
   const int along = call.axis(first, axis, 1);
@@ -97,7 +97,7 @@ Tensor stack(const Tensors& parts, int axis, Caller caller) {
   return join(call, std::move(layers), along);
 }
 
-Tensors unstack(Arg x, int axis) {
+Tensors unstack(Arg x, Axis axis) {
   const Call call{"unstack", x.caller()};
   const Tensor& source = x.tensor();
   ViewBuilder view(call, source);
@@ -113,12 +113,12 @@ Tensors unstack(Arg x, int axis) {
   return layers;
 }
 
-Tensors split(Arg x, int64_t parts, int axis) {
+Tensors split(Arg x, int64_t parts, Axis axis) {
   const Call call{"split", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   const int along = call.axis(source, axis);
   const auto complaint = [&] {
-    return absl::StrCat("axis ", axis, " of ", describe(source), " does not divide into ", parts,
+    return absl::StrCat("axis ", int{axis}, " of ", describe(source), " does not divide into ", parts,
                         " equal parts");
   };
   if (parts <= 0) call.fail<ShapeError>(complaint());
@@ -129,7 +129,7 @@ Tensors split(Arg x, int64_t parts, int axis) {
   return pieces;
 }
 
-Tensors split(Arg x, const std::vector<int64_t>& lengths, int axis) {
+Tensors split(Arg x, const std::vector<int64_t>& lengths, Axis axis) {
   const Call call{"split", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   const int along = call.axis(source, axis);
@@ -141,8 +141,8 @@ Tensors split(Arg x, const std::vector<int64_t>& lengths, int axis) {
     total = call.add(total, length);
   }
   call.require_equal<ShapeError>(total, source.shape().extent(along), [&] {
-    return absl::StrCat("the lengths ", describe(std::span(lengths)), " do not add up to axis ", axis, " of ",
-                        describe(source));
+    return absl::StrCat("the lengths ", describe(std::span(lengths)), " do not add up to axis ", int{axis},
+                        " of ", describe(source));
   });
   int64_t start = 0;
   for (const int64_t length : lengths)
@@ -158,7 +158,7 @@ Tensor roll(Arg x, int64_t shift) {
   return detail::record_reshape(rolled, source.shape(), call.caller);
 }
 
-Tensor roll(Arg x, int64_t shift, int axis) {
+Tensor roll(Arg x, int64_t shift, Axis axis) {
   const Call call{"roll", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   return rotate(call, source, shift, call.axis(source, axis));

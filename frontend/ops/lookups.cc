@@ -1,4 +1,5 @@
 // The named ops that read or write at positions that tensors hold.
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -6,6 +7,8 @@
 #include <plait/manipulation.h>
 #include <plait/ordering.h>
 
+#include "frontend/engine/update_guard.h"
+#include "frontend/ops/comparisons.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/selection.h"
 #include "frontend/ops/term.h"
@@ -53,13 +56,39 @@ ViewBuilder view_along(const Call& call, const Tensor& x, int axis, const Shape&
   return view;
 }
 
+// The table and the values have one dtype.
+Term search(const Term& table, const Term& sought, Side side) {
+  const Call& call = table.call();
+  const int axis = table.tensor().ndim() - 1;
+  const Shape shape = axis == 0 ? sought.shape() : shape_along(call, table.tensor(), axis, sought.tensor());
+  call.check_shape(shape, i64);
+  detail::AffineView view = view_along(call, table.tensor(), axis, shape).view();
+  view.walks.push_back({static_cast<int>(shape.size()), axis, 1});
+  return {call,
+          record_search(side == Side::left ? ir::Op::search_left : ir::Op::search_right, table.tensor(), view,
+                        spread(call, sought.tensor(), static_cast<int>(shape.size()), shape), call.caller)};
+}
+
+// For integers and floats that no dtype holds. Nothing in the table lies between a value and what it converts
+// to, so the conversion only decides on which side of that one's equals the value belongs.
+Term search_across_kinds(const Term& table, const Term& sought, Side side) {
+  const Term ordered =
+      detail::is_float(sought.dtype())
+          ? where(sought != sought, sought.constant(std::numeric_limits<double>::infinity()), sought)
+          : sought;
+  const Term near = ordered.cast(table.dtype());
+  const Term is_after =
+      compare_across_kinds(side == Side::left ? ir::Op::less : ir::Op::less_equal, near, ordered);
+  return where(is_after, search(table, near, Side::right), search(table, near, Side::left));
+}
+
 }  // namespace
 
-Tensor take(Arg x, const Tensor& indices, int axis) {
+Tensor take(Arg x, const Tensor& indices, Axis axis) {
   return slices_at({"take", x.caller()}, x.tensor(), indices, axis).gather(x.tensor());
 }
 
-Tensor take_along_axis(Arg x, const Tensor& indices, int axis) {
+Tensor take_along_axis(Arg x, const Tensor& indices, Axis axis) {
   const Call call{"take_along_axis", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   const int along = call.axis(source, axis);
@@ -70,7 +99,7 @@ Tensor take_along_axis(Arg x, const Tensor& indices, int axis) {
       .gather(source);
 }
 
-Tensor scatter_add(Arg x, const Tensor& indices, Operand values, int axis) {
+Tensor scatter_add(Arg x, const Tensor& indices, Operand values, Axis axis) {
   const Call call{"scatter_add", x.caller()};
   const Selection selection = slices_at(call, x.tensor(), indices, axis);
   const DType dtype = x.tensor().dtype();
@@ -84,18 +113,23 @@ Tensor scatter_add(Arg x, const Tensor& indices, Operand values, int axis) {
                 call, Term(call, values, {.dtype = f32, .device = sums.device(), .half = dtype}).tensor(),
                 selection.shape())
           : cast(call, value_for(call, x.tensor(), selection.shape(), values), sums.dtype());
+  // Its result most often replaces x.
+  detail::UpdateGuard guard(call, x.tensor(), &added, detail::UpdateGuard::Changes::part,
+                            selection.indices());
   selection.scatter(ir::Op::scatter_add, sums, added);
-  return cast(call, sums, dtype);
+  Tensor result = cast(call, std::exchange(sums, {}), dtype);
+  guard.protect(result);
+  return result;
 }
 
-Tensor repeat(Arg x, const Tensor& counts, int axis) {
+Tensor repeat(Arg x, const Tensor& counts, Axis axis) {
   const Call call{"repeat", x.caller()};
   const Extent length = call.defined(x.tensor()).extent(call.axis(x.tensor(), axis));
   call.check_same_device(x.tensor(), call.readable(counts));
   if (detail::kind_of(counts.dtype()) != detail::NumberKind::integer)
     call.fail<DTypeError>("the counts ", describe(counts), " are not integers");
   if (!broadcasts_to(call, counts.shape(), {length}))
-    call.fail<ShapeError>("the counts ", describe(counts), " do not fit axis ", axis, " of ",
+    call.fail<ShapeError>("the counts ", describe(counts), " do not fit axis ", int{axis}, " of ",
                           describe(x.tensor()));
   const Tensor each = broadcast_view(call, cast(call, counts, i64), {length});
   const Tensor ends = cumsum({each, call.caller}, 0).eval(call.caller);
@@ -118,32 +152,39 @@ Tensor one_hot(Arg indices, Extent classes, DType dtype) {
   call.require<IndexError>(detail::max(classes - 1, -detail::element_count(given.shape())),
                            [] { return "every index is out of range, as there are no classes"; });
   const Term chosen(call, insert_axis(call, checked_indices(call, given, classes), given.ndim()));
-  return (chosen == positions).cast(dtype).tensor();
+  return cast_as_asked(call, (chosen == positions).tensor(), dtype);
 }
 
 Tensor searchsorted(Arg sorted, Operand values, Side side) {
   const Call call{"searchsorted", sorted.caller()};
   const Tensor& table = call.defined(sorted.tensor());
-  const int axis = call.axis(table, -1);
+  call.axis(table, -1);
   const Tensor* given = values.tensor();
+  if (given != nullptr) call.check_same_device(table, call.defined(*given));
+  const DType own = given != nullptr ? given->dtype() : detail::OperandAccess::number_dtype(values);
   DType dtype = table.dtype();
+  if (detail::is_float(own) != detail::is_float(dtype)) {
+    const Term sought(
+        call, values,
+        {.dtype = detail::OperandAccess::is_huge(values) ? f64 : own, .device = table.device()});
+    const std::optional<DType> both = detail::is_float(sought.dtype()) == detail::is_float(dtype) ? f64
+                                      : detail::is_float(own) ? detail::dtype_that_holds(dtype, own)
+                                                              : detail::dtype_that_holds(own, dtype);
+    if (!both) return search_across_kinds({call, table}, sought, side).tensor();
+    return search(Term(call, table).cast(*both), sought.cast(*both), side).tensor();
+  }
   if (given != nullptr) {
-    call.check_same_device(table, call.defined(*given));
-    dtype = promote(call, dtype, given->dtype());
+    dtype = promote(call, dtype, own);
   } else if (detail::kind_of(values) > detail::kind_of(dtype)) {
-    // In f32, neighbours in a table of large integers would be equal.
-    dtype = detail::kind_of(values) == detail::NumberKind::floating ? f64 : i64;
+    dtype = i64;
+  } else if (!detail::OperandAccess::named(values) && detail::is_float(dtype) &&
+             detail::overflows_f32(detail::OperandAccess::number(values))) {
+    return search(Term(call, table).cast(f64), {call, values, {.dtype = f64, .device = table.device()}}, side)
+        .tensor();
   }
   detail::Common common{.dtype = dtype, .device = table.device()};
   if (detail::exceeds_half(values, dtype)) common.half = std::exchange(common.dtype, f32);
-  const Tensor sought = Term(call, values, common).tensor();
-  const Shape shape = axis == 0 ? sought.shape() : shape_along(call, table, axis, sought);
-  call.check_shape(shape, i64);
-  detail::AffineView view = view_along(call, table, axis, shape).view();
-  view.walks.push_back({static_cast<int>(shape.size()), axis, 1});
-  return record_search(side == Side::left ? ir::Op::search_left : ir::Op::search_right,
-                       cast(call, table, common.dtype), view,
-                       spread(call, sought, static_cast<int>(shape.size()), shape), call.caller);
+  return search({call, promoted(call, table, common.dtype)}, {call, values, common}, side).tensor();
 }
 
 }  // namespace plait

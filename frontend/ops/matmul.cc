@@ -107,7 +107,7 @@ Tensor tensordot(Arg left, const Tensor& b, const Axes& of_a, const Axes& of_b) 
                                       static_cast<int>(of_a.size())));
 }
 
-Tensor vecdot(Arg left, const Tensor& right, int axis) {
+Tensor vecdot(Arg left, const Tensor& right, Axis axis) {
   const Call call{"vecdot", left.caller()};
   detail::ContractionTypes types(call, left.tensor());
   types.add(right);

@@ -9,27 +9,27 @@ Tensor Tensor::reshape(const Shape& shape, Caller caller) const {
   return plait::reshape({*this, caller}, shape);
 }
 Tensor Tensor::view(const Shape& shape, Caller caller) const { return plait::view({*this, caller}, shape); }
-Tensor Tensor::flatten(int first, int last, Caller caller) const {
+Tensor Tensor::flatten(Axis first, Axis last, Caller caller) const {
   return plait::flatten({*this, caller}, first, last);
 }
 Tensor Tensor::permute(const Axes& axes, Caller caller) const {
   return plait::permute({*this, caller}, axes);
 }
-Tensor Tensor::transpose(int first, int second, Caller caller) const {
+Tensor Tensor::transpose(Axis first, Axis second, Caller caller) const {
   return plait::transpose({*this, caller}, first, second);
 }
 Tensor Tensor::t(Caller caller) const { return plait::t({*this, caller}); }
-Tensor Tensor::narrow(int axis, Extent start, Extent length, Caller caller) const {
+Tensor Tensor::narrow(Axis axis, Extent start, Extent length, Caller caller) const {
   return plait::narrow({*this, caller}, axis, start, length);
 }
-Tensor Tensor::slice(int axis, std::optional<Extent> start, std::optional<Extent> stop, int64_t step,
+Tensor Tensor::slice(Axis axis, std::optional<Extent> start, std::optional<Extent> stop, int64_t step,
                      Caller caller) const {
   return plait::slice({*this, caller}, axis, start, stop, step);
 }
 Tensor Tensor::squeeze(const Axes& axes, Caller caller) const {
   return plait::squeeze({*this, caller}, axes);
 }
-Tensor Tensor::unsqueeze(int axis, Caller caller) const { return plait::unsqueeze({*this, caller}, axis); }
+Tensor Tensor::unsqueeze(Axis axis, Caller caller) const { return plait::unsqueeze({*this, caller}, axis); }
 Tensor Tensor::expand(const Shape& shape, Caller caller) const {
   return plait::expand({*this, caller}, shape);
 }
@@ -37,7 +37,7 @@ Tensor Tensor::broadcast_to(const Shape& shape, Caller caller) const {
   return plait::broadcast_to({*this, caller}, shape);
 }
 Tensor Tensor::flip(const Axes& axes, Caller caller) const { return plait::flip({*this, caller}, axes); }
-Tensor Tensor::unfold(int axis, int64_t size, int64_t step, Caller caller) const {
+Tensor Tensor::unfold(Axis axis, int64_t size, int64_t step, Caller caller) const {
   return plait::unfold({*this, caller}, axis, size, step);
 }
 Tensor Tensor::contiguous(Caller caller) const { return plait::contiguous({*this, caller}); }

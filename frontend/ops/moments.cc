@@ -25,6 +25,12 @@ Term sum_along(const Term& x, ir::VariableSet axes) {
 
 }  // namespace
 
+Tensor for_norm(const Call& call, const Tensor& x, DType input, DType result) {
+  if (result == f64) return promoted(call, x, f64);
+  const DType working = dtype_for_differences(input);
+  return working == f64 ? cast_as_asked(call, x, f64) : promoted(call, x, working);
+}
+
 Term first_along(const Term& x, ir::VariableSet axes) {
   const Call& call = x.call();
   const Shape shape = reduced_shape(x.shape(), axes, keepdims);

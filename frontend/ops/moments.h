@@ -5,7 +5,10 @@
 
 namespace plait::detail {
 
-// Each result keeps the reduced axes, with extent 1.
+// An operand of a norm whose input and result have those dtypes, in the dtype that it works in.
+Tensor for_norm(const Call& call, const Tensor& x, DType input, DType result);
+
+// Each result below keeps the reduced axes, with extent 1.
 
 // The first of the elements that are reduced together, with no gradient. It is 0 if there are none.
 Term first_along(const Term& x, ir::VariableSet axes);

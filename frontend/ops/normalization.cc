@@ -1,6 +1,7 @@
 // Softmax and the norms. Each is plain primitives, which the fuser turns into one kernel.
 #include <plait/reductions.h>
 
+#include "frontend/engine/recipes.h"
 #include "frontend/errors.h"
 #include "frontend/gradients/backward.h"
 #include "frontend/ops/moments.h"
@@ -35,13 +36,12 @@ class Normalization {
                             describe(x_.tensor()));
     }
     dtype_ = promote(call, dtype_, parameter.dtype());
+    if (!detail::is_default_float(parameter) || detail::is_float(asked_)) asked_ = dtype_;
   }
 
   Term input() const { return working(x_.tensor()); }
-  Term working(const Tensor& x) const {
-    return Term(x_.call(), x).cast(dtype_ == f64 ? f64 : detail::dtype_for_differences(x_.dtype()));
-  }
-  Tensor finish(const Term& result) const { return result.cast(detail::float_dtype(dtype_)).tensor(); }
+  Term working(const Tensor& x) const { return {x_.call(), for_norm(x_.call(), x, x_.dtype(), dtype_)}; }
+  Tensor finish(const Term& result) const { return rounded_for(result, asked_); }
 
   int axis() const { return axis_; }
   ir::VariableSet axes() const { return ir::VariableSet::of(axis_); }
@@ -52,6 +52,7 @@ class Normalization {
   Term x_;
   int axis_;
   DType dtype_;
+  DType asked_ = dtype_;  // stays an integer's while the parameters have the default float
 };
 
 }  // namespace
@@ -64,14 +65,14 @@ Term detail::as_softmax_of(const Term& scores, int axis, Term weights) {
   return weights;
 }
 
-Tensor softmax(Arg x, int axis) {
+Tensor softmax(Arg x, Axis axis) {
   const Normalization rows("softmax", x, axis);
   const Term input = rows.input();
   const Term weights = exp(rows.below_max(input));
   return rows.finish(as_softmax_of(input, rows.axis(), weights * (1 / rows.sum(weights))));
 }
 
-Tensor log_softmax(Arg x, int axis) {
+Tensor log_softmax(Arg x, Axis axis) {
   const Normalization rows("log_softmax", x, axis);
   const Term input = rows.input();
   const Term shifted = rows.below_max(input);

@@ -2,8 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
+#include <plait/gradients.h>
+
+#include "frontend/engine/recipes.h"
+#include "frontend/gradients/backward.h"
+#include "frontend/gradients/captures.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
 #include "frontend/record.h"
@@ -39,13 +45,41 @@ Tensor value_of(const Call& call, Extent named, Device device) {
 
 // An operand of a half type's op that is applied in f32. Only a number outside the half type's normal range
 // skips the rounding to it.
-[[gnu::cold]] Tensor widened_from_half(const Call& call, const Operand& operand, DType half, Device device) {
+[[gnu::cold]] Tensor widened_from_half(const Call& call, const Operand& operand, const Common& common) {
+  const DType half = common.promoted();
+  const Device device = common.device;
   if (!exceeds_half(operand, half))
     return Term(call, operand, {.dtype = half, .device = device}).cast(f32).tensor();
-  const Term number(call, filled_with(call, operand, f32, {}, device));
+  const Term number(call, filled_with(call, operand, f32, {}, device, common.allows_infinity));
   if (!OperandAccess::named(operand)) return number.tensor();
   return where(abs(number) > kLargestF16, number, number.cast(half).cast(f32)).tensor();
 }
+
+// The value comes from the recipe, and the gradient goes back through the f32 ops that made x.
+std::optional<Tensor> in_f64(const Call& call, const Tensor& x) {
+  std::optional<Tensor> wide = recomputed_in_f64(call, x);
+  if (!wide) return wide;
+  if (TensorAccess::node(x)->follows_a_comparison) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    const Term doubles(call, *wide), floats(call, stop_gradient({x, call.caller}));
+    const Term is_lost = (abs(floats) < kInfinity) & (abs(doubles) < kInfinity).apply(ir::Op::bit_not);
+    wide = where(is_lost, floats.cast(f64), doubles).tensor();
+  }
+  Tensor result = record_copy(*wide, call.caller);
+  Captures::note(result, std::array{TensorAccess::node(x)});
+  note_rule({&x}, result, [](Backward& backward) { backward.add(0, backward.cotangent()); });
+  return result;
+}
+
+// "f32[3], which took the default float at model.cc:41"
+std::string describe_default(const Tensor& x) {
+  const Caller origin = TensorAccess::node(x)->defaulted_at;
+  return absl::StrCat(describe(x), ", which took the default float",
+                      origin.line() == 0 ? "" : " at " + describe(origin));
+}
+
+constexpr std::string_view kRemedy =
+    ": give it the dtype f64 where it is made, or call set_default_float. To accept the rounding, use astype";
 
 // Accumulates the shape and the device of an op's tensors.
 class Broadcaster {
@@ -53,7 +87,7 @@ class Broadcaster {
   Broadcaster(const Call& call, Common& common) : call_(call), common_(common) {}
 
   void add(const Tensor& x) {
-    const Shape& shape = call_.defined(x).shape();
+    const Shape& shape = shape_of(call_.defined(x));
     if (count_ == 0) {
       common_.shape = shape;
       common_.device = x.device();
@@ -66,15 +100,15 @@ class Broadcaster {
 
  private:
   void widen(const Tensor& x) {
-    if (std::optional<Shape> shape = broadcast(call_, common_.shape, x.shape())) {
+    if (std::optional<Shape> shape = broadcast(call_, common_.shape, shape_of(x))) {
       common_.shape = *std::move(shape);
       return;
     }
     const Tensor& other = **std::find_if(seen_.begin(), seen_.begin() + count_, [&](const Tensor* seen) {
-      return !broadcast(call_, seen->shape(), x.shape());
+      return !broadcast(call_, seen->shape(), shape_of(x));
     });
     call_.fail<ShapeError>("cannot broadcast ", describe(other), " with ", describe(x), ": ",
-                           describe_mismatch(call_, other.shape(), x.shape()));
+                           describe_mismatch(call_, other.shape(), shape_of(x)));
   }
 
   const Call& call_;
@@ -137,24 +171,57 @@ Common unify(const Call& call, std::initializer_list<const Operand*> operands, c
 
 Tensor cast(const Call& call, const Tensor& x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  call.check_shape(x.shape(), dtype);
-  return record_elementwise(ir::Op::cast, dtype, x.shape(), {&x}, call.caller);
+  call.check_shape(shape_of(x), dtype);
+  Tensor result = record_elementwise(ir::Op::cast, dtype, shape_of(x), {&x}, call.caller);
+  if (is_default_float(x) && kind_of(dtype) == NumberKind::integer) note_integers_of(x);
+  if (is_float(x.dtype())) return result;
+  return defaulted(std::move(result), call.caller);
 }
 
-Tensor filled_with(const Call& call, const Operand& number, DType dtype, const Shape& shape, Device device) {
-  const std::optional<Extent> named = OperandAccess::named(number);
-  if (!named) return record_scalar(convert_number(call, OperandAccess::number(number), dtype), shape, device);
-  return filled_with_named(call, *named, dtype, shape, device);
+Tensor promoted(const Call& call, const Tensor& x, DType dtype) {
+  if (dtype == f32 && x.dtype() == f64) return defaulted(cast(call, x, f32), Caller());
+  if (dtype != f64 || !is_default_float(x) || same(element_count(shape_of(x)), 0))
+    return cast(call, x, dtype);
+  call.check_shape(shape_of(x), dtype);
+  std::optional<Tensor> wide = in_f64(call, x);
+  if (wide) return *std::move(wide);
+  call.fail<DTypeError>("f64 meets ", describe_default(x),
+                        " and was computed in f32 by a recipe too costly to keep", std::string(kRemedy));
+}
+
+Tensor cast_as_asked(const Call& call, const Tensor& x, DType dtype) {
+  if (dtype == f64 && is_default_float(x)) {
+    call.check_shape(shape_of(x), dtype);
+    if (std::optional<Tensor> wide = in_f64(call, x)) return *std::move(wide);
+  }
+  return asked_for(cast(call, x, dtype), call.caller);
+}
+
+void check_assignment(const Call& call, const Tensor& target, DType value) {
+  if (value == f64 && is_default_float(target))
+    call.fail<DTypeError>("f64 would be rounded into ", describe_default(target), std::string(kRemedy));
+}
+
+Tensor filled_with(const Call& call, const Operand& number, DType dtype, const Shape& shape, Device device,
+                   bool allows_infinity) {
+  if (const std::optional<Extent> named = OperandAccess::named(number))
+    return filled_with_named(call, *named, dtype, shape, device);
+  const ir::Literal exact = is_float(dtype) ? OperandAccess::number(number) : number_of_64_bits(call, number);
+  if (dtype != f64 && overflows_f32(exact) && is_float(dtype) && !allows_infinity) [[unlikely]]
+    refuse_f32_overflow(call, exact);
+  const ir::Literal rounded = convert_number(call, exact, dtype);
+  if (dtype == f32) return record_default_float(rounded, exact, Passing::at_launch, shape, device);
+  return record_scalar(rounded, shape, device);
 }
 
 Converted::Converted(const Call& call, const Operand& operand, const Common& common)
     : given_(operand.tensor()) {
   if (common.half) {
-    made_ = widened_from_half(call, operand, *common.half, common.device);
+    made_ = widened_from_half(call, operand, common);
   } else if (given_ == nullptr) {
-    made_ = filled_with(call, operand, common.dtype, {}, common.device);
+    made_ = filled_with(call, operand, common.dtype, {}, common.device, common.allows_infinity);
   } else if (given_->dtype() != common.dtype) {
-    made_ = cast(call, *given_, common.dtype);
+    made_ = promoted(call, *given_, common.dtype);
   }
 }
 

@@ -49,6 +49,7 @@ Tensor fill_for(const Call& call, const Tensor& x, const Operand& value) {
   if (detail::kind_of(value) == detail::NumberKind::floating && !detail::is_float(x.dtype())) {
     call.fail<DTypeError>("cannot fill ", describe(x), " with a float");
   }
+  if (const Tensor* fill = value.tensor()) check_assignment(call, x, fill->dtype());
   return Term(call, value, {.dtype = x.dtype(), .device = x.device()}).tensor();
 }
 
@@ -133,7 +134,7 @@ Tensor repeat(Arg x, Extent count) {
                       count, 0);
 }
 
-Tensor repeat(Arg x, Extent count, int axis) {
+Tensor repeat(Arg x, Extent count, Axis axis) {
   const Call call{"repeat", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   return repeat_along(call, source, count, call.axis(source, axis));

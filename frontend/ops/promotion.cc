@@ -1,12 +1,16 @@
 #include "frontend/ops/promotion.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
+#include <plait/binding.h>
 #include <plait/elementwise.h>
 
 namespace plait::detail {
 namespace {
+
+constinit std::atomic<DType> chosen_default_float = f32;
 
 DType promote_across_signs(const Call& call, DType with_sign, DType without_sign) {
   if (without_sign == u64) {
@@ -43,6 +47,20 @@ bool exceeds_half(const Operand& operand, DType dtype) {
                       : magnitude < 0x1p-126 || magnitude > 0x1.fep127;
 }
 
+Operand huge_integer(double nearest, Caller caller) { return OperandAccess::huge(nearest, caller); }
+
+ir::Literal number_of_64_bits(const Call& call, const Operand& operand) {
+  const ir::Literal number = OperandAccess::number(operand);
+  if (OperandAccess::is_huge(operand))
+    call.fail<DTypeError>("the integer ", ir::to_string(number),
+                          " does not fit in 64 bits: write it as a float");
+  return number;
+}
+
+void refuse_f32_overflow(const Call& call, ir::Literal number) {
+  call.fail<DTypeError>("the number ", ir::to_string(number), " would be infinite in f32: work in f64");
+}
+
 ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype) {
   if (number.dtype == ir::DType::f64)
     return ir::Literal::from_double(std::bit_cast<double>(number.bits), to_ir(dtype));
@@ -71,6 +89,16 @@ void require_fit(const Call& call, Extent number, DType dtype) {
 }
 
 }  // namespace plait::detail
+
+void plait::set_default_float(DType dtype, Caller caller) {
+  const detail::Call call{"set_default_float", caller};
+  call.check_dtype(dtype);
+  if (dtype != f32 && dtype != f64)
+    call.fail<DTypeError>("it takes f32 or f64, not ", detail::describe(dtype));
+  detail::chosen_default_float.store(dtype, std::memory_order_relaxed);
+}
+
+plait::DType plait::default_float() { return detail::chosen_default_float.load(std::memory_order_relaxed); }
 
 plait::DType plait::promote_types(DType a, DType b, Caller caller) {
   const detail::Call call{"promote_types", caller};

@@ -1,8 +1,10 @@
 // The dtype that operands of different dtypes meet in, and the conversion of plain numbers to it.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
+#include <plait/creation.h>
 #include <plait/tensor.h>
 
 #include "frontend/errors.h"
@@ -13,15 +15,20 @@ namespace plait::detail {
 struct OperandAccess {
   // A boolean, an i64, a u64 or an f64. Throws for a named extent.
   static ir::Literal number(const Operand& operand) {
-    if (operand.is_named_) [[unlikely]]
-      throw_not_a_number(static_cast<int64_t>(operand.bits_), operand.caller_);
-    return {to_ir(operand.dtype_), operand.bits_};
+    if (operand.number_.kind == Operand::Kind::named) [[unlikely]]
+      throw_not_a_number(static_cast<int64_t>(operand.number_.bits), operand.caller_);
+    return {to_ir(operand.number_.dtype), operand.number_.bits};
   }
   static std::optional<Extent> named(const Operand& operand) {
-    if (!operand.is_named_) return std::nullopt;
-    return ExtentAccess::from_word(static_cast<int64_t>(operand.bits_));
+    if (operand.number_.kind != Operand::Kind::named) return std::nullopt;
+    return ExtentAccess::from_word(static_cast<int64_t>(operand.number_.bits));
   }
-  static DType number_dtype(const Operand& operand) { return operand.dtype_; }
+  // An integer beyond 64 bits. Its `number` is the nearest f64.
+  static bool is_huge(const Operand& operand) { return operand.number_.kind == Operand::Kind::huge_integer; }
+  static Operand huge(double nearest, Caller caller) {
+    return {nullptr, caller, {std::bit_cast<uint64_t>(nearest), f64, Operand::Kind::huge_integer}};
+  }
+  static DType number_dtype(const Operand& operand) { return is_huge(operand) ? i64 : operand.number_.dtype; }
 };
 
 enum class NumberKind : uint8_t { boolean, integer, floating };
@@ -41,17 +48,19 @@ constexpr bool is_float(DType dtype) { return kind_of(dtype) == NumberKind::floa
 constexpr int byte_size(DType dtype) { return ir::byte_size(to_ir(dtype)); }
 
 // For a number with no tensor of its kind to follow.
-constexpr DType default_dtype(NumberKind kind) {
+inline DType default_dtype(NumberKind kind) {
   if (kind == NumberKind::boolean) return boolean;
-  return kind == NumberKind::integer ? i64 : f32;
+  return kind == NumberKind::integer ? i64 : default_float();
 }
 
 // The result of math on this dtype, and the dtype that a formula of several steps works in.
-constexpr DType float_dtype(DType dtype) { return is_float(dtype) ? dtype : f32; }
-constexpr DType working_dtype(DType dtype) { return dtype == f64 ? f64 : f32; }
+inline DType float_dtype(DType dtype) { return is_float(dtype) ? dtype : default_float(); }
+inline DType working_dtype(DType dtype) { return float_dtype(dtype) == f64 ? f64 : f32; }
+// Whether it is an integer with more digits than f32 has.
+constexpr bool is_wide_integer(DType dtype) { return !is_float(dtype) && byte_size(dtype) >= 4; }
 // The dtype in which to subtract nearby elements: f32 would round wide integers first.
-constexpr DType dtype_for_differences(DType dtype) {
-  return !is_float(dtype) && byte_size(dtype) >= 4 ? f64 : working_dtype(dtype);
+inline DType dtype_for_differences(DType dtype) {
+  return is_wide_integer(dtype) ? f64 : working_dtype(dtype);
 }
 
 constexpr DType signed_dtype(int bytes) {
@@ -64,6 +73,16 @@ DType promote(const Call& call, DType a, DType b);
 // Whether the dtype is a half type, and the operand a number that is finite and not zero, but outside that
 // type's normal range. A named extent counts if it could be.
 bool exceeds_half(const Operand& operand, DType dtype);
+
+// Whether it is finite, and would be infinite in f32.
+inline bool overflows_f32(ir::Literal number) {
+  constexpr uint64_t kLeast = std::bit_cast<uint64_t>(0x1.ffffffp127), kInfinity = uint64_t{0x7ff} << 52;
+  const uint64_t magnitude = number.bits << 1 >> 1;
+  return number.dtype == ir::DType::f64 && magnitude >= kLeast && magnitude < kInfinity;
+}
+// The operand as a number. Throws if it is an integer beyond 64 bits.
+ir::Literal number_of_64_bits(const Call& call, const Operand& operand);
+[[noreturn]] void refuse_f32_overflow(const Call& call, ir::Literal number);
 
 // Throws if the number is an integer outside the dtype's range. A float converts as astype does.
 ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype);

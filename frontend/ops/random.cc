@@ -84,26 +84,30 @@ Tensor split_key(Arg key, Extent count) {
   return derived_keys(given_key(Call{"split_key", key.caller()}, key.tensor()), count).tensor().eval();
 }
 
-Tensor rand(const Shape& shape, DType dtype, Device device, Caller caller) {
+Tensor rand(const Shape& shape, std::optional<DType> given, Device device, Caller caller) {
   const Call call{"rand", caller};
+  const DType dtype = given.value_or(default_float());
   check_floats(call, shape, dtype);
   return RandomWords(next_key(call, device), shape).uniform(dtype).tensor();
 }
 
-Tensor rand(Arg key, const Shape& shape, DType dtype) {
+Tensor rand(Arg key, const Shape& shape, std::optional<DType> given) {
   const Call call{"rand", key.caller()};
+  const DType dtype = given.value_or(default_float());
   check_floats(call, shape, dtype);
   return RandomWords(given_key(call, key.tensor()), shape).uniform(dtype).tensor();
 }
 
-Tensor randn(const Shape& shape, DType dtype, Device device, Caller caller) {
+Tensor randn(const Shape& shape, std::optional<DType> given, Device device, Caller caller) {
   const Call call{"randn", caller};
+  const DType dtype = given.value_or(default_float());
   check_floats(call, shape, dtype);
   return normal(next_key(call, device), shape, dtype);
 }
 
-Tensor randn(Arg key, const Shape& shape, DType dtype) {
+Tensor randn(Arg key, const Shape& shape, std::optional<DType> given) {
   const Call call{"randn", key.caller()};
+  const DType dtype = given.value_or(default_float());
   check_floats(call, shape, dtype);
   return normal(given_key(call, key.tensor()), shape, dtype);
 }

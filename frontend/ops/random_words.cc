@@ -2,11 +2,13 @@
 
 #include <atomic>
 #include <cmath>
+#include <random>
 
 #include "frontend/ops/promotion.h"
 #include "frontend/record.h"
 #include "frontend/tracing.h"
 #include "ir/philox.h"
+#include "runtime/fork.h"
 
 namespace plait::detail {
 namespace {
@@ -17,12 +19,30 @@ using ir::Op;
 constexpr int kKeyStream = 4;
 
 // A draw beside manual_seed on another thread may pair either seed with either count.
-constinit std::atomic<uint64_t> generator_seed = 0;
+constinit std::atomic<bool> is_seeded = false;
+constinit std::atomic<uint64_t> chosen_seed = 0;
 constinit std::atomic<uint64_t> keys_taken = 0;
+
+struct SystemSeed {
+  uint64_t value = [] {
+    std::random_device source;
+    return std::uniform_int_distribution<uint64_t>()(source);
+  }();
+};
+
+uint64_t current_seed() {
+  if (is_seeded.load(std::memory_order_acquire)) return chosen_seed.load(std::memory_order_relaxed);
+  return runtime::per_process<SystemSeed>().value;
+}
 
 int significand_bits(DType dtype) {
   if (dtype == f16 || dtype == bf16) return dtype == f16 ? 11 : 8;
   return dtype == f32 ? 24 : 53;
+}
+
+// A draw has no recipe: in f64 the same key gives other numbers.
+Term as_drawn(const Term& bits, DType dtype) {
+  return {bits.call(), cast_as_asked(bits.call(), bits.tensor(), dtype)};
 }
 
 }  // namespace
@@ -44,7 +64,7 @@ Term next_key(const Call& call, Device device) {
         "inside trace a draw must take a key first, or every call would repeat its values: make "
         "the key an argument, with Spec{u64, {}}");
   }
-  const uint64_t seed = generator_seed.load(std::memory_order_relaxed);
+  const uint64_t seed = current_seed();
   const uint64_t number = keys_taken.fetch_add(1, std::memory_order_relaxed);
   const uint64_t key =
       uint64_t{ir::philox(seed, kKeyStream, number)} << 32 | ir::philox(seed, kKeyStream + 1, number);
@@ -52,7 +72,8 @@ Term next_key(const Call& call, Device device) {
 }
 
 void restart_keys(uint64_t seed) {
-  generator_seed.store(seed, std::memory_order_relaxed);
+  chosen_seed.store(seed, std::memory_order_relaxed);
+  is_seeded.store(true, std::memory_order_release);
   keys_taken.store(0, std::memory_order_relaxed);
 }
 
@@ -85,13 +106,13 @@ Term RandomWords::uniform(DType dtype, int stream) const {
   const int width = byte_size(all.dtype());
   // Processors convert signed integers fastest. Nothing here rounds, so no value reaches 1.
   const Term kept = all.apply(Op::shift_right, all.constant(8 * width - bits)).bitcast(signed_dtype(width));
-  return (kept.cast(working_dtype(dtype)) * std::ldexp(1.0, -bits)).cast(dtype);
+  return (as_drawn(kept, working_dtype(dtype)) * std::ldexp(1.0, -bits)).cast(dtype);
 }
 
 Term RandomWords::exponential(DType dtype) const {
   const Term all = dtype == f64 ? pair(0) : word(0);
   const double unit = std::ldexp(1.0, -8 * byte_size(all.dtype()));
-  return -((all.cast(dtype) + 0.5) * unit).apply(Op::log);
+  return -((as_drawn(all, dtype) + 0.5) * unit).apply(Op::log);
 }
 
 }  // namespace plait::detail

@@ -33,13 +33,13 @@ class Reduction {
   Tensor count_nonzero() const { return fold(x_.cast(boolean).cast(i64), Combiner::sum, 0).tensor(); }
 
   Tensor mean() const {
-    const Term total = fold(as_float(), Combiner::sum, 0);
-    return rounded(total / total.count(count()));
+    const Term total = fold(for_moments(), Combiner::sum, 0);
+    return rounded_moment(total / total.count(count()));
   }
   Tensor logsumexp() const {
     return rounded(fold(as_float(), Combiner::logsumexp, -std::numeric_limits<double>::infinity()));
   }
-  Tensor var(double correction) const { return rounded(variance(correction)); }
+  Tensor var(double correction) const { return rounded_moment(variance(correction)); }
   Tensor stddev(double correction) const {
     const Term squared = variance(correction);
     const Term root = squared.apply(ir::Op::sqrt);
@@ -49,14 +49,19 @@ class Reduction {
       const Term is_flat = result == g.constant(0);
       backward.add(0, where(is_flat, g.constant(0), g * 0.5 / where(is_flat, g.constant(1), result)));
     });
-    return rounded(root);
+    return rounded_moment(root);
   }
 
  private:
   Extent count() const { return detail::reduced_count(x_.shape(), axes_); }
 
   Term as_float() const { return x_.cast(working_dtype(x_.dtype())); }
-  Tensor rounded(const Term& result) const { return result.cast(float_dtype(x_.dtype())).tensor(); }
+  Tensor rounded(Term result) const { return std::move(result).cast(float_dtype(x_.dtype())).tensor(); }
+  // f32 would keep seven digits of a timestamp.
+  Term for_moments() const { return x_.cast(detail::dtype_for_differences(x_.dtype())); }
+  Tensor rounded_moment(const Term& result) const {
+    return detail::is_wide_integer(x_.dtype()) ? result.tensor() : rounded(result);
+  }
 
   Term fold(const Term& operand, Combiner combiner, double if_empty) const {
     if (detail::same(count(), 0))
@@ -81,15 +86,20 @@ class Reduction {
 
   Term variance(double correction) const {
     const Term squares =
-        fold(detail::same(count(), 0) ? as_float() : shifted(), Combiner::squared_deviations, 0);
+        fold(detail::same(count(), 0) ? for_moments() : shifted(), Combiner::squared_deviations, 0);
     return squares / squares.count(count(), correction);
   }
 
   // The elements less the first of those they are reduced with. The variance is the same, and a large mean is
   // gone before anything rounds.
   Term shifted() const {
+    const Term first = first_along(x_, axes_);
     const DType exact = detail::dtype_for_differences(x_.dtype());
-    return (x_.cast(exact) - first_along(x_, axes_).cast(exact)).cast(working_dtype(x_.dtype()));
+    if (x_.dtype() != i64 && x_.dtype() != u64) return x_.cast(exact) - first.cast(exact);
+    // Not even f64 holds these, but u64 holds their distance.
+    const Term is_below = x_ < first;
+    const Term distance = where(is_below, first - x_, x_ - first).cast(u64).cast(f64);
+    return where(is_below, -distance, distance);
   }
 
   Term x_;

@@ -28,12 +28,12 @@ Tensor scan(std::string_view op, Combiner combiner, Arg x, int axis) {
 
 }  // namespace
 
-Tensor cumsum(Arg x, int axis) { return scan("cumsum", Combiner::sum, x, axis); }
-Tensor cumprod(Arg x, int axis) { return scan("cumprod", Combiner::prod, x, axis); }
-Tensor cummax(Arg x, int axis) { return scan("cummax", Combiner::max, x, axis); }
-Tensor cummin(Arg x, int axis) { return scan("cummin", Combiner::min, x, axis); }
+Tensor cumsum(Arg x, Axis axis) { return scan("cumsum", Combiner::sum, x, axis); }
+Tensor cumprod(Arg x, Axis axis) { return scan("cumprod", Combiner::prod, x, axis); }
+Tensor cummax(Arg x, Axis axis) { return scan("cummax", Combiner::max, x, axis); }
+Tensor cummin(Arg x, Axis axis) { return scan("cummin", Combiner::min, x, axis); }
 
-Tensor diff(Arg x, int axis, int64_t order) {
+Tensor diff(Arg x, Axis axis, int64_t order) {
   Term rest("diff", x);
   const detail::Call call = rest.call();
   axis = call.axis(x.tensor(), axis);

@@ -42,7 +42,7 @@ Tensor checked_indices(const Call& call, const Tensor& indices, const Tensor& x,
 }
 
 Selection::Selection(const Call& call, const ViewBuilder& view, const std::vector<Positions>& positions)
-    : caller_(call.caller), shape_(view.shape()), view_(view.view()) {
+    : call_(call), shape_(view.shape()), view_(view.view()) {
   for (const Positions& each : positions) {
     view_.walks.push_back({static_cast<int>(shape_.size() + indices_.size()), each.source_axis, 1});
     indices_.push_back(spread(call, each.indices, each.end_axis, shape_));
@@ -50,13 +50,13 @@ Selection::Selection(const Call& call, const ViewBuilder& view, const std::vecto
 }
 
 Tensor Selection::gather(const Tensor& source) const {
-  if (indices_.empty()) return record_view(source, shape_, view_, caller_);
-  return record_gather(source, view_, indices_, caller_);
+  if (indices_.empty()) return record_view(source, shape_, view_, call_.caller);
+  return record_gather(source, view_, indices_, call_.caller);
 }
 
 void Selection::scatter(ir::Op op, Tensor& target, const Tensor& values) const {
-  if (indices_.empty()) return record_update(target, view_, values, caller_);
-  record_scatter(op, target, view_, values, indices_, caller_);
+  if (indices_.empty()) return record_update(target, view_, values, call_.caller);
+  record_scatter(op, target, view_, values, indices_, call_.caller);
 }
 
 }  // namespace plait::detail

@@ -31,12 +31,13 @@ class Selection {
   Selection(const Call& call, const ViewBuilder& view, const std::vector<Positions>& positions);
 
   const Shape& shape() const { return shape_; }
+  const Tensors& indices() const { return indices_; }
   Tensor gather(const Tensor& source) const;
   // The values have the selection's shape and the target's dtype.
   void scatter(ir::Op op, Tensor& target, const Tensor& values) const;
 
  private:
-  Caller caller_;
+  Call call_;
   Shape shape_;
   AffineView view_;
   Tensors indices_;
@@ -44,5 +45,7 @@ class Selection {
 
 // A value as `set` takes it: cast to the target's dtype, and broadcast to the region.
 Tensor value_for(const Call& call, const Tensor& target, const Shape& region, const Operand& value);
+// record_update for the user's own target, which a bad index behind the value must not cost its data.
+void update_region(const Call& call, Tensor& target, const AffineView& region, const Tensor& value);
 
 }  // namespace plait::detail

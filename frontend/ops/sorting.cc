@@ -114,24 +114,24 @@ Term pick(const Term& x, const Term& positions, int axis) {
 
 using detail::Term;
 
-Tensor sort(Arg x, int axis, SortOrder order) {
+Tensor sort(Arg x, Axis axis, SortOrder order) {
   const Term input("sort", x);
   axis = input.call().axis(x.tensor(), axis);
   return pick(input, detail::positions_along(input, axis, input.shape().extent(axis), order), axis).tensor();
 }
 
-Tensor argsort(Arg x, int axis, SortOrder order) {
+Tensor argsort(Arg x, Axis axis, SortOrder order) {
   const Term input("argsort", x);
   axis = input.call().axis(x.tensor(), axis);
   return detail::positions_along(input, axis, input.shape().extent(axis), order).tensor();
 }
 
-std::pair<Tensor, Tensor> topk(Arg x, Extent k, int axis, SortOrder order) {
+std::pair<Tensor, Tensor> topk(Arg x, Extent k, Axis axis, SortOrder order) {
   const Term input("topk", x);
   const detail::Call& call = input.call();
   axis = call.axis(x.tensor(), axis);
   const auto complaint = [&] {
-    return absl::StrCat("cannot choose ", detail::describe(k), " elements along axis ", axis, " of ",
+    return absl::StrCat("cannot choose ", detail::describe(k), " elements along axis ", int{axis}, " of ",
                         detail::describe(x.tensor()));
   };
   call.require<ShapeError>(k, complaint);

@@ -1,11 +1,16 @@
 #include "frontend/ops/term.h"
 
-#include "frontend/record.h"
+#include <bit>
+
+#include "frontend/engine/recipes.h"
+#include "frontend/ops/promotion.h"
 #include "ir/check.h"
 #include "ir/float_environment.h"
 
 namespace plait::detail {
 namespace {
+
+ir::Literal as_f64(double value) { return {ir::DType::f64, std::bit_cast<uint64_t>(value)}; }
 
 Shape broadcast_checked_earlier(const Call& call, const Shape& a, const Shape& b) {
   std::optional<Shape> shape = broadcast(call, a, b);
@@ -20,26 +25,46 @@ Term Term::iota(const Call& call, Extent count, Device device) {
   return {call, record_iota(count, device, call.caller)};
 }
 
+Term Term::number(ir::Literal exact, Passing passing, const Shape& shape) const {
+  call_.check_shape(shape, f32);
+  const ir::Literal rounded = exact.cast(ir::DType::f32);
+  return {call_, record_default_float(rounded, exact, passing, shape, value_.device())};
+}
+
 Term Term::constant(double value, const Shape& shape) const {
+  if (is_default_float(value_)) return number(as_f64(value), Passing::compiled_in, shape);
   return constant(ir::Literal::from_double(value, to_ir(dtype())), shape);
 }
 
 Term Term::constant(ir::Literal value, const Shape& shape) const {
+  if (is_default_float(value_) && value.dtype == ir::DType::f32)
+    return number(value, Passing::compiled_in, shape);
   call_.check_shape(shape, from_ir(value.dtype));
   return {call_, record_constant(value, shape, value_.device())};
 }
 
-Term Term::scalar(double value) const { return scalar(ir::Literal::from_double(value, to_ir(dtype()))); }
-Term Term::scalar(ir::Literal value) const { return {call_, record_scalar(value, {}, value_.device())}; }
+Term Term::scalar(double value) const {
+  if (is_default_float(value_)) return number(as_f64(value), Passing::at_launch, {});
+  return scalar(ir::Literal::from_double(value, to_ir(dtype())));
+}
+
+Term Term::scalar(ir::Literal value) const {
+  if (is_default_float(value_) && value.dtype == ir::DType::f32) return number(value, Passing::at_launch, {});
+  return {call_, record_scalar(value, {}, value_.device())};
+}
 
 Term Term::count(Extent count, double less) const {
   const ir::DefaultFloatEnvironment environment;
   if (count.is_number()) return scalar(std::max(static_cast<double>(count.value()) - less, 0.0));
   const Term exact(call_, filled_with(call_, {count, call_.caller}, f64, {}, value_.device()));
-  return (less == 0 ? exact : (exact + -less).apply(ir::Op::maximum, exact.constant(0))).cast(dtype());
+  return rounded_alike(less == 0 ? exact : (exact + -less).apply(ir::Op::maximum, exact.constant(0)));
 }
 
-Term Term::cast(DType dtype) const { return {call_, detail::cast(call_, value_, dtype)}; }
+Term Term::cast(DType dtype) const& { return {call_, detail::cast(call_, value_, dtype)}; }
+Term Term::rounded_alike(const Term& wide) const {
+  if (!is_default_float(value_)) return wide.cast(dtype());
+  return {call_, defaulted(detail::cast(call_, wide.value_, f32), call_.caller)};
+}
 Term Term::bitcast(DType dtype) const { return record(ir::Op::bitcast, dtype, shape(), {&value_}); }
 Term Term::copy() const { return {call_, record_copy(value_, call_.caller)}; }
 
@@ -69,6 +94,12 @@ Term Term::record(ir::Op op, DType dtype, const Shape& shape,
                   std::initializer_list<const Tensor*> operands) const {
   call_.check_shape(shape, dtype);
   return {call_, record_elementwise(op, dtype, shape, operands, call_.caller)};
+}
+
+Tensor rounded_for(const Term& result, DType operands) {
+  const DType dtype = float_dtype(operands);
+  if (is_float(operands) || result.dtype() == dtype) return result.cast(dtype).tensor();
+  return defaulted(cast(result.call(), result.tensor(), dtype), result.call().caller);
 }
 
 Shape reduced_shape(const Shape& shape, ir::VariableSet axes, KeepDims keep) {

@@ -8,6 +8,7 @@
 
 #include "frontend/errors.h"
 #include "frontend/ops/operands.h"
+#include "frontend/record.h"
 #include "ir/literal.h"
 #include "ir/op.h"
 #include "ir/variable_set.h"
@@ -25,11 +26,13 @@ class Term {
   static Term iota(const Call& call, Extent count, Device device);
 
   const Call& call() const { return call_; }
-  const Tensor& tensor() const { return value_; }
-  const Shape& shape() const { return value_.shape(); }
+  const Tensor& tensor() const& { return value_; }
+  Tensor tensor() && { return std::move(value_); }
+  const Shape& shape() const { return shape_of(value_); }
   DType dtype() const { return value_.dtype(); }
 
   // A number of this term's dtype at every position. A constant is compiled in, a scalar passed at launch.
+  // It is of the default float if this term is.
   Term constant(double value, const Shape& shape = {}) const;
   Term constant(ir::Literal value, const Shape& shape = {}) const;
   Term scalar(double value) const;
@@ -37,7 +40,10 @@ class Term {
   // A number of elements, less a correction, and no less than 0. The dtype is a float.
   Term count(Extent count, double less = 0) const;
 
-  Term cast(DType dtype) const;
+  Term cast(DType dtype) const&;
+  Term cast(DType dtype) && { return dtype == this->dtype() ? std::move(*this) : cast(dtype); }
+  // For an f64 that was computed for this term: in this one's dtype, and of the default float if this is.
+  Term rounded_alike(const Term& wide) const;
   Term bitcast(DType dtype) const;
   Term copy() const;
   Term apply(ir::Op op) const;
@@ -47,6 +53,7 @@ class Term {
   Term reduce(ir::Combiner combiner, ir::VariableSet axes, KeepDims keep) const;
 
  private:
+  Term number(ir::Literal exact, Passing passing, const Shape& shape) const;
   Term record(ir::Op op, DType dtype, const Shape& shape,
               std::initializer_list<const Tensor*> operands) const;
 
@@ -78,6 +85,9 @@ inline Term fma(const Term& a, const Term& b, const Term& c) { return a.apply(ir
 inline Term where(const Term& condition, const Term& a, const Term& b) {
   return condition.apply(ir::Op::select, a, b);
 }
+
+// The result of math on operands of that dtype, in its own. For integers that is the default float.
+Tensor rounded_for(const Term& result, DType operands);
 
 // The shape that a reduction gives.
 Shape reduced_shape(const Shape& shape, ir::VariableSet axes, KeepDims keep);

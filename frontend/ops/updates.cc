@@ -3,9 +3,12 @@
 #include <string_view>
 #include <utility>
 
+#include <plait/binding.h>
+#include <plait/creation.h>
 #include <plait/elementwise.h>
 #include <plait/tensor.h>
 
+#include "frontend/engine/update_guard.h"
 #include "frontend/errors.h"
 #include "frontend/ops/indexing.h"
 #include "frontend/ops/operands.h"
@@ -26,7 +29,7 @@ void check_kind(const Call& call, const Tensor& target, NumberKind kind) {
 // As in NumPy, a value may have more axes than its region if those in front have extent 1.
 Tensor fit_to_region(const Call& call, const Tensor& value, const Shape& region) {
   if (detail::same(value.shape(), region)) return value;
-  std::span<const int64_t> words = detail::words_of(value.shape());
+  std::span<const int64_t> words = detail::words_of(detail::shape_of(value));
   while (words.size() > region.size() && words.front() == 1) words = words.subspan(1);
   const Shape trimmed(words);
   if (!broadcasts_to(call, trimmed, region)) {
@@ -38,8 +41,11 @@ Tensor fit_to_region(const Call& call, const Tensor& value, const Shape& region)
 
 Tensor& assign(Tensor& target, std::string_view name, Tensor (*op)(Operand, Operand), const Operand& other) {
   const Call call{name, other.caller()};
-  Tensor result = op({call.defined(target), call.caller}, other);
-  if (!detail::same(result.shape(), target.shape())) {
+  const Tensor* given = other.tensor();
+  if (given != nullptr) check_assignment(call, call.defined(target), call.defined(*given).dtype());
+  detail::UpdateGuard guard(call, call.defined(target), given, detail::UpdateGuard::Changes::all);
+  Tensor result = op({target, call.caller}, other.lend());
+  if (!detail::same(detail::shape_of(result), detail::shape_of(target))) {
     if (!broadcasts_to(call, other.tensor()->shape(), target.shape()))
       call.fail<ShapeError>("cannot broadcast ", describe(*other.tensor()), " to ", describe(target));
     result = broadcast_view(call, result, target.shape());  // with extents that are required to be the same
@@ -48,6 +54,7 @@ Tensor& assign(Tensor& target, std::string_view name, Tensor (*op)(Operand, Oper
     check_kind(call, target, detail::kind_of(result.dtype()));
     result = cast(call, result, target.dtype());
   }
+  guard.protect(result);
   return target = std::move(result);
 }
 
@@ -57,14 +64,32 @@ Tensor detail::value_for(const Call& call, const Tensor& target, const Shape& re
   const Tensor* given = value.tensor();
   if (given != nullptr) call.check_same_device(target, call.defined(*given));
   check_kind(call, target, kind_of(value));
-  if (given != nullptr) return fit_to_region(call, cast(call, *given, target.dtype()), region);
-  return filled_with(call, value, target.dtype(), region, target.device());
+  if (given == nullptr) return filled_with(call, value, target.dtype(), region, target.device());
+  check_assignment(call, target, given->dtype());
+  return fit_to_region(call, promoted(call, *given, target.dtype()), region);
 }
 
-void Tensor::set(Index index, Operand value) & { set(std::span(&index, 1), value); }
+void detail::assign_result(Tensor& target, std::string_view name, Tensor (*op)(Operand, Operand),
+                           const Operand& other) {
+  assign(target, name, op, other);
+}
+
+void detail::update_region(const Call& call, Tensor& target, const AffineView& region, const Tensor& value) {
+  UpdateGuard guard(call, target, &value, UpdateGuard::Changes::part);
+  if (is_in_doubt(target) && !target.is_traced() &&
+      same(element_count(shape_of(value)), element_count(shape_of(target)))) [[unlikely]] {
+    // Nothing is left of the old value, so its bad index goes too.
+    Tensor blank = zeros_like({target, call.caller});
+    TensorAccess::swap(target, blank);
+  }
+  record_update(target, region, value, call.caller);
+  guard.protect(target);
+}
+
+void Tensor::set(Index index, Operand value) & { set(std::span(&index, 1), value.lend()); }
 
 void Tensor::set(std::initializer_list<Index> indices, Operand value) & {
-  set(std::span(indices.begin(), indices.size()), value);
+  set(std::span(indices.begin(), indices.size()), value.lend());
 }
 
 void Tensor::set(std::span<const Index> indices, Operand value) & {

@@ -55,7 +55,7 @@ void ViewBuilder::walk(int source_axis, Extent extent, int64_t step) {
 
 void ViewBuilder::also_walk(int source_axis, int64_t step) {
   // A step that leaves the axis is never taken, and would only overflow a stride.
-  const Extent extent = source_.shape().extent(source_axis);
+  const Extent extent = shape_of(source_).extent(source_axis);
   const int64_t longest = extent.is_number() ? std::max<int64_t>(extent.value(), 1) : ir::kMaxMagnitude;
   // Filled in place: copying one that was just built stalls the processor.
   AffineView::Walk& walk = view_.walks.emplace_back();
@@ -66,7 +66,7 @@ void ViewBuilder::also_walk(int source_axis, int64_t step) {
 
 void ViewBuilder::slice(int source_axis, const Slice& slice) {
   if (slice.step == 0) call_.fail<IndexError>("a slice of ", describe(source_), " has a step of 0");
-  const Range range = resolve(slice, source_.shape().extent(source_axis));
+  const Range range = resolve(slice, shape_of(source_).extent(source_axis));
   start_at(source_axis, range.start);
   walk(source_axis, range.count, slice.step);
 }
@@ -104,11 +104,11 @@ Tensor insert_axis(const Call& call, const Tensor& x, int axis, Extent extent) {
 
 Tensor broadcast_view(const Call& call, const Tensor& x, const Shape& shape) {
   ViewBuilder view(call, x);
-  if (!broadcasts_to(call, x.shape(), shape))
+  if (!broadcasts_to(call, shape_of(x), shape))
     call.fail<ShapeError>("cannot broadcast ", describe(x), " to ", describe(shape));
   int source_axis = x.ndim() - static_cast<int>(shape.size());
   for (const Extent extent : extents_of(shape)) {
-    if (source_axis >= 0 && (same(extent, 1) || !same(x.shape().extent(source_axis), 1))) {
+    if (source_axis >= 0 && (same(extent, 1) || !same(shape_of(x).extent(source_axis), 1))) {
       view.walk(source_axis, extent);
     } else {
       view.broadcast(extent);

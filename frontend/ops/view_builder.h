@@ -17,7 +17,7 @@ class ViewBuilder {
   // Throws if the source holds nothing. The source must outlive the builder.
   ViewBuilder(const Call& call, const Tensor& source);
 
-  void keep(int source_axis) { walk(source_axis, source_.shape().extent(source_axis)); }
+  void keep(int source_axis) { walk(source_axis, shape_of(source_).extent(source_axis)); }
   void keep(int first, int end);
   void walk(int source_axis, Extent extent, int64_t step = 1);
   void slice(int source_axis, const Slice& slice);

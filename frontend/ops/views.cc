@@ -52,10 +52,10 @@ Shape resolve_shape(const Call& call, const Tensor& x, const Shape& shape) {
   Extent count = call.check_shape(Shape(extents), x.dtype());
   if (inferred != extents.end()) {
     if (same(count, 0)) refuse("beside an extent of 0, the -1 could be anything");
-    *inferred = missing_extent(call, x.shape(), extents);
+    *inferred = missing_extent(call, detail::shape_of(x), extents);
     count = count * *inferred;
   }
-  const Extent own = element_count(x.shape());
+  const Extent own = element_count(detail::shape_of(x));
   // If one is plainly the larger, they could be equal only with no elements.
   const auto is_larger = [](Extent a, Extent b) {
     return detail::is_nonnegative(a - b) == detail::Certainty::always;
@@ -93,7 +93,7 @@ Tensor view(Arg x, const Shape& shape) {
   return detail::record_reshape(source, resolved, call.caller);
 }
 
-Tensor flatten(Arg x, int first, int last) {
+Tensor flatten(Arg x, Axis first, Axis last) {
   const Call call{"flatten", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   // Rank 0 is flattened as if it had one axis.
@@ -101,8 +101,8 @@ Tensor flatten(Arg x, int first, int last) {
   const int from = call.axis(source, first, added);
   const int to = call.axis(source, last, added) + 1 - added;
   if (to + added <= from)
-    call.fail<ShapeError>("axis ", first, " comes after axis ", last, " in ", describe(source));
-  ExtentList extents = detail::extents_of(source.shape());
+    call.fail<ShapeError>("axis ", int{first}, " comes after axis ", int{last}, " in ", describe(source));
+  ExtentList extents = detail::extents_of(detail::shape_of(source));
   const Extent merged =
       std::accumulate(extents.begin() + from, extents.begin() + to, Extent(1), std::multiplies());
   extents.insert(extents.erase(extents.begin() + from, extents.begin() + to), merged);
@@ -121,7 +121,7 @@ Tensor permute(Arg x, const Axes& axes) {
   return view.finish();
 }
 
-Tensor transpose(Arg x, int first, int second) {
+Tensor transpose(Arg x, Axis first, Axis second) {
   const Call call{"transpose", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   return swap_axes(call, source, call.axis(source, first), call.axis(source, second));
@@ -134,15 +134,15 @@ Tensor t(Arg x) {
   return swap_axes(call, source, source.ndim() - 2, source.ndim() - 1);
 }
 
-Tensor narrow(Arg x, int axis, Extent start, Extent length) {
+Tensor narrow(Arg x, Axis axis, Extent start, Extent length) {
   const Call call{"narrow", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   const int along = call.axis(source, axis);
   const auto complaint = [&] {
-    return absl::StrCat("axis ", axis, " of ", describe(source), " does not have ", describe(length),
+    return absl::StrCat("axis ", int{axis}, " of ", describe(source), " does not have ", describe(length),
                         " elements from ", describe(start));
   };
-  const Extent extent = source.shape().extent(along);
+  const Extent extent = detail::shape_of(source).extent(along);
   const Extent first = detail::from_start(start, extent);
   call.require<IndexError>(first, complaint);
   call.require<IndexError>(length, complaint);
@@ -151,7 +151,7 @@ Tensor narrow(Arg x, int axis, Extent start, Extent length) {
   return narrow_view(call, source, along, first, length);
 }
 
-Tensor slice(Arg x, int axis, std::optional<Extent> start, std::optional<Extent> stop, int64_t step) {
+Tensor slice(Arg x, Axis axis, std::optional<Extent> start, std::optional<Extent> stop, int64_t step) {
   const Call call{"slice", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   return slice_axis(call, source, call.axis(source, axis), Slice(start, stop, step));
@@ -165,14 +165,14 @@ Tensor squeeze(Arg x, const Axes& axes) {
   for (int axis = 0; axis < source.ndim(); ++axis) {
     if (!dropped.contains(axis)) {
       view.keep(axis);
-    } else if (!call.agree(source.shape().extent(axis), 1)) {
+    } else if (!call.agree(detail::shape_of(source).extent(axis), 1)) {
       call.fail<ShapeError>("axis ", axis, " of ", describe(source), " does not have extent 1");
     }
   }
   return view.finish();
 }
 
-Tensor unsqueeze(Arg x, int axis) {
+Tensor unsqueeze(Arg x, Axis axis) {
   const Call call{"unsqueeze", x.caller()};
   const Tensor& source = call.defined(x.tensor());
   return insert_axis(call, source, call.axis(source, axis, 1));
@@ -184,7 +184,7 @@ Tensor expand(Arg x, const Shape& shape) {
   ExtentList extents = detail::extents_of(shape);
   const int shared = std::min(source.ndim(), static_cast<int>(shape.size()));
   for (int axis = -shared; axis < 0; ++axis) {
-    if (same(shape.extent(axis), -1)) extents.end()[axis] = source.shape().extent(axis);
+    if (same(shape.extent(axis), -1)) extents.end()[axis] = detail::shape_of(source).extent(axis);
   }
   return broadcast_view(call, source, Shape(extents));
 }
@@ -213,14 +213,14 @@ Tensor flip(Arg x, const Axes& axes) {
   return view.finish();
 }
 
-Tensor unfold(Arg x, int axis, int64_t size, int64_t step) {
+Tensor unfold(Arg x, Axis axis, int64_t size, int64_t step) {
   const Call call{"unfold", x.caller()};
   const Tensor& source = x.tensor();
   ViewBuilder view(call, source);
   const int along = call.axis(source, axis);
-  const Extent extent = source.shape().extent(along);
+  const Extent extent = detail::shape_of(source).extent(along);
   call.require<ShapeError>(size < 0 || step <= 0 ? -1 : extent - size, [&] {
-    return absl::StrCat("axis ", axis, " of ", describe(source), " has no windows of size ", size,
+    return absl::StrCat("axis ", int{axis}, " of ", describe(source), " has no windows of size ", size,
                         " and step ", step);
   });
   view.keep(0, along);
@@ -230,7 +230,7 @@ Tensor unfold(Arg x, int axis, int64_t size, int64_t step) {
   return view.finish();
 }
 
-Tensor diagonal(Arg x, int64_t offset, int row_axis, int column_axis) {
+Tensor diagonal(Arg x, int64_t offset, Axis row_axis, Axis column_axis) {
   const Call call{"diagonal", x.caller()};
   const Tensor& source = x.tensor();
   ViewBuilder view(call, source);
@@ -239,8 +239,8 @@ Tensor diagonal(Arg x, int64_t offset, int row_axis, int column_axis) {
 
   const int row = call.axis(source, row_axis);
   const int column = call.axis(source, column_axis);
-  const Extent rows = source.shape().extent(row);
-  const Extent columns = source.shape().extent(column);
+  const Extent rows = detail::shape_of(source).extent(row);
+  const Extent columns = detail::shape_of(source).extent(column);
   const Extent first_row =
       detail::min(-std::clamp(offset, -std::numeric_limits<int64_t>::max(), int64_t{0}), rows);
   const Extent first_column = detail::min(std::max<int64_t>(offset, 0), columns);

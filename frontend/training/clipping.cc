@@ -28,7 +28,7 @@ Tensor clip_grad_norm(Tensors& gradients, double max_norm, Caller caller) {
   Term squares(call, detail::record_constant(ir::Literal::from_double(0, detail::to_ir(dtype)), {}, device));
   for (const Tensor& gradient : gradients) {
     if (detail::same(detail::element_count(gradient.shape()), 0)) continue;
-    const Term x = Term(call, gradient).cast(dtype);
+    const Term x(call, promoted(call, gradient, dtype));
     squares =
         squares + (x * x).reduce(ir::Combiner::sum, ir::VariableSet::below(gradient.ndim()), KeepDims::no);
   }
@@ -37,7 +37,8 @@ Tensor clip_grad_norm(Tensors& gradients, double max_norm, Caller caller) {
 
   Tensors clipped;
   for (const Tensor& gradient : gradients)
-    clipped.push_back((Term(call, gradient).cast(dtype) * scale).cast(gradient.dtype()).tensor());
+    clipped.push_back(
+        Term(call, gradient).rounded_alike(Term(call, promoted(call, gradient, dtype)) * scale).tensor());
   gradients.swap(clipped);
   return norm.tensor();
 }

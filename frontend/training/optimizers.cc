@@ -7,6 +7,7 @@
 #include <plait/training.h>
 
 #include "frontend/engine/backlog.h"
+#include "frontend/engine/update_guard.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
 #include "frontend/record.h"
@@ -38,6 +39,7 @@ void check_gradients(const Call& call, const Tensors& parameters, const Tensors&
     call.check_same_device(parameters[i], call.defined(gradients[i]));
     if (!detail::is_float(gradients[i].dtype()))
       call.fail<DTypeError>("gradient ", i, " is ", describe(gradients[i]), ", which is no float");
+    check_assignment(call, parameters[i], gradients[i].dtype());
     if (!detail::same(gradients[i].shape(), parameters[i].shape())) {
       call.fail<ShapeError>("gradient ", i, " is ", describe(gradients[i]), ", but its parameter is ",
                             describe(parameters[i]));
@@ -107,7 +109,8 @@ Term rate_of(const Call& call, const Operand& rate, const Tensor& parameter) {
   }
   call.check_same_device(parameter, call.defined(*given));
   if (given->ndim() != 0) call.fail<ShapeError>("the rate must have rank 0, but is ", describe(*given));
-  return Term(call, *given).cast(f64);
+  verify_indices(call, {given, 1});
+  return {call, parameter.dtype() == f64 ? promoted(call, *given, f64) : cast(call, *given, f64)};
 }
 
 template <class Options>
@@ -128,7 +131,7 @@ Update record_sgd(const Tensors& parameters, const Tensors& state, const Tensors
   for (size_t i = 0; i < parameters.size(); ++i) {
     const DType dtype = working_dtype(parameters[i].dtype());
     const Term x = Term(call, parameters[i]).cast(dtype);
-    Term direction = Term(call, gradients[i]).cast(dtype);
+    Term direction(call, promoted(call, gradients[i], dtype));
     if (decays(options, i)) direction = direction + x * x.scalar(options.weight_decay);
     if (options.momentum != 0) {
       const Term momentum = x.scalar(options.momentum);
@@ -136,7 +139,7 @@ Update record_sgd(const Tensors& parameters, const Tensors& state, const Tensors
       direction = options.nesterov ? direction + velocity * momentum : velocity;
       next.state.push_back(velocity.tensor());
     }
-    next.parameters.push_back((x - rate.cast(dtype) * direction).cast(parameters[i].dtype()).tensor());
+    next.parameters.push_back((x - x.rounded_alike(rate) * direction).cast(parameters[i].dtype()).tensor());
   }
   return next;
 }
@@ -158,23 +161,29 @@ Update record_adamw(const Tensors& parameters, const Tensors& state, const Tenso
   Tensors second_moments;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const DType dtype = working_dtype(parameters[i].dtype());
-    const Term gradient = Term(call, gradients[i]).cast(dtype);
+    const Term gradient(call, promoted(call, gradients[i], dtype));
     const Term old_first(call, state[i]);
     const Term old_second(call, state[parameters.size() + i]);
     Term x = Term(call, parameters[i]).cast(dtype);
-    if (decays(options, i)) x = x * retained.cast(dtype);
+    if (decays(options, i)) x = x * x.rounded_alike(retained);
     const Term first = old_first + (gradient - old_first) * x.scalar(1 - options.beta1);
     const Term second =
         old_second * x.scalar(options.beta2) + gradient * x.scalar(1 - options.beta2) * gradient;
-    const Term divisor = second.apply(Op::sqrt) / root_correction.cast(dtype) + x.scalar(options.eps);
+    const Term divisor = second.apply(Op::sqrt) / x.rounded_alike(root_correction) + x.scalar(options.eps);
     next.parameters.push_back(
-        (x - step_size.cast(dtype) * first / divisor).cast(parameters[i].dtype()).tensor());
+        (x - x.rounded_alike(step_size) * first / divisor).cast(parameters[i].dtype()).tensor());
     next.state.push_back(first.tensor());
     second_moments.push_back(second.tensor());
   }
   next.state.insert(next.state.end(), second_moments.begin(), second_moments.end());
   next.state.push_back(steps.tensor());
   return next;
+}
+
+// One bad label would otherwise make every parameter unreadable.
+void verify_inputs(const Call& call, const Tensors& parameters, const Tensors& state,
+                   const Tensors& gradients) {
+  for (const Tensors* group : {&gradients, &parameters, &state}) verify_indices(call, *group);
 }
 
 // Whole lists are moved, since assigning one tensor may evaluate it alone.
@@ -204,6 +213,7 @@ void sgd_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand ra
   check_option(call, "weight_decay", options.weight_decay);
   if (options.nesterov && options.momentum == 0) call.fail<Error>("nesterov needs a momentum above 0");
   if (options.momentum != 0 || !state.empty()) kSgdLayout.check(call, parameters, state);
+  verify_inputs(call, parameters, state, gradients);
   Update next = record_sgd(parameters, state, gradients, rate_of(call, rate, parameters.front()), options);
   commit(std::move(next), parameters, state, gradients, call.caller);
 }
@@ -224,6 +234,7 @@ void adamw_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand 
   check_option(call, "eps", options.eps);
   check_option(call, "weight_decay", options.weight_decay);
   kAdamWLayout.check(call, parameters, state);
+  verify_inputs(call, parameters, state, gradients);
   Update next = record_adamw(parameters, state, gradients, rate_of(call, rate, parameters.front()), options);
   commit(std::move(next), parameters, state, gradients, call.caller);
 }

@@ -5,7 +5,7 @@
 
 namespace plait::python {
 
-using TensorClass = nb::class_<Tensor>;
+using TensorClass = nb::class_<Array>;
 
 void bind_types(nb::module_& module);
 void bind_properties(TensorClass& tensor);
@@ -14,6 +14,7 @@ void bind_indexing(nb::module_& module, TensorClass& tensor);
 void bind_dlpack(nb::module_& module, TensorClass& tensor);
 void bind_creation(nb::module_& module);
 void bind_elementwise(nb::module_& module);
+void bind_views(nb::module_& module, TensorClass& tensor);
 void bind_manipulation(nb::module_& module, TensorClass& tensor);
 void bind_reductions(nb::module_& module, TensorClass& tensor);
 void bind_ordering(nb::module_& module);
@@ -23,7 +24,7 @@ void bind_files(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_functions(nb::module_& module);
 
-// The first two borrow the object's memory, unless they are to copy.
+// The first two borrow the object's memory if `copy` is false.
 Tensor import_dlpack(nb::handle object, std::optional<Device> device, std::optional<bool> copy);
 Tensor import_buffer(nb::handle object, bool copy);
 // A number, or nested sequences of numbers or arrays.

@@ -14,7 +14,7 @@ std::optional<Operand> integer_operand(PyObject* integer) {
   if (overflow == 0) return Operand(number, here());
   if (const uint64_t large = PyLong_AsUnsignedLongLong(integer); !take_error()) return Operand(large, here());
   const double huge = PyLong_AsDouble(integer);
-  return take_error() ? std::nullopt : std::optional(Operand(huge, here()));
+  return take_error() ? std::nullopt : std::optional(detail::huge_integer(huge, here()));
 }
 
 // NumPy's scalars count as plain numbers. An array does not, even one of rank 0.
@@ -24,7 +24,7 @@ std::optional<Operand> foreign_number(nb::handle object) {
   const DefaultFloats modes;
   const nb::object plain = nb::steal(PyObject_CallMethod(object.ptr(), "item", nullptr));
   if (take_error() || (!PyLong_Check(plain.ptr()) && !PyFloat_Check(plain.ptr()))) return std::nullopt;
-  return operand_in(plain);
+  return number_in(plain);
 }
 
 // The items of a tuple, a list or a range, or else the object alone. Its length has been checked.
@@ -43,11 +43,6 @@ std::optional<std::vector<T>> items_in(nb::handle object, std::optional<T> (*con
   return items;
 }
 
-std::optional<int> axis_in(nb::handle object) noexcept {
-  const std::optional<int64_t> axis = integer_in(object);
-  return axis && std::in_range<int>(*axis) ? std::optional(static_cast<int>(*axis)) : std::nullopt;
-}
-
 }  // namespace
 
 bool take_error() noexcept {
@@ -56,9 +51,14 @@ bool take_error() noexcept {
   return true;
 }
 
-Tensor* tensor_in(nb::handle object) noexcept {
-  static const PyObject* const type = nb::type<Tensor>().ptr();  // which is final
-  return object.type().ptr() == type && nb::inst_ready(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
+const Tensor* tensor_in(nb::handle object) noexcept {
+  Array* const array = Array::in(object);
+  if (array == nullptr) return nullptr;
+  try {
+    return &array->value();
+  } catch (const std::exception&) {
+    return &array->own_value();  // a view that cannot be taken again holds nothing, which every op refuses
+  }
 }
 
 std::optional<int64_t> integer_in(nb::handle object) noexcept {
@@ -68,7 +68,11 @@ std::optional<int64_t> integer_in(nb::handle object) noexcept {
 }
 
 std::optional<Operand> operand_in(nb::handle object) noexcept {
-  if (const Tensor* tensor = tensor_in(object)) return Operand(*tensor, here());
+  const Tensor* tensor = tensor_in(object);
+  return tensor != nullptr ? Operand(*tensor, here()) : number_in(object);
+}
+
+std::optional<Operand> number_in(nb::handle object) noexcept {
   PyObject* const raw = object.ptr();
   if (PyFloat_Check(raw)) return Operand(PyFloat_AS_DOUBLE(raw), here());
   if (PyBool_Check(raw)) return Operand(raw == Py_True, here());
@@ -93,10 +97,16 @@ std::optional<Shape> shape_in(nb::handle object) noexcept {
   return extents ? std::optional(Shape(std::span<const Extent>(*extents))) : std::nullopt;
 }
 
+std::optional<Axis> axis_in(nb::handle object) noexcept {
+  if (PyBool_Check(object.ptr())) return std::nullopt;  // which was meant for another parameter
+  const std::optional<int64_t> axis = integer_in(object);
+  return axis && std::in_range<int>(*axis) ? std::optional<Axis>(*axis) : std::nullopt;
+}
+
 std::optional<Axes> axes_in(nb::handle object) noexcept {
-  if (const std::optional<int> axis = axis_in(object)) return Axes(*axis);
-  const std::optional<std::vector<int>> axes = items_in(object, axis_in);
-  return axes ? std::optional(Axes(*axes)) : std::nullopt;
+  if (const std::optional<Axis> axis = axis_in(object)) return Axes(*axis);
+  const std::optional<std::vector<Axis>> axes = items_in(object, axis_in);
+  return axes ? std::optional(Axes(std::vector<int>(axes->begin(), axes->end()))) : std::nullopt;
 }
 
 Shape as_shape(nb::handle object) {
@@ -127,6 +137,13 @@ nb::object to_python(const Shape& shape) {
   for (std::ptrdiff_t axis = 0; axis < std::ssize(shape); ++axis)
     extents.append(to_python(shape.extent(axis)));
   return nb::tuple(extents);
+}
+
+void require_constant(const Tensor& x, const char* receiver) {
+  if (!x.is_differentiated()) return;
+  throw std::runtime_error(
+      std::string("a gradient is being taken of this tensor, and would be lost in ") + receiver +
+      ". Use plait's ops; or, if it is meant as a constant, stop_gradient(x) or x.item()");
 }
 
 TensorTuple to_tuple(const Tensors& tensors) { return nb::tuple(nb::cast(tensors)); }

@@ -14,6 +14,7 @@
 
 #include <plait/plait.h>
 
+#include "python/bindings/array.h"
 #include "python/bindings/gil.h"
 #include "python/bindings/lengths.h"
 
@@ -33,11 +34,13 @@ inline std::array<PyObject*, static_cast<size_t>(f64) + 1> dtype_objects;
 bool take_error() noexcept;
 
 // Each gives nothing if the object is of another kind, and leaves no Python error set.
-Tensor* tensor_in(nb::handle object) noexcept;
+const Tensor* tensor_in(nb::handle object) noexcept;
 std::optional<int64_t> integer_in(nb::handle object) noexcept;
+std::optional<Operand> number_in(nb::handle object) noexcept;  // or a named extent
 std::optional<Operand> operand_in(nb::handle object) noexcept;
 std::optional<Extent> extent_in(nb::handle object) noexcept;
 std::optional<Shape> shape_in(nb::handle object) noexcept;
+std::optional<Axis> axis_in(nb::handle object) noexcept;
 std::optional<Axes> axes_in(nb::handle object) noexcept;
 
 inline std::optional<Arg> arg_in(nb::handle object) noexcept {
@@ -54,7 +57,10 @@ Tensors tensors_in(nb::handle objects);
 nb::object to_python(Extent extent);
 nb::object to_python(const Shape& shape);
 
-using TensorTuple = nb::typed<nb::tuple, Tensor, nb::ellipsis>;
+// Before its elements leave plait: raises RuntimeError if a gradient is being taken of it.
+void require_constant(const Tensor& x, const char* receiver);
+
+using TensorTuple = nb::typed<nb::tuple, Array, nb::ellipsis>;
 TensorTuple to_tuple(const Tensors& tensors);
 
 // None stands for all of them.
@@ -97,12 +103,36 @@ using OptionalSequenceCaster = LengthChecked<nb::detail::optional_caster<std::op
 // The names go into signatures and stubs.
 namespace nanobind::detail {
 
+// A function gets the value, and never the handle that a write rebinds.
+template <>
+struct type_caster<plait::Tensor> {
+  using Value = plait::Tensor;
+  template <class>
+  using Cast = const plait::Tensor&;
+  static constexpr auto Name = const_name<plait::python::Array>();
+
+  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    value = plait::python::tensor_in(object);
+    return value != nullptr;
+  }
+  static handle from_cpp(plait::Tensor tensor, rv_policy, cleanup_list* /*cleanup*/) {
+    return plait::python::Array::make(std::move(tensor)).release();
+  }
+  template <class>
+  static constexpr bool can_cast() {
+    return true;
+  }
+  explicit operator const plait::Tensor&() const { return *value; }
+
+  const plait::Tensor* value = nullptr;
+};
+
 // A tensor would convert, and lose its gradient in silence.
 template <>
 struct type_caster<double> {
   NB_TYPE_CASTER(double, const_name("float"))
   bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    if (plait::python::tensor_in(object) != nullptr) return false;
+    if (plait::python::Array::in(object) != nullptr) return false;
     value = PyFloat_AsDouble(object.ptr());
     return !plait::python::take_error();
   }
@@ -132,18 +162,44 @@ struct type_caster<plait::DType> {
 
 template <>
 struct type_caster<plait::Arg> : plait::python::Caster<plait::Arg, plait::python::arg_in> {
-  static constexpr auto Name = const_name<plait::Tensor>();
+  static constexpr auto Name = const_name<plait::python::Array>();
 };
 
+// It lends the tensor: a copy of an Operand would take a handle.
 template <>
-struct type_caster<plait::Operand> : plait::python::Caster<plait::Operand, plait::python::operand_in> {
-  static constexpr auto Name =
-      const_name<plait::Tensor>() + const_name(" | float | ") + const_name<plait::python::NamedExtent>();
+struct type_caster<plait::Operand> {
+  using Value = plait::Operand;
+  template <class>
+  using Cast = plait::Operand;
+
+  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    tensor = plait::python::tensor_in(object);
+    if (tensor == nullptr) number = plait::python::number_in(object);
+    return tensor != nullptr || number.has_value();
+  }
+  static handle from_cpp(const plait::Operand&, rv_policy, cleanup_list*) = delete;
+  template <class>
+  static constexpr bool can_cast() {
+    return true;
+  }
+  explicit operator plait::Operand() const {
+    return tensor != nullptr ? plait::Operand(*tensor, plait::python::here()) : number->lend();
+  }
+
+  const plait::Tensor* tensor = nullptr;
+  std::optional<plait::Operand> number;
+  static constexpr auto Name = const_name<plait::python::Array>() + const_name(" | float | ") +
+                               const_name<plait::python::NamedExtent>();
 };
 
 template <>
 struct type_caster<plait::Extent> : plait::python::Caster<plait::Extent, plait::python::extent_in> {
   static constexpr auto Name = const_name("int | ") + const_name<plait::python::NamedExtent>();
+};
+
+template <>
+struct type_caster<plait::Axis> : plait::python::Caster<plait::Axis, plait::python::axis_in> {
+  static constexpr auto Name = const_name("int");
 };
 
 template <>

@@ -22,42 +22,48 @@ Tensor import_array(nb::handle object, MaybeDType dtype, MaybeDevice device, boo
   return import_sequence(object, dtype);
 }
 
-nb::typed<nb::object, Tensor> asarray(nb::handle object, MaybeDType dtype, MaybeDevice device,
-                                      std::optional<bool> copy) {
+ArrayObject asarray(nb::handle object, MaybeDType dtype, MaybeDevice device, std::optional<bool> copy) {
   const Tensor* given = tensor_in(object);
   const bool is_as_asked = given != nullptr && dtype.value_or(given->dtype()) == given->dtype() &&
                            device.value_or(given->device()) == given->device();
   return is_as_asked && copy != true ? nb::borrow(object) : nb::cast(as_tensor(object, dtype, device, copy));
 }
 
-template <Tensor (*kFill)(const Shape&, DType, Device, Caller)>
+// The dtype of x for a tensor like it, or none if that is to take the default float as x did.
+MaybeDType dtype_like(const Tensor& x, MaybeDType given) {
+  return given || (detail::has_default_float(x) && default_float() == f32) ? given : x.dtype();
+}
+
+template <Tensor (*kFill)(const Shape&, MaybeDType, Device, Caller),
+          ArrayObject (*kMake)(Tensor) = Array::make>
 void def_filled(nb::module_& module, const std::string& name) {
   module.def(
       name.c_str(),
       [](const Shape& shape, MaybeDType dtype, MaybeDevice device) {
-        return kFill(shape, dtype.value_or(f32), device.value_or(cpu), here());
+        return kMake(kFill(shape, dtype, device.value_or(cpu), here()));
       },
       "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
   module.def((name + "_like").c_str(),
              [](const Tensor& x, MaybeDType dtype, MaybeDevice device) {
-               return kFill(x.shape(), dtype.value_or(x.dtype()), device.value_or(x.device()), here());
+               return kMake(kFill(x.shape(), dtype_like(x, dtype), device.value_or(x.device()), here()));
              },
              "x"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
 }
 
+Tensor filled_like(const Tensor& x, Operand value, MaybeDType dtype, MaybeDevice device) {
+  if (device.value_or(x.device()) == x.device()) return full_like({x, value.caller()}, value, dtype);
+  const Tensor model = zeros(x.shape(), dtype_like(x, dtype), *device, value.caller());
+  return full_like({model, value.caller()}, value);
+}
+
 Tensor range(Operand start, std::optional<Operand> stop, Operand step, MaybeDType dtype, MaybeDevice device) {
-  for (const Operand& bound : {start, stop.value_or(start), step}) {
-    if (bound.tensor() != nullptr && bound.tensor()->dtype() >= f16)
-      throw nb::type_error(
-          "arange takes no float tensor, since it has no gradient by one: convert it with float()");
-  }
   return arange(stop ? start : Operand(0, start.caller()), stop.value_or(start), step, dtype,
                 device.value_or(cpu));
 }
 
 Tensor spaced(double start, double stop, Extent count, MaybeDType dtype, MaybeDevice device, bool has_end) {
   const auto with_count = [&](Extent all) {
-    return linspace(start, stop, all, dtype.value_or(f32), device.value_or(cpu), here());
+    return linspace(start, stop, all, dtype, device.value_or(cpu), here());
   };
   return has_end ? with_count(count) : with_count(count + 1).narrow(0, 0, count, here());
 }
@@ -72,7 +78,7 @@ Indexing indexing_named(const std::string& name) {
 Tensor as_tensor(nb::handle object, MaybeDType dtype, MaybeDevice device, std::optional<bool> copy) {
   const Tensor* given = tensor_in(object);
   const Tensor source = given != nullptr ? *given : import_array(object, dtype, device, copy != false);
-  const Tensor cast = source.astype(dtype.value_or(source.dtype()), here());
+  const Tensor cast = dtype ? source.astype(*dtype, here()) : source;
   const bool moves = device && *device != source.device();
   if (copy == false && (moves || cast.dtype() != source.dtype()))
     throw nb::value_error("another dtype or device takes a copy, and copy is False");
@@ -87,7 +93,7 @@ void bind_creation(nb::module_& module) {
   const auto device = "device"_a = nb::none();
   def_filled<zeros>(module, "zeros");
   def_filled<ones>(module, "ones");
-  def_filled<zeros>(module, "empty");
+  def_filled<zeros, Array::make_unfilled>(module, "empty");
   module
       .def("asarray", asarray, "obj"_a, nb::kw_only(), dtype, device, "copy"_a = nb::none(),
            nb::sig(
@@ -105,19 +111,14 @@ void bind_creation(nb::module_& module) {
             return full(shape, value, type, place.value_or(value.tensor() ? value.tensor()->device() : cpu));
           },
           "shape"_a, "fill_value"_a, nb::kw_only(), dtype, device)
-      .def(
-          "full_like",
-          [](const Tensor& x, Operand value, MaybeDType type, MaybeDevice place) {
-            return full(x.shape(), value, type.value_or(x.dtype()), place.value_or(x.device()));
-          },
-          "x"_a, "fill_value"_a, nb::kw_only(), dtype, device)
+      .def("full_like", filled_like, "x"_a, "fill_value"_a, nb::kw_only(), dtype, device)
       .def("arange", range, "start"_a, "stop"_a = nb::none(), "step"_a = 1, nb::kw_only(), dtype, device)
       .def("linspace", spaced, "start"_a, "stop"_a, "num"_a, nb::kw_only(), dtype, device,
            "endpoint"_a = true)
       .def(
           "eye",
           [](Extent rows, std::optional<Extent> columns, int64_t offset, MaybeDType type, MaybeDevice place) {
-            return eye(rows, columns.value_or(rows), offset, type.value_or(f32), place.value_or(cpu), here());
+            return eye(rows, columns.value_or(rows), offset, type, place.value_or(cpu), here());
           },
           "n_rows"_a, "n_cols"_a = nb::none(), nb::kw_only(), "k"_a = 0, dtype, device)
       .def(
@@ -126,6 +127,10 @@ void bind_creation(nb::module_& module) {
             return to_tuple(meshgrid(tensors_in(arrays), indexing_named(indexing), here()));
           },
           "arrays"_a, "indexing"_a = "xy")
+      .def(
+          "set_default_float", [](DType type) { set_default_float(type, here()); }, "dtype"_a,
+          "Chooses float32 or float64 for the floats that are given no dtype from now on.")
+      .def("default_float", &default_float)
       .def("tril", &tril, "x"_a, nb::kw_only(), "k"_a = 0)
       .def("triu", &triu, "x"_a, nb::kw_only(), "k"_a = 0);
 }

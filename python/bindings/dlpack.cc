@@ -63,15 +63,15 @@ std::optional<void*> readers_stream(Device device, std::optional<intptr_t> strea
 nb::object export_dlpack(const Tensor& given, std::optional<intptr_t> stream, std::optional<Pair> max_version,
                          std::optional<Pair> dl_device, std::optional<bool> copy) {
   if (given.is_traced()) throw nb::buffer_error("a traced tensor has no elements");
+  require_constant(given, "another library");
   Device device = given.device();
   if (dl_device && *dl_device != device_pair(device)) {
     if (dl_device->first != kCpu && dl_device->first != kCuda)
       throw nb::buffer_error("plait exports only to the CPU and to CUDA devices");
     if (copy == false) throw nb::buffer_error("exporting to another device takes a copy");
     device = dl_device->first == kCpu ? cpu : Device{Device::Kind::cuda, dl_device->second};
-    copy = true;
   }
-  const DLPackOptions options{readers_stream(device, stream), copy == true};
+  const DLPackOptions options{readers_stream(device, stream), copy != false};
   const Tensor x = moved_to(given, device);
   if (max_version && max_version->first >= 1)
     return wrap(unlocked([&](Caller caller) { return to_dlpack(x, options, caller); }));
@@ -112,7 +112,7 @@ Tensor import_dlpack(nb::handle object, std::optional<Device> device, std::optio
   if (versioned == nullptr && legacy == nullptr)
     throw nb::buffer_error("__dlpack__ gave no unused DLPack capsule");
   const Tensor x =
-      versioned != nullptr ? take_over(versioned, copy == true) : take_over(legacy, copy == true);
+      versioned != nullptr ? take_over(versioned, copy != false) : take_over(legacy, copy != false);
   if (copy == false && device && *device != x.device())
     throw nb::value_error("moving to another device takes a copy, and copy is False");
   return moved_to(x, device);
@@ -125,15 +125,18 @@ void bind_dlpack(nb::module_& module, TensorClass& tensor) {
       .def("__dlpack_device__", [](const Tensor& x) { return device_pair(x.device()); });
   module.def(
       "from_dlpack",
-      [](nb::handle x, std::optional<Device> device, std::optional<bool> copy) {
+      [](nb::handle x, std::optional<Device> device, std::optional<bool> copy) -> ArrayObject {
         try {
-          return tensor_in(x) != nullptr ? as_tensor(x, none, device, copy) : import_dlpack(x, device, copy);
+          if (tensor_in(x) == nullptr) return Array::make(import_dlpack(x, device, copy));
+          const Tensor own = as_tensor(x, none, device, copy != false);
+          return copy == false ? nb::borrow(x) : Array::make(own);
         } catch (const DTypeError& error) {
           throw nb::buffer_error(error.what());
         }
       },
       "x"_a, nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
-      "Borrows the memory of x, which must not change while any tensor can still read it.");
+      "A copy of x. With copy=False it borrows the memory, which must not change while a tensor can read "
+      "it.");
 }
 
 }  // namespace plait::python

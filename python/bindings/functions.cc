@@ -17,13 +17,28 @@ struct Callable {
   size_t parameter_count = function.parameters().size();
 };
 
+// A call never overwrites its arguments, so an update of one can only show in the results.
+void check_updates(const nb::tuple& parameters, const Tensors& results) {
+  for (size_t position = 0; position < parameters.size(); ++position) {
+    Array& parameter = *Array::in(parameters[position]);
+    if (!parameter.was_written() || detail::depends_on(results, parameter.value())) continue;
+    throw std::runtime_error("parameter " + std::to_string(position) +
+                             " of the traced function is updated, and no result depends on that. A call "
+                             "leaves its arguments as they were, so return the parameter");
+  }
+}
+
 Callable traced(const nb::callable& body, const std::vector<Spec>& parameters,
                 const std::optional<Sizes>& typical) {
   bool gives_tuple = false;
   const auto record = [&](const Tensors& arguments) {
-    const nb::object results = body(*to_tuple(arguments));
-    gives_tuple = PyTuple_Check(results.ptr()) || PyList_Check(results.ptr());
-    return tensors_in(gives_tuple ? results : nb::make_tuple(results));
+    const TraceScope scope;
+    const nb::tuple given = to_tuple(arguments);
+    const nb::object returned = body(*given);
+    gives_tuple = PyTuple_Check(returned.ptr()) || PyList_Check(returned.ptr());
+    Tensors results = tensors_in(gives_tuple ? returned : nb::make_tuple(returned));
+    check_updates(given, results);
+    return results;
   };
   Function function = trace(record, parameters, typical.value_or(Sizes()), here());
   return {std::move(function), gives_tuple};

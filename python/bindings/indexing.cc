@@ -8,6 +8,10 @@ namespace {
 struct Indices {
   std::vector<Index> entries;
   Tensors masks;  // which may have to be computed now
+  bool has_ellipsis = false;
+  bool has_arrays = false;  // so that the result is a copy
+  // Integer tensors of rank 0. They stand for NumPy's scalars, such as its argmax gives, which take a view.
+  bool has_scalars = false;
 };
 
 // Python clamps a bound of any size.
@@ -40,12 +44,13 @@ Tensor positions_in(nb::handle entry) {
   return as_tensor(entry, is_list && nb::len(entry) == 0 ? std::optional(i64) : none);
 }
 
-void append(Indices& indices, const Tensor& x, nb::handle entry, Caller caller) {
+void append(Indices& indices, Array& x, nb::handle entry, Caller caller) {
   std::vector<Index>& entries = indices.entries;
   if (entry.is_none()) {
     entries.emplace_back(newaxis, caller);
   } else if (entry.is(Py_Ellipsis)) {
     entries.emplace_back(ellipsis, caller);
+    indices.has_ellipsis = true;
   } else if (PySlice_Check(entry.ptr())) {
     const auto& slice = *reinterpret_cast<PySliceObject*>(entry.ptr());
     const int64_t step = bound_in(slice.step).value_or(1).value(caller);
@@ -58,11 +63,14 @@ void append(Indices& indices, const Tensor& x, nb::handle entry, Caller caller) 
     if (positions.dtype() >= f16)
       throw nb::index_error("an array that is an index must hold integers or booleans");
     if (positions.dtype() == boolean) indices.masks.push_back(positions);
-    entries.emplace_back(tensor_in(entry) != nullptr ? positions : moved_to(positions, x.device()), caller);
+    const bool is_own = tensor_in(entry) != nullptr;
+    (is_own && positions.ndim() == 0 && positions.dtype() != boolean ? indices.has_scalars
+                                                                     : indices.has_arrays) = true;
+    entries.emplace_back(is_own ? positions : moved_to(positions, x.value().device()), caller);
   }
 }
 
-Indices indices_in(const Tensor& x, nb::handle key) {
+Indices indices_in(Array& x, nb::handle key) {
   const Caller caller = here();
   Indices indices;
   if (!PyTuple_Check(key.ptr())) {
@@ -73,24 +81,38 @@ Indices indices_in(const Tensor& x, nb::handle key) {
   return indices;
 }
 
-Tensor get_item(const Tensor& x, nb::handle key) {
-  const Indices indices = indices_in(x, key);
-  if (indices.masks.empty()) return x[indices.entries];
-  return unlocked([&, own = x](Caller) { return own[indices.entries]; });
+ArrayObject get_item(Array& x, nb::handle key) {
+  Indices indices = indices_in(x, key);
+  if (!indices.masks.empty())
+    return Array::make(unlocked([&, own = x.value()](Caller) { return own[indices.entries]; }));
+  Tensor result = x.value()[indices.entries];
+  if (indices.has_arrays) return Array::make(std::move(result));
+  if (result.ndim() == 0 && !indices.has_ellipsis)
+    return Array::make_element(detail::snapshot({result, here()}));
+  if (indices.has_scalars) return x.view_at(std::move(indices.entries), std::move(result));
+  return x.adopt(std::move(result), make_step([entries = std::move(indices.entries)](const Tensor& base) {
+                   return base[entries];
+                 }));
 }
 
-Tensor values_for(const Tensor& x, nb::handle given) {
+Tensor values_for(DType dtype, nb::handle given) {
   const bool is_list = PyList_Check(given.ptr()) || PyTuple_Check(given.ptr()) || PyRange_Check(given.ptr());
-  return is_list ? import_sequence_for(given, x.dtype()) : as_tensor(given);
+  return is_list ? import_sequence_for(given, dtype) : as_tensor(given);
 }
 
 // The update itself holds the GIL, or it could undo another thread's.
-void set_item(Tensor& x, nb::handle key, nb::handle given) {
+void set_item(Array& x, nb::handle key, nb::handle given) {
   const Indices indices = indices_in(x, key);
-  if (const std::optional<Operand> value = operand_in(given); value && value->tensor() == nullptr)
-    return x.set(indices.entries, *value);
+  Array* const source = Array::in(given);
+  // Python ends x[i] += y by assigning the view that it has just updated.
+  if (source != nullptr && !indices.has_arrays && !indices.has_scalars &&
+      x.has_view(indices.entries, *source))
+    return;
+  if (const std::optional<Operand> number = source == nullptr ? number_in(given) : none)
+    return x.set(indices.entries, *number);
+  const Device device = x.value().device();
   const Tensor values =
-      tensor_in(given) != nullptr ? *tensor_in(given) : moved_to(values_for(x, given), x.device());
+      source != nullptr ? source->value() : moved_to(values_for(x.value().dtype(), given), device);
   if (values.ndim() > 0 && !indices.masks.empty())
     unlocked([&](Caller caller) { eval(indices.masks, caller); });
   x.set(indices.entries, {values, here()});
@@ -114,6 +136,10 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
       .def("take_along_axis", &take_along_axis, "x"_a, "indices"_a, nb::kw_only(), "axis"_a = -1)
       .def("scatter_add", &scatter_add, "x"_a, "indices"_a, "values"_a, nb::kw_only(), "axis"_a = 0,
            "x, with each value added to the element that take would read for it.")
+      .def(
+          "last_good",
+          [](Tensor x) { return unlocked([&](Caller caller) { return last_good({x, caller}); }); }, "x"_a,
+          "The value of x before the first of its updates that came from a bad index.")
       .def("one_hot", &one_hot, "indices"_a, "classes"_a, nb::kw_only(), "dtype"_a = i64,
            "A new last axis, which holds 1 at each index and 0 elsewhere.")
       .def(

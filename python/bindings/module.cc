@@ -73,6 +73,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_dlpack(module, tensor);
   bind_creation(module);
   bind_elementwise(module);
+  bind_views(module, tensor);
   bind_manipulation(module, tensor);
   bind_reductions(module, tensor);
   bind_ordering(module);

@@ -7,7 +7,7 @@ namespace {
 
 using Binary = Tensor (*)(Operand, Operand);
 
-Tensor equal_elements(Operand a, Operand b) { return a == b; }
+Tensor equal_elements(Operand a, Operand b) { return a.lend() == b.lend(); }
 
 // Else the other library would compute the tensor and give an array of its own, and == on a list be False.
 nb::object refuse_foreign_array(nb::handle /*self*/, nb::handle other) {
@@ -25,54 +25,63 @@ void def_operator(TensorClass& tensor, const std::string& name, Function functio
   tensor.def(name.c_str(), refuse_foreign_array, nb::is_operator(), nb::sig(signature.c_str()));
 }
 
-// As C++'s compound assignments do, this keeps the target's shape and dtype.
-void assign(Tensor& target, const Tensor& result) {
-  if (result.shape() != target.shape())
+Tensor matrix_product(Operand target, Operand other) {
+  Tensor product = matmul({*target.tensor(), other.caller()}, *other.tensor());
+  if (product.shape() != target.tensor()->shape())
     throw nb::value_error(nb::str("cannot put a result of shape {} into a tensor of shape {}")
-                              .format(result.shape(), target.shape())
+                              .format(product.shape(), target.tensor()->shape())
                               .c_str());
-  if (result.dtype() == target.dtype()) {
-    target = result;
-  } else {
-    target.set(Index(ellipsis, here()), {result, here()});
-  }
+  return product;
 }
 
-template <Binary kOp, Tensor& (Tensor::*kAssign)(Operand) & = nullptr>
-void def_arithmetic(TensorClass& tensor, const std::string& name) {
-  def_operator(tensor, "__" + name + "__", [](Arg a, Operand b) { return kOp({a.tensor(), a.caller()}, b); });
-  def_operator(tensor, "__r" + name + "__", [](const Tensor& b, Operand a) { return kOp(a, b); });
-  def_operator(tensor, "__i" + name + "__", [](nb::handle_t<Tensor> self, Operand other) {
-    Tensor& target = *tensor_in(self);
-    if constexpr (kAssign != nullptr) {
-      (target.*kAssign)(other);
-    } else {
-      assign(target, kOp({target, other.caller()}, other));
-    }
-    return self;
+ArrayObject update(nb::handle_t<Array> self, const char* name, Binary op, const Operand& other) {
+  TraceScope::check_assigned(other);
+  Array& target = *Array::in(self);
+  if (target.is_element()) {
+    Tensor changed = target.value();
+    detail::assign_result(changed, name, op, other);
+    return Array::make_element(std::move(changed));
+  }
+  if (target.stands_alone()) {
+    detail::assign_result(target.own_value(), name, op, other);
+  } else {
+    const Operand own = other;  // NOLINT(performance-unnecessary-copy-initialization): it keeps the tensor
+    target.update([&](Tensor& value) { detail::assign_result(value, name, op, own); }, other.caller());
+  }
+  return nb::borrow(self);
+}
+
+template <Binary kOp>
+void def_arithmetic(TensorClass& tensor, const std::string& name, const char* compound) {
+  def_operator(tensor, "__" + name + "__",
+               [](Arg a, Operand b) { return kOp({a.tensor(), a.caller()}, b.lend()); });
+  def_operator(tensor, "__r" + name + "__",
+               [](const Tensor& b, Operand a) { return kOp(a.lend(), {b, a.caller()}); });
+  def_operator(tensor, "__i" + name + "__", [compound](nb::handle_t<Array> self, Operand other) {
+    return update(self, compound, kOp, other);
   });
 }
 
 template <Binary kOp>
 void def_comparison(TensorClass& tensor, const std::string& name) {
-  def_operator(tensor, name, [](const Tensor& a, Operand b) { return kOp({a, b.caller()}, b); });
+  def_operator(tensor, name, [](const Tensor& a, Operand b) { return kOp({a, b.caller()}, b.lend()); });
 }
 
 }  // namespace
 
 void bind_operators(TensorClass& tensor) {
-  def_arithmetic<add, &Tensor::operator+= >(tensor, "add");
-  def_arithmetic<subtract, &Tensor::operator-= >(tensor, "sub");
-  def_arithmetic<multiply, &Tensor::operator*= >(tensor, "mul");
-  def_arithmetic<divide, &Tensor::operator/= >(tensor, "truediv");
-  def_arithmetic<remainder, &Tensor::operator%= >(tensor, "mod");
-  def_arithmetic<bitwise_and, &Tensor::operator&= >(tensor, "and");
-  def_arithmetic<bitwise_or, &Tensor::operator|= >(tensor, "or");
-  def_arithmetic<bitwise_xor, &Tensor::operator^= >(tensor, "xor");
-  def_arithmetic<bitwise_left_shift, &Tensor::operator<<= >(tensor, "lshift");
-  def_arithmetic<bitwise_right_shift, (&Tensor::operator>>=)>(tensor, "rshift");
-  def_arithmetic<floor_divide>(tensor, "floordiv");
-  def_arithmetic<pow>(tensor, "pow");
+  def_arithmetic<add>(tensor, "add", "+=");
+  def_arithmetic<subtract>(tensor, "sub", "-=");
+  def_arithmetic<multiply>(tensor, "mul", "*=");
+  def_arithmetic<divide>(tensor, "truediv", "/=");
+  def_arithmetic<remainder>(tensor, "mod", "%=");
+  def_arithmetic<bitwise_and>(tensor, "and", "&=");
+  def_arithmetic<bitwise_or>(tensor, "or", "|=");
+  def_arithmetic<bitwise_xor>(tensor, "xor", "^=");
+  def_arithmetic<bitwise_left_shift>(tensor, "lshift", "<<=");
+  def_arithmetic<bitwise_right_shift>(tensor, "rshift", ">>=");
+  def_arithmetic<floor_divide>(tensor, "floordiv", "//=");
+  def_arithmetic<pow>(tensor, "pow", "**=");
 
   def_comparison<equal_elements>(tensor, "__eq__");
   def_comparison<not_equal>(tensor, "__ne__");
@@ -83,9 +92,8 @@ void bind_operators(TensorClass& tensor) {
 
   def_operator(tensor, "__matmul__", &matmul);
   def_operator(tensor, "__rmatmul__", [](const Tensor& b, Arg a) { return matmul(a, b); });
-  def_operator(tensor, "__imatmul__", [](nb::handle_t<Tensor> self, Arg other) {
-    assign(*tensor_in(self), matmul({*tensor_in(self), other.caller()}, other.tensor()));
-    return self;
+  def_operator(tensor, "__imatmul__", [](nb::handle_t<Array> self, Arg other) {
+    return update(self, "@=", matrix_product, {other.tensor(), other.caller()});
   });
 
   tensor.def("__neg__", &negative)

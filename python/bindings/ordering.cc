@@ -8,7 +8,7 @@ namespace {
 
 SortOrder order_of(bool descends) { return descends ? descending : ascending; }
 
-template <Tensor (*kScan)(Arg, int), int kIdentity>
+template <Tensor (*kScan)(Arg, Axis), int kIdentity>
 Tensor cumulative(Arg x, std::optional<int> axis, std::optional<DType> dtype, bool includes_initial) {
   const int rank = x.tensor().ndim();
   if (!axis && rank != 1) throw nb::value_error("only a vector needs no axis");
@@ -21,7 +21,7 @@ Tensor cumulative(Arg x, std::optional<int> axis, std::optional<DType> dtype, bo
   return pad({totals, x.caller()}, padding, kIdentity);
 }
 
-template <Tensor (*kSort)(Arg, int, SortOrder)>
+template <Tensor (*kSort)(Arg, Axis, SortOrder)>
 Tensor sorted(Arg x, int axis, bool descends, bool /*stable*/) {
   return kSort(x, axis, order_of(descends));
 }

@@ -29,11 +29,18 @@ nb::object nested_lists(std::span<const int64_t> extents, Iterator& next) {
   return items;
 }
 
+nb::object to_number(const Tensor& x) {
+  require_constant(x, "a Python number");
+  return item(x);
+}
+
 nb::object to_list(Tensor x) {
+  require_constant(x, "a list");
+  const Shape shape = x.shape();
   return with_python_type(x.dtype(), [&]<class T>(T) {
     const std::vector<T> elements = unlocked([&](Caller caller) { return x.to_vector<T>(caller); });
     auto next = elements.begin();
-    return nested_lists({x.shape().begin(), x.shape().end()}, next);
+    return nested_lists({shape.begin(), shape.end()}, next);
   });
 }
 
@@ -68,12 +75,12 @@ nb::int_ to_index(const Tensor& x) {
 nb::object to_numpy(Tensor x, nb::handle dtype, std::optional<bool> copy) {
   if (x.dtype() == bf16) throw nb::type_error("NumPy has no bfloat16: convert with astype");
   if (x.device() != cpu) throw nb::type_error("NumPy cannot read a GPU's memory: use to_device('cpu')");
-  const nb::module_ numpy = nb::module_::import_("numpy");
-  const nb::object shared = numpy.attr("from_dlpack")(x);
-  return copy ? numpy.attr("array")(shared, dtype, "copy"_a = *copy) : numpy.attr("asarray")(shared, dtype);
+  require_constant(x, "NumPy");
+  return nb::module_::import_("plait._numpy").attr("to_array")(x, dtype, copy);
 }
 
 nb::tuple to_pickle(Tensor x) {
+  require_constant(x, "a pickle");
   const std::vector<std::byte> bytes = unlocked([&](Caller caller) { return x.to_bytes(caller); });
   return nb::make_tuple(nb::module_::import_("plait._pickling").attr("restore"),
                         nb::make_tuple(nb::bytes(bytes.data(), bytes.size()), x.shape(),
@@ -108,40 +115,43 @@ Tensor moved_to(const Tensor& x, std::optional<Device> device) {
 
 void bind_properties(TensorClass& tensor) {
   tensor.def_prop_ro("shape", [](const Tensor& x) { return x.shape(); })
-      .def_prop_ro("ndim", &Tensor::ndim)
+      .def_prop_ro("ndim", [](const Tensor& x) { return x.ndim(); })
       .def_prop_ro("size", count_of, nb::sig("def size(self, /) -> int"), "The number of elements.")
-      .def_prop_ro("dtype", &Tensor::dtype)
-      .def_prop_ro("device", &Tensor::device)
-      .def_prop_ro("is_evaluated", &Tensor::is_evaluated, "Whether the elements are stored.")
+      .def_prop_ro("dtype", [](const Tensor& x) { return x.dtype(); })
+      .def_prop_ro("device", [](const Tensor& x) { return x.device(); })
+      .def_prop_ro(
+          "is_evaluated", [](const Tensor& x) { return x.is_evaluated(); },
+          "Whether the elements are stored.")
       .def("__len__", length_of)
       .def("__iter__",
-           [](nb::handle_t<Tensor> self) {
+           [](nb::handle_t<Array> self) {
              length_of(*tensor_in(self));
-             return nb::steal<nb::typed<nb::iterator, Tensor>>(PySeqIter_New(self.ptr()));
+             return nb::steal<nb::typed<nb::iterator, Array>>(PySeqIter_New(self.ptr()));
            })
       .def("__array_namespace__", namespace_of, nb::kw_only(), "api_version"_a = nb::none(),
            nb::sig("def __array_namespace__(self, *, api_version: str | None = None) -> typing.Any"))
       .def(
           "eval",
-          [](nb::handle_t<Tensor> self) {
+          [](nb::handle_t<Array> self) {
             unlocked([own = *tensor_in(self)](Caller caller) { own.eval(caller); });
             return self;
           },
           "Computes and stores the elements, and gives this tensor.")
       .def(
           "to_device",
-          [](const Tensor& x, Device device, nb::handle stream) {
+          [](nb::handle_t<Array> self, Device device, nb::handle stream) -> ArrayObject {
             if (!stream.is_none()) throw nb::value_error("to_device takes no stream: see set_cuda_stream");
-            return moved_to(x, device);
+            const Tensor& x = *tensor_in(self);
+            return device == x.device() ? nb::borrow(self) : Array::make(moved_to(x, device));
           },
           "device"_a, nb::kw_only(), "stream"_a = nb::none())
       .def("item", item, nb::sig("def item(self, /) -> typing.Any"), "The only element, as a Python number.")
       .def("tolist", to_list, nb::sig("def tolist(self, /) -> typing.Any"), "Nested lists of Python numbers.")
       .def("__bool__", to_bool)
       .def("__int__", [](const Tensor& x) { return nb::int_(item(x)); })
-      .def("__float__", [](const Tensor& x) { return nb::float_(item(x)); })
+      .def("__float__", [](const Tensor& x) { return nb::float_(to_number(x)); })
       .def(
-          "__complex__", [](const Tensor& x) { return nb::handle(&PyComplex_Type)(item(x)); },
+          "__complex__", [](const Tensor& x) { return nb::handle(&PyComplex_Type)(to_number(x)); },
           nb::sig("def __complex__(self, /) -> complex"))
       .def("__index__", to_index)
       .def("__str__", to_text)

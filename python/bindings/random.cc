@@ -29,16 +29,16 @@ void bind_random(nb::module_& module) {
           "rand",
           [](const Shape& shape, std::optional<DType> dtype, const Key& given, std::optional<Device> place) {
             return drawn(
-                given, place, [&](Arg own) { return rand(own, shape, dtype.value_or(f32)); },
-                [&](Device on) { return rand(shape, dtype.value_or(f32), on, here()); });
+                given, place, [&](Arg own) { return rand(own, shape, dtype); },
+                [&](Device on) { return rand(shape, dtype, on, here()); });
           },
           "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), key, device, "Uniform on [0, 1).")
       .def(
           "randn",
           [](const Shape& shape, std::optional<DType> dtype, const Key& given, std::optional<Device> place) {
             return drawn(
-                given, place, [&](Arg own) { return randn(own, shape, dtype.value_or(f32)); },
-                [&](Device on) { return randn(shape, dtype.value_or(f32), on, here()); });
+                given, place, [&](Arg own) { return randn(own, shape, dtype); },
+                [&](Device on) { return randn(shape, dtype, on, here()); });
           },
           "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), key, device,
           "Normal, with mean 0 and variance 1.")

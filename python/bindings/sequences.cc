@@ -1,5 +1,6 @@
 // Tensors from Python numbers and nested sequences.
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 #include <span>
@@ -47,6 +48,9 @@ T converted(nb::handle number) {
   } else if constexpr (std::is_floating_point_v<T>) {
     const double value = PyFloat_AsDouble(number.ptr());
     if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+    if (std::isinf(static_cast<T>(value)) && std::isfinite(value))
+      throw nb::type_error(
+          nb::str("the number {} would be infinite in f32: work in f64").format(number).c_str());
     return static_cast<T>(value);
   } else {
     T value = 0;
@@ -63,20 +67,34 @@ class Leaves {
   bool has_floats() const { return !dtypes_.empty() && *dtypes_.rbegin() >= f16; }
 
   DType common_dtype() const {
-    if (dtypes_.empty()) return f32;
+    if (dtypes_.empty()) return default_float();
     // Floats go first: beside one, no two integers need a dtype that holds both.
     DType common = boolean;
     for (const DType dtype : dtypes_ | std::views::reverse) common = promote_types(common, dtype, caller_);
     return common;
   }
 
+  // In f32, which is of the default float unless a leaf has asked for a float's dtype.
+  Tensor floats() const {
+    if (has_arrays_) return stacked([&](nb::handle leaf) { return float_leaf(leaf); });
+    if (has_typed_floats_ || default_float() != f32) return tensor(f32);
+    return detail::from_plain_floats(values<double>(), extents_, caller_);
+  }
+
+  // With no dtype asked for.
+  Tensor tensor() const {
+    const DType dtype = common_dtype();
+    if (dtype == f32) return floats();
+    if (!has_arrays_) return tensor(dtype);
+    // Stacking refuses a default float that it cannot compute in f64, where a cast would only widen it.
+    return stacked([&](nb::handle leaf) {
+      const Tensor* given = tensor_in(leaf);
+      return given != nullptr && given->dtype() == f32 ? *given : as_tensor(leaf, dtype);
+    });
+  }
+
   Tensor tensor(DType dtype) const {
-    if (has_arrays_) {
-      auto length = lengths_.begin();
-      auto leaf = leaves_.begin();
-      return stacked(dtype, length, leaf);
-    }
-    if (is_ragged_) throw nb::value_error("the nested sequences differ in length or depth");
+    if (has_arrays_) return stacked([&](nb::handle leaf) { return as_tensor(leaf, dtype); });
     switch (dtype) {
       case boolean:
         return packed<bool>(dtype);
@@ -122,7 +140,12 @@ class Leaves {
   }
 
   static DType plain_dtype(nb::handle number) {
-    return PyBool_Check(number.ptr()) ? boolean : PyFloat_Check(number.ptr()) ? f32 : i64;
+    return PyBool_Check(number.ptr()) ? boolean : PyFloat_Check(number.ptr()) ? default_float() : i64;
+  }
+
+  // Stacking promotes an array.
+  static Tensor float_leaf(nb::handle leaf) {
+    return Array::in(leaf) != nullptr ? as_tensor(leaf) : Leaves(leaf).floats();
   }
 
   void add_array(nb::handle object, size_t depth) {
@@ -131,6 +154,7 @@ class Leaves {
     const bool is_scalar =
         array.ndim() == 0 && tensor_in(object) == nullptr && PyNumber_Check(object.ptr()) != 0;
     has_arrays_ |= !is_scalar;
+    has_typed_floats_ |= array.dtype() >= f16;
     add_leaf(is_scalar ? nb::borrow(object) : nb::cast(array), depth, array.dtype());
   }
 
@@ -141,23 +165,37 @@ class Leaves {
     dtypes_.insert(dtype);
   }
 
+  template <class T>
+  std::vector<detail::Stored<T>> values() const {
+    if (is_ragged_) throw nb::value_error("the nested sequences differ in length or depth");
+    std::vector<detail::Stored<T>> all;
+    all.reserve(leaves_.size());
+    const DefaultFloats modes;
+    for (const nb::object& leaf : leaves_) all.push_back(converted<T>(leaf));
+    return all;
+  }
+
   // from_bytes aligns them, without which JAX would not share the memory.
   template <class T>
   Tensor packed(DType dtype) const {
-    std::vector<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>> values;
-    values.reserve(leaves_.size());
-    const DefaultFloats modes;
-    for (const nb::object& leaf : leaves_) values.push_back(converted<T>(leaf));
-    return from_bytes(std::as_bytes(std::span(values)), extents_, dtype, caller_);
+    const auto all = values<T>();
+    return from_bytes(std::as_bytes(std::span(all)), extents_, dtype, caller_);
   }
 
-  Tensor stacked(DType dtype, std::vector<int64_t>::const_iterator& length,
+  using Convert = std::function<Tensor(nb::handle)>;
+  Tensor stacked(const Convert& convert) const {
+    auto length = lengths_.begin();
+    auto leaf = leaves_.begin();
+    return stacked(convert, length, leaf);
+  }
+
+  Tensor stacked(const Convert& convert, std::vector<int64_t>::const_iterator& length,
                  std::vector<nb::object>::const_iterator& leaf) const {
     const int64_t count = *length++;
-    if (count == kLeaf) return as_tensor(*leaf++, dtype);
+    if (count == kLeaf) return convert(*leaf++);
     Tensors parts;
-    while (std::ssize(parts) < count) parts.push_back(stacked(dtype, length, leaf));
-    return count == 0 ? zeros({0}, dtype, cpu, caller_) : stack(parts, 0, caller_);
+    while (std::ssize(parts) < count) parts.push_back(stacked(convert, length, leaf));
+    return count == 0 ? convert(nb::tuple()) : stack(parts, 0, caller_);
   }
 
   Caller caller_ = here();
@@ -166,6 +204,7 @@ class Leaves {
   std::vector<nb::object> leaves_;
   std::set<DType> dtypes_;
   bool has_arrays_ = false;
+  bool has_typed_floats_ = false;
   bool is_ragged_ = false;
 };
 
@@ -173,12 +212,13 @@ class Leaves {
 
 Tensor import_sequence(nb::handle object, std::optional<DType> dtype) {
   const Leaves leaves(object);
-  return leaves.tensor(dtype ? *dtype : leaves.common_dtype());
+  return dtype ? leaves.tensor(*dtype) : leaves.tensor();
 }
 
 Tensor import_sequence_for(nb::handle object, DType dtype) {
   const Leaves leaves(object);
-  return leaves.tensor(leaves.has_floats() && dtype < f16 ? leaves.common_dtype() : dtype);
+  if (dtype == f32 && !leaves.has_floats()) return leaves.floats();
+  return leaves.has_floats() && (dtype < f16 || dtype == f32) ? leaves.tensor() : leaves.tensor(dtype);
 }
 
 }  // namespace plait::python

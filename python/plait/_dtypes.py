@@ -4,7 +4,7 @@ import builtins
 import math
 from dataclasses import dataclass
 
-from plait._core import DType, Tensor, _promote_types
+from plait._core import DType, Tensor, _promote_types, default_float
 
 __all__ = [
     "bfloat16",
@@ -118,7 +118,7 @@ def result_type(*arrays_and_dtypes: Tensor | DType | float) -> DType:
     for dtype in sorted(dtypes, key=lambda each: each not in FLOAT_FIELDS):
         result = _promote_types(result, dtype)
     if result not in FLOAT_FIELDS and any(isinstance(number, float) for number in numbers):
-        return float32
+        return default_float()
     if result == bool and not all(isinstance(number, builtins.bool) for number in numbers):
         return int64
     return result

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from plait._core import Tensor, _value_and_grad
-from plait._trees import leaves_of, rebuilt
+from plait._trees import leaves_of, rebuilt, tensors_among
 
 MAX_ARGNUMS = 1 << 16
 
@@ -44,7 +44,12 @@ def value_and_grad(
                 result, aux = result
             return result
 
-        value, flat = _value_and_grad(at, list(leaves_of(chosen)))
+        # A tensor that is also passed as a constant gets a copy, so that its use is not taken for a capture.
+        others = [
+            each for position, each in enumerate(arguments) if {position, position - count}.isdisjoint(wanted)
+        ]
+        constants = set(map(id, tensors_among([others, keywords])))
+        value, flat = _value_and_grad(at, [+x if id(x) in constants else x for x in leaves_of(chosen)])
         gradients = rebuilt(chosen, iter(flat))
         return (value, aux) if has_aux else value, gradients[0] if isinstance(argnums, int) else gradients
 

@@ -17,6 +17,18 @@ def leaves_of(tree: object) -> Iterator[Tensor]:
         raise TypeError(f"expected tensors, or lists, tuples or dicts of them, not a {type(tree).__name__}")
 
 
+def tensors_among(values: object) -> Iterator[Tensor]:
+    """As leaves_of, in containers that may hold anything, even themselves."""
+    left, seen = [values], set()
+    while left:
+        value = left.pop()
+        if isinstance(value, Tensor):
+            yield value
+        elif isinstance(value, dict | list | tuple) and id(value) not in seen:
+            seen.add(id(value))
+            left.extend(value.values() if isinstance(value, dict) else value)
+
+
 def rebuilt(tree: Any, leaves: Iterator[Tensor]) -> Any:
     """A tree of the same structure and types, with the next leaves in place of its own."""
     if tree is None:

@@ -61,8 +61,13 @@ TEST_F(CudaGraphs, ReportABadIndexOnlyInTheCallThatHadIt) {
                            {{i64, {2}, gpu}, {i64, {2}, gpu}});
   const Tensor table = arange(2).to(gpu);
   Tensors results;
-  for (const int64_t index : {1, 1, 7, 1}) results.push_back(f({table, full({2}, index, i64).to(gpu)})[0]);
+  for (const int64_t index : {1, 1, 7, 1}) {
+    const Tensor held =
+        full({2}, index, i64).to(gpu);  // so that the call overwrites nothing, and need not wait
+    results.push_back(f({table, held})[0]);
+  }
   EXPECT_EQ(graphs_launched(), 3);
+  EXPECT_THROW(f({table, full({2}, 7, i64).to(gpu)}), IndexError);
   for (const int call : {0, 1, 3}) EXPECT_THAT(results[call].to_vector<int>(), ElementsAre(1, 5));
   EXPECT_THAT([&] { results[2].to_bytes(); },
               testing::ThrowsMessage<IndexError>(testing::HasSubstr("the index 7 ")));

@@ -32,8 +32,8 @@ TEST_F(CudaDLPack, AnExportMakesTheReadersStreamWaitAndNotTheHost) {
 TEST_F(CudaDLPack, OneStreamNeedsNoOrderingUnderEitherOfItsNames) {
   const Tensor x = pending().eval();
   take_calls();
-  discard_dlpack(to_dlpack(x, {.stream = nullptr}));
-  discard_dlpack(to_dlpack(x, {.stream = reinterpret_cast<void*>(1)}));
+  discard_dlpack(to_dlpack(x, {.stream = nullptr, .copy = false}));
+  discard_dlpack(to_dlpack(x, {.stream = reinterpret_cast<void*>(1), .copy = false}));
   EXPECT_THAT(take_calls(), IsEmpty());
 }
 
@@ -44,18 +44,38 @@ TEST_F(CudaDLPack, AnImportWaitsForTheWritersStream) {
   DLManagedTensorVersioned* exported = to_dlpack(x + 1);
   set_cuda_stream(gpu, nullptr);
   const size_t queued = queued_on(0);
-  const Tensor y = from_dlpack(exported, {.stream = writer});
+  const Tensor y = from_dlpack(exported, {.stream = writer, .copy = false});
   EXPECT_EQ(queued_on(0), queued + 1);
   EXPECT_EQ(y.device(), gpu);
   EXPECT_THAT((y * 2).to_vector<float>(), ElementsAre(4, 6));
 }
 
 TEST_F(CudaDLPack, AnImportIsReleasedOnlyAfterItsReadersHaveRun) {
-  const Tensor y = from_dlpack(to_legacy_dlpack(pending())) * 2;
+  const Tensor y = from_dlpack(to_legacy_dlpack(pending()), {.copy = false}) * 2;
   take_calls();
   y.eval();
   EXPECT_THAT(take_calls(), Contains("cuStreamSynchronize"));
   EXPECT_THAT(y.to_vector<float>(), ElementsAre(4, 6));
+}
+
+TEST_F(CudaDLPack, ACopyHasRunBeforeItsSourceIsReleased) {
+  DLManagedTensorVersioned* exported = to_dlpack(pending());
+  take_calls();
+  const Tensor y = from_dlpack(exported);
+  EXPECT_THAT(take_calls(), Contains("cuStreamSynchronize"));
+  EXPECT_THAT(y.to_vector<float>(), ElementsAre(2, 3));
+}
+
+TEST_F(CudaDLPack, AnExportReportsABadIndex) {
+  EXPECT_THROW(to_dlpack(take(pending(), tensor({2}).to(gpu))), IndexError);
+}
+
+TEST_F(CudaDLPack, AWriteAtABadIndexLeavesTheLastGoodValue) {
+  Tensor x = pending();
+  x.set(tensor({2}).to(gpu), 0);
+  x += 1;
+  EXPECT_THROW(x.eval().to_bytes(), IndexError);
+  EXPECT_THAT(last_good(x).to_vector<float>(), ElementsAre(2, 3));
 }
 
 }  // namespace

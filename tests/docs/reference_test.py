@@ -47,7 +47,7 @@ def declarations(code):
         if is_new and None not in names:
             outer = names[:-1] if text.strip().startswith("friend") else names
             is_public = all(is_open for _, is_open in scopes) and "detail" not in "".join(names)
-            needs_symbol = end == ";" and not re.search(r"\btemplate\b|= (default|delete)$", text)
+            needs_symbol = end == ";" and not re.search(r"\b(template|inline)\b|= (default|delete)$", text)
             yield Declaration(identity(outer, *function.groups()), is_public, needs_symbol)
         if end == "{":
             opened = None if function else re.search(r".*\b(namespace|class|struct) ([\w:]+)", text)

@@ -14,6 +14,18 @@ concept CanBeAssigned = requires(Tensor x) { std::declval<T>() = x; };
 template <class T>
 concept HasData = requires { std::declval<T>().template data<float>(); };
 
+template <class T>
+concept CanSumOver = requires(Tensor x, T axis) { x.sum(axis); };
+template <class T>
+concept CanSortAlong = requires(Tensor x, T axis) { sort(x, axis); };
+template <class T>
+concept CanNameAnAxis = requires(Tensor x, T axis) { softmax(x, axis), cumsum(x, axis), x.unsqueeze(axis); };
+template <class T>
+concept CanListAnAxis = requires(Tensor x, T axis) { x.sum({0, axis}); };
+
+static_assert(CanSumOver<int> && !CanSumOver<bool> && CanSortAlong<int> && !CanSortAlong<bool>);
+static_assert(CanNameAnAxis<size_t> && !CanNameAnAxis<bool> && !CanNameAnAxis<double>);
+static_assert(CanListAnAxis<int> && !CanListAnAxis<bool>);
 static_assert(!CanTakeMaxWith<int> && !CanTakeMaxWith<Tensor> && CanTakeMaxWith<Axes>);
 static_assert(CanBeAssigned<Tensor&> && !CanBeAssigned<Tensor>);
 static_assert(HasData<const Tensor&> && !HasData<Tensor>);
@@ -144,6 +156,34 @@ TEST(Shapes, AreValuesAtAnyRank) {
   EXPECT_EQ(shape[-1], 3);
   EXPECT_THROW(shape[2], ShapeError);
   EXPECT_THROW(shape[-3], ShapeError);
+}
+
+TEST(Shapes, OutliveTheirTensor) {
+  Tensor x = zeros({2, 3});
+  const auto& shape = x.shape();
+  const auto& of_a_temporary = (x + 1).t().shape();
+  x = ones({5, 6, 7}).eval();
+  EXPECT_EQ(shape, Shape({2, 3}));
+  EXPECT_EQ(of_a_temporary, Shape({3, 2}));
+  EXPECT_EQ(std::vector<int64_t>(x.shape().begin(), x.shape().end()), std::vector<int64_t>({5, 6, 7}));
+}
+
+TEST(Operands, KeepTheirTensor) {
+  Tensor bound = tensor(2.f);
+  const std::optional<Operand> low = bound - 1, high = bound;
+  const Operand fill = bound * 10;
+  bound = tensor(100.f);
+  EXPECT_TRUE(holds(clip(counting({4}), low, high), {1, 1, 2, 2}));
+  EXPECT_TRUE(holds(full({1}, fill), {20}));
+}
+
+TEST(Creation, CopiesASpan) {
+  std::vector<int16_t> buffer = {1, 2, 3, 4};
+  const Tensor sum = tensor(std::span(buffer), {2, 2}).sum(0), row = tensor(buffer);
+  buffer.assign(4, 0);
+  EXPECT_TRUE(holds(sum, {4, 6}));
+  EXPECT_TRUE(holds(row, i16, {1, 2, 3, 4}));
+  EXPECT_REFUSED(ShapeError, "", tensor(buffer, {3}));
 }
 
 TEST(Extents, HaveCheckedArithmetic) {

@@ -67,12 +67,9 @@ TEST(BadIndex, IsInheritedByLaterResults) {
 }
 
 TEST(BadIndex, InAScatterHarmsNoOlderValue) {
-  Tensor x = copy(counting({5, 1024}));
-  const Tensor before = x;
-  x.set(tensor({7}), 1);
-  EXPECT_REFUSED(IndexError, absl::StrCat("set: ", kComplaint), x.to_bytes());
-  EXPECT_REFUSED(IndexError, kComplaint, scatter_add(before, tensor({1, 7}), 1).to_bytes());
-  EXPECT_TRUE(equal(before, counting({5, 1024})));
+  const Tensor x = copy(counting({5, 1024}));
+  EXPECT_REFUSED(IndexError, kComplaint, scatter_add(x, arange(2) * 7, 1).to_bytes());
+  EXPECT_TRUE(equal(x, counting({5, 1024})));
 }
 
 TEST(BadIndex, IsNoPositionInATailOrAPad) {

@@ -76,7 +76,8 @@ TEST(Creation, RefusesRangesThatCannotBe) {
   EXPECT_REFUSED(ShapeError, "finite", arange(kNan, 1));
   EXPECT_REFUSED(ShapeError, "63 bits", arange(0, 1e30));
   EXPECT_REFUSED(ShapeError, "63 bits", arange(INT64_MIN, INT64_MAX));
-  EXPECT_REFUSED(ShapeError, "one number, not f32[2]", arange(0, ones({2})));
+  EXPECT_REFUSED(ShapeError, "one number, not i32[2]", arange(0, ones({2}, i32)));
+  EXPECT_REFUSED(DTypeError, "no gradient would reach it", arange(0, tensor(2.F)));
   EXPECT_REFUSED(DTypeError, "256 does not fit in u8", arange(257, u8));
   EXPECT_REFUSED(DTypeError, "-1 does not fit in u8", arange(1, -2, -1, u8));
   EXPECT_REFUSED(ShapeError, "linspace: the shape [-1]", linspace(0, 1, -1));

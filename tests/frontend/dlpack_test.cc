@@ -16,7 +16,9 @@ struct Deleter {
 };
 using Export = std::unique_ptr<Versioned, Deleter>;
 
-Export exported(const Tensor& x, const DLPackOptions& options = {}) {
+constexpr DLPackOptions kShared{.copy = false};
+
+Export exported(const Tensor& x, const DLPackOptions& options = kShared) {
   return Export(reinterpret_cast<Versioned*>(to_dlpack(x, options)));
 }
 
@@ -52,7 +54,7 @@ TEST(DLPackExport, KeepsItsValueThroughUpdatesAndOutlivesTheTensor) {
 
 TEST(DLPackExport, OfACopyIsTheReceiversToWrite) {
   const Tensor x = counting({2});
-  const Export managed = exported(x, {.copy = true});
+  const Export managed = exported(x, {});
   EXPECT_EQ(managed->flags, dlpack::kCopied);
   *static_cast<float*>(managed->tensor.data) = 7;
   EXPECT_TRUE(holds(x, {0, 1}));
@@ -69,7 +71,8 @@ TEST(DLPackExport, RefusesWhatHasNoElementsToGive) {
 TEST(DLPack, RoundTripsShareEveryDType) {
   for (const DType dtype : kAllDTypes) {
     for (const Tensor& x : {counting({2, 3}, dtype).t(), counting({}, dtype), counting({5}, dtype).flip(0)}) {
-      for (const Tensor& back : {from_dlpack(to_dlpack(x)), from_dlpack(to_legacy_dlpack(x))}) {
+      for (const Tensor& back : {from_dlpack(to_dlpack(x, kShared), kShared),
+                                 from_dlpack(to_legacy_dlpack(x, kShared), kShared)}) {
         EXPECT_TRUE(equal(back, x)) << dtype;
         EXPECT_EQ(address_of(back), address_of(x)) << dtype;
       }
@@ -110,14 +113,14 @@ TEST_F(DLPackImport, TakesNullStridesAndANullDeleter) {
 }
 
 TEST_F(DLPackImport, IsReleasedWhenTheLastReaderHasBeenComputed) {
-  const Tensor pending = from_dlpack(given()) + 1;
+  const Tensor pending = from_dlpack(given(), kShared) + 1;
   EXPECT_EQ(deletions, 0);
   pending.eval();
   EXPECT_EQ(deletions, 1);
 }
 
 TEST_F(DLPackImport, OfACopyIsReleasedAtOnce) {
-  const Tensor x = from_dlpack(given(), {.copy = true});
+  const Tensor x = from_dlpack(given());
   EXPECT_EQ(deletions, 1);
   memory.fill(0);
   EXPECT_TRUE(holds(x, {2, 4, 6, 1, 3, 5}));
@@ -129,7 +132,7 @@ TEST_F(DLPackImport, IsNeverWritten) {
   managed.tensor.data = large.data();
   managed.tensor.strides = nullptr;
   managed.tensor.byte_offset = 0;
-  Tensor x = from_dlpack(given());
+  Tensor x = from_dlpack(given(), kShared);
   x.set(0, 9);
   EXPECT_EQ(x.eval().sum().item<int>(), 10 * 2048);
   EXPECT_EQ(large[0], 1);

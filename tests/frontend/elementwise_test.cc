@@ -154,7 +154,11 @@ TEST(Elementwise, IntegersWrapAndDivideByFlooring) {
   }
   for (const DType dtype : kUnsignedDTypes) {
     const Tensor highest = vector_of({kInf}, dtype);
-    EXPECT_TRUE(holds(concat({highest + 1, -highest, floor_divide(highest, 0), highest % 0}), {0, 1, 0, 0}));
+    const Tensor zero = zeros({1}, dtype);
+    EXPECT_TRUE(
+        holds(concat({highest + 1, -highest, floor_divide(highest, zero), highest % zero}), {0, 1, 0, 0}));
+    EXPECT_REFUSED(ShapeError, "divided by 0", floor_divide(highest, 0));
+    EXPECT_REFUSED(ShapeError, "divided by 0", highest % 0);
   }
   EXPECT_TRUE(holds(vector_of({-7, 7.5}) % vector_of({2, -2}), {1, -0.5}));
 }
@@ -198,7 +202,8 @@ TEST(Elementwise, Powers) {
   EXPECT_TRUE(holds(pow(vector_of({0x1p70}), -2), {0x1p-140}));
   EXPECT_TRUE(holds(pow(vector_of({-0.0, -kInf}), 0.5), {0, kInf}));
   EXPECT_TRUE(holds(pow(vector_of({3, 7}, u8), 3), u8, {27, 87}));
-  EXPECT_TRUE(holds(pow(vector_of({2, 1, -1}, i32), -1), i32, {0, 1, -1}));
+  EXPECT_TRUE(holds(pow(vector_of({2, 1, -1}, i32), tensor(-1)), i32, {0, 1, -1}));
+  EXPECT_REFUSED(ShapeError, "negative power", pow(vector_of({2}, i32), -1));
   EXPECT_TRUE(holds(pow(2, vector_of({0, 10}, i32)), i32, {1, 1024}));
   EXPECT_TRUE(holds(pow(vector_of({3}, i32), 2.0), f32, {9}));
 }

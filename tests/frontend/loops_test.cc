@@ -157,11 +157,11 @@ TEST(Backlog, CollectedReductionsDoNotPinTheirInputs) {
     return results;
   };
   const Tensors results = collect(1000);
-  EXPECT_LE(alive, 64);
+  EXPECT_LE(alive, 18);
   for (int i = 0; i < 1000; ++i) ASSERT_EQ(results[i].item<int>(), 3 + i);
   EXPECT_EQ(alive, 0);
   // Reading empties the pile, and so does dropping.
-  for (int round = 0; round < 3; ++round) EXPECT_EQ(cost_of([&] { collect(40); }).kernels_launched, 0);
+  for (int round = 0; round < 3; ++round) EXPECT_EQ(cost_of([&] { collect(12); }).kernels_launched, 0);
 }
 
 TEST(Backlog, ASumOfHeldBuffers) {

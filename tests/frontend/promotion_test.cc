@@ -75,13 +75,24 @@ TEST(Promotion, NumbersAloneTakeTheDefaults) {
   EXPECT_TRUE(holds(maximum(1, 2), Shape{}, {2}));
 }
 
+TEST(Promotion, WideIntegersKeepTheirDigits) {
+  EXPECT_TRUE(holds(tensor({999'999'999, 1'000'000'000}) < 1e9, {1, 0}));
+  EXPECT_TRUE(holds(tensor({16'777'217}) == tensor({16'777'216.F}), {0}));
+  EXPECT_TRUE(holds(tensor({INT64_MAX}) < tensor({0x1p63}), {1}));
+  EXPECT_TRUE(holds(tensor({1'700'000'001, 1'700'000'004}).mean(), {1'700'000'002.5}));
+  EXPECT_REFUSED(DTypeError, "infinite in f32", tensor({1.F}) * 1e39);
+  EXPECT_TRUE(holds(where(tensor({true, false}), tensor({1.F}), -1e39), {1, -kInf}));
+}
+
 TEST(Promotion, MathOnIntegersGivesF32) {
   for (const DType dtype : kAllDTypes) {
     const Tensor x = ones({2}, dtype);
     for (const Tensor& result : {x / x, exp(x), sqrt(x), reciprocal(x), atan2(x, x), gelu(x), logaddexp(x, x),
-                                 x.mean(), x.var(), logsumexp(x), softmax(x), layer_norm(x)}) {
+                                 logsumexp(x), softmax(x), layer_norm(x)}) {
       EXPECT_EQ(result.dtype(), dtype >= f16 ? dtype : f32);
     }
+    for (const Tensor& result : {x.mean(), x.var(), x.stddev()})
+      EXPECT_EQ(result.dtype(), dtype >= f16 ? dtype : dtype >= u32 ? f64 : f32);
   }
   EXPECT_TRUE(holds(vector_of({128}, u8) / 256, f32, {0.5}));
 }

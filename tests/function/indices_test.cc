@@ -16,15 +16,12 @@ Function rows_and_double() {
   return trace(body, {{f32, {"n"}}, {i32, {"k"}}});
 }
 
-TEST(FunctionIndices, ABadOneSpoilsOnlyTheResultsThatDependOnIt) {
+TEST(FunctionIndices, ABadOneThrowsAtTheCall) {
   const Tensor x = tensor({1.F, 2.F, 3.F});
   const auto is_bad = ThrowsMessage<IndexError>(HasSubstr(absl::StrCat(
       "indices_test.cc:", kLineOfTake, ": index: the index -4 is out of range for an axis of extent 3")));
   for (const Function& f : {rows_and_double(), Function::parse(rows_and_double().dump())}) {
-    const Tensors results = f({x, tensor({0, -4})});
-    EXPECT_THAT([&] { results[0].to_bytes(); }, is_bad);
-    EXPECT_THAT(results[1].to_vector<float>(), ElementsAre(2, 4, 6));
-    EXPECT_THAT([&] { f({results[0], tensor({0})})[1].to_bytes(); }, is_bad);
+    EXPECT_THAT([&] { f({x, tensor({0, -4})}); }, is_bad);
     EXPECT_THAT(f({x, tensor({0, -1})})[0].to_vector<float>(), ElementsAre(1, 3));
   }
 }
@@ -46,7 +43,7 @@ TEST(FunctionIndices, AScatterUpdatesAGivenArgumentInPlace) {
   Tensors arguments = {copy(zeros({100, 64})), tensor<int64_t>({7, -1}), rows};
   const Counters before = counters();
   const Tensor cache = f(std::move(arguments))[0];
-  EXPECT_EQ((counters() - before).kernels_launched, 1);
+  EXPECT_EQ((counters() - before).kernels_launched, 2);  // the first checks the indices
   EXPECT_TRUE(equal(cache[tensor({7, 99})], rows));
 }
 

@@ -36,7 +36,7 @@ TEST(Tracing, RefusesToReadAValue) {
   EXPECT_UNTRACEABLE("is traced", allclose(x, x));
   EXPECT_UNTRACEABLE("is traced", save_npy("unwritten.npy", x));
   EXPECT_UNTRACEABLE("is traced", dump({x}));
-  EXPECT_UNTRACEABLE("is traced", arange(0, x.sum()));
+  EXPECT_UNTRACEABLE("is traced", arange(0, x.argmax()));
   EXPECT_UNTRACEABLE("is traced", tensor({1, 2})[Extent("k")].item<int>());
 }
 

@@ -160,6 +160,22 @@ TEST(CustomGradient, TakesThePlaceOfTheFunctionsOwn) {
   EXPECT_TRUE(holds(straight_through(at)[0], {2}));
 }
 
+TEST(Gradients, DoNotVanishThroughACapturedArgument) {
+  const Tensors at = {vector_of({1, 2}), vector_of({3})};
+  const auto gradients = [&](const Loss& loss) { return grad(loss, at); };
+  EXPECT_THROW(gradients([&](const Tensors& in) { return (exp(at[0]) * in[1]).sum(); }), Error);
+  EXPECT_THROW(gradients([&](const Tensors&) { return (at[1] * 2).eval().sum(); }), Error);
+  const Function twice = trace([](const Tensors& in) { return Tensors{in[0] * 2}; }, {{f32, {2}}});
+  EXPECT_THROW(gradients([&](const Tensors&) { return twice({at[0]})[0].sum(); }), Error);
+  EXPECT_TRUE(holds(gradients([&](const Tensors& in) { return (at[0] * in[0]).sum(); })[0], {1, 2}));
+  EXPECT_TRUE(holds(gradients([&](const Tensors&) { return stop_gradient(at[0]).sum(); })[0], {0, 0}));
+}
+
+TEST(Gradients, DoNotVanishThroughDLPack) {
+  const Loss loss = [](const Tensors& in) { return from_dlpack(to_dlpack(in[0] * 2)); };
+  EXPECT_REFUSED(Error, "stop_gradient, or item", grad(loss, {tensor(1.F)}));
+}
+
 TEST(CustomGradient, RefusesARuleThatDoesNotFit) {
   const auto differentiate = [](const Tensors& given, bool captures) {
     return grad(

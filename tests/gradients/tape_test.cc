@@ -135,9 +135,8 @@ TEST(Tape, RefusesATraceThatWouldCutIt) {
 }
 
 TEST(Tape, PassesABadIndexOnToTheGradient) {
-  const Tensor bad = tensor({0, 7});
-  for (const TensorFunction& function :
-       {FUNCTION(take(a, bad)), FUNCTION(with(a, {bad}, 0)), FUNCTION(scatter_add(zeros({2}), bad, a))}) {
+  const Tensor bad = arange(2) * 7;
+  for (const TensorFunction& function : {FUNCTION(take(a, bad)), FUNCTION(scatter_add(zeros({2}), bad, a))}) {
     const Tensor gradient = grad([&](const Tensors& in) { return function(in)[0].sum(); }, {ones({2})})[0];
     EXPECT_THROW(gradient.to_vector<float>(), IndexError);
   }

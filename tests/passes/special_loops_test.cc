@@ -62,7 +62,8 @@ void expect_right_quotients(DType dtype) {
   for (const int64_t bits : std::array<int64_t, 12>{0, 1, -1, 2, 3, -7, 641, 1 << 30, (1 << 30) + 1,
                                                     INT32_MIN, Limits::max(), Limits::max() - 1}) {
     const auto divisor = static_cast<Integer>(bits);
-    EXPECT_THAT((Tensors{floor_divide(x, divisor), x % divisor}), MatchesInterpreter()) << divisor;
+    const Operand by = divisor == 0 ? Operand(full({}, 0, dtype)) : Operand(divisor);
+    EXPECT_THAT((Tensors{floor_divide(x, by), x % by}), MatchesInterpreter()) << divisor;
   }
 }
 

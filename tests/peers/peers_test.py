@@ -36,33 +36,37 @@ def test_every_order_of_import(order):
 
 
 @pytest.mark.parametrize("dtype", pl.DType, ids=str)
-def test_a_round_trip_with_pytorch_shares_memory(dtype):
+def test_a_round_trip_with_pytorch_shares_memory_on_request(dtype):
     whole = torch.arange(24).reshape(4, 6).to(getattr(torch, dtype.name))
     for view in (whole, whole.T, whole[1:, ::2], whole[0].expand(3, 6)):
-        x = pl.from_dlpack(view)
-        back = torch.from_dlpack(x)
+        x = pl.from_dlpack(view, copy=False)
+        back = torch.from_dlpack(x, copy=False)
         assert (x.dtype, x.tolist()) == (dtype, view.tolist())
         assert (back.data_ptr(), back.stride(), back.dtype) == (view.data_ptr(), view.stride(), view.dtype)
 
 
-def test_pytorch_takes_negative_strides_as_a_copy():
-    assert torch.from_dlpack(pl.flip(pl.arange(3).eval()), copy=True).tolist() == [2, 1, 0]
+@pytest.mark.parametrize("take", [torch.from_dlpack, torch.asarray, torch.as_tensor])
+def test_pytorch_may_write_what_it_takes(take):
+    x = pl.flip(pl.arange(3).eval())
+    doubled = x * 2
+    assert take(x).add_(1).tolist() == [3, 2, 1]
+    assert (x.tolist(), doubled.tolist()) == ([2, 1, 0], [4, 2, 0])
 
 
 @pytest.mark.parametrize("dtype", [pl.bool, pl.uint8, pl.int32, pl.bfloat16, pl.float32], ids=str)
-def test_a_round_trip_with_jax_shares_memory(dtype):
+def test_a_round_trip_with_jax(dtype):
     given = jax.device_put(jnp.arange(24).reshape(4, 6).astype(dtype.name), jax.devices("cpu")[0])
-    x = pl.from_dlpack(given)
+    x = pl.from_dlpack(given, copy=False)
     assert (x.dtype, x.tolist()) == (dtype, given.tolist())
-    assert jnp.from_dlpack(x).unsafe_buffer_pointer() == given.unsafe_buffer_pointer()
+    assert jnp.from_dlpack(x[::-1, ::2]).tolist() == given[::-1, ::2].tolist()
 
 
 @pytest.mark.parametrize(
     "x", [pl.sqrt(pl.arange(100.0)), pl.asarray([1.0] * 1000), pl.asarray(np.ones(9, "f"))]
 )
-def test_a_tensor_is_shared_by_all(x):
+def test_numpy_and_pytorch_can_share_a_tensor(x):
     address = np.asarray(x).ctypes.data
-    assert torch.from_dlpack(x).data_ptr() == jnp.from_dlpack(x).unsafe_buffer_pointer() == address
+    assert torch.from_dlpack(x, copy=False).data_ptr() == address
 
 
 @pytest.mark.parametrize("peer", [torch, jnp], ids=["torch", "jax"])
@@ -81,8 +85,8 @@ def test_a_gpu_tensor_is_shared_in_the_order_of_its_stream():
     with torch.cuda.stream(torch.cuda.Stream()):
         given = torch.ones(4096, 4096, device="cuda")
         given = given @ given
-        x = pl.from_dlpack(given)
-        assert torch.from_dlpack(x).data_ptr() == given.data_ptr()
+        x = pl.from_dlpack(given, copy=False)
+        assert torch.from_dlpack(x, copy=False).data_ptr() == given.data_ptr()
         assert torch.from_dlpack(x + 1).min().item() == 4097
 
 

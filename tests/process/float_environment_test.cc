@@ -130,7 +130,7 @@ TEST_P(FloatModes, ChangeNoNumberThatAnOpIsGiven) {
   const Tensor x = arange(24, f32).reshape({1, 8, 3}).eval();
   const Tensor wide = x.astype(f64).eval(), half = one.astype(f16).eval(), key = random_key(1).eval();
   expect_usual_bits([&] { return one * 0.1 + 0.7 + 16'777'217; });
-  expect_usual_bits([&] { return one * 1e300; });
+  expect_usual_bits([&] { return minimum(one, 1e300) * 3.4e38; });
   expect_usual_bits([&] { return half * 0.1; });
   expect_usual_bits([&] { return logical_and(one, 1e-320); });
   expect_usual_bits([&] { return pow(wide, 1e-320); });

@@ -2,6 +2,10 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+import plait as pl
+
+pl.manual_seed(0)
+
 # Before SciPy is imported.
 os.environ["SCIPY_ARRAY_API"] = "1"
 

@@ -2,9 +2,13 @@
 
 import numpy as np
 import pytest
+import scipy.cluster.vq
+import scipy.interpolate
 import scipy.special
+import scipy.stats
 import sklearn
 from sklearn.metrics.pairwise import cosine_similarity, euclidean_distances
+from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import plait as pl
@@ -46,3 +50,28 @@ def test_it_gives_what_it_does_for_numpy(name, dtype):
     room = 100 * np.finfo(dtype).eps
     np.testing.assert_allclose(np.asarray(found), wanted, rtol=room, atol=room, strict=True)
     np.testing.assert_array_equal(np.asarray(x), data)
+
+
+def spline(x):
+    knots = x.__array_namespace__().arange(x.shape[0], dtype=x.dtype)
+    return scipy.interpolate.Akima1DInterpolator(knots, x)(knots[1:] - 0.3)
+
+
+# Each mixes the default float with its data, or writes through a view.
+PROGRAMS_OF_DOUBLES = {
+    "Akima1DInterpolator": spline,
+    "kmeans2": lambda x: scipy.cluster.vq.kmeans2(x, 3, minit="++", rng=0)[0],
+    "quantile": lambda x: scipy.stats.quantile(x, 0.3),
+    "differential_entropy": lambda x: scipy.stats.differential_entropy(x, method="ebrahimi"),
+    "GaussianMixture": lambda x: (
+        GaussianMixture(2, covariance_type="diag", init_params="random", random_state=0).fit(x).covariances_
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS_OF_DOUBLES)
+def test_it_keeps_the_digits_of_doubles(name):
+    data = np.random.default_rng(0).normal(1, 3, (40, 6))
+    with sklearn.config_context(array_api_dispatch=True):
+        found = PROGRAMS_OF_DOUBLES[name](pl.asarray(data))
+    np.testing.assert_allclose(np.asarray(found), PROGRAMS_OF_DOUBLES[name](data), rtol=1e-11, strict=True)

@@ -29,7 +29,8 @@ class Legacy:
         self.inner = inner
 
     def __dlpack__(self, stream=None):
-        return self.inner.__dlpack__(stream=stream)
+        lends = {"copy": False} if isinstance(self.inner, pl.Tensor) else {}
+        return self.inner.__dlpack__(stream=stream, **lends)
 
     def __dlpack_device__(self):
         return self.inner.__dlpack_device__()
@@ -37,24 +38,26 @@ class Legacy:
 
 @pytest.mark.parametrize("dtype", [*ALL, np.dtype("float16")])
 @pytest.mark.parametrize("through", [lambda x: x, Legacy])
-def test_a_round_trip_shares_memory(dtype, through):
+def test_a_round_trip_shares_memory_on_request(dtype, through):
     whole = np.arange(24).reshape(4, 6).astype(dtype)
     for view in (whole, whole.T, whole[::-1, 1::2], whole[1, 2, ...]):
-        back = np.from_dlpack(through(pl.from_dlpack(through(view))))
+        np.testing.assert_array_equal(np.from_dlpack(pl.from_dlpack(through(view))), view, strict=True)
+        x = pl.from_dlpack(through(view), copy=False)
+        back = np.from_dlpack(Legacy(x)) if through is Legacy else np.from_dlpack(x, copy=False)
         assert (back.ctypes.data, back.strides, back.dtype) == (view.ctypes.data, view.strides, dtype)
 
 
 def test_an_export_is_read_only_unless_it_is_a_copy():
     x = pl.ones(3)
     assert not np.asarray(x).flags.writeable
-    for own in (np.from_dlpack(x, copy=True), np.array(x)):
+    for own in (np.from_dlpack(x), np.array(x)):
         own[0] = 5
     assert x.tolist() == [1, 1, 1]
 
 
 def test_an_export_keeps_its_value():
     x = pl.ones(5000).eval()
-    seen = np.from_dlpack(x)
+    seen = np.asarray(x)
     x += 1
     x.eval()
     assert (seen[0], float(x[0])) == (1, 2)
@@ -66,7 +69,7 @@ def test_asarray_copies_unless_told_not_to():
         copies = [
             pl.asarray(source),
             pl.asarray(shared, copy=True),
-            pl.from_dlpack(np.asarray(source), copy=True),
+            pl.from_dlpack(np.asarray(source)),
         ]
         copies += [pl.astype(shared, shared.dtype).eval(), copy.copy(shared).eval()]
         source[0] = 9
@@ -92,7 +95,7 @@ def test_buffers_keep_their_layout():
 def test_borrowed_memory_is_never_written_and_is_held_only_while_needed():
     source = np.ones(5000)
     alive = weakref.ref(source)
-    x = pl.from_dlpack(source)
+    x = pl.from_dlpack(source, copy=False)
     x[0] = 7
     pending = x * 2
     assert (float(pending[0]), source[0]) == (14, 1)
@@ -104,9 +107,10 @@ def test_borrowed_memory_is_never_written_and_is_held_only_while_needed():
 def test_an_unused_capsule_frees_its_tensor():
     source = np.ones(3)
     alive = weakref.ref(source)
-    capsules = [pl.from_dlpack(source).__dlpack__(max_version=version) for version in (None, (0, 8), (1, 3))]
+    x = pl.from_dlpack(source, copy=False)
+    capsules = [x.__dlpack__(max_version=version, copy=False) for version in (None, (0, 8), (1, 3))]
     assert ["versioned" in repr(capsule) for capsule in capsules] == [False, False, True]
-    del source
+    del source, x
     assert alive() is not None
     del capsules
     assert alive() is None
@@ -153,6 +157,7 @@ def test_exchanges_leak_nothing():
 
     def exchange():
         np.from_dlpack(pl.from_dlpack(source))
+        np.asarray(pl.from_dlpack(source, copy=False))
         np.from_dlpack(Legacy(pl.asarray(source)))
         pl.asarray(memoryview(source), copy=False).__dlpack__()
 

@@ -60,7 +60,9 @@ def test_an_error_names_the_line_outside_the_package():
         (ValueError, "differ in length", lambda x: pl.asarray([[1], [2, 3]])),
         (ValueError, "differ in length", lambda x: pl.asarray([[], 1])),
         (ValueError, "no device", lambda x: pl.Device("tpu")),
-        (ValueError, "shape", lambda x: x.__ipow__(pl.ones((2, 3)))),
+        (ValueError, "broadcast", lambda x: x.__ipow__(pl.ones((2, 3)))),
+        (ValueError, "shape", lambda x: x.__imatmul__(pl.ones((3, 2)))),
+        (TypeError, "incompatible", lambda x: x.sum(True)),
         (ValueError, "NaN", lambda x: int(x[0] * pl.nan)),
         (ValueError, "use any", lambda x: bool(x)),
         (TypeError, "float32|f32", lambda x: x & x),
@@ -112,9 +114,9 @@ def test_python_values_become_tensors():
     assert pl.arange(5)[-(10**30) : 10**30].tolist() == [0, 1, 2, 3, 4]
 
 
-def test_an_update_changes_one_object_and_no_view_or_copy():
+def test_an_update_changes_no_copy():
     x = pl.zeros((2, 2), dtype=pl.float64)
-    same, others = x, [x[...], copy.copy(x), copy.deepcopy(x), pl.astype(x, x.dtype)]
+    same, others = x, [+x, copy.copy(x), copy.deepcopy(x), pl.astype(x, x.dtype)]
     x[0] = [0.1, 2]
     assert same.tolist() == [[0.1, 2], [0, 0]]
     assert all(not pl.any(other) for other in others)

@@ -13,7 +13,7 @@ using absl::Substitute;
 
 struct Scanner {
   const char* name;
-  Tensor (*function)(Arg, int);
+  Tensor (*function)(Arg, Axis);
   bool rounds;
 };
 

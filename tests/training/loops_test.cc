@@ -68,12 +68,15 @@ TEST_P(TrainingLoop, WrittenByHandIsSteady) {
   expect_steady_training(network, update, GetParam());
 }
 
-TEST(BadLabel, IsNotLostInAStep) {
+TEST(BadLabel, StopsAStepBeforeItWrites) {
   SmallNetwork network(kRows, kWidth);
   network.labels = (network.labels + kWidth).eval();
+  const Tensor before = copy(network.parameters[1]);
   Tensors state;
-  sgd_step(network.parameters, state, network.loss_and_gradients(network.parameters).second, 0.1);
-  EXPECT_THROW(network.parameters[1].to_vector<float>(), IndexError);
+  EXPECT_THROW(
+      sgd_step(network.parameters, state, network.loss_and_gradients(network.parameters).second, 0.1),
+      IndexError);
+  EXPECT_TRUE(equal(network.parameters[1], before));
 }
 
 TEST(TracedStep, CountsItsStepsAndUpdatesInPlace) {

@@ -80,7 +80,7 @@ Tensors replay(const Function& function, const Sizes& sizes) {
   Tensors results =
       detail::with_public_errors(call, [&] { return evaluate(program, values, signature.device()); });
   // The file does not say whether it was an evaluation or a call that went wrong.
-  if (runtime::settings().check) function(Tensors(), sizes, Caller());
+  if (runtime::settings().check) std::ignore = function(Tensors(), sizes, Caller());
   return results;
 }
 

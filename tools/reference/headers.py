@@ -62,7 +62,7 @@ def statements(text: str) -> Iterator[Statement]:
 def signature(head: str) -> str:
     head = CALLER.sub("", head.partition(" : ")[0])
     head = re.sub(r"detail::Located<([\w:]+)>", r"\1", head)
-    return re.sub(r"\binline |\bdetail::|template <class = void> ", "", head)
+    return re.sub(r"\[\[nodiscard\]\] |\binline |\bdetail::|template <class = void> ", "", head)
 
 
 def wrapped(declaration: str) -> list[str]:

@@ -13,22 +13,22 @@ namespace plait {
 
 // Over the last two axes; the others broadcast. A vector counts as a row on the left and as a column on the
 // right, and leaves no axis behind.
-Tensor matmul(Arg a, const Tensor& b);
+[[nodiscard]] Tensor matmul(Arg a, const Tensor& b);
 
 // x[..., in] times the transpose of weight[out, in], plus a bias that broadcasts to [..., out].
-Tensor linear(Arg x, const Tensor& weight, const std::optional<Tensor>& bias = none);
+[[nodiscard]] Tensor linear(Arg x, const Tensor& weight, const std::optional<Tensor>& bias = none);
 
 // The sum of products over pairs of axes, which do not broadcast: the last `count` of a with the first of b,
 // or those listed. The result has the other axes of a, and then those of b.
-Tensor tensordot(Arg a, const Tensor& b, int count = 2);
-Tensor tensordot(Arg a, const Tensor& b, const Axes& of_a, const Axes& of_b);
+[[nodiscard]] Tensor tensordot(Arg a, const Tensor& b, int count = 2);
+[[nodiscard]] Tensor tensordot(Arg a, const Tensor& b, const Axes& of_a, const Axes& of_b);
 
 // The sum of products along one axis of each, which does not broadcast. The others do.
-Tensor vecdot(Arg a, const Tensor& b, int axis = -1);
+[[nodiscard]] Tensor vecdot(Arg a, const Tensor& b, Axis axis = -1);
 
 // NumPy's notation, such as "bij,bjk->bik", "ii" or "...i,...i". Three or more operands are contracted in
 // pairs, the cheapest first.
-Tensor einsum(std::string_view equation, const Tensors& operands, Caller = Caller::current());
+[[nodiscard]] Tensor einsum(std::string_view equation, const Tensors& operands, Caller = Caller::current());
 
 // Each list has an entry for each spatial axis, or one for all of them. The padding is of zeros, on both
 // sides.
@@ -42,9 +42,9 @@ struct ConvOptions {
 
 // As in PyTorch, the kernel is not flipped, and x may lack its batch axis.
 // x[batch, in, length] with weight[out, in / groups, length].
-Tensor conv1d(Arg x, const Tensor& weight, const ConvOptions& options = {});
+[[nodiscard]] Tensor conv1d(Arg x, const Tensor& weight, const ConvOptions& options = {});
 // x[batch, in, height, width] with weight[out, in / groups, height, width].
-Tensor conv2d(Arg x, const Tensor& weight, const ConvOptions& options = {});
+[[nodiscard]] Tensor conv2d(Arg x, const Tensor& weight, const ConvOptions& options = {});
 
 // The lists are as for a convolution. The padding is at most half of a window.
 struct PoolOptions {
@@ -55,11 +55,11 @@ struct PoolOptions {
   bool count_include_pad = true;  // whether an average counts the padding, as zeros
 };
 
-// Over the last axis, or the last two. NaN wins a maximum. An average of integers is f32.
-Tensor max_pool1d(Arg x, const Shape& window, const PoolOptions& options = {});
-Tensor max_pool2d(Arg x, const Shape& window, const PoolOptions& options = {});
-Tensor avg_pool1d(Arg x, const Shape& window, const PoolOptions& options = {});
-Tensor avg_pool2d(Arg x, const Shape& window, const PoolOptions& options = {});
+// Over the last axis, or the last two. NaN wins a maximum. An average of integers has the default float.
+[[nodiscard]] Tensor max_pool1d(Arg x, const Shape& window, const PoolOptions& options = {});
+[[nodiscard]] Tensor max_pool2d(Arg x, const Shape& window, const PoolOptions& options = {});
+[[nodiscard]] Tensor avg_pool1d(Arg x, const Shape& window, const PoolOptions& options = {});
+[[nodiscard]] Tensor avg_pool2d(Arg x, const Shape& window, const PoolOptions& options = {});
 
 struct AttentionOptions {
   bool causal = false;  // aligned at the end: the last query sees every key
@@ -72,7 +72,7 @@ struct AttentionOptions {
 // softmax(scale * q kᵀ) v, in one kernel that never stores the scores. The shapes are q[..., heads, queries,
 // depth], k[..., key heads, keys, depth] and v[..., key heads, keys, width]. With fewer key heads, each
 // serves a run of adjacent heads. A query that sees no key gives zeros.
-Tensor attention(Arg q, const Tensor& k, const Tensor& v, const AttentionOptions& options = {});
+[[nodiscard]] Tensor attention(Arg q, const Tensor& k, const Tensor& v, const AttentionOptions& options = {});
 
 }  // namespace plait
 #pragma GCC visibility pop

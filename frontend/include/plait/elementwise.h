@@ -12,135 +12,142 @@ namespace plait {
 // The dtype that tensors of these two meet in. Throws if there is none.
 DType promote_types(DType a, DType b, Caller = Caller::current());
 
-// Arithmetic. On booleans, add is "or" and multiply is "and". Dividing integers gives f32.
-Tensor add(Operand a, Operand b);
-Tensor subtract(Operand a, Operand b);
-Tensor multiply(Operand a, Operand b);
-Tensor divide(Operand a, Operand b);
-// As Python's // and %: the quotient is floored. An integer divided by zero gives 0 for both.
-Tensor floor_divide(Operand a, Operand b);
-Tensor remainder(Operand a, Operand b);
-// An integer to a negative power gives 0, unless it is 1 or -1.
-Tensor pow(Operand base, Operand exponent);
+// Arithmetic. On booleans, add is "or" and multiply is "and". Dividing integers gives the default float.
+[[nodiscard]] Tensor add(Operand a, Operand b);
+[[nodiscard]] Tensor subtract(Operand a, Operand b);
+[[nodiscard]] Tensor multiply(Operand a, Operand b);
+[[nodiscard]] Tensor divide(Operand a, Operand b);
+// As Python's // and %: the quotient is floored. For integers, a divisor that is the plain number 0 throws,
+// and a tensor's element that is 0 gives 0.
+[[nodiscard]] Tensor floor_divide(Operand a, Operand b);
+[[nodiscard]] Tensor remainder(Operand a, Operand b);
+// For integers, an exponent that is a negative plain number throws. A tensor's negative element gives 0,
+// unless the base is 1 or -1.
+[[nodiscard]] Tensor pow(Operand base, Operand exponent);
 // a * b + c, rounded once.
-Tensor fma(Operand a, Operand b, Operand c);
-Tensor negative(Arg x);
-Tensor positive(Arg x);
-Tensor abs(Arg x);
-Tensor square(Arg x);
+[[nodiscard]] Tensor fma(Operand a, Operand b, Operand c);
+[[nodiscard]] Tensor negative(Arg x);
+[[nodiscard]] Tensor positive(Arg x);
+[[nodiscard]] Tensor abs(Arg x);
+[[nodiscard]] Tensor square(Arg x);
 // -1, 0 or 1; NaN for NaN.
-Tensor sign(Arg x);
+[[nodiscard]] Tensor sign(Arg x);
 
 // NaN wins, and +0 is above -0.
-Tensor maximum(Operand a, Operand b);
-Tensor minimum(Operand a, Operand b);
+[[nodiscard]] Tensor maximum(Operand a, Operand b);
+[[nodiscard]] Tensor minimum(Operand a, Operand b);
 // minimum(maximum(x, low), high).
-Tensor clip(Arg x, std::optional<Operand> low, std::optional<Operand> high = none);
+[[nodiscard]] Tensor clip(Arg x, std::optional<Operand> low, std::optional<Operand> high = none);
 // The condition is boolean.
-Tensor where(Arg condition, Operand if_true, Operand if_false);
+[[nodiscard]] Tensor where(Arg condition, Operand if_true, Operand if_false);
 
 // These keep the dtype. round takes ties to even.
-Tensor floor(Arg x);
-Tensor ceil(Arg x);
-Tensor round(Arg x);
-Tensor trunc(Arg x);
+[[nodiscard]] Tensor floor(Arg x);
+[[nodiscard]] Tensor ceil(Arg x);
+[[nodiscard]] Tensor round(Arg x);
+[[nodiscard]] Tensor trunc(Arg x);
 
-// Math. Integers and booleans give f32.
-Tensor reciprocal(Arg x);
-Tensor sqrt(Arg x);
-Tensor rsqrt(Arg x);
-Tensor exp(Arg x);
-Tensor exp2(Arg x);
-Tensor expm1(Arg x);
-Tensor log(Arg x);
-Tensor log2(Arg x);
-Tensor log10(Arg x);
-Tensor log1p(Arg x);
-Tensor sin(Arg x);
-Tensor cos(Arg x);
-Tensor tan(Arg x);
-Tensor asin(Arg x);
-Tensor acos(Arg x);
-Tensor atan(Arg x);
-Tensor sinh(Arg x);
-Tensor cosh(Arg x);
-Tensor tanh(Arg x);
-Tensor asinh(Arg x);
-Tensor acosh(Arg x);
-Tensor atanh(Arg x);
-Tensor erf(Arg x);
-Tensor atan2(Operand y, Operand x);
-Tensor hypot(Operand a, Operand b);
-Tensor logaddexp(Operand a, Operand b);
-Tensor copysign(Operand magnitude, Operand sign);
-Tensor nextafter(Operand from, Operand toward);
+// Math. Integers and booleans give the default float.
+[[nodiscard]] Tensor reciprocal(Arg x);
+[[nodiscard]] Tensor sqrt(Arg x);
+[[nodiscard]] Tensor rsqrt(Arg x);
+[[nodiscard]] Tensor exp(Arg x);
+[[nodiscard]] Tensor exp2(Arg x);
+[[nodiscard]] Tensor expm1(Arg x);
+[[nodiscard]] Tensor log(Arg x);
+[[nodiscard]] Tensor log2(Arg x);
+[[nodiscard]] Tensor log10(Arg x);
+[[nodiscard]] Tensor log1p(Arg x);
+[[nodiscard]] Tensor sin(Arg x);
+[[nodiscard]] Tensor cos(Arg x);
+[[nodiscard]] Tensor tan(Arg x);
+[[nodiscard]] Tensor asin(Arg x);
+[[nodiscard]] Tensor acos(Arg x);
+[[nodiscard]] Tensor atan(Arg x);
+[[nodiscard]] Tensor sinh(Arg x);
+[[nodiscard]] Tensor cosh(Arg x);
+[[nodiscard]] Tensor tanh(Arg x);
+[[nodiscard]] Tensor asinh(Arg x);
+[[nodiscard]] Tensor acosh(Arg x);
+[[nodiscard]] Tensor atanh(Arg x);
+[[nodiscard]] Tensor erf(Arg x);
+[[nodiscard]] Tensor atan2(Operand y, Operand x);
+[[nodiscard]] Tensor hypot(Operand a, Operand b);
+[[nodiscard]] Tensor logaddexp(Operand a, Operand b);
+[[nodiscard]] Tensor copysign(Operand magnitude, Operand sign);
+[[nodiscard]] Tensor nextafter(Operand from, Operand toward);
 
 // Activations. relu keeps the dtype. gelu is x times the normal distribution function, and gelu_tanh is its
 // usual approximation.
-Tensor relu(Arg x);
-Tensor sigmoid(Arg x);
-Tensor silu(Arg x);
-Tensor gelu(Arg x);
-Tensor gelu_tanh(Arg x);
+[[nodiscard]] Tensor relu(Arg x);
+[[nodiscard]] Tensor sigmoid(Arg x);
+[[nodiscard]] Tensor silu(Arg x);
+[[nodiscard]] Tensor gelu(Arg x);
+[[nodiscard]] Tensor gelu_tanh(Arg x);
 
-// Tests, which give booleans. Elementwise equality is ==, since equal() compares whole tensors.
-Tensor not_equal(Operand a, Operand b);
-Tensor less(Operand a, Operand b);
-Tensor less_equal(Operand a, Operand b);
-Tensor greater(Operand a, Operand b);
-Tensor greater_equal(Operand a, Operand b);
-Tensor isnan(Arg x);
-Tensor isinf(Arg x);
-Tensor isfinite(Arg x);
-Tensor signbit(Arg x);
+// Tests, which give booleans. An integer is compared with a float exactly. Elementwise equality is ==, since
+// equal() compares whole tensors.
+[[nodiscard]] Tensor not_equal(Operand a, Operand b);
+[[nodiscard]] Tensor less(Operand a, Operand b);
+[[nodiscard]] Tensor less_equal(Operand a, Operand b);
+[[nodiscard]] Tensor greater(Operand a, Operand b);
+[[nodiscard]] Tensor greater_equal(Operand a, Operand b);
+[[nodiscard]] Tensor isnan(Arg x);
+[[nodiscard]] Tensor isinf(Arg x);
+[[nodiscard]] Tensor isfinite(Arg x);
+[[nodiscard]] Tensor signbit(Arg x);
 
 // Anything but zero counts as true.
-Tensor logical_and(Operand a, Operand b);
-Tensor logical_or(Operand a, Operand b);
-Tensor logical_xor(Operand a, Operand b);
-Tensor logical_not(Arg x);
+[[nodiscard]] Tensor logical_and(Operand a, Operand b);
+[[nodiscard]] Tensor logical_or(Operand a, Operand b);
+[[nodiscard]] Tensor logical_xor(Operand a, Operand b);
+[[nodiscard]] Tensor logical_not(Arg x);
 
 // On integers and booleans.
-Tensor bitwise_and(Operand a, Operand b);
-Tensor bitwise_or(Operand a, Operand b);
-Tensor bitwise_xor(Operand a, Operand b);
-Tensor bitwise_invert(Arg x);
+[[nodiscard]] Tensor bitwise_and(Operand a, Operand b);
+[[nodiscard]] Tensor bitwise_or(Operand a, Operand b);
+[[nodiscard]] Tensor bitwise_xor(Operand a, Operand b);
+[[nodiscard]] Tensor bitwise_invert(Arg x);
 // A count outside [0, width) shifts every bit out.
-Tensor bitwise_left_shift(Operand a, Operand b);
-Tensor bitwise_right_shift(Operand a, Operand b);
+[[nodiscard]] Tensor bitwise_left_shift(Operand a, Operand b);
+[[nodiscard]] Tensor bitwise_right_shift(Operand a, Operand b);
 // The same bits as another dtype of the same size. Neither may be boolean.
-Tensor bitcast(Arg x, DType dtype);
+[[nodiscard]] Tensor bitcast(Arg x, DType dtype);
 
-inline Tensor operator+(Operand a, Operand b) { return add(a, b); }
-inline Tensor operator-(Operand a, Operand b) { return subtract(a, b); }
-inline Tensor operator*(Operand a, Operand b) { return multiply(a, b); }
-inline Tensor operator/(Operand a, Operand b) { return divide(a, b); }
-inline Tensor operator%(Operand a, Operand b) { return remainder(a, b); }
+[[nodiscard]] inline Tensor operator+(Operand a, Operand b) { return add(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator-(Operand a, Operand b) { return subtract(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator*(Operand a, Operand b) { return multiply(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator/(Operand a, Operand b) { return divide(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator%(Operand a, Operand b) { return remainder(a.lend(), b.lend()); }
 template <class = void>  // as for ==
-Tensor operator!=(Operand a, Operand b) {
-  return not_equal(a, b);
+[[nodiscard]] Tensor operator!=(Operand a, Operand b) {
+  return not_equal(a.lend(), b.lend());
 }
-inline Tensor operator<(Operand a, Operand b) { return less(a, b); }
-inline Tensor operator<=(Operand a, Operand b) { return less_equal(a, b); }
-inline Tensor operator>(Operand a, Operand b) { return greater(a, b); }
-inline Tensor operator>=(Operand a, Operand b) { return greater_equal(a, b); }
-inline Tensor operator&(Operand a, Operand b) { return bitwise_and(a, b); }
-inline Tensor operator|(Operand a, Operand b) { return bitwise_or(a, b); }
-inline Tensor operator^(Operand a, Operand b) { return bitwise_xor(a, b); }
-inline Tensor operator<<(Operand a, Operand b) { return bitwise_left_shift(a, b); }
-inline Tensor operator>>(Operand a, Operand b) { return bitwise_right_shift(a, b); }
+[[nodiscard]] inline Tensor operator<(Operand a, Operand b) { return less(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator<=(Operand a, Operand b) { return less_equal(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator>(Operand a, Operand b) { return greater(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator>=(Operand a, Operand b) { return greater_equal(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator&(Operand a, Operand b) { return bitwise_and(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator|(Operand a, Operand b) { return bitwise_or(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator^(Operand a, Operand b) { return bitwise_xor(a.lend(), b.lend()); }
+[[nodiscard]] inline Tensor operator<<(Operand a, Operand b) {
+  return bitwise_left_shift(a.lend(), b.lend());
+}
+[[nodiscard]] inline Tensor operator>>(Operand a, Operand b) {
+  return bitwise_right_shift(a.lend(), b.lend());
+}
 namespace detail {
-Tensor equal_elements(Operand a, Operand b);
+[[nodiscard]] Tensor equal_elements(Operand a, Operand b);
 }  // namespace detail
 template <class = void>  // so that two extents prefer their own operator
-Tensor operator==(Operand a, Operand b) {
-  return detail::equal_elements(a, b);
+[[nodiscard]] Tensor operator==(Operand a, Operand b) {
+  return detail::equal_elements(a.lend(), b.lend());
 }
-inline Tensor operator-(Arg x) { return negative(x); }
-inline Tensor operator+(Arg x) { return positive(x); }
-inline Tensor operator~(Arg x) { return bitwise_invert(x); }
+[[nodiscard]] inline Tensor operator-(Arg x) { return negative(x); }
+[[nodiscard]] inline Tensor operator+(Arg x) { return positive(x); }
+[[nodiscard]] inline Tensor operator~(Arg x) { return bitwise_invert(x); }
 // It takes the tensor itself, as a conversion to Arg would tie with the one to bool.
-inline Tensor operator!(const Tensor& x) { return logical_not({x, Caller()}); }
+[[nodiscard]] inline Tensor operator!(const Tensor& x) { return logical_not({x, Caller()}); }
 
 }  // namespace plait
 #pragma GCC visibility pop

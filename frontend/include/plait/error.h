@@ -1,16 +1,29 @@
 // What plait throws. A message gives the caller's file and line, the op, and what is wrong.
 #pragma once
 
+#include <memory>
 #include <stdexcept>
+#include <vector>
 
 #include <plait/caller.h>
 
 #pragma GCC visibility push(default)
 namespace plait {
 
+class Function;
+class Tensor;
+
 class Error : public std::runtime_error {
  public:
   using runtime_error::runtime_error;
+
+  // If a call of a Function threw it: the arguments, even those that were moved in. They are unchanged,
+  // unless a device failed.
+  std::vector<Tensor> arguments() const;
+
+ private:
+  friend class Function;
+  std::shared_ptr<const std::vector<Tensor>> arguments_;
 };
 
 // Shapes that do not agree, an axis that does not exist, or a size past the limits.

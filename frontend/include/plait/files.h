@@ -19,14 +19,14 @@ using NamedTensors = std::map<std::string, Tensor>;
 
 // Reads format 1.0, 2.0 or 3.0, in either byte order. A file in Fortran order gives a transposed view.
 // Two-byte void elements are read as bf16, which has no descriptor of its own.
-Tensor load_npy(const std::filesystem::path& path, Caller = Caller::current());
+[[nodiscard]] Tensor load_npy(const std::filesystem::path& path, Caller = Caller::current());
 void save_npy(const std::filesystem::path& path, const Tensor& x, Caller = Caller::current());
 
 // Every array of the archive, or only the named ones: the others may then be of kinds that no dtype holds.
 // Members that are no arrays are passed over.
-NamedTensors load_npz(const std::filesystem::path& path, Caller = Caller::current());
-NamedTensors load_npz(const std::filesystem::path& path, const std::vector<std::string>& names,
-                      Caller = Caller::current());
+[[nodiscard]] NamedTensors load_npz(const std::filesystem::path& path, Caller = Caller::current());
+[[nodiscard]] NamedTensors load_npz(const std::filesystem::path& path, const std::vector<std::string>& names,
+                                    Caller = Caller::current());
 
 enum class Compression : uint8_t { stored, deflated };
 void save_npz(const std::filesystem::path& path, const NamedTensors& tensors,
@@ -37,10 +37,11 @@ void save_npz(const std::filesystem::path& path, const NamedTensors& tensors,
 enum class Loading : uint8_t { read, map };
 
 // The path is a file, a sharded model's NAME.safetensors.index.json, or a model's folder.
-NamedTensors load_safetensors(const std::filesystem::path& path, Loading loading = Loading::read,
-                              Caller = Caller::current());
-NamedTensors load_safetensors(const std::filesystem::path& path, const std::vector<std::string>& names,
-                              Loading loading = Loading::read, Caller = Caller::current());
+[[nodiscard]] NamedTensors load_safetensors(const std::filesystem::path& path,
+                                            Loading loading = Loading::read, Caller = Caller::current());
+[[nodiscard]] NamedTensors load_safetensors(const std::filesystem::path& path,
+                                            const std::vector<std::string>& names,
+                                            Loading loading = Loading::read, Caller = Caller::current());
 
 // The header's __metadata__. For a sharded model, that of all the shards; the first to have a key gives it.
 using Metadata = std::map<std::string, std::string>;

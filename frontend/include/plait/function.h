@@ -50,11 +50,13 @@ class Function {
 
   // Computes the results now. A tensor that is moved in, and that nothing else can see, may be updated in
   // place: state = f(std::move(state)). `sizes` gives the named extents that are no axis of a parameter.
-  Tensors operator()(Tensors arguments, const Sizes& sizes = {}, Caller = Caller::current()) const;
+  // If it throws, the Error gives the arguments back.
+  [[nodiscard]] Tensors operator()(Tensors arguments, const Sizes& sizes = {},
+                                   Caller = Caller::current()) const;
   // For a braced list, which would otherwise hold on to what is moved into it.
   template <size_t kCount>
-  Tensors operator()(Tensor (&&arguments)[kCount], const Sizes& sizes = {},
-                     Caller caller = Caller::current()) const {
+  [[nodiscard]] Tensors operator()(Tensor (&&arguments)[kCount], const Sizes& sizes = {},
+                                   Caller caller = Caller::current()) const {
     return consume(arguments, sizes, caller);
   }
 
@@ -76,7 +78,7 @@ class Function {
   explicit Function(std::shared_ptr<const detail::FunctionState> state) : state_(std::move(state)) {}
 
   // Leaves the arguments holding nothing.
-  Tensors consume(std::span<Tensor> arguments, const Sizes& sizes, Caller caller) const;
+  [[nodiscard]] Tensors consume(std::span<Tensor> arguments, const Sizes& sizes, Caller caller) const;
 
   std::shared_ptr<const detail::FunctionState> state_;
 };
@@ -84,8 +86,9 @@ class Function {
 // Runs `body` once, on tensors that stand for the parameters. Tensors that it captures become constants.
 // Reading a traced value, or a named extent as a number, throws. The kernels are tuned for the `typical`
 // sizes, if any.
-Function trace(const std::function<Tensors(const Tensors&)>& body, const std::vector<Spec>& parameters,
-               const Sizes& typical = {}, Caller = Caller::current());
+[[nodiscard]] Function trace(const std::function<Tensors(const Tensors&)>& body,
+                             const std::vector<Spec>& parameters, const Sizes& typical = {},
+                             Caller = Caller::current());
 
 }  // namespace plait
 #pragma GCC visibility pop

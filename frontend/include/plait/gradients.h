@@ -10,27 +10,30 @@
 #pragma GCC visibility push(default)
 namespace plait {
 
-// It gives one float. Only what it computes from its arguments counts, not what it has captured.
+// It gives one float. Only what it computes from its arguments counts, not what it has captured. It is an
+// error to ignore an argument, and use the captured tensor that was passed for it.
 using Loss = std::function<Tensor(const Tensors&)>;
 using TensorFunction = std::function<Tensors(const Tensors&)>;
 
 // The derivative by each of the tensors, which are floats, with that tensor's shape and dtype.
-Tensors grad(const Loss& loss, const Tensors& at, Caller = Caller::current());
-std::pair<Tensor, Tensors> value_and_grad(const Loss& loss, const Tensors& at, Caller = Caller::current());
+[[nodiscard]] Tensors grad(const Loss& loss, const Tensors& at, Caller = Caller::current());
+[[nodiscard]] std::pair<Tensor, Tensors> value_and_grad(const Loss& loss, const Tensors& at,
+                                                        Caller = Caller::current());
 
 // The function's results, and the gradients of the sum of each times its cotangent. A cotangent has its
 // result's shape. One that holds nothing counts as zeros, as that of a result which is no float must.
-std::pair<Tensors, Tensors> vjp(const TensorFunction& function, const Tensors& at, const Tensors& cotangents,
-                                Caller = Caller::current());
+[[nodiscard]] std::pair<Tensors, Tensors> vjp(const TensorFunction& function, const Tensors& at,
+                                              const Tensors& cotangents, Caller = Caller::current());
 
 // The same elements, as a constant to every gradient that is being taken.
-Tensor stop_gradient(Arg x);
+[[nodiscard]] Tensor stop_gradient(Arg x);
 
 // Gives a gradient for each input, or a tensor that holds nothing for zeros.
 using GradientRule =
     std::function<Tensors(const Tensors& inputs, const Tensors& outputs, const Tensors& cotangents)>;
 // The function, with the rule in place of its own derivative.
-TensorFunction custom_gradient(TensorFunction function, GradientRule rule, Caller = Caller::current());
+[[nodiscard]] TensorFunction custom_gradient(TensorFunction function, GradientRule rule,
+                                             Caller = Caller::current());
 
 }  // namespace plait
 #pragma GCC visibility pop

@@ -12,14 +12,14 @@
 namespace plait {
 
 // Joins along an existing axis, or along a new one. The dtypes promote.
-Tensor concat(const Tensors& parts, int axis = 0, Caller = Caller::current());
-Tensor stack(const Tensors& parts, int axis = 0, Caller = Caller::current());
+[[nodiscard]] Tensor concat(const Tensors& parts, Axis axis = 0, Caller = Caller::current());
+[[nodiscard]] Tensor stack(const Tensors& parts, Axis axis = 0, Caller = Caller::current());
 
 // Views: one for each position along the axis, a number of equal parts, or parts of the given lengths.
-Tensors unstack(Arg x, int axis = 0);
-Tensors split(Arg x, int64_t parts, int axis = 0);
-Tensors split(Arg x, const std::vector<int64_t>& lengths, int axis = 0);
-inline Tensors split(Arg x, std::initializer_list<int64_t> lengths, int axis = 0) {
+[[nodiscard]] Tensors unstack(Arg x, Axis axis = 0);
+[[nodiscard]] Tensors split(Arg x, int64_t parts, Axis axis = 0);
+[[nodiscard]] Tensors split(Arg x, const std::vector<int64_t>& lengths, Axis axis = 0);
+[[nodiscard]] inline Tensors split(Arg x, std::initializer_list<int64_t> lengths, Axis axis = 0) {
   return split(x, std::vector<int64_t>(lengths), axis);
 }
 
@@ -28,32 +28,33 @@ using Padding = std::vector<std::pair<Extent, Extent>>;
 // Two more on each side of "abc" give "aa|abc|cc", "cb|abc|ba" and "bc|abc|ab".
 enum class PadMode : uint8_t { edge, reflect, wrap };
 // The value is a number or a tensor of rank 0. The result has the dtype of x.
-Tensor pad(Arg x, const Padding& padding, Operand value = 0);
-Tensor pad(Arg x, const Padding& padding, PadMode mode);
+[[nodiscard]] Tensor pad(Arg x, const Padding& padding, Operand value = 0);
+[[nodiscard]] Tensor pad(Arg x, const Padding& padding, PadMode mode);
 
 // Moves elements to higher positions, wrapping round at the end. With no axis, in row-major order.
-Tensor roll(Arg x, int64_t shift);
-Tensor roll(Arg x, int64_t shift, int axis);
+[[nodiscard]] Tensor roll(Arg x, int64_t shift);
+[[nodiscard]] Tensor roll(Arg x, int64_t shift, Axis axis);
 // A shift for each of the axes, or one for all of them. An axis may come twice.
-Tensor roll(Arg x, const std::vector<int64_t>& shifts, const Axes& axes);
+[[nodiscard]] Tensor roll(Arg x, const std::vector<int64_t>& shifts, const Axes& axes);
 
 // Each element `count` times in a row. With no axis, x is flattened first.
-Tensor repeat(Arg x, Extent count);
-Tensor repeat(Arg x, Extent count, int axis);
+[[nodiscard]] Tensor repeat(Arg x, Extent count);
+[[nodiscard]] Tensor repeat(Arg x, Extent count, Axis axis);
 // With an integer count for each position along the axis, or one for all. The shape depends on the counts, so
 // it computes them, and they cannot be traced.
-Tensor repeat(Arg x, const Tensor& counts, int axis);
+[[nodiscard]] Tensor repeat(Arg x, const Tensor& counts, Axis axis);
 // The whole of x, counts[i] times along axis i. The shorter of the two shapes gets leading ones.
-Tensor tile(Arg x, const Shape& counts);
+[[nodiscard]] Tensor tile(Arg x, const Shape& counts);
 
 // In the last two axes, zeroes what lies above (tril) or below (triu) a diagonal. A positive offset lies
 // above the main one.
-Tensor tril(Arg x, int64_t offset = 0);
-Tensor triu(Arg x, int64_t offset = 0);
+[[nodiscard]] Tensor tril(Arg x, int64_t offset = 0);
+[[nodiscard]] Tensor triu(Arg x, int64_t offset = 0);
 
 // Broadcasts each vector along an axis of its own, as a view. With xy the first two axes are swapped.
 enum class Indexing : uint8_t { xy, ij };
-Tensors meshgrid(const Tensors& vectors, Indexing indexing = Indexing::xy, Caller = Caller::current());
+[[nodiscard]] Tensors meshgrid(const Tensors& vectors, Indexing indexing = Indexing::xy,
+                               Caller = Caller::current());
 
 }  // namespace plait
 #pragma GCC visibility pop

@@ -15,10 +15,10 @@ struct Unique {
 
 // The shapes depend on the elements, so it sorts x now, and cannot be traced. The results are pending, and
 // those that you do not read cost nothing more.
-Unique unique(Arg x);
+[[nodiscard]] Unique unique(Arg x);
 
 // Whether each element equals any of the candidates, whose shape plays no part. The dtypes promote.
-Tensor isin(Operand elements, Operand candidates);
+[[nodiscard]] Tensor isin(Operand elements, Operand candidates);
 
 }  // namespace plait
 #pragma GCC visibility pop

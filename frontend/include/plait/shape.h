@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
+#include <iterator>
 #include <span>
 #include <string>
 #include <utility>
@@ -22,6 +24,7 @@ class Shape;
 
 namespace detail {
 struct ExtentAccess;
+class ShapeIterator;
 
 // The 2^32 words from here on stand for named extents. No position or stride comes near them.
 inline constexpr int64_t kFirstName = INT64_MIN + (int64_t{1} << 32);
@@ -157,11 +160,15 @@ class Shape {
   int64_t operator[](detail::Located<std::ptrdiff_t> axis) const {
     return extent(axis.value).value(axis.caller);
   }
-  const int64_t* begin(Caller caller = Caller::current()) const {
+  const int64_t* begin(Caller caller = Caller::current()) const& {
     for (const int64_t word : std::span(words(), size_)) Extent(Extent::Word{}, word).value(caller);
     return words();
   }
-  const int64_t* end() const { return words() + size_; }
+  const int64_t* end() const& { return words() + size_; }
+  // Each call of x.shape() gives a new list, so the range from x.shape().begin() to x.shape().end() takes
+  // iterators that hold one.
+  inline detail::ShapeIterator begin(Caller caller = Caller::current()) const&&;
+  inline detail::ShapeIterator end() const&&;
 
   // Inside trace, it throws if the answer depends on what a name stands for. Outside, different names differ.
   bool operator==(const Shape& other) const {
@@ -199,15 +206,76 @@ class Shape {
   Extents extents_{};
 };
 
+namespace detail {
+class ShapeIterator {
+ public:
+  using iterator_category = std::random_access_iterator_tag;
+  using value_type = int64_t;
+  using difference_type = std::ptrdiff_t;
+  using reference = int64_t;
+  using pointer = void;
+
+  ShapeIterator() = default;
+  ShapeIterator(Shape shape, difference_type axis) : shape_(std::move(shape)), axis_(axis) {}
+
+  int64_t operator*() const { return shape_[axis_]; }
+  int64_t operator[](difference_type steps) const { return shape_[axis_ + steps]; }
+  ShapeIterator& operator+=(difference_type steps) {
+    axis_ += steps;
+    return *this;
+  }
+  ShapeIterator& operator-=(difference_type steps) { return *this += -steps; }
+  ShapeIterator& operator++() { return *this += 1; }
+  ShapeIterator& operator--() { return *this -= 1; }
+  ShapeIterator operator++(int) { return {shape_, axis_++}; }
+  ShapeIterator operator--(int) { return {shape_, axis_--}; }
+  ShapeIterator operator+(difference_type steps) const { return {shape_, axis_ + steps}; }
+  ShapeIterator operator-(difference_type steps) const { return {shape_, axis_ - steps}; }
+  friend ShapeIterator operator+(difference_type steps, const ShapeIterator& at) { return at + steps; }
+  difference_type operator-(const ShapeIterator& other) const { return axis_ - other.axis_; }
+  bool operator==(const ShapeIterator& other) const { return axis_ == other.axis_; }
+  std::strong_ordering operator<=>(const ShapeIterator& other) const { return axis_ <=> other.axis_; }
+
+ private:
+  Shape shape_;
+  difference_type axis_ = 0;
+};
+}  // namespace detail
+
+inline detail::ShapeIterator Shape::begin(Caller caller) const&& { return {*this, begin(caller) - words()}; }
+inline detail::ShapeIterator Shape::end() const&& { return {*this, end() - words()}; }
+
 // Steps between neighbours along each axis, in elements. They may be zero or negative.
 using Strides = Shape;
+
+namespace detail {
+template <class T>
+concept AxisNumber = std::convertible_to<T, int> && !std::same_as<T, bool> && !std::floating_point<T>;
+}  // namespace detail
+
+// An axis, which counts from the end if it is negative. It is no bool or float: sort(x, true) and
+// softmax(x, 0.5) look as if they chose an order and a temperature.
+class Axis {
+ public:
+  template <detail::AxisNumber T>
+  Axis(T axis) : axis_(static_cast<int>(axis)) {}
+  operator int() const { return axis_; }
+
+ private:
+  int axis_;
+};
 
 // One axis or a list of them. A negative axis counts from the end.
 class Axes {
  public:
   template <std::integral T>
   Axes(T axis) : axes_{Extent(axis)} {}
-  Axes(std::initializer_list<int> axes) : Axes(axes.begin(), axes.size()) {}
+  // x.sum(true) looks as if it kept the dimensions, so it is refused.
+  template <std::same_as<bool> T>
+    requires std::integral<T>
+  Axes(T) = delete;
+  Axes(Axis axis) : Axes(int{axis}) {}
+  Axes(std::initializer_list<Axis> axes) : Axes(axes.begin(), axes.size()) {}
   Axes(const std::vector<int>& axes) : Axes(axes.data(), axes.size()) {}
 
   size_t size() const { return axes_.size(); }
@@ -216,6 +284,7 @@ class Axes {
 
  private:
   Axes(const int* axes, size_t count);
+  Axes(const Axis* axes, size_t count);
   Shape axes_;
 };
 

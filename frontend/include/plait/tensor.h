@@ -1,6 +1,7 @@
 // The tensor: a cheap handle to a value that never changes. Ops record it, and reading it computes it.
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <plait/arguments.h>
@@ -19,12 +21,24 @@
 
 namespace plait::detail {
 struct Node;
+struct OperandAccess;
+
+// The bits of the equal double. A thread that treats subnormals as zero would lose one in a plain conversion.
+constexpr uint64_t widened_bits(float number) {
+  const auto bits = std::bit_cast<uint32_t>(number);
+  if ((bits & 0x7f80'0000) != 0) return std::bit_cast<uint64_t>(static_cast<double>(number));
+  return uint64_t{bits >> 31} << 63 |
+         std::bit_cast<uint64_t>(static_cast<int32_t>(bits & 0x7f'ffff) * 0x1p-149);
+}
 }  // namespace plait::detail
 
 #pragma GCC visibility push(default)
 namespace plait {
 
 namespace detail {
+// For the library's own use, where the handle is known to outlive the reference.
+inline const Shape& shape_of(const Tensor& x);
+
 // Stands for a reduction's Caller, so that x.sum({}) can only mean an empty list of axes.
 struct AllAxes {
   AllAxes(Caller from) : caller(from) {}
@@ -32,19 +46,24 @@ struct AllAxes {
 };
 }  // namespace detail
 
+class Operand;
+
 class Tensor {
  public:
   // Holds nothing, as a moved-from tensor does. Any use but defined(), copying and assignment throws.
-  Tensor();
+  Tensor() = default;
   Tensor(const Tensor& other);
-  Tensor(Tensor&& other) noexcept;
-  ~Tensor();
+  Tensor(Tensor&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+  ~Tensor() {
+    if (node_ != nullptr) release_handle();
+  }
 
   // Rebinds this handle. Other handles and pending expressions keep the old value.
   Tensor& operator=(Tensor other) &;
 
   // These rebind it too, to a value of the same shape and dtype. The operand is broadcast and cast, and is
-  // not a float unless this tensor is. x.set({0, Slice(1)}, y) is NumPy's x[0, 1:] = y.
+  // not a float unless this tensor is. x.set({0, Slice(1)}, y) is NumPy's x[0, 1:] = y. One that throws
+  // leaves the tensor as it was.
   void set(Index index, Operand value) &;
   void set(std::initializer_list<Index> indices, Operand value) &;
   void set(std::span<const Index> indices, Operand value) &;
@@ -60,14 +79,13 @@ class Tensor {
   Tensor& operator>>=(Operand other) &;
 
   // Properties. None computes anything, and the layout is the same before and after evaluation.
-  bool defined() const;
-  const Shape& shape() const&;
-  Shape shape() const&& { return shape(); }
-  Extent extent(int axis, Caller = Caller::current()) const;
-  int64_t size(int axis, Caller caller = Caller::current()) const {
+  bool defined() const { return node_ != nullptr; }
+  Shape shape() const { return own_shape(); }
+  Extent extent(Axis axis, Caller = Caller::current()) const;
+  int64_t size(Axis axis, Caller caller = Caller::current()) const {
     return extent(axis, caller).value(caller);
   }
-  int ndim() const { return static_cast<int>(shape().size()); }
+  int ndim() const { return static_cast<int>(own_shape().size()); }
   int64_t numel(Caller = Caller::current()) const;
   size_t nbytes(Caller = Caller::current()) const;
   DType dtype() const;
@@ -77,69 +95,71 @@ class Tensor {
   size_t byte_offset() const;
   bool is_contiguous() const;
   bool is_evaluated() const;
-  bool is_traced() const;  // whether it stands for a value inside trace, and so has no elements
+  bool is_traced() const;          // whether it stands for a value inside trace, and so has no elements
+  bool is_differentiated() const;  // whether a gradient that is being taken goes through it
   bool shares_storage_with(const Tensor& other) const;
 
   // Views, described in <plait/views.h>.
-  Tensor reshape(const Shape& shape, Caller = Caller::current()) const;
-  Tensor view(const Shape& shape, Caller = Caller::current()) const;
-  Tensor flatten(int first = 0, int last = -1, Caller = Caller::current()) const;
-  Tensor permute(const Axes& axes, Caller = Caller::current()) const;
-  Tensor transpose(int first, int second, Caller = Caller::current()) const;
-  Tensor t(Caller = Caller::current()) const;
-  Tensor narrow(int axis, Extent start, Extent length, Caller = Caller::current()) const;
-  Tensor slice(int axis, std::optional<Extent> start, std::optional<Extent> stop, int64_t step = 1,
-               Caller = Caller::current()) const;
-  Tensor squeeze(const Axes& axes, Caller = Caller::current()) const;
-  Tensor unsqueeze(int axis, Caller = Caller::current()) const;
-  Tensor expand(const Shape& shape, Caller = Caller::current()) const;
-  Tensor broadcast_to(const Shape& shape, Caller = Caller::current()) const;
-  Tensor flip(const Axes& axes, Caller = Caller::current()) const;
-  Tensor unfold(int axis, int64_t size, int64_t step, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor reshape(const Shape& shape, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor view(const Shape& shape, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor flatten(Axis first = 0, Axis last = -1, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor permute(const Axes& axes, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor transpose(Axis first, Axis second, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor t(Caller = Caller::current()) const;
+  [[nodiscard]] Tensor narrow(Axis axis, Extent start, Extent length, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor slice(Axis axis, std::optional<Extent> start, std::optional<Extent> stop,
+                             int64_t step = 1, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor squeeze(const Axes& axes, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor unsqueeze(Axis axis, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor expand(const Shape& shape, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor broadcast_to(const Shape& shape, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor flip(const Axes& axes, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor unfold(Axis axis, int64_t size, int64_t step, Caller = Caller::current()) const;
 
   // NumPy's indexing: x[{0, Slice(), Slice(1, none, 2)}] is x[0, :, 1::2]. It is a view unless an index is a
   // tensor: see <plait/indexing.h>.
-  Tensor operator[](const Index& index) const;
-  Tensor operator[](std::initializer_list<Index> indices) const;
-  Tensor operator[](std::span<const Index> indices) const;
+  [[nodiscard]] Tensor operator[](const Index& index) const;
+  [[nodiscard]] Tensor operator[](std::initializer_list<Index> indices) const;
+  [[nodiscard]] Tensor operator[](std::span<const Index> indices) const;
 
   // Each gives this same tensor if it is already as asked. Otherwise `to` computes the value and copies it
   // now.
-  Tensor contiguous(Caller = Caller::current()) const;
-  Tensor astype(DType dtype, Caller = Caller::current()) const;
-  Tensor to(Device device, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor contiguous(Caller = Caller::current()) const;
+  [[nodiscard]] Tensor astype(DType dtype, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor to(Device device, Caller = Caller::current()) const;
 
   // Reductions, described in <plait/reductions.h>.
-  Tensor sum(detail::AllAxes = Caller::current()) const;
-  Tensor sum(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor prod(detail::AllAxes = Caller::current()) const;
-  Tensor prod(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor mean(detail::AllAxes = Caller::current()) const;
-  Tensor mean(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor max(detail::AllAxes = Caller::current()) const;
-  Tensor max(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor min(detail::AllAxes = Caller::current()) const;
-  Tensor min(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor argmax(detail::AllAxes = Caller::current()) const;
-  Tensor argmax(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor argmin(detail::AllAxes = Caller::current()) const;
-  Tensor argmin(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor any(detail::AllAxes = Caller::current()) const;
-  Tensor any(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor all(detail::AllAxes = Caller::current()) const;
-  Tensor all(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  Tensor var(detail::AllAxes = Caller::current()) const;
-  Tensor var(const Axes& axes, KeepDims keep = {}, double correction = 0, Caller = Caller::current()) const;
-  Tensor stddev(detail::AllAxes = Caller::current()) const;
-  Tensor stddev(const Axes& axes, KeepDims keep = {}, double correction = 0,
-                Caller = Caller::current()) const;
+  [[nodiscard]] Tensor sum(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor sum(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor prod(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor prod(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor mean(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor mean(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor max(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor max(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor min(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor min(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor argmax(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor argmax(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor argmin(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor argmin(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor any(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor any(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor all(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor all(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor var(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor var(const Axes& axes, KeepDims keep = {}, double correction = 0,
+                           Caller = Caller::current()) const;
+  [[nodiscard]] Tensor stddev(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor stddev(const Axes& axes, KeepDims keep = {}, double correction = 0,
+                              Caller = Caller::current()) const;
 
   // The rest compute the value. eval stores it, and gives this same tensor. Of a traced
   // value, eval does nothing and the others throw.
   Tensor eval(Caller = Caller::current()) const;
   Storage storage(Caller = Caller::current()) const;
 
-  // The only element, converted as astype converts.
+  // The only element, converted as astype converts one with a dtype of its own.
   explicit operator bool() const;
   template <Number T>
   T item(Caller caller = Caller::current()) const {
@@ -148,7 +168,7 @@ class Tensor {
     return static_cast<T>(value);
   }
 
-  // The elements in row-major order, converted as astype converts.
+  // The elements in row-major order, converted likewise.
   template <Number T>
   std::vector<T> to_vector(Caller caller = Caller::current()) const;
   std::vector<std::byte> to_bytes(Caller = Caller::current()) const;
@@ -171,6 +191,10 @@ class Tensor {
 
  private:
   friend struct detail::TensorAccess;
+  friend const Shape& detail::shape_of(const Tensor& x);
+
+  void release_handle() noexcept;
+  const Shape& own_shape() const;
 
   // Both throw unless the dtype is `expected`. `count` is in elements.
   const void* contiguous_data(DType expected, Caller caller) const;
@@ -184,7 +208,70 @@ class Tensor {
   detail::Node* node_ = nullptr;
 };
 
+inline const Shape& detail::shape_of(const Tensor& x) { return x.own_shape(); }
+
 using Tensors = std::vector<Tensor>;
+
+// A tensor, a plain number or an extent, as an op's argument. One that is converted from a named tensor
+// refers to it, as a reference does. One of a temporary keeps it, and so does every copy, as in an optional
+// or a vector.
+class Operand {
+ public:
+  // An argument's conversion, which only refers to the tensor. As a template it yields to the next one.
+  template <class = void>
+  Operand(const Tensor& tensor, Caller caller = Caller::current()) : tensor_(&tensor), caller_(caller) {}
+  explicit Operand(const Tensor& tensor) : kept_(tensor), tensor_(&kept_) {}
+  Operand(Tensor&& tensor, Caller caller = Caller::current())
+      : kept_(std::move(tensor)), tensor_(&kept_), caller_(caller) {}
+  Operand(const Tensor&& tensor, Caller caller = Caller::current())
+      : kept_(tensor), tensor_(&kept_), caller_(caller) {}
+  template <Number T>
+  Operand(T number, Caller caller = Caller::current()) : caller_(caller) {
+    if constexpr (std::is_same_v<T, float>) {
+      number_ = {detail::widened_bits(number), f64};
+    } else if constexpr (std::is_floating_point_v<T>) {
+      number_ = {std::bit_cast<uint64_t>(static_cast<double>(number)), f64};
+    } else {
+      number_ = {static_cast<uint64_t>(+number), std::is_same_v<T, bool> ? boolean
+                                                 : std::is_signed_v<T>   ? i64
+                                                                         : u64};
+    }
+  }
+  Operand(Extent extent, Caller caller = Caller::current())
+      : caller_(caller),
+        number_{std::bit_cast<uint64_t>(extent), i64, extent.is_number() ? Kind::plain : Kind::named} {}
+  Operand(const Operand& other)
+      : kept_(other.tensor_ == nullptr ? Tensor() : *other.tensor_),
+        tensor_(other.tensor_ == nullptr ? nullptr : &kept_),
+        caller_(other.caller_),
+        number_(other.number_) {}
+  Operand& operator=(const Operand& other);
+
+  // Null for a number.
+  const Tensor* tensor() const { return tensor_; }
+  Caller caller() const { return caller_; }
+  // For passing it on to another op: cheaper than a copy, as it refers to this one's tensor.
+  Operand lend() const& { return {tensor_, caller_, number_}; }
+
+ private:
+  friend struct detail::OperandAccess;
+
+  enum class Kind : uint8_t { plain, named, huge_integer };  // the last is held as the nearest f64
+  struct Value {
+    uint64_t bits = 0;
+    DType dtype = boolean;
+    Kind kind = Kind::plain;
+  };
+
+  // Field by field: a wider load of what was just stored would stall the processor.
+  Operand(const Tensor* tensor, Caller caller, const Value& number)
+      : tensor_(tensor), caller_(caller), number_{number.bits, number.dtype, number.kind} {}
+
+  Tensor kept_;
+  const Tensor* tensor_ = nullptr;
+  Caller caller_;
+  Value number_;
+};
 
 // Computes the tensors together, so that they share work and kernels.
 void eval(const Tensors& tensors, Caller = Caller::current());
@@ -194,20 +281,20 @@ void eval(Arg first, const Rest&... rest) {
 }
 
 // The value, computed now into row-major memory of its own: it holds on to nothing borrowed.
-Tensor copy(Arg x);
+[[nodiscard]] Tensor copy(Arg x);
 
 // Whether the dtypes, the shapes and the bytes of each element agree, whatever the layouts.
-bool equal(Arg a, const Tensor& b);
+[[nodiscard]] bool equal(Arg a, const Tensor& b);
 // Whether |a - b| <= atol + rtol * |b| everywhere, after broadcasting. NaN is close to nothing, and an
 // infinity only to itself.
-bool allclose(Arg a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
+[[nodiscard]] bool allclose(Arg a, const Tensor& b, double rtol = 1e-5, double atol = 1e-8);
 
 // Prints as NumPy does. Long axes are elided, and only the elements shown are computed.
 std::ostream& operator<<(std::ostream& stream, const Tensor& x);
 
 // Masks combine with & and |.
-Tensor operator&&(const Tensor&, const Tensor&) = delete;
-Tensor operator||(const Tensor&, const Tensor&) = delete;
+[[nodiscard]] Tensor operator&&(const Tensor&, const Tensor&) = delete;
+[[nodiscard]] Tensor operator||(const Tensor&, const Tensor&) = delete;
 
 template <Number T>
 std::vector<T> Tensor::to_vector(Caller caller) const {

@@ -21,11 +21,11 @@ struct CrossEntropyOptions {
 
 // logits[..., classes] against integer labels[...]. Reading a result throws IndexError if a label is neither
 // a class nor ignored. Unlike an index, a negative label does not count from the end.
-Tensor cross_entropy(Arg logits, const Tensor& labels, const CrossEntropyOptions& options = {});
+[[nodiscard]] Tensor cross_entropy(Arg logits, const Tensor& labels, const CrossEntropyOptions& options = {});
 
 // Zeroes each element with that probability, and divides the others by 1 - probability. Keys are as for rand.
-Tensor dropout(Arg x, double probability);
-Tensor dropout(Arg key, const Tensor& x, double probability);
+[[nodiscard]] Tensor dropout(Arg x, double probability);
+[[nodiscard]] Tensor dropout(Arg key, const Tensor& x, double probability);
 
 // Scales the gradients so that their joint Euclidean norm is at most `max_norm`, and gives the norm that they
 // had. It only records, so the scaling becomes part of the optimizer's kernels.
@@ -33,7 +33,8 @@ Tensor clip_grad_norm(Tensors& gradients, double max_norm, Caller = Caller::curr
 
 // An optimizer's state is a list of tensors, which are f32 for parameters of a half type. A step rebinds the
 // parameters and the state, and computes them all in one evaluation, in place if nothing else can see their
-// old values. Inside trace it only records. The rate is a number or a tensor of rank 0.
+// old values. If any of its inputs comes from a bad index, it throws and
+// changes nothing. Inside trace it only records. The rate is a number or a tensor of rank 0.
 
 struct SgdOptions {
   double momentum = 0;
@@ -43,7 +44,7 @@ struct SgdOptions {
 };
 
 // A velocity for each parameter. With no momentum, an empty state serves too.
-Tensors sgd_state(const Tensors& parameters, Caller = Caller::current());
+[[nodiscard]] Tensors sgd_state(const Tensors& parameters, Caller = Caller::current());
 void sgd_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
               const SgdOptions& options = {});
 
@@ -56,7 +57,7 @@ struct AdamWOptions {
 };
 
 // Each parameter's first moment, then each one's second, then the number of steps taken: an i64 of rank 0.
-Tensors adamw_state(const Tensors& parameters, Caller = Caller::current());
+[[nodiscard]] Tensors adamw_state(const Tensors& parameters, Caller = Caller::current());
 void adamw_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
                 const AdamWOptions& options = {});
 

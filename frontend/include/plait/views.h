@@ -11,52 +11,54 @@ namespace plait {
 
 // The same elements in row-major order. One extent may be -1, which is then inferred.
 // Where strides cannot express the result, reshape gives a new row-major value and view throws.
-Tensor reshape(Arg x, const Shape& shape);
-Tensor view(Arg x, const Shape& shape);
+[[nodiscard]] Tensor reshape(Arg x, const Shape& shape);
+[[nodiscard]] Tensor view(Arg x, const Shape& shape);
 // Reshapes the axes from first to last into one.
-Tensor flatten(Arg x, int first = 0, int last = -1);
+[[nodiscard]] Tensor flatten(Arg x, Axis first = 0, Axis last = -1);
 
 // Axis i of the result is axis axes[i] of x.
-Tensor permute(Arg x, const Axes& axes);
-Tensor transpose(Arg x, int first, int second);
+[[nodiscard]] Tensor permute(Arg x, const Axes& axes);
+[[nodiscard]] Tensor transpose(Arg x, Axis first, Axis second);
 // Swaps the last two axes.
-Tensor t(Arg x);
+[[nodiscard]] Tensor t(Arg x);
 
 // `length` elements from `start`, which counts from the end if negative. They must all exist.
-Tensor narrow(Arg x, int axis, Extent start, Extent length);
+[[nodiscard]] Tensor narrow(Arg x, Axis axis, Extent start, Extent length);
 // Python's start:stop:step along one axis. Bounds outside the axis are clamped.
-Tensor slice(Arg x, int axis, std::optional<Extent> start, std::optional<Extent> stop, int64_t step = 1);
+[[nodiscard]] Tensor slice(Arg x, Axis axis, std::optional<Extent> start, std::optional<Extent> stop,
+                           int64_t step = 1);
 
 // Removes axes of extent 1.
-Tensor squeeze(Arg x, const Axes& axes);
+[[nodiscard]] Tensor squeeze(Arg x, const Axes& axes);
 // Inserts an axis of extent 1, at this place in the result.
-Tensor unsqueeze(Arg x, int axis);
+[[nodiscard]] Tensor unsqueeze(Arg x, Axis axis);
 
 // Repeats x along new leading axes and axes of extent 1. In expand, -1 keeps an extent.
-Tensor expand(Arg x, const Shape& shape);
-Tensor broadcast_to(Arg x, const Shape& shape);
+[[nodiscard]] Tensor expand(Arg x, const Shape& shape);
+[[nodiscard]] Tensor broadcast_to(Arg x, const Shape& shape);
 // The shape that both broadcast to.
 Shape broadcast_shapes(const Shape& a, const Shape& b, Caller = Caller::current());
 
-Tensor flip(Arg x, const Axes& axes);
+[[nodiscard]] Tensor flip(Arg x, const Axes& axes);
 
 // Windows of `size` elements, `step` apart. `axis` then counts them, and a new last axis runs along each.
-Tensor unfold(Arg x, int axis, int64_t size, int64_t step);
+[[nodiscard]] Tensor unfold(Arg x, Axis axis, int64_t size, int64_t step);
 
 // Replaces two axes with a last one along their diagonal. A positive offset lies above the main one.
-Tensor diagonal(Arg x, int64_t offset = 0, int row_axis = -2, int column_axis = -1);
+[[nodiscard]] Tensor diagonal(Arg x, int64_t offset = 0, Axis row_axis = -2, Axis column_axis = -1);
 
 // These three are not methods, and nor is diagonal.
 // Axis source[i] goes to the place destination[i], and the others keep their order.
-Tensor moveaxis(Arg x, const Axes& source, const Axes& destination);
+[[nodiscard]] Tensor moveaxis(Arg x, const Axes& source, const Axes& destination);
 // Inserts axes of extent 1, at these places in the result.
-Tensor expand_dims(Arg x, const Axes& axes);
+[[nodiscard]] Tensor expand_dims(Arg x, const Axes& axes);
 // Each in the shape that they all broadcast to.
-Tensors broadcast_tensors(const Tensors& tensors, Caller = Caller::current());
+[[nodiscard]] Tensors broadcast_tensors(const Tensors& tensors, Caller = Caller::current());
 
 // Not views, unless x is already as asked: a row-major value, and a value of another dtype.
-Tensor contiguous(Arg x);
-Tensor astype(Arg x, DType dtype);
+[[nodiscard]] Tensor contiguous(Arg x);
+// To f64, a value of the default float is computed again from its recipe, if it still has one.
+[[nodiscard]] Tensor astype(Arg x, DType dtype);
 
 }  // namespace plait
 #pragma GCC visibility pop

@@ -31,9 +31,12 @@ bool equal(Arg a, const Tensor& b) {
 }
 
 bool allclose(Arg a, const Tensor& b, double rtol, double atol) {
-  const Term x = Term("allclose", a).cast(f64);
-  const Call& call = x.call();
-  const Operand reference(b, a.caller());
+  const Call call{"allclose", a.caller()};
+  const bool has_doubles = call.defined(a.tensor()).dtype() == f64 || call.defined(b).dtype() == f64;
+  const auto widen = has_doubles ? detail::promoted : detail::cast;
+  const Term x(call, widen(call, a.tensor(), f64));
+  const Tensor wide = widen(call, call.defined(b), f64);
+  const Operand reference(wide, a.caller());
   const Operand tested(x.tensor(), a.caller());
   const Term y(call, reference, unify(call, {&tested, &reference}));
   const Term gap = abs(x - y);

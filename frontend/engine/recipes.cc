@@ -1,0 +1,269 @@
+#include "frontend/engine/recipes.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+#include <plait/binding.h>
+#include <plait/creation.h>
+
+#include "frontend/engine/strides.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/record.h"
+
+namespace plait::detail {
+namespace {
+
+constexpr int kMaxRecipeOps = 256;
+// A recipe may keep so much memory alive, and half as much as its value takes.
+constexpr int64_t kRecipeAllowance = int64_t{1} << 14;
+
+// Of a binding's list, whose recipe takes twice the memory of its value.
+constexpr size_t kMaxKeptNumbers = size_t{1} << 17;
+
+using Operands = absl::InlinedVector<Node*, 4>;
+using Widened = absl::flat_hash_map<const Node*, Kept>;
+
+// Null if it was dropped.
+const Recipe* recipe_of(const Node& stored) {
+  const Extras* extras = stored.owner().extras.get();
+  return extras != nullptr && extras->recipe.wide.defined() ? &extras->recipe : nullptr;
+}
+
+// An f32 program that computes on data keeps little. Other floats may be as large as the value, so they count
+// a byte an element.
+int64_t cost_of_keeping(const Node& stored) {
+  const auto bytes = static_cast<int64_t>(stored.owner().buffer->size());
+  return stored.dtype == f64 || recipe_of(stored) != nullptr ? bytes / stored.element_size() : bytes;
+}
+
+// A pending node of the default float, in f64. Its operands already are, if they are floats.
+Tensor widened(const Node& node, std::span<Node* const> operands) {
+  if (node.op == ir::Op::cast && operands.front()->dtype == f64)
+    return TensorAccess::handle_to(operands.front());
+  return make_like(node, f64, operands);
+}
+
+// For a claimed or a stored node. Whether it rounds to whole numbers, and has to do so as f32 does.
+bool keeps_its_steps(const Node& node, bool is_stored) {
+  using enum ir::Op;
+  constexpr std::array kSteps = {floor, ceil, round, trunc, floor_div, mod};
+  if (node.form != Form::elementwise || std::ranges::count(kSteps, node.op) == 0) return false;
+  if (is_stored) return node.op != mod && node.gave_integers.load(std::memory_order_relaxed);
+  return node.operands.front()->gave_integers.load(std::memory_order_relaxed);
+}
+
+Kept apply_like(const Node& model, ir::Op op, DType dtype, std::span<Node* const> operands) {
+  Tensor result = make_like(model, dtype, operands);
+  TensorAccess::node(result)->op = op;
+  return result;
+}
+
+// Such a node in f64. `whole` is itself if it is stored, and null if it is to be made of the f32 operands.
+Tensor with_steps_of_f32(const Node& node, Node* whole, std::span<Node* const> narrow,
+                         std::span<Node* const> wide) {
+  const bool is_remainder = node.op == ir::Op::mod;
+  Kept steps;
+  if (whole == nullptr) steps = apply_like(node, is_remainder ? ir::Op::floor_div : node.op, f32, narrow);
+  Kept count =
+      apply_like(node, ir::Op::cast, f64, std::array{whole != nullptr ? whole : TensorAccess::node(steps)});
+  if (!is_remainder) return count;
+  const Kept taken = apply_like(node, ir::Op::mul, f64, std::array{TensorAccess::node(count), wide[1]});
+  return apply_like(node, ir::Op::sub, f64, std::array{wide[0], TensorAccess::node(taken)});
+}
+
+void widen_pending(const Walk& walk, Widened& wide) {
+  for (const Walk::Entry& entry : walk.entries()) {
+    if (entry.is_input) continue;
+    Operands operands;
+    for (Node* operand : entry.node->operands)
+      operands.push_back(operand->is_default_float ? TensorAccess::node(wide.at(operand)) : operand);
+    const Node& node = *entry.node;
+    wide[&node] = keeps_its_steps(node, false) ? with_steps_of_f32(node, nullptr, node.operands, operands)
+                                               : widened(node, operands);
+  }
+}
+
+// The program paid to store the value, so it should not pay for its recipe at each use.
+Tensor stored_recipe(const Call& call, const Node& stored, const Recipe& recipe) {
+  if (recipe.ops > 1) recipe.wide.eval(call.caller);
+  return laid_out_like(stored, recipe.wide.to(stored.device, call.caller));
+}
+
+}  // namespace
+
+Tensor defaulted(Tensor fresh, Caller where) {
+  Node& node = *TensorAccess::node(fresh);
+  if (node.dtype == f32 && node.numel != 0) {
+    node.is_default_float = true;
+    node.defaulted_at = where;
+  }
+  return fresh;
+}
+
+Tensor asked_for(Tensor fresh, Caller where) {
+  if (!is_default_float(fresh)) return fresh;
+  if (!TensorAccess::node(fresh)->has_only_one_handle()) {
+    Tensor whole = record_whole_view(fresh, where);
+    TensorAccess::swap(fresh, whole);
+  }
+  TensorAccess::node(fresh)->is_default_float = false;
+  return fresh;
+}
+
+void note_integers_of(const Tensor& x) {
+  Node* const root = TensorAccess::node(x);
+  ScopedWalk walk;
+  walk.start({&root, 1}, [](const Node& node) {
+    return !node.is_default_float || node.gave_integers.load(std::memory_order_relaxed);
+  });
+  for (const Walk::Entry& entry : walk.entries()) {
+    if (entry.node->is_default_float) entry.node->gave_integers.store(true, std::memory_order_relaxed);
+  }
+}
+
+std::optional<Tensor> recomputed_in_f64(const Call& call, const Tensor& x) {
+  Node* const root = TensorAccess::node(x);
+  Widened wide;
+  Tensors stored;
+  // Taking a stored value's recipe may evaluate, so it comes between two walks. By the second, another thread
+  // may have stored more.
+  for (size_t taken = 0;;) {
+    for (; taken < stored.size(); ++taken) {
+      Node& node = *TensorAccess::node(stored[taken]);
+      if (keeps_its_steps(node, true)) {
+        wide[&node] = with_steps_of_f32(node, &node, {}, {});
+        continue;
+      }
+      const Recipe* recipe = recipe_of(node);
+      if (recipe == nullptr) return std::nullopt;
+      wide[&node] = stored_recipe(call, node, *recipe);
+    }
+    ScopedWalk walk;
+    walk.start({&root, 1}, [](const Node& node) { return !node.is_default_float; });
+    const bool is_pending = !walk.entries().back().is_input;
+    if (is_pending && root->extras != nullptr && root->extras->recipe.wide.defined())
+      return root->extras->recipe.wide;
+    for (const Walk::Entry& entry : walk.entries()) {
+      if (entry.is_input && entry.node->is_default_float && !wide.contains(entry.node))
+        stored.push_back(TensorAccess::handle_to(entry.node));
+    }
+    if (taken < stored.size()) continue;
+
+    widen_pending(walk, wide);
+    // So that a loop which uses x at each step computes it once for all of them.
+    if (is_pending && root->layout == nullptr) root->own_extras().recipe.wide = wide.at(root);
+    return wide.at(root);
+  }
+}
+
+void copy_recipe(const Tensor& source, const Tensor& fresh) {
+  Node* const root = TensorAccess::node(source);
+  if (!root->is_default_float) return;
+  RecipeBook book;
+  ScopedWalk walk;
+  walk.start({&root, 1});
+  book.write(walk, walk.roots().front());
+  Node& node = *TensorAccess::node(fresh);
+  node.is_default_float = true;
+  node.follows_a_comparison = root->follows_a_comparison;
+  node.defaulted_at = root->defaulted_at;
+  if (Recipe recipe = book.take(walk.roots().front()); recipe.wide.defined())
+    node.own_extras().recipe = std::move(recipe);
+}
+
+bool has_default_float(const Tensor& x) { return x.defined() && is_default_float(x); }
+
+Tensor from_plain_floats(std::span<const double> numbers, const Shape& shape, Caller caller) {
+  if (default_float() == f64) return from_bytes(std::as_bytes(numbers), shape, f64, caller);
+  std::vector<uint32_t> rounded;
+  rounded.reserve(numbers.size());
+  bool are_exact = true;
+  for (const double number : numbers) {
+    const ir::Literal exact{ir::DType::f64, std::bit_cast<uint64_t>(number)};
+    if (overflows_f32(exact)) refuse_f32_overflow({"asarray", caller}, exact);
+    const ir::Literal near = ir::Literal::from_double(number, ir::DType::f32);
+    are_exact = are_exact && (numbers.size() <= kMaxKeptNumbers || near.cast(ir::DType::f64) == exact);
+    rounded.push_back(static_cast<uint32_t>(near.bits));
+  }
+  Tensor result = from_bytes(std::as_bytes(std::span(rounded)), shape, f32, caller);
+  if (numbers.size() > kMaxKeptNumbers) return are_exact ? result : defaulted(std::move(result), caller);
+  if (numbers.empty()) return result;
+  TensorAccess::node(result)->own_extras().recipe = {
+      .wide = from_bytes(std::as_bytes(numbers), shape, f64, caller), .kept_bytes = std::ssize(numbers)};
+  return defaulted(std::move(result), caller);
+}
+
+void RecipeBook::write(const Walk& walk, uint32_t place) {
+  copies_.resize(walk.entries().size());
+  Recipe recipe;
+  if (!measure(walk, place, true, place, recipe)) return;
+  recipe.wide = TensorAccess::handle_to(copy(walk, place, true));
+  written_.emplace_back(place, std::move(recipe));
+}
+
+Recipe RecipeBook::take(uint32_t place) {
+  const auto found = std::ranges::find(written_, place, &std::pair<uint32_t, Recipe>::first);
+  return found == written_.end() ? Recipe() : std::move(found->second);
+}
+
+void RecipeBook::clear() {
+  copies_.clear();
+  written_.clear();
+}
+
+// Adds what the node costs, and returns whether the result can still afford it. The limit on ops bounds the
+// depth of this recursion, and of the next.
+bool RecipeBook::measure(const Walk& walk, uint32_t place, bool is_wide, uint32_t result, Recipe& cost) {
+  const Walk::Entry& entry = walk.entries()[place];
+  const Node& node = *entry.node;
+  is_wide = is_wide && node.is_default_float;
+  if (std::exchange(copies_[place][is_wide].measured_for, result + 1) == result + 1) return true;
+  if (is_wide && keeps_its_steps(node, entry.is_input)) {
+    if (!measure(walk, place, false, result, cost)) return false;
+    if (entry.is_input) return true;
+  }
+  if (entry.is_input) {
+    const Recipe* recipe = recipe_of(node);
+    if (is_wide && (recipe == nullptr || recipe->wide.device() != node.device)) return false;
+    // Its owner may change borrowed memory once the result is stored.
+    if (node.owner().buffer->origin() == runtime::Buffer::Origin::borrowed) return false;
+    if (!is_wide) cost.kept_bytes += cost_of_keeping(node);
+    if (recipe != nullptr) {
+      cost.ops += recipe->ops;
+      cost.kept_bytes += recipe->kept_bytes;
+    }
+  } else {
+    ++cost.ops;
+  }
+  const auto allowed = kRecipeAllowance + static_cast<int64_t>(walk.entries()[result].node->nbytes() / 2);
+  return cost.ops <= kMaxRecipeOps && cost.kept_bytes <= allowed &&
+         std::ranges::all_of(walk.operands(entry),
+                             [&](uint32_t operand) { return measure(walk, operand, is_wide, result, cost); });
+}
+
+Node* RecipeBook::copy(const Walk& walk, uint32_t place, bool is_wide) {
+  const Walk::Entry& entry = walk.entries()[place];
+  const Node& node = *entry.node;
+  is_wide = is_wide && node.is_default_float;
+  if (entry.is_input && !is_wide) return entry.node;
+  Kept& made = copies_[place][is_wide].node;
+  if (made.defined()) return TensorAccess::node(made);
+  const bool has_steps = is_wide && keeps_its_steps(node, entry.is_input);
+  if (entry.is_input) {
+    made =
+        has_steps ? with_steps_of_f32(node, entry.node, {}, {}) : laid_out_like(node, recipe_of(node)->wide);
+    return TensorAccess::node(made);
+  }
+  Operands operands, narrow;
+  for (const uint32_t operand : walk.operands(entry)) {
+    operands.push_back(copy(walk, operand, is_wide));
+    if (has_steps) narrow.push_back(copy(walk, operand, false));
+  }
+  if (has_steps) return TensorAccess::node(made = with_steps_of_f32(node, nullptr, narrow, operands));
+  return TensorAccess::node(made = is_wide ? widened(node, operands) : make_like(node, node.dtype, operands));
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,60 @@
+// What a binding to another language needs beside the API. Programs have no use for it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include <plait/tensor.h>
+
+#pragma GCC visibility push(default)
+namespace plait::detail {
+
+// How a view is taken of a base. It holds neither tensor, so it can be replayed on a later value of the base,
+// and does not keep an update from being in place. Chains of views are merged, so that a write through one
+// costs what it changes.
+class ViewPath {
+ public:
+  // It takes nothing but views of its argument.
+  using View = std::function<Tensor(const Tensor&)>;
+
+  // The whole of the base.
+  explicit ViewPath(const Tensor& base);
+  // What `view` takes of this path's result.
+  ViewPath then(const View& view) const;
+
+  [[nodiscard]] Tensor replay(const Tensor& base, Caller caller) const;
+  // These rebind the base, and need a path that holds no element twice. The first is replay(base).set(...).
+  // The second puts back a changed replay(base).
+  void set(Tensor& base, std::span<const Index> indices, Operand value) const;
+  void replace(Tensor& base, const Tensor& changed, Caller caller) const;
+
+  // Whether strides could express it on a row-major base, so that NumPy would make no copy.
+  bool is_strided() const;
+  bool operator==(const ViewPath& other) const;
+
+ private:
+  struct Steps;
+  std::shared_ptr<const Steps> steps_;
+};
+
+// The value of a view of one element, apart from the memory of its base.
+[[nodiscard]] Tensor snapshot(Arg element);
+
+// `target = op(target, other)` under the rules of +=, for the operators that C++ lacks.
+void assign_result(Tensor& target, std::string_view name, Tensor (*op)(Operand, Operand),
+                   const Operand& other);
+
+// Whether x is f32 though nobody asked for that.
+bool has_default_float(const Tensor& x);
+// For plain numbers: the default float, with the doubles as its recipe.
+[[nodiscard]] Tensor from_plain_floats(std::span<const double> numbers, const Shape& shape, Caller caller);
+// An integer beyond 64 bits, given as the nearest double. Only an op that works on floats takes it.
+Operand huge_integer(double nearest, Caller caller);
+
+// Whether one of the results is computed from x, which is traced.
+bool depends_on(const Tensors& results, const Tensor& x);
+
+}  // namespace plait::detail
+#pragma GCC visibility pop

@@ -35,6 +35,7 @@ std::optional<std::vector<T>> items_in(nb::handle object, std::optional<T> (*con
   const nb::object all = is_list ? nb::steal(PySequence_Tuple(object.ptr())) : nb::make_tuple(object);
   if (take_error()) return std::nullopt;
   std::vector<T> items;
+  items.reserve(nb::len(all));
   for (const nb::handle item : nb::borrow<nb::tuple>(all)) {
     const std::optional<T> converted = convert(item);
     if (!converted) return std::nullopt;

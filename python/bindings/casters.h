@@ -174,7 +174,11 @@ struct type_caster<plait::Operand> {
 
   bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     tensor = plait::python::tensor_in(object);
-    if (tensor == nullptr) number = plait::python::number_in(object);
+    if (tensor == nullptr && PyFloat_CheckExact(object.ptr())) {
+      number.emplace(PyFloat_AS_DOUBLE(object.ptr()), plait::python::here());  // the commonest, with no copy
+    } else if (tensor == nullptr) {
+      number = plait::python::number_in(object);
+    }
     return tensor != nullptr || number.has_value();
   }
   static handle from_cpp(const plait::Operand&, rv_policy, cleanup_list*) = delete;

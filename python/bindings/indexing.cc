@@ -15,13 +15,23 @@ struct Indices {
 };
 
 // Python clamps a bound of any size.
-std::optional<Extent> bound_in(nb::handle bound) {
+Extent clamped(nb::handle bound) {
   constexpr int64_t kFar = int64_t{1} << 62;
-  if (bound.is_none()) return none;
-  if (nb::isinstance<NamedExtent>(bound)) return extent_in(bound);
+  if (!PyLong_CheckExact(bound.ptr()) && nb::isinstance<NamedExtent>(bound))
+    return nb::inst_ptr<NamedExtent>(bound)->extent;
   const int64_t number = PyNumber_AsSsize_t(bound.ptr(), nullptr);
   if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return std::clamp(number, -kFar, kFar);
+}
+
+// Filled in place: copying an optional that was just built stalls the processor.
+Slice slice_in(const PySliceObject& given, Caller caller) {
+  Slice slice;
+  if (given.step != Py_None) slice.step = clamped(given.step).value(caller);
+  if (slice.step == 0) throw nb::value_error("a slice's step cannot be 0");
+  if (given.start != Py_None) slice.start = clamped(given.start);
+  if (given.stop != Py_None) slice.stop = clamped(given.stop);
+  return slice;
 }
 
 // An array of one element may convert to an integer, and is an array all the same.
@@ -52,10 +62,7 @@ void append(Indices& indices, Array& x, nb::handle entry, Caller caller) {
     entries.emplace_back(ellipsis, caller);
     indices.has_ellipsis = true;
   } else if (PySlice_Check(entry.ptr())) {
-    const auto& slice = *reinterpret_cast<PySliceObject*>(entry.ptr());
-    const int64_t step = bound_in(slice.step).value_or(1).value(caller);
-    if (step == 0) throw nb::value_error("a slice's step cannot be 0");
-    entries.emplace_back(Slice(bound_in(slice.start), bound_in(slice.stop), step), caller);
+    entries.emplace_back(slice_in(*reinterpret_cast<PySliceObject*>(entry.ptr()), caller), caller);
   } else if (const std::optional<Extent> position = position_in(entry)) {
     entries.emplace_back(*position, caller);
   } else {

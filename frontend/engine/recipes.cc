@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <span>
+#include <utility>
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
@@ -197,73 +198,79 @@ Tensor from_plain_floats(std::span<const double> numbers, const Shape& shape, Ca
 }
 
 void RecipeBook::write(const Walk& walk, uint32_t place) {
-  copies_.resize(walk.entries().size());
-  Recipe recipe;
-  if (!measure(walk, place, true, place, recipe)) return;
-  recipe.wide = TensorAccess::handle_to(copy(walk, place, true));
-  written_.emplace_back(place, std::move(recipe));
+  slots_.resize(walk.entries().size());
+  std::optional<Recipe> recipe = measure(walk, place);
+  if (!recipe) return;
+  std::ranges::sort(needs_, {}, &Need::place);  // so that operands come first
+  for (const Need& need : needs_) {
+    Kept& made = slots_[need.place].copies[need.is_wide];
+    const bool is_shared = walk.entries()[need.place].is_input && !need.is_wide;
+    if (!is_shared && !made.defined()) made = copy(walk, need);
+  }
+  recipe->wide = slots_[place].copies[true];
+  slots_[place].recipe = *std::move(recipe);
 }
 
 Recipe RecipeBook::take(uint32_t place) {
-  const auto found = std::ranges::find(written_, place, &std::pair<uint32_t, Recipe>::first);
-  return found == written_.end() ? Recipe() : std::move(found->second);
+  return slots_.empty() ? Recipe() : std::move(slots_[place].recipe);
 }
 
-void RecipeBook::clear() {
-  copies_.clear();
-  written_.clear();
-}
+void RecipeBook::clear() { slots_.clear(); }
 
-// Adds what the node costs, and returns whether the result can still afford it. The limit on ops bounds the
-// depth of this recursion, and of the next.
-bool RecipeBook::measure(const Walk& walk, uint32_t place, bool is_wide, uint32_t result, Recipe& cost) {
-  const Walk::Entry& entry = walk.entries()[place];
-  const Node& node = *entry.node;
-  is_wide = is_wide && node.is_default_float;
-  if (std::exchange(copies_[place][is_wide].measured_for, result + 1) == result + 1) return true;
-  if (is_wide && keeps_its_steps(node, entry.is_input)) {
-    if (!measure(walk, place, false, result, cost)) return false;
-    if (entry.is_input) return true;
-  }
-  if (entry.is_input) {
-    const Recipe* recipe = recipe_of(node);
-    if (is_wide && (recipe == nullptr || recipe->wide.device() != node.device)) return false;
-    // Its owner may change borrowed memory once the result is stored.
-    if (node.owner().buffer->origin() == runtime::Buffer::Origin::borrowed) return false;
-    if (!is_wide) cost.kept_bytes += cost_of_keeping(node);
-    if (recipe != nullptr) {
-      cost.ops += recipe->ops;
-      cost.kept_bytes += recipe->kept_bytes;
-    }
-  } else {
-    ++cost.ops;
-  }
+std::optional<Recipe> RecipeBook::measure(const Walk& walk, uint32_t result) {
+  const auto add_need = [&](uint32_t place, bool is_wide) {
+    const Walk::Entry& entry = walk.entries()[place];
+    is_wide = is_wide && entry.node->is_default_float;
+    if (std::exchange(slots_[place].needed_by[is_wide], result + 1) != result + 1)
+      needs_.push_back({place, is_wide, is_wide && keeps_its_steps(*entry.node, entry.is_input)});
+  };
   const auto allowed = kRecipeAllowance + static_cast<int64_t>(walk.entries()[result].node->nbytes() / 2);
-  return cost.ops <= kMaxRecipeOps && cost.kept_bytes <= allowed &&
-         std::ranges::all_of(walk.operands(entry),
-                             [&](uint32_t operand) { return measure(walk, operand, is_wide, result, cost); });
+  Recipe cost;
+  needs_.clear();
+  add_need(result, true);
+  for (size_t next = 0; next < needs_.size(); ++next) {  // NOLINT(modernize-loop-convert): the list grows
+    const Need need = needs_[next];
+    const Walk::Entry& entry = walk.entries()[need.place];
+    const Node& node = *entry.node;
+    const Recipe* recipe = entry.is_input ? recipe_of(node) : nullptr;
+    if (entry.is_input) {
+      const bool needs_recipe = need.is_wide && !need.has_steps_of_f32;
+      if (needs_recipe && (recipe == nullptr || recipe->wide.device() != node.device)) return std::nullopt;
+      // Its owner may change borrowed memory once the result is stored.
+      if (node.owner().buffer->origin() == runtime::Buffer::Origin::borrowed) return std::nullopt;
+      if (!needs_recipe) cost.kept_bytes += cost_of_keeping(node);
+    }
+    cost.ops += recipe != nullptr ? recipe->ops : int{!entry.is_input};
+    if (recipe != nullptr) cost.kept_bytes += recipe->kept_bytes;
+    if (cost.ops > kMaxRecipeOps || cost.kept_bytes > allowed) return std::nullopt;
+    for (const uint32_t operand : walk.operands(entry)) {
+      add_need(operand, need.is_wide);
+      if (need.has_steps_of_f32) add_need(operand, false);
+    }
+  }
+  return cost;
 }
 
-Node* RecipeBook::copy(const Walk& walk, uint32_t place, bool is_wide) {
-  const Walk::Entry& entry = walk.entries()[place];
+Tensor RecipeBook::copy(const Walk& walk, const Need& need) const {
+  const Walk::Entry& entry = walk.entries()[need.place];
   const Node& node = *entry.node;
-  is_wide = is_wide && node.is_default_float;
-  if (entry.is_input && !is_wide) return entry.node;
-  Kept& made = copies_[place][is_wide].node;
-  if (made.defined()) return TensorAccess::node(made);
-  const bool has_steps = is_wide && keeps_its_steps(node, entry.is_input);
   if (entry.is_input) {
-    made =
-        has_steps ? with_steps_of_f32(node, entry.node, {}, {}) : laid_out_like(node, recipe_of(node)->wide);
-    return TensorAccess::node(made);
+    return need.has_steps_of_f32 ? with_steps_of_f32(node, entry.node, {}, {})
+                                 : laid_out_like(node, recipe_of(node)->wide);
   }
   Operands operands, narrow;
   for (const uint32_t operand : walk.operands(entry)) {
-    operands.push_back(copy(walk, operand, is_wide));
-    if (has_steps) narrow.push_back(copy(walk, operand, false));
+    operands.push_back(copy_at(walk, operand, need.is_wide));
+    if (need.has_steps_of_f32) narrow.push_back(copy_at(walk, operand, false));
   }
-  if (has_steps) return TensorAccess::node(made = with_steps_of_f32(node, nullptr, narrow, operands));
-  return TensorAccess::node(made = is_wide ? widened(node, operands) : make_like(node, node.dtype, operands));
+  if (need.has_steps_of_f32) return with_steps_of_f32(node, nullptr, narrow, operands);
+  return need.is_wide ? widened(node, operands) : make_like(node, node.dtype, operands);
+}
+
+Node* RecipeBook::copy_at(const Walk& walk, uint32_t place, bool is_wide) const {
+  const Walk::Entry& entry = walk.entries()[place];
+  is_wide = is_wide && entry.node->is_default_float;
+  return entry.is_input && !is_wide ? entry.node : TensorAccess::node(slots_[place].copies[is_wide]);
 }
 
 }  // namespace plait::detail

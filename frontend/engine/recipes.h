@@ -14,7 +14,6 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "frontend/engine/node.h"
@@ -73,17 +72,25 @@ class RecipeBook {
   void clear();
 
  private:
-  struct Copy {
-    Kept node;
-    uint32_t measured_for = 0;  // one more than the place of the latest result that counted it
+  // A node of the walk that a recipe needs: in f64, or as it is, as a boolean needs its operands.
+  struct Need {
+    uint32_t place;
+    bool is_wide;
+    bool has_steps_of_f32 = false;
+  };
+  struct Slot {
+    std::array<Kept, 2> copies;              // by `is_wide`
+    std::array<uint32_t, 2> needed_by = {};  // one more than the place of the latest result that did
+    Recipe recipe;
   };
 
-  bool measure(const Walk& walk, uint32_t place, bool is_wide, uint32_t result, Recipe& cost);
-  Node* copy(const Walk& walk, uint32_t place, bool is_wide);
+  // Lists the result's needs. It gives nothing if they cost too much.
+  std::optional<Recipe> measure(const Walk& walk, uint32_t result);
+  Tensor copy(const Walk& walk, const Need& need) const;
+  Node* copy_at(const Walk& walk, uint32_t place, bool is_wide) const;
 
-  // For each place, as it is and in f64: a boolean needs the former of its operands.
-  std::vector<std::array<Copy, 2>> copies_;
-  std::vector<std::pair<uint32_t, Recipe>> written_;
+  std::vector<Slot> slots_;  // of each place
+  std::vector<Need> needs_;
 };
 
 }  // namespace plait::detail

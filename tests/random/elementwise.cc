@@ -43,6 +43,13 @@ Operation binary(const std::string& name, int weight, Binary function) {
             const Operand operand = whole == number ? Operand(whole) : Operand(number);
             if (call.random.one_in(3))
               return {function(operand, call.tensor()), Substitute("$0($1, $2)", name, number, call.name())};
+            // Integers take a divisor of 0, or a negative exponent, only from a tensor.
+            const bool is_refused =
+                name == "pow" ? whole < 0 : whole == 0 && (name == "floor_divide" || name == "remainder");
+            if (is_refused && whole == number && call.tensor().dtype() < f16) {
+              return {function(call.tensor(), full_like(call.tensor(), whole)),
+                      Substitute("$0($1, full_like($1, $2))", name, call.name(), whole)};
+            }
             return {function(call.tensor(), operand), Substitute("$0($1, $2)", name, call.name(), number)};
           }};
 }

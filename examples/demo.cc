@@ -1,13 +1,15 @@
 // Runs a small pipeline on a .npy file, and shows what plait makes of it. tools/demo builds and calls this.
 //
-// usage: plait_demo [--time] [FILE.npy]
-// With --time it prints only the microseconds, kernels and allocated bytes of a warm call.
+// usage: plait_demo [--time | --result | --ir] [FILE.npy]
+// By default it explains the pipeline's kernels. --time prints the microseconds, kernels and allocated bytes
+// of a warm call, --result the input and the result, and --ir the recorded graph and the Kernel IR.
 #include <algorithm>
 #include <chrono>
 #include <exception>
 #include <iostream>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <plait/plait.h>
@@ -38,12 +40,20 @@ Tensor load_input(const std::string& path) {
   return input.ndim() == 0 ? input.unsqueeze(0) : input;
 }
 
-void show(const Tensor& input) {
+void show_kernels(const Tensor& input) {
+  std::cout << "== Pipeline: standardize the last axis of " << input.dtype() << input.shape()
+            << ", clip, softmax ==\n";
+  std::cout << plait::explain(pipeline(input));
+}
+
+void show_result(const Tensor& input) {
+  std::cout << "== Input ==\n" << input << "\n\n== Result ==\n" << pipeline(input).eval() << '\n';
+}
+
+void show_ir(const Tensor& input) {
   const Tensor result = pipeline(input);
-  std::cout << "== Input: " << input.dtype() << input.shape() << " ==\n" << input << "\n\n";
-  std::cout << "== Graph: standardize the last axis, clip, softmax ==\n" << plait::dump({result}) << '\n';
-  std::cout << "== Kernels ==\n" << plait::dump({result}, plait::Stage::kernels) << '\n';
-  std::cout << "== Result: " << result.dtype() << result.shape() << " ==\n" << result.eval() << '\n';
+  std::cout << "== Graph ==\n" << plait::dump(result) << '\n';
+  std::cout << "== Kernel IR ==\n" << plait::dump(result, plait::Stage::kernels);
 }
 
 void measure(const Tensor& input) {
@@ -68,14 +78,17 @@ void measure(const Tensor& input) {
 
 int main(int argc, char** argv) {
   std::vector<std::string> files(argv + 1, argv + argc);
-  const bool timing = std::erase(files, "--time") > 0;
+  auto* action = show_kernels;
+  for (const auto& [option, chosen] :
+       {std::pair("--time", measure), {"--result", show_result}, {"--ir", show_ir}}) {
+    if (action == show_kernels && std::erase(files, option) > 0) action = chosen;
+  }
   if (files.size() > 1 || (!files.empty() && files[0].starts_with("--"))) {
-    std::cerr << "usage: plait_demo [--time] [FILE.npy]\n";
+    std::cerr << "usage: plait_demo [--time | --result | --ir] [FILE.npy]\n";
     return 2;
   }
   try {
-    const Tensor input = files.empty() ? built_in_input() : load_input(files[0]);
-    timing ? measure(input) : show(input);
+    action(files.empty() ? built_in_input() : load_input(files[0]));
   } catch (const std::exception& error) {
     std::cerr << "demo: " << error.what() << '\n';
     return 1;

@@ -1,6 +1,7 @@
 #include "frontend/errors.h"
 
 #include <absl/strings/str_join.h>
+#include <plait/lambdas.h>
 
 #include "frontend/engine/node.h"
 #include "frontend/tracing.h"
@@ -144,6 +145,11 @@ Extent Call::multiply(Extent a, Extent b) const {
   if (__builtin_mul_overflow(a.value(), b.value(), &product))
     fail<ShapeError>(a.value(), " * ", b.value(), " does not fit in 63 bits");
   return product;
+}
+
+void check_argument_count(const char* op, size_t wanted, size_t given, Caller caller) {
+  if (wanted != given)
+    Call{op, caller}.fail<Error>("the function takes ", wanted, " tensors, and is given ", given);
 }
 
 }  // namespace plait::detail

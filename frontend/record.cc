@@ -89,7 +89,9 @@ AffineView identity_view(int rank) {
   return identity;
 }
 
-bool has_names(std::span<const Extent> extents) { return !std::ranges::all_of(extents, &Extent::is_number); }
+bool any_is_named(std::span<const Extent> extents) {
+  return !std::ranges::all_of(extents, &Extent::is_number);
+}
 bool has_names(const Shape& shape) { return std::ranges::any_of(words_of(shape), is_name); }
 
 // The same elements, with the extents of `shape` in place of those of its own that only equal them. The axis
@@ -108,7 +110,7 @@ Tensor restated(const Tensor& source, const Shape& shape, int spare = 0) {
 }
 
 void set_view(Node& node, const AffineView& view) {
-  node.is_traced |= has_names(view.starts);
+  node.is_traced |= any_is_named(view.starts);
   node.attributes.emplace<std::unique_ptr<const Affine>>(new Affine{{}, view});
 }
 
@@ -141,7 +143,7 @@ template <class Complete>
 Tensor record_affine(const Tensor& source, const Shape& shape, const AffineView& view, Complete complete) {
   const Node& viewed = node_of(source);
   if (viewed.is_traced || (viewed.numel == 0 && has_names(viewed.shape)) || has_names(shape) ||
-      has_names(view.starts)) [[unlikely]] {
+      any_is_named(view.starts)) [[unlikely]] {
     // Where the source is always empty, a view of it is required to be.
     if (viewed.numel == 0) return record_constant({to_ir(viewed.dtype), 0}, shape, viewed.device);
     return record_from(source, Form::affine, shape, complete);

@@ -77,7 +77,7 @@ Tensor record_copy(const Tensor& source, Caller where);
 
 // `before` has an amount for each axis, and `shape` gives the rest. A border is filled from the source, which
 // is then not empty, or with a rank-0 `fill` of the source's dtype.
-enum class Border : uint8_t { edge, reflect, wrap };
+enum class Border : uint8_t { edge, reflect, wrap, symmetric };
 Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape, Border border, Caller where);
 Tensor record_pad(const Tensor& source, const Shape& before, const Shape& shape, const Tensor& fill,
                   Caller where);

@@ -127,11 +127,14 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
-// Row-major, in memory of its own. Any node may be an output, and more than once. An output that is fully
+// In memory of its own. Any node may be an output, and more than once. A row-major output that is fully
 // aligned is plait's to allocate, so the plan may give it the memory of an expendable input.
 struct Output {
   NodeId node = 0;
   int alignment = kBufferAlignment;
+  // As an input's, but no two elements share a place. Empty means row-major. A plan only writes a strided
+  // output, and touches no memory between its elements.
+  Exprs strides = {};
   bool operator==(const Output&) const = default;
 };
 

@@ -25,6 +25,7 @@ void for_each_expr(SomeGraph& graph, Visit visit) {
       visit_all(map->conditions);
     }
   }
+  for (auto& output : graph.outputs) visit_all(output.strides);
 }
 
 }  // namespace plait::ir

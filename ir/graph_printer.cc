@@ -91,7 +91,9 @@ std::string node_text(const Graph& graph, NodeId id, const Names& names) {
 }
 
 std::string output_text(const Output& output, const Names& names) {
-  return absl::StrCat("output ", label(output.node, names), alignment_text(output.alignment));
+  return absl::StrCat("output ", label(output.node, names),
+                      output.strides.empty() ? "" : " strides " + list_text(output.strides, names),
+                      alignment_text(output.alignment));
 }
 
 std::string to_string(const Graph& graph) {

@@ -79,7 +79,9 @@ std::string_view GraphReader::read_node() {
 }
 
 void GraphReader::read_output() {
-  graph_.outputs.push_back({.node = read_operand(), .alignment = read_alignment(in_)});
+  Output& output = graph_.outputs.emplace_back(Output{.node = read_operand()});
+  if (in_.accept("strides")) output.strides = in_.expr_list();
+  output.alignment = read_alignment(in_);
 }
 
 void GraphReader::verify() const {

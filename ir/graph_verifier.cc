@@ -340,6 +340,7 @@ ParameterCounts parameters_needed(const Graph& graph) {
       count_sizes(lookup->limits);
     }
   }
+  for (const Output& output : graph.outputs) count_sizes(output.strides);
   return counts;
 }
 
@@ -357,6 +358,14 @@ void verify(const Graph& graph) {
     check(output.node >= 0 && output.node < graph.size(), "an output is a node of the graph");
     if (!is_alignment(output.alignment)) {
       throw MalformedNode(output.node, graph[output.node].op, "an output's alignment must be a power of two");
+    }
+    const auto is_size = [&](const Expr& stride) {
+      return stride.variables().empty() && sizes_needed(stride) <= graph.size_count;
+    };
+    if (!output.strides.empty() && (output.strides.size() != graph[output.node].shape.size() ||
+                                    !std::ranges::all_of(output.strides, is_size))) {
+      throw MalformedNode(output.node, graph[output.node].op,
+                          "an output's strides must be a size expression for each axis");
     }
   }
 }

@@ -32,6 +32,7 @@ struct Program {
   struct Input {
     std::string name;  // may be empty
     std::optional<Data> data;
+    Exprs strides = {};  // of an export's parameter that is not row-major
   };
 
   struct Size {

@@ -97,6 +97,8 @@ class ProgramParser {
     graph.scalar_count = static_cast<int>(program_.scalars.size());
     graph.size_count = static_cast<int>(program_.sizes.size());
     reader_.verify();
+    // They only describe the evaluation that was dumped. A call allocates its results row-major.
+    for (Output& output : graph.outputs) output.strides.clear();
     program_.graph = std::move(graph);
     add_implied_requirements();
     if (program_.origins.empty() && !file.empty()) use_own_lines(file);

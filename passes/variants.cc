@@ -62,10 +62,14 @@ ir::Graph as_called(const ir::Program& program, const ir::Target& target,
     input->expendable = std::ranges::count(expendable, input->index) > 0;
     input->alignment = std::min(input->alignment, ir::kBufferAlignment);
     if (program.inputs[input->index].data) continue;
-    input->strides = ir::row_major_strides(node.shape);
+    const ir::Exprs& strides = program.inputs[input->index].strides;
+    input->strides = strides.empty() ? ir::row_major_strides(node.shape) : strides;
     input->alignment = input->expendable ? ir::kBufferAlignment : parameter_alignment(node.dtype, target);
   }
-  for (ir::Output& output : graph.outputs) output.alignment = ir::kBufferAlignment;
+  for (ir::Output& output : graph.outputs) {
+    output.alignment =
+        output.strides.empty() ? ir::kBufferAlignment : parameter_alignment(graph[output.node].dtype, target);
+  }
   return graph;
 }
 

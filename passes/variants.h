@@ -22,7 +22,7 @@ struct Variant {
 // A call runs the first variant whose guards hold. The last has none, and alone serves sizes that leave a
 // node empty. The caller has tested the program's requirements.
 //
-// Parameters are row-major, and have parameter_alignment(). Outputs, temporaries and the `expendable`
+// Parameters and strided outputs have parameter_alignment(). Other outputs, temporaries and the `expendable`
 // parameters, which are input numbers, have kBufferAlignment. Which are expendable changes no order of
 // summation.
 std::vector<Variant> build_variants(const ir::Program& program, const ir::Target& target,

@@ -124,6 +124,7 @@ class Merger {
   };
 
   bool can_hold(const ir::PlanBuffer& first, const ir::PlanBuffer& to) const {
+    if (to.role == Role::output && !graph_.outputs[to.index].strides.empty()) return false;
     const int given = to.role == Role::output ? graph_.outputs[to.index].alignment : ir::kBufferAlignment;
     if (first.role == Role::input) return first.alignment >= to.alignment && given == ir::kBufferAlignment;
     return given >= first.alignment;

@@ -38,6 +38,7 @@ void print_stages(const ir::Graph& graph, const std::vector<int64_t>& sizes, con
 
 passes::Variant plan_for(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
                          const Settings& settings) {
+  poll_interrupt();  // so that the source watches while the plan is built
   print_stages(graph, sizes, backend.target(), settings);
   ir::SizeOracle oracle(sizes);
   passes::Variant variant;
@@ -135,6 +136,9 @@ class Executable::Run {
     }
     if (scratch_bytes > 0) scratch_ = add_temporary(scratch_bytes);
     words_.resize(max_arguments);
+    // A GPU's launches only queue work, so there is nothing to wait for between them.
+    if (InterruptiblePlan::is_long(sizes_) && !executable.backend_->target().is_gpu())
+      interruptible_.emplace(executable.plan_, executable.overwritten_, arguments.sizes, addresses_, sizes_);
   }
 
   void launch_all(SourceLines lines) {
@@ -146,6 +150,7 @@ class Executable::Run {
   }
 
   void launch(size_t index) {
+    if (interruptible_) interruptible_->before_launch(index);
     const ir::Launch& launch = launches()[index];
     pack_arguments(launch, addresses_, arguments_, words_.data());
     code_of(launch).launch({words_.data(), argument_count(launch)}, sizes_[index], scratch_);
@@ -189,6 +194,7 @@ class Executable::Run {
   absl::InlinedVector<LaunchSize, 16> sizes_;
   std::byte* scratch_ = nullptr;
   absl::InlinedVector<uint64_t, 128> words_;
+  std::optional<InterruptiblePlan> interruptible_;
 };
 
 bool wants_source_lines(const Settings& settings) {
@@ -200,7 +206,8 @@ Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const
     : Executable(plan_for(std::move(graph), sizes, backend, settings), backend, settings) {}
 
 Executable::Executable(passes::Variant variant, const Backend& backend, const Settings& settings)
-    : backend_(&backend), plan_(std::move(variant.plan)) {
+    : backend_(&backend), plan_(std::move(variant.plan)), overwritten_(plan_) {
+  poll_interrupt();  // so that the source watches while the kernels compile
   if (settings.plan_observer != nullptr) (*settings.plan_observer)(plan_);
   try {
     kernels_ = compile_kernels(plan_.kernels, *backend_);
@@ -281,8 +288,12 @@ std::string Executable::first_wrong_launch(const Snapshot& snapshot, const Graph
     std::vector<std::byte*> written;
     for (const ir::StoredValue& value : launch.stored) {
       if (value.argument < 0 || last_writer[value.node] != index) continue;
+      const int buffer = launch.buffers[value.argument].buffer;
+      const ir::PlanBuffer& home = plan_.buffers[buffer];
       graph.outputs.push_back({value.node});
-      written.push_back(run.address(launch.buffers[value.argument].buffer));
+      if (home.role == ir::PlanBuffer::Role::output)
+        graph.outputs.back().strides = optimized_.outputs[home.index].strides;
+      written.push_back(run.address(buffer));
     }
     if (const auto mismatch = snapshot.find_mismatch(graph, written)) {
       const std::vector<std::string> names = short_names(lines, launch.origins);

@@ -13,6 +13,7 @@
 #include "ir/plan.h"
 #include "runtime/backend.h"
 #include "runtime/interpreter.h"
+#include "runtime/interruption.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/settings.h"
 #include "runtime/source_lines.h"
@@ -47,8 +48,8 @@ class Executable {
   // The expendable input whose memory is to be passed for this output, if there is one.
   std::optional<int> input_that_holds(size_t output) const { return left_in_[output]; }
 
-  // Allocates all that it needs before it writes anything. Throws OutOfMemory, and Mismatch if the settings
-  // asked for a check. Either leaves the inputs as they were.
+  // Allocates all that it needs before it writes anything. Throws OutOfMemory, Interrupted, and Mismatch if
+  // the settings asked for a check. Each leaves the inputs as they were.
   void run(const GraphArguments& arguments, std::span<std::byte* const> outputs,
            SourceLines lines = {}) const;
 
@@ -64,6 +65,7 @@ class Executable {
 
   const Backend* backend_;
   ir::Plan plan_;
+  OverwrittenInputs overwritten_;
   LoadedKernels kernels_;
   std::unique_ptr<LaunchSequence> sequence_;  // or null. It is destroyed before its kernels
   std::vector<std::string> kernel_names_;

@@ -65,6 +65,10 @@ std::optional<std::string> Snapshot::find_mismatch(const ir::Graph& graph,
   std::vector<std::vector<std::byte>> copies;
   std::vector<const std::byte*> results;
   for (size_t index = 0; index < outputs.size(); ++index) {
+    if (!graph.outputs[index].strides.empty()) {  // which only a CPU is given
+      results.push_back(outputs[index]);
+      continue;
+    }
     std::vector<std::byte>& copy =
         copies.emplace_back(bytes_of(graph[graph.outputs[index].node], arguments_));
     backend_.copy_to_host(copy, outputs[index]);

@@ -48,6 +48,10 @@ add_test(NAME frontend.discarded COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsynt
          -I${PROJECT_SOURCE_DIR}/frontend/include ${CMAKE_CURRENT_SOURCE_DIR}/frontend/discarded.cpp)
 set_tests_properties(frontend.discarded PROPERTIES PASS_REGULAR_EXPRESSION
                      ":5:[0-9]+: warning.*:6:[0-9]+: warning.*:7:[0-9]+: warning" FAIL_REGULAR_EXPRESSION "cpp:8:")
+add_test(NAME frontend.assigned_view COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+         -I${PROJECT_SOURCE_DIR}/frontend/include ${CMAKE_CURRENT_SOURCE_DIR}/frontend/assigned_view.cpp)
+set_tests_properties(frontend.assigned_view PROPERTIES PASS_REGULAR_EXPRESSION
+                     "write x\\.set\\(i, y\\).*write x\\.set\\(i, x\\[i\\] \\+ y\\)")
 plait_add_suite(contractions plait_test_support)
 target_sources(contractions_tests PRIVATE frontend/expectations.cc)
 plait_add_suite(gradients plait_test_support)
@@ -57,6 +61,9 @@ target_sources(training_tests PRIVATE frontend/expectations.cc)
 plait_add_suite(inspect plait_test_support)
 plait_add_suite(function plait_test_support)
 plait_add_suite(process plait_frontend)
+if(NOT PLAIT_SANITIZE)
+  add_subdirectory(other_arrays)
+endif()
 
 # What makes and checks random programs loops over elements, so it is optimized. The sanitizers run few programs.
 plait_glob(sources random/*.cc)
@@ -163,7 +170,7 @@ if(TARGET plait_command)
 endif()
 
 if(PLAIT_BUILD_PYTHON)
-  foreach(part elementwise standard exchange ecosystem module lengths files views numbers state)
+  foreach(part elementwise standard exchange ecosystem module lengths files views numbers state training nested arguments surface interrupts numpy_habits)
     add_test(NAME python.${part} COMMAND ${Python_EXECUTABLE} -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/python/${part}_test.py)
     set_tests_properties(python.${part} PROPERTIES ENVIRONMENT
                          "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PLAIT_LIBRARY=$<TARGET_FILE:plait>;CXX=${CMAKE_CXX_COMPILER}")

@@ -57,6 +57,18 @@ use_python_module() {
   python_options=(-DPLAIT_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python")
 }
 
+# Sets `array_options` to the CMake options for the tests of Eigen, OpenCV and mdspan. Debian and Ubuntu have no
+# mdspan, so its reference implementation comes from conda-forge, which takes micromamba.
+use_other_arrays() {
+  "$root/tools/setup" arrays
+  local prefix=$cache/mdspan-0.6.0
+  if [[ ! -e $prefix/include/experimental/mdspan ]] && command -v micromamba >/dev/null; then
+    echo "Installing mdspan from conda-forge into $prefix" >&2
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge --no-deps mdspan=0.6.0 >&2
+  fi
+  array_options=("-Dmdspan_ROOT=$prefix")
+}
+
 # Sets `python` to the value of --python, if that is among the arguments, and `arguments` to the others.
 take_python_option() {
   python='' arguments=()

@@ -91,16 +91,15 @@ std::string describe_target(const Unit& unit) {
 
 std::string operand_table(const Unit& unit) {
   size_t width = 0;
-  for (const auto* operands : {&unit.parameters, &unit.results}) {
-    for (const Operand& operand : *operands) width = std::max(width, operand.name.size());
-  }
+  for (const Operand& operand : unit.arrays()) width = std::max(width, operand.name.size());
   const auto append_extent = [&](std::string* text, const ir::Expr& extent) {
     *text += to_string(extent, unit.sizes);
   };
   const auto row = [&](const char* role, const Operand& operand) {
-    return absl::StrFormat("//   %-6s  %-*s  %s[%s]", role, width, operand.name,
+    return absl::StrFormat("//   %-6s  %-*s  %s[%s]%s", role, width, operand.name,
                            std::string(name(operand.dtype)),
-                           absl::StrJoin(operand.shape, ", ", append_extent));
+                           absl::StrJoin(operand.shape, ", ", append_extent),
+                           operand.pitch ? ", whose rows start " + operand.pitch->name + " bytes apart" : "");
   };
   std::string text;
   for (const Operand& parameter : unit.parameters) StrAppend(&text, row("input", parameter), "\n");
@@ -137,7 +136,15 @@ std::string describe_requirements(const Unit& unit) {
 }
 
 std::string describe_contract(const Unit& unit) {
-  std::string text = "//\n// Arrays are row-major with no gaps. ";
+  std::string text = "//\n";
+  if (unit.gap_count > 0) {
+    text +=
+        "// A row is all that has one index along the first axis. A pitch is a whole number of elements, and "
+        "at\n"
+        "// least a row. What lies between rows is neither read nor written, but counts in tests for "
+        "overlap.\n";
+  }
+  StrAppend(&text, "// Arrays are ", unit.gap_count > 0 ? "otherwise " : "", "row-major with no gaps. ");
   if (unit.target.is_gpu()) {
     StrAppend(&text, "They are device memory, aligned to ", unit.target.vector_bytes, " bytes.\n");
   } else {
@@ -194,6 +201,9 @@ std::string declare_functions(const Unit& unit) {
     all.push_back(StrCat("const ", c_type(each.dtype), "* ", each.name));
   for (const Operand& each : unit.results) all.push_back(StrCat(c_type(each.dtype), "* ", each.name));
   all.insert(all.end(), sizes.begin(), sizes.end());
+  for (const Operand& each : unit.arrays()) {
+    if (each.pitch) all.push_back("int64_t " + each.pitch->name);
+  }
   all.push_back(StrCat("void* ", kWorkspaceName));
   all.push_back(StrCat(unit.target.is_gpu() ? "struct CUstream_st* " : "const plait_threads* ",
                        last_parameter_name(unit.target)));

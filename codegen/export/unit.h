@@ -18,14 +18,29 @@ namespace plait::codegen::exporting {
 // negative status is a CUresult, negated.
 enum class Status : uint8_t { ok, bad_size, bad_pointer, overlap, wrong_target, no_driver, bad_index };
 
-// A parameter or a result, as the caller passes it: row-major.
+// The caller passes the bytes from one row to the next. Plans know the gap between rows instead, in elements,
+// because any size that is not negative is a valid gap.
+struct RowPitch {
+  std::string name;  // in C
+  int gap = 0;       // the number of that size
+};
+
+// A parameter or a result, as the caller passes it: row-major, unless it has a pitch. A row is all that has
+// one index along the first axis.
 struct Operand {
   std::string name;  // in C
   ir::DType dtype = ir::DType::f32;
   ir::Exprs shape;
   int alignment = 1;
+  std::optional<RowPitch> pitch = {};
 
-  ir::Expr bytes() const { return product(shape) * byte_size(dtype); }
+  ir::Expr row_elements() const { return ir::row_major_strides(shape).front(); }
+  // From its first element to the end of its last. It is 0 if there are none.
+  ir::Expr bytes() const {
+    const ir::Expr elements = product(shape);
+    const ir::Expr gaps = pitch ? min(elements, 1) * (shape.front() - 1) * ir::Expr::size(pitch->gap) : 0;
+    return (elements + gaps) * byte_size(dtype);
+  }
 };
 
 // The two may be the same memory.
@@ -66,6 +81,7 @@ struct Unit {
   std::vector<Operand> parameters;
   std::vector<Operand> results;
   std::vector<std::string> sizes;  // their names in C
+  int gap_count = 0;               // the sizes after those, which are the gaps of the pitches
   std::vector<ir::Expr> bounded;   // see ir::bounded_expressions
   ir::Conditions requirements;
 
@@ -84,6 +100,13 @@ struct Unit {
   std::vector<ir::Literal> scalars;
   std::vector<GpuImage> gpu_images;  // a device takes the first that it can run
 
+  size_t size_count() const { return sizes.size() + gap_count; }
+  // The parameters, and then the results.
+  std::vector<Operand> arrays() const {
+    std::vector<Operand> all = parameters;
+    all.insert(all.end(), results.begin(), results.end());
+    return all;
+  }
   bool calls_library() const {
     return std::ranges::any_of(kernels,
                                [](const ir::Kernel& kernel) { return kernel.library_call.has_value(); });

@@ -17,6 +17,7 @@
 #include "frontend/engine/pile.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/walk.h"
+#include "runtime/interruption.h"
 
 namespace plait::detail {
 namespace {
@@ -220,6 +221,8 @@ void relieve_backlog(Node& node, Occasion occasion) {
     // Waiting for the backlog to double keeps the total cost of the attempts linear.
     history.failed_at = history.clock;
     history.pause = found.weight;
+  } catch (const runtime::Interrupted&) {
+    return;  // the op is recorded all the same, and the binding raises the interrupt after it
   } catch (const std::exception&) {
     rethrow_as_error({"eval", node.where});
   }
@@ -251,6 +254,8 @@ void relieve_pile(Node& result) {
     });
   } catch (const std::bad_alloc&) {
     return;  // the error comes when it is read
+  } catch (const runtime::Interrupted&) {
+    return;
   } catch (const std::exception&) {
     rethrow_as_error({"eval", result.where});
   }

@@ -38,7 +38,7 @@ uint32_t note_new_buffer(size_t bytes);
 // Gives a new pending node, which has its operands, its birth and its estimate.
 void estimate_backlog(Node& node);
 
-// Running out of memory leaves the node pending, and throws nothing.
+// Running out of memory, or an interrupt, leaves the node pending, and throws nothing.
 void relieve_backlog(Node& node, Occasion occasion);
 // The same for a small result whose pile is full: see pile.h. It is stored unless it is a table.
 void relieve_pile(Node& result);

@@ -13,9 +13,10 @@ using ir::Expr, ir::Exprs, ir::NodeId, ir::Op, ir::VariableSet;
 Expr fold_into(const Expr& position, const Expr& extent, Border border) {
   if (border == Border::edge) return min(max(position, 0), extent - 1);
   if (border == Border::wrap) return mod(position, extent);
-  const Expr period = max(2 * extent - 2, 1);
+  const bool repeats_edge = border == Border::symmetric;
+  const Expr period = repeats_edge ? 2 * extent : max(2 * extent - 2, 1);
   const Expr phase = mod(position, period);
-  return min(phase, period - phase);
+  return min(phase, period - phase - int{repeats_edge});
 }
 
 class Decoder {
@@ -35,7 +36,7 @@ class Decoder {
     for (const auto& [view, home] : views_) {
       std::get<ir::Input>(graph_.nodes[view].attributes).view_of = graph_[nodes_[home]].as<ir::Input>().index;
     }
-    while (next_word_ < structure_.size()) graph_.outputs.push_back({nodes_[code<uint32_t>()], code<int>()});
+    while (next_word_ < structure_.size()) graph_.outputs.push_back(output());
     ir::check(next_slot_ == slots_.size(), "decoding uses every slot");
     return std::move(graph_);
   }
@@ -107,19 +108,29 @@ class Decoder {
   NodeId input() {
     Exprs shape = slots(header_.rank);
     const auto [alignment, fate] = code<InputCode>();
-    ir::Input input{graph_.input_count++, Exprs(header_.rank), alignment,
-                    fate == InputCode::Fate::expendable};
     if (fate == InputCode::Fate::view_of_expendable) views_.emplace_back(graph_.size(), code<uint32_t>());
+    ir::Input input{graph_.input_count++, strides(shape), alignment, fate == InputCode::Fate::expendable};
+    return graph_.add({Op::input, dtype(), std::move(shape), {}, std::move(input)});
+  }
+
+  ir::Output output() {
+    const NodeId node = nodes_[code<uint32_t>()];
+    const auto [alignment, is_strided] = code<OutputCode>();
+    return {node, alignment, is_strided != 0 ? strides(graph_[node].shape) : Exprs()};
+  }
+
+  Exprs strides(const Exprs& shape) {
+    Exprs steps(shape.size());
     Expr dense_size = 1;
-    for (int axis = header_.rank; axis-- > 0;) {
+    for (size_t axis = shape.size(); axis-- > 0;) {
       using enum StrideCode::Magnitude;
       const auto [magnitude, is_negative] = code<StrideCode>();
       if (magnitude == zero) continue;
       const Expr size = magnitude == dense ? dense_size : magnitude == one ? Expr(1) : slot();
-      input.strides[axis] = is_negative != 0 ? -size : size;
+      steps[axis] = is_negative != 0 ? -size : size;
       dense_size = size * shape[axis];
     }
-    return graph_.add({Op::input, dtype(), std::move(shape), {}, std::move(input)});
+    return steps;
   }
 
   NodeId literal() {

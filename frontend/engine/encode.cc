@@ -2,6 +2,7 @@
 #include <bit>
 #include <cstdlib>
 #include <optional>
+#include <ranges>
 
 #include "frontend/engine/encoding.h"
 #include "frontend/extents.h"
@@ -46,14 +47,7 @@ class Encoder {
     const auto fate = !home ? kept : home == place ? expendable : view_of_expendable;
     code(InputCode{static_cast<uint16_t>(alignment_of(node, fate == expendable)), fate});
     if (fate == view_of_expendable) code(*home);
-    int64_t dense = 1;
-    for (int axis = node.rank(); axis-- > 0;) {
-      const int64_t extent = words_of(node.shape)[axis];
-      // Any stride would do for an extent of 1. This one keeps the key that longer extents have.
-      const int64_t stride = node.layout == nullptr || extent == 1 ? dense : node.layout->strides[axis];
-      input_stride(stride, dense);
-      if (stride != 0) dense = std::abs(stride) * extent;
-    }
+    strides(node, node.layout == nullptr ? nullptr : &node.layout->strides);
   }
 
   // Row-major, with extents that may be named or 0.
@@ -95,10 +89,14 @@ class Encoder {
     }
   }
 
-  void outputs(std::span<const ir::Output> all) {
+  void outputs(const Walk& walk, std::span<const ir::Output> all) {
     for (const ir::Output& output : all) {
       code(output.node);
-      code(output.alignment);
+      code(OutputCode{static_cast<uint16_t>(output.alignment), !output.strides.empty()});
+      if (output.strides.empty()) [[likely]]
+        continue;
+      const Strides given(output.strides | std::views::transform(&ir::Expr::constant_term));
+      strides(*walk.entries()[output.node].node, &given);
     }
   }
 
@@ -120,11 +118,23 @@ class Encoder {
     return is_aligned(node.element_size()) ? node.element_size() : 1;
   }
 
-  void input_stride(int64_t stride, int64_t dense_size) {
+  // Null stands for row-major.
+  void strides(const Node& node, const Strides* given) {
+    int64_t dense = 1;
+    for (int axis = node.rank(); axis-- > 0;) {
+      const int64_t extent = words_of(node.shape)[axis];
+      // Any stride would do for an extent of 1. This one keeps the key that longer extents have.
+      const int64_t step = given == nullptr || extent == 1 ? dense : (*given)[axis];
+      stride(step, dense);
+      if (step != 0) dense = std::abs(step) * extent;
+    }
+  }
+
+  void stride(int64_t step, int64_t dense_size) {
     using enum StrideCode::Magnitude;
-    const int64_t size = std::abs(stride);
+    const int64_t size = std::abs(step);
     const auto magnitude = size == dense_size ? dense : size == 0 ? zero : size == 1 ? one : other;
-    code(StrideCode{magnitude, stride < 0});
+    code(StrideCode{magnitude, step < 0});
     if (magnitude == other) slot(size);
   }
 
@@ -216,7 +226,7 @@ void encode(const Walk& walk, const Retention& retention, const Expendables& exp
     }
     ++place;
   }
-  encoder.outputs(outputs);
+  encoder.outputs(walk, outputs);
 }
 
 void encode_traced(const Walk& walk, std::span<const ir::Output> outputs, Encoding& encoding) {
@@ -238,7 +248,7 @@ void encode_traced(const Walk& walk, std::span<const ir::Output> outputs, Encodi
     }
     ++place;
   }
-  encoder.outputs(outputs);
+  encoder.outputs(walk, outputs);
 }
 
 }  // namespace plait::detail

@@ -3,8 +3,9 @@
 // The graph is built from the structure and the slots alone, never from the nodes, so the key cannot lack
 // anything that a plan depends on.
 //
-// The structure is the number of nodes, each node, and then a place and an alignment for each output. A node
-// is a Header, the places of its operands, and what its form adds. Slots are in brackets:
+// The structure is the number of nodes, each node, and then each output: its place, an OutputCode, and any
+// strides, written as an input's. A node is a Header, the places of its operands, and what its form adds.
+// Slots are in brackets:
 //
 //   input        [extents] an InputCode, the place of its home if it is a view of an expendable input, and
 //                for each axis from the last: a StrideCode, and [magnitude] if other
@@ -50,6 +51,11 @@ struct InputCode {
   enum class Fate : uint16_t { kept, expendable, view_of_expendable };
   uint16_t alignment;
   Fate fate;
+};
+
+struct OutputCode {
+  uint16_t alignment;
+  uint16_t is_strided;
 };
 
 struct StrideCode {

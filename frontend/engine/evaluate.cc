@@ -118,8 +118,9 @@ class Evaluation {
     // Only a CPU writes to the destination itself.
     const bool on_host = node.device == cpu;
     work_->outputs.push_back({static_cast<ir::NodeId>(place), on_host ? 1 : ir::kBufferAlignment});
+    const bool is_direct = on_host && !reads_from(destination);
     commit();
-    if (on_host && !reads_from(destination)) {
+    if (is_direct) {
       run(destination.data());
     } else {
       const runtime::BufferRef staging = backend_.allocate(destination.size());
@@ -127,6 +128,22 @@ class Evaluation {
       backend_.copy_to_host(destination, staging->data());
     }
     return faults_at(place);
+  }
+
+  // For a CPU. If the destination may overlap an input, it computes nothing and returns false.
+  bool try_read(Node& node, std::byte* first, const Strides& strides) {
+    Node* const root = &node;
+    survey({&root, 1}, Purpose::read);
+    const Reach reach = reach_of(node.shape, strides, node.element_size()).value();
+    if (reads_from({first + reach.begin, first + reach.end})) return false;
+    const uint32_t place = work_->walk.roots().front();
+    if (!work_->walk.entries()[place].is_input) node.was_read = true;
+    add_results();
+    work_->outputs.push_back({static_cast<ir::NodeId>(place), 1, {strides.begin(), strides.end()}});
+    commit();
+    run(first);
+    throw_if_failed(faults_at(place));
+    return true;
   }
 
   Forecast forecast(std::span<Node* const> nodes, const ir::Target& target) {
@@ -285,8 +302,8 @@ class Evaluation {
   runtime::FaultsRef faults_at(uint32_t place) const { return faults_.empty() ? nullptr : faults_[place]; }
 
   bool reads_from(std::span<const std::byte> memory) const {
-    return std::ranges::any_of(work_->input_buffers, [&](const runtime::BufferRef& input) {
-      return input->overlaps(memory.data(), memory.size());
+    return std::ranges::any_of(work_->walk.entries(), [&](const Walk::Entry& entry) {
+      return entry.is_input && entry.node->owner().buffer->overlaps(memory.data(), memory.size());
     });
   }
 
@@ -329,6 +346,15 @@ std::shared_ptr<const runtime::Faults> read_unchecked(Node& node, std::byte* des
 }
 
 void read(Node& node, std::byte* destination) { throw_if_failed(read_unchecked(node, destination)); }
+
+void read(Node& node, std::byte* first, const Strides& strides) {
+  if (is_row_major(node.shape, strides)) return read(node, first);
+  const bool wants_kernel = node.device == cpu && (!node.is_stored() || node.numel > kMostGatheredOnHost);
+  if (wants_kernel && Evaluation(cpu).try_read(node, first, strides)) return;
+  const runtime::BufferRef staging = runtime::Buffer::allocate(node.nbytes());
+  read(node, staging->mutable_data());
+  scatter(node, staging->data(), first, strides);
+}
 
 Forecast forecast(std::span<Node* const> nodes, const ir::Target& target) {
   return Evaluation(cpu).forecast(nodes, target);

@@ -25,7 +25,9 @@ void store_unasked(Node& node, Judge judge);
 
 // Writes the elements in row-major order, to host memory of any alignment.
 void read(Node& node, std::byte* destination);
-// The same, but it gives the faults that `read` would throw for.
+// Writes them to strided host memory, in which no two share a place.
+void read(Node& node, std::byte* first, const Strides& strides);
+// As the first, but it gives the faults that `read` would throw for.
 std::shared_ptr<const runtime::Faults> read_unchecked(Node& node, std::byte* destination);
 
 struct Forecast {

@@ -2,11 +2,20 @@
 
 #include <new>
 
+#include <plait/binding.h>
+
 #include "ir/check.h"
 #include "runtime/errors.h"
 #include "runtime/faults.h"
+#include "runtime/interruption.h"
 
 namespace plait::detail {
+
+void set_interrupt_source(Interrupt (*source)()) {
+  static constinit std::atomic<Interrupt (*)()> given = nullptr;
+  given = source;
+  runtime::interrupt_source = [] { return static_cast<runtime::Interrupt>(given.load()()); };
+}
 
 void rethrow_as_error(const Call& call) {
   try {
@@ -15,6 +24,8 @@ void rethrow_as_error(const Call& call) {
     throw;
   } catch (const runtime::BadIndex& failure) {
     throw IndexError(failure.what());
+  } catch (const runtime::Interrupted&) {
+    call.fail<Interrupted>("interrupted");
   } catch (const runtime::OutOfMemory& failure) {
     call.fail<MemoryError>("cannot allocate ", failure.bytes(), " bytes",
                            failure.place() == runtime::OutOfMemory::Place::device ? " on the device" : "");

@@ -1,8 +1,10 @@
 // Storage, and tensors over memory that already holds their elements.
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <utility>
 
+#include <plait/binding.h>
 #include <plait/creation.h>
 #include <plait/storage.h>
 
@@ -10,6 +12,7 @@
 #include "frontend/engine/failure.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/strides.h"
+#include "frontend/engine/walk.h"
 
 namespace plait {
 namespace {
@@ -24,21 +27,10 @@ const runtime::BufferRef& buffer_of(const Storage& storage, const Call& call) {
 
 // Whether every element of a layout that is not empty lies in the first `size` bytes.
 bool lies_inside(const Shape& shape, const Strides& strides, DType dtype, size_t byte_offset, size_t size) {
-  const size_t element = ir::byte_size(detail::to_ir(dtype));
-  if (byte_offset > size || element > size - byte_offset) return false;
-  // In elements, on either side of the first one.
-  uint64_t room_below = byte_offset / element;
-  uint64_t room_above = (size - byte_offset) / element - 1;
-  for (std::ptrdiff_t axis = 0; axis < std::ssize(shape); ++axis) {
-    const auto stride = static_cast<uint64_t>(strides[axis]);
-    const bool descends = strides[axis] < 0;
-    uint64_t& room = descends ? room_below : room_above;
-    uint64_t reach = 0;
-    if (__builtin_mul_overflow(descends ? -stride : stride, shape[axis] - 1, &reach) || reach > room)
-      return false;
-    room -= reach;
-  }
-  return true;
+  const std::optional<detail::Reach> reach =
+      detail::reach_of(shape, strides, ir::byte_size(detail::to_ir(dtype)));
+  return reach && byte_offset <= size && std::cmp_less_equal(-reach->begin, byte_offset) &&
+         std::cmp_less_equal(reach->end, size - byte_offset);
 }
 
 }  // namespace
@@ -88,6 +80,15 @@ Tensor detail::adopt(void* data, size_t count, DType dtype, Shape shape, std::fu
   });
 }
 
+bool detail::reads_borrowed_memory(const Tensor& x) {
+  Node* const root = TensorAccess::node(x);
+  ScopedWalk walk;
+  walk.start({&root, 1});
+  return std::ranges::any_of(walk.entries(), [](const Walk::Entry& entry) {
+    return entry.is_input && entry.node->owner().buffer->origin() == runtime::Buffer::Origin::borrowed;
+  });
+}
+
 Tensor from_bytes(std::span<const std::byte> bytes, Shape shape, DType dtype, Caller caller) {
   const Call call{"from_bytes", caller};
   const int64_t count = call.check_shape(shape, dtype).value(caller);
@@ -108,10 +109,7 @@ Tensor from_storage(Storage storage, DType dtype, Shape shape, std::optional<Str
   const runtime::BufferRef& buffer = buffer_of(storage, call);
   const bool is_empty = call.check_shape(shape, dtype).value(caller) == 0;
   Strides steps = strides ? *std::move(strides) : detail::row_major_strides(shape);
-  if (steps.size() != shape.size()) {
-    call.fail<ShapeError>("the strides ", describe(steps), " do not have the rank of the shape ",
-                          describe(shape));
-  }
+  detail::check_rank_of_strides(call, shape, steps);
   if (!std::in_range<int64_t>(byte_offset) ||
       (!is_empty && !lies_inside(shape, steps, dtype, byte_offset, buffer->size()))) {
     call.fail<ShapeError>(describe(dtype), describe(shape), " with strides ", describe(steps), " at byte ",
@@ -122,6 +120,16 @@ Tensor from_storage(Storage storage, DType dtype, Shape shape, std::optional<Str
     return detail::make_stored(buffer, dtype, shape, detail::device_of(*buffer),
                                std::make_unique<detail::Layout>(std::move(layout)));
   });
+}
+
+Tensor borrow(const void* first, DType dtype, const Shape& shape, const Strides& strides,
+              std::function<void()> release, Caller caller) {
+  const Call call{"borrow", caller};
+  call.check_shape(shape, dtype).value(caller);
+  const detail::Reach reach = detail::checked_reach(call, first, dtype, shape, strides);
+  Storage storage = Storage::borrow(static_cast<const std::byte*>(first) + reach.begin,
+                                    reach.end - reach.begin, std::move(release), cpu, caller);
+  return from_storage(std::move(storage), dtype, shape, strides, -reach.begin, caller);
 }
 
 }  // namespace plait

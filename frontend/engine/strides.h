@@ -8,6 +8,7 @@
 #include <plait/shape.h>
 
 #include "frontend/engine/node.h"
+#include "frontend/errors.h"
 #include "frontend/extents.h"
 
 namespace plait::detail {
@@ -17,11 +18,30 @@ Strides strides_of(const Node& node);
 
 // The strides of axes of extent 1 do not matter, and neither do those of an empty node.
 bool is_contiguous(const Node& node);
+bool is_row_major(const Shape& shape, const Strides& strides);
 
 // The strides that show the node's elements in the same order with another shape, if there are any.
 std::optional<Strides> reshaped_strides(const Node& node, const Shape& shape);
 
 // Copies the elements of a node that is stored on the host, in row-major order.
 void gather(const Node& node, std::byte* destination);
+// Copies row-major elements, which are as many and as wide as the node's, into strided memory.
+void scatter(const Node& node, const std::byte* elements, std::byte* first, const Strides& strides);
+
+// The bytes that a layout spans, as offsets from its element (0, ..., 0). `begin` is never positive.
+struct Reach {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+// None if that overflows.
+std::optional<Reach> reach_of(const Shape& shape, const Strides& strides, int element_size);
+// The same for memory that a user describes. It throws if there can be no such memory.
+Reach checked_reach(const Call& call, const void* first, DType dtype, const Shape& shape,
+                    const Strides& strides);
+void check_rank_of_strides(const Call& call, const Shape& shape, const Strides& strides);
+
+// Whether each axis steps over all that the axes with shorter strides span, so that no two elements share a
+// place. The layout has a reach.
+bool has_distinct_places(const Shape& shape, const Strides& strides);
 
 }  // namespace plait::detail

@@ -38,8 +38,8 @@ void Function::export_to(const std::filesystem::path& directory, std::string_vie
   const detail::Call call{"export_to", caller};
   detail::with_public_errors(call, [&] {
     const detail::FunctionState& state = detail::FunctionAccess::state(*this, call);
-    const runtime::ExportRequest request{std::string(name), options.target, state.target(),
-                                         options.shared_library, options.linker};
+    const runtime::ExportRequest request{std::string(name),      options.target, state.target(),
+                                         options.shared_library, options.linker, options.row_pitch};
     const std::vector<runtime::ExportedFile> files = runtime::export_program(state.program(), request);
 
     const std::filesystem::path folder = directory.empty() ? "." : directory;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -68,42 +69,78 @@ void refuse_if_ignored(const Call& call, const std::vector<size_t>& captured, co
   }
 }
 
-// `seed` checks the function's results, and gives their cotangents.
-std::pair<Tensors, Tensors> differentiate(const Call& call, const TensorFunction& function, const Tensors& at,
-                                          absl::FunctionRef<Tensors(const Tensors&)> seed) {
-  check_arguments(call, at);
-  const WholeExpression whole;
+// One call of a function, with its ops on a tape.
+struct ForwardPass {
+  Tensors watched;  // the function's arguments
+  Tensors results;
+  std::vector<detail::Step> steps;
+};
+
+void evaluate_if_a_step_ended(const Call& call, const WholeExpression& whole, const Tensors& at) {
   // Here one step of a loop has ended, and evaluating here each time gives the same plan.
   const auto follows_a_step = [](const Tensor& x) {
     return WholeExpression::follows_a_step(*TensorAccess::node(x));
   };
   if (whole.is_outermost() && std::ranges::any_of(at, follows_a_step)) eval(at, call.caller);
+}
 
-  detail::Recording recording;
-  Tensors watched;
-  for (const Tensor& x : at) watched.push_back(recording.watch(x, call.caller));
+ForwardPass run_forward(const Call& call, detail::Recording& recording, const TensorFunction& function,
+                        const Tensors& at) {
+  ForwardPass pass;
+  for (const Tensor& x : at) pass.watched.push_back(recording.watch(x, call.caller));
   std::optional<detail::Captures> captures(std::in_place, at);
-  Tensors results = function(watched);
-  const std::vector<size_t> captured = captured_among(*captures, at.size(), results);
+  pass.results = function(pass.watched);
+  const std::vector<size_t> captured = captured_among(*captures, at.size(), pass.results);
   captures.reset();
-  for (size_t k = 0; k < results.size(); ++k) {
-    if (!results[k].defined()) call.fail<Error>("result ", k, " of the function holds nothing");
+  for (size_t k = 0; k < pass.results.size(); ++k) {
+    if (!pass.results[k].defined()) call.fail<Error>("result ", k, " of the function holds nothing");
   }
-  const Tensors cotangents = seed(results);
-  std::vector<detail::Step> steps = recording.finish();
-  refuse_if_ignored(call, captured, watched, steps, results);
-  Tensors gradients = detail::pull_back(std::move(steps), watched, results, cotangents, call.caller);
-  for (size_t k = 0; k < at.size(); ++k) {
+  pass.steps = recording.finish();
+  refuse_if_ignored(call, captured, pass.watched, pass.steps, pass.results);
+  return pass;
+}
+
+// It takes the pass's steps.
+Tensors run_backward(const Call& call, ForwardPass& pass, const Tensors& cotangents) {
+  Tensors gradients =
+      detail::pull_back(std::move(pass.steps), pass.watched, pass.results, cotangents, call.caller);
+  for (size_t k = 0; k < gradients.size(); ++k) {
     // As any op's result, it is row-major and shares no storage.
-    Tensor gradient =
-        gradients[k].defined() ? detail::record_copy(gradients[k], call.caller) : zeros_for(call, at[k]);
+    Tensor gradient = gradients[k].defined() ? detail::record_copy(gradients[k], call.caller)
+                                             : zeros_for(call, pass.watched[k]);
     TensorAccess::swap(gradients[k], gradient);
   }
-  recording.leave_to_outer_ones();
-  for (const Tensors* group : {&results, &gradients}) {
-    for (const Tensor& x : *group) WholeExpression::count_as_one_step(*TensorAccess::node(x));
+  return gradients;
+}
+
+void count_as_one_step(const Tensors& tensors) {
+  for (const Tensor& x : tensors) WholeExpression::count_as_one_step(*TensorAccess::node(x));
+}
+
+Tensors fitted_cotangents(const Call& call, const Tensors& results, const Tensors& cotangents) {
+  if (results.size() != cotangents.size())
+    call.fail<Error>("there are ", cotangents.size(), " cotangents for ", results.size(), " results");
+  Tensors seeds(results.size());
+  for (size_t k = 0; k < results.size(); ++k) {
+    if (cotangents[k].defined())
+      seeds[k] = fitted(call, cotangents[k], results[k], absl::StrCat("cotangent ", k));
   }
-  return {std::move(results), std::move(gradients)};
+  return seeds;
+}
+
+// `seed` checks the function's results, and gives their cotangents.
+std::pair<Tensors, Tensors> differentiate(const Call& call, const TensorFunction& function, const Tensors& at,
+                                          absl::FunctionRef<Tensors(const Tensors&)> seed) {
+  check_arguments(call, at);
+  const WholeExpression whole;
+  evaluate_if_a_step_ended(call, whole, at);
+  detail::Recording recording;
+  ForwardPass pass = run_forward(call, recording, function, at);
+  Tensors gradients = run_backward(call, pass, seed(pass.results));
+  recording.leave_to_outer_ones();
+  count_as_one_step(pass.results);
+  count_as_one_step(gradients);
+  return {std::move(pass.results), std::move(gradients)};
 }
 
 std::pair<Tensor, Tensors> differentiate(const Call& call, const Loss& loss, const Tensors& at) {
@@ -151,16 +188,29 @@ std::pair<Tensors, Tensors> vjp(const TensorFunction& function, const Tensors& a
                                 Caller caller) {
   const Call call{"vjp", caller};
   if (!function) call.fail<Error>("there is no function");
-  return differentiate(call, function, at, [&](const Tensors& results) {
-    if (results.size() != cotangents.size())
-      call.fail<Error>("there are ", cotangents.size(), " cotangents for ", results.size(), " results");
-    Tensors seeds(results.size());
-    for (size_t k = 0; k < results.size(); ++k) {
-      if (cotangents[k].defined())
-        seeds[k] = fitted(call, cotangents[k], results[k], absl::StrCat("cotangent ", k));
-    }
-    return seeds;
-  });
+  return differentiate(call, function, at,
+                       [&](const Tensors& results) { return fitted_cotangents(call, results, cotangents); });
+}
+
+std::pair<Tensors, TensorFunction> vjp(const TensorFunction& function, const Tensors& at,
+                                       detail::NoList place) {
+  const Call call{"vjp", place.caller};
+  if (!function) call.fail<Error>("there is no function");
+  check_arguments(call, at);
+  const WholeExpression whole;
+  evaluate_if_a_step_ended(call, whole, at);
+  detail::Recording recording;
+  auto pass = std::make_shared<const ForwardPass>(run_forward(call, recording, function, at));
+  recording.leave_to_outer_ones();
+  count_as_one_step(pass->results);
+  const auto pull_back = [call, pass](const Tensors& cotangents) {
+    const WholeExpression backward;
+    ForwardPass copy = *pass;
+    Tensors gradients = run_backward(call, copy, fitted_cotangents(call, pass->results, cotangents));
+    count_as_one_step(gradients);
+    return gradients;
+  };
+  return {pass->results, pull_back};
 }
 
 Tensor stop_gradient(Arg x) {

@@ -70,11 +70,9 @@ Tensor filled(const Call& call, const Shape& shape, const Operand& value, std::o
 Literal read_bound(const Call& call, const Operand& bound) {
   const Tensor* x = bound.tensor();
   if (x == nullptr) return number_of_64_bits(call, bound);
-  if (detail::is_float(call.defined(*x).dtype())) {
-    call.fail<DTypeError>("a bound is no float tensor such as ", describe(*x),
-                          ", since no gradient would reach it: read it with item");
-  }
   if (call.readable(*x).numel() != 1) call.fail<ShapeError>("a bound must be one number, not ", describe(*x));
+  if (detail::is_float(x->dtype()))
+    return Literal::from_double(cast_as_asked(call, *x, f64).item<double>(call.caller), ir::DType::f64);
   if (x->dtype() == u64) return {ir::DType::u64, x->item<uint64_t>(call.caller)};
   return Literal::from_int(x->item<int64_t>(call.caller), ir::DType::i64);
 }
@@ -138,16 +136,38 @@ void check_ends(const Call& call, double first, double last, std::optional<DType
   }
 }
 
-Tensor float_range(const Call& call, double start, double stop, double step, std::optional<DType> dtype,
-                   Device device) {
+// With no dtype given, bounds that are float tensors give theirs, unless that is only the default.
+std::optional<DType> dtype_for(const Call& call, std::initializer_list<const Operand*> bounds,
+                               std::optional<DType> given) {
+  if (given) return given;
+  for (const Operand* bound : bounds) {
+    const Tensor* x = bound->tensor();
+    if (x != nullptr && detail::is_float(call.defined(*x).dtype()) && !detail::is_default_float(*x))
+      given = promote(call, given.value_or(x->dtype()), x->dtype());
+  }
+  return given;
+}
+
+// f64[]. A tensor stays pending, so that a gradient reaches it.
+Term wide_bound(const Call& call, const Operand& bound, Device device) {
+  const Tensor* x = bound.tensor();
+  if (x == nullptr) return {call, filled_with(call, bound, f64, {}, device)};
+  if (!detail::same(detail::element_count(call.defined(*x).shape()), 1))
+    call.fail<ShapeError>("a bound must be one number, not ", describe(*x));
+  return {call,
+          detail::record_reshape(cast_as_asked(call, x->to(device, call.caller), f64), {}, call.caller)};
+}
+
+// The number of elements.
+int64_t float_range_length(const Call& call, double start, double stop, double step,
+                           std::optional<DType> dtype) {
   if (!std::isfinite(start) || !std::isfinite(stop) || !std::isfinite(step)) {
     call.fail<ShapeError>("the bounds and the step must be finite");
   }
   const double count = std::max(std::ceil((stop - start) / step), 0.0);
   if (count >= 0x1p63) call.fail<ShapeError>("the number of elements does not fit in 63 bits");
   check_ends(call, start, count == 0 ? start : start + (count - 1) * step, dtype);
-  const Term i = Term::iota(call, static_cast<int64_t>(count), device).cast(f64);
-  return finished(i * i.scalar(step) + i.scalar(start), dtype);
+  return static_cast<int64_t>(count);
 }
 
 }  // namespace
@@ -199,6 +219,7 @@ Tensor arange(Extent stop, DType dtype, Device device, Caller caller) {
 
 Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dtype, Device device) {
   const Call call{"arange", start.caller()};
+  dtype = dtype_for(call, {&start, &stop, &step}, dtype);
   if (OperandAccess::named(start) || OperandAccess::named(stop))
     return named_range(call, start, stop, step, dtype.value_or(i64), device);
   const ir::DefaultFloatEnvironment environment;
@@ -209,9 +230,11 @@ Tensor arange(Operand start, Operand stop, Operand step, std::optional<DType> dt
   const DType result = dtype.value_or(any_float ? default_float() : i64);
   check_request(call, {}, result, device);
   if (stride.to_double() == 0) call.fail<ShapeError>("the step is 0");
-  if (any_float)
-    return float_range(call, first.to_double(), end.to_double(), stride.to_double(), dtype, device);
-  return integer_range(call, widen(first), widen(end), widen(stride), result, device);
+  if (!any_float) return integer_range(call, widen(first), widen(end), widen(stride), result, device);
+  const int64_t count =
+      float_range_length(call, first.to_double(), end.to_double(), stride.to_double(), dtype);
+  const Term i = Term::iota(call, count, device).cast(f64);
+  return finished(i * wide_bound(call, step, device) + wide_bound(call, start, device), dtype);
 }
 
 Tensor linspace(double start, double stop, Extent count, std::optional<DType> dtype, Device device,
@@ -234,6 +257,26 @@ Tensor linspace(double start, double stop, Extent count, std::optional<DType> dt
   if (!count.is_number() && !std::isfinite(span))
     spaced = where(last < i.count(count), spaced, i.scalar(start));
   return finished(where(i == last, i.scalar(stop), spaced), dtype);
+}
+
+Tensor linspace(Operand start, Operand stop, Extent count, std::optional<DType> dtype,
+                std::optional<Device> device) {
+  const Call call{"linspace", start.caller()};
+  const ir::DefaultFloatEnvironment environment;
+  dtype = dtype_for(call, {&start, &stop}, dtype);
+  for (const Tensor* x : {start.tensor(), stop.tensor()}) {
+    if (x != nullptr && !device) device = x->device();
+  }
+  check_request(call, {count}, dtype.value_or(default_float()), device.value_or(cpu));
+  const Term first = wide_bound(call, start, device.value_or(cpu));
+  const Term end = wide_bound(call, stop, device.value_or(cpu));
+  const Term i = Term::iota(call, count, device.value_or(cpu)).cast(f64);
+  const Term last = i.count(detail::max(count - 1, 1));
+  // The same arithmetic as for plain numbers.
+  const Term scale =
+      where(abs(end - first) < std::numeric_limits<double>::infinity(), i.constant(1), i.constant(2));
+  const Term spaced = (i * ((end / scale - first / scale) / last) + first / scale) * scale;
+  return finished(where(i == last, end, where(i == i.constant(0), first, spaced)), dtype);
 }
 
 Tensor eye(Extent size, std::optional<DType> dtype, Device device, Caller caller) {

@@ -26,6 +26,7 @@ Tensor Tensor::slice(Axis axis, std::optional<Extent> start, std::optional<Exten
                      Caller caller) const {
   return plait::slice({*this, caller}, axis, start, stop, step);
 }
+Tensor Tensor::squeeze(detail::NoList all) const { return plait::squeeze({*this, all.caller}); }
 Tensor Tensor::squeeze(const Axes& axes, Caller caller) const {
   return plait::squeeze({*this, caller}, axes);
 }
@@ -43,47 +44,47 @@ Tensor Tensor::unfold(Axis axis, int64_t size, int64_t step, Caller caller) cons
 Tensor Tensor::contiguous(Caller caller) const { return plait::contiguous({*this, caller}); }
 Tensor Tensor::astype(DType dtype, Caller caller) const { return plait::astype({*this, caller}, dtype); }
 
-Tensor Tensor::sum(detail::AllAxes axes) const { return plait::sum({*this, axes.caller}); }
+Tensor Tensor::sum(detail::NoList axes) const { return plait::sum({*this, axes.caller}); }
 Tensor Tensor::sum(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::sum({*this, caller}, axes, keep);
 }
-Tensor Tensor::prod(detail::AllAxes axes) const { return plait::prod({*this, axes.caller}); }
+Tensor Tensor::prod(detail::NoList axes) const { return plait::prod({*this, axes.caller}); }
 Tensor Tensor::prod(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::prod({*this, caller}, axes, keep);
 }
-Tensor Tensor::mean(detail::AllAxes axes) const { return plait::mean({*this, axes.caller}); }
+Tensor Tensor::mean(detail::NoList axes) const { return plait::mean({*this, axes.caller}); }
 Tensor Tensor::mean(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::mean({*this, caller}, axes, keep);
 }
-Tensor Tensor::max(detail::AllAxes axes) const { return plait::max({*this, axes.caller}); }
+Tensor Tensor::max(detail::NoList axes) const { return plait::max({*this, axes.caller}); }
 Tensor Tensor::max(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::max({*this, caller}, axes, keep);
 }
-Tensor Tensor::min(detail::AllAxes axes) const { return plait::min({*this, axes.caller}); }
+Tensor Tensor::min(detail::NoList axes) const { return plait::min({*this, axes.caller}); }
 Tensor Tensor::min(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::min({*this, caller}, axes, keep);
 }
-Tensor Tensor::argmax(detail::AllAxes axes) const { return plait::argmax({*this, axes.caller}); }
+Tensor Tensor::argmax(detail::NoList axes) const { return plait::argmax({*this, axes.caller}); }
 Tensor Tensor::argmax(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::argmax({*this, caller}, axes, keep);
 }
-Tensor Tensor::argmin(detail::AllAxes axes) const { return plait::argmin({*this, axes.caller}); }
+Tensor Tensor::argmin(detail::NoList axes) const { return plait::argmin({*this, axes.caller}); }
 Tensor Tensor::argmin(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::argmin({*this, caller}, axes, keep);
 }
-Tensor Tensor::any(detail::AllAxes axes) const { return plait::any({*this, axes.caller}); }
+Tensor Tensor::any(detail::NoList axes) const { return plait::any({*this, axes.caller}); }
 Tensor Tensor::any(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::any({*this, caller}, axes, keep);
 }
-Tensor Tensor::all(detail::AllAxes axes) const { return plait::all({*this, axes.caller}); }
+Tensor Tensor::all(detail::NoList axes) const { return plait::all({*this, axes.caller}); }
 Tensor Tensor::all(const Axes& axes, KeepDims keep, Caller caller) const {
   return plait::all({*this, caller}, axes, keep);
 }
-Tensor Tensor::var(detail::AllAxes axes) const { return plait::var({*this, axes.caller}); }
+Tensor Tensor::var(detail::NoList axes) const { return plait::var({*this, axes.caller}); }
 Tensor Tensor::var(const Axes& axes, KeepDims keep, double correction, Caller caller) const {
   return plait::var({*this, caller}, axes, keep, correction);
 }
-Tensor Tensor::stddev(detail::AllAxes axes) const { return plait::stddev({*this, axes.caller}); }
+Tensor Tensor::stddev(detail::NoList axes) const { return plait::stddev({*this, axes.caller}); }
 Tensor Tensor::stddev(const Axes& axes, KeepDims keep, double correction, Caller caller) const {
   return plait::stddev({*this, caller}, axes, keep, correction);
 }

@@ -55,6 +55,7 @@ Tensor fill_for(const Call& call, const Tensor& x, const Operand& value) {
 
 Border border_of(PadMode mode) {
   if (mode == PadMode::edge) return Border::edge;
+  if (mode == PadMode::symmetric) return Border::symmetric;
   return mode == PadMode::reflect ? Border::reflect : Border::wrap;
 }
 

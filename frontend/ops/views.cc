@@ -157,6 +157,21 @@ Tensor slice(Arg x, Axis axis, std::optional<Extent> start, std::optional<Extent
   return slice_axis(call, source, call.axis(source, axis), Slice(start, stop, step));
 }
 
+Tensor squeeze(Arg x) {
+  const Call call{"squeeze", x.caller()};
+  const Tensor& source = call.defined(x.tensor());
+  std::vector<int> axes;
+  for (int axis = 0; axis < source.ndim(); ++axis) {
+    const Extent extent = source.extent(axis);
+    if (!extent.is_number()) {
+      call.fail<ShapeError>("axis ", axis, " of ", describe(source),
+                            " may have extent 1 in some calls only: list the axes to remove");
+    }
+    if (extent.value() == 1) axes.push_back(axis);
+  }
+  return squeeze(x, axes);
+}
+
 Tensor squeeze(Arg x, const Axes& axes) {
   const Call call{"squeeze", x.caller()};
   const Tensor& source = x.tensor();

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include <plait/binding.h>
 #include <plait/training.h>
 
 #include "frontend/engine/backlog.h"
@@ -187,10 +188,13 @@ void verify_inputs(const Call& call, const Tensors& parameters, const Tensors& s
 }
 
 // Whole lists are moved, since assigning one tensor may evaluate it alone.
-void commit(Update next, Tensors& parameters, Tensors& state, Tensors& gradients, Caller caller) {
+void commit(Update next, Tensors& parameters, Tensors& state, Tensors& gradients) {
   gradients.clear();
   parameters = std::move(next.parameters);
   state = std::move(next.state);
+}
+
+void evaluate(const Tensors& parameters, const Tensors& state, Caller caller) {
   Tensors results = parameters;
   results.insert(results.end(), state.begin(), state.end());
   eval(results, caller);
@@ -204,8 +208,8 @@ Tensors sgd_state(const Tensors& parameters, Caller caller) {
   return kSgdLayout.initial(call, parameters);
 }
 
-void sgd_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
-              const SgdOptions& options) {
+void detail::record_sgd_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
+                             const SgdOptions& options) {
   const ir::DefaultFloatEnvironment environment;
   const Call call{"sgd_step", rate.caller()};
   check_gradients(call, parameters, gradients, options.decays);
@@ -215,7 +219,13 @@ void sgd_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand ra
   if (options.momentum != 0 || !state.empty()) kSgdLayout.check(call, parameters, state);
   verify_inputs(call, parameters, state, gradients);
   Update next = record_sgd(parameters, state, gradients, rate_of(call, rate, parameters.front()), options);
-  commit(std::move(next), parameters, state, gradients, call.caller);
+  commit(std::move(next), parameters, state, gradients);
+}
+
+void sgd_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
+              const SgdOptions& options) {
+  detail::record_sgd_step(parameters, state, std::move(gradients), rate.lend(), options);
+  evaluate(parameters, state, rate.caller());
 }
 
 Tensors adamw_state(const Tensors& parameters, Caller caller) {
@@ -224,8 +234,8 @@ Tensors adamw_state(const Tensors& parameters, Caller caller) {
   return kAdamWLayout.initial(call, parameters);
 }
 
-void adamw_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
-                const AdamWOptions& options) {
+void detail::record_adamw_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
+                               const AdamWOptions& options) {
   const ir::DefaultFloatEnvironment environment;
   const Call call{"adamw_step", rate.caller()};
   check_gradients(call, parameters, gradients, options.decays);
@@ -236,7 +246,13 @@ void adamw_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand 
   kAdamWLayout.check(call, parameters, state);
   verify_inputs(call, parameters, state, gradients);
   Update next = record_adamw(parameters, state, gradients, rate_of(call, rate, parameters.front()), options);
-  commit(std::move(next), parameters, state, gradients, call.caller);
+  commit(std::move(next), parameters, state, gradients);
+}
+
+void adamw_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
+                const AdamWOptions& options) {
+  detail::record_adamw_step(parameters, state, std::move(gradients), rate.lend(), options);
+  evaluate(parameters, state, rate.caller());
 }
 
 }  // namespace plait

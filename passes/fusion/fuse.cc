@@ -52,8 +52,14 @@ class Fuser {
       groups_.add_buffer(std::move(inputs[input]));
     }
     for (int index = 0; index < std::ssize(graph.outputs); ++index) {
-      const auto [node, alignment] = graph.outputs[index];
-      outputs_of_[node].push_back(add_buffer(Role::output, index, node, alignment));
+      const ir::Output& output = graph.outputs[index];
+      const int buffer = add_buffer(Role::output, index, output.node, output.alignment);
+      if (output.strides.empty()) {
+        outputs_of_[output.node].push_back(buffer);
+      } else {
+        // Loads assume row-major buffers, so a strided output is a consumer of its node, not its home.
+        store_part(output.node, output.node, Reason{kIsAResult}, {buffer}, 0, output.strides);
+      }
     }
     if (const int words = status_words(graph); words > 0)
       groups_.add_buffer({Role::status, 0, int64_t{words} * ir::kStatusWordBytes, ir::kStatusWordBytes});

@@ -107,9 +107,10 @@ ir::Graph fold_views(ir::Graph graph, ir::SizeOracle& sizes) {
     }
     return is_identity(node, result[node.operands[0]]) ? node.operands[0] : result.add(std::move(node));
   });
-  // An output is only bytes, so the kernel that computes the source can store it.
+  // A row-major output is only bytes, so the kernel that computes the source can store it.
   for (ir::Output& output : graph.outputs) {
-    if (only_reshapes(graph, graph[output.node], sizes)) output.node = graph[output.node].operands[0];
+    if (output.strides.empty() && only_reshapes(graph, graph[output.node], sizes))
+      output.node = graph[output.node].operands[0];
   }
   return graph;
 }

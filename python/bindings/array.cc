@@ -18,6 +18,12 @@ constexpr int kMaxUnmergedSteps = 8;
 // A base of fewer bytes is not worth a copy to let go of.
 constexpr size_t kLeastPinned = size_t{1} << 14;
 
+// Assigning would count as a loop's rebinding, and might evaluate.
+void rebind_quietly(Tensor& handle, Tensor value) noexcept {
+  const Tensor old = std::move(handle);
+  std::construct_at(&handle, std::move(value));
+}
+
 const Route& merge(Step& step, const Tensor& base) {
   if (step.route) return *step.route;
   Route route = step.previous != nullptr ? merge(*step.previous, base) : Route{{}, ViewPath(base)};
@@ -150,11 +156,10 @@ void Array::replay() {
   if (family_->member_count == 1) become_base();
 }
 
-// Assigning would count as a loop's rebinding, and might evaluate.
 void Array::keep(Tensor replayed) {
   slot_ = family_->replayed.size();
   family_->replayed.push_back(this);
-  std::construct_at(&value_, std::move(replayed));
+  rebind_quietly(value_, std::move(replayed));
 }
 
 void Array::set(std::span<const Index> indices, const Operand& value) {
@@ -186,15 +191,22 @@ void Array::update(const Change& change, Caller caller) {
   });
 }
 
-void Array::write(const Change& change) {
+void Array::replace(Tensor value, Caller caller) {
+  update([&](Tensor& own) { rebind_quietly(own, std::move(value)); }, caller);
+}
+
+void Array::check_writable() const {
   if (is_read_only_)
-    throw nb::value_error("a broadcast tensor is read-only, as its elements share places: write to a copy");
+    throw nb::value_error("a result of broadcast_to, diagonal or unfold is read-only: write to a copy");
   if (TraceScope::current() != 0 && trace_ != TraceScope::current()) {
     throw std::runtime_error(
         "a tensor from outside the trace is updated, which no call would do again: make that tensor a "
-        "parameter "
-        "and a result, or write to a copy");
+        "parameter and a result, or write to a copy");
   }
+}
+
+void Array::write(const Change& change) {
+  check_writable();
   Array& base = family_ != nullptr ? *family_->base : *this;
   if (family_ != nullptr) {
     for (Array* view : family_->replayed) const Tensor dropped = std::move(view->value_);
@@ -237,8 +249,7 @@ void Array::become_base() noexcept try {
                    : value_;
   step_ = nullptr;
   delete std::exchange(family_, nullptr);
-  std::destroy_at(&value_);
-  std::construct_at(&value_, std::move(own));
+  rebind_quietly(value_, std::move(own));
 } catch (const std::exception&) {
   return;  // it stays a view
 }

@@ -116,6 +116,13 @@ class Array {
   // refer to another Array's value, which the write may drop.
   void set(std::span<const Index> indices, const Operand& value);
   void update(const Change& change, Caller caller);
+  // Writes all the elements. `value` has the same shape and dtype. A base evaluates nothing, however much is
+  // pending behind it.
+  void replace(Tensor value, Caller caller);
+  // Throws as a write would.
+  void check_writable() const;
+  // The same for a base and all its views.
+  const void* base_identity() const { return family_ != nullptr ? static_cast<const void*>(family_) : this; }
 
   // Whether `other` is this one's view at those indices, so that assigning it there would change nothing.
   bool has_view(std::span<const Index> indices, Array& other);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "python/bindings/casters.h"
+#include "python/bindings/choices.h"
 
 namespace plait::python {
 
@@ -22,7 +23,12 @@ void bind_networks(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_engine(nb::module_& module);
+void bind_profiler(nb::module_& module);
 void bind_functions(nb::module_& module);
+void bind_gradients(nb::module_& module);
+void bind_training(nb::module_& module);
+// After all the others.
+void complete_functions(nb::module_& module);
 
 // The first two borrow the object's memory if `copy` is false.
 Tensor import_dlpack(nb::handle object, std::optional<Device> device, std::optional<bool> copy);
@@ -38,6 +44,12 @@ Tensor as_tensor(nb::handle object, std::optional<DType> dtype = none, std::opti
 
 // Pending, and apart from any memory that x borrows once it is stored.
 inline Tensor lazy_copy(const Tensor& x) { return full_like({x, here()}, {x, here()}); }
+
+// A copy that later changes of borrowed memory do not reach. It stays pending if it reads none.
+Tensor independent_copy(const Tensor& x);
+
+// Computes x straight into a writable buffer of its shape and dtype.
+void copy_to_buffer(Tensor x, nb::handle destination);
 
 // The tensor on the device. A copy there waits without the GIL.
 Tensor moved_to(const Tensor& x, std::optional<Device> device);

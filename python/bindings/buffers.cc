@@ -1,8 +1,10 @@
-// Tensors from the buffer protocol.
+// Tensors from and to the buffer protocol.
 #include <algorithm>
 #include <bit>
 #include <memory>
 #include <string_view>
+
+#include <plait/other_arrays.h>
 
 #include "python/bindings/bindings.h"
 
@@ -10,9 +12,9 @@ namespace plait::python {
 namespace {
 
 // The last tensor may go on any thread, and after the interpreter has.
-std::shared_ptr<Py_buffer> view_of(nb::handle object) {
+std::shared_ptr<Py_buffer> view_of(nb::handle object, int flags) {
   auto view = std::make_unique<Py_buffer>();
-  if (PyObject_GetBuffer(object.ptr(), view.get(), PyBUF_RECORDS_RO) != 0) throw nb::python_error();
+  if (PyObject_GetBuffer(object.ptr(), view.get(), flags) != 0) throw nb::python_error();
   return {view.release(), [](Py_buffer* last) {
             const std::unique_ptr<Py_buffer> owner(last);
             if (!nb::is_alive()) return;
@@ -45,7 +47,19 @@ Format format_of(const Py_buffer& view) {
       ("no dtype holds the elements of a buffer of format '" + std::string(format) + "'").c_str());
 }
 
-Shape shape_of(const Py_buffer& view) { return std::vector<int64_t>(view.shape, view.shape + view.ndim); }
+Shape shape_of(const Py_buffer& view) { return std::span(view.shape, view.ndim); }
+
+// None, unless each is a whole number of elements.
+std::optional<Strides> strides_of(const Py_buffer& view) {
+  std::vector<int64_t> strides(view.ndim);
+  int64_t dense = view.itemsize;
+  for (int axis = view.ndim - 1; axis >= 0; dense *= view.shape[axis--]) {
+    const int64_t bytes = view.strides != nullptr ? view.strides[axis] : dense;
+    if (bytes % view.itemsize != 0) return none;
+    strides[axis] = bytes / view.itemsize;
+  }
+  return strides;
+}
 
 Tensor copy_of(const Py_buffer& view, Format format) {
   std::vector<std::byte> bytes(view.len);
@@ -59,7 +73,7 @@ Tensor copy_of(const Py_buffer& view, Format format) {
 }  // namespace
 
 Tensor import_buffer(nb::handle object, bool copy) {
-  std::shared_ptr<Py_buffer> view = view_of(object);
+  std::shared_ptr<Py_buffer> view = view_of(object, PyBUF_RECORDS_RO);
   // NumPy's dates give their bytes.
   if (view->ndim != 0 && nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0)))
     throw nb::type_error(nb::str("no dtype holds a {}").format(nb::inst_name(object)).c_str());
@@ -67,20 +81,29 @@ Tensor import_buffer(nb::handle object, bool copy) {
   if (copy || view->len == 0) return copy_of(*view, format);
   if (format.is_swapped) throw nb::value_error("swapping the order of bytes takes a copy, and copy is False");
 
-  std::vector<int64_t> strides(view->ndim);
-  int64_t below = 0, above = view->itemsize, dense = view->itemsize;
-  for (int axis = view->ndim - 1; axis >= 0; dense *= view->shape[axis--]) {
-    const int64_t bytes = view->strides != nullptr ? view->strides[axis] : dense;
-    if (bytes % view->itemsize != 0)
-      throw nb::value_error(
-          "a stride that is not a whole number of elements takes a copy, and copy is False");
-    strides[axis] = bytes / view->itemsize;
-    (bytes < 0 ? below : above) += std::abs(bytes) * (view->shape[axis] - 1);
+  const std::optional<Strides> strides = strides_of(*view);
+  if (!strides)
+    throw nb::value_error("a stride that is not a whole number of elements takes a copy, and copy is False");
+  return borrow(
+      view->buf, format.dtype, shape_of(*view), *strides, [view]() mutable { view.reset(); }, here());
+}
+
+void copy_to_buffer(Tensor x, nb::handle destination) {
+  require_constant(x, "the destination");
+  if (PyObject_CheckBuffer(destination.ptr()) == 0) {
+    throw nb::type_error(nb::str("destination must be a NumPy array or another writable buffer, not a {}")
+                             .format(nb::inst_name(destination))
+                             .c_str());
   }
-  Storage storage = Storage::borrow(
-      static_cast<const std::byte*>(view->buf) - below, below + above, [view]() mutable { view.reset(); },
-      cpu, here());
-  return from_storage(std::move(storage), format.dtype, shape_of(*view), strides, below, here());
+  const std::shared_ptr<Py_buffer> view = view_of(destination, PyBUF_RECORDS);
+  const Format format = format_of(*view);
+  const std::optional<Strides> strides = strides_of(*view);
+  if (format.is_swapped || !strides)
+    throw nb::value_error("destination needs the native order of bytes, and strides of whole elements");
+  unlocked([&](Caller caller) {
+    detail::check_destination(x, shape_of(*view), caller);
+    x.copy_to(view->buf, format.dtype, *strides, caller);
+  });
 }
 
 }  // namespace plait::python

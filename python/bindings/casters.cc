@@ -98,6 +98,20 @@ std::optional<Shape> shape_in(nb::handle object) noexcept {
   return extents ? std::optional(Shape(std::span<const Extent>(*extents))) : std::nullopt;
 }
 
+std::optional<DType> dtype_in(nb::handle object) noexcept {
+  const auto member = [](nb::handle given) {
+    const auto* found = std::ranges::find(dtype_objects, given.ptr());
+    return found != dtype_objects.end() ? std::optional(static_cast<DType>(found - dtype_objects.begin()))
+                                        : none;
+  };
+  if (const std::optional<DType> own = member(object)) return own;
+  try {
+    return member(nb::module_::import_("plait._dtypes").attr("dtype_named")(object));
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
 std::optional<Axis> axis_in(nb::handle object) noexcept {
   if (PyBool_Check(object.ptr())) return std::nullopt;  // which was meant for another parameter
   const std::optional<int64_t> axis = integer_in(object);
@@ -113,16 +127,19 @@ std::optional<Axes> axes_in(nb::handle object) noexcept {
 Shape as_shape(nb::handle object) {
   if (is_too_long(object, kMaxAxisItems)) refuse_length(kMaxAxisItems);
   std::optional<Shape> shape = shape_in(object);
-  if (!shape) throw nb::type_error("a shape is a tuple of integers");
+  if (!shape) throw nb::type_error("a shape must be a sequence of integers");
   return *std::move(shape);
 }
 
-Tensors tensors_in(nb::handle objects) {
+Tensors tensors_in(nb::handle objects, const char* parameter) {
   Tensors tensors;
   for (const nb::handle object : objects) {
     const Tensor* tensor = tensor_in(object);
-    if (tensor == nullptr)
-      throw nb::type_error(nb::str("expected a tensor, not a {}").format(nb::inst_name(object)).c_str());
+    if (tensor == nullptr) {
+      const nb::str what = parameter != nullptr ? nb::str("{}[{}] must be").format(parameter, tensors.size())
+                                                : nb::str("expected");
+      throw nb::type_error(nb::str("{} a tensor, not a {}").format(what, nb::inst_name(object)).c_str());
+    }
     if (tensors.size() == kMaxListItems) refuse_length(kMaxListItems);
     tensors.push_back(*tensor);
   }

@@ -40,6 +40,7 @@ std::optional<Operand> number_in(nb::handle object) noexcept;  // or a named ext
 std::optional<Operand> operand_in(nb::handle object) noexcept;
 std::optional<Extent> extent_in(nb::handle object) noexcept;
 std::optional<Shape> shape_in(nb::handle object) noexcept;
+std::optional<DType> dtype_in(nb::handle object) noexcept;
 std::optional<Axis> axis_in(nb::handle object) noexcept;
 std::optional<Axes> axes_in(nb::handle object) noexcept;
 
@@ -51,8 +52,8 @@ inline std::optional<Arg> arg_in(nb::handle object) noexcept {
 // It raises TypeError if the object is no shape, and ValueError if it is far too long.
 Shape as_shape(nb::handle object);
 
-// Of an iterable. It raises TypeError for anything else among them.
-Tensors tensors_in(nb::handle objects);
+// Of an iterable. It raises TypeError for anything else among them, and names the parameter if it has one.
+Tensors tensors_in(nb::handle objects, const char* parameter = nullptr);
 
 nb::object to_python(Extent extent);
 nb::object to_python(const Shape& shape);
@@ -148,13 +149,8 @@ struct type_caster<plait::Device> : type_caster_base<plait::Device> {
 
 // nanobind's own would take an integer for the member that has that value.
 template <>
-struct type_caster<plait::DType> {
-  NB_TYPE_CASTER(plait::DType, const_name<plait::DType>())
-  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    const auto& members = plait::python::dtype_objects;
-    value = static_cast<plait::DType>(std::ranges::find(members, object.ptr()) - members.begin());
-    return value <= plait::f64;
-  }
+struct type_caster<plait::DType> : plait::python::Caster<plait::DType, plait::python::dtype_in> {
+  static constexpr auto Name = io_name("plait._dtypes.DTypeLike", "plait._core.DType");
   static handle from_cpp(plait::DType dtype, rv_policy, cleanup_list* /*cleanup*/) noexcept {
     return handle(plait::python::dtype_objects[static_cast<size_t>(dtype)]).inc_ref();
   }

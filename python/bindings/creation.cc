@@ -36,18 +36,20 @@ MaybeDType dtype_like(const Tensor& x, MaybeDType given) {
 
 template <Tensor (*kFill)(const Shape&, MaybeDType, Device, Caller),
           ArrayObject (*kMake)(Tensor) = Array::make>
-void def_filled(nb::module_& module, const std::string& name) {
+void def_filled(nb::module_& module, const std::string& name, const std::string& about) {
   module.def(
       name.c_str(),
       [](const Shape& shape, MaybeDType dtype, MaybeDevice device) {
         return kMake(kFill(shape, dtype, device.value_or(cpu), here()));
       },
-      "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
+      "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+      (about + " With no dtype, it has the default float.").c_str());
   module.def((name + "_like").c_str(),
              [](const Tensor& x, MaybeDType dtype, MaybeDevice device) {
                return kMake(kFill(x.shape(), dtype_like(x, dtype), device.value_or(x.device()), here()));
              },
-             "x"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
+             "x"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+             (about + " It has the shape of x and, by default, its dtype and device.").c_str());
 }
 
 Tensor filled_like(const Tensor& x, Operand value, MaybeDType dtype, MaybeDevice device) {
@@ -61,19 +63,22 @@ Tensor range(Operand start, std::optional<Operand> stop, Operand step, MaybeDTyp
                 device.value_or(cpu));
 }
 
-Tensor spaced(double start, double stop, Extent count, MaybeDType dtype, MaybeDevice device, bool has_end) {
-  const auto with_count = [&](Extent all) {
-    return linspace(start, stop, all, dtype, device.value_or(cpu), here());
-  };
+Tensor spaced(Operand start, Operand stop, Extent count, MaybeDType dtype, MaybeDevice device, bool has_end) {
+  const auto with_count = [&](Extent all) { return linspace(start.lend(), stop.lend(), all, dtype, device); };
   return has_end ? with_count(count) : with_count(count + 1).narrow(0, 0, count, here());
 }
 
 Indexing indexing_named(const std::string& name) {
-  if (name != "xy" && name != "ij") throw nb::value_error("indexing is 'xy' or 'ij'");
-  return name == "xy" ? Indexing::xy : Indexing::ij;
+  return choice<Indexing>("indexing", name, {{"xy", Indexing::xy}, {"ij", Indexing::ij}});
 }
 
 }  // namespace
+
+Tensor independent_copy(const Tensor& x) {
+  Tensor pending = lazy_copy(x);
+  if (x.is_traced() || !detail::reads_borrowed_memory(x)) return pending;
+  return unlocked([&](Caller caller) { return pending.eval(caller); });
+}
 
 Tensor as_tensor(nb::handle object, MaybeDType dtype, MaybeDevice device, std::optional<bool> copy) {
   const Tensor* given = tensor_in(object);
@@ -91,14 +96,15 @@ Tensor as_tensor(nb::handle object, MaybeDType dtype, MaybeDevice device, std::o
 void bind_creation(nb::module_& module) {
   const auto dtype = "dtype"_a = nb::none();
   const auto device = "device"_a = nb::none();
-  def_filled<zeros>(module, "zeros");
-  def_filled<ones>(module, "ones");
-  def_filled<zeros, Array::make_unfilled>(module, "empty");
+  def_filled<zeros>(module, "zeros", "A tensor of zeros.");
+  def_filled<ones>(module, "ones", "A tensor of ones.");
+  def_filled<zeros, Array::make_unfilled>(module, "empty",
+                                          "A tensor to assign elements into. They start as zeros.");
   module
       .def("asarray", asarray, "obj"_a, nb::kw_only(), dtype, device, "copy"_a = nb::none(),
-           nb::sig(
-               "def asarray(obj: object, *, dtype: DType | None = None, device: Device | str | None = None, "
-               "copy: bool | None = None) -> Tensor"),
+           nb::sig("def asarray(obj: object, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device "
+                   "| str | None = None, "
+                   "copy: bool | None = None) -> Tensor"),
            "A tensor from numbers, sequences or an array. Foreign memory is copied unless copy is False.")
       .def("_from_bytes",
            [](const nb::bytes& bytes, const Shape& shape, DType type) {
@@ -110,29 +116,43 @@ void bind_creation(nb::module_& module) {
           [](const Shape& shape, Operand value, MaybeDType type, MaybeDevice place) {
             return full(shape, value, type, place.value_or(value.tensor() ? value.tensor()->device() : cpu));
           },
-          "shape"_a, "fill_value"_a, nb::kw_only(), dtype, device)
-      .def("full_like", filled_like, "x"_a, "fill_value"_a, nb::kw_only(), dtype, device)
-      .def("arange", range, "start"_a, "stop"_a = nb::none(), "step"_a = 1, nb::kw_only(), dtype, device)
+          "shape"_a, "fill_value"_a, nb::kw_only(), dtype, device,
+          "A tensor that holds fill_value everywhere. With no dtype, a float gives the default float and an "
+          "integer int64.")
+      .def("full_like", filled_like, "x"_a, "fill_value"_a, nb::kw_only(), dtype, device,
+           "A tensor that holds fill_value everywhere. It has the shape of x and, by default, its dtype and "
+           "device.")
+      .def("arange", range, "start"_a, "stop"_a = nb::none(), "step"_a = 1, nb::kw_only(), dtype, device,
+           "start, start + step, ... up to but not including stop. With one argument, from 0 up to that. A "
+           "bound may be a tensor of one element, which is computed now.")
       .def("linspace", spaced, "start"_a, "stop"_a, "num"_a, nb::kw_only(), dtype, device,
-           "endpoint"_a = true)
+           "endpoint"_a = true,
+           "num evenly spaced values from start to stop, which may be tensors of one element. With "
+           "endpoint=False, stop is left out.")
       .def(
           "eye",
           [](Extent rows, std::optional<Extent> columns, int64_t offset, MaybeDType type, MaybeDevice place) {
             return eye(rows, columns.value_or(rows), offset, type, place.value_or(cpu), here());
           },
-          "n_rows"_a, "n_cols"_a = nb::none(), nb::kw_only(), "k"_a = 0, dtype, device)
+          "n_rows"_a, "n_cols"_a = nb::none(), nb::kw_only(), "k"_a = 0, dtype, device,
+          "Ones on diagonal k, and zeros elsewhere. A positive k lies above the main diagonal.")
       .def(
           "meshgrid",
           [](const nb::args& arrays, const std::string& indexing) {
-            return to_tuple(meshgrid(tensors_in(arrays), indexing_named(indexing), here()));
+            return to_tuple(meshgrid(tensors_in(arrays, "arrays"), indexing_named(indexing), here()));
           },
-          "arrays"_a, "indexing"_a = "xy")
+          "arrays"_a, "indexing"_a = "xy",
+          "Each vector, repeated along the axes of the others. With 'xy' the first two axes are swapped, and "
+          "with 'ij' they are not.")
       .def(
           "set_default_float", [](DType type) { set_default_float(type, here()); }, "dtype"_a,
           "Chooses float32 or float64 for the floats that are given no dtype from now on.")
-      .def("default_float", &default_float)
-      .def("tril", &tril, "x"_a, nb::kw_only(), "k"_a = 0)
-      .def("triu", &triu, "x"_a, nb::kw_only(), "k"_a = 0);
+      .def("default_float", &default_float,
+           "The dtype of floats that are given none: float32, unless set_default_float chose float64.")
+      .def("tril", &tril, "x"_a, nb::kw_only(), "k"_a = 0,
+           "x with zeros above diagonal k of its last two axes.")
+      .def("triu", &triu, "x"_a, nb::kw_only(), "k"_a = 0,
+           "x with zeros below diagonal k of its last two axes.");
 }
 
 }  // namespace plait::python

@@ -13,37 +13,96 @@ using Binary = Tensor (*)(Operand, Operand);
 Tensor conjugate(Arg x) { return lazy_copy(x.tensor()); }
 Tensor imaginary_part(Arg x) { return zeros_like(x); }
 
-#define PLAIT_NAMED(op) {#op, op}
-constexpr std::pair<const char*, Unary> kUnary[] = {
-    PLAIT_NAMED(abs),           PLAIT_NAMED(acos),        PLAIT_NAMED(acosh),    PLAIT_NAMED(asin),
-    PLAIT_NAMED(asinh),         PLAIT_NAMED(atan),        PLAIT_NAMED(atanh),    PLAIT_NAMED(bitwise_invert),
-    PLAIT_NAMED(ceil),          PLAIT_NAMED(cos),         PLAIT_NAMED(cosh),     PLAIT_NAMED(erf),
-    PLAIT_NAMED(exp),           PLAIT_NAMED(exp2),        PLAIT_NAMED(expm1),    PLAIT_NAMED(floor),
-    PLAIT_NAMED(gelu),          PLAIT_NAMED(gelu_tanh),   PLAIT_NAMED(isfinite), PLAIT_NAMED(isinf),
-    PLAIT_NAMED(isnan),         PLAIT_NAMED(log),         PLAIT_NAMED(log10),    PLAIT_NAMED(log1p),
-    PLAIT_NAMED(log2),          PLAIT_NAMED(logical_not), PLAIT_NAMED(negative), PLAIT_NAMED(positive),
-    PLAIT_NAMED(reciprocal),    PLAIT_NAMED(relu),        PLAIT_NAMED(round),    PLAIT_NAMED(rsqrt),
-    PLAIT_NAMED(sigmoid),       PLAIT_NAMED(sign),        PLAIT_NAMED(signbit),  PLAIT_NAMED(silu),
-    PLAIT_NAMED(sin),           PLAIT_NAMED(sinh),        PLAIT_NAMED(sqrt),     PLAIT_NAMED(square),
-    PLAIT_NAMED(stop_gradient), PLAIT_NAMED(tan),         PLAIT_NAMED(tanh),     PLAIT_NAMED(trunc),
-    {"conj", conjugate},        {"imag", imaginary_part}};
+template <class Op>
+struct Entry {
+  const char* name;
+  Op op;
+  const char* about;
+};
 
-constexpr std::pair<const char*, Binary> kBinary[] = {
-    PLAIT_NAMED(add),         PLAIT_NAMED(atan2),
-    PLAIT_NAMED(bitwise_and), PLAIT_NAMED(bitwise_left_shift),
-    PLAIT_NAMED(bitwise_or),  PLAIT_NAMED(bitwise_right_shift),
-    PLAIT_NAMED(bitwise_xor), PLAIT_NAMED(copysign),
-    PLAIT_NAMED(divide),      PLAIT_NAMED(floor_divide),
-    PLAIT_NAMED(greater),     PLAIT_NAMED(greater_equal),
-    PLAIT_NAMED(hypot),       PLAIT_NAMED(less),
-    PLAIT_NAMED(less_equal),  PLAIT_NAMED(logaddexp),
-    PLAIT_NAMED(logical_and), PLAIT_NAMED(logical_or),
-    PLAIT_NAMED(logical_xor), PLAIT_NAMED(maximum),
-    PLAIT_NAMED(minimum),     PLAIT_NAMED(multiply),
-    PLAIT_NAMED(nextafter),   PLAIT_NAMED(not_equal),
-    PLAIT_NAMED(pow),         PLAIT_NAMED(remainder),
-    PLAIT_NAMED(subtract),    {"equal", [](Operand a, Operand b) { return a.lend() == b.lend(); }}};
-#undef PLAIT_NAMED
+constexpr Entry<Unary> kUnary[] = {
+    {"abs", abs, "The absolute value."},
+    {"acos", acos, "The inverse cosine, in radians."},
+    {"acosh", acosh, "The inverse hyperbolic cosine."},
+    {"asin", asin, "The inverse sine, in radians."},
+    {"asinh", asinh, "The inverse hyperbolic sine."},
+    {"atan", atan, "The inverse tangent, in radians."},
+    {"atanh", atanh, "The inverse hyperbolic tangent."},
+    {"bitwise_invert", bitwise_invert, "~x, of integers or booleans."},
+    {"ceil", ceil, "Rounds up, and keeps the dtype."},
+    {"cos", cos, "The cosine of angles in radians."},
+    {"cosh", cosh, "The hyperbolic cosine."},
+    {"erf", erf, "The error function."},
+    {"exp", exp, "e ** x."},
+    {"exp2", exp2, "2 ** x."},
+    {"expm1", expm1, "exp(x) - 1, accurate near 0."},
+    {"floor", floor, "Rounds down, and keeps the dtype."},
+    {"gelu", gelu, "x times the standard normal distribution function of x."},
+    {"gelu_tanh", gelu_tanh, "The usual approximation of gelu by tanh."},
+    {"isfinite", isfinite, "Whether each element is neither infinite nor NaN."},
+    {"isinf", isinf, "Whether each element is infinite."},
+    {"isnan", isnan, "Whether each element is NaN."},
+    {"log", log, "The natural logarithm."},
+    {"log10", log10, "The logarithm to base 10."},
+    {"log1p", log1p, "log(1 + x), accurate near 0."},
+    {"log2", log2, "The logarithm to base 2."},
+    {"logical_not", logical_not, "Whether each element is zero."},
+    {"negative", negative, "-x."},
+    {"positive", positive, "+x: a new tensor with the same elements."},
+    {"reciprocal", reciprocal, "1 / x."},
+    {"relu", relu, "maximum(x, 0), in the same dtype."},
+    {"round", round, "Rounds to the nearest integer, with ties to even, and keeps the dtype."},
+    {"rsqrt", rsqrt, "1 / sqrt(x)."},
+    {"sigmoid", sigmoid, "1 / (1 + exp(-x))."},
+    {"sign", sign, "-1, 0 or 1, and NaN for NaN."},
+    {"signbit", signbit, "Whether the sign bit is set, as it is in -0.0."},
+    {"silu", silu, "x * sigmoid(x)."},
+    {"sin", sin, "The sine of angles in radians."},
+    {"sinh", sinh, "The hyperbolic sine."},
+    {"sqrt", sqrt, "The square root."},
+    {"square", square, "x * x."},
+    {"stop_gradient", stop_gradient,
+     "The same elements, as a constant to every gradient that is being taken."},
+    {"tan", tan, "The tangent of angles in radians."},
+    {"tanh", tanh, "The hyperbolic tangent."},
+    {"trunc", trunc, "Rounds toward zero, and keeps the dtype."},
+    {"conj", conjugate, "The complex conjugate. Every dtype is real, so it is a copy."},
+    {"imag", imaginary_part, "The imaginary part. Every dtype is real, so it is zeros."},
+};
+
+constexpr Entry<Binary> kBinary[] = {
+    {"add", add, "x1 + x2."},
+    {"atan2", atan2, "The angle of the point (x2, x1), in radians from -pi to pi."},
+    {"bitwise_and", bitwise_and, "x1 & x2, of integers or booleans."},
+    {"bitwise_left_shift", bitwise_left_shift,
+     "x1 << x2. A count that is negative or too large shifts every bit out."},
+    {"bitwise_or", bitwise_or, "x1 | x2, of integers or booleans."},
+    {"bitwise_right_shift", bitwise_right_shift,
+     "x1 >> x2. A count that is negative or too large shifts every bit out."},
+    {"bitwise_xor", bitwise_xor, "x1 ^ x2, of integers or booleans."},
+    {"copysign", copysign, "The magnitude of x1 with the sign of x2."},
+    {"divide", divide, "x1 / x2. Integers give the default float."},
+    {"floor_divide", floor_divide, "x1 // x2: the quotient, rounded down."},
+    {"greater", greater, "x1 > x2."},
+    {"greater_equal", greater_equal, "x1 >= x2."},
+    {"hypot", hypot, "sqrt(x1 * x1 + x2 * x2), with no needless overflow."},
+    {"less", less, "x1 < x2."},
+    {"less_equal", less_equal, "x1 <= x2."},
+    {"logaddexp", logaddexp, "log(exp(x1) + exp(x2)), with no needless overflow."},
+    {"logical_and", logical_and, "Whether both are not zero."},
+    {"logical_or", logical_or, "Whether either is not zero."},
+    {"logical_xor", logical_xor, "Whether exactly one is not zero."},
+    {"maximum", maximum, "The larger of each pair. NaN wins."},
+    {"minimum", minimum, "The smaller of each pair. NaN wins."},
+    {"multiply", multiply, "x1 * x2."},
+    {"nextafter", nextafter, "The next float after x1 in the direction of x2."},
+    {"not_equal", not_equal, "x1 != x2."},
+    {"pow", pow, "x1 ** x2."},
+    {"remainder", remainder, "x1 % x2, which has the sign of x2."},
+    {"subtract", subtract, "x1 - x2."},
+    {"equal", [](Operand a, Operand b) { return a.lend() == b.lend(); },
+     "x1 == x2, for each element. array_equal compares whole tensors."},
+};
 
 // As in NumPy, an integer below all of the dtype is no lower bound, and one above all no upper bound.
 std::optional<Operand> bound_in(nb::handle bound, DType dtype, bool is_upper) {
@@ -53,7 +112,9 @@ std::optional<Operand> bound_in(nb::handle bound, DType dtype, bool is_upper) {
     if (is_upper ? bound > limits.attr("max") : bound < limits.attr("min")) return none;
   }
   if (const std::optional<Operand> operand = operand_in(bound)) return operand;
-  throw nb::type_error("a bound is a tensor, a number or None");
+  throw nb::type_error(nb::str("clip(): {} must be a tensor, a number or None, not a {}")
+                           .format(is_upper ? "max" : "min", nb::inst_name(bound))
+                           .c_str());
 }
 
 // The standard keeps the dtype of x, where C++ promotes. But nobody asked for a default float.
@@ -65,27 +126,47 @@ Tensor clip_in_dtype(Arg x, nb::handle low, nb::handle high) {
   return stays ? clipped : clipped.astype(dtype, x.caller());
 }
 
+// NumPy's meaning: C++'s `equal` compares dtypes and bytes.
+bool are_equal(Tensor a, Tensor b) {
+  return a.shape() == b.shape() &&
+         unlocked([&](Caller caller) { return (Operand(a, caller) == b).all(caller).item<bool>(caller); });
+}
+
 }  // namespace
 
 void bind_elementwise(nb::module_& module) {
   // With no names for their arguments, calls take nanobind's quickest path.
-  for (const auto& [name, op] : kUnary)
-    module.def(name, op, nb::sig(("def " + std::string(name) + "(x: Tensor, /) -> Tensor").c_str()));
-  for (const auto& [name, op] : kBinary) {
-    module.def(
-        name, op,
-        nb::sig(
-            ("def " + std::string(name) + "(x1: Tensor | float, x2: Tensor | float, /) -> Tensor").c_str()));
+  for (const auto& [name, op, about] : kUnary)
+    module.def(name, op, nb::sig(("def " + std::string(name) + "(x: Tensor, /) -> Tensor").c_str()), about);
+  for (const auto& [name, op, about] : kBinary) {
+    const std::string signature =
+        "def " + std::string(name) + "(x1: Tensor | float, x2: Tensor | float, /) -> Tensor";
+    module.def(name, op, nb::sig(signature.c_str()), about);
   }
   module
       .def("clip", clip_in_dtype, "x"_a, "min"_a = nb::none(), "max"_a = nb::none(),
            nb::sig("def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = "
-                   "None) -> Tensor"))
+                   "None) -> Tensor"),
+           "minimum(maximum(x, min), max), in the dtype of x. A bound of None is no bound.")
       .def(
-          "real", [](nb::handle_t<Array> x) { return x; }, nb::sig("def real(x: Tensor, /) -> Tensor"))
-      .def("where", &where, "condition"_a, "x1"_a, "x2"_a)
+          "real", [](nb::handle_t<Array> x) { return x; }, nb::sig("def real(x: Tensor, /) -> Tensor"),
+          "The real part. Every dtype is real, so it is x itself.")
+      .def("where", &where, "condition"_a, "x1"_a, "x2"_a,
+           "x1 where the boolean condition is true, and x2 elsewhere. Both are computed.")
       .def("fma", static_cast<Tensor (*)(Operand, Operand, Operand)>(fma), "a"_a, "b"_a, "c"_a,
-           "a * b + c, rounded once.");
+           "a * b + c, rounded once.")
+      .def("bitcast", &bitcast, "x"_a, "dtype"_a,
+           "The same bits as another dtype of the same size. Neither may be bool.")
+      .def("array_equal", are_equal, "x1"_a, "x2"_a,
+           "Whether the shapes are the same, and x1 == x2 everywhere. It computes both.")
+      .def(
+          "allclose",
+          [](Tensor a, Tensor b, double rtol, double atol) {
+            return unlocked([&](Caller caller) { return allclose({a, caller}, b, rtol, atol); });
+          },
+          "x1"_a, "x2"_a, "rtol"_a = 1e-5, "atol"_a = 1e-8,
+          "Whether abs(x1 - x2) <= atol + rtol * abs(x2) everywhere. NaN is close to nothing, and an "
+          "infinity only to itself. It computes both.");
 }
 
 }  // namespace plait::python

@@ -11,7 +11,7 @@ namespace {
 Tensors subjects_in(const nb::args& arguments) {
   for (const nb::handle argument : arguments) {
     if (tensor_in(argument) == nullptr)
-      return tensors_in(nb::module_::import_("plait._trees").attr("leaves_of")(arguments));
+      return tensors_in(nb::module_::import_("plait._trees").attr("leaves_of")(arguments, "tensors"));
   }
   return tensors_in(arguments);
 }
@@ -33,7 +33,9 @@ void bind_engine(nb::module_& module) {
           [](const nb::args& given) {
             unlocked([tensors = subjects_in(given)](Caller at) { eval(tensors, at); });
           },
-          "tensors"_a, "Computes the tensors together, so that they share work and kernels.")
+          "tensors"_a,
+          "Computes and stores the tensors together, so that they share work and kernels. They may be in "
+          "nested lists, tuples and dicts.")
       .def(
           "dump",
           [](const nb::args& given, const std::string& stage, const std::string& target) {
@@ -54,11 +56,17 @@ void bind_engine(nb::module_& module) {
       .def("counters", counter_table,
            "Totals for the process: kernels launched and compiled, bytes allocated and more.")
       .def(
-          "set_num_threads", [](int count) { set_num_threads(count, here()); }, "count"_a)
+          "set_num_threads", [](int count) { set_num_threads(count, here()); }, "count"_a,
+          "The most threads that a kernel runs on, the caller's included. It overrides PLAIT_THREADS.")
       .def("set_fast_math", &set_fast_math, "is_on"_a, "Lets results differ by roundings, for speed.")
-      .def("fast_math", [] { return fast_math(here()); })
+      .def(
+          "fast_math", [] { return fast_math(here()); }, "Whether fast math is on.")
       .def("release_memory", &release_memory, "Gives back the memory that plait keeps for reuse.")
-      .def("cuda_device_count", &cuda_device_count)
+      .def("cuda_available", &cuda_available, "Whether there is a driver, NVRTC and a GPU.")
+      .def(
+          "cuda_device", [](int index) { return cuda_device(index, here()); }, "index"_a = 0,
+          "That GPU. If it cannot be used, the RuntimeError says what is missing.")
+      .def("cuda_device_count", &cuda_device_count, "The number of NVIDIA GPUs that plait can use.")
       .def(
           "synchronize", [](Device device) { unlocked([&](Caller at) { synchronize(device, at); }); },
           "device"_a, "Waits for the work that plait has queued on the device.")
@@ -71,7 +79,8 @@ void bind_engine(nb::module_& module) {
           [](Device device, uintptr_t stream) {
             set_cuda_stream(device, reinterpret_cast<void*>(stream), here());
           },
-          "device"_a, "stream"_a, "The stream must live until it is replaced.");
+          "device"_a, "stream"_a,
+          "Queues the device's later work on this cudaStream_t, which must live until it is replaced.");
 }
 
 }  // namespace plait::python

@@ -30,17 +30,17 @@ void bind_files(nb::module_& module) {
       .def(
           "load_npy",
           [](const Path& path) { return loaded(path, [&](Caller at) { return load_npy(path, at); }); },
-          "path"_a)
+          "path"_a, "Reads a .npy file.")
       .def(
           "save_npy", [](const Path& path, Tensor x) { unlocked([&](Caller at) { save_npy(path, x, at); }); },
-          "path"_a, "x"_a)
+          "path"_a, "x"_a, "Writes a .npy file. An existing file is replaced whole, or not at all.")
       .def(
           "load_npz",
           [](const Path& path, const Names& names) {
             return loaded(path,
                           [&](Caller at) { return names ? load_npz(path, *names, at) : load_npz(path, at); });
           },
-          "path"_a, "names"_a = nb::none())
+          "path"_a, "names"_a = nb::none(), "Reads every array of a .npz file, or only the named ones.")
       .def(
           "save_npz",
           [](const Path& path, const NamedTensors& tensors, bool deflates) {
@@ -48,7 +48,8 @@ void bind_files(nb::module_& module) {
               save_npz(path, tensors, deflates ? Compression::deflated : Compression::stored, at);
             });
           },
-          "path"_a, "tensors"_a, nb::kw_only(), "compressed"_a = false)
+          "path"_a, "tensors"_a, nb::kw_only(), "compressed"_a = false,
+          "Writes a dict of tensors as a .npz file.")
       .def(
           "load_safetensors",
           [](const Path& path, const Names& names, bool maps) {
@@ -66,7 +67,7 @@ void bind_files(nb::module_& module) {
           [](const Path& path) {
             return loaded(path, [&](Caller at) { return load_safetensors_metadata(path, at); });
           },
-          "path"_a)
+          "path"_a, "The strings in the header of a safetensors file.")
       .def(
           "save_safetensors",
           [](const Path& path, const NamedTensors& tensors, const std::optional<Metadata>& metadata,
@@ -75,7 +76,9 @@ void bind_files(nb::module_& module) {
               save_safetensors(path, tensors, {metadata.value_or(Metadata()), max_shard_bytes}, at);
             });
           },
-          "path"_a, "tensors"_a, nb::kw_only(), "metadata"_a = nb::none(), "max_shard_bytes"_a = nb::none());
+          "path"_a, "tensors"_a, nb::kw_only(), "metadata"_a = nb::none(), "max_shard_bytes"_a = nb::none(),
+          "Writes a dict of tensors. A path that ends in .index.json gives that index, and shards beside "
+          "it.");
 }
 
 }  // namespace plait::python

@@ -1,4 +1,4 @@
-// Tracing, exporting and gradients.
+// Tracing and exporting. plait/_tracing.py adds nested containers.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
@@ -13,64 +13,81 @@ namespace {
 
 struct Callable {
   Function function;
-  bool gives_tuple = false;  // even for one result
+  // For a function of plain tensors, whether it returns a tuple even of one. For one that takes or returns
+  // nested containers, those, with Ellipsis for each tensor. Pickles hold it.
+  nb::object structure = nb::bool_(false);
   size_t parameter_count = function.parameters().size();
 };
 
-// A call never overwrites its arguments, so an update of one can only show in the results.
-void check_updates(const nb::tuple& parameters, const Tensors& results) {
+// A call never overwrites its arguments, so an update of one can only show in the results. `now` is what the
+// body left in the place of each parameter.
+void check_updates(const nb::tuple& parameters, const nb::list& now, const std::vector<Spec>& specs,
+                   const Tensors& results) {
   for (size_t position = 0; position < parameters.size(); ++position) {
-    Array& parameter = *Array::in(parameters[position]);
-    if (!parameter.was_written() || detail::depends_on(results, parameter.value())) continue;
-    throw std::runtime_error("parameter " + std::to_string(position) +
+    Array& parameter = *Array::in(now[position]);
+    const bool is_updated = parameter.was_written() || !now[position].is(parameters[position]);
+    if (!is_updated || detail::depends_on(results, parameter.value())) continue;
+    const std::string& name = specs[position].name;
+    throw std::runtime_error("parameter " + (name.empty() ? std::to_string(position) : name) +
                              " of the traced function is updated, and no result depends on that. A call "
                              "leaves its arguments as they were, so return the parameter");
   }
 }
 
+// `body` returns its results, what is then in the place of each parameter, and the structure.
 Callable traced(const nb::callable& body, const std::vector<Spec>& parameters,
                 const std::optional<Sizes>& typical) {
-  bool gives_tuple = false;
+  nb::object structure;
   const auto record = [&](const Tensors& arguments) {
     const TraceScope scope;
     const nb::tuple given = to_tuple(arguments);
-    const nb::object returned = body(*given);
-    gives_tuple = PyTuple_Check(returned.ptr()) || PyList_Check(returned.ptr());
-    Tensors results = tensors_in(gives_tuple ? returned : nb::make_tuple(returned));
-    check_updates(given, results);
+    const nb::object returned = body(given);
+    Tensors results = tensors_in(returned[0]);
+    check_updates(given, nb::list(returned[1]), parameters, results);
+    structure = returned[2];
     return results;
   };
   Function function = trace(record, parameters, typical.value_or(Sizes()), here());
-  return {std::move(function), gives_tuple};
+  return {std::move(function), std::move(structure)};
+}
+
+Tensors call_flat(const Callable& self, Tensors arguments, const nb::kwargs& named) {
+  Sizes sizes;
+  if (!nb::try_cast(named, sizes))
+    throw nb::type_error("a keyword gives a named size its value, which is an integer");
+  return unlocked([&](Caller at) { return self.function(std::move(arguments), sizes, at); });
 }
 
 nb::object call(const Callable& self, const nb::args& given, const nb::kwargs& named) {
+  if (!nb::isinstance<nb::bool_>(self.structure)) {
+    const nb::module_ tracing = nb::module_::import_("plait._tracing");
+    const Tensors results =
+        call_flat(self, tensors_in(tracing.attr("flat_arguments")(self.structure, given)), named);
+    return tracing.attr("nested_results")(self.structure, results);
+  }
   if (given.size() != self.parameter_count) {
     throw nb::type_error(nb::str("the function takes {} tensors by position, and got {}")
                              .format(self.parameter_count, given.size())
                              .c_str());
   }
-  Sizes sizes;
-  if (!nb::try_cast(named, sizes))
-    throw nb::type_error("a keyword gives a named extent its value, which is an integer");
-  const Tensors results = unlocked([&, arguments = tensors_in(given)](Caller at) mutable {
-    return self.function(std::move(arguments), sizes, at);
-  });
-  return self.gives_tuple || results.size() != 1 ? nb::object(to_tuple(results)) : nb::cast(results.front());
+  const Tensors results = call_flat(self, tensors_in(given, "arguments"), named);
+  return self.structure.is(Py_True) || results.size() != 1 ? nb::object(to_tuple(results))
+                                                           : nb::cast(results.front());
 }
 
 void bind_spec(nb::module_& module) {
   nb::class_<Spec>(module, "Spec",
-                   "A parameter of trace. Its extents may be names: Spec(float32, ('rows', 768)).")
+                   "A parameter of trace. The length of an axis may be a name, which leaves it free: "
+                   "Spec(float32, ('rows', 768)).")
       .def(
           "__init__",
           [](Spec* self, DType dtype, const Shape& shape, std::optional<Device> device,
              const std::string& name) { new (self) Spec{dtype, shape, device.value_or(cpu), name}; },
           "dtype"_a, "shape"_a, nb::kw_only(), "device"_a = nb::none(), "name"_a = "")
-      .def_ro("dtype", &Spec::dtype)
-      .def_ro("shape", &Spec::shape)
-      .def_ro("device", &Spec::device)
-      .def_ro("name", &Spec::name)
+      .def_ro("dtype", &Spec::dtype, "The dtype of the parameter.")
+      .def_ro("shape", &Spec::shape, "Its shape, with an Extent for each name.")
+      .def_ro("device", &Spec::device, "Its device.")
+      .def_ro("name", &Spec::name, "What messages and exported headers call it.")
       .def("__repr__",
            [](const Spec& spec) { return nb::str("Spec({!r}, {})").format(spec.dtype, spec.shape); });
 }
@@ -82,47 +99,53 @@ void bind_functions(nb::module_& module) {
   nb::class_<Callable>(module, "Function", "A computation that was recorded once, and serves any size.")
       .def_static(
           "parse", [](const std::string& text) { return Callable{Function::parse(text, here())}; }, "text"_a,
-          "From the text that dump gives.")
-      .def("__call__", call, nb::sig("def __call__(self, *arguments: Tensor, **sizes: int) -> typing.Any"))
+          "The function of a graph file, which is the text that dump gives.")
+      .def("__call__", call,
+           nb::sig("def __call__(self, *arguments: typing.Any, **sizes: int) -> typing.Any"),
+           "Computes the results now. Keywords give the named sizes that are no axis of an argument.")
       .def("__getstate__",
            [](const Callable& self) {
-             return std::pair(self.function.dump(Stage::graph, "", here()), self.gives_tuple);
+             return std::pair(self.function.dump(Stage::graph, "", here()), self.structure);
            })
       .def("__setstate__",
-           [](Callable* self, const std::pair<std::string, bool>& state) {
+           [](Callable* self, const std::pair<std::string, nb::object>& state) {
              new (self) Callable{Function::parse(state.first, here()), state.second};
            })
-      .def_prop_ro("parameters", [](const Callable& self) { return self.function.parameters(); })
-      .def_prop_ro("size_names", [](const Callable& self) { return self.function.size_names(); })
+      .def_prop_ro(
+          "parameters", [](const Callable& self) { return self.function.parameters(); },
+          "A Spec for each tensor that it takes, with nested containers flattened in order.")
+      .def_prop_ro(
+          "size_names", [](const Callable& self) { return self.function.size_names(); },
+          "The named sizes, in the order of their first appearance.")
       .def(
           "dump",
           [](const Callable& self, const std::string& stage, const std::string& target) {
             return decoded(
                 unlocked([&](Caller at) { return self.function.dump(stage_named(stage), target, at); }));
           },
-          "stage"_a = "graph", "target"_a = "")
-      .def("explain",
-           [](const Callable& self) {
-             return decoded(unlocked([&](Caller at) { return self.function.explain(at); }));
-           })
+          "stage"_a = "graph", "target"_a = "",
+          "The function at one stage of the compiler, as plait.dump gives it. The stage 'graph' is its graph "
+          "file.")
+      .def(
+          "explain",
+          [](const Callable& self) {
+            return decoded(unlocked([&](Caller at) { return self.function.explain(at); }));
+          },
+          "Each kernel that a call launches, its lines, and why it ends where it does.")
       .def(
           "export_to",
           [](const Callable& self, const std::filesystem::path& directory, const std::string& name,
-             const std::string& target, bool shared_library, const std::string& linker) {
+             const std::string& target, bool shared_library, const std::string& linker,
+             const std::vector<std::string>& row_pitch) {
             unlocked([&](Caller at) {
-              self.function.export_to(directory, name, {target, shared_library, linker}, at);
+              self.function.export_to(directory, name, {target, shared_library, linker, row_pitch}, at);
             });
           },
           "directory"_a, "name"_a, nb::kw_only(), "target"_a = "", "shared_library"_a = true, "linker"_a = "",
-          "Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait.");
-  module
-      .def("trace", traced, "body"_a, "parameters"_a, "typical"_a = nb::none(),
-           "Calls body once, with a tensor that stands for each parameter, and records what it computes.")
-      .def("_value_and_grad", [](const nb::callable& loss, const Tensors& at) {
-        return value_and_grad(
-            [&](const Tensors& watched) { return tensors_in(nb::make_tuple(loss(watched))).front(); }, at,
-            here());
-      });
+          "row_pitch"_a = nb::tuple(),
+          "Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait. row_pitch names the arrays "
+          "of the header whose rows may lie further apart than they are long.");
+  module.def("_trace", traced, "body"_a, "parameters"_a, "typical"_a.none());
 }
 
 }  // namespace plait::python

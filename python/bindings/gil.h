@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "python/bindings/interrupts.h"
 #include "python/bindings/place.h"
 
 namespace plait::python {
@@ -27,6 +28,7 @@ class WithoutGil {
 template <class Work>
 auto unlocked(Work work) {
   const Caller caller = here();
+  const SignalScope signals;
   const WithoutGil release;
   return work(caller);
 }

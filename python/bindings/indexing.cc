@@ -139,8 +139,11 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
           [](Arg x, const Tensor& indices, std::optional<int> axis) {
             return axis ? take(x, indices, *axis) : take({flattened(x), x.caller()}, indices);
           },
-          "x"_a, "indices"_a, nb::kw_only(), "axis"_a = nb::none())
-      .def("take_along_axis", &take_along_axis, "x"_a, "indices"_a, nb::kw_only(), "axis"_a = -1)
+          "x"_a, "indices"_a, nb::kw_only(), "axis"_a = nb::none(),
+          "The slices of x at the indices along an axis. With no axis, x is flattened first.")
+      .def("take_along_axis", &take_along_axis, "x"_a, "indices"_a, nb::kw_only(), "axis"_a = -1,
+           "For each position of indices, which has the rank of x, the element of x that it names along the "
+           "axis.")
       .def("scatter_add", &scatter_add, "x"_a, "indices"_a, "values"_a, nb::kw_only(), "axis"_a = 0,
            "x, with each value added to the element that take would read for it.")
       .def(
@@ -150,9 +153,24 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
       .def("one_hot", &one_hot, "indices"_a, "classes"_a, nb::kw_only(), "dtype"_a = i64,
            "A new last axis, which holds 1 at each index and 0 elsewhere.")
       .def(
+          "interpolate",
+          [](Arg x, const Shape& size, const std::string& mode, bool align_corners) {
+            using enum Interpolation;
+            return interpolate(
+                x, size,
+                choice<Interpolation>("mode", mode,
+                                      {{"nearest", nearest}, {"linear", linear}, {"bilinear", bilinear}}),
+                align_corners);
+          },
+          "x"_a, "size"_a, nb::kw_only(), "mode"_a = "nearest", "align_corners"_a = false,
+          "Resamples the last axes to `size`, as PyTorch does. The modes are 'nearest', 'linear' for one to "
+          "three axes, and 'bilinear' for two.")
+      .def(
           "nonzero",
           [](Tensor x) { return to_tuple(unlocked([&](Caller caller) { return nonzero({x, caller}); })); },
-          "x"_a);
+          "x"_a,
+          "For each axis, the positions of the elements that are not zero. It computes x now, and cannot be "
+          "traced.");
 }
 
 }  // namespace plait::python

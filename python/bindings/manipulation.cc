@@ -28,6 +28,15 @@ Tensor joined(const Tensors& arrays, std::optional<int> axis) {
   return concat(rows, 0, here());
 }
 
+Tensor repeated(Arg x, const std::variant<Tensor, int64_t, NamedExtent>& repeats, std::optional<Axis> axis) {
+  const Tensor source = axis ? x.tensor() : flattened(x);
+  const Axis along = axis.value_or(0);
+  if (const auto* counts = std::get_if<Tensor>(&repeats))
+    return unlocked([&](Caller caller) { return repeat({source, caller}, *counts, along); });
+  return repeat({source, x.caller()},
+                repeats.index() == 1 ? Extent(std::get<1>(repeats)) : std::get<2>(repeats).extent, along);
+}
+
 Tensor rolled(Arg x, const PerAxis<std::variant<int64_t, std::vector<int64_t>>>& shift,
               const std::optional<Axes>& axes) {
   const auto* one = std::get_if<int64_t>(&shift.value);
@@ -36,46 +45,73 @@ Tensor rolled(Arg x, const PerAxis<std::variant<int64_t, std::vector<int64_t>>>&
   return roll(x, *one);
 }
 
-Tensor padded(Arg x, const Padding& padding, const std::string& mode, Operand value) {
-  if (mode == "constant") return pad(x, padding, value);
-  if (mode == "edge") return pad(x, padding, PadMode::edge);
-  if (mode == "reflect") return pad(x, padding, PadMode::reflect);
-  if (mode == "wrap") return pad(x, padding, PadMode::wrap);
-  throw nb::value_error("mode is 'constant', 'edge', 'reflect' or 'wrap'");
+using Amounts = std::pair<Extent, Extent>;
+using PadWidth = std::variant<int64_t, NamedExtent, Amounts, Padding>;
+
+// As in NumPy, one amount serves both sides, and one pair all axes.
+Padding padding_for(int rank, const PadWidth& given) {
+  if (const auto* each = std::get_if<Padding>(&given))
+    return each->size() == 1 ? Padding(rank, each->front()) : *each;
+  if (const auto* pair = std::get_if<Amounts>(&given)) return Padding(rank, *pair);
+  const Extent amount = given.index() == 0 ? Extent(std::get<0>(given)) : std::get<1>(given).extent;
+  return Padding(rank, {amount, amount});
+}
+
+Tensor padded(Arg x, const PerAxis<PadWidth>& given, const std::string& name, Operand value) {
+  using enum PadMode;
+  const Padding padding = padding_for(x.tensor().ndim(), given.value);
+  const auto mode = choice<std::optional<PadMode>>(
+      "mode", name,
+      {{"constant", none}, {"edge", edge}, {"reflect", reflect}, {"symmetric", symmetric}, {"wrap", wrap}});
+  return mode ? pad(x, padding, *mode) : pad(x, padding, value);
 }
 
 }  // namespace
 
 void bind_manipulation(nb::module_& module, TensorClass& tensor) {
   const auto any_axis = "axis"_a = nb::none();
-  tensor.def("astype", cast_copy, "dtype"_a);
+  tensor
+      .def(
+          "astype",
+          [](nb::handle_t<Array> x, DType dtype, bool copy) -> ArrayObject {
+            return cast_to(x, dtype, copy, none);
+          },
+          "dtype"_a, nb::kw_only(), "copy"_a = true,
+          "The elements in another dtype. With copy=False, a tensor that has it already is returned itself.")
+      .def(
+          "copy", independent_copy,
+          "A tensor with the same elements, which no write to this one or to memory that it borrows reaches.")
+      .def(
+          "flatten",
+          [](const Tensor& x, Axis first, Axis last) {
+            return independent_copy(x.ndim() == 0 ? flattened({x, here()}) : x.flatten(first, last, here()));
+          },
+          "start_axis"_a = 0, "end_axis"_a = -1,
+          "A copy in which these axes, and those between them, are one. By default it is a vector.");
   module
+      .def("copy", independent_copy, "x"_a,
+           "A tensor with the same elements, which no write to x or to memory that it borrows reaches.")
       .def("astype", cast_to, "x"_a, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
-           nb::sig(
-               "def astype(x: Tensor, dtype: DType, *, copy: bool = True, device: Device | str | None = None)"
-               " -> Tensor"))
-      .def("concat", joined, "arrays"_a, nb::kw_only(), "axis"_a.none() = 0)
+           nb::sig("def astype(x: Tensor, dtype: plait._dtypes.DTypeLike, *, copy: bool = True, device: "
+                   "Device | str | None = None)"
+                   " -> Tensor"),
+           "The elements in another dtype. With copy=False, a tensor that is already as asked is returned "
+           "itself.")
+      .def("concat", joined, "arrays"_a, nb::kw_only(), "axis"_a.none() = 0,
+           "Joins tensors along an existing axis. With axis=None they are flattened first.")
       .def(
           "stack", [](const Tensors& arrays, int axis) { return stack(arrays, axis, here()); }, "arrays"_a,
-          nb::kw_only(), "axis"_a = 0)
-      .def(
-          "repeat",
-          [](Arg x, Tensor counts, std::optional<int> axis) {
-            const Tensor source = axis ? x.tensor() : flattened(x);
-            return unlocked(
-                [&](Caller caller) { return repeat({source, caller}, counts, axis.value_or(0)); });
-          },
-          "x"_a, "repeats"_a, nb::kw_only(), any_axis)
-      .def(
-          "repeat",
-          [](Arg x, Extent count, std::optional<int> axis) {
-            return axis ? repeat(x, count, *axis) : repeat(x, count);
-          },
-          "x"_a, "repeats"_a, nb::kw_only(), any_axis)
-      .def("roll", rolled, "x"_a, "shift"_a, nb::kw_only(), any_axis)
-      .def("tile", &tile, "x"_a, "repetitions"_a)
-      .def("pad", padded, "x"_a, "padding"_a, nb::kw_only(), "mode"_a = "constant", "value"_a = 0,
-           "With (before, after) for every axis. The modes are 'constant', 'edge', 'reflect' and 'wrap'.");
+          nb::kw_only(), "axis"_a = 0, "Joins tensors of one shape along a new axis.")
+      .def("repeat", repeated, "x"_a, "repeats"_a, nb::kw_only(), any_axis,
+           "Each element several times in a row. With no axis, x is flattened first. A tensor of counts is "
+           "computed now, and cannot be traced.")
+      .def("roll", rolled, "x"_a, "shift"_a, nb::kw_only(), any_axis,
+           "Moves elements to higher positions, wrapping round at the end. With no axis, in row-major order.")
+      .def("tile", &tile, "x"_a, "repetitions"_a, "The whole of x, repetitions[i] times along axis i.")
+      .def("pad", padded, "x"_a, "padding"_a, "mode"_a = "constant", nb::kw_only(), "value"_a = 0,
+           "x with a border. The padding is one amount, one (before, after) for all axes, or such a pair for "
+           "each. The modes are NumPy's 'constant', which fills with value, 'edge', 'reflect', 'symmetric' "
+           "and 'wrap'.");
 }
 
 }  // namespace plait::python

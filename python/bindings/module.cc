@@ -12,6 +12,8 @@ void translate_errors(const std::exception_ptr& thrown, void* /*payload*/) {
   };
   try {
     std::rethrow_exception(thrown);
+  } catch (const detail::Interrupted&) {
+    if (PyErr_CheckSignals() == 0) PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const ShapeError& error) {
     raise(PyExc_ValueError, error);
   } catch (const DTypeError& error) {
@@ -25,19 +27,6 @@ void translate_errors(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const Error& error) {
     raise(PyExc_RuntimeError, error);
   }
-}
-
-// Gives nanobind's functions what inspect.signature, copy and pickle need. Their type is this module's alone,
-// since it has its own NB_DOMAIN.
-void complete_functions(nb::module_& module) {
-  const nb::object getter = nb::cpp_function([](nb::handle function) {
-    return nb::module_::import_("plait._signatures").attr("signature_of")(function);
-  });
-  PyTypeObject* type = Py_TYPE(nb::object(module.attr("sum")).ptr());
-  nb::borrow(type->tp_dict)["__signature__"] = nb::handle(&PyProperty_Type)(getter);
-  nb::borrow(type->tp_dict)["__reduce__"] = nb::cpp_function(
-      [](nb::handle function) { return nb::str(function.attr("__qualname__")); }, nb::is_method());
-  PyType_Modified(type);
 }
 
 // NVIDIA's wheels may be among this interpreter's packages. The rest of sys.path is left out, since it holds
@@ -62,11 +51,13 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_errors);
   WithoutGil::make_exit_wait();
+  enable_interrupts();
   name_package_folders();
 
   bind_types(module);
   TensorClass tensor(module, "Tensor", nb::is_final(), nb::is_weak_referenceable(),
-                     "A lazy array. Ops record it, and reading it computes it.");
+                     "An array whose elements are computed when they are read. Make one with asarray, zeros, "
+                     "rand or another function.");
   bind_properties(tensor);
   bind_operators(tensor);
   bind_indexing(module, tensor);
@@ -81,6 +72,9 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_random(module);
   bind_files(module);
   bind_engine(module);
+  bind_profiler(module);
   bind_functions(module);
+  bind_gradients(module);
+  bind_training(module);
   complete_functions(module);
 }

@@ -1,5 +1,6 @@
 // Products, and the layers and losses of neural networks.
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 
 #include <variant>
@@ -20,18 +21,65 @@ void def_convolution(nb::module_& module, const char* name) {
          int64_t groups) { return kConvolve(x, weight, {stride, padding, dilation, groups, bias}); },
       "x"_a, "weight"_a, "bias"_a = nb::none(), nb::kw_only(), "stride"_a = 1, "padding"_a = 0,
       "dilation"_a = 1, "groups"_a = 1,
-      "As in PyTorch: x[batch, in, ...] with weight[out, in / groups, ...].");
+      "Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / "
+      "groups, ...].");
 }
 
-template <Tensor (*kPool)(Arg, const Shape&, const PoolOptions&)>
-void def_pool(nb::module_& module, const char* name) {
-  module.def(
-      name,
-      [](Arg x, const Shape& window, const std::optional<Shape>& stride, const Shape& padding) {
-        return kPool(x, window, {.stride = stride.value_or(Shape()), .padding = padding});
-      },
-      "x"_a, "window"_a, nb::kw_only(), "stride"_a = nb::none(), "padding"_a = 0,
-      "Over the last two axes. The stride is by default the window's size.");
+// An average has one more option: whether it counts the padding.
+template <Tensor (*kPool)(Arg, const Shape&, const PoolOptions&), class... More>
+Tensor pooled(Arg x, const Shape& window, const std::optional<Shape>& stride, const Shape& padding,
+              const Shape& dilation, bool ceil_mode, More... more) {
+  return kPool(x, window, {stride.value_or(Shape()), padding, dilation, ceil_mode, more...});
+}
+
+void bind_pools(nb::module_& module) {
+  const auto def = [&](const char* name, auto pool, const std::string& about, const auto&... more) {
+    const std::string text = about +
+                             " The stride is by default the window's size. ceil_mode keeps a last window "
+                             "that starts inside, but runs over the end.";
+    module.def(name, pool, "x"_a, "window"_a, nb::kw_only(), "stride"_a = nb::none(), "padding"_a = 0,
+               "dilation"_a = 1, "ceil_mode"_a = false, more..., text.c_str());
+  };
+  const auto counts_padding = "count_include_pad"_a = true;
+  def("max_pool1d", pooled<max_pool1d>, "The largest element of each window along the last axis.");
+  def("max_pool2d", pooled<max_pool2d>, "The largest element of each window over the last two axes.");
+  def("avg_pool1d", pooled<avg_pool1d, bool>, "The mean of each window along the last axis.", counts_padding);
+  def("avg_pool2d", pooled<avg_pool2d, bool>, "The mean of each window over the last two axes.",
+      counts_padding);
+}
+
+void bind_norms(nb::module_& module) {
+  const auto weight = "weight"_a = nb::none();
+  const auto bias = "bias"_a = nb::none();
+  const auto eps = "eps"_a = 1e-5;
+  module
+      .def("layer_norm", &layer_norm, "x"_a, weight, bias, nb::kw_only(), eps,
+           "Over the last axis: (x - mean) / sqrt(variance + eps) * weight + bias.")
+      .def("rms_norm", &rms_norm, "x"_a, "weight"_a, nb::kw_only(), "eps"_a = 1e-6,
+           "Over the last axis: x / sqrt(mean(x * x) + eps) * weight.")
+      .def("batch_norm", &batch_norm, "x"_a, "mean"_a, "variance"_a, weight, bias, nb::kw_only(), eps,
+           "(x - mean) / sqrt(variance + eps) * weight + bias, for x[batch, channels, ...]. The others have "
+           "an element for each channel.")
+      .def(
+          "batch_norm_training",
+          [](Arg x, const MaybeTensor& scale, const MaybeTensor& shift, double epsilon) {
+            NormalizedBatch batch = batch_norm_training(x, scale, shift, epsilon);
+            return std::tuple(std::move(batch.output), std::move(batch.mean), std::move(batch.variance));
+          },
+          "x"_a, weight, bias, nb::kw_only(), eps,
+          "batch_norm with the statistics of x itself. Returns the output, the mean and the variance, which "
+          "has no correction.")
+      .def("group_norm", &group_norm, "x"_a, "groups"_a, weight, bias, nb::kw_only(), eps,
+           "Normalizes each sample of x[batch, channels, ...] over each group of adjacent channels. The "
+           "weight and the bias have an element for each channel.");
+}
+
+Tensor loss_of(Arg logits, const Tensor& labels, const std::string& reduction, std::optional<int64_t> ignored,
+               double smoothing) {
+  const auto how = choice<LossReduction>(
+      "reduction", reduction,
+      {{"mean", LossReduction::mean}, {"sum", LossReduction::sum}, {"none", LossReduction::none}});
+  return cross_entropy(logits, labels, {how, ignored, smoothing});
 }
 
 Tensor contracted(Arg a, const Tensor& b, const PerAxis<std::variant<int, std::pair<Axes, Axes>>>& given) {
@@ -45,17 +93,22 @@ Tensor contracted(Arg a, const Tensor& b, const PerAxis<std::variant<int, std::p
 void bind_networks(nb::module_& module) {
   def_convolution<conv1d>(module, "conv1d");
   def_convolution<conv2d>(module, "conv2d");
-  def_pool<max_pool2d>(module, "max_pool2d");
-  def_pool<avg_pool2d>(module, "avg_pool2d");
-  module.def("matmul", &matmul, "x1"_a, "x2"_a)
-      .def("tensordot", contracted, "x1"_a, "x2"_a, nb::kw_only(), "axes"_a = 2)
-      .def("vecdot", &vecdot, "x1"_a, "x2"_a, nb::kw_only(), "axis"_a = -1)
+  bind_pools(module);
+  bind_norms(module);
+  module
+      .def("matmul", &matmul, "x1"_a, "x2"_a,
+           "x1 @ x2: the matrix product over the last two axes. The others broadcast.")
+      .def("tensordot", contracted, "x1"_a, "x2"_a, nb::kw_only(), "axes"_a = 2,
+           "The sum of products over the last `axes` axes of x1 and the first of x2, or over a pair of lists "
+           "of axes.")
+      .def("vecdot", &vecdot, "x1"_a, "x2"_a, nb::kw_only(), "axis"_a = -1,
+           "The sum of x1 * x2 along one axis.")
       .def(
           "einsum",
           [](const std::string& equation, const nb::args& operands) {
-            return einsum(equation, tensors_in(operands), here());
+            return einsum(equation, tensors_in(operands, "operands"), here());
           },
-          "equation"_a, "operands"_a, "In NumPy's notation.")
+          "equation"_a, "operands"_a, "A sum of products in NumPy's notation, such as 'bij,bjk->bik'.")
       .def("linear", &linear, "x"_a, "weight"_a, "bias"_a = nb::none(), "x @ weight.T + bias.")
       .def(
           "attention",
@@ -64,18 +117,13 @@ void bind_networks(nb::module_& module) {
           "q"_a, "k"_a, "v"_a, nb::kw_only(), "causal"_a = false, "mask"_a = nb::none(),
           "scale"_a = nb::none(),
           "softmax(scale * q @ k.mT) @ v, in one kernel that never stores the scores.")
-      .def("softmax", &softmax, "x"_a, "axis"_a = -1)
-      .def("log_softmax", &log_softmax, "x"_a, "axis"_a = -1)
-      .def("layer_norm", &layer_norm, "x"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), nb::kw_only(),
-           "eps"_a = 1e-5, "Over the last axis.")
-      .def("rms_norm", &rms_norm, "x"_a, "weight"_a, nb::kw_only(), "eps"_a = 1e-6, "Over the last axis.")
-      .def(
-          "cross_entropy",
-          [](Arg logits, const Tensor& labels, std::optional<int64_t> ignored, double smoothing) {
-            return cross_entropy(logits, labels, {.ignored_label = ignored, .label_smoothing = smoothing});
-          },
-          "logits"_a, "labels"_a, nb::kw_only(), "ignored_label"_a = nb::none(), "label_smoothing"_a = 0.0,
-          "The mean loss of logits[..., classes] against integer labels[...].");
+      .def("softmax", &softmax, "x"_a, "axis"_a = -1,
+           "exp(x) / sum(exp(x)) along an axis, with no needless overflow.")
+      .def("log_softmax", &log_softmax, "x"_a, "axis"_a = -1, "x - logsumexp(x) along an axis.")
+      .def("cross_entropy", loss_of, "logits"_a, "labels"_a, nb::kw_only(), "reduction"_a = "mean",
+           "ignored_label"_a = nb::none(), "label_smoothing"_a = 0.0,
+           "The loss of logits[..., classes] against integer labels[...]. The reduction is 'mean', 'sum' or "
+           "'none'. Rows with the ignored label have no loss, and do not count in a mean.");
 }
 
 }  // namespace plait::python

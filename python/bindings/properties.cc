@@ -79,12 +79,17 @@ nb::object to_numpy(Tensor x, nb::handle dtype, std::optional<bool> copy) {
   return nb::module_::import_("plait._numpy").attr("to_array")(x, dtype, copy);
 }
 
+nb::bytes to_bytes(Tensor x) {
+  require_constant(x, "bytes");
+  const std::vector<std::byte> bytes = unlocked([&](Caller caller) { return x.to_bytes(caller); });
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
 nb::tuple to_pickle(Tensor x) {
   require_constant(x, "a pickle");
-  const std::vector<std::byte> bytes = unlocked([&](Caller caller) { return x.to_bytes(caller); });
-  return nb::make_tuple(nb::module_::import_("plait._pickling").attr("restore"),
-                        nb::make_tuple(nb::bytes(bytes.data(), bytes.size()), x.shape(),
-                                       nb::str(nb::cast(x.dtype())), nb::str(nb::cast(x.device()))));
+  return nb::make_tuple(
+      nb::module_::import_("plait._pickling").attr("restore"),
+      nb::make_tuple(to_bytes(x), x.shape(), nb::str(nb::cast(x.dtype())), nb::str(nb::cast(x.device()))));
 }
 
 nb::object namespace_of(const Tensor& /*x*/, const std::optional<std::string>& version) {
@@ -114,14 +119,29 @@ Tensor moved_to(const Tensor& x, std::optional<Device> device) {
 }
 
 void bind_properties(TensorClass& tensor) {
-  tensor.def_prop_ro("shape", [](const Tensor& x) { return x.shape(); })
-      .def_prop_ro("ndim", [](const Tensor& x) { return x.ndim(); })
+  tensor
+      .def_prop_ro(
+          "shape", [](const Tensor& x) { return x.shape(); },
+          "The length of each axis. Inside trace, one that has a name is an Extent.")
+      .def_prop_ro(
+          "ndim", [](const Tensor& x) { return x.ndim(); }, "The number of axes.")
       .def_prop_ro("size", count_of, nb::sig("def size(self, /) -> int"), "The number of elements.")
-      .def_prop_ro("dtype", [](const Tensor& x) { return x.dtype(); })
-      .def_prop_ro("device", [](const Tensor& x) { return x.device(); })
+      .def_prop_ro(
+          "dtype", [](const Tensor& x) { return x.dtype(); }, "The type of the elements.")
+      .def_prop_ro(
+          "device", [](const Tensor& x) { return x.device(); }, "Where the elements are.")
       .def_prop_ro(
           "is_evaluated", [](const Tensor& x) { return x.is_evaluated(); },
           "Whether the elements are stored.")
+      .def_prop_ro(
+          "nbytes", [](const Tensor& x) { return x.nbytes(here()); },
+          "The size of the elements in bytes, whether or not they are stored.")
+      .def_prop_ro(
+          "is_traced", [](const Tensor& x) { return x.is_traced(); },
+          "Whether it stands for a value inside trace, and so has no elements.")
+      .def_prop_ro(
+          "is_differentiated", [](const Tensor& x) { return x.is_differentiated(); },
+          "Whether a gradient that is being taken goes through it.")
       .def("__len__", length_of)
       .def("__iter__",
            [](nb::handle_t<Array> self) {
@@ -136,7 +156,7 @@ void bind_properties(TensorClass& tensor) {
             unlocked([own = *tensor_in(self)](Caller caller) { own.eval(caller); });
             return self;
           },
-          "Computes and stores the elements, and gives this tensor.")
+          "Computes and stores the elements, and returns this tensor.")
       .def(
           "to_device",
           [](nb::handle_t<Array> self, Device device, nb::handle stream) -> ArrayObject {
@@ -144,9 +164,14 @@ void bind_properties(TensorClass& tensor) {
             const Tensor& x = *tensor_in(self);
             return device == x.device() ? nb::borrow(self) : Array::make(moved_to(x, device));
           },
-          "device"_a, nb::kw_only(), "stream"_a = nb::none())
+          "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+          "The tensor on that device. One that is elsewhere is computed and copied now.")
       .def("item", item, nb::sig("def item(self, /) -> typing.Any"), "The only element, as a Python number.")
       .def("tolist", to_list, nb::sig("def tolist(self, /) -> typing.Any"), "Nested lists of Python numbers.")
+      .def("tobytes", to_bytes, "The elements in row-major order.")
+      .def("copy_to", copy_to_buffer, "destination"_a,
+           "Computes the elements straight into a NumPy array, or another writable buffer, of this shape and "
+           "dtype. It may have any strides.")
       .def("__bool__", to_bool)
       .def("__int__", [](const Tensor& x) { return nb::int_(item(x)); })
       .def("__float__", [](const Tensor& x) { return nb::float_(to_number(x)); })

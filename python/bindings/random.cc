@@ -17,7 +17,9 @@ Tensor drawn(const Key& key, std::optional<Device> device, Keyed keyed, Unkeyed 
 void bind_random(nb::module_& module) {
   const auto key = "key"_a = nb::none();
   const auto device = "device"_a = nb::none();
-  module.def("manual_seed", &manual_seed, "seed"_a, "Restarts the generator that draws with no key use.")
+  module
+      .def("manual_seed", &manual_seed, "seed"_a,
+           "Restarts the process's generator, which serves the draws that are given no key.")
       .def(
           "random_key",
           [](uint64_t seed, std::optional<Device> place) {
@@ -32,7 +34,7 @@ void bind_random(nb::module_& module) {
                 given, place, [&](Arg own) { return rand(own, shape, dtype); },
                 [&](Device on) { return rand(shape, dtype, on, here()); });
           },
-          "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), key, device, "Uniform on [0, 1).")
+          "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), key, device, "Random floats, uniform on [0, 1).")
       .def(
           "randn",
           [](const Shape& shape, std::optional<DType> dtype, const Key& given, std::optional<Device> place) {
@@ -41,7 +43,7 @@ void bind_random(nb::module_& module) {
                 [&](Device on) { return randn(shape, dtype, on, here()); });
           },
           "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), key, device,
-          "Normal, with mean 0 and variance 1.")
+          "Random floats, normal with mean 0 and variance 1.")
       .def(
           "randint",
           [](int64_t low, int64_t high, const Shape& shape, std::optional<DType> dtype, const Key& given,
@@ -60,7 +62,23 @@ void bind_random(nb::module_& module) {
                 [&](Device on) { return randperm(count, dtype.value_or(i64), on, here()); });
           },
           "count"_a, nb::kw_only(), "dtype"_a = nb::none(), key, device,
-          "The numbers below count, in a random order.");
+          "The numbers below count, in a random order.")
+      .def(
+          "multinomial",
+          [](Arg weights, Extent count, bool replaces, const Key& given) {
+            const Replacement how = replaces ? with_replacement : Replacement::no;
+            return given ? multinomial({*given, weights.caller()}, weights.tensor(), count, how)
+                         : multinomial(weights, count, how);
+          },
+          "weights"_a, "count"_a, nb::kw_only(), "replacement"_a = false, key,
+          "Draws count positions along the last axis, each as likely as its share of its row's weights.")
+      .def(
+          "dropout",
+          [](Arg x, double probability, const Key& given) {
+            return given ? dropout({*given, x.caller()}, x.tensor(), probability) : dropout(x, probability);
+          },
+          "x"_a, "probability"_a, nb::kw_only(), key,
+          "Zeroes each element with that probability, and divides the others by 1 - probability.");
 }
 
 }  // namespace plait::python

@@ -29,23 +29,27 @@ Tensor spread(Arg x, const MaybeAxes& axes, double correction, bool keep) {
 }  // namespace
 
 void bind_reductions(nb::module_& module, TensorClass& tensor) {
-  const auto def = [&](const char* name, auto function, const auto&... options) {
-    module.def(name, function, "x"_a, "axis"_a = nb::none(), nb::kw_only(), options..., "keepdims"_a = false);
-    tensor.def(name, function, "axis"_a = nb::none(), nb::kw_only(), options..., "keepdims"_a = false);
+  const auto def = [&](const char* name, auto function, const std::string& about, const auto&... options) {
+    const std::string text = about + " It reduces the given axes, or all.";
+    module.def(name, function, "x"_a, "axis"_a = nb::none(), nb::kw_only(), options..., "keepdims"_a = false,
+               text.c_str());
+    tensor.def(name, function, "axis"_a = nb::none(), nb::kw_only(), options..., "keepdims"_a = false,
+               text.c_str());
   };
-  def("sum", accumulated<sum>, "dtype"_a = nb::none());
-  def("prod", accumulated<prod>, "dtype"_a = nb::none());
-  def("var", spread<var>, "correction"_a = 0.0);
-  def("std", spread<stddev>, "correction"_a = 0.0);
-  def("mean", reduced<mean>);
-  def("max", reduced<max>);
-  def("min", reduced<min>);
-  def("argmax", reduced<argmax>);
-  def("argmin", reduced<argmin>);
-  def("any", reduced<any>);
-  def("all", reduced<all>);
-  def("count_nonzero", reduced<count_nonzero>);
-  def("logsumexp", reduced<logsumexp>);
+  def("sum", accumulated<sum>, "The sum. Integers give 64 bits.", "dtype"_a = nb::none());
+  def("prod", accumulated<prod>, "The product. Integers give 64 bits.", "dtype"_a = nb::none());
+  def("var", spread<var>, "The variance, with the count less `correction` as its divisor.",
+      "correction"_a = 0.0);
+  def("std", spread<stddev>, "The square root of var.", "correction"_a = 0.0);
+  def("mean", reduced<mean>, "The arithmetic mean.");
+  def("max", reduced<max>, "The largest element. NaN wins.");
+  def("min", reduced<min>, "The smallest element. NaN wins.");
+  def("argmax", reduced<argmax>, "The position of the first NaN, or else of the first largest element.");
+  def("argmin", reduced<argmin>, "The position of the first NaN, or else of the first smallest element.");
+  def("any", reduced<any>, "Whether any element is not zero.");
+  def("all", reduced<all>, "Whether no element is zero.");
+  def("count_nonzero", reduced<count_nonzero>, "How many elements are not zero.");
+  def("logsumexp", reduced<logsumexp>, "log(sum(exp(x))), with no needless overflow.");
 }
 
 }  // namespace plait::python

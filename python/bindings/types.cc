@@ -33,7 +33,9 @@ bool are_equal(Extent a, Extent b) { return operator==({a, here()}, b); }
 
 void bind_dtype(nb::module_& module) {
   const auto name = [](nb::handle dtype) { return nb::str(dtype.attr("name")); };
-  nb::enum_<DType>(module, "DType", "The type of a tensor's elements.")
+  nb::enum_<DType>(module, "DType",
+                   "The type of a tensor's elements. Wherever one is expected, NumPy's dtype, its name, or "
+                   "bool, int or float serves too, and compares equal to it.")
       .value("bool", boolean)
       .value("uint8", u8)
       .value("int8", i8)
@@ -47,6 +49,16 @@ void bind_dtype(nb::module_& module) {
       .value("bfloat16", bf16)
       .value("float32", f32)
       .value("float64", f64)
+      .def(
+          "__eq__",
+          [](nb::handle self, nb::handle other) -> nb::object {
+            const std::optional<DType> dtype = dtype_in(other);
+            return dtype ? nb::cast(dtype == dtype_in(self)) : nb::not_implemented();
+          },
+          nb::arg().none(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+      .def_prop_ro(
+          "__numpy_dtype__",
+          [name](nb::handle self) { return nb::module_::import_("numpy").attr("dtype")(name(self)); })
       .def("__str__", name)
       .def("__repr__", [name](nb::handle dtype) { return nb::str("plait.{}").format(name(dtype)); });
   for (const nb::handle member : nb::object(module.attr("DType")))
@@ -75,7 +87,9 @@ void bind_device(nb::module_& module) {
 }
 
 void bind_extent(nb::module_& module) {
-  nb::class_<NamedExtent>(module, "Extent", "Inside trace, the length of an axis that has a name.")
+  nb::class_<NamedExtent>(module, "Extent",
+                          "Inside trace, a size that is known only by its name, such as the length of an "
+                          "axis. It takes +, -, * and //.")
       .def(
           "__init__", [](NamedExtent* self, const std::string& name) { new (self) NamedExtent{name}; },
           "name"_a)

@@ -1,14 +1,23 @@
 // The functions that give views, as NumPy's do. Indexing gives them too.
+#include <nanobind/stl/variant.h>
+
+#include <numeric>
+#include <variant>
+
 #include "python/bindings/bindings.h"
 
 namespace plait::python {
 namespace {
 
+constexpr Array::Access kWritable = Array::Access::write, kReadOnly = Array::Access::read_only;
+
 // kOp(x, arguments...), as a view.
-template <auto kOp, class... Arguments>
+template <auto kOp, Array::Access kAccess = kWritable, class... Arguments>
 ArrayObject viewed(Array& x, const Arguments&... arguments) {
-  return x.view(make_step(
-      [arguments..., caller = here()](const Tensor& base) { return kOp({base, caller}, arguments...); }));
+  return x.view(make_step([arguments..., caller = here()](const Tensor& base) {
+                  return kOp({base, caller}, arguments...);
+                }),
+                kAccess);
 }
 
 ArrayObject reshaped(Array& x, const Shape& shape, std::optional<bool> copy) {
@@ -33,10 +42,53 @@ ArrayObject with_new_axes(Array& x, const Axes& axes) {
   return viewed<expand_dims>(x, axes);
 }
 
-ArrayObject broadcast(Array& x, const Shape& shape) {
-  return x.view(
-      make_step([shape, caller = here()](const Tensor& base) { return base.broadcast_to(shape, caller); }),
-      Array::Access::read_only);
+ArrayObject broadcast(Array& x, const Shape& shape) { return viewed<broadcast_to, kReadOnly>(x, shape); }
+
+ArrayObject squeezed(Array& x, const std::optional<Axes>& axes) {
+  if (axes) return viewed<static_cast<Tensor (*)(Arg, const Axes&)>(squeeze)>(x, *axes);
+  return viewed<static_cast<Tensor (*)(Arg)>(squeeze)>(x);
+}
+
+ArrayObject permuted(Array& x, const std::optional<Axes>& axes) {
+  if (axes) return viewed<permute>(x, *axes);
+  std::vector<int> reversed(x.value().ndim());
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  return viewed<permute>(x, Axes(reversed));
+}
+
+// NumPy's method lists all the axes, where PyTorch's and C++'s name two to swap.
+ArrayObject transposed(Array& x, const nb::args& given) {
+  if (given.size() == 0 || (given.size() == 1 && given[0].is_none())) return permuted(x, none);
+  const nb::handle listed = given.size() == 1 ? given[0] : nb::handle(given);
+  if (is_too_long(listed, kMaxAxisItems)) refuse_length(kMaxAxisItems);
+  const std::optional<Axes> axes = axes_in(listed);
+  if (!axes) throw nb::type_error("transpose(): axes must be integers");
+  if (given.size() == 2 && (x.value().ndim() != 2 || *axes->begin() == 0 || *axes->begin() == -2)) {
+    throw nb::value_error(
+        "transpose takes the new order of all the axes, as in NumPy, and does not swap the two that it is "
+        "given: "
+        "for that use swapaxes");
+  }
+  return permuted(x, axes);
+}
+
+// As in NumPy: into equal parts, or at positions, which are the bounds of slices.
+TensorTuple parts_of(Array& x, const std::variant<int64_t, std::vector<int64_t>>& where, Axis axis) {
+  nb::list parts;
+  if (const auto* count = std::get_if<int64_t>(&where)) {
+    Extent start = 0;
+    for (const Tensor& part : split({x.value(), here()}, *count, axis)) {
+      parts.append(viewed<narrow>(x, axis, start, part.extent(axis)));
+      start = start + part.extent(axis);
+    }
+    return nb::tuple(parts);
+  }
+  std::optional<Extent> start;
+  for (const int64_t position : std::get<1>(where))
+    parts.append(
+        viewed<slice>(x, axis, std::exchange(start, position), std::optional<Extent>(position), int64_t{1}));
+  parts.append(viewed<slice>(x, axis, start, std::optional<Extent>(), int64_t{1}));
+  return nb::tuple(parts);
 }
 
 bool stretches(const Shape& from, const Shape& to) {
@@ -50,7 +102,7 @@ bool stretches(const Shape& from, const Shape& to) {
 
 // As in NumPy, one that has the shape already stays writable.
 TensorTuple broadcast_together(const nb::args& arrays) {
-  const Tensors results = broadcast_tensors(tensors_in(arrays), here());
+  const Tensors results = broadcast_tensors(tensors_in(arrays, "arrays"), here());
   nb::list views;
   for (size_t position = 0; position < results.size(); ++position) {
     Array& x = *Array::in(arrays[position]);
@@ -82,27 +134,65 @@ TensorTuple unstacked(Array& x, int axis) {
 }  // namespace
 
 void bind_views(nb::module_& module, TensorClass& tensor) {
-  tensor.def_prop_ro("T", transposed_matrix)
-      .def_prop_ro("mT", viewed<t>)
-      .def("reshape", [](Array& x, const nb::args& extents) {
-        return x.reshaped(as_shape(extents.size() == 1 ? extents[0] : nb::handle(extents)), true, here());
-      });
-  module.def("reshape", reshaped, "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none())
-      .def("broadcast_to", broadcast, "x"_a, "shape"_a)
-      .def("broadcast_shapes", common_shape, "shapes"_a)
-      .def("broadcast_arrays", broadcast_together, "arrays"_a)
-      .def("expand_dims", with_new_axes, "x"_a, "axis"_a)
-      .def("squeeze", viewed<squeeze, Axes>, "x"_a, "axis"_a)
-      .def("permute_dims", viewed<permute, Axes>, "x"_a, "axes"_a)
-      .def("moveaxis", viewed<moveaxis, Axes, Axes>, "x"_a, "source"_a, "destination"_a)
-      .def("matrix_transpose", viewed<t>, "x"_a)
+  const auto def_both = [&](const char* name, auto function, const auto&... rest) {
+    module.def(name, function, "x"_a, rest...);
+    tensor.def(name, function, rest...);
+  };
+  def_both("squeeze", squeezed, "axis"_a = nb::none(),
+           "A view without the given axes of length 1, or without all of those.");
+  def_both("swapaxes", viewed<transpose, kWritable, Axis, Axis>, "axis1"_a, "axis2"_a,
+           "A view in which two axes have changed places.");
+  def_both("narrow", viewed<narrow, kWritable, Axis, Extent, Extent>, "axis"_a, "start"_a, "length"_a,
+           "A view of `length` elements from `start` along an axis. Unlike a slice's, they must all exist.");
+  def_both("unfold", viewed<unfold, kReadOnly, Axis, int64_t, int64_t>, "axis"_a, "size"_a, "step"_a = 1,
+           "A read-only view of sliding windows of `size` elements, `step` apart. The axis then counts them, "
+           "and a new last axis runs along each.");
+  def_both("diagonal", viewed<diagonal, kReadOnly, int64_t, Axis, Axis>, "offset"_a = 0, "axis1"_a = 0,
+           "axis2"_a = 1,
+           "A read-only view in which two axes give way to a last one, along their diagonal. A positive "
+           "offset lies above the main one.");
+  tensor.def_prop_ro("T", transposed_matrix, "The transpose of a matrix, as a view.")
+      .def_prop_ro("mT", viewed<t>, "A view with the last two axes swapped.")
+      .def("transpose", transposed, "axes"_a,
+           "A view with the axes in this order, or reversed, as in NumPy. To swap two, use swapaxes.")
+      .def(
+          "reshape",
+          [](Array& x, const nb::args& extents) {
+            return x.reshaped(as_shape(extents.size() == 1 ? extents[0] : nb::handle(extents)), true, here());
+          },
+          "shape"_a,
+          "The same elements in another shape, of which one length may be -1. It is a view where NumPy's "
+          "is.");
+  module
+      .def(
+          "reshape", reshaped, "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none(),
+          "The same elements in another shape, of which one length may be -1. It is a view where NumPy's is.")
+      .def("broadcast_to", broadcast, "x"_a, "shape"_a,
+           "A read-only view that repeats x along new leading axes and axes of length 1.")
+      .def("broadcast_shapes", common_shape, "shapes"_a, "The shape that all of these broadcast to.")
+      .def("broadcast_arrays", broadcast_together, "arrays"_a,
+           "Each tensor in the shape that they all broadcast to.")
+      .def("expand_dims", with_new_axes, "x"_a, "axis"_a,
+           "A view with axes of length 1 at these places in the result.")
+      .def("permute_dims", viewed<permute, kWritable, Axes>, "x"_a, "axes"_a,
+           "A view whose axis i is axis axes[i] of x.")
+      .def("transpose", permuted, "x"_a, "axes"_a = nb::none(),
+           "permute_dims, which with no axes reverses them.")
+      .def("moveaxis", viewed<moveaxis, kWritable, Axes, Axes>, "x"_a, "source"_a, "destination"_a,
+           "A view in which these axes have moved, and the others keep their order.")
+      .def("matrix_transpose", viewed<t>, "x"_a, "A view with the last two axes swapped.")
       .def(
           "flip",
           [](Array& x, const std::optional<Axes>& axes) {
             return viewed<flip>(x, axes_or_all(x.value(), axes));
           },
-          "x"_a, nb::kw_only(), "axis"_a = nb::none())
-      .def("unstack", unstacked, "x"_a, nb::kw_only(), "axis"_a = 0);
+          "x"_a, nb::kw_only(), "axis"_a = nb::none(),
+          "A view that runs backwards along the given axes, or along all.")
+      .def("unstack", unstacked, "x"_a, nb::kw_only(), "axis"_a = 0,
+           "A view for each position along an axis, without that axis.")
+      .def("split", parts_of, "x"_a, "indices_or_sections"_a, "axis"_a = 0,
+           "Views of x along an axis: that many equal parts or, as in NumPy, the parts between the listed "
+           "positions.");
 }
 
 }  // namespace plait::python

@@ -5,11 +5,12 @@ import math as _math
 from plait._core import *  # noqa: F403
 from plait._core import _version
 from plait._dtypes import *  # noqa: F403
-from plait._gradients import grad as grad
-from plait._gradients import value_and_grad as value_and_grad
+from plait._gradients import *  # noqa: F403
 from plait._inspection import __array_namespace_info__ as __array_namespace_info__
 from plait._notebook import show as show
 from plait._sets import *  # noqa: F403
+from plait._tracing import trace as trace
+from plait._training import *  # noqa: F403
 
 __version__: str = _version()
 __array_api_version__ = "2025.12"

@@ -3,9 +3,13 @@ import enum
 import os
 from typing import Any, NoReturn, overload
 
+import plait._dtypes
+
 
 class DType(enum.Enum):
-    """The type of a tensor's elements."""
+    """
+    The type of a tensor's elements. Wherever one is expected, NumPy's dtype, its name, or bool, int or float serves too, and compares equal to it.
+    """
 
     def __str__(self) -> str: ...
 
@@ -37,7 +41,12 @@ class DType(enum.Enum):
 
     float64 = 12
 
-def _promote_types(arg0: DType, arg1: DType, /) -> DType: ...
+    def __eq__(self, other: object, /) -> bool: ...
+
+    @property
+    def __numpy_dtype__(self) -> object: ...
+
+def _promote_types(arg0: plait._dtypes.DTypeLike, arg1: plait._dtypes.DTypeLike, /) -> DType: ...
 
 class Device:
     """Where a tensor's elements are: 'cpu', 'cuda' or 'cuda:N'."""
@@ -55,7 +64,9 @@ class Device:
     def __reduce__(self) -> tuple: ...
 
 class Extent:
-    """Inside trace, the length of an axis that has a name."""
+    """
+    Inside trace, a size that is known only by its name, such as the length of an axis. It takes +, -, * and //.
+    """
 
     def __init__(self, name: str) -> None: ...
 
@@ -86,27 +97,47 @@ class Extent:
     def __repr__(self) -> str: ...
 
 class Tensor:
-    """A lazy array. Ops record it, and reading it computes it."""
+    """
+    An array whose elements are computed when they are read. Make one with asarray, zeros, rand or another function.
+    """
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """
+        The length of each axis. Inside trace, one that has a name is an Extent.
+        """
 
     @property
-    def ndim(self) -> int: ...
+    def ndim(self) -> int:
+        """The number of axes."""
 
     @property
     def size(self, /) -> int:
         """The number of elements."""
 
     @property
-    def dtype(self) -> DType: ...
+    def dtype(self) -> DType:
+        """The type of the elements."""
 
     @property
-    def device(self) -> Device: ...
+    def device(self) -> Device:
+        """Where the elements are."""
 
     @property
     def is_evaluated(self) -> bool:
         """Whether the elements are stored."""
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the elements in bytes, whether or not they are stored."""
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether it stands for a value inside trace, and so has no elements."""
+
+    @property
+    def is_differentiated(self) -> bool:
+        """Whether a gradient that is being taken goes through it."""
 
     def __len__(self) -> int: ...
 
@@ -115,15 +146,26 @@ class Tensor:
     def __array_namespace__(self, *, api_version: str | None = None) -> Any: ...
 
     def eval(self) -> Tensor:
-        """Computes and stores the elements, and gives this tensor."""
+        """Computes and stores the elements, and returns this tensor."""
 
-    def to_device(self, device: Device | str, *, stream: object | None = None) -> Tensor: ...
+    def to_device(self, device: Device | str, *, stream: object | None = None) -> Tensor:
+        """
+        The tensor on that device. One that is elsewhere is computed and copied now.
+        """
 
     def item(self, /) -> Any:
         """The only element, as a Python number."""
 
     def tolist(self, /) -> Any:
         """Nested lists of Python numbers."""
+
+    def tobytes(self) -> bytes:
+        """The elements in row-major order."""
+
+    def copy_to(self, destination: object) -> None:
+        """
+        Computes the elements straight into a NumPy array, or another writable buffer, of this shape and dtype. It may have any strides.
+        """
 
     def __bool__(self) -> bool: ...
 
@@ -443,45 +485,116 @@ class Tensor:
 
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
-    @property
-    def T(self) -> Tensor: ...
+    def squeeze(self, axis: int | Sequence[int] | None = None) -> Tensor:
+        """A view without the given axes of length 1, or without all of those."""
+
+    def swapaxes(self, axis1: int, axis2: int) -> Tensor:
+        """A view in which two axes have changed places."""
+
+    def narrow(self, axis: int, start: int | Extent, length: int | Extent) -> Tensor:
+        """
+        A view of `length` elements from `start` along an axis. Unlike a slice's, they must all exist.
+        """
+
+    def unfold(self, axis: int, size: int, step: int = 1) -> Tensor:
+        """
+        A read-only view of sliding windows of `size` elements, `step` apart. The axis then counts them, and a new last axis runs along each.
+        """
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+        """
+        A read-only view in which two axes give way to a last one, along their diagonal. A positive offset lies above the main one.
+        """
 
     @property
-    def mT(self) -> Tensor: ...
+    def T(self) -> Tensor:
+        """The transpose of a matrix, as a view."""
 
-    def reshape(self, *args) -> Tensor: ...
+    @property
+    def mT(self) -> Tensor:
+        """A view with the last two axes swapped."""
 
-    def astype(self, dtype: DType) -> Tensor: ...
+    def transpose(self, *axes) -> Tensor:
+        """
+        A view with the axes in this order, or reversed, as in NumPy. To swap two, use swapaxes.
+        """
 
-    def sum(self, axis: int | Sequence[int] | None = None, *, dtype: DType | None = None, keepdims: bool = False) -> Tensor: ...
+    def reshape(self, *shape) -> Tensor:
+        """
+        The same elements in another shape, of which one length may be -1. It is a view where NumPy's is.
+        """
 
-    def prod(self, axis: int | Sequence[int] | None = None, *, dtype: DType | None = None, keepdims: bool = False) -> Tensor: ...
+    def astype(self, dtype: plait._dtypes.DTypeLike, *, copy: bool = True) -> Tensor:
+        """
+        The elements in another dtype. With copy=False, a tensor that has it already is returned itself.
+        """
 
-    def var(self, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, keepdims: bool = False) -> Tensor: ...
+    def copy(self) -> Tensor:
+        """
+        A tensor with the same elements, which no write to this one or to memory that it borrows reaches.
+        """
 
-    def std(self, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, keepdims: bool = False) -> Tensor: ...
+    def flatten(self, start_axis: int = 0, end_axis: int = -1) -> Tensor:
+        """
+        A copy in which these axes, and those between them, are one. By default it is a vector.
+        """
 
-    def mean(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def sum(self, axis: int | Sequence[int] | None = None, *, dtype: plait._dtypes.DTypeLike | None = None, keepdims: bool = False) -> Tensor:
+        """The sum. Integers give 64 bits. It reduces the given axes, or all."""
 
-    def max(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def prod(self, axis: int | Sequence[int] | None = None, *, dtype: plait._dtypes.DTypeLike | None = None, keepdims: bool = False) -> Tensor:
+        """The product. Integers give 64 bits. It reduces the given axes, or all."""
 
-    def min(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def var(self, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, keepdims: bool = False) -> Tensor:
+        """
+        The variance, with the count less `correction` as its divisor. It reduces the given axes, or all.
+        """
 
-    def argmax(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def std(self, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, keepdims: bool = False) -> Tensor:
+        """The square root of var. It reduces the given axes, or all."""
 
-    def argmin(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def mean(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """The arithmetic mean. It reduces the given axes, or all."""
 
-    def any(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def max(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """The largest element. NaN wins. It reduces the given axes, or all."""
 
-    def all(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def min(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """The smallest element. NaN wins. It reduces the given axes, or all."""
 
-    def count_nonzero(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def argmax(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """
+        The position of the first NaN, or else of the first largest element. It reduces the given axes, or all.
+        """
 
-    def logsumexp(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+    def argmin(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """
+        The position of the first NaN, or else of the first smallest element. It reduces the given axes, or all.
+        """
 
-def take(x: Tensor, indices: Tensor, *, axis: int | None = None) -> Tensor: ...
+    def any(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """Whether any element is not zero. It reduces the given axes, or all."""
 
-def take_along_axis(x: Tensor, indices: Tensor, *, axis: int = -1) -> Tensor: ...
+    def all(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """Whether no element is zero. It reduces the given axes, or all."""
+
+    def count_nonzero(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """How many elements are not zero. It reduces the given axes, or all."""
+
+    def logsumexp(self, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+        """
+        log(sum(exp(x))), with no needless overflow. It reduces the given axes, or all.
+        """
+
+def take(x: Tensor, indices: Tensor, *, axis: int | None = None) -> Tensor:
+    """
+    The slices of x at the indices along an axis. With no axis, x is flattened first.
+    """
+
+def take_along_axis(x: Tensor, indices: Tensor, *, axis: int = -1) -> Tensor:
+    """
+    For each position of indices, which has the rank of x, the element of x that it names along the axis.
+    """
 
 def scatter_add(x: Tensor, indices: Tensor, values: Tensor | float | Extent, *, axis: int = 0) -> Tensor:
     """x, with each value added to the element that take would read for it."""
@@ -491,323 +604,626 @@ def last_good(x: Tensor) -> Tensor:
     The value of x before the first of its updates that came from a bad index.
     """
 
-def one_hot(indices: Tensor, classes: int | Extent, *, dtype: DType = DType.int64) -> Tensor:
+def one_hot(indices: Tensor, classes: int | Extent, *, dtype: plait._dtypes.DTypeLike = DType.int64) -> Tensor:
     """A new last axis, which holds 1 at each index and 0 elsewhere."""
 
-def nonzero(x: Tensor) -> tuple[Tensor, ...]: ...
+def interpolate(x: Tensor, size: int | Extent | Sequence[int | str | Extent], *, mode: str = 'nearest', align_corners: bool = False) -> Tensor:
+    """
+    Resamples the last axes to `size`, as PyTorch does. The modes are 'nearest', 'linear' for one to three axes, and 'bilinear' for two.
+    """
+
+def nonzero(x: Tensor) -> tuple[Tensor, ...]:
+    """
+    For each axis, the positions of the elements that are not zero. It computes x now, and cannot be traced.
+    """
 
 def from_dlpack(x: object, *, device: Device | str | None = None, copy: bool | None = None) -> Tensor:
     """
     A copy of x. With copy=False it borrows the memory, which must not change while a tensor can read it.
     """
 
-def zeros(shape: int | Extent | Sequence[int | str | Extent], *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def zeros(shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """A tensor of zeros. With no dtype, it has the default float."""
 
-def zeros_like(x: Tensor, *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def zeros_like(x: Tensor, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """
+    A tensor of zeros. It has the shape of x and, by default, its dtype and device.
+    """
 
-def ones(shape: int | Extent | Sequence[int | str | Extent], *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def ones(shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """A tensor of ones. With no dtype, it has the default float."""
 
-def ones_like(x: Tensor, *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def ones_like(x: Tensor, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """
+    A tensor of ones. It has the shape of x and, by default, its dtype and device.
+    """
 
-def empty(shape: int | Extent | Sequence[int | str | Extent], *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def empty(shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """
+    A tensor to assign elements into. They start as zeros. With no dtype, it has the default float.
+    """
 
-def empty_like(x: Tensor, *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def empty_like(x: Tensor, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """
+    A tensor to assign elements into. They start as zeros. It has the shape of x and, by default, its dtype and device.
+    """
 
-def asarray(obj: object, *, dtype: DType | None = None, device: Device | str | None = None, copy: bool | None = None) -> Tensor:
+def asarray(obj: object, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None, copy: bool | None = None) -> Tensor:
     """
     A tensor from numbers, sequences or an array. Foreign memory is copied unless copy is False.
     """
 
-def _from_bytes(arg0: bytes, arg1: int | Extent | Sequence[int | str | Extent], arg2: DType, /) -> Tensor: ...
+def _from_bytes(arg0: bytes, arg1: int | Extent | Sequence[int | str | Extent], arg2: plait._dtypes.DTypeLike, /) -> Tensor: ...
 
-def full(shape: int | Extent | Sequence[int | str | Extent], fill_value: Tensor | float | Extent, *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def full(shape: int | Extent | Sequence[int | str | Extent], fill_value: Tensor | float | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """
+    A tensor that holds fill_value everywhere. With no dtype, a float gives the default float and an integer int64.
+    """
 
-def full_like(x: Tensor, fill_value: Tensor | float | Extent, *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def full_like(x: Tensor, fill_value: Tensor | float | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """
+    A tensor that holds fill_value everywhere. It has the shape of x and, by default, its dtype and device.
+    """
 
-def arange(start: Tensor | float | Extent, stop: Tensor | float | Extent | None = None, step: Tensor | float | Extent = 1, *, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def arange(start: Tensor | float | Extent, stop: Tensor | float | Extent | None = None, step: Tensor | float | Extent = 1, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """
+    start, start + step, ... up to but not including stop. With one argument, from 0 up to that. A bound may be a tensor of one element, which is computed now.
+    """
 
-def linspace(start: float, stop: float, num: int | Extent, *, dtype: DType | None = None, device: Device | str | None = None, endpoint: bool = True) -> Tensor: ...
+def linspace(start: Tensor | float | Extent, stop: Tensor | float | Extent, num: int | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None, endpoint: bool = True) -> Tensor:
+    """
+    num evenly spaced values from start to stop, which may be tensors of one element. With endpoint=False, stop is left out.
+    """
 
-def eye(n_rows: int | Extent, n_cols: int | Extent | None = None, *, k: int = 0, dtype: DType | None = None, device: Device | str | None = None) -> Tensor: ...
+def eye(n_rows: int | Extent, n_cols: int | Extent | None = None, *, k: int = 0, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+    """
+    Ones on diagonal k, and zeros elsewhere. A positive k lies above the main diagonal.
+    """
 
-def meshgrid(*arrays, indexing: str = 'xy') -> tuple[Tensor, ...]: ...
+def meshgrid(*arrays, indexing: str = 'xy') -> tuple[Tensor, ...]:
+    """
+    Each vector, repeated along the axes of the others. With 'xy' the first two axes are swapped, and with 'ij' they are not.
+    """
 
-def set_default_float(dtype: DType) -> None:
+def set_default_float(dtype: plait._dtypes.DTypeLike) -> None:
     """
     Chooses float32 or float64 for the floats that are given no dtype from now on.
     """
 
-def default_float() -> DType: ...
+def default_float() -> DType:
+    """
+    The dtype of floats that are given none: float32, unless set_default_float chose float64.
+    """
 
-def tril(x: Tensor, *, k: int = 0) -> Tensor: ...
+def tril(x: Tensor, *, k: int = 0) -> Tensor:
+    """x with zeros above diagonal k of its last two axes."""
 
-def triu(x: Tensor, *, k: int = 0) -> Tensor: ...
+def triu(x: Tensor, *, k: int = 0) -> Tensor:
+    """x with zeros below diagonal k of its last two axes."""
 
-def abs(x: Tensor, /) -> Tensor: ...
+def abs(x: Tensor, /) -> Tensor:
+    """The absolute value."""
 
-def acos(x: Tensor, /) -> Tensor: ...
+def acos(x: Tensor, /) -> Tensor:
+    """The inverse cosine, in radians."""
 
-def acosh(x: Tensor, /) -> Tensor: ...
+def acosh(x: Tensor, /) -> Tensor:
+    """The inverse hyperbolic cosine."""
 
-def asin(x: Tensor, /) -> Tensor: ...
+def asin(x: Tensor, /) -> Tensor:
+    """The inverse sine, in radians."""
 
-def asinh(x: Tensor, /) -> Tensor: ...
+def asinh(x: Tensor, /) -> Tensor:
+    """The inverse hyperbolic sine."""
 
-def atan(x: Tensor, /) -> Tensor: ...
+def atan(x: Tensor, /) -> Tensor:
+    """The inverse tangent, in radians."""
 
-def atanh(x: Tensor, /) -> Tensor: ...
+def atanh(x: Tensor, /) -> Tensor:
+    """The inverse hyperbolic tangent."""
 
-def bitwise_invert(x: Tensor, /) -> Tensor: ...
+def bitwise_invert(x: Tensor, /) -> Tensor:
+    """~x, of integers or booleans."""
 
-def ceil(x: Tensor, /) -> Tensor: ...
+def ceil(x: Tensor, /) -> Tensor:
+    """Rounds up, and keeps the dtype."""
 
-def cos(x: Tensor, /) -> Tensor: ...
+def cos(x: Tensor, /) -> Tensor:
+    """The cosine of angles in radians."""
 
-def cosh(x: Tensor, /) -> Tensor: ...
+def cosh(x: Tensor, /) -> Tensor:
+    """The hyperbolic cosine."""
 
-def erf(x: Tensor, /) -> Tensor: ...
+def erf(x: Tensor, /) -> Tensor:
+    """The error function."""
 
-def exp(x: Tensor, /) -> Tensor: ...
+def exp(x: Tensor, /) -> Tensor:
+    """e ** x."""
 
-def exp2(x: Tensor, /) -> Tensor: ...
+def exp2(x: Tensor, /) -> Tensor:
+    """2 ** x."""
 
-def expm1(x: Tensor, /) -> Tensor: ...
+def expm1(x: Tensor, /) -> Tensor:
+    """exp(x) - 1, accurate near 0."""
 
-def floor(x: Tensor, /) -> Tensor: ...
+def floor(x: Tensor, /) -> Tensor:
+    """Rounds down, and keeps the dtype."""
 
-def gelu(x: Tensor, /) -> Tensor: ...
+def gelu(x: Tensor, /) -> Tensor:
+    """x times the standard normal distribution function of x."""
 
-def gelu_tanh(x: Tensor, /) -> Tensor: ...
+def gelu_tanh(x: Tensor, /) -> Tensor:
+    """The usual approximation of gelu by tanh."""
 
-def isfinite(x: Tensor, /) -> Tensor: ...
+def isfinite(x: Tensor, /) -> Tensor:
+    """Whether each element is neither infinite nor NaN."""
 
-def isinf(x: Tensor, /) -> Tensor: ...
+def isinf(x: Tensor, /) -> Tensor:
+    """Whether each element is infinite."""
 
-def isnan(x: Tensor, /) -> Tensor: ...
+def isnan(x: Tensor, /) -> Tensor:
+    """Whether each element is NaN."""
 
-def log(x: Tensor, /) -> Tensor: ...
+def log(x: Tensor, /) -> Tensor:
+    """The natural logarithm."""
 
-def log10(x: Tensor, /) -> Tensor: ...
+def log10(x: Tensor, /) -> Tensor:
+    """The logarithm to base 10."""
 
-def log1p(x: Tensor, /) -> Tensor: ...
+def log1p(x: Tensor, /) -> Tensor:
+    """log(1 + x), accurate near 0."""
 
-def log2(x: Tensor, /) -> Tensor: ...
+def log2(x: Tensor, /) -> Tensor:
+    """The logarithm to base 2."""
 
-def logical_not(x: Tensor, /) -> Tensor: ...
+def logical_not(x: Tensor, /) -> Tensor:
+    """Whether each element is zero."""
 
-def negative(x: Tensor, /) -> Tensor: ...
+def negative(x: Tensor, /) -> Tensor:
+    """-x."""
 
-def positive(x: Tensor, /) -> Tensor: ...
+def positive(x: Tensor, /) -> Tensor:
+    """+x: a new tensor with the same elements."""
 
-def reciprocal(x: Tensor, /) -> Tensor: ...
+def reciprocal(x: Tensor, /) -> Tensor:
+    """1 / x."""
 
-def relu(x: Tensor, /) -> Tensor: ...
+def relu(x: Tensor, /) -> Tensor:
+    """maximum(x, 0), in the same dtype."""
 
-def round(x: Tensor, /) -> Tensor: ...
+def round(x: Tensor, /) -> Tensor:
+    """Rounds to the nearest integer, with ties to even, and keeps the dtype."""
 
-def rsqrt(x: Tensor, /) -> Tensor: ...
+def rsqrt(x: Tensor, /) -> Tensor:
+    """1 / sqrt(x)."""
 
-def sigmoid(x: Tensor, /) -> Tensor: ...
+def sigmoid(x: Tensor, /) -> Tensor:
+    """1 / (1 + exp(-x))."""
 
-def sign(x: Tensor, /) -> Tensor: ...
+def sign(x: Tensor, /) -> Tensor:
+    """-1, 0 or 1, and NaN for NaN."""
 
-def signbit(x: Tensor, /) -> Tensor: ...
+def signbit(x: Tensor, /) -> Tensor:
+    """Whether the sign bit is set, as it is in -0.0."""
 
-def silu(x: Tensor, /) -> Tensor: ...
+def silu(x: Tensor, /) -> Tensor:
+    """x * sigmoid(x)."""
 
-def sin(x: Tensor, /) -> Tensor: ...
+def sin(x: Tensor, /) -> Tensor:
+    """The sine of angles in radians."""
 
-def sinh(x: Tensor, /) -> Tensor: ...
+def sinh(x: Tensor, /) -> Tensor:
+    """The hyperbolic sine."""
 
-def sqrt(x: Tensor, /) -> Tensor: ...
+def sqrt(x: Tensor, /) -> Tensor:
+    """The square root."""
 
-def square(x: Tensor, /) -> Tensor: ...
+def square(x: Tensor, /) -> Tensor:
+    """x * x."""
 
-def stop_gradient(x: Tensor, /) -> Tensor: ...
+def stop_gradient(x: Tensor, /) -> Tensor:
+    """
+    The same elements, as a constant to every gradient that is being taken.
+    """
 
-def tan(x: Tensor, /) -> Tensor: ...
+def tan(x: Tensor, /) -> Tensor:
+    """The tangent of angles in radians."""
 
-def tanh(x: Tensor, /) -> Tensor: ...
+def tanh(x: Tensor, /) -> Tensor:
+    """The hyperbolic tangent."""
 
-def trunc(x: Tensor, /) -> Tensor: ...
+def trunc(x: Tensor, /) -> Tensor:
+    """Rounds toward zero, and keeps the dtype."""
 
-def conj(x: Tensor, /) -> Tensor: ...
+def conj(x: Tensor, /) -> Tensor:
+    """The complex conjugate. Every dtype is real, so it is a copy."""
 
-def imag(x: Tensor, /) -> Tensor: ...
+def imag(x: Tensor, /) -> Tensor:
+    """The imaginary part. Every dtype is real, so it is zeros."""
 
-def add(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def add(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 + x2."""
 
-def atan2(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def atan2(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """The angle of the point (x2, x1), in radians from -pi to pi."""
 
-def bitwise_and(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def bitwise_and(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 & x2, of integers or booleans."""
 
-def bitwise_left_shift(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def bitwise_left_shift(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 << x2. A count that is negative or too large shifts every bit out."""
 
-def bitwise_or(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def bitwise_or(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 | x2, of integers or booleans."""
 
-def bitwise_right_shift(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def bitwise_right_shift(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 >> x2. A count that is negative or too large shifts every bit out."""
 
-def bitwise_xor(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def bitwise_xor(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 ^ x2, of integers or booleans."""
 
-def copysign(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def copysign(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """The magnitude of x1 with the sign of x2."""
 
-def divide(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def divide(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 / x2. Integers give the default float."""
 
-def floor_divide(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def floor_divide(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 // x2: the quotient, rounded down."""
 
-def greater(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def greater(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 > x2."""
 
-def greater_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def greater_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 >= x2."""
 
-def hypot(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def hypot(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """sqrt(x1 * x1 + x2 * x2), with no needless overflow."""
 
-def less(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def less(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 < x2."""
 
-def less_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def less_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 <= x2."""
 
-def logaddexp(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def logaddexp(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """log(exp(x1) + exp(x2)), with no needless overflow."""
 
-def logical_and(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def logical_and(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """Whether both are not zero."""
 
-def logical_or(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def logical_or(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """Whether either is not zero."""
 
-def logical_xor(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def logical_xor(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """Whether exactly one is not zero."""
 
-def maximum(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def maximum(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """The larger of each pair. NaN wins."""
 
-def minimum(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def minimum(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """The smaller of each pair. NaN wins."""
 
-def multiply(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def multiply(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 * x2."""
 
-def nextafter(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def nextafter(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """The next float after x1 in the direction of x2."""
 
-def not_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def not_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 != x2."""
 
-def pow(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def pow(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 ** x2."""
 
-def remainder(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def remainder(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 % x2, which has the sign of x2."""
 
-def subtract(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def subtract(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 - x2."""
 
-def equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor: ...
+def equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+    """x1 == x2, for each element. array_equal compares whole tensors."""
 
-def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor: ...
+def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
+    """
+    minimum(maximum(x, min), max), in the dtype of x. A bound of None is no bound.
+    """
 
-def real(x: Tensor, /) -> Tensor: ...
+def real(x: Tensor, /) -> Tensor:
+    """The real part. Every dtype is real, so it is x itself."""
 
-def where(condition: Tensor, x1: Tensor | float | Extent, x2: Tensor | float | Extent) -> Tensor: ...
+def where(condition: Tensor, x1: Tensor | float | Extent, x2: Tensor | float | Extent) -> Tensor:
+    """
+    x1 where the boolean condition is true, and x2 elsewhere. Both are computed.
+    """
 
 def fma(a: Tensor | float | Extent, b: Tensor | float | Extent, c: Tensor | float | Extent) -> Tensor:
     """a * b + c, rounded once."""
 
-def reshape(x: Tensor, shape: int | Extent | Sequence[int | str | Extent], *, copy: bool | None = None) -> Tensor: ...
+def bitcast(x: Tensor, dtype: plait._dtypes.DTypeLike) -> Tensor:
+    """The same bits as another dtype of the same size. Neither may be bool."""
 
-def broadcast_to(x: Tensor, shape: int | Extent | Sequence[int | str | Extent]) -> Tensor: ...
-
-def broadcast_shapes(*shapes) -> tuple[int, ...]: ...
-
-def broadcast_arrays(*arrays) -> tuple[Tensor, ...]: ...
-
-def expand_dims(x: Tensor, axis: int | Sequence[int]) -> Tensor: ...
-
-def squeeze(x: Tensor, axis: int | Sequence[int]) -> Tensor: ...
-
-def permute_dims(x: Tensor, axes: int | Sequence[int]) -> Tensor: ...
-
-def moveaxis(x: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor: ...
-
-def matrix_transpose(x: Tensor) -> Tensor: ...
-
-def flip(x: Tensor, *, axis: int | Sequence[int] | None = None) -> Tensor: ...
-
-def unstack(x: Tensor, *, axis: int = 0) -> tuple[Tensor, ...]: ...
-
-def astype(x: Tensor, dtype: DType, *, copy: bool = True, device: Device | str | None = None) -> Tensor: ...
-
-def concat(arrays: Sequence[Tensor], *, axis: int | None = 0) -> Tensor: ...
-
-def stack(arrays: Sequence[Tensor], *, axis: int = 0) -> Tensor: ...
-
-@overload
-def repeat(x: Tensor, repeats: Tensor, *, axis: int | None = None) -> Tensor: ...
-
-@overload
-def repeat(x: Tensor, repeats: int | Extent, *, axis: int | None = None) -> Tensor: ...
-
-def roll(x: Tensor, shift: int | Sequence[int], *, axis: int | Sequence[int] | None = None) -> Tensor: ...
-
-def tile(x: Tensor, repetitions: int | Extent | Sequence[int | str | Extent]) -> Tensor: ...
-
-def pad(x: Tensor, padding: Sequence[tuple[int | Extent, int | Extent]], *, mode: str = 'constant', value: Tensor | float | Extent = 0) -> Tensor:
+def array_equal(x1: Tensor, x2: Tensor) -> bool:
     """
-    With (before, after) for every axis. The modes are 'constant', 'edge', 'reflect' and 'wrap'.
+    Whether the shapes are the same, and x1 == x2 everywhere. It computes both.
     """
 
-def sum(x: Tensor, axis: int | Sequence[int] | None = None, *, dtype: DType | None = None, keepdims: bool = False) -> Tensor: ...
+def allclose(x1: Tensor, x2: Tensor, rtol: float = 1e-05, atol: float = 1e-08) -> bool:
+    """
+    Whether abs(x1 - x2) <= atol + rtol * abs(x2) everywhere. NaN is close to nothing, and an infinity only to itself. It computes both.
+    """
 
-def prod(x: Tensor, axis: int | Sequence[int] | None = None, *, dtype: DType | None = None, keepdims: bool = False) -> Tensor: ...
+def squeeze(x: Tensor, axis: int | Sequence[int] | None = None) -> Tensor:
+    """A view without the given axes of length 1, or without all of those."""
 
-def var(x: Tensor, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, keepdims: bool = False) -> Tensor: ...
+def swapaxes(x: Tensor, axis1: int, axis2: int) -> Tensor:
+    """A view in which two axes have changed places."""
 
-def std(x: Tensor, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, keepdims: bool = False) -> Tensor: ...
+def narrow(x: Tensor, axis: int, start: int | Extent, length: int | Extent) -> Tensor:
+    """
+    A view of `length` elements from `start` along an axis. Unlike a slice's, they must all exist.
+    """
 
-def mean(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def unfold(x: Tensor, axis: int, size: int, step: int = 1) -> Tensor:
+    """
+    A read-only view of sliding windows of `size` elements, `step` apart. The axis then counts them, and a new last axis runs along each.
+    """
 
-def max(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def diagonal(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """
+    A read-only view in which two axes give way to a last one, along their diagonal. A positive offset lies above the main one.
+    """
 
-def min(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def reshape(x: Tensor, shape: int | Extent | Sequence[int | str | Extent], *, copy: bool | None = None) -> Tensor:
+    """
+    The same elements in another shape, of which one length may be -1. It is a view where NumPy's is.
+    """
 
-def argmax(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def broadcast_to(x: Tensor, shape: int | Extent | Sequence[int | str | Extent]) -> Tensor:
+    """
+    A read-only view that repeats x along new leading axes and axes of length 1.
+    """
 
-def argmin(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def broadcast_shapes(*shapes) -> tuple[int, ...]:
+    """The shape that all of these broadcast to."""
 
-def any(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def broadcast_arrays(*arrays) -> tuple[Tensor, ...]:
+    """Each tensor in the shape that they all broadcast to."""
 
-def all(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def expand_dims(x: Tensor, axis: int | Sequence[int]) -> Tensor:
+    """A view with axes of length 1 at these places in the result."""
 
-def count_nonzero(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def permute_dims(x: Tensor, axes: int | Sequence[int]) -> Tensor:
+    """A view whose axis i is axis axes[i] of x."""
 
-def logsumexp(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor: ...
+def transpose(x: Tensor, axes: int | Sequence[int] | None = None) -> Tensor:
+    """permute_dims, which with no axes reverses them."""
 
-def cumulative_sum(x: Tensor, *, axis: int | None = None, dtype: DType | None = None, include_initial: bool = False) -> Tensor: ...
+def moveaxis(x: Tensor, source: int | Sequence[int], destination: int | Sequence[int]) -> Tensor:
+    """
+    A view in which these axes have moved, and the others keep their order.
+    """
 
-def cumulative_prod(x: Tensor, *, axis: int | None = None, dtype: DType | None = None, include_initial: bool = False) -> Tensor: ...
+def matrix_transpose(x: Tensor) -> Tensor:
+    """A view with the last two axes swapped."""
 
-def sort(x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor: ...
+def flip(x: Tensor, *, axis: int | Sequence[int] | None = None) -> Tensor:
+    """A view that runs backwards along the given axes, or along all."""
 
-def argsort(x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor: ...
+def unstack(x: Tensor, *, axis: int = 0) -> tuple[Tensor, ...]:
+    """A view for each position along an axis, without that axis."""
+
+def split(x: Tensor, indices_or_sections: int | Sequence[int], axis: int = 0) -> tuple[Tensor, ...]:
+    """
+    Views of x along an axis: that many equal parts or, as in NumPy, the parts between the listed positions.
+    """
+
+def copy(x: Tensor) -> Tensor:
+    """
+    A tensor with the same elements, which no write to x or to memory that it borrows reaches.
+    """
+
+def astype(x: Tensor, dtype: plait._dtypes.DTypeLike, *, copy: bool = True, device: Device | str | None = None) -> Tensor:
+    """
+    The elements in another dtype. With copy=False, a tensor that is already as asked is returned itself.
+    """
+
+def concat(arrays: Sequence[Tensor], *, axis: int | None = 0) -> Tensor:
+    """
+    Joins tensors along an existing axis. With axis=None they are flattened first.
+    """
+
+def stack(arrays: Sequence[Tensor], *, axis: int = 0) -> Tensor:
+    """Joins tensors of one shape along a new axis."""
+
+def repeat(x: Tensor, repeats: Tensor | int | Extent, *, axis: int | None = None) -> Tensor:
+    """
+    Each element several times in a row. With no axis, x is flattened first. A tensor of counts is computed now, and cannot be traced.
+    """
+
+def roll(x: Tensor, shift: int | Sequence[int], *, axis: int | Sequence[int] | None = None) -> Tensor:
+    """
+    Moves elements to higher positions, wrapping round at the end. With no axis, in row-major order.
+    """
+
+def tile(x: Tensor, repetitions: int | Extent | Sequence[int | str | Extent]) -> Tensor:
+    """The whole of x, repetitions[i] times along axis i."""
+
+def pad(x: Tensor, padding: int | Extent | tuple[int | Extent, int | Extent] | Sequence[tuple[int | Extent, int | Extent]], mode: str = 'constant', *, value: Tensor | float | Extent = 0) -> Tensor:
+    """
+    x with a border. The padding is one amount, one (before, after) for all axes, or such a pair for each. The modes are NumPy's 'constant', which fills with value, 'edge', 'reflect', 'symmetric' and 'wrap'.
+    """
+
+def sum(x: Tensor, axis: int | Sequence[int] | None = None, *, dtype: plait._dtypes.DTypeLike | None = None, keepdims: bool = False) -> Tensor:
+    """The sum. Integers give 64 bits. It reduces the given axes, or all."""
+
+def prod(x: Tensor, axis: int | Sequence[int] | None = None, *, dtype: plait._dtypes.DTypeLike | None = None, keepdims: bool = False) -> Tensor:
+    """The product. Integers give 64 bits. It reduces the given axes, or all."""
+
+def var(x: Tensor, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, keepdims: bool = False) -> Tensor:
+    """
+    The variance, with the count less `correction` as its divisor. It reduces the given axes, or all.
+    """
+
+def std(x: Tensor, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, keepdims: bool = False) -> Tensor:
+    """The square root of var. It reduces the given axes, or all."""
+
+def mean(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """The arithmetic mean. It reduces the given axes, or all."""
+
+def max(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """The largest element. NaN wins. It reduces the given axes, or all."""
+
+def min(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """The smallest element. NaN wins. It reduces the given axes, or all."""
+
+def argmax(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The position of the first NaN, or else of the first largest element. It reduces the given axes, or all.
+    """
+
+def argmin(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The position of the first NaN, or else of the first smallest element. It reduces the given axes, or all.
+    """
+
+def any(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """Whether any element is not zero. It reduces the given axes, or all."""
+
+def all(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """Whether no element is zero. It reduces the given axes, or all."""
+
+def count_nonzero(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """How many elements are not zero. It reduces the given axes, or all."""
+
+def logsumexp(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    log(sum(exp(x))), with no needless overflow. It reduces the given axes, or all.
+    """
+
+def cumulative_sum(x: Tensor, *, axis: int | None = None, dtype: plait._dtypes.DTypeLike | None = None, include_initial: bool = False) -> Tensor:
+    """
+    Running sums along an axis, which only a vector may leave out. include_initial puts a 0 first.
+    """
+
+def cumulative_prod(x: Tensor, *, axis: int | None = None, dtype: plait._dtypes.DTypeLike | None = None, include_initial: bool = False) -> Tensor:
+    """
+    Running products along an axis, which only a vector may leave out. include_initial puts a 1 first.
+    """
+
+def cumsum(x: Tensor, axis: int | None = None) -> Tensor:
+    """Running sums along an axis. With no axis, x is flattened first."""
+
+def cumprod(x: Tensor, axis: int | None = None) -> Tensor:
+    """Running products along an axis. With no axis, x is flattened first."""
+
+def cummax(x: Tensor, axis: int | None = None) -> Tensor:
+    """
+    The largest element so far along an axis. NaN wins. With no axis, x is flattened first.
+    """
+
+def cummin(x: Tensor, axis: int | None = None) -> Tensor:
+    """
+    The smallest element so far along an axis. NaN wins. With no axis, x is flattened first.
+    """
+
+def sort(x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+    """
+    The elements in order along an axis. It is always stable, and NaN counts as above every number.
+    """
+
+def argsort(x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+    """
+    The positions along the axis that sort takes its elements from, as int64.
+    """
 
 def topk(x: Tensor, k: int | Extent, *, axis: int = -1, descending: bool = True) -> tuple[Tensor, Tensor]:
-    """The first k of sort, and of argsort."""
+    """
+    The k largest elements along an axis, in order, and their positions. With descending=False, the smallest.
+    """
 
-def diff(x: Tensor, *, axis: int = -1, n: int = 1, prepend: Tensor | None = None, append: Tensor | None = None) -> Tensor: ...
+def diff(x: Tensor, n: int = 1, axis: int = -1, *, prepend: Tensor | float | Extent | None = None, append: Tensor | float | Extent | None = None) -> Tensor:
+    """
+    Each element less the one before it along an axis, taken n times over. prepend and append extend x first.
+    """
 
-def searchsorted(x1: Tensor, x2: Tensor | float | Extent, *, side: str = 'left', sorter: Tensor | None = None) -> Tensor: ...
+def searchsorted(x1: Tensor, x2: Tensor | float | Extent, *, side: str = 'left', sorter: Tensor | None = None) -> Tensor:
+    """
+    Where each of x2 would be inserted to keep x1 ascending: before its equals for side='left', and after them for 'right'.
+    """
 
-def isin(x1: Tensor | float | Extent, x2: Tensor | float | Extent, *, invert: bool = False) -> Tensor: ...
+def isin(x1: Tensor | float | Extent, x2: Tensor | float | Extent, *, invert: bool = False) -> Tensor:
+    """Whether each element of x1 equals any of x2."""
 
-def _unique(arg: Tensor, /) -> tuple[Tensor, ...]: ...
+def _unique(x: Tensor) -> tuple[Tensor, ...]: ...
 
 def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
-    """As in PyTorch: x[batch, in, ...] with weight[out, in / groups, ...]."""
+    """
+    Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...].
+    """
 
 def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
-    """As in PyTorch: x[batch, in, ...] with weight[out, in / groups, ...]."""
+    """
+    Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...].
+    """
 
-def max_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0) -> Tensor:
-    """Over the last two axes. The stride is by default the window's size."""
+def max_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False) -> Tensor:
+    """
+    The largest element of each window along the last axis. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
+    """
 
-def avg_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0) -> Tensor:
-    """Over the last two axes. The stride is by default the window's size."""
+def max_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False) -> Tensor:
+    """
+    The largest element of each window over the last two axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
+    """
 
-def matmul(x1: Tensor, x2: Tensor) -> Tensor: ...
+def avg_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor:
+    """
+    The mean of each window along the last axis. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
+    """
 
-def tensordot(x1: Tensor, x2: Tensor, *, axes: int | tuple[int | Sequence[int], int | Sequence[int]] = 2) -> Tensor: ...
+def avg_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor:
+    """
+    The mean of each window over the last two axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
+    """
 
-def vecdot(x1: Tensor, x2: Tensor, *, axis: int = -1) -> Tensor: ...
+def layer_norm(x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, *, eps: float = 1e-05) -> Tensor:
+    """Over the last axis: (x - mean) / sqrt(variance + eps) * weight + bias."""
+
+def rms_norm(x: Tensor, weight: Tensor, *, eps: float = 1e-06) -> Tensor:
+    """Over the last axis: x / sqrt(mean(x * x) + eps) * weight."""
+
+def batch_norm(x: Tensor, mean: Tensor, variance: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, *, eps: float = 1e-05) -> Tensor:
+    """
+    (x - mean) / sqrt(variance + eps) * weight + bias, for x[batch, channels, ...]. The others have an element for each channel.
+    """
+
+def batch_norm_training(x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, *, eps: float = 1e-05) -> tuple[Tensor, Tensor, Tensor]:
+    """
+    batch_norm with the statistics of x itself. Returns the output, the mean and the variance, which has no correction.
+    """
+
+def group_norm(x: Tensor, groups: int, weight: Tensor | None = None, bias: Tensor | None = None, *, eps: float = 1e-05) -> Tensor:
+    """
+    Normalizes each sample of x[batch, channels, ...] over each group of adjacent channels. The weight and the bias have an element for each channel.
+    """
+
+def matmul(x1: Tensor, x2: Tensor) -> Tensor:
+    """
+    x1 @ x2: the matrix product over the last two axes. The others broadcast.
+    """
+
+def tensordot(x1: Tensor, x2: Tensor, *, axes: int | tuple[int | Sequence[int], int | Sequence[int]] = 2) -> Tensor:
+    """
+    The sum of products over the last `axes` axes of x1 and the first of x2, or over a pair of lists of axes.
+    """
+
+def vecdot(x1: Tensor, x2: Tensor, *, axis: int = -1) -> Tensor:
+    """The sum of x1 * x2 along one axis."""
 
 def einsum(equation: str, *operands) -> Tensor:
-    """In NumPy's notation."""
+    """A sum of products in NumPy's notation, such as 'bij,bjk->bik'."""
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias."""
@@ -817,21 +1233,21 @@ def attention(q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False, mask: Te
     softmax(scale * q @ k.mT) @ v, in one kernel that never stores the scores.
     """
 
-def softmax(x: Tensor, axis: int = -1) -> Tensor: ...
+def softmax(x: Tensor, axis: int = -1) -> Tensor:
+    """exp(x) / sum(exp(x)) along an axis, with no needless overflow."""
 
-def log_softmax(x: Tensor, axis: int = -1) -> Tensor: ...
+def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
+    """x - logsumexp(x) along an axis."""
 
-def layer_norm(x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, *, eps: float = 1e-05) -> Tensor:
-    """Over the last axis."""
-
-def rms_norm(x: Tensor, weight: Tensor, *, eps: float = 1e-06) -> Tensor:
-    """Over the last axis."""
-
-def cross_entropy(logits: Tensor, labels: Tensor, *, ignored_label: int | None = None, label_smoothing: float = 0.0) -> Tensor:
-    """The mean loss of logits[..., classes] against integer labels[...]."""
+def cross_entropy(logits: Tensor, labels: Tensor, *, reduction: str = 'mean', ignored_label: int | None = None, label_smoothing: float = 0.0) -> Tensor:
+    """
+    The loss of logits[..., classes] against integer labels[...]. The reduction is 'mean', 'sum' or 'none'. Rows with the ignored label have no loss, and do not count in a mean.
+    """
 
 def manual_seed(seed: int) -> None:
-    """Restarts the generator that draws with no key use."""
+    """
+    Restarts the process's generator, which serves the draws that are given no key.
+    """
 
 def random_key(seed: int, *, device: Device | str | None = None) -> Tensor:
     """A key: the same one gives the same draws."""
@@ -839,39 +1255,59 @@ def random_key(seed: int, *, device: Device | str | None = None) -> Tensor:
 def split_key(key: Tensor, count: int | Extent = 2) -> Tensor:
     """A vector of independent keys."""
 
-def rand(shape: int | Extent | Sequence[int | str | Extent], *, dtype: DType | None = None, key: Tensor | None = None, device: Device | str | None = None) -> Tensor:
-    """Uniform on [0, 1)."""
+def rand(shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, key: Tensor | None = None, device: Device | str | None = None) -> Tensor:
+    """Random floats, uniform on [0, 1)."""
 
-def randn(shape: int | Extent | Sequence[int | str | Extent], *, dtype: DType | None = None, key: Tensor | None = None, device: Device | str | None = None) -> Tensor:
-    """Normal, with mean 0 and variance 1."""
+def randn(shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, key: Tensor | None = None, device: Device | str | None = None) -> Tensor:
+    """Random floats, normal with mean 0 and variance 1."""
 
-def randint(low: int, high: int, shape: int | Extent | Sequence[int | str | Extent], *, dtype: DType | None = None, key: Tensor | None = None, device: Device | str | None = None) -> Tensor:
+def randint(low: int, high: int, shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, key: Tensor | None = None, device: Device | str | None = None) -> Tensor:
     """Uniform on the integers from low up to but not including high."""
 
-def randperm(count: int | Extent, *, dtype: DType | None = None, key: Tensor | None = None, device: Device | str | None = None) -> Tensor:
+def randperm(count: int | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, key: Tensor | None = None, device: Device | str | None = None) -> Tensor:
     """The numbers below count, in a random order."""
 
-def load_npy(path: str | os.PathLike) -> Tensor: ...
+def multinomial(weights: Tensor, count: int | Extent, *, replacement: bool = False, key: Tensor | None = None) -> Tensor:
+    """
+    Draws count positions along the last axis, each as likely as its share of its row's weights.
+    """
 
-def save_npy(path: str | os.PathLike, x: Tensor) -> None: ...
+def dropout(x: Tensor, probability: float, *, key: Tensor | None = None) -> Tensor:
+    """
+    Zeroes each element with that probability, and divides the others by 1 - probability.
+    """
 
-def load_npz(path: str | os.PathLike, names: Sequence[str] | None = None) -> dict[str, Tensor]: ...
+def load_npy(path: str | os.PathLike) -> Tensor:
+    """Reads a .npy file."""
 
-def save_npz(path: str | os.PathLike, tensors: Mapping[str, Tensor], *, compressed: bool = False) -> None: ...
+def save_npy(path: str | os.PathLike, x: Tensor) -> None:
+    """Writes a .npy file. An existing file is replaced whole, or not at all."""
+
+def load_npz(path: str | os.PathLike, names: Sequence[str] | None = None) -> dict[str, Tensor]:
+    """Reads every array of a .npz file, or only the named ones."""
+
+def save_npz(path: str | os.PathLike, tensors: Mapping[str, Tensor], *, compressed: bool = False) -> None:
+    """Writes a dict of tensors as a .npz file."""
 
 def load_safetensors(path: str | os.PathLike, names: Sequence[str] | None = None, *, map: bool = False) -> dict[str, Tensor]:
     """
     Reads a file, a sharded model's index, or a model's folder. With map=True, maps the files instead.
     """
 
-def load_safetensors_metadata(path: str | os.PathLike) -> dict[str, str]: ...
+def load_safetensors_metadata(path: str | os.PathLike) -> dict[str, str]:
+    """The strings in the header of a safetensors file."""
 
-def save_safetensors(path: str | os.PathLike, tensors: Mapping[str, Tensor], *, metadata: Mapping[str, str] | None = None, max_shard_bytes: int | None = None) -> None: ...
+def save_safetensors(path: str | os.PathLike, tensors: Mapping[str, Tensor], *, metadata: Mapping[str, str] | None = None, max_shard_bytes: int | None = None) -> None:
+    """
+    Writes a dict of tensors. A path that ends in .index.json gives that index, and shards beside it.
+    """
 
 def _version() -> str: ...
 
 def eval(*tensors) -> None:
-    """Computes the tensors together, so that they share work and kernels."""
+    """
+    Computes and stores the tensors together, so that they share work and kernels. They may be in nested lists, tuples and dicts.
+    """
 
 def dump(*tensors, stage: str = 'graph', target: str = '') -> str:
     """
@@ -888,17 +1324,28 @@ def counters() -> dict[str, int]:
     Totals for the process: kernels launched and compiled, bytes allocated and more.
     """
 
-def set_num_threads(count: int) -> None: ...
+def set_num_threads(count: int) -> None:
+    """
+    The most threads that a kernel runs on, the caller's included. It overrides PLAIT_THREADS.
+    """
 
 def set_fast_math(is_on: bool) -> None:
     """Lets results differ by roundings, for speed."""
 
-def fast_math() -> bool: ...
+def fast_math() -> bool:
+    """Whether fast math is on."""
 
 def release_memory() -> None:
     """Gives back the memory that plait keeps for reuse."""
 
-def cuda_device_count() -> int: ...
+def cuda_available() -> bool:
+    """Whether there is a driver, NVRTC and a GPU."""
+
+def cuda_device(index: int = 0) -> Device:
+    """That GPU. If it cannot be used, the RuntimeError says what is missing."""
+
+def cuda_device_count() -> int:
+    """The number of NVIDIA GPUs that plait can use."""
 
 def synchronize(device: Device | str) -> None:
     """Waits for the work that plait has queued on the device."""
@@ -907,26 +1354,84 @@ def cuda_stream(device: Device | str) -> int:
     """The handle of the stream on which plait queues the device's work."""
 
 def set_cuda_stream(device: Device | str, stream: int) -> None:
-    """The stream must live until it is replaced."""
+    """
+    Queues the device's later work on this cudaStream_t, which must live until it is replaced.
+    """
+
+class KernelProfile:
+    """One kernel, as it was launched for some lines of the program."""
+
+    @property
+    def name(self) -> str:
+        """As perf and Nsight show it."""
+
+    @property
+    def on_gpu(self) -> bool:
+        """Whether it ran on a GPU."""
+
+    @property
+    def lines(self) -> list[str]:
+        """The source lines that it computes, such as 'model.py:41'."""
+
+    @property
+    def calls(self) -> int:
+        """How often it was launched."""
+
+    @property
+    def seconds(self) -> float:
+        """The time of all those launches."""
+
+    @property
+    def bytes(self) -> int:
+        """What they read and wrote, counting each element once a launch."""
+
+    def __repr__(self) -> str: ...
+
+class Profiler:
+    """
+    Times every kernel that any thread launches, from its creation until stop() or the end of its `with` block. Work that is still pending then is not timed.
+    """
+
+    def __init__(self) -> None: ...
+
+    def __enter__(self) -> Profiler: ...
+
+    def __exit__(self, *args) -> None: ...
+
+    def stop(self) -> None:
+        """Stops timing, and keeps the results."""
+
+    def kernels(self) -> list[KernelProfile]:
+        """Each kernel's totals. The one that took the most time comes first."""
+
+    def table(self) -> str:
+        """The same as text."""
+
+    def chrome_trace(self) -> str:
+        """JSON for Perfetto or chrome://tracing, with the first 2**20 launches."""
 
 class Spec:
     """
-    A parameter of trace. Its extents may be names: Spec(float32, ('rows', 768)).
+    A parameter of trace. The length of an axis may be a name, which leaves it free: Spec(float32, ('rows', 768)).
     """
 
-    def __init__(self, dtype: DType, shape: int | Extent | Sequence[int | str | Extent], *, device: Device | str | None = None, name: str = '') -> None: ...
+    def __init__(self, dtype: plait._dtypes.DTypeLike, shape: int | Extent | Sequence[int | str | Extent], *, device: Device | str | None = None, name: str = '') -> None: ...
 
     @property
-    def dtype(self) -> DType: ...
+    def dtype(self) -> DType:
+        """The dtype of the parameter."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """Its shape, with an Extent for each name."""
 
     @property
-    def device(self) -> Device: ...
+    def device(self) -> Device:
+        """Its device."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What messages and exported headers call it."""
 
     def __repr__(self) -> str: ...
 
@@ -935,30 +1440,60 @@ class Function:
 
     @staticmethod
     def parse(text: str) -> Function:
-        """From the text that dump gives."""
+        """The function of a graph file, which is the text that dump gives."""
 
-    def __call__(self, *arguments: Tensor, **sizes: int) -> Any: ...
+    def __call__(self, *arguments: Any, **sizes: int) -> Any:
+        """
+        Computes the results now. Keywords give the named sizes that are no axis of an argument.
+        """
 
-    def __getstate__(self) -> tuple[str, bool]: ...
+    def __getstate__(self) -> tuple[str, object]: ...
 
-    def __setstate__(self, arg: tuple[str, bool], /) -> None: ...
+    def __setstate__(self, arg: tuple[str, object], /) -> None: ...
 
     @property
-    def parameters(self) -> list[Spec]: ...
+    def parameters(self) -> list[Spec]:
+        """
+        A Spec for each tensor that it takes, with nested containers flattened in order.
+        """
 
     @property
-    def size_names(self) -> list[str]: ...
+    def size_names(self) -> list[str]:
+        """The named sizes, in the order of their first appearance."""
 
-    def dump(self, stage: str = 'graph', target: str = '') -> str: ...
+    def dump(self, stage: str = 'graph', target: str = '') -> str:
+        """
+        The function at one stage of the compiler, as plait.dump gives it. The stage 'graph' is its graph file.
+        """
 
-    def explain(self) -> str: ...
+    def explain(self) -> str:
+        """
+        Each kernel that a call launches, its lines, and why it ends where it does.
+        """
 
-    def export_to(self, directory: str | os.PathLike, name: str, *, target: str = '', shared_library: bool = True, linker: str = '') -> None:
-        """Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait."""
+    def export_to(self, directory: str | os.PathLike, name: str, *, target: str = '', shared_library: bool = True, linker: str = '', row_pitch: Sequence[str] = ()) -> None:
+        """
+        Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait. row_pitch names the arrays of the header whose rows may lie further apart than they are long.
+        """
 
-def trace(body: Callable, parameters: Sequence[Spec], typical: Mapping[str, int] | None = None) -> Function:
-    """
-    Calls body once, with a tensor that stands for each parameter, and records what it computes.
-    """
+def _trace(body: Callable, parameters: Sequence[Spec], typical: Mapping[str, int] | None) -> Function: ...
 
 def _value_and_grad(arg0: Callable, arg1: Sequence[Tensor], /) -> tuple[Tensor, list[Tensor]]: ...
+
+def _vjp(arg0: Callable, arg1: Sequence[Tensor], /) -> tuple[list[Tensor], Callable]: ...
+
+def _call_with_rule(arg0: Callable, arg1: Callable, arg2: Sequence[Tensor], /) -> list[Tensor]: ...
+
+def _sgd_state(arg: Sequence[Tensor], /) -> list[Tensor]: ...
+
+def _adamw_state(arg: Sequence[Tensor], /) -> list[Tensor]: ...
+
+def _sgd_step(parameters: list, state: list, gradients: Sequence[Tensor], rate: Tensor | float | Extent, momentum: float, nesterov: bool, weight_decay: float, decays: Sequence[bool]) -> None: ...
+
+def _adamw_step(parameters: list, state: list, gradients: Sequence[Tensor], rate: Tensor | float | Extent, beta1: float, beta2: float, eps: float, weight_decay: float, decays: Sequence[bool]) -> None: ...
+
+def _clip_grad_norm(gradients: list, max_norm: float) -> Tensor: ...
+
+def _save_checkpoint(path: str | os.PathLike, parameters: Sequence[Tensor], state: Sequence[Tensor], metadata: Mapping[str, str]) -> None: ...
+
+def _load_checkpoint(path: str | os.PathLike, parameters: list, state: list) -> dict[str, str]: ...

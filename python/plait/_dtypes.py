@@ -2,7 +2,9 @@
 
 import builtins
 import math
+import sys
 from dataclasses import dataclass
+from typing import Protocol
 
 from plait._core import DType, Tensor, _promote_types, default_float
 
@@ -20,6 +22,7 @@ __all__ = [
     "int32",
     "int64",
     "isdtype",
+    "promote_types",
     "result_type",
     "uint8",
     "uint16",
@@ -47,7 +50,19 @@ KINDS = {
     "numeric": {*SIGNED_BITS, *UNSIGNED_BITS, *FLOAT_FIELDS},
 }
 
-Kind = DType | str | tuple[DType | str, ...]
+
+# As in NumPy and PyTorch, Python's float is a float64, whatever the default float is.
+BY_NAME = {**DType.__members__, "int": int64, "float": float64, "double": float64}
+BY_TYPE: dict[type, DType] = {builtins.bool: bool, int: int64, float: float64}
+
+
+class NumpyDType(Protocol):
+    @property
+    def byteorder(self) -> str: ...
+
+
+DTypeLike = DType | str | type | NumpyDType
+Kind = DTypeLike | tuple[DTypeLike, ...]
 
 
 @dataclass(frozen=True)
@@ -68,15 +83,32 @@ class IntegerInfo:
     dtype: DType
 
 
-def dtype_of(given: object) -> DType:
-    dtype = given.dtype if isinstance(given, Tensor) else given
-    if not isinstance(dtype, DType):
-        raise TypeError(f"{given!r} is neither a tensor nor one of plait's dtypes")
+def dtype_named(given: object) -> DType | None:
+    """Codes such as 'i8' name none: that is 64 bits in NumPy, and 8 in plait's messages."""
+    if isinstance(given, DType):
+        return given
+    if isinstance(given, str):
+        return BY_NAME.get(given)
+    if isinstance(given, type) and given in BY_TYPE:
+        return BY_TYPE[given]
+    numpy = sys.modules.get("numpy")  # whoever has one of its dtypes has imported it
+    if numpy is None:
+        return None
+    if isinstance(given, type) and given in numpy.sctypeDict.values():
+        given = numpy.dtype(given)
+    return DType.__members__.get(given.name) if isinstance(given, numpy.dtype) else None
+
+
+def dtype_of(given: object, name: str) -> DType:
+    dtype = given.dtype if isinstance(given, Tensor) else dtype_named(given)
+    if dtype is None:
+        raise TypeError(f"{name} must be a tensor or a dtype that plait has, not {given!r}")
     return dtype
 
 
-def finfo(type: DType | Tensor, /) -> FloatInfo:
-    dtype = dtype_of(type)
+def finfo(type: DTypeLike | Tensor, /) -> FloatInfo:
+    """The limits of a float dtype: bits, eps, max, min and smallest_normal."""
+    dtype = dtype_of(type, "type")
     if dtype not in FLOAT_FIELDS:
         raise ValueError(f"{dtype} is not a float")
     exponent, fraction = FLOAT_FIELDS[dtype]
@@ -87,8 +119,9 @@ def finfo(type: DType | Tensor, /) -> FloatInfo:
     return FloatInfo(1 + exponent + fraction, eps, largest, -largest, math.ldexp(1, 1 - bias), dtype)
 
 
-def iinfo(type: DType | Tensor, /) -> IntegerInfo:
-    dtype = dtype_of(type)
+def iinfo(type: DTypeLike | Tensor, /) -> IntegerInfo:
+    """The limits of an integer dtype: bits, max and min."""
+    dtype = dtype_of(type, "type")
     if bits := SIGNED_BITS.get(dtype):
         return IntegerInfo(bits, 2 ** (bits - 1) - 1, -(2 ** (bits - 1)), dtype)
     if bits := UNSIGNED_BITS.get(dtype):
@@ -96,21 +129,33 @@ def iinfo(type: DType | Tensor, /) -> IntegerInfo:
     raise ValueError(f"{dtype} is not an integer")
 
 
-def isdtype(dtype: DType, kind: Kind) -> builtins.bool:
-    if not isinstance(dtype, DType):
-        raise TypeError(f"{dtype!r} is not one of plait's dtypes")
+def isdtype(dtype: DTypeLike, kind: Kind) -> builtins.bool:
+    """Whether it is that dtype, is of a kind such as 'integral' or 'real floating', or is any of a tuple."""
+    own = dtype_named(dtype)
+    if own is None:
+        raise TypeError(f"dtype must be a dtype that plait has, not {dtype!r}")
     if isinstance(kind, tuple):
-        return any(isdtype(dtype, each) for each in kind)
-    if not isinstance(kind, str):
-        return dtype == dtype_of(kind)
-    if kind not in KINDS:
+        return any(isdtype(own, each) for each in kind)
+    if isinstance(kind, str) and kind in KINDS:
+        return own in KINDS[kind]
+    if isinstance(kind, str) and kind not in BY_NAME:
         raise ValueError(f"{kind!r} is no kind: expected one of {', '.join(KINDS)}")
-    return dtype in KINDS[kind]
+    return own is dtype_of(kind, "kind")
 
 
-def result_type(*arrays_and_dtypes: Tensor | DType | float) -> DType:
+def promote_types(type1: DTypeLike, type2: DTypeLike, /) -> DType:
+    """The dtype that tensors of these two meet in."""
+    return _promote_types(dtype_of(type1, "type1"), dtype_of(type2, "type2"))
+
+
+def result_type(*arrays_and_dtypes: Tensor | DTypeLike | float) -> DType:
+    """The dtype that these tensors, dtypes and plain numbers meet in."""
     numbers = [each for each in arrays_and_dtypes if isinstance(each, int | float)]
-    dtypes = [dtype_of(each) for each in arrays_and_dtypes if not isinstance(each, int | float)]
+    dtypes = [
+        dtype_of(each, "each of arrays_and_dtypes")
+        for each in arrays_and_dtypes
+        if not isinstance(each, int | float)
+    ]
     if not dtypes:
         raise ValueError("result_type needs a tensor or a dtype")
     result = bool
@@ -124,9 +169,9 @@ def result_type(*arrays_and_dtypes: Tensor | DType | float) -> DType:
     return result
 
 
-def can_cast(from_: DType | Tensor, to: DType, /) -> builtins.bool:
+def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> builtins.bool:
     """Whether the standard's rules promote the one to the other. They never change the kind."""
-    source, target = dtype_of(from_), dtype_of(to)
+    source, target = dtype_of(from_, "from_"), dtype_of(to, "to")
     if not any({source, target} <= KINDS[kind] for kind in ("bool", "integral", "real floating")):
         return False
     if uint64 in (source, target) and not {source, target} <= KINDS["unsigned integer"]:

@@ -25,4 +25,5 @@ class Info:
 
 
 def __array_namespace_info__() -> Info:  # noqa: N807
+    """The array API standard's queries about capabilities, devices and dtypes."""
     return Info()

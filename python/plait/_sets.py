@@ -25,18 +25,25 @@ class UniqueInverse(NamedTuple):
 
 
 def unique_all(x: Tensor, /) -> UniqueAll:
+    """The distinct values, ascending; where each first comes; each element's place among them; and their counts.
+
+    It sorts x now, and cannot be traced.
+    """
     return UniqueAll(*_unique(x))
 
 
 def unique_counts(x: Tensor, /) -> UniqueCounts:
+    """The values and the counts of unique_all."""
     found = unique_all(x)
     return UniqueCounts(found.values, found.counts)
 
 
 def unique_inverse(x: Tensor, /) -> UniqueInverse:
+    """The values and the inverse indices of unique_all."""
     found = unique_all(x)
     return UniqueInverse(found.values, found.inverse_indices)
 
 
 def unique_values(x: Tensor, /) -> Tensor:
+    """The distinct values, ascending, with each NaN by itself at the end."""
     return unique_all(x).values

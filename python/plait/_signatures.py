@@ -6,13 +6,19 @@ from inspect import Parameter, Signature
 from typing import Any
 
 
-def signature_of(function: Any) -> Signature:
-    """That of its first overload, with no annotations."""
-    text, _, values = function.__nb_signature__[0]
-    # nanobind writes a default as its number in `values`, after a backslash.
-    (definition,) = ast.parse(re.sub(r"\\=?(\d+)", r"values[\1]", text) + ": ...").body
+def definition_of(function: Any) -> ast.FunctionDef:
+    """That of its first overload."""
+    # nanobind writes a default as its number in a list of values, after a backslash.
+    (definition,) = ast.parse(
+        re.sub(r"\\=?(\d+)", r"values[\1]", function.__nb_signature__[0][0]) + ": ..."
+    ).body
     assert isinstance(definition, ast.FunctionDef)
-    given = definition.args
+    return definition
+
+
+def signature_of(function: Any) -> Signature:
+    """With no annotations."""
+    given, values = definition_of(function).args, function.__nb_signature__[0][2]
 
     def parameter(name: ast.arg, kind: Any, default: ast.expr | None = None) -> Parameter:
         if isinstance(default, ast.Subscript):
@@ -30,4 +36,6 @@ def signature_of(function: Any) -> Signature:
         parameters.append(parameter(given.vararg, Parameter.VAR_POSITIONAL))
     for name, default in zip(given.kwonlyargs, given.kw_defaults, strict=True):
         parameters.append(parameter(name, Parameter.KEYWORD_ONLY, default))
+    if given.kwarg:
+        parameters.append(parameter(given.kwarg, Parameter.VAR_KEYWORD))
     return Signature(parameters)

@@ -7,6 +7,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
 #include "codegen/export/header.h"
 #include "codegen/export/names.h"
@@ -34,13 +35,13 @@ bool has_streaming_store(const std::vector<ir::Statement>& body) {
 
 class UnitBuilder {
  public:
-  UnitBuilder(const ir::Program& program, std::string name, const ir::Target& target,
-              const passes::Options& options)
-      : program_(program), options_(options), unit_{.name = std::move(name), .target = target} {}
+  UnitBuilder(ir::Program program, std::string name, const ir::Target& target, const passes::Options& options)
+      : program_(std::move(program)), options_(options), unit_{.name = std::move(name), .target = target} {}
 
-  exporting::Unit run() && {
+  exporting::Unit run(const std::vector<std::string>& pitched) && {
     describe_signature();
-    name_arguments();
+    exporting::ParameterNames names = name_arguments();
+    add_pitches(pitched, names);
     unit_.variants = adopt(passes::build_variants(program_, unit_.target, options_));
     add_in_place_variants();
     add_constants();
@@ -71,7 +72,7 @@ class UnitBuilder {
   }
 
   // The user's own names come before the numbered ones.
-  void name_arguments() {
+  exporting::ParameterNames name_arguments() {
     exporting::ParameterNames names;
     names.claim(exporting::kWorkspaceName);
     names.claim(exporting::last_parameter_name(unit_.target));
@@ -87,6 +88,36 @@ class UnitBuilder {
     };
     number(unit_.parameters, "in");
     number(unit_.results, "out");
+    return names;
+  }
+
+  void add_pitches(const std::vector<std::string>& pitched, exporting::ParameterNames& names) {
+    const std::vector<exporting::Operand> arrays = unit_.arrays();
+    for (const std::string& name : pitched) {
+      const auto array = std::ranges::find(arrays, name, &exporting::Operand::name);
+      if (array == arrays.end()) {
+        const auto append_name = [](std::string* text, const exporting::Operand& each) {
+          *text += each.name;
+        };
+        throw std::invalid_argument(absl::StrCat("row_pitch names '", name, "', and the arrays are ",
+                                                 absl::StrJoin(arrays, ", ", append_name)));
+      }
+      if (array->shape.empty())
+        throw std::invalid_argument(name + " has rank 0, so it has no rows and no pitch");
+    }
+    const auto add = [&](exporting::Operand& array, ir::Exprs& strides) {
+      if (std::ranges::count(pitched, array.name) == 0) return;
+      array.pitch = {names.claim(array.name + "_pitch"), program_.graph.size_count++};
+      program_.sizes.emplace_back();
+      ++unit_.gap_count;
+      strides = ir::row_major_strides(array.shape);
+      strides.front() = strides.front() + ir::Expr::size(array.pitch->gap);
+      unit_.bounded.push_back(max(array.shape.front(), 1) * strides.front() * int64_t{sizeof(double)});
+    };
+    for (size_t k = 0; k < unit_.parameters.size(); ++k)
+      add(unit_.parameters[k], program_.inputs[parameter_inputs_[k]].strides);
+    for (size_t k = 0; k < unit_.results.size(); ++k)
+      add(unit_.results[k], program_.graph.outputs[k].strides);
   }
 
   int add_kernel(ir::Kernel kernel) {
@@ -125,7 +156,9 @@ class UnitBuilder {
   // was. So the parameters that may be overwritten are narrowed down until each holds the same result in
   // every variant.
   void add_in_place_variants() {
-    for (std::vector<int> expendable = parameter_inputs_; !expendable.empty();) {
+    std::vector<int> expendable = parameter_inputs_;
+    std::erase_if(expendable, [&](int input) { return !program_.inputs[input].strides.empty(); });
+    while (!expendable.empty()) {
       const std::vector<passes::Variant> variants =
           passes::build_variants(program_, unit_.target, options_, expendable);
       std::vector<Alias> agreed = aliases_of(variants.back().plan);
@@ -161,7 +194,7 @@ class UnitBuilder {
     }
   }
 
-  const ir::Program& program_;
+  ir::Program program_;
   const passes::Options& options_;
   exporting::Unit unit_;
   std::vector<int> parameter_inputs_;
@@ -171,8 +204,8 @@ class UnitBuilder {
 }  // namespace
 
 exporting::Unit build_unit(const ir::Program& program, std::string name, const ir::Target& target,
-                           const passes::Options& options) {
-  return UnitBuilder(program, std::move(name), target, options).run();
+                           const passes::Options& options, const std::vector<std::string>& pitched) {
+  return UnitBuilder(program, std::move(name), target, options).run(pitched);
 }
 
 }  // namespace plait::runtime

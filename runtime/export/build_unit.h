@@ -12,6 +12,7 @@ namespace plait::runtime {
 
 // It has no GPU images yet. Throws std::invalid_argument if the constants are too large.
 codegen::exporting::Unit build_unit(const ir::Program& program, std::string name, const ir::Target& target,
-                                    const passes::Options& options);
+                                    const passes::Options& options,
+                                    const std::vector<std::string>& pitched = {});
 
 }  // namespace plait::runtime

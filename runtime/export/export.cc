@@ -70,8 +70,8 @@ std::vector<ExportedFile> add_gpu_images(exporting::Unit& unit, const Architectu
 std::vector<ExportedFile> export_program(const ir::Program& program, const ExportRequest& request) {
   exporting::check_function_name(request.name);
   const Architectures architectures = gpu_architectures(request);
-  exporting::Unit unit =
-      build_unit(program, request.name, target_of(request, architectures), settings().plan_options());
+  exporting::Unit unit = build_unit(program, request.name, target_of(request, architectures),
+                                    settings().plan_options(), request.row_pitch);
   std::vector<ExportedFile> files;
   if (!architectures.empty()) files = add_gpu_images(unit, architectures);
 

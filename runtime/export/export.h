@@ -16,6 +16,7 @@ struct ExportRequest {
   ir::Target own_target;
   bool shared_library = true;
   std::string linker;
+  std::vector<std::string> row_pitch;  // as in ExportOptions
 };
 
 struct ExportedFile {

@@ -25,12 +25,25 @@ std::string describe_element(const ir::Graph& graph, const GraphArguments& argum
                       absl::StrJoin(interpreter::unflatten(element, shape), ", "), "]");
 }
 
+// In bytes, from the address of the output. `element` counts in row-major order.
+int64_t offset_of(const ir::Graph& graph, const GraphArguments& arguments, size_t output, int64_t element) {
+  const ir::Node& node = graph[graph.outputs[output].node];
+  const ir::Exprs& strides = graph.outputs[output].strides;
+  if (strides.empty()) return element * ir::byte_size(node.dtype);
+  const interpreter::Index position =
+      interpreter::unflatten(element, interpreter::evaluate(node.shape, arguments.sizes));
+  int64_t offset = 0;
+  for (int axis = 0; axis < node.rank(); ++axis)
+    offset += position[axis] * strides[axis].evaluate(arguments.sizes);
+  return offset * ir::byte_size(node.dtype);
+}
+
 }  // namespace
 
 void interpret(const ir::Graph& graph, const GraphArguments& arguments, std::span<std::byte* const> outputs) {
   ir::check(outputs.size() == graph.outputs.size(), "every output has a buffer");
   interpreter::walk(graph, arguments, [&](size_t output, int64_t element, const Estimate& estimate) {
-    interpreter::store(outputs[output] + element * ir::byte_size(estimate.value.dtype), estimate.value);
+    interpreter::store(outputs[output] + offset_of(graph, arguments, output, element), estimate.value);
   });
 }
 
@@ -42,7 +55,8 @@ std::optional<std::string> find_mismatch(const ir::Graph& graph, const GraphArgu
   CheckTotals totals;
   interpreter::walk(graph, arguments, [&](size_t output, int64_t element, const Estimate& expected) {
     const ir::DType dtype = expected.value.dtype;
-    const ir::Literal actual = interpreter::load(outputs[output] + element * ir::byte_size(dtype), dtype);
+    const ir::Literal actual =
+        interpreter::load(outputs[output] + offset_of(graph, arguments, output, element), dtype);
     ++totals.elements;
     if (!expected.is_bounded()) ++totals.skipped;
     if (expected.admits(actual) || ++wrong > 1) return;

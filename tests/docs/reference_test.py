@@ -28,7 +28,7 @@ def identity(scopes, name, parameters):
     while count:
         parameters, count = re.subn(r"<[^<>]*>|\([^()]*\)", "", parameters)
     listed = [each for each in parameters.split(",") if each]
-    if listed and re.search(r"\b(Caller|AllAxes)\b", listed[-1]):
+    if listed and re.search(r"\b(Caller|NoList)\b", listed[-1]):
         listed.pop()
     return "::".join([*scopes, name]), len(listed)
 

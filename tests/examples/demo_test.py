@@ -36,10 +36,16 @@ class DemoTest(unittest.TestCase):
             ("<i8", "q", ()),
         ]:
             with self.subTest(dtype=descriptor, shape=shape):
-                result = run_demo(npy(descriptor, code, shape))
+                result = run_demo(npy(descriptor, code, shape), "--result")
                 self.assertEqual(result.returncode, 0, result.stderr)
                 # A row [0, 1] standardizes to [-1, 1], and the softmax of that is [0.1192, 0.8808].
                 self.assertIn("0.119" if shape else "1.", result.stdout.split("== Result")[1])
+
+    def test_explains_first_and_shows_ir_on_request(self) -> None:
+        plain, ir = (run_demo(npy("<f4", "f", (8, 64)), *options).stdout for options in ([], ["--ir"]))
+        self.assertIn("1 launch of 1 kernel", plain)
+        self.assertLess(len(plain.splitlines()), 16)
+        self.assertIn("== Kernel IR ==\nkernel", ir)
 
     def test_fusion_leaves_one_kernel_of_several(self) -> None:
         fused, unfused = (run_demo(npy("<f4", "f", (8, 64)), "--time", fuse=fuse) for fuse in "10")

@@ -1,6 +1,6 @@
 #include "tests/export/c_programs.h"
 
-#include <span>
+#include <cstring>
 #include <sstream>
 #include <stdexcept>
 #include <utility>
@@ -101,6 +101,39 @@ void append_word(std::string& bytes, int64_t word) {
   bytes.append(reinterpret_cast<const char*>(&word), sizeof word);
 }
 
+// How a tensor's bytes lie in the C program's memory, which starts out as kFiller.
+struct Rows {
+  static constexpr char kFiller = static_cast<char>(0xfb);
+
+  Rows(const Tensor& x, std::optional<int> gap_elements) : length(x.nbytes()) {
+    if (!gap_elements || x.ndim() == 0) return;
+    count = x.size(0);
+    length = zeros(std::vector(x.shape().begin() + 1, x.shape().end()), x.dtype()).nbytes();
+    gap = zeros(*gap_elements, x.dtype()).nbytes();
+  }
+
+  size_t span() const { return count * length == 0 ? 0 : count * (length + gap) - gap; }
+
+  std::string spread(const std::vector<std::byte>& elements) const {
+    std::string memory(span(), kFiller);
+    for (size_t row = 0; row < count && length > 0; ++row)
+      std::memcpy(&memory[row * (length + gap)], &elements[row * length], length);
+    return memory;
+  }
+
+  std::vector<std::byte> collect(std::string_view memory) const {
+    std::vector<std::byte> elements(count * length);
+    for (size_t row = 0; row < count && length > 0; ++row)
+      std::memcpy(&elements[row * length], &memory[row * (length + gap)], length);
+    if (spread(elements) != memory) throw std::runtime_error("the export wrote between two rows");
+    return elements;
+  }
+
+  size_t count = 1;
+  size_t length;
+  size_t gap = 0;
+};
+
 void require_success(const Outcome& outcome) {
   if (outcome.status != 0) throw std::runtime_error(StrCat("status ", outcome.status, ": ", outcome.output));
 }
@@ -127,17 +160,18 @@ void CPrograms::build(const std::string& source, const std::string& link) const 
 }
 
 void CPrograms::build_caller(const Function& function, const std::string& name, size_t outputs,
-                             bool is_shared) const {
+                             bool is_shared, size_t pitches) const {
   const size_t inputs = function.parameters().size();
   std::vector<std::string> arguments, sizes;
   for (size_t array = 0; array < inputs + outputs; ++array) arguments.push_back(StrCat("a[", array, "]"));
   for (size_t size = 0; size < function.size_names().size(); ++size)
     sizes.push_back(StrCat("request.n[", size, "]"));
-  arguments.insert(arguments.end(), sizes.begin(), sizes.end());
+  for (size_t size = 0; size < sizes.size() + pitches; ++size)
+    arguments.push_back(StrCat("request.n[", size, "]"));
   build(StrCat("#include \"", name, ".h\"\nenum { INPUTS = ", inputs, ", ARRAYS = ", inputs + outputs,
-               ", SIZES = ", sizes.size(), " };\n#define WORKSPACE_BYTES ", name, "_workspace_bytes(",
-               absl::StrJoin(sizes, ", "), ")\n#define CALL(workspace, threads) ", name, "(",
-               absl::StrJoin(arguments, ", "), ", workspace, threads)\n", kCaller),
+               ", SIZES = ", sizes.size() + pitches, " };\n#define WORKSPACE_BYTES ", name,
+               "_workspace_bytes(", absl::StrJoin(sizes, ", "), ")\n#define CALL(workspace, threads) ", name,
+               "(", absl::StrJoin(arguments, ", "), ", workspace, threads)\n", kCaller),
         is_shared ? "-L. -Wl,-rpath,. -l" + name : "lib" + name + ".a -lm");
 }
 
@@ -160,31 +194,45 @@ Reply CPrograms::call(const Function& function, const Tensors& arguments, const 
   append_word(request, options.aligned);
   for (int array = 0; array < std::ssize(arrays); ++array) {
     const auto alias = options.aliases.find(array - static_cast<int>(arguments.size()));
-    append_word(request, static_cast<int64_t>(arrays[array].nbytes()));
+    append_word(request, static_cast<int64_t>(Rows(arrays[array], options.gap).span()));
     append_word(request, alias == options.aliases.end() ? -1 : alias->second);
   }
   for (const std::string& name : function.size_names()) append_word(request, sizes.at(name));
-  append_word(request, 0);
-  for (const Tensor& argument : arguments) {
-    const std::vector<std::byte> bytes = argument.to_bytes();
-    request.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  for (const Tensor& array : arrays) {
+    const Rows rows(array, options.gap);
+    if (options.gap && array.ndim() > 0) append_word(request, static_cast<int64_t>(rows.length + rows.gap));
   }
+  append_word(request, 0);
+  for (const Tensor& argument : arguments) request += Rows(argument, options.gap).spread(argument.to_bytes());
   put("request", request);
   require_success(run());
 
   const std::string text = text_of("reply");
-  std::span rest = std::as_bytes(std::span(text));
-  const auto take = [&](const Shape& shape, DType dtype, size_t bytes) {
-    return from_bytes(std::exchange(rest, rest.subspan(bytes)).first(bytes), shape, dtype);
+  std::string_view rest = text;
+  const auto take = [&](const Tensor& like) {
+    const Rows rows(like, options.gap);
+    return from_bytes(rows.collect(std::exchange(rest, rest.substr(rows.span())).substr(0, rows.span())),
+                      like.shape(), like.dtype());
   };
   Reply reply;
-  reply.status = take({}, i64, sizeof(int64_t)).item<int>();
-  reply.most_parts = take({}, i64, sizeof(int64_t)).item<int>();
-  for (const Tensor& like : arguments)
-    reply.inputs.push_back(take(like.shape(), like.dtype(), like.nbytes()));
-  for (const Tensor& like : expected)
-    reply.outputs.push_back(take(like.shape(), like.dtype(), like.nbytes()));
+  reply.status = take(zeros({}, i64)).item<int>();
+  reply.most_parts = take(zeros({}, i64)).item<int>();
+  for (const Tensor& like : arguments) reply.inputs.push_back(take(like));
+  for (const Tensor& like : expected) reply.outputs.push_back(take(like));
   return reply;
+}
+
+std::vector<std::string> arrays_with_rows(const Function& function,
+                                          const std::vector<int>& ranks_of_results) {
+  std::vector<std::string> names;
+  const std::vector<Spec> parameters = function.parameters();
+  for (size_t k = 0; k < parameters.size(); ++k) {
+    if (!parameters[k].shape.empty()) names.push_back(StrCat("in", k));
+  }
+  for (size_t k = 0; k < ranks_of_results.size(); ++k) {
+    if (ranks_of_results[k] > 0) names.push_back(StrCat("out", k));
+  }
+  return names;
 }
 
 void expect_same_bits(const Tensors& actual, const Tensors& expected) {

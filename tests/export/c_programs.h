@@ -2,7 +2,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include <plait/plait.h>
 
@@ -23,8 +25,9 @@ struct Toolchain {
 
 struct CallOptions {
   int threads = 0;
-  bool aligned = false;        // to 64 bytes. Otherwise an array ends where a page that faults begins
-  std::map<int, int> aliases;  // from outputs to the inputs whose memory they get
+  bool aligned = false;         // to 64 bytes. Otherwise an array ends where a page that faults begins
+  std::map<int, int> aliases;   // from outputs to the inputs whose memory they get
+  std::optional<int> gap = {};  // in elements, if every array that has rows takes a pitch
 };
 
 struct Reply {
@@ -44,8 +47,8 @@ class CPrograms : public runtime::ScratchFolder {
   Outcome run() const { return shell(toolchain.emulator + " ./program"); }
 
   // Builds a program that serves `call`, for a function that has been exported under the name.
-  void build_caller(const Function& function, const std::string& name, size_t outputs,
-                    bool is_shared = false) const;
+  void build_caller(const Function& function, const std::string& name, size_t outputs, bool is_shared = false,
+                    size_t pitches = 0) const;
   // The outputs have the dtypes and shapes of `expected`.
   Reply call(const Function& function, const Tensors& arguments, const Sizes& sizes, const Tensors& expected,
              const CallOptions& options = {}) const;
@@ -55,6 +58,9 @@ class CPrograms : public runtime::ScratchFolder {
 
   Toolchain toolchain;
 };
+
+// The names in the header of the arrays whose rank is not 0, for a function whose parameters have no names.
+std::vector<std::string> arrays_with_rows(const Function& function, const std::vector<int>& ranks_of_results);
 
 void expect_same_bits(const Tensors& actual, const Tensors& expected);
 

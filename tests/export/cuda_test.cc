@@ -38,6 +38,7 @@ class Library {
     if (handle_ == nullptr) throw std::runtime_error(dlerror());
   }
 
+  // The pitches follow the sizes, where the function for the workspace ignores them.
   int call(const Tensors& arrays, const Words& sizes) const {
     const Tensor workspace = scribbled({invoke(name_ + "_workspace_bytes", sizes) + 1}, u8);
     Words words;
@@ -136,6 +137,19 @@ TEST_P(CudaExportOf, GivesTheBitsOfItsFunction) {
   if (sample.name != "append") return;
   expect_bits_of(function, library, sample.sizes[2], {{1, 1}});
   expect_bits_of(function, library, sample.sizes[2], {{0, 0}, {1, 1}});
+}
+
+TEST_F(CudaExport, SkipsTheGapsBetweenRows) {
+  trace([](const Tensor& x) { return x * 2 - x.max(-1, keepdims); }, {{f32, {"rows", 64}}})
+      .export_to(root(), "pitched", {.target = "sm_80", .row_pitch = {"in0", "out0"}});
+  const Library library(root(), "pitched");
+  const CurrentContext context;
+  for (const uint64_t pitch : {67, 80}) {
+    const Tensor x = random_tensor({33, pitch}).to(kGpu), y = scribbled({33, pitch}, f32);
+    ASSERT_EQ(library.call({x, y}, {33, 4 * pitch, 4 * pitch}), 0);
+    const Tensor used = x.to(cpu).narrow(1, 0, 64);
+    EXPECT_TRUE(equal(y.to(cpu), pad(used * 2 - used.max(-1, keepdims), {{0, 0}, {0, pitch - 64}}, 1)));
+  }
 }
 
 TEST_F(CudaExport, LeavesABadIndexForItsCheckToReport) {

@@ -77,10 +77,24 @@ TEST(Creation, RefusesRangesThatCannotBe) {
   EXPECT_REFUSED(ShapeError, "63 bits", arange(0, 1e30));
   EXPECT_REFUSED(ShapeError, "63 bits", arange(INT64_MIN, INT64_MAX));
   EXPECT_REFUSED(ShapeError, "one number, not i32[2]", arange(0, ones({2}, i32)));
-  EXPECT_REFUSED(DTypeError, "no gradient would reach it", arange(0, tensor(2.F)));
+  EXPECT_REFUSED(ShapeError, "one number, not f32[2]", linspace(0, ones({2}), 3));
   EXPECT_REFUSED(DTypeError, "256 does not fit in u8", arange(257, u8));
   EXPECT_REFUSED(DTypeError, "-1 does not fit in u8", arange(1, -2, -1, u8));
   EXPECT_REFUSED(ShapeError, "linspace: the shape [-1]", linspace(0, 1, -1));
+}
+
+TEST(Creation, BoundsMayBeTensors) {
+  EXPECT_TRUE(holds(arange(0, tensor(2.5F)), f32, {0, 1, 2}));
+  EXPECT_TRUE(holds(arange(tensor(0.1), 0.35, 0.1), f64, {0.1, 0.1 + 0.1, 2 * 0.1 + 0.1}));
+  EXPECT_EQ(arange(0, full({}, 0.3), 0.1).numel(), 3);  // as for the number, though f32 rounds it upward
+  EXPECT_TRUE(holds(linspace(tensor(1), tensor(3), 3), f32, {1, 2, 3}));
+  EXPECT_TRUE(holds(linspace(tensor(1), tensor(3), 3, i32), i32, {1, 2, 3}));
+  EXPECT_TRUE(holds(linspace(tensor(5.F), tensor(kInf), 1), f64, {5}));
+  for (const auto& [start, stop] : {std::pair(0.1, 0.7), {3.0, -1e-3}, {-1.5e308, 1.5e308}})
+    EXPECT_TRUE(equal(linspace(tensor(start), stop, 37), linspace(start, stop, 37, f64)));
+
+  const Function spaced = trace([](const Tensor& end) { return linspace(-end, end, "count"); }, {{f32, {}}});
+  EXPECT_TRUE(holds(spaced({tensor(2.F)}, {{"count", 5}})[0], {-2, -1, 0, 1, 2}));
 }
 
 TEST(Creation, LinspaceHitsBothEnds) {

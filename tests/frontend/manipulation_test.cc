@@ -85,9 +85,10 @@ TEST(Padding, FromTheSourceAndWiderThanIt) {
   const Tensor x = counting({3});
   EXPECT_TRUE(holds(pad(x, {{2, 4}}, PadMode::edge), {0, 0, 0, 1, 2, 2, 2, 2, 2}));
   EXPECT_TRUE(holds(pad(x, {{5, 5}}, PadMode::reflect), {1, 0, 1, 2, 1, 0, 1, 2, 1, 0, 1, 2, 1}));
+  EXPECT_TRUE(holds(pad(x, {{4, 7}}, PadMode::symmetric), {2, 2, 1, 0, 0, 1, 2, 2, 1, 0, 0, 1, 2, 2}));
   EXPECT_TRUE(holds(pad(x, {{4, 4}}, PadMode::wrap), {2, 0, 1, 2, 0, 1, 2, 0, 1, 2, 0}));
   EXPECT_TRUE(holds(pad(counting({2, 2}), {{1, 0}, {0, 1}}, PadMode::reflect), {2, 3, 2, 0, 1, 0, 2, 3, 2}));
-  for (const PadMode mode : {PadMode::edge, PadMode::reflect, PadMode::wrap}) {
+  for (const PadMode mode : {PadMode::edge, PadMode::reflect, PadMode::wrap, PadMode::symmetric}) {
     EXPECT_TRUE(holds(pad(vector_of({7}), {{2, 1}}, mode), {7, 7, 7, 7}));
     EXPECT_TRUE(holds(pad(zeros({0, 2}), {{0, 0}, {1, 1}}, mode), {0, 4}, {}));
     EXPECT_REFUSED(ShapeError, "no elements to fill a border with", pad(zeros({0}), {{1, 0}}, mode));

@@ -60,7 +60,7 @@ const std::vector<Case>& cases() {
        [](const Tensor& x, Extent k) {
          const Padding padding = {{k, 2}, {1, k}};
          return Tensors{pad(x, padding, PadMode::edge), pad(x, padding, PadMode::reflect),
-                        pad(x, padding, PadMode::wrap)};
+                        pad(x, padding, PadMode::wrap), pad(x, padding, PadMode::symmetric)};
        }},
       {"reshapes",
        [](const Tensor& x, Extent) {

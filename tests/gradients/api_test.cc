@@ -6,6 +6,7 @@
 
 #include "tests/frontend/costs.h"
 #include "tests/frontend/expectations.h"
+#include "tests/gradients/derivatives.h"
 #include "tests/support/matchers.h"
 #include "tests/support/random_tensor.h"
 
@@ -188,6 +189,38 @@ TEST(CustomGradient, RefusesARuleThatDoesNotFit) {
   EXPECT_REFUSED(Error, "the rule gives 0 gradients for 1 inputs", differentiate({}, false));
   EXPECT_REFUSED(ShapeError, "gradient 0 is f32[3]", differentiate({zeros({3})}, false));
   EXPECT_REFUSED(Error, "none of its inputs", differentiate({zeros({2})}, true));
+}
+
+TEST(Pullbacks, OneForwardPassServesAnyCotangents) {
+  int calls = 0;
+  const auto function = [&](const Tensors& in) {
+    ++calls;
+    return Tensors{dropout(in[0], 0.5) * in[0], in[0].argmax()};
+  };
+  const Tensor x = counting({64}, f64) + 1;
+  const auto [results, pullback] = vjp(function, {x});
+  EXPECT_FALSE(results[0].is_differentiated());
+  results[0].eval();
+  for (const double scale : {1.0, -3.0})
+    EXPECT_TRUE(allclose(pullback({full(64, scale, f64), Tensor()})[0], 2 * scale * results[0] / x));
+  EXPECT_EQ(calls, 1);
+  EXPECT_THROW(pullback({x}), Error);
+}
+
+TEST(Pullbacks, TheyCanBeDifferentiated) {
+  const auto through_pullback = [](const Tensor& a, const Tensor& cotangent) {
+    const auto [results, pullback] =
+        vjp([](const Tensors& in) { return Tensors{sin(in[0]) * softmax(in[0])}; }, {a});
+    return pullback({cotangent * results[0]})[0];
+  };
+  EXPECT_DERIVATIVES(random_point({{5}, {5}}), through_pullback(a, b));
+}
+
+TEST(Bounds, GradientsReachThoseOfRanges) {
+  EXPECT_DERIVATIVES(random_point({{}, {1}}), sin(linspace(a, b, 7)));
+  EXPECT_DERIVATIVES((Tensors{tensor(0.3), tensor(0.7)}), sin(arange(a, 5, b)));
+  const auto total = [](const Tensor& end) { return (linspace(0, end, 5) * ones(5, f64)).sum(); };
+  EXPECT_TRUE(holds(grad(total, full({}, 0.1)), f32, {2.5}));
 }
 
 }  // namespace

@@ -102,7 +102,7 @@ TEST(Derivatives, OfPadsAndJoins) {
   const Tensors at = random_point({{3, 4}});
   EXPECT_DERIVATIVES(at, pad(a, {{1, 0}, {2, 3}}, 7));
   EXPECT_DERIVATIVES(random_point({{3, 4}, {}}), pad(a, {{1, 0}, {2, 3}}, b));
-  for (const PadMode mode : {PadMode::edge, PadMode::reflect, PadMode::wrap}) {
+  for (const PadMode mode : {PadMode::edge, PadMode::reflect, PadMode::wrap, PadMode::symmetric}) {
     EXPECT_DERIVATIVES(at, pad(a, {{1, 0}, {2, 3}}, mode)) << static_cast<int>(mode);
     EXPECT_DERIVATIVES(random_point({{1, 3}}), pad(a, {{2, 1}, {8, 7}}, mode)) << static_cast<int>(mode);
   }

@@ -56,13 +56,13 @@ def test_an_error_names_the_line_outside_the_package():
     [
         (ValueError, "broadcast", lambda x: x + pl.ones(4)),
         (ValueError, "axis 2", lambda x: pl.sum(x, axis=2)),
-        (ValueError, "no stage", lambda x: pl.dump(x, stage="nothing")),
+        (ValueError, "stage is one of", lambda x: pl.dump(x, stage="nothing")),
         (ValueError, "differ in length", lambda x: pl.asarray([[1], [2, 3]])),
         (ValueError, "differ in length", lambda x: pl.asarray([[], 1])),
         (ValueError, "no device", lambda x: pl.Device("tpu")),
         (ValueError, "broadcast", lambda x: x.__ipow__(pl.ones((2, 3)))),
         (ValueError, "shape", lambda x: x.__imatmul__(pl.ones((3, 2)))),
-        (TypeError, "incompatible", lambda x: x.sum(True)),
+        (TypeError, "axis must be", lambda x: x.sum(True)),
         (ValueError, "NaN", lambda x: int(x[0] * pl.nan)),
         (ValueError, "use any", lambda x: bool(x)),
         (TypeError, "float32|f32", lambda x: x & x),
@@ -72,9 +72,8 @@ def test_an_error_names_the_line_outside_the_package():
         (TypeError, "no length", lambda x: list(x[0])),
         (TypeError, "unhashable", hash),
         (TypeError, "plait.asarray", lambda x: x == [1, 1, 1]),
-        (TypeError, "incompatible", lambda x: pl.zeros(2, dtype=3)),
-        (TypeError, "incompatible", lambda x: pl.layer_norm(x, eps=x[0])),
-        (TypeError, "no gradient", lambda x: pl.arange(x[0])),
+        (TypeError, "dtype must be", lambda x: pl.zeros(2, dtype=3)),
+        (TypeError, "no gradient", lambda x: pl.layer_norm(x, eps=x[0])),
         (TypeError, "datetime64", lambda x: pl.asarray(np.datetime64("2020"))),
         (TypeError, "takes 0 tensors", lambda x: pl.trace(lambda: x, [])(x)),
         (ValueError, "step", lambda x: x[::0]),
@@ -300,7 +299,7 @@ def test_a_trace_keeps_tuples_and_passes_on_exceptions():
         pl.trace(lambda x: 1 / 0, spec)
     with pytest.raises(RuntimeError, match="is traced"):
         pl.trace(lambda x: x if x.sum() > 0 else -x, spec)
-    with pytest.raises(TypeError, match="expected a tensor"):
+    with pytest.raises(TypeError, match="returned None"):
         pl.trace(lambda x: None, spec)
 
 

@@ -46,7 +46,9 @@ def test_every_function_of_the_standard_is_compared():
 def test_keywords_and_their_defaults_are_the_standards(name):
     found = inspect.signature(getattr(pl, name)).parameters
     for wanted in inspect.signature(getattr(strict, name)).parameters.values():
-        if wanted.kind in (wanted.KEYWORD_ONLY, wanted.POSITIONAL_OR_KEYWORD):
+        if (name, wanted.name) == ("squeeze", "axis"):
+            assert found["axis"].default is None  # as in NumPy
+        elif wanted.kind in (wanted.KEYWORD_ONLY, wanted.POSITIONAL_OR_KEYWORD):
             default = None if "UNDEF" in repr(wanted.default) else wanted.default
             assert found[wanted.name].default == default
 

@@ -63,11 +63,16 @@ void expect_as_eager(const Program& program, Tensors results, const Tensors& sou
 // A function's export, in a C program. It borrows the fixture of the export tests for that.
 class Export : export_test::CPrograms {
  public:
-  Export(const Function& function, size_t outputs, const std::string& target) : function_(function) {
+  Export(const Function& function, const Tensors& results, const std::string& target, bool has_pitches)
+      : function_(function), has_pitches_(has_pitches) {
     SetUp();
-    function.export_to(root(), "sample", {.target = target, .shared_library = false});
+    std::vector<int> ranks;
+    for (const Tensor& result : results) ranks.push_back(result.ndim());
+    ExportOptions options{.target = target, .shared_library = false};
+    if (has_pitches) options.row_pitch = export_test::arrays_with_rows(function, ranks);
+    function.export_to(root(), "sample", options);
     expect_workspace_never_shrinks(function, "sample");
-    build_caller(function, "sample", outputs);
+    build_caller(function, "sample", results.size(), false, options.row_pitch.size());
     for (const std::string& line : std::vector<std::string>(absl::StrSplit(text_of("sample.h"), '\n'))) {
       int output = 0, input = 0;
       if (std::sscanf(line.c_str(), "// output out%d %*[^]]], which may alias in%d", &output, &input) == 2)
@@ -81,7 +86,10 @@ class Export : export_test::CPrograms {
     for (const auto& aliases : std::set<std::map<int, int>>{aliases_, {}}) {
       const export_test::Reply reply =
           call(function_, arguments, sizes, expected,
-               {.threads = random.pick({0, 3, 7}), .aligned = random.one_in(3), .aliases = aliases});
+               {.threads = random.pick({0, 3, 7}),
+                .aligned = random.one_in(3),
+                .aliases = aliases,
+                .gap = has_pitches_ ? std::optional(random.pick({0, 1, 19})) : none});
       if (reply.status != 0) throw std::runtime_error(absl::StrCat("the status is ", reply.status));
       expect_same_results(reply.outputs, expected);
       if (aliases.empty()) expect_same_results(reply.inputs, arguments);
@@ -92,6 +100,7 @@ class Export : export_test::CPrograms {
   void TestBody() override {}
 
   const Function& function_;
+  bool has_pitches_;
   std::map<int, int> aliases_;
 };
 
@@ -186,7 +195,10 @@ void check_traced(const Program& program, Outcome& outcome) {
     if (!exported) {
       const std::string target =
           random.one_in(2) ? runnable_target_name(program.machine.vectors).value_or("") : "";
-      exported.emplace(function, results->size(), target);
+      // A pitch may change the order of a sum.
+      const bool is_exact = !program.is_differentiated &&
+                            std::ranges::none_of(record(program, variation), &Value::depends_on_order);
+      exported.emplace(function, *results, target, is_exact && random.one_in(2));
     }
     exported->expect_results(arguments, traced.sizes(variation), *results, random);
   }

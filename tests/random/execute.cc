@@ -1,5 +1,6 @@
 #include "tests/random/execute.h"
 
+#include <algorithm>
 #include <functional>
 #include <stdexcept>
 #include <utility>
@@ -26,6 +27,37 @@ std::vector<T> copied(const Tensor& tensor) {
   return {memory.begin() + kMargin, memory.end() - kMargin};
 }
 
+// The destination has its axes in any order, some of them backwards, and gaps that must stay as they are.
+Bits copied_strided(const Tensor& tensor) {
+  constexpr auto kUntouched = std::byte{77};
+  Random random(tensor.numel() + tensor.ndim());
+  std::vector<int64_t> strides(tensor.ndim());
+  int64_t span = random.pick({1, 1, 1, 2}), first = 0;
+  std::vector<int> axes = random.permutation(tensor.ndim());
+  if (random.one_in(2)) std::ranges::sort(axes, std::greater());
+  for (const int axis : axes) {
+    strides[axis] = random.one_in(4) ? -span : span;
+    if (strides[axis] < 0) first += span * std::max<int64_t>(tensor.size(axis) - 1, 0);
+    span = span * std::max<int64_t>(tensor.size(axis), 1) + random.pick({0, 1, 5});
+  }
+  if (tensor.numel() == 0) return read_bits(tensor);
+  const auto size = static_cast<int64_t>(tensor.nbytes()) / tensor.numel();
+  std::vector<std::byte> memory((span + 2) * size, kUntouched);
+  tensor.copy_to(&memory[(first + 1) * size], tensor.dtype(), strides);
+
+  std::vector<std::byte> elements;
+  for (int64_t element = 0; element < tensor.numel(); ++element) {
+    int64_t offset = first + 1;
+    for (int64_t axis = tensor.ndim(), rest = element; axis-- > 0; rest /= tensor.size(axis))
+      offset += rest % tensor.size(axis) * strides[axis];
+    for (std::byte& each : std::span(memory).subspan(offset * size, size))
+      elements.push_back(std::exchange(each, kUntouched));
+  }
+  if (std::ranges::count(memory, kUntouched) != std::ssize(memory))
+    throw std::runtime_error("copy_to wrote between its elements");
+  return bits_of(elements, size);
+}
+
 template <class T>
 Bits read_as(const Tensor& tensor, Read::Way way) {
   const std::vector<T> elements = way == Read::Way::copy_to ? copied<T>(tensor)
@@ -35,6 +67,7 @@ Bits read_as(const Tensor& tensor, Read::Way way) {
 }
 
 Bits read_elements(const Tensor& tensor, Read::Way way) {
+  if (way == Read::Way::copy_strided) return copied_strided(tensor);
   switch (tensor.dtype()) {
     case f32:
       return read_as<float>(tensor, way);

@@ -113,7 +113,7 @@ class Generator : Builder {
   void add_read(int step) {
     using enum Read::Way;
     if (random.one_in(3)) step = add_operation(random.one_in(2) ? element() : choose(movements()), step);
-    program.steps.back().reads.push_back({step, random.pick({eval, eval, to_vector, copy_to})});
+    program.steps.back().reads.push_back({step, random.pick({eval, eval, to_vector, copy_to, copy_strided})});
   }
 
   void choose_what_is_kept() {

@@ -206,13 +206,14 @@ Value padded(Call& call) {
 int64_t fold_inside(PadMode mode, int64_t position, int64_t extent) {
   if (mode == PadMode::wrap) return wrap(position, extent);
   if (mode == PadMode::edge || extent == 1) return std::clamp<int64_t>(position, 0, extent - 1);
+  const int64_t repeated = mode == PadMode::symmetric ? 1 : 0;
   while (position < 0 || position >= extent)
-    position = position < 0 ? -position : 2 * (extent - 1) - position;
+    position = position < 0 ? -position - repeated : 2 * (extent - 1) - position + repeated;
   return position;
 }
 
 Value bordered(Call& call) {
-  constexpr std::array kModeNames = {"edge", "reflect", "wrap"};
+  constexpr std::array kModeNames = {"edge", "reflect", "wrap", "symmetric"};
   require(call.count() > 0);
   const Margins margins = any_margins(call);
   const int choice = call.random.below(kModeNames.size());

@@ -37,7 +37,7 @@ Extents shape_of_source(const Program& program, const std::vector<Value>& values
 }
 
 std::string spell_read(const Read& read) {
-  constexpr std::array kCalls = {"eval()", "to_vector<T>()", "copy_to(span)"};
+  constexpr std::array kCalls = {"eval()", "to_vector<T>()", "copy_to(span)", "copy_to(first, strides)"};
   return absl::StrCat("v", read.step, ".", kCalls[static_cast<int>(read.way)], ";\n");
 }
 

@@ -20,7 +20,7 @@ using Bits = std::vector<uint64_t>;  // of a tensor's elements, in row-major ord
 
 struct Read {
   // `to_vector` stands for `item` too, where there is one element.
-  enum class Way : uint8_t { eval, to_vector, copy_to };
+  enum class Way : uint8_t { eval, to_vector, copy_to, copy_strided };
 
   int step = 0;
   Way way = Way::eval;

@@ -31,6 +31,9 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
 # LLVM's headers dominate build time.
 MAY_INCLUDE_LLVM = ("codegen/llvm", "codegen/export/llvm", "runtime/cpu/loader.cc", "tests/codegen")
 
+# Public headers that <plait/plait.h> leaves out, with the library that each is for.
+OPTIONAL_HEADERS = {"eigen.h": "Eigen/Core", "opencv.h": "opencv2/core.hpp"}
+
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 
 
@@ -50,7 +53,8 @@ def objection(root: Path, file: Path, layer: str, include: Include) -> str | Non
     allowed = (layer, *MAY_INCLUDE[layer])
     if include.path and not is_inside(include.path, allowed):
         return f"{layer} may include only {', '.join(allowed)}"
-    if layer == PUBLIC and not include.path and not STANDARD_HEADER.fullmatch(include.name):
+    is_allowed = STANDARD_HEADER.fullmatch(include.name) or OPTIONAL_HEADERS.get(file.name) == include.name
+    if layer == PUBLIC and not include.path and not is_allowed:
         return "public headers may include only each other and the standard library"
     if not is_inside(file, MAY_INCLUDE_LLVM) and brings_llvm(root, include):
         return f"LLVM's headers stay in {', '.join(MAY_INCLUDE_LLVM)}"

@@ -22,7 +22,8 @@ void export_graph(const Arguments& arguments) {
   const Function function = detail::FunctionAccess::make(read_program(arguments));
   const ExportOptions options{.target = arguments.value("--target"),
                               .shared_library = !arguments.has("--no-shared"),
-                              .linker = arguments.value("--linker")};
+                              .linker = arguments.value("--linker"),
+                              .row_pitch = arguments.values("--row-pitch")};
   function.export_to(
       arguments.value("--output", "."),
       arguments.has("--name") ? arguments.value("--name") : name_after(arguments.operands().front()), options,
@@ -42,6 +43,7 @@ Command export_command() {
             "graph's device"},
            {"--no-shared", "", "make no shared library, which takes a linker"},
            {"--linker", "PROGRAM", "the compiler driver that links the shared library"},
+           {"--row-pitch", "ARRAY", "this array of the header takes a pitch; it may be repeated", true},
            size_option(),
            {"--output", "FOLDER", "by default the current one", false, "-o"}},
           export_graph};

@@ -11,7 +11,7 @@ COMMENT = re.compile(r"//.*")
 COMMENT_OR_STRING = re.compile(r'//.*|"(?:\\.|[^"\\\n])*"')
 ACCESS = re.compile(r"(public|protected|private):")
 AFTER_STATEMENT = re.compile(r";? *(//.*)?\n?")
-CALLER = re.compile(r"(, )?(Caller( \w+)?|detail::AllAxes) = Caller::current\(\)")
+CALLER = re.compile(r"(, )?(Caller( \w+)?|detail::NoList) = Caller::current\(\)")
 # Forward declarations, friends that are types, inherited constructors, and definitions of declared methods.
 SAYS_NOTHING = re.compile(r"(friend )?(class|struct) [\w:]+$|using \w+::\w+$|[^(=]* \w+::\w+\(")
 
@@ -101,11 +101,17 @@ def public_lines(text: str, is_public: bool = True) -> list[str]:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n").splitlines()
 
 
+def code_of(header: Path) -> str:
+    return re.sub(
+        r"(?m)^#.*|^struct \w+;$", "", header.read_text(encoding="utf-8").split("#pragma once\n")[1]
+    )
+
+
 def sections(folder: Path) -> Iterator[str]:
     found = {}
-    for header in sorted(folder.glob("*.h")):
-        about, rest = header.read_text(encoding="utf-8").split("#pragma once\n")
-        if lines := public_lines(re.sub(r"(?m)^#.*|^struct \w+;$", "", rest)):
+    for header in sorted(folder.glob("*.h"), key=lambda each: (each.name != "tensor.h", each.name)):
+        about = header.read_text(encoding="utf-8").split("#pragma once\n")[0]
+        if lines := public_lines(code_of(header)):
             found[header.name] = about + "\n" + "\n".join(lines)
     yield ", ".join(f"[{name}](#{name.replace('.', '')})" for name in found) + "\n"
     for name, declarations in found.items():

@@ -12,7 +12,8 @@ llvm::Function* define_size_check(const Unit& unit, llvm::Module& module) {
   llvm::Value* refusal = routine.status(Status::bad_size);
 
   ir::Conditions nonnegative = unit.requirements;
-  for (int size = 0; size < std::ssize(unit.sizes); ++size) nonnegative.push_back(ir::Expr::size(size));
+  for (int size = 0; size < static_cast<int>(unit.size_count()); ++size)
+    nonnegative.push_back(ir::Expr::size(size));
   routine.return_if(routine.CreateNot(sizes.holds(nonnegative)), refusal);
   for (const ir::Expr& expr : unit.bounded)
     routine.return_if(routine.CreateICmpSGT(sizes.value(expr), routine.getInt64(ir::kMaxMagnitude)), refusal);
@@ -23,8 +24,7 @@ llvm::Function* define_size_check(const Unit& unit, llvm::Module& module) {
 // Loops over tables, as the number of pairs may be large.
 llvm::Function* define_pointer_check(const Unit& unit, llvm::Module& module) {
   std::vector<uint64_t> low_bits;
-  for (const Operand& parameter : unit.parameters) low_bits.push_back(parameter.alignment - 1);
-  for (const Operand& result : unit.results) low_bits.push_back(result.alignment - 1);
+  for (const Operand& array : unit.arrays()) low_bits.push_back(array.alignment - 1);
   low_bits.push_back(0);
   // For each, the parameter that it may alias, or else itself.
   std::vector<uint64_t> partners;

@@ -163,30 +163,53 @@ class Dispatcher {
     });
   }
 
-  llvm::Value* gather_sizes(Routine& routine, size_t first_argument) const {
-    llvm::Value* sizes = routine.local_words(unit_.sizes.size());
-    for (size_t size = 0; size < unit_.sizes.size(); ++size)
-      routine.CreateStore(routine.argument(first_argument + size), routine.slot(sizes, size));
+  llvm::Value* gather_sizes(Routine& routine, size_t first_argument, int64_t gap) const {
+    llvm::Value* sizes = routine.local_words(unit_.size_count());
+    for (size_t size = 0; size < unit_.size_count(); ++size) {
+      llvm::Value* value =
+          size < unit_.sizes.size() ? routine.argument(first_argument + size) : routine.getInt64(gap);
+      routine.CreateStore(value, routine.slot(sizes, size));
+    }
     return sizes;
+  }
+
+  // The named sizes have been checked. A pitch that is shorter than a row gives a negative gap.
+  void gather_gaps(Routine& routine, size_t first_argument, llvm::Value* size_words) const {
+    SizeEmitter sizes(routine, size_words);
+    for (const Operand& array : unit_.arrays()) {
+      if (!array.pitch) continue;
+      llvm::Value* pitch = routine.argument(first_argument++);
+      llvm::Value* element = routine.getInt64(byte_size(array.dtype));
+      llvm::Value* is_split = routine.CreateIsNotNull(routine.CreateURem(pitch, element));
+      routine.return_if(routine.CreateOr(routine.CreateIsNeg(pitch), is_split),
+                        routine.status(Status::bad_size));
+      llvm::Value* gap =
+          routine.CreateSub(routine.CreateUDiv(pitch, element), sizes.value(array.row_elements()));
+      routine.CreateStore(gap, routine.slot(size_words, array.pitch->gap));
+    }
   }
 
   void define_workspace_bytes() const {
     Routine routine(module_, unit_.workspace_symbol(), word, std::vector(unit_.sizes.size(), word));
     routine.function()->setLinkage(llvm::Function::ExternalLinkage);
     llvm::Function* bound = define_workspace_bound(unit_, launcher_, module_);
-    routine.CreateRet(routine.CreateCall(bound, {gather_sizes(routine, 0)}));
+    routine.CreateRet(routine.CreateCall(bound, {gather_sizes(routine, 0, ir::kMaxMagnitude)}));
   }
 
   void define_entry() const {
     const size_t arrays = workspace_slot();
     std::vector<CType> parameters(arrays, pointer);
-    parameters.insert(parameters.end(), unit_.sizes.size(), word);
+    parameters.insert(parameters.end(), unit_.size_count(), word);
     parameters.insert(parameters.end(), {pointer, pointer});
     Routine routine(module_, unit_.name, integer, parameters);
     routine.function()->setLinkage(llvm::Function::ExternalLinkage);
 
-    llvm::Value* size_words = gather_sizes(routine, arrays);
+    llvm::Value* size_words = gather_sizes(routine, arrays, 0);
     routine.return_unless_ok(routine.CreateCall(check_sizes_, {size_words}));
+    if (unit_.gap_count > 0) {
+      gather_gaps(routine, arrays + unit_.sizes.size(), size_words);
+      routine.return_unless_ok(routine.CreateCall(check_sizes_, {size_words}));
+    }
 
     SizeEmitter sizes(routine, size_words);
     llvm::Value* addresses = routine.local_words(constants_slot() + 1);
@@ -196,9 +219,7 @@ class Dispatcher {
       routine.CreateStore(address, routine.slot(addresses, slot));
       routine.CreateStore(length, routine.slot(bytes, slot++));
     };
-    for (const Operand& each : unit_.parameters)
-      add_memory(routine.argument(slot), sizes.value(each.bytes()));
-    for (const Operand& each : unit_.results) add_memory(routine.argument(slot), sizes.value(each.bytes()));
+    for (const Operand& each : unit_.arrays()) add_memory(routine.argument(slot), sizes.value(each.bytes()));
     llvm::Function* workspace_use = define_workspace_use(unit_, launcher_, module_);
     add_memory(routine.argument(parameters.size() - 2), routine.CreateCall(workspace_use, {size_words}));
     routine.return_unless_ok(routine.CreateCall(check_pointers_, {addresses, bytes}));

@@ -47,7 +47,7 @@ class WorkspaceBound {
       routine.CreateRet(routine.getInt64(0));
       return routine.function();
     }
-    const size_t count = unit_.sizes.size();
+    const size_t count = unit_.size_count();
     const Search search{routine.argument(0), routine.local_words(count), routine.local_words(count),
                         routine.local_words(1), routine.constant_words(cuts())};
     routine.for_each(routine.getInt64(0), routine.getInt64(count), [&](llvm::Value* size) {

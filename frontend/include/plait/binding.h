@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include <plait/tensor.h>
+#include <plait/training.h>
 
 #pragma GCC visibility push(default)
 namespace plait::detail {
@@ -46,6 +47,9 @@ class ViewPath {
 void assign_result(Tensor& target, std::string_view name, Tensor (*op)(Operand, Operand),
                    const Operand& other);
 
+// Whether computing x would read memory that plait borrows.
+bool reads_borrowed_memory(const Tensor& x);
+
 // Whether x is f32 though nobody asked for that.
 bool has_default_float(const Tensor& x);
 // For plain numbers: the default float, with the doubles as its recipe.
@@ -55,6 +59,21 @@ Operand huge_integer(double nearest, Caller caller);
 
 // Whether one of the results is computed from x, which is traced.
 bool depends_on(const Tensors& results, const Tensor& x);
+
+// As sgd_step and adamw_step, but the new values stay pending. They are to be evaluated together.
+void record_sgd_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
+                     const SgdOptions& options);
+void record_adamw_step(Tensors& parameters, Tensors& state, Tensors gradients, Operand rate,
+                       const AdamWOptions& options);
+
+// A long evaluation calls `source` on its own thread between launches. If that answers `now`, the evaluation
+// stops and every tensor keeps its value. One that was asked for then throws Interrupted.
+enum class Interrupt : uint8_t { impossible, not_yet, now };
+void set_interrupt_source(Interrupt (*source)());
+class Interrupted : public Error {
+ public:
+  using Error::Error;
+};
 
 }  // namespace plait::detail
 #pragma GCC visibility pop

@@ -49,6 +49,11 @@ template <Number T>
                                   std::optional<Strides> strides = none, size_t byte_offset = 0,
                                   Caller = Caller::current());
 
+// A view of your memory, with no copy. `first` is element (0, ..., 0), and the strides are in elements. plait
+// reads the memory when a result is computed, so keep it alive and unchanged until `release` is called.
+[[nodiscard]] Tensor borrow(const void* first, DType dtype, const Shape& shape, const Strides& strides,
+                            std::function<void()> release = {}, Caller = Caller::current());
+
 // Copies row-major elements from a span, a vector or an array, which may then change or go. The dtype is
 // theirs. With no shape, the result is a vector.
 template <std::ranges::contiguous_range Range>
@@ -124,8 +129,8 @@ DType default_float();
 [[nodiscard]] Tensor full_like(Arg x, Operand value, std::optional<DType> dtype = none);
 
 // start, start + step, ... up to but not including stop. With no dtype, integers give i64.
-// A bound that is a tensor has one element, and is computed at once, since the shape depends on it. It is no
-// float, as no gradient would reach it.
+// A bound that is a tensor has one element, and is computed at once, since the shape depends on it. If it is
+// a float, it gives the result its dtype.
 [[nodiscard]] Tensor arange(Extent stop, DType dtype = i64, Device device = cpu, Caller = Caller::current());
 [[nodiscard]] Tensor arange(Operand start, Operand stop, Operand step = 1, std::optional<DType> dtype = none,
                             Device device = cpu);
@@ -133,6 +138,10 @@ DType default_float();
 // `count` evenly spaced values. The first is exactly start, and the last exactly stop.
 [[nodiscard]] Tensor linspace(double start, double stop, Extent count, std::optional<DType> dtype = none,
                               Device device = cpu, Caller = Caller::current());
+// An end may be a tensor of one element, which stays pending. It gives the result its device and, if it is a
+// float, its dtype.
+[[nodiscard]] Tensor linspace(Operand start, Operand stop, Extent count, std::optional<DType> dtype = none,
+                              std::optional<Device> device = none);
 
 // The identity matrix.
 [[nodiscard]] Tensor eye(Extent size, std::optional<DType> dtype = none, Device device = cpu,

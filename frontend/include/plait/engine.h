@@ -1,6 +1,7 @@
 // Looking inside the engine, and controlling it.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <string>
 
@@ -27,10 +28,19 @@ enum class Stage : uint8_t {
 // is the tensors' device or, for a stage that the device lacks, this machine's CPU or sm_90.
 std::string dump(const Tensors& tensors, Stage stage = Stage::graph, const std::string& target = "",
                  Caller = Caller::current());
+template <std::same_as<Tensor> T>
+std::string dump(const T& x, Stage stage = Stage::graph, const std::string& target = "",
+                 Caller caller = Caller::current()) {
+  return dump(Tensors{x}, stage, target, caller);
+}
 
 // Each kernel that evaluating the tensors together would launch: its source lines, the bytes that it moves,
 // its schedule, and why it ends where it does. It runs no kernel. The text is for people, and may change.
 std::string explain(const Tensors& tensors, Caller = Caller::current());
+template <std::same_as<Tensor> T>
+std::string explain(const T& x, Caller caller = Caller::current()) {
+  return explain(Tensors{x}, caller);
+}
 
 // Totals for the process. Subtract two readings to measure what lies between them.
 struct Counters {

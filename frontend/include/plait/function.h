@@ -1,6 +1,7 @@
 // Functions: computations that are recorded once, and then called at any size or exported.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include <plait/engine.h>
+#include <plait/lambdas.h>
 #include <plait/tensor.h>
 
 namespace plait::detail {
@@ -40,6 +42,9 @@ struct ExportOptions {
   // Making the shared library takes the system's linker, or the compiler driver that `linker` names.
   bool shared_library = true;
   std::string linker = {};
+  // The arrays that take a pitch: the bytes from one index along their first axis to the next. They are named
+  // as in the header: by a Spec's name, or else as "in0", "in1", ... and "out0", "out1", ...
+  std::vector<std::string> row_pitch = {};
 };
 
 // A cheap handle to a function that never changes. Any number of threads may call it at once.
@@ -58,6 +63,11 @@ class Function {
   [[nodiscard]] Tensors operator()(Tensor (&&arguments)[kCount], const Sizes& sizes = {},
                                    Caller caller = Caller::current()) const {
     return consume(arguments, sizes, caller);
+  }
+  // With plain arguments: f(x, y).
+  template <std::same_as<Tensor>... Rest>
+  [[nodiscard]] Tensors operator()(detail::Located<Tensor> first, Rest... rest) const {
+    return (*this)({std::move(first.value), std::move(rest)...}, {}, first.caller);
   }
 
   std::vector<Spec> parameters() const;
@@ -89,6 +99,15 @@ class Function {
 [[nodiscard]] Function trace(const std::function<Tensors(const Tensors&)>& body,
                              const std::vector<Spec>& parameters, const Sizes& typical = {},
                              Caller = Caller::current());
+// The body may take a Tensor for each parameter, and may return a Tensor, or a pair or a tuple of them.
+template <detail::PlainFunction Body>
+[[nodiscard]] Function trace(Body body, const std::vector<Spec>& parameters, const Sizes& typical = {},
+                             Caller caller = Caller::current()) {
+  const auto on_lists = [&](const Tensors& in) {
+    return detail::as_list(detail::call_with_list("trace", body, in, caller));
+  };
+  return trace(on_lists, parameters, typical, caller);
+}
 
 }  // namespace plait
 #pragma GCC visibility pop

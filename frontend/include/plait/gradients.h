@@ -2,9 +2,11 @@
 // recorded, so they stay pending, fuse, can be traced, and can be differentiated again.
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <utility>
 
+#include <plait/lambdas.h>
 #include <plait/tensor.h>
 
 #pragma GCC visibility push(default)
@@ -20,10 +22,39 @@ using TensorFunction = std::function<Tensors(const Tensors&)>;
 [[nodiscard]] std::pair<Tensor, Tensors> value_and_grad(const Loss& loss, const Tensors& at,
                                                         Caller = Caller::current());
 
+// The same for a loss that takes a Tensor for each of the list.
+template <detail::TakesPlainTensors F>
+[[nodiscard]] std::pair<Tensor, Tensors> value_and_grad(F loss, const Tensors& at,
+                                                        Caller caller = Caller::current()) {
+  return value_and_grad([&](const Tensors& in) { return detail::call_with_list("grad", loss, in, caller); },
+                        at, caller);
+}
+template <detail::TakesPlainTensors F>
+[[nodiscard]] Tensors grad(F loss, const Tensors& at, Caller caller = Caller::current()) {
+  return value_and_grad(std::move(loss), at, caller).second;
+}
+
+// With no lists. grad(loss, w) is a Tensor, and grad(loss, w, b) is a tuple of two.
+template <std::same_as<Tensor> First, std::same_as<Tensor>... Rest>
+[[nodiscard]] auto value_and_grad(detail::PlainLoss<First, Rest...> loss, const First& first,
+                                  const Rest&... rest) {
+  auto [value, gradients] = value_and_grad(std::move(loss.value), Tensors{first, rest...}, loss.caller);
+  return std::pair(std::move(value), detail::from_list<1 + sizeof...(Rest)>(std::move(gradients)));
+}
+template <std::same_as<Tensor> First, std::same_as<Tensor>... Rest>
+[[nodiscard]] auto grad(detail::PlainLoss<First, Rest...> loss, const First& first, const Rest&... rest) {
+  return detail::from_list<1 + sizeof...(Rest)>(
+      grad(std::move(loss.value), Tensors{first, rest...}, loss.caller));
+}
+
 // The function's results, and the gradients of the sum of each times its cotangent. A cotangent has its
 // result's shape. One that holds nothing counts as zeros, as that of a result which is no float must.
 [[nodiscard]] std::pair<Tensors, Tensors> vjp(const TensorFunction& function, const Tensors& at,
                                               const Tensors& cotangents, Caller = Caller::current());
+// The results, and a function from cotangents to those gradients, to be called any number of times. While it
+// lives, it keeps every value that the function computed from its arguments.
+[[nodiscard]] std::pair<Tensors, TensorFunction> vjp(const TensorFunction& function, const Tensors& at,
+                                                     detail::NoList = Caller::current());
 
 // The same elements, as a constant to every gradient that is being taken.
 [[nodiscard]] Tensor stop_gradient(Arg x);

@@ -25,11 +25,16 @@ namespace plait {
 
 // {before, after} for every axis, in order.
 using Padding = std::vector<std::pair<Extent, Extent>>;
-// Two more on each side of "abc" give "aa|abc|cc", "cb|abc|ba" and "bc|abc|ab".
-enum class PadMode : uint8_t { edge, reflect, wrap };
+// Two more on each side of "abc" give "aa|abc|cc", "cb|abc|ba", "bc|abc|ab" and "ba|abc|cb".
+enum class PadMode : uint8_t { edge, reflect, wrap, symmetric };
 // The value is a number or a tensor of rank 0. The result has the dtype of x.
 [[nodiscard]] Tensor pad(Arg x, const Padding& padding, Operand value = 0);
 [[nodiscard]] Tensor pad(Arg x, const Padding& padding, PadMode mode);
+// The same amount on both sides of every axis. `fill` is a value or a PadMode.
+template <detail::Length Amount, class Fill = int>
+[[nodiscard]] Tensor pad(Arg x, Amount amount, const Fill& fill = 0) {
+  return pad(x, Padding(x.tensor().ndim(), {amount, amount}), fill);
+}
 
 // Moves elements to higher positions, wrapping round at the end. With no axis, in row-major order.
 [[nodiscard]] Tensor roll(Arg x, int64_t shift);

@@ -15,6 +15,7 @@
 #include <plait/function.h>
 #include <plait/gradients.h>
 #include <plait/indexing.h>
+#include <plait/lambdas.h>
 #include <plait/manipulation.h>
 #include <plait/ordering.h>
 #include <plait/profiler.h>

@@ -9,8 +9,10 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <iterator>
+#include <ranges>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -39,11 +41,21 @@ Extent multiply_slowly(Extent a, Extent b);
 bool compare_named(Extent a, Extent b, Caller caller);
 bool compare_named(const Shape& a, const Shape& b);
 
+// Text is a range of integers too, and is never meant as one.
+template <class T>
+concept Length =
+    (std::integral<T> && !std::same_as<T, bool> && !std::same_as<T, char>) || std::same_as<T, Extent>;
+
+template <class Range>
+concept Lengths = !std::same_as<std::remove_cvref_t<Range>, Shape> && std::ranges::input_range<Range> &&
+                  Length<std::ranges::range_value_t<Range>>;
+
 // An operator's argument, and the line that passed it.
 template <class T>
 struct Located {
   template <std::convertible_to<T> From>
-  Located(From given, Caller from = Caller::current()) : value(static_cast<T>(given)), caller(from) {}
+  Located(From given, Caller from = Caller::current())
+      : value(static_cast<T>(std::move(given))), caller(from) {}
   T value;
   Caller caller;
 };
@@ -120,7 +132,12 @@ class Shape {
     int64_t* next = data();
     for (const int64_t extent : extents) *next++ = extent;
   }
-  Shape(const std::vector<int64_t>& extents) : Shape(std::span<const int64_t>(extents)) {}
+  // One length stands for a vector, as in zeros(3).
+  template <detail::Length T>
+  Shape(T length) : Shape({Extent(length)}) {}
+  // Any range of integers or extents, such as a std::vector<size_t> or a std::array<int, 2>.
+  template <detail::Lengths Range>
+  Shape(Range&& extents) : Shape(from_range(extents)) {}
 
   Shape(const Shape& other) : size_(other.size_), extents_(other.extents_) {
     if (!is_inline()) [[unlikely]]
@@ -190,6 +207,20 @@ class Shape {
     std::array<int64_t, kInlineRank> local;
     int64_t* heap;
   };
+
+  template <class Range>
+  static Shape from_range(Range& range) {
+    using Span = std::span<const std::ranges::range_value_t<Range>>;
+    if constexpr (std::convertible_to<Range&, std::span<const int64_t>> ||
+                  std::convertible_to<Range&, std::span<const Extent>>) {
+      const Span adjacent(range);
+      return Shape(adjacent);
+    } else {
+      std::vector<Extent> extents;
+      for (const auto& extent : range) extents.emplace_back(extent);
+      return from_range(extents);
+    }
+  }
 
   Shape(Uninitialized /*tag*/, size_t size) : size_(size) {
     if (!is_inline()) [[unlikely]]

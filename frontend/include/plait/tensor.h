@@ -39,9 +39,9 @@ namespace detail {
 // For the library's own use, where the handle is known to outlive the reference.
 inline const Shape& shape_of(const Tensor& x);
 
-// Stands for a reduction's Caller, so that x.sum({}) can only mean an empty list of axes.
-struct AllAxes {
-  AllAxes(Caller from) : caller(from) {}
+// Stands for the Caller of an overload that takes no list, so that x.sum({}) can only mean an empty list.
+struct NoList {
+  NoList(Caller from) : caller(from) {}
   Caller caller;
 };
 }  // namespace detail
@@ -78,6 +78,13 @@ class Tensor {
   Tensor& operator<<=(Operand other) &;
   Tensor& operator>>=(Operand other) &;
 
+  // A view is a value of its own, so these could not change x. Compilers quote the line in their message.
+  void operator=(Operand) const&& = delete;   // for x[i] = y, write x.set(i, y)
+  void operator+=(Operand) const&& = delete;  // for x[i] += y, write x.set(i, x[i] + y)
+  void operator-=(Operand) const&& = delete;  // for x[i] -= y, write x.set(i, x[i] - y)
+  void operator*=(Operand) const&& = delete;  // for x[i] *= y, write x.set(i, x[i] * y)
+  void operator/=(Operand) const&& = delete;  // for x[i] /= y, write x.set(i, x[i] / y)
+
   // Properties. None computes anything, and the layout is the same before and after evaluation.
   bool defined() const { return node_ != nullptr; }
   Shape shape() const { return own_shape(); }
@@ -109,6 +116,7 @@ class Tensor {
   [[nodiscard]] Tensor narrow(Axis axis, Extent start, Extent length, Caller = Caller::current()) const;
   [[nodiscard]] Tensor slice(Axis axis, std::optional<Extent> start, std::optional<Extent> stop,
                              int64_t step = 1, Caller = Caller::current()) const;
+  [[nodiscard]] Tensor squeeze(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor squeeze(const Axes& axes, Caller = Caller::current()) const;
   [[nodiscard]] Tensor unsqueeze(Axis axis, Caller = Caller::current()) const;
   [[nodiscard]] Tensor expand(const Shape& shape, Caller = Caller::current()) const;
@@ -129,28 +137,28 @@ class Tensor {
   [[nodiscard]] Tensor to(Device device, Caller = Caller::current()) const;
 
   // Reductions, described in <plait/reductions.h>.
-  [[nodiscard]] Tensor sum(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor sum(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor sum(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor prod(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor prod(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor prod(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor mean(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor mean(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor mean(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor max(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor max(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor max(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor min(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor min(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor min(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor argmax(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor argmax(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor argmax(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor argmin(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor argmin(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor argmin(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor any(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor any(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor any(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor all(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor all(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor all(const Axes& axes, KeepDims keep = {}, Caller = Caller::current()) const;
-  [[nodiscard]] Tensor var(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor var(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor var(const Axes& axes, KeepDims keep = {}, double correction = 0,
                            Caller = Caller::current()) const;
-  [[nodiscard]] Tensor stddev(detail::AllAxes = Caller::current()) const;
+  [[nodiscard]] Tensor stddev(detail::NoList = Caller::current()) const;
   [[nodiscard]] Tensor stddev(const Axes& axes, KeepDims keep = {}, double correction = 0,
                               Caller = Caller::current()) const;
 
@@ -188,6 +196,14 @@ class Tensor {
   void copy_to(std::span<T> destination, Caller caller = Caller::current()) const {
     copy_bytes_to(destination.data(), destination.size(), detail::dtype_of<T>(), caller);
   }
+  // Computes them straight into strided memory, and leaves what lies between them alone. `first` is element
+  // (0, ..., 0), the dtype is this tensor's, and the strides are in elements.
+  template <detail::Element T>
+    requires(!std::is_const_v<T>)
+  void copy_to(T* first, const Strides& strides, Caller caller = Caller::current()) const {
+    copy_to(first, detail::dtype_of<T>(), strides, caller);
+  }
+  void copy_to(void* first, DType dtype, const Strides& strides, Caller = Caller::current()) const;
 
  private:
   friend struct detail::TensorAccess;

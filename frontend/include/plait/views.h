@@ -28,7 +28,8 @@ namespace plait {
 [[nodiscard]] Tensor slice(Arg x, Axis axis, std::optional<Extent> start, std::optional<Extent> stop,
                            int64_t step = 1);
 
-// Removes axes of extent 1.
+// Removes axes of extent 1: all of them, or those listed. With named extents they must be listed.
+[[nodiscard]] Tensor squeeze(Arg x);
 [[nodiscard]] Tensor squeeze(Arg x, const Axes& axes);
 // Inserts an axis of extent 1, at this place in the result.
 [[nodiscard]] Tensor unsqueeze(Arg x, Axis axis);

@@ -28,7 +28,7 @@ if(PLAIT_BUNDLE_LIBRARIES)
 else()
   plait_install_notices(${CMAKE_INSTALL_DOCDIR}/notices)
 endif()
-install(FILES README.md CHANGELOG.md TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR DEB TGZ)

@@ -79,8 +79,9 @@ void measure(const Tensor& input) {
 int main(int argc, char** argv) {
   std::vector<std::string> files(argv + 1, argv + argc);
   auto* action = show_kernels;
-  for (const auto& [option, chosen] :
-       {std::pair("--time", measure), {"--result", show_result}, {"--ir", show_ir}}) {
+  for (const auto& [option, chosen] : {std::pair<std::string, decltype(action)>("--time", measure),
+                                       {"--result", show_result},
+                                       {"--ir", show_ir}}) {
     if (action == show_kernels && std::erase(files, option) > 0) action = chosen;
   }
   if (files.size() > 1 || (!files.empty() && files[0].starts_with("--"))) {

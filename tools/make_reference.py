@@ -11,15 +11,16 @@ ROOT = Path(__file__).resolve().parents[1]
 INTRODUCTION = """\
 # Reference
 
-Every public name of [C++](#c) and of [Python](#python). The [guide](guide.md) is the place to start.
+Every public name of [Python](#python) and of [C++](#c). `Tensor` comes first in each:
+[Python's](#class-tensor) and [C++'s](#tensorh). New users start with the [tutorial](tutorial.md).
 `tools/make_reference.py > docs/reference.md` writes this page from the sources, so make changes there.
 """
 
 ABOUT_CPP = """\
 ## C++
 
-All of it is in the namespace `plait`, and `<plait/plait.h>` includes every header. A comment may serve
-several declarations below it.
+All of it is in the namespace `plait`, and `<plait/plait.h>` includes every header but those for Eigen,
+OpenCV and mdspan. A comment may serve several declarations below it. An *extent* is the length of an axis.
 
 - For an `Arg`, pass a tensor. For an `Operand`, pass a tensor, a plain number or an `Extent`.
 - Many functions have one more parameter, a `Caller` that defaults to your line. It is left out here.
@@ -29,18 +30,17 @@ several declarations below it.
 ABOUT_PYTHON = """\
 ## Python
 
-These are the names in `import plait`. One with no description is as in the array API standard, or else as its
-namesake in C++: [Python](python.md) has the differences. The signatures use short names for some types:
+These are the names in `import plait`. The signatures use short names for some types:
 """
 
 
 def main() -> None:
     sections = [
         INTRODUCTION,
-        ABOUT_CPP,
-        *headers.sections(ROOT / "frontend/include/plait"),
         ABOUT_PYTHON,
         *package.sections(ROOT / "python/plait"),
+        ABOUT_CPP,
+        *headers.sections(ROOT / "frontend/include/plait"),
     ]
     sys.stdout.buffer.write("\n".join(sections).encode())
 

@@ -1,4 +1,4 @@
-"""Times plait beside PyTorch eager, torch.compile and JAX. docs/performance.md describes the method."""
+"""Times plait beside PyTorch eager, torch.compile and JAX. docs/figures.md describes the method."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Runs the contenders in turns, and prints Markdown tables. docs/models.md describes the method."""
+"""Runs the contenders in turns, and prints Markdown tables. docs/figures.md describes the method."""
 
 import argparse
 import math

@@ -1,4 +1,4 @@
-"""Trains a GPT beside PyTorch eager, torch.compile and JAX. docs/performance.md describes the method."""
+"""Trains a GPT beside PyTorch eager, torch.compile and JAX. docs/figures.md describes the method."""
 
 import argparse
 import statistics

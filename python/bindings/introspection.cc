@@ -2,7 +2,6 @@
 // argument. Their types are this module's alone, since it has its own NB_DOMAIN.
 #include <algorithm>
 #include <array>
-#include <string_view>
 #include <utility>
 
 #include "python/bindings/bindings.h"
@@ -70,9 +69,8 @@ void wrap_dispatcher(nb::handle function) {
 void wrap_functions_of(nb::handle owner) {
   for (const nb::handle member : nb::list(owner.attr("__dict__").attr("values")())) {
     if (PyType_Check(member.ptr()) && PyModule_Check(owner.ptr())) wrap_functions_of(member);
-    if (std::string_view(Py_TYPE(member.ptr())->tp_name).starts_with("nanobind.nb_") &&
-        nb::hasattr(member, "__nb_signature__"))
-      wrap_dispatcher(member);
+    // Only operators have a second overload, and they refuse by returning NotImplemented.
+    if (nb::len(nb::getattr(member, "__nb_signature__", nb::tuple())) == 1) wrap_dispatcher(member);
   }
 }
 

@@ -87,9 +87,9 @@ def grad(
 def vjp(function: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """Calls function(*primals), and returns its result and a pullback.
 
-    The pullback takes cotangents in the structure of the result, with None for zeros. It returns a tuple with,
-    for each primal, the gradient of the sum of each result times its cotangent. It may be called any number of
-    times, and while it lives it keeps every value that the function computed from the primals.
+    The pullback takes cotangents in the structure of the result, with None for zeros. It returns a tuple
+    with, for each primal, the gradient of the sum of each result times its cotangent. It may be called any
+    number of times, and while it lives it keeps every value that the function computed from the primals.
     """
     require_function(function, "function")
     inputs, outputs = structure_of(primals), None
@@ -113,9 +113,9 @@ def vjp(function: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[[Any
 def custom_gradient(function: Callable[..., Any], rule: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
     """The function, with rule(inputs, outputs, cotangents) in place of its own derivative.
 
-    `inputs` is the tuple of its positional arguments, which are tensors or containers of them. `outputs` is what
-    it returned, and `cotangents` has the same structure. The rule returns a tuple with a gradient for each
-    argument, or None for zeros. Keyword arguments are passed on to the function, and get no gradient.
+    `inputs` is the tuple of its positional arguments, which are tensors or containers of them. `outputs` is
+    what it returned, and `cotangents` has the same structure. The rule returns a tuple with a gradient for
+    each argument, or None for zeros. Keyword arguments are passed on to the function, and get no gradient.
     """
     require_function(function, "function")
     require_function(rule, "rule")

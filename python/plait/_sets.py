@@ -25,7 +25,7 @@ class UniqueInverse(NamedTuple):
 
 
 def unique_all(x: Tensor, /) -> UniqueAll:
-    """The distinct values, ascending; where each first comes; each element's place among them; and their counts.
+    """The distinct values, ascending, where each first comes, the inverse indices, and the counts.
 
     It sorts x now, and cannot be traced.
     """

@@ -51,9 +51,9 @@ def trace(
 ) -> Function:
     """Calls body once, with tensors that stand for its parameters, and records what it computes.
 
-    Each parameter is a Spec, a tensor whose dtype and shape it is to have, or nested lists, tuples and dicts of
-    those. The body returns a tensor, or such containers of tensors. The kernels are tuned for the typical values
-    of the named sizes, if any are given.
+    Each parameter is a Spec, a tensor whose dtype and shape it is to have, or nested lists, tuples and dicts
+    of those. The body returns a tensor, or such containers of tensors. The kernels are tuned for the typical
+    values of the named sizes, if any are given.
     """
     if not callable(body):
         raise TypeError(f"trace(): body must be a function, not a {type(body).__name__}")

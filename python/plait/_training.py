@@ -37,7 +37,7 @@ def flags_for(parameters: Any, decays: Any) -> list[bool]:
 
 
 def clip_grad_norm(gradients: Any, max_norm: float) -> Tensor:
-    """Scales the gradients in place, so that their joint norm is at most max_norm. Returns the norm that they had."""
+    """Scales the gradients in place to a joint norm of at most max_norm. Returns the norm that they had."""
     return _clip_grad_norm(leaves_of(gradients, "gradients"), max_norm)
 
 
@@ -59,8 +59,8 @@ def sgd_step(
 ) -> None:
     """Updates the parameters and the state in place, by PyTorch's arithmetic, and computes them.
 
-    With no momentum the state may be None. The gradients are in containers like the parameters'. So is decays,
-    if it is given, with a bool for each parameter that says whether weight_decay applies to it.
+    With no momentum the state may be None. The gradients are in containers like the parameters'. So is
+    decays, if it is given, with a bool for each parameter that says whether weight_decay applies to it.
     """
     _sgd_step(
         leaves_of(parameters, "parameters"),

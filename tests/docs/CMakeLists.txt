@@ -28,12 +28,24 @@ if(PLAIT_SANITIZE OR NOT TARGET plait_command)
 endif()
 
 plait_glob(pages ${PROJECT_SOURCE_DIR}/docs/*.md)
-add_custom_command(
-  OUTPUT examples.cc
-  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/fill.py ${CMAKE_CURRENT_SOURCE_DIR}/examples.cc.in examples.cc
-  DEPENDS examples.cc.in fill.py pages.py ${PROJECT_SOURCE_DIR}/README.md ${pages}
-  VERBATIM)
-add_executable(plait_doc_examples ${CMAKE_CURRENT_BINARY_DIR}/examples.cc)
+# The program plait_doc_NAME, from NAME.cc.in and the manual's blocks.
+function(plait_add_fragments name)
+  add_custom_command(
+    OUTPUT ${name}.cc
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/fill.py ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cc.in ${name}.cc
+    DEPENDS ${name}.cc.in fill.py pages.py ${PROJECT_SOURCE_DIR}/README.md ${pages}
+    VERBATIM)
+  add_executable(plait_doc_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+endfunction()
+
+if(TARGET eigen_tests AND TARGET opencv_tests)
+  find_package(Eigen3 NO_MODULE REQUIRED)
+  plait_add_fragments(other_arrays)
+  target_link_libraries(plait_doc_other_arrays PRIVATE plait::plait plait_no_disk_cache Eigen3::Eigen plait_opencv)
+  add_test(NAME docs.other_arrays COMMAND plait_doc_other_arrays)
+endif()
+
+plait_add_fragments(examples)
 target_link_libraries(plait_doc_examples PRIVATE plait::plait plait_fake_cuda plait_no_disk_cache)
 target_include_directories(plait_doc_examples PRIVATE ${PROJECT_SOURCE_DIR})
 

@@ -26,10 +26,10 @@ class CppTest(ScratchTest):
                 self.output(name)
 
     def test_shape_error(self):
-        self.assert_shown("guide.md#errors:text", self.output("shape_error"))
+        self.assert_shown("tensors.md#errors:text", self.output("shape_error"))
 
     def test_error_of_a_call(self):
-        self.assert_shown("tracing.md#named-extents:text", self.output("traced_error"))
+        self.assert_shown("tracing.md#named-sizes:text", self.output("traced_error"))
 
     def test_bad_index(self):
         _, message = BLOCKS["indexing.md#bad-indices:cpp"].text.split("// IndexError: ")

@@ -4,7 +4,7 @@ import os
 import re
 import unittest
 
-from pages import BLOCKS, ROOT
+from pages import BLOCKS, ROOT, blocks_of, is_whole_program, output_of, without_times
 from scratch import ScratchTest
 
 from checks import readme_example
@@ -18,29 +18,31 @@ class LinkingTest(ScratchTest):
         self.run_program(CMAKE, "--install", os.environ["PLAIT_BUILD"], "--prefix", prefix)
         return prefix
 
-    def test_the_readme_with_find_package(self):
+    def test_every_whole_program_with_find_package(self):
         prefix = self.install()
-        self.assertEqual(readme_example.first_block("cpp"), BLOCKS["README.md#plait:cpp"].text)
-        readme_example.write(self.folder)
-        start = (
-            "cmake_minimum_required(VERSION 3.22)\nproject(mine CXX)\nadd_executable(my_program example.cc)\n"
-        )
-        self.write("CMakeLists.txt", start + BLOCKS["building.md#linking:cmake"].text)
-        self.run_program(CMAKE, "-S", ".", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
-        self.run_program(CMAKE, "--build", "out")
-        self.run_program("out/my_program")
-        readme_example.check(self.folder)
+        self.write("CMakeLists.txt", BLOCKS["installing.md#linking:cmake"].text)
+        self.write("my_program.cc", "")
+        self.run_program(CMAKE, "-S", ".", "-B", "built", f"-DCMAKE_PREFIX_PATH={prefix}")
+        for block in filter(is_whole_program, blocks_of("cpp")):
+            with self.subTest(block.key):
+                self.write("my_program.cc", block.text)
+                self.run_program(CMAKE, "--build", "built", "--clean-first")
+                printed = self.run_program("built/my_program").stdout
+                if block.path.name == "README.md":
+                    readme_example.check(printed)
+                else:
+                    self.assertEqual(without_times(printed), output_of(block))
 
-    def test_the_guide_with_pkg_config(self):
+    def test_the_readme_with_pkg_config(self):
         if not (self.install() / "lib/pkgconfig").exists():
             self.skipTest("this build installs libraries elsewhere than in lib/")
-        self.write("my_program.cc", BLOCKS["guide.md#guide:cpp"].text)
-        self.run_shell(BLOCKS["building.md#linking:sh"].text, HOME=str(self.folder))
-        self.assertEqual(self.run_program("./my_program").stdout, BLOCKS["guide.md#guide:text"].text)
+        self.write("my_program.cc", readme_example.first_block("cpp"))
+        self.run_shell(BLOCKS["installing.md#linking:sh"].text, HOME=str(self.folder))
+        readme_example.check(self.run_program("./my_program").stdout)
 
     def test_fetch_content_is_as_in_the_package_test(self):  # which builds the whole library that way
         consumer = (ROOT / "tests/package/consumer/CMakeLists.txt").read_text(encoding="utf-8")
-        shown = re.sub(r"<.*>", "${PLAIT_GIT_URL}", BLOCKS["building.md#linking:cmake2"].text)
+        shown = re.sub(r"<.*>", "${PLAIT_GIT_URL}", BLOCKS["installing.md#linking:cmake2"].text)
         shown = shown.replace("my_program", "consumer").splitlines()
         self.assertEqual(shown, [line for line in map(str.strip, consumer.splitlines()) if line in shown])
 

@@ -59,7 +59,12 @@ def read(path):
     return page
 
 
-PATHS = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PATHS = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 PAGES = {path: read(path) for path in PATHS}
 BLOCKS = {block.key: block for page in PAGES.values() for block in page.blocks}
 
@@ -68,3 +73,16 @@ def blocks_of(language):
     found = [block for block in BLOCKS.values() if block.language == language]
     assert found, f"there is no block of {language}"
     return found
+
+
+def is_whole_program(block):
+    return block.language == "cpp" and "int main()" in block.text
+
+
+def output_of(block):
+    """What the tutorial shows as the output of a program, without its times."""
+    return without_times(BLOCKS[block.key.rpartition(":")[0] + ":text"].text)
+
+
+def without_times(text):
+    return re.sub(r"[\d.]+(?= ms)", "", text)

@@ -4,7 +4,7 @@ import re
 import unittest
 from pathlib import Path
 
-from pages import BLOCKS, PAGES, ROOT
+from pages import BLOCKS, PAGES, ROOT, is_whole_program
 
 REFERENCE = (
     ROOT / "docs/reference.md"
@@ -20,6 +20,8 @@ def needs_a_test_of_its_own(block):
     """Other blocks are found by their language."""
     if block.language == "sh":
         return re.search(r"^(cc|c\+\+) ", block.text, re.M) is not None
+    if is_whole_program(block) or block.path.name == "tutorial.md":
+        return False
     return block.language not in ("python", "plait") and block.path != REFERENCE
 
 
@@ -37,6 +39,15 @@ class PagesTest(unittest.TestCase):
     def test_the_readme_lists_every_page(self):
         listed = re.findall(r"^\| \[.*?\]\((.*?)\) \|", PAGES[ROOT / "README.md"].prose, re.M)
         self.assertCountEqual([ROOT / link for link in listed], list(PAGES)[1:])
+
+    def test_every_task_is_shown_in_both_languages(self):
+        table = PAGES[ROOT / "README.md"].prose.partition("| Tasks |")[2].partition("\n\n")[0]
+        tasks = re.findall(r"\]\((.*?)\)", table)
+        self.assertIn("docs/training.md", tasks)
+        for task in tasks:
+            self.assertLessEqual(
+                {"python", "cpp"}, {block.language for block in PAGES[ROOT / task].blocks}, task
+            )
 
     def test_every_block_has_a_test(self):
         here = Path(__file__).parent

@@ -6,7 +6,7 @@ import sys
 import unittest
 from types import ModuleType
 
-from pages import BLOCKS, ROOT, blocks_of
+from pages import BLOCKS, ROOT, blocks_of, output_of, without_times
 from scratch import ScratchTest
 
 import plait
@@ -22,11 +22,22 @@ class PythonTest(ScratchTest):
         for block in blocks_of("python"):
             with self.subTest(block.key):
                 self.use_new_folder()
-                readme_example.write(self.folder)  # for its input
                 self.write("block.py", block.text)
-                self.run_program(sys.executable, "block.py")
+                printed = self.run_program(sys.executable, "block.py").stdout
                 if block is BLOCKS["README.md#plait:python"]:
-                    readme_example.check(self.folder)
+                    readme_example.check(printed)
+                elif block.path.name == "tutorial.md":
+                    self.assertEqual(without_times(printed), output_of(block))
+
+    def test_the_training_program_resumes(self):
+        self.write("train.py", BLOCKS["training.md#training:python"].text)
+        self.write(
+            "stopped.py", BLOCKS["training.md#training:python"].text.replace("item(), 300)", "item(), 250)")
+        )
+        unbroken = self.run_program(sys.executable, "train.py").stdout.splitlines()
+        (self.folder / "run.safetensors").unlink()
+        self.run_program(sys.executable, "stopped.py")
+        self.assertEqual(self.run_program(sys.executable, "train.py").stdout.splitlines(), unbroken[2:])
 
     def test_the_reference_has_every_public_name(self):
         reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8").partition("\n## Python\n")[2]

@@ -45,7 +45,7 @@ class DemoTest(unittest.TestCase):
         plain, ir = (run_demo(npy("<f4", "f", (8, 64)), *options).stdout for options in ([], ["--ir"]))
         self.assertIn("1 launch of 1 kernel", plain)
         self.assertLess(len(plain.splitlines()), 16)
-        self.assertIn("== Kernel IR ==\nkernel", ir)
+        self.assertIn("== Kernel IR ==\n# kernel 0", ir)
 
     def test_fusion_leaves_one_kernel_of_several(self) -> None:
         fused, unfused = (run_demo(npy("<f4", "f", (8, 64)), "--time", fuse=fuse) for fuse in "10")

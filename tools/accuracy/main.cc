@@ -1,4 +1,5 @@
-// Prints the table of docs/accuracy.md, and fails if a function breaks its bound.
+// Measures the errors in docs/figures.md, and fails if a function breaks its bound. ULP counts floats from
+// the correctly rounded result. The next column is the error from the exact one, in the same unit.
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
@@ -74,7 +75,7 @@ bool print_row(const Function& function, const Options& options) {
 int main(int argc, char** argv) {
   const auto options = accuracy::parse_options({argv + 1, argv + argc});
   if (!options) return 2;
-  std::puts("| Function | Bound | f32 steps | f32 ULP | at | f64 steps | f64 ULP | at |");
+  std::puts("| Function | Bound | f32 ULP | from exact | at | f64 ULP | from exact | at |");
   std::puts("|---|--:|--:|--:|---|--:|--:|---|");
   bool all_hold = true;
   for (const accuracy::Function& function : options->selected)

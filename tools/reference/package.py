@@ -69,7 +69,9 @@ def signature(function: ast.FunctionDef) -> str:
     text = f": {result}" if "property" in decorators else f"({parameters}) -> {result}"
     for short, full in SHORT_NAMES.items():
         text = text.replace(full, short)
-    return text.replace("=", " = ").replace("builtins.", "").replace("DType.", "")
+    return (
+        text.replace("=", " = ").replace("builtins.", "").replace("DType.", "").replace("plait._dtypes.", "")
+    )
 
 
 def listed(members: Definitions, owner: str = "") -> Iterator[str]:
@@ -95,12 +97,21 @@ def listed(members: Definitions, owner: str = "") -> Iterator[str]:
 
 def sections(folder: Path) -> Iterator[str]:
     names, results = exported(folder)
-    yield "".join(f"- `{short}` is `{full}`\n" for short, full in SHORT_NAMES.items())
+    short_names = "".join(f"- `{short}` is `{full}`\n" for short, full in SHORT_NAMES.items())
+    yield (
+        short_names
+        + "- `DTypeLike` is a `DType`, NumPy's dtype, a name such as `'float32'`, or `bool`, `int` or `float`\n"
+    )
+    classes = {
+        name: f"### class {name}\n\n{description(node)}\n\n"
+        + "\n".join(listed(definitions(node.body), name))
+        + "\n"
+        for name, node in names
+        if isinstance(node, ast.ClassDef)
+    }
+    yield classes.pop("Tensor")
     yield "### Values and functions\n\n" + "\n".join(listed(names)) + "\n"
-    for name, node in names:
-        if isinstance(node, ast.ClassDef):
-            about = description(node)
-            yield f"### class {name}\n\n{about}\n\n" + "\n".join(listed(definitions(node.body), name)) + "\n"
+    yield from classes.values()
     yield "### Results\n\nThe functions above return these classes, which have no name in `plait`.\n"
     lines = []
     for name, node in results:

@@ -1,6 +1,6 @@
 // The math functions that are inline code, for f32 and f64 on a target with fused multiply-add. Each reduces
 // its argument to a small range, where a polynomial of coefficients.h serves.
-// docs/accuracy.md has their errors.
+// docs/figures.md has their errors.
 #pragma once
 
 #include "codegen/llvm/math/value.h"

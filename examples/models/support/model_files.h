@@ -1,5 +1,5 @@
 // A model's files: those of a folder, or those of one commit of a model on huggingface.co, which are fetched
-// once and kept. docs/models.md lists the variables of the environment.
+// once and kept. docs/examples.md lists the variables of the environment.
 //
 //   OWNER/NAME/snapshots/COMMIT/FILE         a file of that commit
 //   OWNER/NAME/snapshots/COMMIT/FILE.absent  says that the commit has no such file

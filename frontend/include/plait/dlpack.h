@@ -1,5 +1,5 @@
 // Handing tensors to and from other libraries, by DLPack 1.x. To look inside its structs,
-// include <dlpack/dlpack.h> as well. docs/dlpack.md has the rules.
+// include <dlpack/dlpack.h> as well. docs/other-libraries.md has the rules.
 #pragma once
 
 #include <optional>

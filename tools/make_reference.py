@@ -24,6 +24,8 @@ OpenCV and mdspan. A comment may serve several declarations below it. An *extent
 
 - For an `Arg`, pass a tensor. For an `Operand`, pass a tensor, a plain number or an `Extent`.
 - Many functions have one more parameter, a `Caller` that defaults to your line. It is left out here.
+- `PlainFunction`, `PlainLoss` and `TakesPlainTensors` stand for a function or a lambda whose parameters are
+  declared as `Tensor`.
 - An `Element` is a `Number` with the bytes of its dtype, so any but `long double`.
 """
 

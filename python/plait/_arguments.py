@@ -90,7 +90,7 @@ def in_words(annotation: ast.expr, several: bool = False) -> str:
         elif name == "tuple":
             words.append("pairs" if several else "a pair")
         elif name in KINDS:
-            words.append(KINDS[name][2 if several else 1])
+            words.append(KINDS[name][2] if several else KINDS[name][1])
     *others, last = dict.fromkeys(filter(None, words))
     return f"{', '.join(others)} or {last}" if others else last
 

@@ -80,8 +80,8 @@ ONLY_IN_PYTHON = {
         "can_cast", "finfo", "iinfo", "isdtype", "result_type",
     ],
     "The standard's or NumPy's other spellings of what C++ has": [
-        "empty", "empty_like", "cumulative_sum", "cumulative_prod", "unique_counts", "unique_inverse", "unique_values",
-        "equal", "transpose", "real", "imag", "conj", "Tensor.T",
+        "empty", "empty_like", "cumulative_sum", "cumulative_prod", "unique_counts", "unique_inverse",
+        "unique_values", "equal", "transpose", "real", "imag", "conj", "Tensor.T",
     ],
     "They are free functions in C++": ["Tensor.count_nonzero", "Tensor.logsumexp", "Tensor.diagonal"],
     "It is for notebooks": ["show"],

@@ -65,6 +65,12 @@ def signature(head: str) -> str:
     return re.sub(r"\[\[nodiscard\]\] |\binline |\bdetail::|template <class = void> ", "", head)
 
 
+def split_template(declaration: str) -> tuple[list[str], str]:
+    """A long declaration has its template's parameters on a line of their own."""
+    found = re.match(r"(template <(?:[^<>]|<[^<>]*>)*>) (.*)", declaration)
+    return ([found[1]], found[2]) if found and len(declaration) >= WIDTH else ([], declaration)
+
+
 def wrapped(declaration: str) -> list[str]:
     # No-break spaces keep each parameter whole.
     glued = re.sub(r"(?<!,) ", "\xa0", declaration)
@@ -87,8 +93,9 @@ def described(statement: Statement) -> list[str]:
         return [f"{head} {{", *label, *(f"  {line}".rstrip() for line in members), "};"]
     if SAYS_NOTHING.match(head):
         return []
-    *lines, last = wrapped(f"{signature(head)};")
-    return [*lines, last + statement.beside]
+    template, declaration = split_template(signature(head))
+    *lines, last = wrapped(f"{declaration};")
+    return [*template, *lines, last + statement.beside]
 
 
 def public_lines(text: str, is_public: bool = True) -> list[str]:

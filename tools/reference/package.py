@@ -10,6 +10,9 @@ SHORT_NAMES = {
     "Axes": "int | Sequence[int]",
     "Operand": "Tensor | float | Extent",
 }
+ABOUT_DTYPES = (
+    "- `DTypeLike` is a `DType`, NumPy's dtype, a name like `'int8'`, or `bool`, `int` or `float`\n"
+)
 LEAST_GROUP = 4  # of functions that share a line because they share a signature
 
 Definitions = list[tuple[str, ast.stmt]]
@@ -97,11 +100,7 @@ def listed(members: Definitions, owner: str = "") -> Iterator[str]:
 
 def sections(folder: Path) -> Iterator[str]:
     names, results = exported(folder)
-    short_names = "".join(f"- `{short}` is `{full}`\n" for short, full in SHORT_NAMES.items())
-    yield (
-        short_names
-        + "- `DTypeLike` is a `DType`, NumPy's dtype, a name such as `'float32'`, or `bool`, `int` or `float`\n"
-    )
+    yield "".join(f"- `{short}` is `{full}`\n" for short, full in SHORT_NAMES.items()) + ABOUT_DTYPES
     classes = {
         name: f"### class {name}\n\n{description(node)}\n\n"
         + "\n".join(listed(definitions(node.body), name))

@@ -149,7 +149,8 @@ Extent Call::multiply(Extent a, Extent b) const {
 
 void check_argument_count(const char* op, size_t wanted, size_t given, Caller caller) {
   if (wanted != given)
-    Call{op, caller}.fail<Error>("the function takes ", wanted, " tensors, and is given ", given);
+    Call{op, caller}.fail<Error>("the function does not fit: the number of its parameters is ", wanted,
+                                 ", and not ", given);
 }
 
 }  // namespace plait::detail

@@ -26,6 +26,7 @@ OpenCV and mdspan. A comment may serve several declarations below it. An *extent
 - Many functions have one more parameter, a `Caller` that defaults to your line. It is left out here.
 - `PlainFunction`, `PlainLoss` and `TakesPlainTensors` stand for a function or a lambda whose parameters are
   declared as `Tensor`.
+- A `Length` is an integer or an `Extent`, `Lengths` is a range of them, and `Mdspan` is any strided mdspan.
 - An `Element` is a `Number` with the bytes of its dtype, so any but `long double`.
 """
 

@@ -103,9 +103,12 @@ class Evaluation {
     store_chosen();
   }
 
-  runtime::FaultsRef read(Node& node, std::span<std::byte> destination) {
+  // If the node is pending on memory that the destination overlaps, it computes nothing and returns none.
+  std::optional<runtime::FaultsRef> try_read(Node& node, std::span<std::byte> destination) {
     Node* const root = &node;
     survey({&root, 1}, Purpose::read);
+    const bool overlaps = node.device == cpu && reads_from(destination);
+    if (overlaps && !node.is_stored()) return std::nullopt;
     const uint32_t place = work_->walk.roots().front();
     if (!work_->walk.entries()[place].is_input) node.was_read = true;
     add_results();
@@ -118,9 +121,8 @@ class Evaluation {
     // Only a CPU writes to the destination itself.
     const bool on_host = node.device == cpu;
     work_->outputs.push_back({static_cast<ir::NodeId>(place), on_host ? 1 : ir::kBufferAlignment});
-    const bool is_direct = on_host && !reads_from(destination);
     commit();
-    if (is_direct) {
+    if (on_host && !overlaps) {
       run(destination.data());
     } else {
       const runtime::BufferRef staging = backend_.allocate(destination.size());
@@ -317,6 +319,12 @@ class Evaluation {
   bool is_published_ = false;
 };
 
+// Before a write to memory that the node is computed from, which would change its value.
+void store_owner(Node& node) {
+  Node* const owner = &node.owner();
+  Evaluation(node.device).store({&owner, 1});
+}
+
 }  // namespace
 
 void store(std::span<Node* const> nodes) { Evaluation(nodes.front()->device).store(nodes); }
@@ -342,7 +350,10 @@ std::shared_ptr<const runtime::Faults> read_unchecked(Node& node, std::byte* des
       return buffer.faults();
     }
   }
-  return Evaluation(node.device).read(node, bytes);
+  if (std::optional<runtime::FaultsRef> faults = Evaluation(node.device).try_read(node, bytes))
+    return *std::move(faults);
+  store_owner(node);
+  return read_unchecked(node, destination);
 }
 
 void read(Node& node, std::byte* destination) { throw_if_failed(read_unchecked(node, destination)); }
@@ -351,6 +362,10 @@ void read(Node& node, std::byte* first, const Strides& strides) {
   if (is_row_major(node.shape, strides)) return read(node, first);
   const bool wants_kernel = node.device == cpu && (!node.is_stored() || node.numel > kMostGatheredOnHost);
   if (wants_kernel && Evaluation(cpu).try_read(node, first, strides)) return;
+  if (wants_kernel && !node.is_stored()) {
+    store_owner(node);
+    return read(node, first, strides);
+  }
   const runtime::BufferRef staging = runtime::Buffer::allocate(node.nbytes());
   read(node, staging->mutable_data());
   scatter(node, staging->data(), first, strides);

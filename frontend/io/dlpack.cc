@@ -6,6 +6,7 @@
 
 #include <plait/creation.h>
 #include <plait/dlpack.h>
+#include <plait/other_arrays.h>
 
 #include "frontend/engine/devices.h"
 #include "frontend/engine/failure.h"
@@ -46,10 +47,7 @@ class Loan {
  public:
   static Managed* of(const Call& call, const Tensor& given, const DLPackOptions& options) {
     check_stream(call, options, call.readable(given).device());
-    if (given.is_differentiated()) {
-      call.fail<Error>("a gradient is being taken of ", describe(given),
-                       ", and would be lost in another library: use stop_gradient, or item");
-    }
+    detail::check_constant("to_dlpack", given, call.caller);
     return detail::with_public_errors(call, [&] {
       return &(new Loan(call, options.copy ? private_copy(call, given) : given, options.stream))->managed_;
     });

@@ -254,8 +254,7 @@ Tensor linspace(double start, double stop, Extent count, std::optional<DType> dt
       count.is_number() ? i.scalar(span / static_cast<double>(count.value() - 1)) : i.scalar(span) / last;
   Term spaced = i * step + i.scalar(start / scale);
   if (scale != 1) spaced = spaced * scale;
-  if (!count.is_number() && !std::isfinite(span))
-    spaced = where(last < i.count(count), spaced, i.scalar(start));
+  if (!std::isfinite(span)) spaced = where(i == i.constant(0), i.scalar(start), spaced);
   return finished(where(i == last, i.scalar(stop), spaced), dtype);
 }
 
@@ -263,6 +262,13 @@ Tensor linspace(Operand start, Operand stop, Extent count, std::optional<DType> 
                 std::optional<Device> device) {
   const Call call{"linspace", start.caller()};
   const ir::DefaultFloatEnvironment environment;
+  const auto is_number = [](const Operand& end) {
+    return end.tensor() == nullptr && !OperandAccess::named(end);
+  };
+  if (is_number(start) && is_number(stop)) {
+    return linspace(OperandAccess::number(start).to_double(), OperandAccess::number(stop).to_double(), count,
+                    dtype, device.value_or(cpu), call.caller);
+  }
   dtype = dtype_for(call, {&start, &stop}, dtype);
   for (const Tensor* x : {start.tensor(), stop.tensor()}) {
     if (x != nullptr && !device) device = x->device();

@@ -186,7 +186,7 @@ Tensor promoted(const Call& call, const Tensor& x, DType dtype) {
   std::optional<Tensor> wide = in_f64(call, x);
   if (wide) return *std::move(wide);
   call.fail<DTypeError>("f64 meets ", describe_default(x),
-                        " and was computed in f32 by a recipe too costly to keep", std::string(kRemedy));
+                        " and has come too far in f32 to be computed again in f64", std::string(kRemedy));
 }
 
 Tensor cast_as_asked(const Call& call, const Tensor& x, DType dtype) {

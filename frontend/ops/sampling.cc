@@ -47,7 +47,7 @@ class Sampler {
     if (replacement == Replacement::yes) return;
     call.require<ShapeError>(length_ - count, [&] {
       return absl::StrCat("cannot draw ", describe(count), " different positions from ", describe(weights),
-                          ": pass with_replacement to allow repeats");
+                          ": to allow repeats, draw with replacement");
     });
   }
 

@@ -29,6 +29,20 @@ Tensors restore(const Call& call, const std::filesystem::path& path, NamedTensor
   return restored;
 }
 
+// With no `state`, the file's is passed over.
+Metadata load(const Call& call, const std::filesystem::path& path, Tensors& parameters, Tensors* state) {
+  auto [saved, metadata] = detail::load_model({call, path}, nullptr, Loading::read);
+  if (state == nullptr)
+    std::erase_if(saved, [](const auto& entry) { return entry.first.starts_with(kState); });
+  Tensors new_parameters = restore(call, path, saved, kParameters, parameters);
+  Tensors new_state = state != nullptr ? restore(call, path, saved, kState, *state) : Tensors();
+  if (!saved.empty())
+    call.fail<FileError>(path.string(), ": there is no place for its tensor ", saved.begin()->first);
+  parameters.swap(new_parameters);
+  if (state != nullptr) state->swap(new_state);
+  return metadata;
+}
+
 }  // namespace
 
 void save_checkpoint(const std::filesystem::path& path, const Tensors& parameters, const Tensors& state,
@@ -41,15 +55,11 @@ void save_checkpoint(const std::filesystem::path& path, const Tensors& parameter
 
 Metadata load_checkpoint(const std::filesystem::path& path, Tensors& parameters, Tensors& state,
                          Caller caller) {
-  const Call call{"load_checkpoint", caller};
-  auto [saved, metadata] = detail::load_model({call, path}, nullptr, Loading::read);
-  Tensors new_parameters = restore(call, path, saved, kParameters, parameters);
-  Tensors new_state = restore(call, path, saved, kState, state);
-  if (!saved.empty())
-    call.fail<FileError>(path.string(), ": there is no place for its tensor ", saved.begin()->first);
-  parameters.swap(new_parameters);
-  state.swap(new_state);
-  return metadata;
+  return load({"load_checkpoint", caller}, path, parameters, &state);
+}
+
+Metadata load_checkpoint(const std::filesystem::path& path, Tensors& parameters, Caller caller) {
+  return load({"load_checkpoint", caller}, path, parameters, nullptr);
 }
 
 }  // namespace plait

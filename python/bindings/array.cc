@@ -193,6 +193,7 @@ void Array::update(const Change& change, Caller caller) {
 
 void Array::replace(Tensor value, Caller caller) {
   update([&](Tensor& own) { rebind_quietly(own, std::move(value)); }, caller);
+  (family_ != nullptr ? family_->base : this)->was_replaced_ = true;
 }
 
 void Array::check_writable() const {

@@ -128,6 +128,8 @@ class Array {
   bool has_view(std::span<const Index> indices, Array& other);
   // Whether it was written, or one of its views was.
   bool was_written() const { return was_written_; }
+  // The same for `replace`, which optimizers use.
+  bool was_replaced() const { return was_replaced_; }
   // Whether `update` would do nothing but call `change` on `own_value`.
   bool stands_alone() const { return family_ == nullptr && !is_read_only_ && TraceScope::current() == 0; }
   Tensor& own_value() { return value_; }
@@ -150,6 +152,7 @@ class Array {
   bool is_read_only_ = false;
   bool is_element_ = false;
   bool was_written_ = false;
+  bool was_replaced_ = false;
   bool was_unfilled_ = false;  // of its base
 };
 

@@ -101,7 +101,7 @@ void copy_to_buffer(Tensor x, nb::handle destination) {
   if (format.is_swapped || !strides)
     throw nb::value_error("destination needs the native order of bytes, and strides of whole elements");
   unlocked([&](Caller caller) {
-    detail::check_destination(x, shape_of(*view), caller);
+    detail::check_destination("copy_to", x, shape_of(*view), caller);
     x.copy_to(view->buf, format.dtype, *strides, caller);
   });
 }

@@ -94,6 +94,7 @@ std::optional<Extent> extent_in(nb::handle object) noexcept {
 }
 
 std::optional<Shape> shape_in(nb::handle object) noexcept {
+  if (PyUnicode_Check(object.ptr())) return std::nullopt;  // padding="same" names no size
   const std::optional<std::vector<Extent>> extents = items_in(object, extent_in);
   return extents ? std::optional(Shape(std::span<const Extent>(*extents))) : std::nullopt;
 }

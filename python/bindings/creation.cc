@@ -42,7 +42,7 @@ void def_filled(nb::module_& module, const std::string& name, const std::string&
       [](const Shape& shape, MaybeDType dtype, MaybeDevice device) {
         return kMake(kFill(shape, dtype, device.value_or(cpu), here()));
       },
-      "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+      "shape"_a, "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(),
       (about + " With no dtype, it has the default float.").c_str());
   module.def((name + "_like").c_str(),
              [](const Tensor& x, MaybeDType dtype, MaybeDevice device) {
@@ -101,10 +101,9 @@ void bind_creation(nb::module_& module) {
   def_filled<zeros, Array::make_unfilled>(module, "empty",
                                           "A tensor to assign elements into. They start as zeros.");
   module
-      .def("asarray", asarray, "obj"_a, nb::kw_only(), dtype, device, "copy"_a = nb::none(),
-           nb::sig("def asarray(obj: object, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device "
-                   "| str | None = None, "
-                   "copy: bool | None = None) -> Tensor"),
+      .def("asarray", asarray, "obj"_a, dtype, nb::kw_only(), device, "copy"_a = nb::none(),
+           nb::sig("def asarray(obj: object, dtype: plait._dtypes.DTypeLike | None = None, *, device: Device "
+                   "| str | None = None, copy: bool | None = None) -> Tensor"),
            "A tensor from numbers, sequences or an array. Foreign memory is copied unless copy is False.")
       .def("_from_bytes",
            [](const nb::bytes& bytes, const Shape& shape, DType type) {
@@ -116,7 +115,7 @@ void bind_creation(nb::module_& module) {
           [](const Shape& shape, Operand value, MaybeDType type, MaybeDevice place) {
             return full(shape, value, type, place.value_or(value.tensor() ? value.tensor()->device() : cpu));
           },
-          "shape"_a, "fill_value"_a, nb::kw_only(), dtype, device,
+          "shape"_a, "fill_value"_a, dtype, nb::kw_only(), device,
           "A tensor that holds fill_value everywhere. With no dtype, a float gives the default float and an "
           "integer int64.")
       .def("full_like", filled_like, "x"_a, "fill_value"_a, nb::kw_only(), dtype, device,

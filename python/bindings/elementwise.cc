@@ -132,6 +132,11 @@ bool are_equal(Tensor a, Tensor b) {
          unlocked([&](Caller caller) { return (Operand(a, caller) == b).all(caller).item<bool>(caller); });
 }
 
+bool are_close(Tensor a, Operand given, double rtol, double atol) {
+  const Tensor b = given.tensor() != nullptr ? *given.tensor() : full({}, given.lend(), f64, a.device());
+  return unlocked([&](Caller caller) { return allclose({a, caller}, b, rtol, atol); });
+}
+
 }  // namespace
 
 void bind_elementwise(nb::module_& module) {
@@ -159,14 +164,9 @@ void bind_elementwise(nb::module_& module) {
            "The same bits as another dtype of the same size. Neither may be bool.")
       .def("array_equal", are_equal, "x1"_a, "x2"_a,
            "Whether the shapes are the same, and x1 == x2 everywhere. It computes both.")
-      .def(
-          "allclose",
-          [](Tensor a, Tensor b, double rtol, double atol) {
-            return unlocked([&](Caller caller) { return allclose({a, caller}, b, rtol, atol); });
-          },
-          "x1"_a, "x2"_a, "rtol"_a = 1e-5, "atol"_a = 1e-8,
-          "Whether abs(x1 - x2) <= atol + rtol * abs(x2) everywhere. NaN is close to nothing, and an "
-          "infinity only to itself. It computes both.");
+      .def("allclose", are_close, "x1"_a, "x2"_a, "rtol"_a = 1e-5, "atol"_a = 1e-8,
+           "Whether abs(x1 - x2) <= atol + rtol * abs(x2) everywhere. NaN is close to nothing, and an "
+           "infinity only to itself. It computes both.");
 }
 
 }  // namespace plait::python

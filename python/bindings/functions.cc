@@ -19,22 +19,20 @@ struct Callable {
   size_t parameter_count = function.parameters().size();
 };
 
-// A call never overwrites its arguments, so an update of one can only show in the results. `now` is what the
-// body left in the place of each parameter.
-void check_updates(const nb::tuple& parameters, const nb::list& now, const std::vector<Spec>& specs,
-                   const Tensors& results) {
-  for (size_t position = 0; position < parameters.size(); ++position) {
-    Array& parameter = *Array::in(now[position]);
-    const bool is_updated = parameter.was_written() || !now[position].is(parameters[position]);
-    if (!is_updated || detail::depends_on(results, parameter.value())) continue;
-    const std::string& name = specs[position].name;
-    throw std::runtime_error("parameter " + (name.empty() ? std::to_string(position) : name) +
-                             " of the traced function is updated, and no result depends on that. A call "
-                             "leaves its arguments as they were, so return the parameter");
-  }
+// A call never overwrites its arguments, so an update of one can only show in the results. State must be
+// among them: that is what an optimizer has updated, and what lies in a container. Another parameter may
+// serve as scratch space for a result. `now` is what the body left in the parameter's place.
+bool is_update_dropped(nb::handle parameter, nb::handle now, bool is_nested, const nb::list& results) {
+  Array& current = *Array::in(now);
+  if (!current.was_written() && now.is(parameter)) return false;
+  if (!is_nested && !current.was_replaced()) return !detail::depends_on(tensors_in(results), current.value());
+  return std::none_of(results.begin(), results.end(), [&](nb::handle result) {
+    return Array::in(result)->base_identity() == current.base_identity();
+  });
 }
 
-// `body` returns its results, what is then in the place of each parameter, and the structure.
+// `body` returns its results, the structure, and for each parameter what is then in its place and whether it
+// is nested.
 Callable traced(const nb::callable& body, const std::vector<Spec>& parameters,
                 const std::optional<Sizes>& typical) {
   nb::object structure;
@@ -42,10 +40,18 @@ Callable traced(const nb::callable& body, const std::vector<Spec>& parameters,
     const TraceScope scope;
     const nb::tuple given = to_tuple(arguments);
     const nb::object returned = body(given);
-    Tensors results = tensors_in(returned[0]);
-    check_updates(given, nb::list(returned[1]), parameters, results);
-    structure = returned[2];
-    return results;
+    const nb::list results(returned[0]);
+    structure = returned[1];
+    for (size_t position = 0; position < parameters.size(); ++position) {
+      const nb::tuple left(returned[2][position]);
+      if (!is_update_dropped(given[position], left[0], left[1].is(Py_True), results)) continue;
+      const std::string& name = parameters[position].name;
+      throw std::runtime_error(
+          "parameter " + (name.empty() ? std::to_string(position) : name) +
+          " of the traced function is updated, and is not returned. A call leaves its arguments "
+          "as they were, so return the parameter, or update a copy of it");
+    }
+    return tensors_in(results);
   };
   Function function = trace(record, parameters, typical.value_or(Sizes()), here());
   return {std::move(function), std::move(structure)};

@@ -11,7 +11,7 @@ namespace {
 
 Tensor cast_copy(const Tensor& x, DType dtype) {
   const Tensor cast = x.astype(dtype, here());
-  return dtype == x.dtype() ? lazy_copy(cast) : cast;
+  return dtype == x.dtype() ? independent_copy(cast) : cast;
 }
 
 nb::object cast_to(nb::handle_t<Array> x, DType dtype, bool copy, std::optional<Device> device) {
@@ -21,7 +21,7 @@ nb::object cast_to(nb::handle_t<Array> x, DType dtype, bool copy, std::optional<
   return nb::cast(moved_to(cast_copy(given, dtype), device));
 }
 
-Tensor joined(const Tensors& arrays, std::optional<int> axis) {
+Tensor joined(const Tensors& arrays, std::optional<Axis> axis) {
   if (axis) return concat(arrays, *axis, here());
   Tensors rows;
   for (const Tensor& array : arrays) rows.push_back(flattened({array, here()}));
@@ -57,13 +57,15 @@ Padding padding_for(int rank, const PadWidth& given) {
   return Padding(rank, {amount, amount});
 }
 
-Tensor padded(Arg x, const PerAxis<PadWidth>& given, const std::string& name, Operand value) {
+Tensor padded(Arg x, const PerAxis<PadWidth>& given, const std::string& name,
+              const std::optional<Operand>& value) {
   using enum PadMode;
   const Padding padding = padding_for(x.tensor().ndim(), given.value);
   const auto mode = choice<std::optional<PadMode>>(
       "mode", name,
       {{"constant", none}, {"edge", edge}, {"reflect", reflect}, {"symmetric", symmetric}, {"wrap", wrap}});
-  return mode ? pad(x, padding, *mode) : pad(x, padding, value);
+  if (mode && value) throw nb::value_error("pad(): value is for the mode 'constant' alone");
+  return mode ? pad(x, padding, *mode) : pad(x, padding, value ? value->lend() : Operand(0, x.caller()));
 }
 
 }  // namespace
@@ -97,20 +99,21 @@ void bind_manipulation(nb::module_& module, TensorClass& tensor) {
                    " -> Tensor"),
            "The elements in another dtype. With copy=False, a tensor that is already as asked is returned "
            "itself.")
-      .def("concat", joined, "arrays"_a, nb::kw_only(), "axis"_a.none() = 0,
+      .def("concat", joined, "arrays"_a, "axis"_a.none() = 0,
            "Joins tensors along an existing axis. With axis=None they are flattened first.")
       .def(
-          "stack", [](const Tensors& arrays, int axis) { return stack(arrays, axis, here()); }, "arrays"_a,
-          nb::kw_only(), "axis"_a = 0, "Joins tensors of one shape along a new axis.")
-      .def("repeat", repeated, "x"_a, "repeats"_a, nb::kw_only(), any_axis,
+          "stack", [](const Tensors& arrays, Axis axis) { return stack(arrays, axis, here()); }, "arrays"_a,
+          "axis"_a = 0, "Joins tensors of one shape along a new axis.")
+      .def("repeat", repeated, "x"_a, "repeats"_a, any_axis,
            "Each element several times in a row. With no axis, x is flattened first. A tensor of counts is "
            "computed now, and cannot be traced.")
-      .def("roll", rolled, "x"_a, "shift"_a, nb::kw_only(), any_axis,
+      .def("roll", rolled, "x"_a, "shift"_a, any_axis,
            "Moves elements to higher positions, wrapping round at the end. With no axis, in row-major order.")
       .def("tile", &tile, "x"_a, "repetitions"_a, "The whole of x, repetitions[i] times along axis i.")
-      .def("pad", padded, "x"_a, "padding"_a, "mode"_a = "constant", nb::kw_only(), "value"_a = 0,
+      .def("pad", padded, "x"_a, "padding"_a, "mode"_a = "constant", nb::kw_only(), "value"_a = nb::none(),
            "x with a border. The padding is one amount, one (before, after) for all axes, or such a pair for "
-           "each. The modes are NumPy's 'constant', which fills with value, 'edge', 'reflect', 'symmetric' "
+           "each. The modes are NumPy's 'constant', which fills with value or 0, 'edge', 'reflect', "
+           "'symmetric' "
            "and 'wrap'.");
 }
 

@@ -19,8 +19,8 @@ void def_convolution(nb::module_& module, const char* name) {
       [](Arg x, const Tensor& weight, const MaybeTensor& bias, const Shape& stride, const Shape& padding,
          const Shape& dilation,
          int64_t groups) { return kConvolve(x, weight, {stride, padding, dilation, groups, bias}); },
-      "x"_a, "weight"_a, "bias"_a = nb::none(), nb::kw_only(), "stride"_a = 1, "padding"_a = 0,
-      "dilation"_a = 1, "groups"_a = 1,
+      "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
+      "groups"_a = 1,
       "Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / "
       "groups, ...].");
 }
@@ -37,7 +37,7 @@ void bind_pools(nb::module_& module) {
     const std::string text = about +
                              " The stride is by default the window's size. ceil_mode keeps a last window "
                              "that starts inside, but runs over the end.";
-    module.def(name, pool, "x"_a, "window"_a, nb::kw_only(), "stride"_a = nb::none(), "padding"_a = 0,
+    module.def(name, pool, "x"_a, "window"_a, "stride"_a = nb::none(), "padding"_a = 0, nb::kw_only(),
                "dilation"_a = 1, "ceil_mode"_a = false, more..., text.c_str());
   };
   const auto counts_padding = "count_include_pad"_a = true;

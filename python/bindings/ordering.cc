@@ -27,7 +27,7 @@ Tensor scanned(Arg x, std::optional<Axis> axis) {
 }
 
 template <Tensor (*kSort)(Arg, Axis, SortOrder)>
-Tensor sorted(Arg x, int axis, bool descends, bool /*stable*/) {
+Tensor sorted(Arg x, Axis axis, bool descends, bool /*stable*/) {
   return kSort(x, axis, order_of(descends));
 }
 
@@ -37,11 +37,11 @@ Tensor differences(Arg x, int64_t order, Axis axis, const std::optional<Operand>
   if (order == 0 || (!before && !after)) return diff(x, axis, order);
   const auto end = [&](const Operand& given) {
     if (given.tensor() != nullptr && given.tensor()->ndim() > 0) return *given.tensor();
-    const Tensor never =
-        zeros(x.tensor().any(axis, keepdims, x.caller()).shape(), boolean, x.tensor().device(), x.caller());
-    // `where` promotes the number as it would be beside x.
-    return where({never, x.caller()}, zeros({}, x.tensor().dtype(), never.device(), x.caller()),
-                 given.lend());
+    // A number takes a float's dtype. Integers widen beside it, so that a difference does not wrap.
+    const bool adapts =
+        given.tensor() == nullptr && x.tensor().dtype() >= f16 && !detail::has_default_float(x.tensor());
+    const Shape line = x.tensor().any(axis, keepdims, x.caller()).shape();
+    return full(line, given.lend(), adapts ? std::optional(x.tensor().dtype()) : none, x.tensor().device());
   };
   Tensors parts = {x.tensor()};
   if (before) parts.insert(parts.begin(), end(*before));
@@ -75,7 +75,7 @@ void bind_ordering(nb::module_& module) {
   def_scan("cummax", scanned<cummax>, "The largest element so far along an axis. NaN wins.");
   def_scan("cummin", scanned<cummin>, "The smallest element so far along an axis. NaN wins.");
   const auto def_sort = [&](const char* name, auto function, const char* about) {
-    module.def(name, function, "x"_a, nb::kw_only(), "axis"_a = -1, "descending"_a = false, "stable"_a = true,
+    module.def(name, function, "x"_a, "axis"_a = -1, nb::kw_only(), "descending"_a = false, "stable"_a = true,
                about);
   };
   def_sort("sort", sorted<sort>,

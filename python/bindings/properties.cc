@@ -190,7 +190,7 @@ void bind_properties(TensorClass& tensor) {
            [](nb::handle self) { return nb::module_::import_("plait._notebook").attr("describe")(self); })
       .def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
            nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> typing.Any"))
-      .def("__copy__", lazy_copy)
+      .def("__copy__", independent_copy)
       .def("__array_function__",
            [](const Tensor& /*x*/, nb::handle function, nb::handle /*types*/, nb::handle args,
               nb::handle kwargs) {

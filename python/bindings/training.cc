@@ -23,9 +23,8 @@ class Targets {
         target.check_writable();
         if (bases.insert(target.base_identity()).second) continue;
         throw nb::value_error(
-            "two of the tensors to update are the same, or are views of one tensor, so one update would undo "
-            "the "
-            "other: list a shared weight once, and copy() the parts of a larger tensor");
+            "two of the tensors to update are the same, or are views of one tensor, which may overlap: list "
+            "a shared weight once, and copy() the parts of a larger tensor");
       }
     }
   }
@@ -102,15 +101,17 @@ void bind_training(nb::module_& module) {
           "path"_a, "parameters"_a, "state"_a, "metadata"_a)
       .def(
           "_load_checkpoint",
-          [](const std::filesystem::path& path, const nb::list& parameters, const nb::list& state) {
-            Targets targets(parameters, state);
+          [](const std::filesystem::path& path, const nb::list& parameters,
+             const std::optional<nb::list>& state) {
+            Targets targets(parameters, state.value_or(nb::list()));
             Metadata metadata = unlocked([&](Caller caller) {
-              return load_checkpoint(path, targets.values[0], targets.values[1], caller);
+              return state ? load_checkpoint(path, targets.values[0], targets.values[1], caller)
+                           : load_checkpoint(path, targets.values[0], caller);
             });
             targets.write();
             return metadata;
           },
-          "path"_a, "parameters"_a, "state"_a);
+          "path"_a, "parameters"_a, "state"_a.none());
 }
 
 }  // namespace plait::python

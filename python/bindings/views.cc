@@ -186,8 +186,7 @@ void bind_views(nb::module_& module, TensorClass& tensor) {
           [](Array& x, const std::optional<Axes>& axes) {
             return viewed<flip>(x, axes_or_all(x.value(), axes));
           },
-          "x"_a, nb::kw_only(), "axis"_a = nb::none(),
-          "A view that runs backwards along the given axes, or along all.")
+          "x"_a, "axis"_a = nb::none(), "A view that runs backwards along the given axes, or along all.")
       .def("unstack", unstacked, "x"_a, nb::kw_only(), "axis"_a = 0,
            "A view for each position along an axis, without that axis.")
       .def("split", parts_of, "x"_a, "indices_or_sections"_a, "axis"_a = 0,

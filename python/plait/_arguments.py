@@ -129,7 +129,7 @@ def shown(value: object) -> str:
 
 def hint(value: object, annotation: ast.expr) -> str:
     kinds = [name for name, _ in alternatives(annotation)]
-    if "Tensor" in kinds and (isinstance(value, list | tuple | int | float) or hasattr(value, "__array__")):
+    if "Tensor" in kinds and (isinstance(value, list | int | float) or hasattr(value, "__array__")):
         return ": convert it with plait.asarray"
     if "float" in kinds and isinstance(value, Tensor):
         return ": no gradient would reach it, so read it with item()"

@@ -586,12 +586,12 @@ class Tensor:
         log(sum(exp(x))), with no needless overflow. It reduces the given axes, or all.
         """
 
-def take(x: Tensor, indices: Tensor, *, axis: int | None = None) -> Tensor:
+def take(x: Tensor, indices: Tensor, axis: int | None = None) -> Tensor:
     """
     The slices of x at the indices along an axis. With no axis, x is flattened first.
     """
 
-def take_along_axis(x: Tensor, indices: Tensor, *, axis: int = -1) -> Tensor:
+def take_along_axis(x: Tensor, indices: Tensor, axis: int = -1) -> Tensor:
     """
     For each position of indices, which has the rank of x, the element of x that it names along the axis.
     """
@@ -607,9 +607,9 @@ def last_good(x: Tensor) -> Tensor:
 def one_hot(indices: Tensor, classes: int | Extent, *, dtype: plait._dtypes.DTypeLike = DType.int64) -> Tensor:
     """A new last axis, which holds 1 at each index and 0 elsewhere."""
 
-def interpolate(x: Tensor, size: int | Extent | Sequence[int | str | Extent], *, mode: str = 'nearest', align_corners: bool = False) -> Tensor:
+def interpolate(x: Tensor, size: int | int | Extent | Sequence[int | str | Extent], *, mode: str = 'nearest', align_corners: bool = False) -> Tensor:
     """
-    Resamples the last axes to `size`, as PyTorch does. The modes are 'nearest', 'linear' for one to three axes, and 'bilinear' for two.
+    Resamples the last axes to the lengths in `size`, as PyTorch does. One length serves every axis after the first two. The modes are 'nearest', 'linear' for one to three axes, and 'bilinear' for two.
     """
 
 def nonzero(x: Tensor) -> tuple[Tensor, ...]:
@@ -622,7 +622,7 @@ def from_dlpack(x: object, *, device: Device | str | None = None, copy: bool | N
     A copy of x. With copy=False it borrows the memory, which must not change while a tensor can read it.
     """
 
-def zeros(shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+def zeros(shape: int | Extent | Sequence[int | str | Extent], dtype: plait._dtypes.DTypeLike | None = None, *, device: Device | str | None = None) -> Tensor:
     """A tensor of zeros. With no dtype, it has the default float."""
 
 def zeros_like(x: Tensor, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
@@ -630,7 +630,7 @@ def zeros_like(x: Tensor, *, dtype: plait._dtypes.DTypeLike | None = None, devic
     A tensor of zeros. It has the shape of x and, by default, its dtype and device.
     """
 
-def ones(shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+def ones(shape: int | Extent | Sequence[int | str | Extent], dtype: plait._dtypes.DTypeLike | None = None, *, device: Device | str | None = None) -> Tensor:
     """A tensor of ones. With no dtype, it has the default float."""
 
 def ones_like(x: Tensor, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
@@ -638,7 +638,7 @@ def ones_like(x: Tensor, *, dtype: plait._dtypes.DTypeLike | None = None, device
     A tensor of ones. It has the shape of x and, by default, its dtype and device.
     """
 
-def empty(shape: int | Extent | Sequence[int | str | Extent], *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+def empty(shape: int | Extent | Sequence[int | str | Extent], dtype: plait._dtypes.DTypeLike | None = None, *, device: Device | str | None = None) -> Tensor:
     """
     A tensor to assign elements into. They start as zeros. With no dtype, it has the default float.
     """
@@ -648,14 +648,14 @@ def empty_like(x: Tensor, *, dtype: plait._dtypes.DTypeLike | None = None, devic
     A tensor to assign elements into. They start as zeros. It has the shape of x and, by default, its dtype and device.
     """
 
-def asarray(obj: object, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None, copy: bool | None = None) -> Tensor:
+def asarray(obj: object, dtype: plait._dtypes.DTypeLike | None = None, *, device: Device | str | None = None, copy: bool | None = None) -> Tensor:
     """
     A tensor from numbers, sequences or an array. Foreign memory is copied unless copy is False.
     """
 
 def _from_bytes(arg0: bytes, arg1: int | Extent | Sequence[int | str | Extent], arg2: plait._dtypes.DTypeLike, /) -> Tensor: ...
 
-def full(shape: int | Extent | Sequence[int | str | Extent], fill_value: Tensor | float | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+def full(shape: int | Extent | Sequence[int | str | Extent], fill_value: Tensor | float | Extent, dtype: plait._dtypes.DTypeLike | None = None, *, device: Device | str | None = None) -> Tensor:
     """
     A tensor that holds fill_value everywhere. With no dtype, a float gives the default float and an integer int64.
     """
@@ -949,7 +949,7 @@ def array_equal(x1: Tensor, x2: Tensor) -> bool:
     Whether the shapes are the same, and x1 == x2 everywhere. It computes both.
     """
 
-def allclose(x1: Tensor, x2: Tensor, rtol: float = 1e-05, atol: float = 1e-08) -> bool:
+def allclose(x1: Tensor, x2: Tensor | float | Extent, rtol: float = 1e-05, atol: float = 1e-08) -> bool:
     """
     Whether abs(x1 - x2) <= atol + rtol * abs(x2) everywhere. NaN is close to nothing, and an infinity only to itself. It computes both.
     """
@@ -1008,7 +1008,7 @@ def moveaxis(x: Tensor, source: int | Sequence[int], destination: int | Sequence
 def matrix_transpose(x: Tensor) -> Tensor:
     """A view with the last two axes swapped."""
 
-def flip(x: Tensor, *, axis: int | Sequence[int] | None = None) -> Tensor:
+def flip(x: Tensor, axis: int | Sequence[int] | None = None) -> Tensor:
     """A view that runs backwards along the given axes, or along all."""
 
 def unstack(x: Tensor, *, axis: int = 0) -> tuple[Tensor, ...]:
@@ -1029,20 +1029,20 @@ def astype(x: Tensor, dtype: plait._dtypes.DTypeLike, *, copy: bool = True, devi
     The elements in another dtype. With copy=False, a tensor that is already as asked is returned itself.
     """
 
-def concat(arrays: Sequence[Tensor], *, axis: int | None = 0) -> Tensor:
+def concat(arrays: Sequence[Tensor], axis: int | None = 0) -> Tensor:
     """
     Joins tensors along an existing axis. With axis=None they are flattened first.
     """
 
-def stack(arrays: Sequence[Tensor], *, axis: int = 0) -> Tensor:
+def stack(arrays: Sequence[Tensor], axis: int = 0) -> Tensor:
     """Joins tensors of one shape along a new axis."""
 
-def repeat(x: Tensor, repeats: Tensor | int | Extent, *, axis: int | None = None) -> Tensor:
+def repeat(x: Tensor, repeats: Tensor | int | Extent, axis: int | None = None) -> Tensor:
     """
     Each element several times in a row. With no axis, x is flattened first. A tensor of counts is computed now, and cannot be traced.
     """
 
-def roll(x: Tensor, shift: int | Sequence[int], *, axis: int | Sequence[int] | None = None) -> Tensor:
+def roll(x: Tensor, shift: int | Sequence[int], axis: int | Sequence[int] | None = None) -> Tensor:
     """
     Moves elements to higher positions, wrapping round at the end. With no axis, in row-major order.
     """
@@ -1050,9 +1050,9 @@ def roll(x: Tensor, shift: int | Sequence[int], *, axis: int | Sequence[int] | N
 def tile(x: Tensor, repetitions: int | Extent | Sequence[int | str | Extent]) -> Tensor:
     """The whole of x, repetitions[i] times along axis i."""
 
-def pad(x: Tensor, padding: int | Extent | tuple[int | Extent, int | Extent] | Sequence[tuple[int | Extent, int | Extent]], mode: str = 'constant', *, value: Tensor | float | Extent = 0) -> Tensor:
+def pad(x: Tensor, padding: int | Extent | tuple[int | Extent, int | Extent] | Sequence[tuple[int | Extent, int | Extent]], mode: str = 'constant', *, value: Tensor | float | Extent | None = None) -> Tensor:
     """
-    x with a border. The padding is one amount, one (before, after) for all axes, or such a pair for each. The modes are NumPy's 'constant', which fills with value, 'edge', 'reflect', 'symmetric' and 'wrap'.
+    x with a border. The padding is one amount, one (before, after) for all axes, or such a pair for each. The modes are NumPy's 'constant', which fills with value or 0, 'edge', 'reflect', 'symmetric' and 'wrap'.
     """
 
 def sum(x: Tensor, axis: int | Sequence[int] | None = None, *, dtype: plait._dtypes.DTypeLike | None = None, keepdims: bool = False) -> Tensor:
@@ -1128,12 +1128,12 @@ def cummin(x: Tensor, axis: int | None = None) -> Tensor:
     The smallest element so far along an axis. NaN wins. With no axis, x is flattened first.
     """
 
-def sort(x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+def sort(x: Tensor, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
     """
     The elements in order along an axis. It is always stable, and NaN counts as above every number.
     """
 
-def argsort(x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+def argsort(x: Tensor, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
     """
     The positions along the axis that sort takes its elements from, as int64.
     """
@@ -1158,32 +1158,32 @@ def isin(x1: Tensor | float | Extent, x2: Tensor | float | Extent, *, invert: bo
 
 def _unique(x: Tensor) -> tuple[Tensor, ...]: ...
 
-def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
+def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
     """
     Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...].
     """
 
-def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
+def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
     """
     Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...].
     """
 
-def max_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False) -> Tensor:
+def max_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False) -> Tensor:
     """
     The largest element of each window along the last axis. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
     """
 
-def max_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False) -> Tensor:
+def max_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False) -> Tensor:
     """
     The largest element of each window over the last two axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
     """
 
-def avg_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor:
+def avg_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor:
     """
     The mean of each window along the last axis. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
     """
 
-def avg_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], *, stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor:
+def avg_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor:
     """
     The mean of each window over the last two axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
     """
@@ -1496,4 +1496,4 @@ def _clip_grad_norm(gradients: list, max_norm: float) -> Tensor: ...
 
 def _save_checkpoint(path: str | os.PathLike, parameters: Sequence[Tensor], state: Sequence[Tensor], metadata: Mapping[str, str]) -> None: ...
 
-def _load_checkpoint(path: str | os.PathLike, parameters: list, state: list) -> dict[str, str]: ...
+def _load_checkpoint(path: str | os.PathLike, parameters: list, state: list | None) -> dict[str, str]: ...

@@ -53,6 +53,9 @@ KINDS = {
 
 # As in NumPy and PyTorch, Python's float is a float64, whatever the default float is.
 BY_NAME = {**DType.__members__, "int": int64, "float": float64, "double": float64}
+# NumPy's codes, but for i8 and u8: those are 64 bits there, and 8 in plait's messages.
+BY_NAME |= {"f2": float16, "f4": float32, "f8": float64, "i1": int8, "i2": int16, "i4": int32}
+BY_NAME |= {"u1": uint8, "u2": uint16, "u4": uint32}
 BY_TYPE: dict[type, DType] = {builtins.bool: bool, int: int64, float: float64}
 
 
@@ -84,7 +87,6 @@ class IntegerInfo:
 
 
 def dtype_named(given: object) -> DType | None:
-    """Codes such as 'i8' name none: that is 64 bits in NumPy, and 8 in plait's messages."""
     if isinstance(given, DType):
         return given
     if isinstance(given, str):

@@ -52,6 +52,10 @@ def value_and_grad(
                 if not isinstance(result, tuple) or len(result) != 2:
                     raise TypeError("with has_aux, the function must return a tuple of two")
                 result, aux = result
+            elif isinstance(result, tuple):
+                raise TypeError(
+                    "the loss must return one tensor: to return more beside it, pass has_aux=True"
+                )
             return result
 
         # A tensor that is also passed as a constant gets a copy, so that its use is not taken for a capture.

@@ -65,16 +65,20 @@ def trace(
         raise ValueError(f"parameters is too long: it takes at most {MAX_PARAMETERS} items")
     specs, inputs = specs_of(listed), structure_of(listed)
 
-    def record(tensors: tuple[Tensor, ...]) -> tuple[list[Tensor], list[Tensor], bool | Structure]:
+    def record(
+        tensors: tuple[Tensor, ...],
+    ) -> tuple[list[Tensor], bool | Structure, list[tuple[Tensor, bool]]]:
         arguments = rebuilt(inputs, tensors)
         returned = body(*arguments)
         if returned is None:
             raise TypeError("the traced function returned None: it must return its results")
         results, outputs = leaves_of(returned, "the result"), structure_of(returned)
         paths = (path for path, _ in entries_of(inputs))
-        left = [tensor_at(arguments, path, x) for path, x in zip(paths, tensors, strict=True)]
+        left = [
+            (tensor_at(arguments, path, x), len(path) > 1) for path, x in zip(paths, tensors, strict=True)
+        ]
         is_plain = is_flat(inputs) and (outputs is ... or is_flat(outputs))
-        return results, left, outputs is not ... if is_plain else (inputs, outputs)
+        return results, outputs is not ... if is_plain else (inputs, outputs), left
 
     return _trace(record, specs, typical)
 

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from plait._core import (
@@ -28,8 +30,26 @@ __all__ = [
     "sgd_step",
 ]
 
-# A checkpoint numbers its tensors. If any came from a dict, this entry of its metadata says where each was.
+# A checkpoint numbers its tensors. This entry of its metadata says where each was among the containers. C++
+# writes none.
 PLACES = "plait.places"
+
+
+def name_the_tensor(error: Exception, places: dict[str, list[str]]) -> None:
+    """A message of C++ has a tensor's number, after one of these words."""
+    for word, names in places.items():
+        found = re.search(rf"{re.escape(word)}(\d+) is ", str(error))
+        if found and int(found[1]) < len(names):
+            error.add_note(f"That tensor is {names[int(found[1])]}.")
+
+
+@contextmanager
+def naming_gradients(parameters: Any) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        name_the_tensor(error, dict.fromkeys(["gradient ", "parameter "], places_of(parameters, None)[0]))
+        raise
 
 
 def flags_for(parameters: Any, decays: Any) -> list[bool]:
@@ -62,16 +82,17 @@ def sgd_step(
     With no momentum the state may be None. The gradients are in containers like the parameters'. So is
     decays, if it is given, with a bool for each parameter that says whether weight_decay applies to it.
     """
-    _sgd_step(
-        leaves_of(parameters, "parameters"),
-        [] if state is None else leaves_like(parameters, state, "state"),
-        leaves_like(parameters, gradients, "gradients"),
-        rate,
-        momentum,
-        nesterov,
-        weight_decay,
-        flags_for(parameters, decays),
-    )
+    with naming_gradients(parameters):
+        _sgd_step(
+            leaves_of(parameters, "parameters"),
+            [] if state is None else leaves_like(parameters, state, "state"),
+            leaves_like(parameters, gradients, "gradients"),
+            rate,
+            momentum,
+            nesterov,
+            weight_decay,
+            flags_for(parameters, decays),
+        )
 
 
 def adamw_structure(parameters: Any) -> dict[str, Any]:
@@ -103,27 +124,24 @@ def adamw_step(
 
     The gradients and decays are as for sgd_step.
     """
-    _adamw_step(
-        leaves_of(parameters, "parameters"),
-        leaves_like(adamw_structure(parameters), state, "state"),
-        leaves_like(parameters, gradients, "gradients"),
-        rate,
-        beta1,
-        beta2,
-        eps,
-        weight_decay,
-        flags_for(parameters, decays),
-    )
+    with naming_gradients(parameters):
+        _adamw_step(
+            leaves_of(parameters, "parameters"),
+            leaves_like(adamw_structure(parameters), state, "state"),
+            leaves_like(parameters, gradients, "gradients"),
+            rate,
+            beta1,
+            beta2,
+            eps,
+            weight_decay,
+            flags_for(parameters, decays),
+        )
 
 
 def places_of(parameters: Any, state: Any) -> list[list[str]]:
     """As in parameters['w'], for each tensor of the two."""
     named = {"parameters": parameters, "state": state}
     return [[spelled(name, path) for path, _ in entries_of(tree)] for name, tree in named.items()]
-
-
-def has_dict(tree: Any) -> bool:
-    return isinstance(tree, dict) or (isinstance(tree, list | tuple) and any(map(has_dict, tree)))
 
 
 def save_checkpoint(
@@ -143,8 +161,7 @@ def save_checkpoint(
     entries = dict(metadata or {})
     if PLACES in entries:
         raise ValueError(f"the key {PLACES!r} of the metadata is plait's own")
-    if has_dict([parameters, state]):
-        entries[PLACES] = json.dumps(places_of(parameters, state))
+    entries[PLACES] = json.dumps(places_of(parameters, state))
     _save_checkpoint(path, leaves_of(parameters, "parameters"), leaves_of(state, "state"), entries)
 
 
@@ -168,15 +185,22 @@ def saved_places(file: str, text: str) -> list[list[str]]:
 def load_checkpoint(path: str | os.PathLike[str], parameters: Any, state: Any = None) -> dict[str, str]:
     """Writes the file's tensors into the parameters and the state, in place, and returns its metadata.
 
-    Dicts match by key, and lists by position. Unless the file has just these tensors, with their dtypes and
-    shapes, it raises OSError and changes none.
+    With no state, the file's is passed over. Unless the file has just these tensors, in the same containers
+    and with the same dtypes and shapes, it raises OSError and changes none. Dicts match by key, in any order.
     """
-    targets = [leaves_of(parameters, "parameters"), leaves_of(state, "state")]
-    text = load_safetensors_metadata(path).get(PLACES)
-    if text is not None and has_dict([parameters, state]):
+    targets, places = (
+        [leaves_of(parameters, "parameters"), leaves_of(state, "state")],
+        places_of(parameters, state),
+    )
+    if (text := load_safetensors_metadata(path).get(PLACES)) is not None:
         file = os.fspath(path)
-        lists = zip(targets, places_of(parameters, state), saved_places(file, text), strict=True)
-        targets = [in_saved_order(file, *each) for each in lists]
-    metadata = _load_checkpoint(path, targets[0], targets[1])
+        saved = saved_places(file, text)
+        for k in range(1 if state is None else 2):
+            targets[k], places[k] = in_saved_order(file, targets[k], places[k], saved[k]), saved[k]
+    try:
+        metadata = _load_checkpoint(path, targets[0], None if state is None else targets[1])
+    except OSError as error:
+        name_the_tensor(error, {"parameters.": places[0], "state.": places[1]})
+        raise
     metadata.pop(PLACES, None)
     return metadata

@@ -13,13 +13,34 @@ CONTAINERS = (dict, list, tuple)
 Path = tuple[Any, ...]
 
 
+class Field(int):
+    """A position in a named tuple, which prints as its name."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def fields_of(tree: object) -> tuple[str, ...]:
+    return getattr(tree, "_fields", ())
+
+
 def spelled(name: str, path: Path) -> str:
-    """As in model['layers'][0]."""
-    return name + "".join(f"[{key!r}]" for key in path)
+    """As in model['layers'][0]. Equal keys of different types, such as NumPy's strings, are spelled alike."""
+    return name + "".join(f"[{str(key)!r}]" if isinstance(key, str | Field) else f"[{key}]" for key in path)
 
 
-def branches_of(tree: Any) -> Iterable[tuple[Any, Any]]:
-    return tree.items() if isinstance(tree, dict) else enumerate(tree)
+def branches_of(tree: Any) -> Iterator[tuple[Any, Any]]:
+    if isinstance(tree, dict):
+        yield from tree.items()
+    elif names := fields_of(tree):
+        for position, name in enumerate(names):
+            field = Field(position)
+            field.name = name
+            yield field, tree[position]
+    else:
+        yield from enumerate(tree)
 
 
 def entries_of(tree: object, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -52,6 +73,8 @@ def mismatch(wanted: Any, given: Any, kind: type) -> str | None:
             )
         expected = f"a dict with the keys {list(wanted)}"
     elif isinstance(wanted, list | tuple):
+        if fields_of(wanted) and fields_of(given) not in ((), fields_of(wanted)):
+            return f"a tuple with the fields {fields_of(wanted)}, not {fields_of(given)}"
         if isinstance(given, list | tuple):
             return (
                 None

@@ -89,6 +89,7 @@ TEST(Creation, BoundsMayBeTensors) {
   EXPECT_EQ(arange(0, full({}, 0.3), 0.1).numel(), 3);  // as for the number, though f32 rounds it upward
   EXPECT_TRUE(holds(linspace(tensor(1), tensor(3), 3), f32, {1, 2, 3}));
   EXPECT_TRUE(holds(linspace(tensor(1), tensor(3), 3, i32), i32, {1, 2, 3}));
+  EXPECT_TRUE(holds(linspace(0, kInf, 3), {0, kInf, kInf}));
   EXPECT_TRUE(holds(linspace(tensor(5.F), tensor(kInf), 1), f64, {5}));
   for (const auto& [start, stop] : {std::pair(0.1, 0.7), {3.0, -1e-3}, {-1.5e308, 1.5e308}})
     EXPECT_TRUE(equal(linspace(tensor(start), stop, 37), linspace(start, stop, 37, f64)));

@@ -53,7 +53,7 @@ TEST(DefaultFloat, IsNotTrainedInF32OnDoubles) {
   const auto train = [&] {
     for (int step = 0; step < 300; ++step) sgd_step(parameters, state, grad(loss, parameters), 0.1);
   };
-  EXPECT_REFUSED(DTypeError, "too costly", train());
+  EXPECT_REFUSED(DTypeError, "too far in f32", train());
 }
 
 TEST(DefaultFloat, EndsWhereAFloatsDTypeIsGiven) {

@@ -77,8 +77,20 @@ TEST(Spellings, GradientsOfPlainTensors) {
 
   // A generic lambda with a list still gets the list.
   EXPECT_TRUE(holds(grad([](const auto& list) { return square(list[0]).sum(); }, {w})[0], {2, 4}));
-  EXPECT_REFUSED(Error, "takes 2 tensors, and is given 1", grad(loss, Tensors{w}));
+  EXPECT_REFUSED(Error, "the number of its parameters is 2, and not 1", grad(loss, Tensors{w}));
   EXPECT_REFUSED(ShapeError, "one element", grad([](const Tensor& x) { return x; }, w));
+}
+
+TEST(Spellings, PullbacksOfPlainTensors) {
+  const Tensor x = vector_of({1, 2}), y = vector_of({3, 4});
+  const auto product = [](const Tensor& a, const Tensor& b) { return a * b; };
+  EXPECT_TRUE(holds(vjp(product, {x, y}).second({y})[0], {9, 16}));
+  EXPECT_TRUE(holds(vjp(product, {x, y}, {x}).second[1], {1, 4}));
+  EXPECT_REFUSED(ShapeError, ": grad: ", grad(product, x, y));
+
+  std::vector<float> elements(2);
+  (x + y).copy_to(elements);
+  EXPECT_EQ(elements, (std::vector<float>{4, 6}));
 }
 
 TEST(Spellings, TracesOfPlainTensors) {
@@ -92,7 +104,8 @@ TEST(Spellings, TracesOfPlainTensors) {
   const Function both =
       trace([](const Tensor& a, const Tensor& b) { return std::pair(a + b, a * b); }, {vector, vector});
   EXPECT_TRUE(holds(both(x, y)[1], {5, 14}));
-  EXPECT_REFUSED(Error, "takes 1 tensors, and is given 2", trace(squared_length, {vector, vector}));
+  EXPECT_REFUSED(Error, "the number of its parameters is 1, and not 2",
+                 trace(squared_length, {vector, vector}));
   EXPECT_REFUSED(ShapeError, "", both(x, counting({3})));
 }
 

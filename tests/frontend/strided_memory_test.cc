@@ -110,6 +110,16 @@ TEST(StridedMemory, TheSourceMayBeTheDestination) {
   EXPECT_EQ(memory[63], 63);
 }
 
+TEST(StridedMemory, AResultThatIsWrittenOverItsSourceKeepsItsValue) {
+  for (const int64_t pitch : {100, 103}) {
+    std::vector<float> memory(50 * pitch, 1);
+    const Tensor y = borrow(memory.data(), f32, {50, 100}, {pitch, 1}) + 1;
+    y.copy_to(memory.data(), {pitch, 1});
+    EXPECT_EQ(memory[0], 2);
+    EXPECT_TRUE(holds(y.max(), {2}));
+  }
+}
+
 TEST(StridedMemory, BadDestinationsAreRefusedBeforeAnyWrite) {
   const Tensor x = counting({2, 3}) + 1;
   std::vector<float> memory(16);

@@ -174,7 +174,7 @@ TEST(Gradients, DoNotVanishThroughACapturedArgument) {
 
 TEST(Gradients, DoNotVanishThroughDLPack) {
   const Loss loss = [](const Tensors& in) { return from_dlpack(to_dlpack(in[0] * 2)); };
-  EXPECT_REFUSED(Error, "stop_gradient, or item", grad(loss, {tensor(1.F)}));
+  EXPECT_REFUSED(Error, "would be lost", grad(loss, {tensor(1.F)}));
 }
 
 TEST(CustomGradient, RefusesARuleThatDoesNotFit) {

@@ -72,14 +72,37 @@ TEST(Eigen, MapsVectorsAndOtherScalars) {
   EXPECT_TRUE(holds(from_eigen(Eigen::Array2f(1, 2) > 1), boolean, {0, 1}));
 }
 
+TEST(Eigen, SegmentsSequencesAndRefs) {
+  Eigen::VectorXd v = Eigen::VectorXd::Zero(5);
+  copy_to(arange(1, 3, 1, f64), v.head(2));
+  copy_to(arange(7, 9, 1, f64), v.segment<2>(3));
+  EXPECT_TRUE(holds(from_eigen(v(Eigen::seq(0, Eigen::last, 2))), {1, 0, 8}));
+
+  // The Ref holds a column-major copy, which is gone when the sum is computed.
+  const auto total = [](const Eigen::Ref<const Eigen::MatrixXf>& m) { return borrow(m).sum(); };
+  const Tensor pending = total(RowMajor::Ones(8, 8).eval());
+  const Eigen::MatrixXf next_in_its_place = Eigen::MatrixXf::Constant(8, 8, -1);
+  EXPECT_TRUE(holds(pending, {64}));
+}
+
+TEST(Eigen, NoGradientIsLostInIt) {
+  const auto through_eigen = [](const Tensor& x) {
+    return from_eigen(to_eigen<Eigen::VectorXf>(x * x)).sum();
+  };
+  EXPECT_REFUSED(Error, "would be lost", grad(through_eigen, ones(2)));
+}
+
 TEST(Eigen, WrongShapesAndDTypesAreRefused) {
   Eigen::MatrixXf m = Eigen::MatrixXf::Zero(2, 3);
   EXPECT_REFUSED(ShapeError, "the shape of the destination, [2, 3]", copy_to(counting({3, 2}), m));
   EXPECT_REFUSED(ShapeError, "destination", copy_to(counting({6}), m));
   EXPECT_REFUSED(DTypeError, "are not f32", copy_to(counting({2, 3}, f64), m));
-  EXPECT_REFUSED(ShapeError, "destination", to_eigen<Eigen::Matrix3f>(counting({2, 3})));
-  EXPECT_REFUSED(ShapeError, "destination", to_eigen<Eigen::VectorXf>(counting({2, 3})));
-  EXPECT_REFUSED(ShapeError, "destination", to_eigen<Eigen::MatrixXf>(counting({2, 3, 4})));
+  EXPECT_REFUSED(ShapeError, "to_eigen: this Eigen type cannot have",
+                 to_eigen<Eigen::Matrix3f>(counting({2, 3})));
+  EXPECT_REFUSED(ShapeError, "to_eigen: this Eigen type cannot have",
+                 to_eigen<Eigen::VectorXf>(counting({2, 3})));
+  EXPECT_REFUSED(ShapeError, "to_eigen: this Eigen type cannot have",
+                 to_eigen<Eigen::MatrixXf>(counting({2, 3, 4})));
   EXPECT_TRUE(m.isZero(0));
 }
 

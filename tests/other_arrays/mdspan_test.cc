@@ -53,6 +53,9 @@ TEST(Mdspan, ATensorLendsItsMemory) {
   EXPECT_REFUSED(ShapeError, "strides", to_mdspan<Matrix<const float, md::layout_stride>>(flipped));
   EXPECT_REFUSED(ShapeError, "shape", to_mdspan<md::mdspan<const float, md::extents<int, 3, 5>>>(x));
   EXPECT_REFUSED(ShapeError, "shape", to_mdspan<md::mdspan<const float, md::dextents<int, 1>>>(x));
+  EXPECT_REFUSED(
+      Error, "would be lost",
+      grad([](const Tensor& y) { return from_mdspan(to_mdspan<Matrix<const float>>(y)).sum(); }, x));
   EXPECT_REFUSED(DTypeError, "are not f64", to_mdspan<Matrix<const double>>(x));
 }
 

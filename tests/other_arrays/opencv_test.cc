@@ -67,6 +67,8 @@ TEST(OpenCv, WhatIsNoImageIsRefused) {
   EXPECT_REFUSED(ShapeError, "the shape of the destination, [2, 3, 3]",
                  copy_to(counting({3, 2, 3}, u8), image));
   EXPECT_REFUSED(DTypeError, "are not u8", copy_to(counting({2, 3, 3}), image));
+  EXPECT_REFUSED(Error, "would be lost",
+                 grad([](const Tensor& x) { return from_opencv(to_opencv(x)).sum(); }, ones({2, 2})));
   EXPECT_REFUSED(DTypeError, "no depth for i64", to_opencv(counting({2, 3}, i64)));
   EXPECT_REFUSED(ShapeError, "and not [6]", to_opencv(counting({6})));
   EXPECT_REFUSED(ShapeError, "channels", to_opencv(counting({3, 2, 600})));

@@ -63,7 +63,10 @@ def test_every_parameter_is_named_when_it_is_wrong(owner, name):
         ("Tensor.sum(): axis[1] must be an integer, not True", lambda: X.sum((0, True))),
         ("got an unexpected keyword argument 'dim'. It takes (axis=None, *,", lambda: X.mean(dim=0)),
         ("tile(): missing a required argument: 'repetitions'", lambda: pl.tile(X)),
-        ("zeros(): too many positional arguments. It takes (shape, *, dtype=None", lambda: pl.zeros(2, 3)),
+        (
+            "zeros(): too many positional arguments. It takes (shape, dtype=None, *",
+            lambda: pl.zeros(2, int, 3),
+        ),
         (
             "x must be a tensor, not a numpy.ndarray: convert it with plait.asarray",
             lambda: pl.exp(np.ones(2)),
@@ -75,8 +78,8 @@ def test_every_parameter_is_named_when_it_is_wrong(owner, name):
             lambda: pl.layer_norm(X, eps=X[0, 0]),
         ),
         (
-            "dtype must be a dtype such as plait.float32 or 'int64' or None, not 'f4'",
-            lambda: pl.ones(2, dtype="f4"),
+            "dtype must be a dtype such as plait.float32 or 'int64' or None, not 'i8'",
+            lambda: pl.ones(2, dtype="i8"),
         ),
         ("device must be 'cpu', 'cuda', 'cuda:N' or None, not 'gpu'", lambda: pl.ones(2, device="gpu")),
         ("manual_seed(): out of range or not valid: seed=-1", lambda: pl.manual_seed(-1)),
@@ -89,6 +92,11 @@ def test_every_parameter_is_named_when_it_is_wrong(owner, name):
             "metadata['step'] must be a string, not 3",
             lambda: pl.save_checkpoint("absent", X, metadata={"step": 3}),
         ),
+        (
+            "padding must be an integer or a sequence of integers, not 'same'",
+            lambda: pl.conv1d(X, X, padding="same"),
+        ),
+        ("pass has_aux=True", lambda: pl.grad(lambda x: (x.sum(), x))(X)),
         ("parameters must be a list", lambda: pl.trace(abs, pl.Spec(float, 3))),
     ],
 )
@@ -128,6 +136,7 @@ def test_pythons_types_are_dtypes():
     assert pl.asarray([0.1], dtype=float).item() == 0.1
     assert pl.finfo(float).eps == pl.finfo("float64").eps == 2**-52
     assert pl.isdtype(np.longlong, "signed integer") and pl.can_cast("int8", int)
+    assert X.dtype == "f4"
     assert pl.zeros(1, dtype="bfloat16").dtype is pl.bfloat16
 
 

@@ -53,10 +53,18 @@ def test_a_call_names_the_part_that_does_not_fit():
         function(x)
 
 
+def test_named_tuples_match_by_their_fields():
+    function = pl.trace(lambda pair: pair.high - pair.low, [Pair(pl.zeros(()), pl.zeros(()))])
+    assert function((pl.ones(()), pl.zeros(()))).item() == -1
+    assert [spec.name for spec in function.parameters] == ["in0_low", "in0_high"]
+    with pytest.raises(TypeError, match="with the fields"):
+        function(namedtuple("Other", "high low")(pl.ones(()), pl.zeros(())))
+
+
 def test_a_container_that_is_changed_and_not_returned_is_refused():
     def forgetful(state, x):
         state["count"] = state["count"] + 1
-        return x * 2
+        return x * state["count"]
 
     with pytest.raises(RuntimeError, match="in0_count of the traced function is updated"):
         pl.trace(forgetful, [{"count": pl.zeros(())}, ROWS])

@@ -1,5 +1,7 @@
 """NumPy's spellings beyond the standard, and the layers, against NumPy and their formulas."""
 
+import copy
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,6 +19,8 @@ A = np.random.default_rng(0).normal(size=(4, 1, 6))
         lambda xp, x: xp.diff(x, 1, 0, prepend=0, append=x[:2]),
         lambda xp, x: xp.diff((x * 9).astype(int), prepend=3),
         lambda xp, x: xp.diff(x, 0, prepend=1),
+        lambda xp, x: xp.diff(abs(x * 50).astype(np.uint8), prepend=0),
+        lambda xp, x: xp.stack([xp.sort(x, 0), xp.roll(xp.flip(x, 2), 1, 0), xp.ones(x.shape, float)], 1),
         lambda xp, x: xp.pad(x, 1),
         lambda xp, x: xp.pad(x, (1, 2), "edge"),
         lambda xp, x: xp.pad(x, [(2, 0)], mode="wrap"),
@@ -59,9 +63,9 @@ def test_which_of_them_are_views():
     x.swapaxes(0, 2).narrow(0, 1, 1)[...] = 3
     assert x.tolist() == [[[2, 3, 1, 1]], [[2, 3, 0, 0]]]
     assert windows[0, 0].tolist() == [[2, 3], [3, 1], [1, 1]]
-    for copy in copies:
-        copy += 1
-        assert copy.sum() == 8
+    for each in copies:
+        each += 1
+        assert each.sum() == 8
     assert x.sum() == 12
     for view in [windows, x[:, 0].diagonal()]:
         with pytest.raises(ValueError, match="read-only"):
@@ -72,9 +76,9 @@ def test_a_copy_is_pending_unless_it_reads_borrowed_memory():
     assert not (pl.ones(3) + 1).copy().is_evaluated
     a = np.ones((2, 2))
     borrowed = pl.asarray(a, copy=False)
-    copies = [borrowed.copy(), (borrowed * 1).flatten()]
+    copies = [borrowed.copy(), (borrowed * 1).flatten(), copy.copy(borrowed), borrowed.astype(float)]
     a[:] = 5
-    assert [copy.sum().item() for copy in copies] == [4, 4]
+    assert [each.sum().item() for each in copies] == [4] * 4
 
 
 def test_transpose_does_not_pass_for_pytorchs():
@@ -86,6 +90,7 @@ def test_transpose_does_not_pass_for_pytorchs():
 def test_whole_comparisons_and_bits():
     x = pl.asarray([1.0, 2.0])
     assert pl.allclose(x, x + 1e-6) and not pl.allclose(x, x + 1e-6, rtol=0)
+    assert pl.allclose(x * 0, 0) and not pl.allclose(x, 1)
     assert pl.array_equal(x, pl.asarray([1, 2])) and not pl.array_equal(x, x[None])
     assert pl.bitcast(x, "uint32").tolist() == [0x3F800000, 0x40000000]
     assert (x.tobytes(), x.nbytes) == (np.float32([1, 2]).tobytes(), 8)
@@ -144,6 +149,7 @@ def test_norms_and_resampling():
     assert_allclose(pl.group_norm(x, 2), wanted.reshape(a.shape))
 
     ramp = pl.asarray([0.0, 3.0])
+    assert pl.interpolate(pl.ones((1, 1, 2, 2)), 4).shape == (1, 1, 4, 4)
     assert pl.interpolate(ramp, 4).tolist() == [0, 0, 3, 3]
     assert pl.interpolate(ramp, 4, mode="linear").tolist() == [0, 0.75, 2.25, 3]
     assert_allclose(pl.interpolate(ramp, 4, mode="linear", align_corners=True), [0, 1, 2, 3], rtol=1e-6)

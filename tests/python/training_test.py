@@ -95,7 +95,12 @@ def test_a_refused_step_changes_nothing():
     for error, message, parameters, given in [
         (IndexError, "out of range|label", model, pl.grad(loss)(model, LABELS + 64 - LABELS[0])),
         (TypeError, "gradients must be a dict with the keys", model, {"a": gradients["a"]}),
-        (ValueError, "gradient 2", model, gradients | {"bias": pl.zeros(3, dtype=float)}),
+        (
+            ValueError,
+            r"That tensor is parameters\['bias'\]",
+            model,
+            gradients | {"bias": pl.zeros(3, dtype=float)},
+        ),
         (ValueError, "are the same", model | {"b": model["a"]}, gradients),
         (ValueError, "views of one", model | {"b": model["a"].T}, gradients),
         (ValueError, "read-only", model | {"bias": pl.broadcast_to(pl.zeros(1, dtype=float), 64)}, gradients),
@@ -123,6 +128,15 @@ def test_a_whole_step_is_traced():
         pl.trace(lambda model: step(model, state), [model])
 
 
+def test_a_traced_step_must_return_its_state():
+    def step(weight, velocity):
+        pl.sgd_step(weight, velocity, pl.ones(1), 1, momentum=0.9)
+        return weight
+
+    with pytest.raises(RuntimeError, match=r"parameter 1 .* is not returned"):
+        pl.trace(step, [pl.zeros(1), pl.zeros(1)])
+
+
 def test_a_resumed_run_is_the_unbroken_one(tmp_path):
     model, path = new_model(), tmp_path / "run.safetensors"
     state = pl.adamw_state(model)
@@ -135,6 +149,10 @@ def test_a_resumed_run_is_the_unbroken_one(tmp_path):
     assert pl.load_checkpoint(path, resumed, resumed_state) == {"note": "größer"}
     train(backwards(resumed), resumed_state, 2)
     assert_same(resumed, model)
+    for_inference = new_model()
+    pl.load_checkpoint(path, for_inference)
+    pl.load_checkpoint(path, resumed, resumed_state)
+    assert_same(for_inference, resumed)
     # C++ numbers its lists in the same way.
     assert list(pl.load_safetensors(path)) == [
         *(f"parameters.{k}" for k in range(3)),
@@ -152,11 +170,12 @@ def test_a_checkpoint_with_no_names_loads_by_position(tmp_path):
 
 def test_a_checkpoint_that_does_not_fit_changes_nothing(tmp_path):
     path, x = tmp_path / "run.safetensors", pl.zeros(2)
-    pl.save_checkpoint(path, {"a": pl.ones(2), "b": pl.ones(2)})
+    pl.save_checkpoint(path, {np.str_("a"): pl.ones(2), "b": pl.ones(2)})
     for message, model in [
         (r"it has no parameters\['c'\]", {"a": x, "c": pl.zeros(2)}),
         (r"no place for its parameters\['b'\]", {"a": x}),
-        (r"is f32\[2\], not f32\[3\]", {"a": x, "b": pl.zeros(3)}),
+        (r"it has no parameters\[0\]", [x, pl.zeros(2)]),
+        (r"is f32\[2\], not f32\[3\]\nThat tensor is parameters\['b'\]", {"a": x, "b": pl.zeros(3)}),
     ]:
         with pytest.raises(OSError, match=message):
             pl.load_checkpoint(path, model)

@@ -176,6 +176,9 @@ TEST_F(Checkpoints, OfAnotherModelAreRefusedAndChangeNothing) {
   EXPECT_REFUSED(FileError, "state.0 is f64[2], not f32[2]", load_checkpoint(path(), parameters, single));
   EXPECT_REFUSED(FileError, "no tensor named state.1", load_checkpoint(path(), parameters, two));
   EXPECT_TRUE(holds(parameters[0], {5, 6}));
+  EXPECT_REFUSED(FileError, "no tensor named parameters.1", load_checkpoint(path(), two));
+  load_checkpoint(path(), parameters);
+  EXPECT_TRUE(holds(parameters[0], {1, 2}));
 }
 
 }  // namespace

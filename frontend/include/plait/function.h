@@ -103,10 +103,7 @@ class Function {
 template <detail::PlainFunction Body>
 [[nodiscard]] Function trace(Body body, const std::vector<Spec>& parameters, const Sizes& typical = {},
                              Caller caller = Caller::current()) {
-  const auto on_lists = [&](const Tensors& in) {
-    return detail::as_list(detail::call_with_list("trace", body, in, caller));
-  };
-  return trace(on_lists, parameters, typical, caller);
+  return trace(detail::on_lists("trace", body, caller), parameters, typical, caller);
 }
 
 }  // namespace plait

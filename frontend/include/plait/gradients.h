@@ -31,10 +31,12 @@ template <detail::TakesPlainTensors F>
 }
 template <detail::TakesPlainTensors F>
 [[nodiscard]] Tensors grad(F loss, const Tensors& at, Caller caller = Caller::current()) {
-  return value_and_grad(std::move(loss), at, caller).second;
+  return grad([&](const Tensors& in) { return detail::call_with_list("grad", loss, in, caller); }, at,
+              caller);
 }
 
-// With no lists. grad(loss, w) is a Tensor, and grad(loss, w, b) is a tuple of two.
+// With no lists. grad(loss, w) is a Tensor, and grad(loss, w, b) is a tuple of two. value_and_grad returns a
+// pair of the loss and that.
 template <std::same_as<Tensor> First, std::same_as<Tensor>... Rest>
 [[nodiscard]] auto value_and_grad(detail::PlainLoss<First, Rest...> loss, const First& first,
                                   const Rest&... rest) {
@@ -55,6 +57,17 @@ template <std::same_as<Tensor> First, std::same_as<Tensor>... Rest>
 // lives, it keeps every value that the function computed from its arguments.
 [[nodiscard]] std::pair<Tensors, TensorFunction> vjp(const TensorFunction& function, const Tensors& at,
                                                      detail::NoList = Caller::current());
+// Both take the same kinds of function as trace does.
+template <detail::PlainFunction F>
+[[nodiscard]] std::pair<Tensors, Tensors> vjp(F function, const Tensors& at, const Tensors& cotangents,
+                                              Caller caller = Caller::current()) {
+  return vjp(detail::on_lists("vjp", function, caller), at, cotangents, caller);
+}
+template <detail::PlainFunction F>
+[[nodiscard]] std::pair<Tensors, TensorFunction> vjp(F function, const Tensors& at,
+                                                     detail::NoList place = Caller::current()) {
+  return vjp(detail::on_lists("vjp", function, place.caller), at, place);
+}
 
 // The same elements, as a constant to every gradient that is being taken.
 [[nodiscard]] Tensor stop_gradient(Arg x);

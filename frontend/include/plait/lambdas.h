@@ -1,4 +1,4 @@
-// What lets grad and trace take a lambda of plain tensors, as well as one of lists.
+// What lets grad, vjp and trace take a lambda of plain tensors, as well as one of lists.
 #pragma once
 
 #include <concepts>
@@ -56,6 +56,14 @@ auto call_with_list(const char* op, F& function, const Tensors& list, Caller cal
   } else {
     return function(list);
   }
+}
+
+// It refers to the function.
+template <class F>
+auto on_lists(const char* op, F& function, Caller caller) {
+  return [op, &function, caller](const Tensors& list) {
+    return as_list(call_with_list(op, function, list, caller));
+  };
 }
 
 // A function of as many plain tensors as there are types, with the line that passed it.

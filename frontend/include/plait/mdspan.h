@@ -64,7 +64,7 @@ template <detail::Mdspan Span>
 template <detail::Mdspan Span>
 void copy_to(const Tensor& x, const Span& span, Caller caller = Caller::current()) {
   const detail::MdspanLayout layout(span);
-  detail::check_destination(x, layout.shape, caller);
+  detail::check_destination("copy_to", x, layout.shape, caller);
   x.copy_to(layout.first, layout.strides, caller);
 }
 
@@ -74,6 +74,7 @@ void copy_to(const Tensor& x, const Span& span, Caller caller = Caller::current(
 template <detail::Mdspan Span>
   requires std::is_const_v<typename Span::element_type>
 [[nodiscard]] Span to_mdspan(const Tensor& x, Caller caller = Caller::current()) {
+  detail::check_constant("to_mdspan", x, caller);
   using Mapping = typename Span::mapping_type;
   using Indices = std::array<typename Span::index_type, Span::rank()>;
   const auto require = [&](bool holds) {

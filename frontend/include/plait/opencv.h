@@ -71,12 +71,16 @@ struct MatLayout {
 // shape and dtype of x: it is never reallocated.
 inline void copy_to(const Tensor& x, const cv::Mat& mat, Caller caller = Caller::current()) {
   const detail::MatLayout layout(mat, mat.channels() > 1 || x.ndim() == mat.dims + 1, caller);
-  detail::check_destination(x, layout.shape, caller);
+  detail::check_destination("copy_to", x, layout.shape, caller);
   x.copy_to(mat.data, layout.dtype, layout.strides, caller);
 }
 
+// An expression such as mat.t() has no pixels of its own.
+void copy_to(const Tensor& x, const cv::MatExpr& expression) = delete;
+
 // A new image, from a tensor of rank 2 or 3 in a dtype that OpenCV has.
 [[nodiscard]] inline cv::Mat to_opencv(const Tensor& x, Caller caller = Caller::current()) {
+  detail::check_constant("to_opencv", x, caller);
   const auto* depth = std::ranges::find(detail::kOpenCvDepths, x.dtype(), &std::pair<int, DType>::second);
   if (depth == detail::kOpenCvDepths.end())
     detail::throw_error<DTypeError>("to_opencv", caller, "OpenCV has no depth for ", x.dtype(),

@@ -9,8 +9,10 @@
 #pragma GCC visibility push(default)
 namespace plait::detail {
 
-// Throws unless x has the shape of the array that it is to be copied to.
-void check_destination(const Tensor& x, const Shape& shape, Caller caller);
+// Throws if a gradient is being taken of x, since another library would lose it.
+void check_constant(const char* op, const Tensor& x, Caller caller);
+// The same, and unless x has the shape of the array that it is to be copied to.
+void check_destination(const char* op, const Tensor& x, const Shape& shape, Caller caller);
 
 // Stores x, and returns the address of its element (0, ..., 0). Throws unless that is aligned CPU memory of
 // the expected dtype.

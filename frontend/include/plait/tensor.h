@@ -79,6 +79,7 @@ class Tensor {
   Tensor& operator>>=(Operand other) &;
 
   // A view is a value of its own, so these could not change x. Compilers quote the line in their message.
+  void set(Index, Operand) const&& = delete;  // for x[i].set(j, y), write x.set({i, j}, y)
   void operator=(Operand) const&& = delete;   // for x[i] = y, write x.set(i, y)
   void operator+=(Operand) const&& = delete;  // for x[i] += y, write x.set(i, x[i] + y)
   void operator-=(Operand) const&& = delete;  // for x[i] -= y, write x.set(i, x[i] - y)
@@ -195,6 +196,10 @@ class Tensor {
     requires(!std::is_const_v<T>)
   void copy_to(std::span<T> destination, Caller caller = Caller::current()) const {
     copy_bytes_to(destination.data(), destination.size(), detail::dtype_of<T>(), caller);
+  }
+  template <detail::Element T>
+  void copy_to(std::vector<T>& destination, Caller caller = Caller::current()) const {
+    copy_to(std::span(destination), caller);
   }
   // Computes them straight into strided memory, and leaves what lies between them alone. `first` is element
   // (0, ..., 0), the dtype is this tensor's, and the strides are in elements.

@@ -68,6 +68,8 @@ void save_checkpoint(const std::filesystem::path& path, const Tensors& parameter
 // just as many, of the same dtypes and shapes, it throws and changes none.
 Metadata load_checkpoint(const std::filesystem::path& path, Tensors& parameters, Tensors& state,
                          Caller = Caller::current());
+// The parameters alone, whatever state the file has.
+Metadata load_checkpoint(const std::filesystem::path& path, Tensors& parameters, Caller = Caller::current());
 
 }  // namespace plait
 #pragma GCC visibility pop

@@ -80,6 +80,11 @@ set_property(TARGET random_tests PROPERTY SOURCES ${suite})
 target_sources(random_tests PRIVATE export/c_programs.cc)
 set_tests_properties(random PROPERTIES ENVIRONMENT GTEST_FILTER=-CudaPrograms.*)
 
+# For tools/compare-kernels.
+add_executable(plait_corpus corpus/main.cc models/tiny.cc export/c_programs.cc)
+target_link_libraries(plait_corpus PRIVATE plait_random_programs plait_workloads plait_networks plait_gpt_model
+                                           plait_test_support plait_no_disk_cache)
+
 plait_add_suite(workloads plait_workloads plait_test_support)
 plait_add_suite(text plait_test_support)
 target_compile_definitions(text_tests PRIVATE PLAIT_GRAPH_FILES="${CMAKE_CURRENT_SOURCE_DIR}/text/files")

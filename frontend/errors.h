@@ -11,8 +11,8 @@
 #include <plait/tensor.h>
 
 #include "frontend/extents.h"
+#include "ir/algebra/variable_set.h"
 #include "ir/dtype.h"
-#include "ir/variable_set.h"
 
 namespace plait::detail {
 

@@ -9,7 +9,7 @@
 
 #include "frontend/errors.h"
 #include "frontend/tracing.h"
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 #include "runtime/fork.h"
 
 namespace plait {

@@ -12,7 +12,7 @@
 #include <absl/container/inlined_vector.h>
 #include <plait/shape.h>
 
-#include "ir/expr.h"
+#include "ir/algebra/expr.h"
 
 namespace plait::detail {
 

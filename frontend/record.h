@@ -11,9 +11,9 @@
 #include <absl/container/inlined_vector.h>
 #include <plait/tensor.h>
 
+#include "ir/algebra/variable_set.h"
 #include "ir/literal.h"
 #include "ir/op.h"
-#include "ir/variable_set.h"
 
 namespace plait::detail {
 

@@ -7,7 +7,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/functional/function_ref.h>
 
-#include "ir/program.h"
+#include "ir/graph/program.h"
 
 namespace plait::detail {
 

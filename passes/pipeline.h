@@ -3,9 +3,9 @@
 
 #include <string_view>
 
-#include "ir/graph.h"
-#include "ir/plan.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/graph/graph.h"
+#include "ir/plan/plan.h"
 #include "ir/target.h"
 
 namespace plait::passes {

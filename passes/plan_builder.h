@@ -8,11 +8,11 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "ir/plan.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/plan/plan.h"
 #include "passes/fusion/build_nest.h"
 #include "passes/lower/lower.h"
-#include "passes/write_in_place.h"
+#include "passes/memory/write_in_place.h"
 
 namespace plait::passes {
 

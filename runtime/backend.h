@@ -11,9 +11,9 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 #include "ir/target.h"
-#include "runtime/buffer.h"
+#include "runtime/memory/buffer.h"
 
 namespace plait::runtime {
 

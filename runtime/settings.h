@@ -9,8 +9,8 @@
 #include <absl/functional/function_ref.h>
 
 #include "passes/pipeline.h"
-#include "runtime/disk_cache.h"
-#include "runtime/stage.h"
+#include "runtime/cache/disk_cache.h"
+#include "runtime/inspect/stage.h"
 
 namespace plait::runtime {
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "ir/expr.h"
-#include "ir/matrix_product.h"
+#include "ir/algebra/expr.h"
+#include "ir/kernel/matrix_product.h"
 
 namespace plait::codegen::cublas_lt {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 
 namespace plait::codegen::cuda {
 

@@ -8,7 +8,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/substitute.h>
 
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 
 namespace plait::codegen::exporting {
 namespace {
@@ -149,11 +149,11 @@ std::string describe_contract(const Unit& unit) {
     StrAppend(&text, "They are device memory, aligned to ", unit.target.vector_bytes, " bytes.\n");
   } else {
     text += "They need only the alignment of their elements.\n";
-    const auto streams = [](const Variant& variant) {
-      return std::ranges::any_of(variant.kernels,
+    const auto streams = [](const Specialization& specialization) {
+      return std::ranges::any_of(specialization.kernels,
                                  [](const KernelChoice& each) { return each.streaming.has_value(); });
     };
-    if (std::ranges::any_of(unit.variants, streams))
+    if (std::ranges::any_of(unit.specializations, streams))
       StrAppend(&text, "// Large outputs bypass the cache if every output is aligned to ",
                 ir::kBufferAlignment, " bytes.\n");
   }

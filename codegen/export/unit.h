@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "codegen/cuda/nvrtc.h"
-#include "ir/plan.h"
-#include "ir/program.h"
+#include "ir/graph/program.h"
+#include "ir/plan/plan.h"
 #include "ir/target.h"
 
 namespace plait::codegen::exporting {
@@ -56,7 +56,7 @@ struct KernelChoice {
   std::optional<int> streaming;  // instead, if every result has ir::kBufferAlignment
 };
 
-struct Variant {
+struct Specialization {
   ir::Plan plan;  // without its kernels
   std::vector<KernelChoice> kernels;
 };
@@ -85,10 +85,10 @@ struct Unit {
   std::vector<ir::Expr> bounded;   // see ir::bounded_expressions
   ir::Conditions requirements;
 
-  // A call runs the first variant whose guards hold, and the last has none.
-  std::vector<Variant> variants;
+  // A call runs the first specialization whose guards hold, and the last has none.
+  std::vector<Specialization> specializations;
   // These leave the result of every alias in its parameter's memory.
-  std::vector<Variant> in_place_variants;
+  std::vector<Specialization> in_place_specializations;
   std::vector<Alias> aliases;
 
   // Then all checks mark one word: the first of the workspace that has ir::kBufferAlignment.
@@ -117,7 +117,7 @@ struct Unit {
   std::string check_symbol() const { return name + "_check_indices"; }
 };
 
-// A kernel that has scratch memory runs in at most so many parts, each with a seat in the workspace.
-inline constexpr int kMaxSeats = 64;
+// A kernel that has scratch memory runs in at most so many parts, each with its own in the workspace.
+inline constexpr int kMaxWorkers = 64;
 
 }  // namespace plait::codegen::exporting

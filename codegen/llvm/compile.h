@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 #include "ir/target.h"
 
 namespace plait::codegen {

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "codegen/llvm/control_flow.h"
-#include "ir/bounds.h"
-#include "ir/kernel.h"
+#include "ir/algebra/bounds.h"
+#include "ir/kernel/kernel.h"
 
 namespace plait::codegen {
 

@@ -1,7 +1,7 @@
 // A kernel's statements and loops as one LLVM function, in SSA form that needs no further passes.
 #pragma once
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 #include "ir/target.h"
 
 namespace llvm {

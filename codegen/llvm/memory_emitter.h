@@ -5,7 +5,7 @@
 
 #include "codegen/llvm/control_flow.h"
 #include "codegen/llvm/index_emitter.h"
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 #include "ir/target.h"
 
 namespace plait::codegen {

@@ -6,7 +6,7 @@
 
 #include <llvm/IR/BasicBlock.h>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 #include "ir/target.h"
 
 namespace plait::codegen {

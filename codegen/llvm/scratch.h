@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace plait::codegen {
 

@@ -17,7 +17,7 @@
 #include "frontend/engine/pile.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/walk.h"
-#include "runtime/interruption.h"
+#include "runtime/execute/interruption.h"
 
 namespace plait::detail {
 namespace {

@@ -108,8 +108,8 @@ class Decoder {
   NodeId input() {
     Exprs shape = slots(header_.rank);
     const auto [alignment, fate] = code<InputCode>();
-    if (fate == InputCode::Fate::view_of_expendable) views_.emplace_back(graph_.size(), code<uint32_t>());
-    ir::Input input{graph_.input_count++, strides(shape), alignment, fate == InputCode::Fate::expendable};
+    if (fate == InputCode::Fate::view_of_donated) views_.emplace_back(graph_.size(), code<uint32_t>());
+    ir::Input input{graph_.input_count++, strides(shape), alignment, fate == InputCode::Fate::donated};
     return graph_.add({Op::input, dtype(), std::move(shape), {}, std::move(input)});
   }
 
@@ -286,7 +286,7 @@ class Decoder {
 
   ir::Graph graph_;
   std::vector<NodeId> nodes_;                       // for each place in the walk
-  std::vector<std::pair<NodeId, uint32_t>> views_;  // of expendable inputs, with the places of those
+  std::vector<std::pair<NodeId, uint32_t>> views_;  // of donated inputs, with the places of those
   Header header_{};
   absl::InlinedVector<NodeId, 4> operands_;
 };

@@ -9,7 +9,7 @@
 #include "frontend/engine/recipes.h"
 #include "frontend/gradients/backward.h"
 #include "runtime/cuda/devices.h"
-#include "runtime/faults.h"
+#include "runtime/execute/faults.h"
 #include "runtime/settings.h"
 
 namespace plait {

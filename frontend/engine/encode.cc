@@ -44,9 +44,9 @@ class Encoder {
     using enum InputCode::Fate;
     slots(node.shape);
     encoding_.inputs.push_back(node.address());
-    const auto fate = !home ? kept : home == place ? expendable : view_of_expendable;
-    code(InputCode{static_cast<uint16_t>(alignment_of(node, fate == expendable)), fate});
-    if (fate == view_of_expendable) code(*home);
+    const auto fate = !home ? kept : home == place ? donated : view_of_donated;
+    code(InputCode{static_cast<uint16_t>(alignment_of(node, fate == donated)), fate});
+    if (fate == view_of_donated) code(*home);
     strides(node, node.layout == nullptr ? nullptr : &node.layout->strides);
   }
 
@@ -108,8 +108,8 @@ class Encoder {
 
   // A CPU loads a vector from any address, so more than an element's alignment would only multiply its plans.
   // Results are stored with more, so memory that may hold one declares it.
-  int alignment_of(const Node& node, bool is_expendable) const {
-    if (is_expendable && node.owner().buffer->origin() == runtime::Buffer::Origin::pooled) {
+  int alignment_of(const Node& node, bool is_donated) const {
+    if (is_donated && node.owner().buffer->origin() == runtime::Buffer::Origin::pooled) {
       return ir::kBufferAlignment;
     }
     const auto address = reinterpret_cast<uintptr_t>(node.address());
@@ -207,7 +207,7 @@ class Encoder {
 
 }  // namespace
 
-void encode(const Walk& walk, const Retention& retention, const Expendables& expendables,
+void encode(const Walk& walk, const Retention& retention, const DonatedInputs& donated_inputs,
             std::span<const ir::Output> outputs, const ir::Target& target, Encoding& encoding) {
   encoding.structure.clear();
   encoding.slots.clear();
@@ -220,7 +220,7 @@ void encode(const Walk& walk, const Retention& retention, const Expendables& exp
   for (const Walk::Entry& entry : walk.entries()) {
     encoder.header(entry.is_input ? Form::input : entry.node->form, *entry.node, walk.operands(entry));
     if (entry.is_input) {
-      encoder.input(*entry.node, place, expendables.home_of(place));
+      encoder.input(*entry.node, place, donated_inputs.home_of(place));
     } else {
       encoder.pending(*entry.node, retention.needs_fixed_order(place));
     }

@@ -7,7 +7,7 @@
 // strides, written as an input's. A node is a Header, the places of its operands, and what its form adds.
 // Slots are in brackets:
 //
-//   input        [extents] an InputCode, the place of its home if it is a view of an expendable input, and
+//   input        [extents] an InputCode, the place of its home if it is a view of a donated input, and
 //                for each axis from the last: a StrideCode, and [magnitude] if other
 //   constant     [extents] the low and the high half of its bits
 //   scalar       [extents]
@@ -29,10 +29,10 @@
 #include <span>
 #include <vector>
 
-#include "frontend/engine/expendable.h"
+#include "frontend/engine/donation.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/walk.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "ir/target.h"
 
 namespace plait::detail {
@@ -48,7 +48,7 @@ struct Header {
 inline constexpr uint8_t kManyOperands = 255;
 
 struct InputCode {
-  enum class Fate : uint16_t { kept, expendable, view_of_expendable };
+  enum class Fate : uint16_t { kept, donated, view_of_donated };
   uint16_t alignment;
   Fate fate;
 };
@@ -85,7 +85,7 @@ struct Encoding {
 };
 
 // An output's node is a place in the walk. `encoding` is overwritten, and keeps its capacity.
-void encode(const Walk& walk, const Retention& retention, const Expendables& expendables,
+void encode(const Walk& walk, const Retention& retention, const DonatedInputs& donated_inputs,
             std::span<const ir::Output> outputs, const ir::Target& target, Encoding& encoding);
 
 // For a trace. The slots are the words of extents, and parameters are inputs. `encoding` is empty.

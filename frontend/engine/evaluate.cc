@@ -10,17 +10,17 @@
 
 #include "frontend/engine/backlog.h"
 #include "frontend/engine/devices.h"
+#include "frontend/engine/donation.h"
 #include "frontend/engine/encoding.h"
-#include "frontend/engine/expendable.h"
 #include "frontend/engine/index_checks.h"
 #include "frontend/engine/recipes.h"
 #include "frontend/engine/retention.h"
 #include "frontend/engine/strides.h"
 #include "frontend/engine/walk.h"
 #include "ir/float_environment.h"
-#include "runtime/compile_log.h"
+#include "runtime/cache/compile_log.h"
+#include "runtime/cache/plan_cache.h"
 #include "runtime/per_thread.h"
-#include "runtime/plan_cache.h"
 
 namespace plait::detail {
 namespace {
@@ -42,7 +42,7 @@ struct Workspace {
   Walk walk;
   Retention retention;
   RecipeBook recipes;
-  Expendables expendables;
+  DonatedInputs donated_inputs;
   Encoding encoding;
   std::vector<ir::Output> outputs;
   std::vector<std::byte*> output_addresses;
@@ -157,7 +157,7 @@ class Evaluation {
         outputs.push_back({static_cast<ir::NodeId>(place)});
       }
     }
-    encode(walk, work_->retention, work_->expendables, outputs, target, work_->encoding);
+    encode(walk, work_->retention, work_->donated_inputs, outputs, target, work_->encoding);
     Forecast result;
     ir::Program& program = result.program;
     program.origins = source_lines(walk);
@@ -204,7 +204,7 @@ class Evaluation {
       if (work_->retention.is_stored(place) && entries[place].node->is_default_float)
         work_->recipes.write(work_->walk, place);
     }
-    work_->expendables.find(work_->walk, work_->retention);
+    work_->donated_inputs.find(work_->walk, work_->retention);
   }
 
   void store_chosen() {
@@ -230,7 +230,7 @@ class Evaluation {
   void commit() {
     Walk& walk = work_->walk;
     const Retention& retention = work_->retention;
-    encode(walk, retention, work_->expendables, work_->outputs, backend_.target(), work_->encoding);
+    encode(walk, retention, work_->donated_inputs, work_->outputs, backend_.target(), work_->encoding);
     if (runtime::wants_source_lines(settings_)) [[unlikely]]
       lines_ = source_lines(walk);
     const std::span<const Walk::Entry> entries = walk.entries();

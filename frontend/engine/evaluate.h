@@ -12,7 +12,7 @@
 
 #include "frontend/engine/node.h"
 #include "frontend/engine/retention.h"
-#include "ir/program.h"
+#include "ir/graph/program.h"
 #include "ir/target.h"
 
 namespace plait::detail {

@@ -6,8 +6,8 @@
 
 #include "ir/check.h"
 #include "runtime/errors.h"
-#include "runtime/faults.h"
-#include "runtime/interruption.h"
+#include "runtime/execute/faults.h"
+#include "runtime/execute/interruption.h"
 
 namespace plait::detail {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "frontend/engine/walk.h"
-#include "runtime/faults.h"
+#include "runtime/execute/faults.h"
 
 namespace plait::detail {
 

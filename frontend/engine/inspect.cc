@@ -9,12 +9,12 @@
 #include "frontend/engine/failure.h"
 #include "frontend/engine/pending_program.h"
 #include "frontend/engine/stages.h"
-#include "ir/program_text.h"
+#include "ir/text/program_text.h"
 #include "runtime/counters.h"
-#include "runtime/cpu/allocator.h"
 #include "runtime/cuda/devices.h"
-#include "runtime/describe.h"
+#include "runtime/inspect/describe.h"
 #include "runtime/inspect/documents.h"
+#include "runtime/memory/allocator.h"
 #include "runtime/settings.h"
 
 namespace plait {

@@ -14,9 +14,9 @@
 #include <plait/tensor.h>
 
 #include "frontend/record.h"
-#include "ir/graph.h"
-#include "runtime/buffer.h"
-#include "runtime/free_list.h"
+#include "ir/graph/graph.h"
+#include "runtime/memory/buffer.h"
+#include "runtime/memory/free_list.h"
 
 namespace plait::detail {
 

@@ -3,7 +3,7 @@
 
 #include <plait/tensor.h>
 
-#include "ir/program.h"
+#include "ir/graph/program.h"
 #include "ir/target.h"
 
 namespace plait::detail {

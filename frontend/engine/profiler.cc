@@ -8,8 +8,8 @@
 #include <absl/strings/str_join.h>
 #include <plait/profiler.h>
 
+#include "runtime/execute/profile.h"
 #include "runtime/inspect/printable.h"
-#include "runtime/profile.h"
 
 namespace plait {
 

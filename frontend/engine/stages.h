@@ -4,7 +4,7 @@
 #include <plait/engine.h>
 
 #include "frontend/errors.h"
-#include "runtime/stage.h"
+#include "runtime/inspect/stage.h"
 
 namespace plait::detail {
 

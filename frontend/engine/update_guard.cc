@@ -12,7 +12,7 @@
 #include "frontend/engine/recipes.h"
 #include "frontend/engine/strides.h"
 #include "frontend/engine/walk.h"
-#include "runtime/faults.h"
+#include "runtime/execute/faults.h"
 
 namespace plait::detail {
 namespace {

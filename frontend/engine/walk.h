@@ -13,7 +13,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "frontend/engine/node.h"
-#include "ir/program.h"
+#include "ir/graph/program.h"
 
 namespace plait::detail {
 

@@ -12,7 +12,7 @@
 #include "frontend/errors.h"
 #include "frontend/function/footprint.h"
 #include "ir/target.h"
-#include "runtime/faults.h"
+#include "runtime/execute/faults.h"
 
 namespace plait::detail {
 namespace {

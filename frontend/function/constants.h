@@ -3,7 +3,7 @@
 
 #include <plait/tensor.h>
 
-#include "ir/program.h"
+#include "ir/graph/program.h"
 
 namespace plait::detail {
 

@@ -1,5 +1,5 @@
 // The stages of a Function.
-#include "runtime/describe.h"
+#include "runtime/inspect/describe.h"
 
 #include <plait/function.h>
 

@@ -3,7 +3,7 @@
 
 #include "frontend/engine/failure.h"
 #include "frontend/function/state.h"
-#include "ir/program_text.h"
+#include "ir/text/program_text.h"
 
 namespace plait {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/program_faults.h"
+#include "runtime/execute/program_faults.h"
 
 namespace plait::detail {
 

@@ -6,9 +6,9 @@
 #include <span>
 #include <utility>
 
-#include "ir/lookup.h"
-#include "ir/program.h"
-#include "runtime/callable.h"
+#include "ir/graph/lookup.h"
+#include "ir/graph/program.h"
+#include "runtime/execute/callable.h"
 
 namespace plait::detail {
 

@@ -10,7 +10,7 @@
 #include <plait/function.h>
 
 #include "frontend/errors.h"
-#include "ir/program.h"
+#include "ir/graph/program.h"
 
 namespace plait::detail {
 

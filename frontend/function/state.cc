@@ -9,10 +9,10 @@
 #include "frontend/engine/node.h"
 #include "frontend/engine/strides.h"
 #include "frontend/engine/update_guard.h"
-#include "ir/lookup.h"
+#include "ir/graph/lookup.h"
 #include "runtime/cuda/devices.h"
-#include "runtime/describe.h"
-#include "runtime/program_faults.h"
+#include "runtime/execute/program_faults.h"
+#include "runtime/inspect/describe.h"
 
 namespace plait::detail {
 namespace {

@@ -12,7 +12,7 @@
 #include "frontend/errors.h"
 #include "frontend/function/precheck.h"
 #include "frontend/function/signature.h"
-#include "runtime/callable.h"
+#include "runtime/execute/callable.h"
 #include "runtime/inspect/subject.h"
 
 namespace plait::detail {

@@ -15,7 +15,7 @@
 #include "frontend/function/state.h"
 #include "frontend/gradients/tape.h"
 #include "frontend/tracing.h"
-#include "ir/graph_exprs.h"
+#include "ir/graph/graph_exprs.h"
 
 namespace plait {
 namespace {

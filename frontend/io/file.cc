@@ -73,7 +73,7 @@ void InputFile::read_at(uint64_t offset, std::span<std::byte> destination) const
   // well.
   constexpr size_t kPieceBytes = size_t{2} << 20;
   std::atomic<int> failure = 0;
-  const auto read_pieces = [&](int64_t first, int64_t end, int /*seat*/) {
+  const auto read_pieces = [&](int64_t first, int64_t end, int /*worker*/) {
     const size_t start = first * kPieceBytes;
     const size_t size = std::min(end * kPieceBytes, destination.size()) - start;
     if (const int code = read_fully(descriptor(), offset + start, destination.subspan(start, size)))

@@ -9,7 +9,7 @@
 #include "frontend/ops/term.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/record.h"
-#include "ir/program.h"
+#include "ir/graph/program.h"
 
 namespace plait {
 namespace {

@@ -9,9 +9,9 @@
 #include "frontend/errors.h"
 #include "frontend/ops/operands.h"
 #include "frontend/record.h"
+#include "ir/algebra/variable_set.h"
 #include "ir/literal.h"
 #include "ir/op.h"
-#include "ir/variable_set.h"
 
 namespace plait::detail {
 

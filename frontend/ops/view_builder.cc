@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "ir/program.h"
+#include "ir/graph/program.h"
 
 namespace plait::detail {
 namespace {

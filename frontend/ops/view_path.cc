@@ -16,7 +16,7 @@
 #include "frontend/ops/indexing.h"
 #include "frontend/ops/selection.h"
 #include "frontend/record.h"
-#include "ir/program.h"
+#include "ir/graph/program.h"
 
 namespace plait::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "ir/lookup.h"
+#include "ir/graph/lookup.h"
 #include "passes/fusion/group_builder.h"
 #include "passes/fusion/indexed_values.h"
 #include "passes/fusion/node_costs.h"

@@ -4,7 +4,7 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "ir/lookup.h"
+#include "ir/graph/lookup.h"
 #include "passes/fusion/group_builder.h"
 #include "passes/fusion/inlining.h"
 #include "passes/fusion/recomputation.h"
@@ -37,14 +37,14 @@ class Fuser {
       const auto* input = std::get_if<ir::Input>(&node.attributes);
       // An update may end up in the memory of its base.
       const bool inherits = changes_base(node.op);
-      alignments_.push_back(inherits                                ? alignments_[node.operands[0]]
-                            : input != nullptr && input->expendable ? input->alignment
-                                                                    : ir::kBufferAlignment);
+      alignments_.push_back(inherits                             ? alignments_[node.operands[0]]
+                            : input != nullptr && input->donated ? input->alignment
+                                                                 : ir::kBufferAlignment);
       if (node.op == ir::Op::gather || is_search(node.op))
         is_looked_up_[node.operands[0]] = graph[node.operands[0]].op != ir::Op::input;
       if (input == nullptr) continue;
       inputs[input->index] = {
-          .bytes = bytes_of(node), .alignment = input->alignment, .expendable = input->expendable};
+          .bytes = bytes_of(node), .alignment = input->alignment, .donated = input->donated};
     }
     for (int input = 0; input < graph.input_count; ++input) {
       inputs[input].role = Role::input;

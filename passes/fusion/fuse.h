@@ -5,8 +5,8 @@
 // the result has no cycle. The fuser knows structure and cost, never a function's name.
 #pragma once
 
-#include "ir/graph.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/graph/graph.h"
 #include "ir/target.h"
 #include "passes/fusion/groups.h"
 

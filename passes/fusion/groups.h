@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/graph.h"
-#include "ir/plan.h"
+#include "ir/graph/graph.h"
+#include "ir/plan/plan.h"
 #include "passes/fusion/loop_order.h"
 
 namespace plait::passes {

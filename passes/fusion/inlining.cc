@@ -268,8 +268,7 @@ bool InliningPolicy::can_store_at(UseId id) const {
 
 bool InliningPolicy::may_overlap(const ir::Node& update, ir::NodeId operand) const {
   const ir::Node& base = graph_[update.operands[0]];
-  const bool in_place =
-      changes_base(base.op) || (base.op == ir::Op::input && base.as<ir::Input>().expendable);
+  const bool in_place = changes_base(base.op) || (base.op == ir::Op::input && base.as<ir::Input>().donated);
   return in_place && (costs_[update.operands[0]].sources & costs_[operand].sources) != 0;
 }
 

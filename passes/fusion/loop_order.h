@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/graph.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/graph/graph.h"
 #include "passes/fusion/products.h"
 
 namespace plait::passes {

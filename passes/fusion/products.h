@@ -6,8 +6,8 @@
 
 #include <vector>
 
-#include "ir/graph.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

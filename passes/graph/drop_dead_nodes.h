@@ -1,7 +1,7 @@
 // Dead code elimination: keeps the nodes that an output depends on.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

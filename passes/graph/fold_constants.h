@@ -2,7 +2,7 @@
 // division by a power of two becomes a shift or a mask.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

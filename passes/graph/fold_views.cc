@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 #include "passes/graph/rewrite.h"
 
 namespace plait::passes {

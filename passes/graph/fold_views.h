@@ -1,8 +1,8 @@
 // Composes each chain of views into one simplified index map, and drops the views that change nothing.
 #pragma once
 
-#include "ir/graph.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 #include "passes/graph/rewrite.h"
 
 namespace plait::passes {

@@ -3,7 +3,7 @@
 // condition that it is not empty, which changes no element.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

@@ -1,7 +1,7 @@
 // Common subexpression elimination: keeps the first of each set of equal nodes.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

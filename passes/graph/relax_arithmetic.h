@@ -1,7 +1,7 @@
 // What fast_math makes of a graph. Unlike every other pass, it changes results by roundings.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "ir/target.h"
 
 namespace plait::passes {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "ir/bounds.h"
-#include "ir/lookup.h"
+#include "ir/algebra/bounds.h"
+#include "ir/graph/lookup.h"
 #include "passes/graph/fold_views.h"
 #include "passes/graph/rewrite.h"
 

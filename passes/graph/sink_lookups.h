@@ -2,8 +2,8 @@
 // go into the index, and a gather of a short formula becomes the formula of gathers.
 #pragma once
 
-#include "ir/graph.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <optional>
 
-#include "ir/lookup.h"
+#include "ir/graph/lookup.h"
 #include "passes/graph/rewrite.h"
 #include "passes/tuning.h"
 

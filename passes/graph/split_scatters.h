@@ -2,8 +2,8 @@
 // values is added into a table of its own, and a reduction adds the tables up.
 #pragma once
 
-#include "ir/graph.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/graph/graph.h"
 #include "ir/target.h"
 
 namespace plait::passes {

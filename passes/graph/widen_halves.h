@@ -2,7 +2,7 @@
 // halves. f32 has over twice their digits, so rounding twice changes no result of + - * / or sqrt.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

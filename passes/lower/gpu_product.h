@@ -2,7 +2,7 @@
 // memory, and the consumers as each thread stores its sums.
 #pragma once
 
-#include "ir/matrix_product.h"
+#include "ir/kernel/matrix_product.h"
 #include "passes/lower/lower.h"
 #include "passes/schedule/gpu_tiling.h"
 

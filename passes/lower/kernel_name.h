@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/matrix_product.h"
+#include "ir/kernel/matrix_product.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

@@ -1,7 +1,7 @@
 // Lowering: writes out a nest under a schedule as a kernel, each value in the outermost loop that it needs.
 #pragma once
 
-#include "ir/plan.h"
+#include "ir/plan/plan.h"
 #include "passes/schedule/schedule.h"
 
 namespace plait::passes {

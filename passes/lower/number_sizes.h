@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace plait::passes {
 

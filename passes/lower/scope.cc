@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/check.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace plait::passes {
 

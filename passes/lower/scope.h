@@ -7,8 +7,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
-#include "ir/bounds.h"
-#include "ir/kernel.h"
+#include "ir/algebra/bounds.h"
+#include "ir/kernel/kernel.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

@@ -1,7 +1,7 @@
 // Joins two nested loops into one wherever every index walks them as one, so that vectors span short rows.
 #pragma once
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

@@ -1,7 +1,7 @@
 // For fast_math: a sum of products adds each with a fused multiply-add.
 #pragma once
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "passes/nest/product.h"
 
 namespace plait::passes {

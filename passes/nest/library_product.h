@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "ir/matrix_product.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
+#include "ir/kernel/matrix_product.h"
 #include "passes/nest/product.h"
 
 namespace plait::passes {

@@ -11,7 +11,7 @@
 
 #include <absl/container/inlined_vector.h>
 
-#include "ir/expr.h"
+#include "ir/algebra/expr.h"
 #include "ir/op.h"
 
 namespace plait::passes {

@@ -6,7 +6,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

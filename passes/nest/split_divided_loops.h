@@ -1,7 +1,7 @@
 // Splits a loop that an index divides by a factor of its extent, so that a reshaped view has plain strides.
 #pragma once
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

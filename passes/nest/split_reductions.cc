@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "passes/nest/estimates.h"
 #include "passes/nest/nest_builder.h"
 #include "passes/tuning.h"

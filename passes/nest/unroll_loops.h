@@ -1,7 +1,7 @@
 // Unrolls short loops. The copies share what they have in common, and reductions inside them share one loop.
 #pragma once
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

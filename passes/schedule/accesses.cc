@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 
 namespace plait::passes {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "ir/target.h"
 #include "passes/nest/nest.h"
 

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "passes/schedule/schedule.h"
 
 namespace plait::passes {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "passes/nest/product.h"
 #include "passes/schedule/schedule.h"
 

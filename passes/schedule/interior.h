@@ -3,7 +3,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "passes/nest/nest.h"
 
 namespace plait::passes {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "ir/target.h"
 #include "passes/nest/product.h"
 #include "passes/schedule/blocking.h"

@@ -1,7 +1,7 @@
 // Schedules a nest for vector units, caches and a pool of threads.
 #pragma once
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "ir/target.h"
 #include "passes/schedule/schedule.h"
 

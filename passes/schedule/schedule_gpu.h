@@ -1,7 +1,7 @@
 // Schedules a nest for a grid of blocks, so that adjacent threads touch adjacent memory.
 #pragma once
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "ir/target.h"
 #include "passes/schedule/schedule.h"
 

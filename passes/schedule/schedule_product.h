@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "ir/target.h"
 #include "passes/nest/product.h"
 #include "passes/schedule/blocking.h"

@@ -2,7 +2,7 @@
 // order, so the result does not depend on the threads.
 #pragma once
 
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "ir/target.h"
 #include "passes/schedule/schedule.h"
 

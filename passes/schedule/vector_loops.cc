@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 #include "ir/philox.h"
 #include "passes/schedule/accesses.h"
 #include "passes/schedule/interior.h"

@@ -9,11 +9,11 @@
 
 #include "codegen/llvm/compile.h"
 #include "codegen/llvm/identity.h"
-#include "runtime/cpu/allocator.h"
 #include "runtime/cpu/compiler_use.h"
 #include "runtime/cpu/loader.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/fork.h"
+#include "runtime/memory/allocator.h"
 
 namespace plait::runtime {
 namespace {
@@ -40,8 +40,8 @@ class CpuKernel final : public CompiledKernel {
 
   void launch(std::span<const uint64_t> arguments, const LaunchSize& size,
               std::byte* scratch) const override {
-    parallel_for(size.tasks, threads_for(size), [&](int64_t first, int64_t end, int seat) {
-      function_(arguments.data(), first, end, scratch + seat * scratch_per_thread_);
+    parallel_for(size.tasks, threads_for(size), [&](int64_t first, int64_t end, int worker) {
+      function_(arguments.data(), first, end, scratch + worker * scratch_per_thread_);
     });
   }
 

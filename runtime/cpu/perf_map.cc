@@ -6,7 +6,7 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "runtime/cache_folder.h"
+#include "runtime/cache/cache_folder.h"
 
 namespace plait::runtime {
 

@@ -22,7 +22,7 @@ namespace {
 
 // Long enough to span the gap between the launches of a loop, as waking a sleeper costs about as much.
 constexpr std::chrono::microseconds kSpinTime{100};
-constexpr int64_t kClaimsPerSeat = 16;
+constexpr int64_t kClaimsPerWorker = 16;
 
 void relax() {
 #if defined(__x86_64__)
@@ -56,21 +56,21 @@ class SignalsBlocked {
   sigset_t previous_{};
 };
 
-// Each seat has a share of the tasks, so that a thread meets the same memory in one launch after another. A
+// Each worker has a share of the tasks, so that a thread meets the same memory in one launch after another. A
 // thread that has finished its share claims from the others', so no one waits for a worker that is late.
 class ThreadPool {
  public:
   bool try_run(int64_t count, int threads, TaskRunner run) {
     const std::unique_lock lock(caller_, std::try_to_lock);
     if (!lock.owns_lock()) return false;
-    open(count, add_seats(threads), run);
+    open(count, add_workers(threads), run);
     work(0);
     close();
     return true;
   }
 
  private:
-  struct alignas(64) Seat {
+  struct alignas(64) Worker {
     std::atomic<int64_t> next_task = 0;
     int64_t end_task = 0;
     alignas(64) std::atomic<uint32_t> calls = 0;
@@ -79,17 +79,17 @@ class ThreadPool {
   // The low bits of `gate_` count the workers inside. The job's fields change only while it is 0.
   static constexpr uint32_t kOpen = uint32_t{1} << 31;
 
-  // Returns how many of the wanted seats there are: a system that refuses a thread only costs time.
-  int add_seats(int wanted) {
-    while (seat_count_ < wanted) {
+  // Returns how many of the wanted workers there are: a system that refuses a thread only costs time.
+  int add_workers(int wanted) {
+    while (worker_count_ < wanted) {
       try {
-        if (std::ssize(seats_) == seat_count_) seats_.emplace_back();
+        if (std::ssize(workers_) == worker_count_) workers_.emplace_back();
         const SignalsBlocked blocked;
-        std::thread(&ThreadPool::serve, this, seat_count_, &seats_.back()).detach();
+        std::thread(&ThreadPool::serve, this, worker_count_, &workers_.back()).detach();
       } catch (const std::exception&) {
-        return seat_count_;
+        return worker_count_;
       }
-      ++seat_count_;
+      ++worker_count_;
     }
     return wanted;
   }
@@ -97,17 +97,17 @@ class ThreadPool {
   void open(int64_t count, int threads, const TaskRunner& run) {
     run_ = &run;
     threads_ = threads;
-    claim_size_ = std::max<int64_t>(1, count / (threads * kClaimsPerSeat));
+    claim_size_ = std::max<int64_t>(1, count / (threads * kClaimsPerWorker));
     int64_t next = 0;
-    for (int seat = 0; seat < threads; ++seat) {
-      seats_[seat].next_task.store(next, std::memory_order_relaxed);
-      next += count / threads + (seat < count % threads ? 1 : 0);
-      seats_[seat].end_task = next;
+    for (int worker = 0; worker < threads; ++worker) {
+      workers_[worker].next_task.store(next, std::memory_order_relaxed);
+      next += count / threads + (worker < count % threads ? 1 : 0);
+      workers_[worker].end_task = next;
     }
     gate_.store(kOpen);
-    for (int seat = 1; seat < threads; ++seat) {
-      ++seats_[seat].calls;
-      seats_[seat].calls.notify_one();
+    for (int worker = 1; worker < threads; ++worker) {
+      ++workers_[worker].calls;
+      workers_[worker].calls.notify_one();
     }
   }
 
@@ -116,12 +116,13 @@ class ThreadPool {
     while (inside != 0) inside = await_change(gate_, inside);
   }
 
-  void work(int own_seat) {
+  void work(int own_worker) {
     for (int step = 0; step < threads_; ++step) {
-      Seat& seat = seats_[(own_seat + step) % threads_];
-      while (seat.next_task.load(std::memory_order_relaxed) < seat.end_task) {
-        const int64_t first = seat.next_task.fetch_add(claim_size_, std::memory_order_relaxed);
-        if (first < seat.end_task) (*run_)(first, std::min(first + claim_size_, seat.end_task), own_seat);
+      Worker& worker = workers_[(own_worker + step) % threads_];
+      while (worker.next_task.load(std::memory_order_relaxed) < worker.end_task) {
+        const int64_t first = worker.next_task.fetch_add(claim_size_, std::memory_order_relaxed);
+        if (first < worker.end_task)
+          (*run_)(first, std::min(first + claim_size_, worker.end_task), own_worker);
       }
     }
   }
@@ -134,12 +135,12 @@ class ThreadPool {
     return false;
   }
 
-  [[noreturn]] void serve(int index, const Seat* seat) {
+  [[noreturn]] void serve(int index, const Worker* worker) {
     pthread_setname_np(pthread_self(), "plait worker");
     // A thread starts with the floating-point modes of the one that created it.
     const ir::DefaultFloatEnvironment environment;
     for (uint32_t calls = 0;;) {
-      calls = await_change(seat->calls, calls);
+      calls = await_change(worker->calls, calls);
       if (!enter()) continue;
       if (index < threads_) work(index);
       if (--gate_ == 0) gate_.notify_one();
@@ -147,8 +148,8 @@ class ThreadPool {
   }
 
   std::mutex caller_;
-  std::deque<Seat> seats_{1};  // the caller has seat 0
-  int seat_count_ = 1;
+  std::deque<Worker> workers_{1};  // the caller is worker 0
+  int worker_count_ = 1;
 
   const TaskRunner* run_ = nullptr;
   int threads_ = 0;

@@ -13,7 +13,7 @@
 
 #include "codegen/cuda/toolkit.h"
 #include "codegen/shared_library.h"
-#include "ir/size_oracle.h"
+#include "ir/algebra/size_oracle.h"
 #include "runtime/errors.h"
 #include "runtime/fork.h"
 #include "runtime/settings.h"

@@ -11,8 +11,8 @@
 
 #include "codegen/export/header.h"
 #include "codegen/export/names.h"
-#include "ir/lookup.h"
-#include "passes/variants.h"
+#include "ir/graph/lookup.h"
+#include "passes/program/specializations.h"
 
 namespace plait::runtime {
 namespace {
@@ -42,8 +42,8 @@ class UnitBuilder {
     describe_signature();
     exporting::ParameterNames names = name_arguments();
     add_pitches(pitched, names);
-    unit_.variants = adopt(passes::build_variants(program_, unit_.target, options_));
-    add_in_place_variants();
+    unit_.specializations = adopt(passes::build_specializations(program_, unit_.target, options_));
+    add_in_place_specializations();
     add_constants();
     return std::move(unit_);
   }
@@ -128,14 +128,14 @@ class UnitBuilder {
   }
 
   // A caller's pointers have only a parameter's alignment. More is worth a second kernel only for streaming.
-  std::vector<exporting::Variant> adopt(const std::vector<passes::Variant>& variants) {
-    std::vector<exporting::Variant> adopted;
-    for (const passes::Variant& variant : variants) {
-      ir::Plan plan = passes::without_buffer_alignment(variant.plan, unit_.target);
+  std::vector<exporting::Specialization> adopt(const std::vector<passes::Specialization>& specializations) {
+    std::vector<exporting::Specialization> adopted;
+    for (const passes::Specialization& specialization : specializations) {
+      ir::Plan plan = passes::without_buffer_alignment(specialization.plan, unit_.target);
       std::vector<exporting::KernelChoice> choices;
       for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) {
         choices.push_back({add_kernel(std::move(plan.kernels[kernel]))});
-        const ir::Kernel& aligned = variant.plan.kernels[kernel];
+        const ir::Kernel& aligned = specialization.plan.kernels[kernel];
         if (has_streaming_store(aligned.body)) choices.back().streaming = add_kernel(aligned);
       }
       plan.kernels.clear();
@@ -154,24 +154,24 @@ class UnitBuilder {
 
   // The header's promise cannot depend on the sizes, and a parameter that holds no result must stay as it
   // was. So the parameters that may be overwritten are narrowed down until each holds the same result in
-  // every variant.
-  void add_in_place_variants() {
-    std::vector<int> expendable = parameter_inputs_;
-    std::erase_if(expendable, [&](int input) { return !program_.inputs[input].strides.empty(); });
-    while (!expendable.empty()) {
-      const std::vector<passes::Variant> variants =
-          passes::build_variants(program_, unit_.target, options_, expendable);
-      std::vector<Alias> agreed = aliases_of(variants.back().plan);
-      for (const passes::Variant& variant : variants) {
-        const std::vector<Alias> own = aliases_of(variant.plan);
+  // every specialization.
+  void add_in_place_specializations() {
+    std::vector<int> donated = parameter_inputs_;
+    std::erase_if(donated, [&](int input) { return !program_.inputs[input].strides.empty(); });
+    while (!donated.empty()) {
+      const std::vector<passes::Specialization> specializations =
+          passes::build_specializations(program_, unit_.target, options_, donated);
+      std::vector<Alias> agreed = aliases_of(specializations.back().plan);
+      for (const passes::Specialization& specialization : specializations) {
+        const std::vector<Alias> own = aliases_of(specialization.plan);
         std::erase_if(agreed, [&](const Alias& alias) { return std::ranges::count(own, alias) == 0; });
       }
-      const size_t dropped = std::erase_if(expendable, [&](int input) {
+      const size_t dropped = std::erase_if(donated, [&](int input) {
         return std::ranges::count(agreed, unit_.inputs[input].parameter, &Alias::parameter) == 0;
       });
       if (dropped > 0) continue;
       unit_.aliases = std::move(agreed);
-      unit_.in_place_variants = adopt(variants);
+      unit_.in_place_specializations = adopt(specializations);
       return;
     }
   }

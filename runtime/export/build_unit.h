@@ -4,7 +4,7 @@
 #include <string>
 
 #include "codegen/export/unit.h"
-#include "ir/program.h"
+#include "ir/graph/program.h"
 #include "ir/target.h"
 #include "passes/pipeline.h"
 

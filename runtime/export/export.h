@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/program.h"
+#include "ir/graph/program.h"
 #include "ir/target.h"
 
 namespace plait::runtime {

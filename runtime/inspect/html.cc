@@ -7,8 +7,8 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
-#include "runtime/describe.h"
 #include "runtime/errors.h"
+#include "runtime/inspect/describe.h"
 #include "runtime/inspect/diagram.h"
 #include "runtime/inspect/documents.h"
 #include "runtime/inspect/excerpt.h"

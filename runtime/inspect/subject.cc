@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "passes/variants.h"
+#include "passes/program/specializations.h"
 #include "runtime/settings.h"
 
 namespace plait::runtime {
@@ -26,13 +26,14 @@ Subject plan_evaluation(const ir::Program& program, const ir::Target& target,
 }
 
 Subject plan_call(const ir::Program& program, const ir::Target& target, Provenance provenance) {
-  passes::Variant variant = passes::typical_variant(program, target, settings().plan_options());
+  passes::Specialization specialization =
+      passes::typical_specialization(program, target, settings().plan_options());
   return {.program = program,
           .target = target,
           .provenance = provenance,
-          .graph = std::move(variant.optimized),
-          .plan = std::move(variant.plan),
-          .sizes = std::move(variant.sizes)};
+          .graph = std::move(specialization.optimized),
+          .plan = std::move(specialization.plan),
+          .sizes = std::move(specialization.sizes)};
 }
 
 }  // namespace plait::runtime

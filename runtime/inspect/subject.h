@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/plan.h"
-#include "ir/program.h"
+#include "ir/graph/program.h"
+#include "ir/plan/plan.h"
 #include "ir/target.h"
 
 namespace plait::runtime {
@@ -29,7 +29,7 @@ struct Subject {
 };
 
 // These touch no cache and no counter, and the program must outlive what they give.
-// An evaluation plans the graph as it is. A call runs the variant for the typical sizes.
+// An evaluation plans the graph as it is. A call runs the specialization for the typical sizes.
 Subject plan_evaluation(const ir::Program& program, const ir::Target& target,
                         std::vector<std::string_view> motives);
 Subject plan_call(const ir::Program& program, const ir::Target& target, Provenance provenance);

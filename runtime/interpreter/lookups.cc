@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ir/check.h"
-#include "ir/lookup.h"
+#include "ir/graph/lookup.h"
 #include "runtime/interpreter/elementwise.h"
 #include "runtime/interpreter/reductions.h"
 #include "runtime/interpreter/walk.h"

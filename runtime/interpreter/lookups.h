@@ -6,9 +6,9 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "ir/graph.h"
-#include "runtime/interpreter.h"
+#include "ir/graph/graph.h"
 #include "runtime/interpreter/estimate.h"
+#include "runtime/interpreter/interpreter.h"
 
 namespace plait::runtime::interpreter {
 

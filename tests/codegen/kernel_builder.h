@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 
 namespace plait::ir {
 

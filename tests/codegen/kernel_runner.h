@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 #include "ir/target.h"
 #include "runtime/cpu/loader.h"
 

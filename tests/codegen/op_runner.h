@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "ir/kernel/kernel.h"
 #include "ir/literal.h"
 #include "ir/target.h"
 

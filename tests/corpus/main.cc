@@ -14,7 +14,7 @@
 #include "examples/models/networks/resnet.h"
 #include "examples/training/gpt/model.h"
 #include "runtime/backend.h"
-#include "runtime/plan_cache.h"
+#include "runtime/cache/plan_cache.h"
 #include "tests/models/tiny.h"
 #include "tests/random/as_function.h"
 #include "tests/random/generator.h"

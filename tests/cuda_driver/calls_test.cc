@@ -7,8 +7,8 @@
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
-#include "runtime/kernel_cache.h"
-#include "runtime/plan_cache.h"
+#include "runtime/cache/kernel_cache.h"
+#include "runtime/cache/plan_cache.h"
 #include "tests/fake_cuda/control.h"
 #include "tests/support/gpu.h"
 

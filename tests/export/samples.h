@@ -14,7 +14,7 @@ namespace plait::export_test {
 struct Sample {
   std::string name;
   Function (*make)(Device);
-  std::vector<Sizes> sizes;  // between them they reach several variants
+  std::vector<Sizes> sizes;  // between them they reach several specializations
 };
 inline void PrintTo(const Sample& sample, std::ostream* stream) { *stream << sample.name; }
 

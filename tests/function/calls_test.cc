@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
-#include "runtime/interpreter.h"
+#include "runtime/interpreter/interpreter.h"
 #include "runtime/settings.h"
 #include "tests/support/random_tensor.h"
 

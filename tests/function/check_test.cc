@@ -6,10 +6,10 @@
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
-#include "ir/graph_parser.h"
-#include "passes/variants.h"
+#include "ir/text/graph_parser.h"
+#include "passes/program/specializations.h"
 #include "runtime/errors.h"
-#include "runtime/executable.h"
+#include "runtime/execute/executable.h"
 
 namespace plait {
 namespace {
@@ -28,19 +28,20 @@ void replace_op(std::vector<ir::Statement>& body, ir::Op from, ir::Op to) {
 class WrongPlan : public testing::Test {
  protected:
   WrongPlan() {
-    variant.graph = ir::parse_graph(R"(%x: f32[4] = input 0 expendable
+    specialization.graph = ir::parse_graph(R"(%x: f32[4] = input 0 expendable
                                        %a = neg %x
                                        %b = floor %a
                                        %c = abs %b
                                        output %c)");
-    for (ir::NodeId id = 0; id < variant.graph.size(); ++id) variant.graph.nodes[id].origin.id = id;
+    for (ir::NodeId id = 0; id < specialization.graph.size(); ++id)
+      specialization.graph.nodes[id].origin.id = id;
     ir::SizeOracle sizes;
-    variant.plan = passes::build_plan(variant.graph, runtime::settings().cpu->target(), {.fuse = false},
-                                      sizes, &variant.optimized);
+    specialization.plan = passes::build_plan(specialization.graph, runtime::settings().cpu->target(),
+                                             {.fuse = false}, sizes, &specialization.optimized);
   }
 
   std::string complaint() {
-    const runtime::Executable executable(variant, *runtime::settings().cpu, runtime::settings());
+    const runtime::Executable executable(specialization, *runtime::settings().cpu, runtime::settings());
     auto* const memory = reinterpret_cast<std::byte*>(values.data());
     EXPECT_EQ(executable.input_that_holds(0), 0);
     const std::vector<ir::SourceLine> lines = {{"a.cc", 10}, {"a.cc", 11}, {"a.cc", 12}, {"a.cc", 13}};
@@ -57,7 +58,7 @@ class WrongPlan : public testing::Test {
   }
 
   const runtime::ScopedSettings checked{{.check = true}};
-  passes::Variant variant;
+  passes::Specialization specialization;
   alignas(64) std::array<float, 4> values = {1, 2, 3.5, 4};
   std::ostringstream replay;
 };
@@ -68,7 +69,7 @@ TEST_F(WrongPlan, IsRightUntilItIsChanged) {
 }
 
 TEST_F(WrongPlan, HasItsFirstWrongKernelNamedAndCanBeReplayed) {
-  for (ir::Kernel& kernel : variant.plan.kernels) replace_op(kernel.body, ir::Op::floor, ir::Op::ceil);
+  for (ir::Kernel& kernel : specialization.plan.kernels) replace_op(kernel.body, ir::Op::floor, ir::Op::ceil);
   EXPECT_THAT(complaint(), AllOf(HasSubstr("launch 2 of 3, plait_floor_f32_"), HasSubstr("from a.cc:12"),
                                  HasSubstr("at [2] is -3, but should be -4")));
   EXPECT_THAT(values, ElementsAre(1, 2, 3.5, 4));
@@ -76,7 +77,7 @@ TEST_F(WrongPlan, HasItsFirstWrongKernelNamedAndCanBeReplayed) {
 }
 
 TEST_F(WrongPlan, BlamesNoKernelForAWrongSimplification) {
-  variant.graph.nodes[2].op = ir::Op::ceil;
+  specialization.graph.nodes[2].op = ir::Op::ceil;
   EXPECT_THAT(complaint(), HasSubstr("every kernel agrees with the optimized graph"));
 }
 

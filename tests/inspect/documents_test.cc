@@ -12,7 +12,7 @@
 
 #include "frontend/engine/evaluate.h"
 #include "frontend/function/state.h"
-#include "runtime/describe.h"
+#include "runtime/inspect/describe.h"
 #include "runtime/inspect/diagram.h"
 #include "runtime/inspect/excerpt.h"
 #include "runtime/inspect/printable.h"

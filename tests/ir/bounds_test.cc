@@ -1,4 +1,4 @@
-#include "ir/bounds.h"
+#include "ir/algebra/bounds.h"
 
 #include <random>
 

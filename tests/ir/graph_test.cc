@@ -1,4 +1,4 @@
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 #include <functional>
 #include <random>
@@ -7,7 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "ir/check.h"
-#include "ir/graph_parser.h"
+#include "ir/text/graph_parser.h"
 
 namespace plait::ir {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/plan.h"
+#include "ir/plan/plan.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -57,7 +57,7 @@ TEST(Plan, TheVerifierNamesTheBrokenRule) {
       {"is one task", [](Plan& p) { p.launches[0].tasks = 2; }},
       {"a buffer is one of", [](Plan& p) { p.launches[0].buffers[0].buffer = 3; }},
       {"keeps the alignment", [](Plan& p) { p.launches[0].buffers[0].byte_offset = 2; }},
-      {"only an expendable input is written", [](Plan& p) { p.launches[0].buffers[1].buffer = 0; }},
+      {"only a donated input is written", [](Plan& p) { p.launches[0].buffers[1].buffer = 0; }},
       {"read before it is written", [](Plan& p) { std::swap(p.launches[0], p.launches[1]); }},
       {"every output is written", [](Plan& p) { p.launches.pop_back(); }},
   };

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "ir/graph_parser.h"
+#include "ir/text/graph_parser.h"
 #include "passes/pipeline.h"
 
 namespace plait::passes {
@@ -20,26 +20,26 @@ bool leaves_an_output_in_place(const ir::Plan& plan) {
 
 bool is_in_place(const std::string& graph) { return leaves_an_output_in_place(plan_for(graph)); }
 
-constexpr const char* kExpendable = "%x: f32[64, 64] = input 0 expendable\n";
+constexpr const char* kDonated = "%x: f32[64, 64] = input 0 expendable\n";
 
-TEST(InPlace, OnlyAnExpendableInputIsOverwritten) {
-  EXPECT_TRUE(is_in_place(kExpendable + std::string("%y = exp %x\noutput %y")));
+TEST(InPlace, OnlyAnDonatedInputIsOverwritten) {
+  EXPECT_TRUE(is_in_place(kDonated + std::string("%y = exp %x\noutput %y")));
   EXPECT_FALSE(is_in_place("%x: f32[64, 64] = input 0\n%y = exp %x\noutput %y"));
-  EXPECT_FALSE(is_in_place(kExpendable + std::string("%y = exp %x\noutput %y align 1")));
+  EXPECT_FALSE(is_in_place(kDonated + std::string("%y = exp %x\noutput %y align 1")));
   EXPECT_FALSE(is_in_place("%x: f32[64, 64] = input 0 align 4 expendable\n%y = exp %x\noutput %y"));
 }
 
 TEST(InPlace, NoReadIsOvertaken) {
-  EXPECT_FALSE(is_in_place(kExpendable +
-                           std::string("%t: f32[64, 64] = view %x[i1, i0]\n%y = add %x, %t\noutput %y")));
-  EXPECT_FALSE(is_in_place(kExpendable + std::string(R"(
+  EXPECT_FALSE(
+      is_in_place(kDonated + std::string("%t: f32[64, 64] = view %x[i1, i0]\n%y = add %x, %t\noutput %y")));
+  EXPECT_FALSE(is_in_place(kDonated + std::string(R"(
     %t: f32[64, 64] = input 1 strides [1, 64] view_of 0
     %y = add %x, %t
     output %y)")));
 }
 
 TEST(InPlace, ARowMayBeReducedBeforeItIsWritten) {
-  EXPECT_TRUE(is_in_place(kExpendable + std::string(R"(
+  EXPECT_TRUE(is_in_place(kDonated + std::string(R"(
     %s = reduce sum %x axes [1]
     %b: f32[64, 64] = view %s[i0]
     %y = div %x, %b
@@ -59,7 +59,7 @@ TEST(InPlace, AChainOfUpdatesCopiesNothing) {
 }
 
 TEST(InPlace, AnOverlappingValueIsStoredFirst) {
-  const ir::Plan plan = plan_for(kExpendable + std::string(R"(
+  const ir::Plan plan = plan_for(kDonated + std::string(R"(
     %top: f32[63, 64] = input 1 view_of 0
     %y: f32[64, 64] = update %x, %top at [i0 + 1, i1]
     output %y)"));
@@ -69,7 +69,7 @@ TEST(InPlace, AnOverlappingValueIsStoredFirst) {
 }
 
 TEST(InPlace, ALaterReaderKeepsTheOldValue) {
-  EXPECT_FALSE(is_in_place(kExpendable + std::string(R"(
+  EXPECT_FALSE(is_in_place(kDonated + std::string(R"(
     %row: f32[64] = input 1
     %y: f32[64, 64] = update %x, %row at [3, i0]
     %t: f32[64, 64] = view %x[i1, i0]

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "ir/graph_parser.h"
+#include "ir/text/graph_parser.h"
 #include "passes/pipeline.h"
 
 namespace plait::passes {

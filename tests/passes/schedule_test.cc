@@ -3,7 +3,7 @@
 #include <absl/strings/substitute.h>
 #include <gmock/gmock.h>
 
-#include "ir/graph_parser.h"
+#include "ir/text/graph_parser.h"
 #include "passes/pipeline.h"
 
 namespace plait::passes {

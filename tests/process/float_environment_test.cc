@@ -171,8 +171,8 @@ TEST_P(FloatModes, AreNotInheritedByWorkers) {
   const auto ask_a_new_worker = [&] {
     GetParam().set();
     std::atomic<int> verdict = -1;
-    runtime::parallel_for(2, 2, [&](int64_t, int64_t, int seat) {
-      if (seat != 0) verdict = control_register() == usual ? 0 : 1;
+    runtime::parallel_for(2, 2, [&](int64_t, int64_t, int worker) {
+      if (worker != 0) verdict = control_register() == usual ? 0 : 1;
       while (verdict < 0) std::this_thread::yield();
     });
     std::_Exit(verdict);

@@ -9,10 +9,10 @@
 #include <gtest/gtest.h>
 #include <plait/plait.h>
 
-#include "runtime/cpu/allocator.h"
+#include "runtime/cache/kernel_cache.h"
+#include "runtime/cache/plan_cache.h"
 #include "runtime/cpu/loader.h"
-#include "runtime/kernel_cache.h"
-#include "runtime/plan_cache.h"
+#include "runtime/memory/allocator.h"
 #include "runtime/settings.h"
 #include "tests/frontend/costs.h"
 #include "tests/process/programs.h"

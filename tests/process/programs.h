@@ -6,8 +6,8 @@
 
 #include <plait/plait.h>
 
-#include "runtime/kernel_cache.h"
-#include "runtime/plan_cache.h"
+#include "runtime/cache/kernel_cache.h"
+#include "runtime/cache/plan_cache.h"
 
 namespace plait {
 

@@ -10,7 +10,7 @@
 #include "frontend/engine/devices.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/pending_program.h"
-#include "runtime/snapshot.h"
+#include "runtime/interpreter/snapshot.h"
 #include "tests/export/c_programs.h"
 #include "tests/random/as_function.h"
 #include "tests/random/bits.h"

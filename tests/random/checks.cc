@@ -3,7 +3,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
-#include "runtime/plan_cache.h"
+#include "runtime/cache/plan_cache.h"
 
 namespace plait::fuzz {
 

@@ -7,8 +7,8 @@
 #include <plait/plait.h>
 
 #include "frontend/engine/pending_program.h"
-#include "ir/program_text.h"
-#include "passes/program_passes.h"
+#include "ir/text/program_text.h"
+#include "passes/program/program_passes.h"
 #include "runtime/settings.h"
 #include "tests/random/bits.h"
 #include "tests/random/generator.h"

@@ -10,7 +10,7 @@
 #include <gmock/gmock.h>
 #include <plait/devices.h>
 
-#include "runtime/interpreter.h"
+#include "runtime/interpreter/interpreter.h"
 #include "tests/random/checks.h"
 #include "tests/random/coverage.h"
 #include "tests/random/generator.h"

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
-#include "runtime/interpreter.h"
+#include "runtime/interpreter/interpreter.h"
 #include "tests/support/matchers.h"
 #include "tests/support/random_tensor.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/cpu/allocator.h"
+#include "runtime/memory/allocator.h"
 
 #include <cstdint>
 #include <cstring>
@@ -9,9 +9,9 @@
 #include <gtest/gtest.h>
 
 #include "ir/check.h"
-#include "runtime/buffer.h"
 #include "runtime/counters.h"
 #include "runtime/errors.h"
+#include "runtime/memory/buffer.h"
 
 namespace plait::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/interpreter.h"
+#include "runtime/interpreter/interpreter.h"
 
 #include <cmath>
 #include <cstring>
@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 
 #include "ir/check.h"
-#include "ir/graph_parser.h"
+#include "ir/text/graph_parser.h"
 
 namespace plait::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/plan_cache.h"
+#include "runtime/cache/plan_cache.h"
 
 #include <numeric>
 #include <string>
@@ -7,8 +7,8 @@
 
 #include <gtest/gtest.h>
 
+#include "runtime/cache/slot_pattern.h"
 #include "runtime/counters.h"
-#include "runtime/slot_pattern.h"
 
 namespace plait::runtime {
 namespace {

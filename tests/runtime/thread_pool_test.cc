@@ -19,13 +19,13 @@ namespace {
 bool runs_each_task_once(int64_t count, int threads) {
   std::vector<int> runs(count);
   std::vector<std::atomic<int>> sitting(threads);
-  std::atomic<bool> seat_was_shared = false;
-  parallel_for(count, threads, [&](int64_t first, int64_t end, int seat) {
-    if (++sitting.at(seat) != 1) seat_was_shared = true;
+  std::atomic<bool> worker_was_shared = false;
+  parallel_for(count, threads, [&](int64_t first, int64_t end, int worker) {
+    if (++sitting.at(worker) != 1) worker_was_shared = true;
     for (int64_t task = first; task < end; ++task) ++runs.at(task);
-    --sitting[seat];
+    --sitting[worker];
   });
-  return !seat_was_shared && std::ranges::count(runs, 1) == count;
+  return !worker_was_shared && std::ranges::count(runs, 1) == count;
 }
 
 // It returns only if that many threads are in tasks at once.

@@ -6,7 +6,7 @@
 
 #include <plait/plait.h>
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace plait {
 

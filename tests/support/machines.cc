@@ -11,7 +11,7 @@
 
 #include "codegen/export/object.h"
 #include "codegen/llvm/compile.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "runtime/counters.h"
 #include "runtime/cpu/backend.h"
 #include "tests/support/guarded_memory.h"

@@ -7,7 +7,7 @@
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
-#include "ir/program_text.h"
+#include "ir/text/program_text.h"
 
 namespace plait {
 namespace {

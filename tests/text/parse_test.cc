@@ -5,8 +5,8 @@
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
-#include "ir/program_text.h"
-#include "passes/program_passes.h"
+#include "ir/text/program_text.h"
+#include "passes/program/program_passes.h"
 #include "tests/support/random_tensor.h"
 
 namespace plait {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "ir/check.h"
-#include "ir/lookup.h"
-#include "ir/program_text.h"
+#include "ir/graph/lookup.h"
+#include "ir/text/program_text.h"
 
 namespace plait::ir {
 namespace {

@@ -14,8 +14,8 @@
 #include <absl/strings/str_join.h>
 
 #include "frontend/io/new_file.h"
-#include "ir/line_reader.h"
-#include "ir/program_text.h"
+#include "ir/text/line_reader.h"
+#include "ir/text/program_text.h"
 
 namespace plait::command {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <plait/function.h>
 
-#include "ir/program.h"
+#include "ir/graph/program.h"
 #include "tools/plait/command.h"
 
 namespace plait::command {

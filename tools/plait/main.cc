@@ -6,7 +6,7 @@
 
 #include <plait/engine.h>
 
-#include "ir/program_text.h"
+#include "ir/text/program_text.h"
 #include "tools/plait/command.h"
 
 namespace plait::command {

@@ -4,8 +4,8 @@
 #include <absl/strings/str_split.h>
 
 #include "frontend/function/state.h"
-#include "passes/program_passes.h"
-#include "runtime/stage.h"
+#include "passes/program/program_passes.h"
+#include "runtime/inspect/stage.h"
 #include "tools/plait/files.h"
 
 namespace plait::command {

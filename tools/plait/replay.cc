@@ -8,8 +8,8 @@
 #include "frontend/engine/failure.h"
 #include "frontend/engine/node.h"
 #include "frontend/function/state.h"
-#include "ir/lookup.h"
-#include "runtime/program_faults.h"
+#include "ir/graph/lookup.h"
+#include "runtime/execute/program_faults.h"
 
 namespace plait::command {
 namespace {

@@ -21,7 +21,7 @@ constexpr int kMemoryCost = 4;
 // The fields of plait_threads, each in a word of its own.
 enum ThreadsField : uint8_t { kParallelFor, kPool, kMaxParts };
 // The words of the job that the parts of one launch share. The launch is given those before kClaims.
-enum JobField : uint8_t { kKernel, kArguments, kTasks, kParts, kScratch, kSeatBytes, kClaims, kJobWords };
+enum JobField : uint8_t { kKernel, kArguments, kTasks, kParts, kScratch, kWorkerBytes, kClaims, kJobWords };
 
 // As in the runtime, a share of the tasks is claimed in about so many pieces.
 constexpr int64_t kClaimsPerShare = 16;
@@ -92,9 +92,9 @@ class PartRunner {
 
   void run_tasks(llvm::Value* first, llvm::Value* end) {
     llvm::Value* scratch = field(kScratch, pointer);
-    llvm::Value* seat = routine_.CreatePtrAdd(scratch, routine_.CreateMul(part_, field(kSeatBytes)));
+    llvm::Value* worker = routine_.CreatePtrAdd(scratch, routine_.CreateMul(part_, field(kWorkerBytes)));
     llvm::Value* kernel = field(kKernel, pointer);
-    routine_.call(kernel, none, {field(kArguments, pointer), first, end, seat});
+    routine_.call(kernel, none, {field(kArguments, pointer), first, end, worker});
   }
 
   // Runs pieces of the share until all of it has been claimed.
@@ -145,9 +145,9 @@ llvm::Function* define_launch(const Unit& unit, llvm::Module& module) {
       routine.CreateStore(parts, routine.slot(job, kParts));
       // More parts than this are left to the caller's pool to balance. A gap keeps the first count apart from
       // the job, which every part reads.
-      routine.when(routine.CreateICmpSLE(parts, routine.getInt64(kMaxSeats)), [&] {
+      routine.when(routine.CreateICmpSLE(parts, routine.getInt64(kMaxWorkers)), [&] {
         llvm::Value* claims =
-            routine.slot(routine.local_words((kMaxSeats + 2) * kWordsPerCount), kWordsPerCount);
+            routine.slot(routine.local_words((kMaxWorkers + 2) * kWordsPerCount), kWordsPerCount);
         routine.for_each(zero, parts, [&](llvm::Value* share) {
           routine.CreateStore(
               zero, routine.slot(claims, routine.CreateMul(share, routine.getInt64(kWordsPerCount))));
@@ -197,7 +197,7 @@ class CpuLauncher final : public Launcher {
   }
 
   ir::Expr scratch_bytes(const ir::Launch& launch, const KernelChoice& kernel) const override {
-    return most_parts(launch, kernel) * seat_bytes(kernel);
+    return most_parts(launch, kernel) * worker_bytes(kernel);
   }
 
   void launch(Routine& routine, llvm::Value* session, const LaunchSite& site) const override {
@@ -206,12 +206,12 @@ class CpuLauncher final : public Launcher {
       kernel = routine.CreateSelect(site.results_are_aligned, kernels_[*site.kernel.streaming], kernel);
     routine.CreateCall(launch_, {kernel, site.arguments, site.sizes.value(site.launch.tasks),
                                  site.sizes.value(most_parts(site.launch, site.kernel)), site.scratch,
-                                 routine.getInt64(seat_bytes(site.kernel)), session});
+                                 routine.getInt64(worker_bytes(site.kernel)), session});
   }
 
  private:
   // The streaming kernel has the same local memories.
-  int64_t seat_bytes(const KernelChoice& kernel) const {
+  int64_t worker_bytes(const KernelChoice& kernel) const {
     return static_cast<int64_t>(codegen::scratch_bytes(unit_.kernels[kernel.usual]));
   }
 
@@ -220,7 +220,7 @@ class CpuLauncher final : public Launcher {
     const int64_t elements =
         std::max<int64_t>(1, kAdditionsPerPart / (launch.cost_per_element + kMemoryCost));
     const ir::Expr parts = max(min(launch.tasks, floor_div(launch.work, elements)), 1);
-    return seat_bytes(kernel) == 0 ? parts : min(parts, kMaxSeats);
+    return worker_bytes(kernel) == 0 ? parts : min(parts, kMaxWorkers);
   }
 
   const Unit& unit_;

@@ -43,16 +43,16 @@ class Dispatcher {
   size_t constants_slot() const { return workspace_slot() + 1; }
 
   // Of each of the plan's buffers, and then of the scratch memory.
-  Values place_buffers(Routine& routine, SizeEmitter& sizes, const Variant& variant,
+  Values place_buffers(Routine& routine, SizeEmitter& sizes, const Specialization& specialization,
                        llvm::Value* addresses) const {
     const auto address = [&](size_t slot) { return routine.load(routine.slot(addresses, slot)); };
-    const Values blocks = workspace_blocks(routine, unit_, launcher_, variant,
+    const Values blocks = workspace_blocks(routine, unit_, launcher_, specialization,
                                            [&](const ir::Expr& bytes) { return sizes.value(bytes); });
     auto block = blocks.begin();
     llvm::Value* status = align_up(routine, address(workspace_slot()));
     llvm::Value* free = routine.CreateAdd(status, *block++);
     Values places;
-    for (const ir::PlanBuffer& buffer : variant.plan.buffers) {
+    for (const ir::PlanBuffer& buffer : specialization.plan.buffers) {
       if (buffer.role == Role::temporary) {
         places.push_back(free);
         free = routine.CreateAdd(free, *block++);
@@ -78,30 +78,30 @@ class Dispatcher {
   }
 
   // int plan(addresses, sizes, session)
-  llvm::Function* define_plan(const Variant& variant) const {
+  llvm::Function* define_plan(const Specialization& specialization) const {
     Routine routine(module_, unit_.name + ".plan", integer, {pointer, pointer, pointer});
     SizeEmitter sizes(routine, routine.argument(1));
-    const Values places = place_buffers(routine, sizes, variant, routine.argument(0));
+    const Values places = place_buffers(routine, sizes, specialization, routine.argument(0));
     llvm::Value* are_aligned = results_are_aligned(routine, routine.argument(0));
     size_t most_arguments = 0;
-    for (const ir::Launch& launch : variant.plan.launches)
+    for (const ir::Launch& launch : specialization.plan.launches)
       most_arguments = std::max(most_arguments, argument_count(launch));
     llvm::Value* arguments = routine.local_words(most_arguments);
 
-    for (const ir::Launch& launch : variant.plan.launches) {
+    for (const ir::Launch& launch : specialization.plan.launches) {
       size_t count = 0;
       const auto pass = [&](llvm::Value* value) {
         routine.CreateStore(value, routine.slot(arguments, count++));
       };
       for (const auto& [buffer, offset] : launch.buffers) {
-        const bool is_status = variant.plan.buffers[buffer].role == Role::status;
+        const bool is_status = specialization.plan.buffers[buffer].role == Role::status;
         pass(is_status ? places[buffer] : routine.CreateAdd(places[buffer], sizes.value(offset)));
       }
       for (const ir::Expr& size : launch.sizes) pass(sizes.value(size));
       for (const int scalar : launch.scalars) pass(routine.getInt64(unit_.scalars[scalar].bits));
-      launcher_.launch(
-          routine, routine.argument(2),
-          {launch, variant.kernels[launch.kernel], sizes, arguments, count, places.back(), are_aligned});
+      launcher_.launch(routine, routine.argument(2),
+                       {launch, specialization.kernels[launch.kernel], sizes, arguments, count, places.back(),
+                        are_aligned});
     }
     if (unit_.checks_indices && !unit_.target.is_gpu())
       return_if_marked(routine, routine.argument(2),
@@ -124,16 +124,16 @@ class Dispatcher {
     routine.CreateRet(routine.status(Status::ok));
   }
 
-  // Returns from the routine what the first variant whose guards hold does.
-  void run_variant(Routine& routine, const std::vector<Variant>& variants, llvm::Value* addresses,
-                   llvm::Value* size_words, llvm::Value* session) const {
+  // Returns from the routine what the first specialization whose guards hold does.
+  void run_specialization(Routine& routine, const std::vector<Specialization>& specializations,
+                          llvm::Value* addresses, llvm::Value* size_words, llvm::Value* session) const {
     SizeEmitter sizes(routine, size_words);
-    const auto run = [&](const Variant& variant) {
-      routine.CreateRet(routine.CreateCall(define_plan(variant), {addresses, size_words, session}));
+    const auto run = [&](const Specialization& specialization) {
+      routine.CreateRet(routine.CreateCall(define_plan(specialization), {addresses, size_words, session}));
     };
-    for (const Variant& variant : llvm::drop_end(variants))
-      routine.when(sizes.holds(variant.plan.guards), [&] { run(variant); });
-    run(variants.back());
+    for (const Specialization& specialization : llvm::drop_end(specializations))
+      routine.when(sizes.holds(specialization.plan.guards), [&] { run(specialization); });
+    run(specializations.back());
   }
 
   // If any result is given its parameter's memory, the plans that work in place run. Those leave every
@@ -159,7 +159,7 @@ class Dispatcher {
           routine.CreateStore(result, routine.slot(addresses, alias.parameter));
         });
       }
-      run_variant(routine, unit_.in_place_variants, addresses, sizes, session);
+      run_specialization(routine, unit_.in_place_specializations, addresses, sizes, session);
     });
   }
 
@@ -232,7 +232,7 @@ class Dispatcher {
       launcher_.clear_word(routine, session,
                            align_up(routine, routine.load(routine.slot(addresses, workspace_slot()))));
     if (!unit_.aliases.empty()) run_if_aliased(routine, addresses, bytes, size_words, session);
-    run_variant(routine, unit_.variants, addresses, size_words, session);
+    run_specialization(routine, unit_.specializations, addresses, size_words, session);
   }
 
   const Unit& unit_;

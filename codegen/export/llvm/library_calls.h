@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "codegen/export/llvm/routine.h"
-#include "ir/matrix_product.h"
+#include "ir/kernel/matrix_product.h"
 
 namespace plait::codegen::exporting {
 

@@ -4,7 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "codegen/export/llvm/routine.h"
-#include "ir/expr.h"
+#include "ir/algebra/expr.h"
 
 namespace plait::codegen::exporting {
 

@@ -31,11 +31,12 @@ llvm::Value* with_room_to_align(Routine& routine, llvm::Value* bytes) {
                               saturating_sum(routine, {bytes, routine.getInt64(kSlackBytes)}));
 }
 
-// The sizes are cut into a fixed grid of cells. In each cell, interval arithmetic tells which variants may
-// serve a call, and bounds their blocks. The result is the largest bound over the parts of the cells that lie
-// below the given sizes. As a size grows, those parts only widen and multiply, so the result cannot fall.
+// The sizes are cut into a fixed grid of cells. In each cell, interval arithmetic tells which specializations
+// may serve a call, and bounds their blocks. The result is the largest bound over the parts of the cells that
+// lie below the given sizes. As a size grows, those parts only widen and multiply, so the result cannot fall.
 //
-// Any grid is safe. A fine one is tight, since a variant for small sizes is then not charged for large ones.
+// Any grid is safe. A fine one is tight, since a specialization for small sizes is then not charged for large
+// ones.
 class WorkspaceBound {
  public:
   WorkspaceBound(const Unit& unit, const Launcher& launcher, llvm::Module& module)
@@ -43,7 +44,7 @@ class WorkspaceBound {
 
   llvm::Function* define() const {
     Routine routine(module_, unit_.name + ".workspace_bound", word, {pointer});
-    if (!has_blocks(unit_.variants) && !has_blocks(unit_.in_place_variants)) {
+    if (!has_blocks(unit_.specializations) && !has_blocks(unit_.in_place_specializations)) {
       routine.CreateRet(routine.getInt64(0));
       return routine.function();
     }
@@ -80,8 +81,8 @@ class WorkspaceBound {
 
   size_t cut_sizes() const { return std::min(unit_.sizes.size(), kMostCutSizes); }
 
-  // Cell k along a size is [cuts[k], cuts[k + 1]). Zero has its own, since a variant of its own serves it.
-  // The others grow geometrically.
+  // Cell k along a size is [cuts[k], cuts[k + 1]). Zero has its own, since a specialization of its own serves
+  // it. The others grow geometrically.
   std::vector<uint64_t> cuts() const {
     const auto axes = static_cast<double>(std::max<size_t>(cut_sizes(), 1));
     const auto cells = static_cast<size_t>(std::min(128 / axes, std::pow(kMostCells, 1 / axes)));
@@ -94,13 +95,13 @@ class WorkspaceBound {
     return starts;
   }
 
-  bool has_blocks(const std::vector<Variant>& variants) const {
-    for (const Variant& variant : variants) {
-      for (const ir::PlanBuffer& buffer : variant.plan.buffers) {
+  bool has_blocks(const std::vector<Specialization>& specializations) const {
+    for (const Specialization& specialization : specializations) {
+      for (const ir::PlanBuffer& buffer : specialization.plan.buffers) {
         if (buffer.role == ir::PlanBuffer::Role::temporary) return true;
       }
-      for (const ir::Launch& launch : variant.plan.launches) {
-        if (launcher_.scratch_bytes(launch, variant.kernels[launch.kernel]) != 0) return true;
+      for (const ir::Launch& launch : specialization.plan.launches) {
+        if (launcher_.scratch_bytes(launch, specialization.kernels[launch.kernel]) != 0) return true;
       }
     }
     return unit_.checks_indices;
@@ -109,9 +110,9 @@ class WorkspaceBound {
   // A loop for this size, around those for the later ones.
   void visit_cells(Routine& routine, const Search& search, size_t size) const {
     if (size == cut_sizes()) {
-      for (const auto* variants : {&unit_.variants, &unit_.in_place_variants}) {
-        if (!has_blocks(*variants)) continue;
-        routine.CreateCall(define_cell(*variants), {search.least, search.most, search.bytes});
+      for (const auto* specializations : {&unit_.specializations, &unit_.in_place_specializations}) {
+        if (!has_blocks(*specializations)) continue;
+        routine.CreateCall(define_cell(*specializations), {search.least, search.most, search.bytes});
       }
       return;
     }
@@ -128,23 +129,24 @@ class WorkspaceBound {
     });
   }
 
-  // void cell(least, most, bytes) raises *bytes to the bound of each variant that may serve in the cell.
-  llvm::Function* define_cell(const std::vector<Variant>& variants) const {
+  // void cell(least, most, bytes) raises *bytes to the bound of each specialization that may serve in the
+  // cell.
+  llvm::Function* define_cell(const std::vector<Specialization>& specializations) const {
     Routine routine(module_, unit_.name + ".workspace_cell", none, {pointer, pointer, pointer});
     RangeEmitter conditions(routine, routine.argument(0), routine.argument(1));
     routine.return_if(routine.CreateNot(conditions.may_hold(unit_.requirements)));
-    for (const Variant& variant : variants) {
-      routine.when(conditions.may_hold(variant.plan.guards), [&] {
+    for (const Specialization& specialization : specializations) {
+      routine.when(conditions.may_hold(specialization.plan.guards), [&] {
         RangeEmitter ranges(routine, routine.argument(0), routine.argument(1));
         const auto bound = [&](const ir::Expr& bytes) {
           return routine.max(ranges.upper_bound(bytes), routine.getInt64(0));
         };
         llvm::Value* total =
-            saturating_sum(routine, workspace_blocks(routine, unit_, launcher_, variant, bound));
+            saturating_sum(routine, workspace_blocks(routine, unit_, launcher_, specialization, bound));
         routine.CreateStore(unsigned_max(routine, total, routine.load(routine.argument(2))),
                             routine.argument(2));
       });
-      routine.return_if(conditions.must_hold(variant.plan.guards));
+      routine.return_if(conditions.must_hold(specialization.plan.guards));
     }
     routine.CreateRetVoid();
     return routine.function();
@@ -162,16 +164,16 @@ llvm::Value* align_up(Routine& routine, llvm::Value* word) {
 }
 
 std::vector<llvm::Value*> workspace_blocks(Routine& routine, const Unit& unit, const Launcher& launcher,
-                                           const Variant& variant,
+                                           const Specialization& specialization,
                                            llvm::function_ref<llvm::Value*(const ir::Expr&)> evaluate) {
   std::vector<llvm::Value*> blocks = {routine.getInt64(unit.checks_indices ? ir::kBufferAlignment : 0)};
-  for (const ir::PlanBuffer& buffer : variant.plan.buffers) {
+  for (const ir::PlanBuffer& buffer : specialization.plan.buffers) {
     if (buffer.role == ir::PlanBuffer::Role::temporary)
       blocks.push_back(align_up(routine, evaluate(buffer.bytes)));
   }
   llvm::Value* scratch = routine.getInt64(0);
-  for (const ir::Launch& launch : variant.plan.launches) {
-    const ir::Expr bytes = launcher.scratch_bytes(launch, variant.kernels[launch.kernel]);
+  for (const ir::Launch& launch : specialization.plan.launches) {
+    const ir::Expr bytes = launcher.scratch_bytes(launch, specialization.kernels[launch.kernel]);
     if (bytes != 0) scratch = routine.max(scratch, evaluate(bytes));
   }
   blocks.push_back(scratch);
@@ -183,11 +185,13 @@ llvm::Function* define_workspace_use(const Unit& unit, const Launcher& launcher,
   SizeEmitter sizes(routine, routine.argument(0));
   const auto value = [&](const ir::Expr& bytes) { return sizes.value(bytes); };
   llvm::Value* most = routine.getInt64(0);
-  for (const auto* variants : {&unit.variants, &unit.in_place_variants}) {
+  for (const auto* specializations : {&unit.specializations, &unit.in_place_specializations}) {
     llvm::Value* chosen = routine.getInt64(0);
-    for (const Variant& variant : llvm::reverse(*variants)) {
-      llvm::Value* total = saturating_sum(routine, workspace_blocks(routine, unit, launcher, variant, value));
-      if (total != chosen) chosen = routine.CreateSelect(sizes.holds(variant.plan.guards), total, chosen);
+    for (const Specialization& specialization : llvm::reverse(*specializations)) {
+      llvm::Value* total =
+          saturating_sum(routine, workspace_blocks(routine, unit, launcher, specialization, value));
+      if (total != chosen)
+        chosen = routine.CreateSelect(sizes.holds(specialization.plan.guards), total, chosen);
     }
     most = unsigned_max(routine, most, chosen);
   }

@@ -13,7 +13,7 @@ llvm::Value* align_up(Routine& routine, llvm::Value* word);
 // The bytes of a workspace's blocks in their order: the status, each temporary, and then the scratch memory
 // of the launches. `evaluate` gives an expression's value, or a bound on it.
 std::vector<llvm::Value*> workspace_blocks(Routine& routine, const Unit& unit, const Launcher& launcher,
-                                           const Variant& variant,
+                                           const Specialization& specialization,
                                            llvm::function_ref<llvm::Value*(const ir::Expr&)> evaluate);
 
 // Both are size_t (const int64_t* sizes), and leave room to align. A sum that would overflow stays at its

@@ -1,0 +1,72 @@
+#include "ir/algebra/size_oracle.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace plait::ir {
+namespace {
+
+// Size classes are [0, 32), [32, 1024), ... and a last one without an end.
+constexpr int64_t kClassRatio = 32;
+constexpr int64_t kLastClass = int64_t{1} << 25;
+
+int64_t class_begin(int64_t magnitude) {
+  int64_t begin = 1;
+  while (begin < kLastClass && magnitude >= begin * kClassRatio) begin *= kClassRatio;
+  return begin;
+}
+
+}  // namespace
+
+void SizeOracle::record(const Expr& nonnegative) {
+  if (!nonnegative.is_constant() && recorded_.insert(nonnegative).second) guards_.push_back(nonnegative);
+}
+
+bool SizeOracle::assume_nonnegative(const Expr& expr) {
+  if (expr.evaluate(values_) < 0 || (kept_ == Guards::none && !expr.is_constant())) return false;
+  record(expr);
+  return true;
+}
+
+bool SizeOracle::assume_equal(const Expr& a, const Expr& b) {
+  if (a.evaluate(values_) != b.evaluate(values_)) return false;
+  if (a != b) {
+    if (kept_ == Guards::none) return false;
+    record(a - b);
+    record(b - a);
+  }
+  return true;
+}
+
+bool SizeOracle::assume_divisible(const Expr& expr, int64_t divisor) {
+  return assume_nonnegative(-mod(expr, divisor));
+}
+
+bool SizeOracle::is_at_most(const Expr& expr, int64_t limit) {
+  if (assume_nonnegative(limit - expr)) return true;
+  if (kept_ == Guards::all) record(expr - limit - 1);
+  return false;
+}
+
+double SizeOracle::approximate(const Expr& expr) {
+  const int64_t value = expr.evaluate(values_);
+  if (kept_ == Guards::all && !expr.is_constant() && classified_.insert(expr).second) {
+    const Expr magnitude = value < 0 ? -expr : expr;
+    const int64_t begin = class_begin(std::abs(value));
+    record(begin == 1 ? magnitude : magnitude - begin);
+    if (begin < kLastClass) record(begin * kClassRatio - 1 - magnitude);
+  }
+  return static_cast<double>(std::abs(value));
+}
+
+double SizeOracle::estimate(const Expr& expr) {
+  const double magnitude = approximate(expr);
+  if (expr.is_constant() || kept_ != Guards::all) return magnitude;
+  return static_cast<double>(class_begin(std::abs(expr.evaluate(values_)))) * kClassRatio / 4;
+}
+
+bool hold(const Conditions& guards, std::span<const int64_t> sizes) {
+  return std::ranges::all_of(guards, [&](const Expr& guard) { return guard.evaluate(sizes) >= 0; });
+}
+
+}  // namespace plait::ir

@@ -1,0 +1,56 @@
+// What passes may learn about size parameters. Every answer is recorded as a guard, and a plan serves exactly
+// those sizes for which its guards hold.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <absl/container/flat_hash_set.h>
+
+#include "ir/algebra/expr.h"
+
+namespace plait::ir {
+
+// Every expression given to it is free of variables.
+class SizeOracle {
+ public:
+  enum class Guards : uint8_t {
+    all,          // so that other sizes get a plan that suits them
+    assumptions,  // only those without which the plan would be wrong
+    none,         // nothing is assumed, and the plan serves any sizes
+  };
+
+  // `values` are those of the evaluation that the plan is built for.
+  explicit SizeOracle(std::vector<int64_t> values = {}, Guards kept = Guards::all)
+      : values_(std::move(values)), kept_(kept) {}
+
+  // A yes is guarded. A no promises nothing, so it may only forgo an optimisation.
+  bool assume_nonnegative(const Expr& expr);
+  bool assume_equal(const Expr& a, const Expr& b);
+  bool assume_divisible(const Expr& expr, int64_t divisor);
+
+  // Guarded either way, for a choice that would be slow on the wrong side.
+  bool is_at_most(const Expr& expr, int64_t limit);
+
+  // A constant's magnitude, or else one figure for the whole size class, so that one plan serves the class.
+  double estimate(const Expr& expr);
+  // Today's magnitude, guarded only by its size class: for a ratio of sizes, which estimates would distort.
+  double approximate(const Expr& expr);
+
+  const Conditions& guards() const { return guards_; }
+
+ private:
+  void record(const Expr& nonnegative);
+
+  std::vector<int64_t> values_;
+  Guards kept_;
+  Conditions guards_;
+  absl::flat_hash_set<Expr> recorded_;
+  absl::flat_hash_set<Expr> classified_;
+};
+
+// To be tested in order: a guard may rely on those before it, for a divisor to be positive.
+bool hold(const Conditions& guards, std::span<const int64_t> sizes);
+
+}  // namespace plait::ir

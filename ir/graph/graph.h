@@ -1,0 +1,163 @@
+// Graph: what to compute. A flat list in topological order, with no buffers in it. No operand is empty.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <absl/container/inlined_vector.h>
+
+#include "ir/algebra/expr.h"
+#include "ir/literal.h"
+#include "ir/op.h"
+
+namespace plait::ir {
+
+inline constexpr int kMaxRank = 32;
+// Of every buffer that plait allocates, in bytes.
+inline constexpr int kBufferAlignment = 64;
+
+using NodeId = int32_t;
+
+struct Input {
+  int index = 0;      // the launch binds it to the address of the element at position (0, ..., 0)
+  Exprs strides;      // in elements, of any sign
+  int alignment = 1;  // of that address, in bytes. 1 promises nothing, not even the element's own alignment
+  // Nothing will read its memory after this evaluation, so the plan may overwrite it. Such an input is
+  // row-major and fills its buffer, and every other input in that buffer names it in `view_of`.
+  bool donated = false;
+  std::optional<int> view_of;
+  bool operator==(const Input&) const = default;
+};
+
+struct Scalar {
+  int index = 0;
+  bool operator==(const Scalar&) const = default;
+};
+
+// Variable k is the position along the view's axis k. Where the conditions hold, the source index is in
+// bounds and the view reads it; elsewhere the view is its fill.
+struct IndexMap {
+  Exprs source_index;
+  Conditions conditions;
+  bool operator==(const IndexMap&) const = default;
+};
+
+struct Concatenation {
+  int axis = 0;
+  bool operator==(const Concatenation&) const = default;
+};
+
+// Where an update puts its value. Variable k is the position along the value's axis k. Each index is linear
+// in the variables, and no two elements go to one place.
+struct Placement {
+  Exprs base_index;
+  bool operator==(const Placement&) const = default;
+};
+
+// The result drops the reduced axes, of which there is at least one.
+struct Reduction {
+  Combiner combiner = Combiner::sum;
+  VariableSet axes;
+  // Combine in an order that depends on the extents alone, so that computing it again gives the same bits.
+  bool fixed_order = false;
+  bool operator==(const Reduction&) const = default;
+};
+
+// A negative index counts from the end of an axis of this extent. One that is out of range is written to the
+// run's status word of this number, and is never 0.
+struct IndexCheck {
+  int word = 0;
+  Expr extent;
+  bool operator==(const IndexCheck&) const = default;
+};
+
+// An element of the first operand, at a position that is partly computed. The other operands have one shape
+// or rank 0: that of a scatter's values, or else of the node. The first variables are the position in that
+// shape. Then comes one for each limit, which it stays below: what an index operand holds, or the position
+// that a search probes. The indices are linear in these.
+//
+// Each index of a scatter is linear in one variable at most, and no two positions differ only in variables
+// that occur and yet go to one element. So values meet only if they differ along axes that do not occur.
+struct Lookup {
+  Exprs index;
+  Exprs limits;
+  bool operator==(const Lookup&) const = default;
+};
+
+// The combiner is sum, prod, max or min, and the operand is never of a half type.
+struct Scan {
+  Combiner combiner = Combiner::sum;
+  int axis = 0;
+  bool operator==(const Scan&) const = default;
+};
+
+// NaN is above every number, -0 equals +0, and equal elements keep their order. The result's last extent is
+// at most the operand's, and the operand is never of a half type.
+struct Sorting {
+  bool descending = false;
+  bool operator==(const Sorting&) const = default;
+};
+
+// What a node was made from, as its maker counts such things. It never makes two nodes differ.
+struct Origin {
+  int32_t id = -1;
+  bool operator==(const Origin& /*other*/) const { return true; }
+};
+
+// An operand of an elementwise node has the node's shape or rank 0. Other broadcasts are views.
+struct Node {
+  Op op = Op::constant;
+  DType dtype = DType::f32;
+  Exprs shape;
+  absl::InlinedVector<NodeId, 4> operands;
+  std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Placement, IndexCheck, Lookup,
+               Reduction, Scan, Sorting>
+      attributes;
+  Origin origin;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  template <class Attribute>
+  const Attribute& as() const {
+    return std::get<Attribute>(attributes);
+  }
+  bool operator==(const Node&) const = default;
+};
+
+// In memory of its own. Any node may be an output, and more than once. A row-major output that is fully
+// aligned is plait's to allocate, so the plan may give it the memory of a donated input.
+struct Output {
+  NodeId node = 0;
+  int alignment = kBufferAlignment;
+  // As an input's, but no two elements share a place. Empty means row-major. A plan only writes a strided
+  // output, and touches no memory between its elements.
+  Exprs strides = {};
+  bool operator==(const Output&) const = default;
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<Output> outputs;
+  // How many of each a launch binds. Passes keep the numbering, even of those that fall out of use.
+  int input_count = 0;
+  int scalar_count = 0;
+  int size_count = 0;
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+  NodeId add(Node node) {
+    nodes.push_back(std::move(node));
+    return size() - 1;
+  }
+  bool operator==(const Graph&) const = default;
+};
+
+// Throws InternalError, naming the node.
+void verify(const Graph& graph);
+
+std::string to_string(const Graph& graph);
+
+}  // namespace plait::ir

@@ -1,0 +1,372 @@
+#include "ir/graph/graph_verifier.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+
+#include "ir/check.h"
+#include "ir/graph/graph.h"
+#include "ir/graph/lookup.h"
+
+namespace plait::ir {
+namespace {
+
+bool is_alignment(int bytes) { return bytes > 0 && std::has_single_bit(static_cast<unsigned>(bytes)); }
+
+bool is_well_formed(const Literal& literal) {
+  if (literal.dtype == DType::boolean) return literal.bits <= 1;
+  return std::cmp_less_equal(std::bit_width(literal.bits), bit_size(literal.dtype));
+}
+
+int sizes_needed(const Expr& expr) {
+  int count = 0;
+  for (const Term& term : expr.terms()) {
+    for (const Atom& atom : term.factors) {
+      if (!atom.is_leaf()) count = std::max({count, sizes_needed(atom.left()), sizes_needed(atom.right())});
+      if (atom.kind == Atom::Kind::size) count = std::max(count, atom.id + 1);
+    }
+  }
+  return count;
+}
+
+class NodeVerifier {
+ public:
+  NodeVerifier(const Graph& graph, NodeId id) : graph_(graph), id_(id), node_(graph[id]) {}
+
+  void run() const {
+    verify_shape();
+    verify_operands();
+    switch (node_.op) {
+      case Op::input:
+        return verify_input(attribute<Input>());
+      case Op::scalar:
+        return verify_scalar(attribute<Scalar>());
+      case Op::constant:
+        return verify_constant(attribute<Literal>());
+      case Op::iota:
+        return verify_iota();
+      case Op::view:
+        return verify_view(attribute<IndexMap>());
+      case Op::concat:
+        return verify_concat(attribute<Concatenation>().axis);
+      case Op::update:
+        return verify_update(attribute<Placement>());
+      case Op::reduce:
+        return verify_reduce(attribute<Reduction>());
+      case Op::scan:
+        return verify_scan(attribute<Scan>());
+      case Op::sort:
+        return verify_sort();
+      case Op::check_index:
+        return verify_check(attribute<IndexCheck>());
+      case Op::gather:
+        return verify_gather(attribute<Lookup>());
+      case Op::scatter:
+      case Op::scatter_add:
+        return verify_scatter(attribute<Lookup>());
+      case Op::search_left:
+      case Op::search_right:
+        return verify_search(attribute<Lookup>());
+      default:
+        return verify_elementwise();
+    }
+  }
+
+ private:
+  void require(bool holds, std::string_view rule) const {
+    if (!holds) [[unlikely]]
+      throw MalformedNode(id_, node_.op, rule);
+  }
+
+  const Node& operand(size_t position) const { return graph_[node_.operands[position]]; }
+
+  template <class Attribute>
+  const Attribute& attribute() const {
+    require(std::holds_alternative<Attribute>(node_.attributes), "its attributes must be those of its op");
+    return node_.as<Attribute>();
+  }
+
+  void verify_expr(const Expr& expr, int variable_count) const {
+    require(VariableSet::below(variable_count).includes(expr.variables()),
+            "a variable must name an axis of a view");
+    require(sizes_needed(expr) <= graph_.size_count, "a size must be one of the graph's");
+  }
+
+  void verify_shape() const {
+    require(node_.rank() <= kMaxRank, "its rank must not exceed the limit");
+    for (const Expr& extent : node_.shape) {
+      verify_expr(extent, 0);
+      require(extent.as_constant().value_or(0) >= 0, "an extent must not be negative");
+    }
+  }
+
+  void verify_operands() const {
+    const int arity = info(node_.op).arity;
+    require(arity == kVariadic ? !node_.operands.empty() : std::ssize(node_.operands) == arity,
+            "it must have as many operands as its op takes");
+    for (const NodeId operand : node_.operands) {
+      require(operand >= 0 && operand < id_, "an operand must come before its user");
+      require(std::ranges::count(graph_[operand].shape, Expr(0)) == 0, "an operand must not be empty");
+    }
+  }
+
+  void verify_input(const Input& input) const {
+    require(input.index >= 0 && input.index < graph_.input_count, "an input must be one of the graph's");
+    require(input.strides.size() == node_.shape.size(), "it must have a stride for each axis");
+    require(is_alignment(input.alignment), "an alignment must be a power of two");
+    for (const Expr& stride : input.strides) verify_expr(stride, 0);
+    require(!input.view_of || (!input.donated && *input.view_of >= 0 && *input.view_of < graph_.input_count),
+            "it must be a view of another of the graph's inputs");
+  }
+
+  void verify_scalar(const Scalar& scalar) const {
+    require(scalar.index >= 0 && scalar.index < graph_.scalar_count, "a scalar must be one of the graph's");
+    require(node_.rank() == 0, "a scalar must have rank 0");
+  }
+
+  void verify_constant(const Literal& literal) const {
+    require(literal.dtype == node_.dtype && is_well_formed(literal), "its literal must be of its dtype");
+    require(node_.rank() == 0, "a constant must have rank 0");
+  }
+
+  void verify_iota() const {
+    attribute<std::monostate>();
+    require(node_.rank() == 1 && node_.dtype == DType::i64, "an iota must be i64 of rank 1");
+  }
+
+  void verify_view(const IndexMap& map) const {
+    const bool has_fill = !map.conditions.empty();
+    require(node_.operands.size() == (has_fill ? 2 : 1), "it must have a fill exactly if it has conditions");
+    require(operand(0).dtype == node_.dtype, "it must have its source's dtype");
+    require(map.source_index.size() == operand(0).shape.size(), "it must index each axis of its source");
+    require(!has_fill || (operand(1).dtype == node_.dtype && operand(1).rank() == 0),
+            "a fill must have the view's dtype and rank 0");
+    for (const Expr& index : map.source_index) verify_expr(index, node_.rank());
+    for (const Expr& condition : map.conditions) verify_expr(condition, node_.rank());
+  }
+
+  void verify_concat(int axis) const {
+    require(axis >= 0 && axis < node_.rank(), "its axis must be one of its own");
+    uint64_t total = 0;
+    bool all_constant = node_.shape[axis].is_constant();
+    for (const NodeId id : node_.operands) {
+      const Node& part = graph_[id];
+      require(part.dtype == node_.dtype && part.rank() == node_.rank(),
+              "a part must have its dtype and rank");
+      for (int other = 0; other < node_.rank(); ++other) {
+        require(other == axis || part.shape[other] == node_.shape[other],
+                "parts must differ along one axis only");
+      }
+      all_constant = all_constant && part.shape[axis].is_constant();
+      total += part.shape[axis].constant_term();
+    }
+    require(!all_constant || std::cmp_equal(total, node_.shape[axis].constant_term()),
+            "its extent must be the total of its parts'");
+  }
+
+  void verify_update(const Placement& placement) const {
+    require(operand(0).dtype == node_.dtype && operand(1).dtype == node_.dtype,
+            "it must have its operands' dtype");
+    require(operand(0).shape == node_.shape, "it must have its base's shape");
+    require(placement.base_index.size() == node_.shape.size(), "it must index each axis of its base");
+    for (const Expr& index : placement.base_index) {
+      verify_expr(index, operand(1).rank());
+      for (const int axis : index.variables()) require(is_linear_in(index, axis), "an index must be linear");
+    }
+  }
+
+  void verify_reduce(const Reduction& reduction) const {
+    const Node& source = operand(0);
+    require(std::ssize(node_.operands) == info(reduction.combiner).arity,
+            "it must have as many operands as its combiner takes");
+    const Node& last = graph_[node_.operands.back()];
+    require(last.dtype == source.dtype && last.shape == source.shape,
+            "its operands must have one dtype and one shape");
+    require(!reduction.axes.empty() && VariableSet::below(source.rank()).includes(reduction.axes),
+            "it must reduce some of its operand's axes");
+    require((info(reduction.combiner).domain & domain_of(info(source.dtype).category)) != 0 &&
+                !is_half(source.dtype),
+            "its operand's dtype must be one that the combiner takes");
+    require(node_.dtype == (finds_position(reduction.combiner) ? DType::i64 : source.dtype),
+            "it must have the dtype that the combiner gives");
+    require(node_.shape == reduced_shape(source.shape, reduction.axes),
+            "its shape must be its operand's without the reduced axes");
+  }
+
+  void verify_scan(const Scan& scan) const {
+    using enum Combiner;
+    require(scan.combiner == sum || scan.combiner == prod || scan.combiner == max || scan.combiner == min,
+            "its combiner must be sum, prod, max or min");
+    require(scan.axis >= 0 && scan.axis < node_.rank(), "its axis must be one of its own");
+    require(operand(0).dtype == node_.dtype && operand(0).shape == node_.shape,
+            "it must have its operand's dtype and shape");
+    require(
+        (info(scan.combiner).domain & domain_of(info(node_.dtype).category)) != 0 && !is_half(node_.dtype),
+        "its operand's dtype must be one that the combiner takes");
+  }
+
+  void verify_sort() const {
+    attribute<Sorting>();
+    const Node& source = operand(0);
+    require(node_.dtype == DType::i64, "it must be i64");
+    require(!is_half(source.dtype), "its operand must not be of a half type");
+    require(source.rank() > 0 && source.rank() == node_.rank() &&
+                std::equal(source.shape.begin(), source.shape.end() - 1, node_.shape.begin()),
+            "its shape must be its operand's, but for the last axis");
+    const std::optional<int64_t> count = node_.shape.back().as_constant();
+    require(!count || *count <= source.shape.back().as_constant().value_or(*count),
+            "its last axis must be no longer than its operand's");
+  }
+
+  void verify_check(const IndexCheck& check) const {
+    require(node_.dtype == DType::i64 && operand(0).dtype == DType::i64, "it and its operand must be i64");
+    require(operand(0).shape == node_.shape, "it must have its operand's shape");
+    require(check.word >= 0, "a status word's number must not be negative");
+    verify_expr(check.extent, 0);
+  }
+
+  // Returns the variables that occur.
+  VariableSet verify_lookup(const Lookup& lookup) const {
+    const Exprs& domain = domain_of(graph_, node_);
+    require(!lookup.limits.empty() && lookup.limits.size() <= kMaxRank,
+            "it must have from one limit to as many as a rank may be");
+    require(is_search(node_.op) || lookup.limits.size() == index_operands(node_).size(),
+            "it must have a limit for each index operand");
+    for (const Expr& limit : lookup.limits) {
+      verify_expr(limit, 0);
+      require(limit.as_constant().value_or(1) > 0, "a limit must be positive");
+    }
+    for (const NodeId id : index_operands(node_)) {
+      require(graph_[id].dtype == DType::i64 && (graph_[id].rank() == 0 || graph_[id].shape == domain),
+              "an index operand must be i64, with an element for each position or with rank 0");
+    }
+    require(lookup.index.size() == operand(0).shape.size(), "it must index each axis of its first operand");
+    VariableSet occurring;
+    for (const Expr& index : lookup.index) {
+      verify_expr(index, static_cast<int>(domain.size() + lookup.limits.size()));
+      for (const int variable : index.variables()) {
+        require(is_linear_in(index, variable) || (variable < std::ssize(domain) && !is_scatter(node_.op)),
+                "an index must be linear");
+      }
+      occurring |= index.variables();
+    }
+    return occurring;
+  }
+
+  void verify_gather(const Lookup& lookup) const {
+    require(operand(0).dtype == node_.dtype, "it must have its source's dtype");
+    verify_lookup(lookup);
+  }
+
+  void verify_scatter(const Lookup& lookup) const {
+    require(node_.operands.size() > 2, "it must have a base, values and indices");
+    require(operand(0).dtype == node_.dtype && operand(1).dtype == node_.dtype,
+            "it must have the dtype of its base and its values");
+    require(operand(0).shape == node_.shape, "it must have its base's shape");
+    require(node_.op == Op::scatter || (accepts(node_.op, node_.dtype) && !is_half(node_.dtype)),
+            "its dtype must be one that the op takes");
+    const VariableSet computed = verify_lookup(lookup) - VariableSet::below(operand(1).rank());
+    require(computed.size() == std::ssize(lookup.limits), "each index operand must occur in an index");
+  }
+
+  void verify_search(const Lookup& lookup) const {
+    require(node_.dtype == DType::i64 && operand(1).shape == node_.shape,
+            "it must be i64, with the shape of its values");
+    require(operand(0).dtype == operand(1).dtype, "its operands must have one dtype");
+    require(lookup.limits.size() == 1, "it must have one limit");
+    verify_lookup(lookup);
+  }
+
+  void verify_elementwise() const {
+    attribute<std::monostate>();
+    const Typing typing = info(node_.op).typing;
+    const DType common = graph_[node_.operands.back()].dtype;
+    for (size_t position = 0; position < node_.operands.size(); ++position) {
+      const Node& source = operand(position);
+      require(source.rank() == 0 || source.shape == node_.shape, "an operand must have its shape or rank 0");
+      if (typing == Typing::select && position == 0) {
+        require(source.dtype == DType::boolean, "a condition must be boolean");
+      } else {
+        require(source.dtype == common, "its operands must have one dtype");
+      }
+    }
+    require(accepts(node_.op, common), "its operands' dtype must be one that the op takes");
+    require(typing == Typing::convert || node_.dtype == (typing == Typing::compare ? DType::boolean : common),
+            "it must have the dtype that the op gives");
+    require(node_.op != Op::bitcast ||
+                (accepts(Op::bitcast, node_.dtype) && byte_size(node_.dtype) == byte_size(common)),
+            "a bitcast must give a number of the same size");
+    require(node_.op != Op::philox || (common == DType::i64 && node_.dtype == DType::u32),
+            "it must take i64 and give u32");
+  }
+
+  const Graph& graph_;
+  NodeId id_;
+  const Node& node_;
+};
+
+}  // namespace
+
+MalformedNode::MalformedNode(NodeId node, Op op, std::string_view rule)
+    : InternalError(
+          absl::StrCat("malformed graph: %", node, " (", std::string(name(op)), "): ", std::string(rule))),
+      node_(node),
+      rule_(rule) {}
+
+ParameterCounts parameters_needed(const Graph& graph) {
+  ParameterCounts counts;
+  const auto count_sizes = [&](std::span<const Expr> exprs) {
+    for (const Expr& expr : exprs) counts.sizes = std::max(counts.sizes, sizes_needed(expr));
+  };
+  for (const Node& node : graph.nodes) {
+    count_sizes(node.shape);
+    if (const auto* input = std::get_if<Input>(&node.attributes)) {
+      counts.inputs = std::max(counts.inputs, input->index + 1);
+      count_sizes(input->strides);
+    } else if (const auto* scalar = std::get_if<Scalar>(&node.attributes)) {
+      counts.scalars = std::max(counts.scalars, scalar->index + 1);
+    } else if (const auto* map = std::get_if<IndexMap>(&node.attributes)) {
+      count_sizes(map->source_index);
+      count_sizes(map->conditions);
+    } else if (const auto* placement = std::get_if<Placement>(&node.attributes)) {
+      count_sizes(placement->base_index);
+    } else if (const auto* check = std::get_if<IndexCheck>(&node.attributes)) {
+      count_sizes({&check->extent, 1});
+    } else if (const auto* lookup = std::get_if<Lookup>(&node.attributes)) {
+      count_sizes(lookup->index);
+      count_sizes(lookup->limits);
+    }
+  }
+  for (const Output& output : graph.outputs) count_sizes(output.strides);
+  return counts;
+}
+
+Exprs reduced_shape(const Exprs& shape, VariableSet axes) {
+  Exprs kept;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (!axes.contains(axis)) kept.push_back(shape[axis]);
+  }
+  return kept;
+}
+
+void verify(const Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) NodeVerifier(graph, id).run();
+  for (const Output& output : graph.outputs) {
+    check(output.node >= 0 && output.node < graph.size(), "an output is a node of the graph");
+    if (!is_alignment(output.alignment)) {
+      throw MalformedNode(output.node, graph[output.node].op, "an output's alignment must be a power of two");
+    }
+    const auto is_size = [&](const Expr& stride) {
+      return stride.variables().empty() && sizes_needed(stride) <= graph.size_count;
+    };
+    if (!output.strides.empty() && (output.strides.size() != graph[output.node].shape.size() ||
+                                    !std::ranges::all_of(output.strides, is_size))) {
+      throw MalformedNode(output.node, graph[output.node].op,
+                          "an output's strides must be a size expression for each axis");
+    }
+  }
+}
+
+}  // namespace plait::ir

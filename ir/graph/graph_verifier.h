@@ -1,0 +1,35 @@
+// What verify(Graph) throws, and the rules that it shares with the text form.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/check.h"
+#include "ir/graph/graph.h"
+
+namespace plait::ir {
+
+class MalformedNode : public InternalError {
+ public:
+  MalformedNode(NodeId node, Op op, std::string_view rule);
+  NodeId node() const { return node_; }
+  const std::string& rule() const { return rule_; }
+
+ private:
+  NodeId node_;
+  std::string rule_;
+};
+
+struct ParameterCounts {
+  int inputs = 0;
+  int scalars = 0;
+  int sizes = 0;
+  bool operator==(const ParameterCounts&) const = default;
+};
+
+// The fewest parameters that a launch could bind, whatever counts the graph declares.
+ParameterCounts parameters_needed(const Graph& graph);
+
+Exprs reduced_shape(const Exprs& shape, VariableSet axes);
+
+}  // namespace plait::ir

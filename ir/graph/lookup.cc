@@ -1,0 +1,42 @@
+#include "ir/graph/lookup.h"
+
+#include <algorithm>
+
+namespace plait::ir {
+
+int status_words(const Graph& graph) {
+  int count = 0;
+  for (const Node& node : graph.nodes) {
+    if (const auto* check = std::get_if<IndexCheck>(&node.attributes))
+      count = std::max(count, check->word + 1);
+  }
+  return count;
+}
+
+const Exprs& domain_of(const Graph& graph, const Node& node) {
+  return is_scatter(node.op) ? graph[node.operands[1]].shape : node.shape;
+}
+
+Exprs variable_extents(const Graph& graph, const Node& node) {
+  Exprs extents = domain_of(graph, node);
+  const Exprs& limits = node.as<Lookup>().limits;
+  extents.insert(extents.end(), limits.begin(), limits.end());
+  return extents;
+}
+
+std::span<const NodeId> index_operands(const Node& node) {
+  return std::span(node.operands).subspan(node.op == Op::gather ? 1 : 2);
+}
+
+VariableSet independent_axes(const Graph& graph, const Node& node) {
+  VariableSet axes;
+  for (const Expr& index : node.as<Lookup>().index) axes |= index.variables();
+  return axes & VariableSet::below(static_cast<int>(domain_of(graph, node).size()));
+}
+
+bool is_linear_in(const Expr& index, int variable) {
+  const std::optional<Expr> step = index.coefficient(variable);
+  return step && step->variables().empty();
+}
+
+}  // namespace plait::ir

@@ -1,0 +1,39 @@
+#include "ir/graph/program.h"
+
+#include <absl/container/flat_hash_set.h>
+
+namespace plait::ir {
+
+std::vector<NodeId> Program::input_nodes() const {
+  std::vector<NodeId> nodes(inputs.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == Op::input) nodes[graph[id].as<ir::Input>().index] = id;
+  }
+  return nodes;
+}
+
+std::vector<std::string> Program::size_names() const {
+  std::vector<std::string> names;
+  names.reserve(sizes.size());
+  for (const Size& size : sizes) names.push_back(size.name);
+  return names;
+}
+
+std::vector<Expr> bounded_expressions(const Program& program) {
+  std::vector<Expr> bounded;
+  absl::flat_hash_set<Expr> seen;
+  const auto add = [&](const Expr& expr) {
+    if (!expr.is_constant() && seen.insert(expr).second) bounded.push_back(expr);
+  };
+  for (int size = 0; size < program.graph.size_count; ++size) add(Expr::size(size));
+  for (const Program::Requirement& requirement : program.requirements) add(requirement.nonnegative);
+  for (const Node& node : program.graph.nodes) {
+    // As if of the widest dtype, and with no empty axis, which would hide the others but not their strides.
+    Expr bytes = sizeof(double);
+    for (const Expr& extent : node.shape) bytes = bytes * max(extent, 1);
+    add(bytes);
+  }
+  return bounded;
+}
+
+}  // namespace plait::ir

@@ -1,0 +1,202 @@
+// Kernel: how to compute. A loop nest in SSA form, shared by every back end. All decisions are already made,
+// so an emitter only translates.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <absl/container/inlined_vector.h>
+
+#include "ir/algebra/expr.h"
+#include "ir/kernel/matrix_product.h"
+#include "ir/literal.h"
+#include "ir/op.h"
+
+namespace plait::ir {
+
+// A value is visible after its statement, in the rest of that body and the loops inside it.
+using ValueId = int32_t;
+
+// Lanes are a power of two, and may be several registers' worth. Wherever a statement of several lanes uses a
+// value of one lane, every lane sees that value.
+struct Type {
+  DType dtype = DType::f32;
+  int lanes = 1;
+  bool operator==(const Type&) const = default;
+};
+
+// In a statement's expressions, this variable is the lane: 0 to lanes - 1. Loops bind the other variables.
+inline constexpr int kLane = 0;
+
+// What a block of threads may have on every GPU.
+inline constexpr int64_t kMaxSharedBytes = int64_t{48} << 10;
+
+enum class Space : uint8_t {
+  global,  // an argument of the launch
+  shared,  // one for each block of GPU threads
+  local,   // private to a thread
+};
+
+struct Memory {
+  Space space = Space::global;
+  DType dtype = DType::f32;
+  int alignment = 1;     // of element 0, in bytes
+  int64_t elements = 0;  // of shared and local memory
+  bool written = false;
+  // Of shared memory, in the block's. Two that overlap are never in use between the same two barriers.
+  int64_t byte_offset = 0;
+};
+
+// Only the lanes where the conditions hold touch memory; the others' indices may be anything.
+struct Access {
+  int memory = 0;
+  Expr index;  // in elements; may be negative in global memory
+  Conditions conditions;
+  // The lanes are adjacent, and start on a multiple of their size or of 16 bytes, whichever is less.
+  bool aligned = false;
+  // An i32 or an i64 that is added to the index. If the access is aligned, it has one lane.
+  std::optional<ValueId> offset;
+  // A boolean that is one more condition. Likewise.
+  std::optional<ValueId> mask;
+};
+
+struct Constant {
+  ValueId result;
+  Literal value;
+};
+
+struct ScalarArgument {
+  ValueId result;
+  int index;
+};
+
+// An index as an i32 or an i64.
+struct IndexValue {
+  ValueId result;
+  Expr index;
+};
+
+// A boolean: whether the conditions hold.
+struct Predicate {
+  ValueId result;
+  Conditions conditions;
+};
+
+// An elementwise op. It never traps, whatever a lane holds. Only cast, bitcast and select see half types, and
+// a cast of a half type is from or to any dtype.
+struct Compute {
+  ValueId result;
+  Op op;
+  absl::InlinedVector<ValueId, 4> operands;
+};
+
+// A lane that does not touch memory reads zero.
+struct Load {
+  ValueId result;
+  Access access;
+};
+
+// Of the lanes that go to one element, the highest wins.
+struct Store {
+  Access access;
+  ValueId value;
+  int lanes = 1;
+  // Past the cache. The lanes are adjacent and unconditional, and start on a multiple of the vector width.
+  bool streaming = false;
+  // Marks an error. Its mask seldom holds, any threads may do it at once, and it may stand anywhere.
+  bool is_mark = false;
+};
+
+// A hint that the cache line of an element, which need not exist, will be read soon.
+struct Prefetch {
+  int memory;
+  Expr index;
+};
+
+// Lane k of the result is lane pattern[k] of the sources laid end to end: one or two, of one type.
+struct Shuffle {
+  ValueId result;
+  absl::InlinedVector<ValueId, 2> sources;
+  std::vector<int> pattern;
+};
+
+// On a GPU: the one-lane value as the warp's thread `own ^ distance` has it. The whole warp takes part.
+struct Exchange {
+  ValueId result;
+  ValueId value;
+  int distance;
+};
+
+// On a GPU: every thread of the block waits here, and then sees the others' stores to shared memory.
+struct Barrier {};
+
+enum class LoopKind : uint8_t {
+  serial,
+  unrolled,  // serial with constant ends, and to be unrolled, so that local memory can live in registers
+  // The rest start at 0, carry nothing, and occur at most once in a kernel.
+  parallel,  // over CPU threads. Last in the kernel's body; what stands before it stores nothing global
+  grid,      // over GPU blocks. Placed as a parallel loop is
+  block,     // over the rows of threads in a block: last in the grid loop, with a constant end
+  lane,      // over the adjacent threads in a row: last in the block loop, with a constant end
+};
+
+// `current` is `initial` in the first iteration, and then the `next` of the one before. After the loop,
+// `result` is the last `next`, or `initial` if there was no iteration.
+struct Carried {
+  ValueId initial;
+  ValueId current;
+  ValueId next;
+  ValueId result;
+};
+
+struct Statement;
+
+// Over [begin, end), which may be empty. Loops that are not nested may bind the same variable.
+struct Loop {
+  LoopKind kind = LoopKind::serial;
+  int variable = 1;
+  Expr begin;
+  Expr end;
+  std::vector<Carried> carried;
+  std::vector<Statement> body;
+};
+
+using StatementVariant = std::variant<Constant, ScalarArgument, IndexValue, Predicate, Compute, Load, Store,
+                                      Prefetch, Shuffle, Exchange, Barrier, Loop>;
+struct Statement : StatementVariant {
+  using StatementVariant::StatementVariant;
+  const StatementVariant& variant() const { return *this; }
+  StatementVariant& variant() { return *this; }
+};
+
+// A launch passes the address of each global memory, then the sizes, then the scalars.
+// Global memories may overlap, so accesses keep their order.
+struct Kernel {
+  std::vector<Memory> memories;  // the global ones first
+  int size_count = 0;
+  std::vector<DType> scalars;
+  // i32 if that is enough for every index, loop end and condition that matters; else i64.
+  DType index_dtype = DType::i64;
+  std::vector<Type> types;  // of each value
+  std::vector<Statement> body;
+  std::string name = "plait_kernel";  // of its symbol, for profilers
+  // If the body computes just this, a launch of the kernel is a library call: it goes to the device's
+  // library, and the body runs only where that is missing or refuses.
+  std::optional<MatrixProduct> library_call;
+
+  int global_count() const;
+  int64_t shared_bytes() const;
+  // The parallel, grid, block or lane loop, or null.
+  const Loop* find_loop(LoopKind kind) const;
+};
+
+// Throws InternalError.
+void verify(const Kernel& kernel);
+
+// Shows all that affects the generated code, so equal text means an equal kernel.
+std::string to_string(const Kernel& kernel);
+
+}  // namespace plait::ir

@@ -1,0 +1,320 @@
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <string>
+
+#include <absl/strings/str_cat.h>
+
+#include "ir/check.h"
+#include "ir/kernel/kernel.h"
+
+namespace plait::ir {
+namespace {
+
+bool is_power_of_two(int value) { return value > 0 && std::has_single_bit(static_cast<unsigned>(value)); }
+bool is_index_dtype(DType dtype) { return dtype == DType::i32 || dtype == DType::i64; }
+
+// The loop that a block or lane loop stands in. The others stand in the kernel's own body.
+std::optional<LoopKind> required_parent(LoopKind kind) {
+  if (kind == LoopKind::block) return LoopKind::grid;
+  if (kind == LoopKind::lane) return LoopKind::block;
+  return std::nullopt;
+}
+
+class KernelVerifier {
+ public:
+  explicit KernelVerifier(const Kernel& kernel)
+      : kernel_(kernel),
+        states_(kernel.types.size(), State::undefined),
+        runs_as_tasks_(kernel.find_loop(LoopKind::parallel) != nullptr ||
+                       kernel.find_loop(LoopKind::grid) != nullptr) {}
+
+  void run() {
+    verify_signature();
+    if (kernel_.library_call) verify_signature(*kernel_.library_call);
+    verify_body(kernel_.body);
+  }
+
+ private:
+  enum class State : uint8_t { undefined, visible, expired };
+
+  // Such as "v" and 3.
+  void focus(const char* prefix, int id) { subject_ = {prefix, id}; }
+
+  void require(bool holds, const char* rule) const {
+    if (holds) return;
+    const std::string place = subject_ ? absl::StrCat(" at ", subject_->first, subject_->second) : "";
+    fail(absl::StrCat("a kernel breaks a rule", place, ": ", rule, "\n", to_string(kernel_)));
+  }
+
+  void verify_signature() {
+    require(is_index_dtype(kernel_.index_dtype), "the index dtype is i32 or i64");
+    require(kernel_.size_count >= 0, "the number of sizes is not negative");
+    require(kernel_.shared_bytes() <= kMaxSharedBytes, "shared memory is within its limit");
+    const int globals = kernel_.global_count();
+    for (int id = 0; id < std::ssize(kernel_.memories); ++id) {
+      focus("m", id);
+      const Memory& memory = kernel_.memories[id];
+      require((memory.space == Space::global) == (id < globals), "global memories come first");
+      require(is_power_of_two(memory.alignment), "an alignment is a power of two");
+      require(memory.space == Space::global || memory.elements > 0, "shared and local memory has elements");
+      require(memory.space != Space::shared || kernel_.find_loop(LoopKind::grid) != nullptr,
+              "only a kernel with a grid loop has shared memory");
+    }
+  }
+
+  void verify_signature(const MatrixProduct& product) {
+    subject_.reset();
+    const DType operand = product.operand_dtype;
+    require(is_float(operand) &&
+                (product.result_dtype == operand || (is_half(operand) && product.result_dtype == DType::f32)),
+            "a library's product is of floats, and gives their dtype or that of their sum");
+    require(kernel_.global_count() == MatrixProduct::kMatrices &&
+                kernel_.size_count == MatrixProduct::kSizes && kernel_.scalars.empty(),
+            "a library call has the arguments of its product");
+    for (int id = 0; id < MatrixProduct::kMatrices; ++id) {
+      focus("m", id);
+      const Memory& memory = kernel_.memories[id];
+      const bool is_result = id == MatrixProduct::kResult;
+      require(memory.dtype == (is_result ? product.result_dtype : operand) && memory.written == is_result &&
+                  memory.alignment >= byte_size(memory.dtype),
+              "a library call's memories are its product's matrices, with aligned elements");
+    }
+  }
+
+  void verify_body(const std::vector<Statement>& body) {
+    for (const Statement& statement : body) {
+      is_last_ = &statement == &body.back();
+      std::visit([this](const auto& alternative) { verify(alternative); }, statement.variant());
+    }
+  }
+
+  Type type_of(ValueId id) const {
+    require(static_cast<size_t>(id) < kernel_.types.size(), "every value has a type");
+    require(is_power_of_two(kernel_.types[id].lanes), "lanes are a power of two");
+    return kernel_.types[id];
+  }
+
+  // The type of a statement's result, which its own operands cannot see yet.
+  Type begin_definition(ValueId id) {
+    focus("v", id);
+    return type_of(id);
+  }
+
+  void define(ValueId id) {
+    require(states_[id] == State::undefined, "a value is defined once");
+    states_[id] = State::visible;
+    visible_.push_back(id);
+  }
+
+  Type use(ValueId id) const {
+    const Type type = type_of(id);
+    require(states_[id] == State::visible, "an operand is defined earlier, in this body or one around it");
+    return type;
+  }
+
+  DType use(ValueId id, int lanes) const {
+    const Type type = use(id);
+    require(type.lanes == 1 || type.lanes == lanes, "an operand has one lane or those of its statement");
+    return type.dtype;
+  }
+
+  void verify(const Expr& expr) const {
+    for (const Term& term : expr.terms()) {
+      for (const Atom& atom : term.factors) verify(atom);
+    }
+  }
+
+  void verify(const Atom& atom) const {
+    if (atom.kind == Atom::Kind::size) {
+      require(atom.id >= 0 && atom.id < kernel_.size_count, "a size is one of the kernel's");
+    } else if (atom.kind == Atom::Kind::variable) {
+      require(bound_.contains(atom.id), "a variable is the lane or is bound by a loop around it");
+    } else {
+      const bool divides = atom.kind == Atom::Kind::floor_div || atom.kind == Atom::Kind::mod;
+      require(!divides || atom.right().as_constant().value_or(1) > 0, "a divisor is positive");
+      verify(atom.left());
+      verify(atom.right());
+    }
+  }
+
+  const Memory& verify(const Access& access, int lanes) const {
+    require(static_cast<size_t>(access.memory) < kernel_.memories.size(), "a memory is one of the kernel's");
+    verify(access.index);
+    for (const Expr& condition : access.conditions) verify(condition);
+    require(!access.aligned || access.index.coefficient(kLane) == Expr(1), "an aligned access is adjacent");
+    const int computed_lanes = access.aligned ? 1 : lanes;
+    require(!access.offset || is_index_dtype(use(*access.offset, computed_lanes)),
+            "an offset is an i32 or an i64");
+    require(!access.mask || use(*access.mask, computed_lanes) == DType::boolean, "a mask is a boolean");
+    return kernel_.memories[access.memory];
+  }
+
+  void verify(const Constant& constant) {
+    require(begin_definition(constant.result).dtype == constant.value.dtype,
+            "a constant has its literal's dtype");
+    define(constant.result);
+  }
+
+  void verify(const ScalarArgument& argument) {
+    const Type type = begin_definition(argument.result);
+    require(static_cast<size_t>(argument.index) < kernel_.scalars.size(), "a scalar is one of the kernel's");
+    require(type.dtype == kernel_.scalars[argument.index], "a scalar has its declared dtype");
+    define(argument.result);
+  }
+
+  void verify(const IndexValue& value) {
+    require(is_index_dtype(begin_definition(value.result).dtype), "an index is an i32 or an i64");
+    verify(value.index);
+    define(value.result);
+  }
+
+  void verify(const Predicate& predicate) {
+    require(begin_definition(predicate.result).dtype == DType::boolean, "a predicate is a boolean");
+    for (const Expr& condition : predicate.conditions) verify(condition);
+    define(predicate.result);
+  }
+
+  void verify(const Compute& compute) {
+    const Type result = begin_definition(compute.result);
+    const OpInfo& op = info(compute.op);
+    require(is_elementwise(op.op), "an op is elementwise");
+    require(op.op != Op::philox, "lowering spells out philox");
+    require(std::ssize(compute.operands) == op.arity, "an op has as many operands as its arity");
+
+    const DType operand = use(compute.operands.back(), result.lanes);
+    for (int k = 0; k < op.arity; ++k) {
+      const DType expected = op.typing == Typing::select && k == 0 ? DType::boolean : operand;
+      require(use(compute.operands[k], result.lanes) == expected, "the operands' dtypes suit each other");
+    }
+    require(accepts(op.op, operand), "the op accepts its operands' dtype");
+    require(!is_half(operand) || op.typing == Typing::convert || op.typing == Typing::select,
+            "only cast, bitcast and select see half types");
+    require(op.typing == Typing::convert ||
+                result.dtype == (op.typing == Typing::compare ? DType::boolean : operand),
+            "the result has the dtype that the op gives");
+    require(op.op != Op::bitcast ||
+                (accepts(op.op, result.dtype) && byte_size(result.dtype) == byte_size(operand)),
+            "a bitcast is between numbers of one size");
+    define(compute.result);
+  }
+
+  void verify(const Load& load) {
+    const Type type = begin_definition(load.result);
+    require(verify(load.access, type.lanes).dtype == type.dtype, "a load has its memory's dtype");
+    define(load.result);
+  }
+
+  void verify(const Store& store) {
+    focus("the store of v", store.value);
+    const Memory& memory = verify(store.access, store.lanes);
+    require(is_power_of_two(store.lanes), "lanes are a power of two");
+    require(use(store.value, store.lanes) == memory.dtype, "a stored value has its memory's dtype");
+    require(memory.written, "only a memory marked as written is stored to");
+    require(memory.space != Space::global || !runs_as_tasks_ || store.is_mark || inside(LoopKind::parallel) ||
+                inside(LoopKind::grid),
+            "nothing global is stored before the parallel or grid loop");
+    const bool adjacent = store.lanes == 1 || store.access.index.coefficient(kLane) == Expr(1);
+    const bool is_computed = store.access.offset || store.access.mask;
+    require(!store.streaming || (adjacent && store.access.conditions.empty() && !is_computed),
+            "a streaming store is adjacent and unconditional");
+    require(!store.is_mark || store.access.mask, "a mark has a mask");
+  }
+
+  void verify(const Prefetch& prefetch) {
+    focus("the prefetch of m", prefetch.memory);
+    verify(Access{prefetch.memory, prefetch.index, {}}, 1);
+  }
+
+  void verify(const Shuffle& shuffle) {
+    const Type result = begin_definition(shuffle.result);
+    require(shuffle.sources.size() == 1 || shuffle.sources.size() == 2, "a shuffle has one or two sources");
+    const Type source = use(shuffle.sources.front());
+    require(use(shuffle.sources.back()) == source, "a shuffle's sources have one type");
+    require(result.dtype == source.dtype, "a shuffle has its sources' dtype");
+    require(std::ssize(shuffle.pattern) == result.lanes, "a pattern has an entry for each lane");
+    for (const int lane : shuffle.pattern) {
+      require(lane >= 0 && lane < source.lanes * std::ssize(shuffle.sources),
+              "a pattern names lanes of the sources");
+    }
+    define(shuffle.result);
+  }
+
+  void verify(const Exchange& exchange) {
+    const Type result = begin_definition(exchange.result);
+    require(inside(LoopKind::lane), "an exchange stands in a lane loop");
+    require(result.lanes == 1 && use(exchange.value) == result, "an exchange keeps a type of one lane");
+    require(exchange.distance > 0, "an exchange is with another thread");
+    define(exchange.result);
+  }
+
+  void verify(const Barrier& /*barrier*/) {
+    subject_.reset();
+    require(inside(LoopKind::lane), "a barrier stands in a lane loop");
+  }
+
+  void verify(const Loop& loop) {
+    focus("the loop over i", loop.variable);
+    verify_range(loop);
+    verify_placement(loop);
+    for (const Carried& value : loop.carried) verify_carried(value, value.initial);
+
+    const size_t visible_before = visible_.size();
+    for (const Carried& value : loop.carried) define(value.current);
+    bound_.insert(loop.variable);
+    enclosing_.push_back(loop.kind);
+    verify_body(loop.body);
+    for (const Carried& value : loop.carried) verify_carried(value, value.next);
+    enclosing_.pop_back();
+    bound_.erase(loop.variable);
+    for (; visible_.size() > visible_before; visible_.pop_back()) states_[visible_.back()] = State::expired;
+
+    for (const Carried& value : loop.carried) define(value.result);
+  }
+
+  void verify_range(const Loop& loop) const {
+    require(loop.variable >= 0 && loop.variable < kMaxVariables && !bound_.contains(loop.variable),
+            "a loop binds a variable that is free");
+    verify(loop.begin);
+    verify(loop.end);
+    require(!(loop.begin.variables() | loop.end.variables()).contains(kLane),
+            "a loop's ends are the same for every lane");
+    const bool fixed =
+        loop.kind == LoopKind::unrolled || loop.kind == LoopKind::block || loop.kind == LoopKind::lane;
+    require(!fixed || (loop.begin.is_constant() && loop.end.is_constant()),
+            "an unrolled, block or lane loop has constant ends");
+  }
+
+  void verify_placement(const Loop& loop) const {
+    if (loop.kind == LoopKind::serial || loop.kind == LoopKind::unrolled) return;
+    require(loop.begin == 0 && loop.carried.empty(), "a loop over threads starts at 0 and carries nothing");
+    require(is_last_, "a loop over threads is last in its body");
+    const std::optional<LoopKind> parent = required_parent(loop.kind);
+    require(parent ? !enclosing_.empty() && enclosing_.back() == *parent : enclosing_.empty(),
+            "a parallel or grid loop is outermost, with a block loop directly in a grid loop and a lane loop "
+            "directly in a block loop");
+  }
+
+  void verify_carried(const Carried& value, ValueId incoming) {
+    const Type type = begin_definition(value.current);
+    require(use(incoming, type.lanes) == type.dtype && type_of(value.result) == type,
+            "a carried value keeps its type");
+  }
+
+  bool inside(LoopKind kind) const { return std::ranges::find(enclosing_, kind) != enclosing_.end(); }
+
+  const Kernel& kernel_;
+  std::vector<State> states_;
+  bool runs_as_tasks_;
+  std::vector<ValueId> visible_;  // in order of definition
+  VariableSet bound_ = VariableSet::of(kLane);
+  std::vector<LoopKind> enclosing_;
+  bool is_last_ = false;  // whether the statement at hand ends its body
+  std::optional<std::pair<const char*, int>> subject_;
+};
+
+}  // namespace
+
+void verify(const Kernel& kernel) { KernelVerifier(kernel).run(); }
+
+}  // namespace plait::ir

@@ -1,0 +1,75 @@
+// Plan: what to run. Launches in order, and the buffers between them. Its only variables are size parameters.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/algebra/expr.h"
+#include "ir/kernel/kernel.h"
+
+namespace plait::ir {
+
+struct PlanBuffer {
+  // A plan that checks indices has a status: an i64 for each IndexCheck, which starts as 0.
+  enum class Role : uint8_t { input, output, temporary, status };
+
+  Role role = Role::temporary;
+  int index = 0;         // among the graph's inputs or outputs
+  Expr bytes;            // of an output or a temporary. One temporary may hold several values in turn
+  int alignment = 1;     // the most that a kernel counts on
+  bool donated = false;  // of an input: launches may write it
+  // Of an output that needs no memory, because the launches leave it in this input of the graph.
+  std::optional<int> left_in;
+};
+
+struct BufferArgument {
+  int buffer = 0;
+  Expr byte_offset;
+};
+
+// A value that a launch writes to memory, wholly or in part.
+struct StoredValue {
+  int32_t node = 0;     // of the optimized graph
+  int32_t origin = -1;  // of that node
+  std::string reason;   // with the numbers that decided it
+  int argument =
+      -1;  // whose buffer holds the value from its start; none, if only partial results are written
+};
+
+struct Launch {
+  int kernel = 0;
+  std::vector<BufferArgument> buffers;  // for each global memory of the kernel
+  std::vector<Expr> sizes;              // for each of its size parameters
+  std::vector<int> scalars;             // for each of its scalars, which of the graph's
+  Expr tasks = 1;                       // the extent of its parallel or grid loop
+  Expr work = 1;                        // elements in its deepest loops, to judge whether threads pay
+  int cost_per_element = 1;             // in additions
+  std::string reason;                   // why fusion ended here
+
+  // For those who ask what the compiler did. None of this affects the run.
+  std::vector<int32_t> nodes;       // of the optimized graph, that it computes; sorted
+  std::vector<int32_t> origins;     // of those nodes, but for inputs, scalars and constants; sorted, distinct
+  std::vector<StoredValue> stored;  // the first ends the kernel, and the others are written on the way
+  Expr bytes_read;                  // an element counts once, however often it is read
+  Expr bytes_written;
+  std::string schedule;  // in the user's terms
+};
+
+struct Plan {
+  int size_count = 0;
+  int scalar_count = 0;
+  Conditions guards;  // see SizeOracle
+  std::vector<PlanBuffer> buffers;
+  std::vector<Kernel> kernels;  // no two alike
+  std::vector<Launch> launches;
+};
+
+// Throws InternalError. Verifies the kernels too.
+void verify(const Plan& plan);
+
+// Without the kernels' bodies.
+std::string to_string(const Plan& plan);
+
+}  // namespace plait::ir

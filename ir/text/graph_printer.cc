@@ -1,0 +1,110 @@
+#include "ir/text/graph_printer.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include "ir/graph/graph_verifier.h"
+#include "ir/overloaded.h"
+
+namespace plait::ir {
+namespace {
+
+std::string label(NodeId id, const Names& names) {
+  const bool is_named = id >= 0 && id < std::ssize(names.nodes) && !names.nodes[id].empty();
+  return is_named ? "%" + names.nodes[id] : absl::StrCat("%", id);
+}
+
+std::string list_text(const Exprs& exprs, const Names& names) {
+  const auto append = [&](std::string* text, const Expr& expr) { *text += to_string(expr, names.sizes); };
+  return absl::StrCat("[", absl::StrJoin(exprs, ", ", append), "]");
+}
+
+std::string operands_text(std::span<const NodeId> operands, const Names& names) {
+  std::string text;
+  for (const NodeId operand : operands)
+    absl::StrAppend(&text, text.empty() ? " " : ", ", label(operand, names));
+  return text;
+}
+
+std::string alignment_text(int alignment) {
+  return alignment == kBufferAlignment ? "" : absl::StrCat(" align ", alignment);
+}
+
+std::string input_text(const Node& node, const Input& input, const Names& names) {
+  const bool row_major = input.strides == row_major_strides(node.shape);
+  return absl::StrCat(" ", input.index, row_major ? "" : " strides " + list_text(input.strides, names),
+                      alignment_text(input.alignment), input.donated ? " expendable" : "",
+                      input.view_of ? absl::StrCat(" view_of ", *input.view_of) : "");
+}
+
+std::string view_text(std::span<const NodeId> operands, const IndexMap& map, const Names& names) {
+  const size_t sources = operands.empty() ? 0 : 1;
+  std::string text = operands_text(operands.first(sources), names) + list_text(map.source_index, names);
+  if (!map.conditions.empty()) absl::StrAppend(&text, " if ", to_string(map.conditions, names.sizes));
+  if (operands.size() > sources)
+    absl::StrAppend(&text, " else", operands_text(operands.subspan(sources), names));
+  return text;
+}
+
+std::string reduction_text(const Reduction& reduction, const std::string& operands) {
+  std::vector<int> axes;
+  for (const int axis : reduction.axes) axes.push_back(axis);
+  return absl::StrCat(" ", std::string(name(reduction.combiner)), operands, " axes [",
+                      absl::StrJoin(axes, ", "), "]", reduction.fixed_order ? " fixed_order" : "");
+}
+
+std::string arguments_text(const Node& node, const Names& names) {
+  const std::string operands = operands_text(node.operands, names);
+  return std::visit(
+      Overloaded{
+          [&](std::monostate) { return std::string(operands); },
+          [&](const Input& input) { return input_text(node, input, names); },
+          [&](const Scalar& scalar) { return absl::StrCat(" ", scalar.index); },
+          [&](const Literal& literal) { return absl::StrCat(" ", to_string(literal)); },
+          [&](const IndexMap& map) { return view_text(node.operands, map, names); },
+          [&](const Concatenation& join) { return absl::StrCat(operands, " axis ", join.axis); },
+          [&](const Placement& placement) {
+            return operands + " at " + list_text(placement.base_index, names);
+          },
+          [&](const IndexCheck& check) {
+            return absl::StrCat(" ", check.word, operands, " extent ", to_string(check.extent, names.sizes));
+          },
+          [&](const Lookup& lookup) {
+            return absl::StrCat(operands, " at ", list_text(lookup.index, names), " below ",
+                                list_text(lookup.limits, names));
+          },
+          [&](const Reduction& reduction) { return reduction_text(reduction, operands); },
+          [&](const Scan& scan) {
+            return absl::StrCat(" ", std::string(name(scan.combiner)), operands, " axis ", scan.axis);
+          },
+          [&](const Sorting& sorting) { return operands + (sorting.descending ? " descending" : ""); },
+      },
+      node.attributes);
+}
+
+}  // namespace
+
+std::string node_text(const Graph& graph, NodeId id, const Names& names) {
+  const Node& node = graph[id];
+  return absl::StrCat(label(id, names), ": ", std::string(name(node.dtype)), list_text(node.shape, names),
+                      " = ", std::string(name(node.op)), arguments_text(node, names));
+}
+
+std::string output_text(const Output& output, const Names& names) {
+  return absl::StrCat("output ", label(output.node, names),
+                      output.strides.empty() ? "" : " strides " + list_text(output.strides, names),
+                      alignment_text(output.alignment));
+}
+
+std::string to_string(const Graph& graph) {
+  std::string text;
+  if (parameters_needed(graph) != ParameterCounts{graph.input_count, graph.scalar_count, graph.size_count}) {
+    absl::StrAppend(&text, "parameters inputs ", graph.input_count, " scalars ", graph.scalar_count,
+                    " sizes ", graph.size_count, "\n");
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) absl::StrAppend(&text, node_text(graph, id), "\n");
+  for (const Output& output : graph.outputs) absl::StrAppend(&text, output_text(output), "\n");
+  return text;
+}
+
+}  // namespace plait::ir

@@ -1,0 +1,262 @@
+// Reads a graph file.
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
+
+#include "ir/graph/implied_requirements.h"
+#include "ir/text/graph_reader.h"
+#include "ir/text/program_text.h"
+
+namespace plait::ir {
+namespace {
+
+constexpr int kMaxSizes = 1 << 16;
+constexpr size_t kLongestName = 255;
+constexpr size_t kLongestPath = 4096;
+
+using Bytes = std::vector<std::byte>;
+
+bool is_reserved(std::string_view name) {
+  const bool is_position =
+      name.size() > 1 && name[0] == 'i' && std::ranges::all_of(name.substr(1), absl::ascii_isdigit);
+  return is_position || name == "min" || name == "max";
+}
+
+Bytes read_list(LineReader& in, DType dtype) {
+  Bytes bytes;
+  const size_t width = byte_size(dtype);
+  in.expect("[");
+  while (!in.accept("]")) {
+    if (!bytes.empty() && !in.accept(",")) in.fail_expecting("',' or ']'");
+    const Literal element = in.literal(dtype);
+    bytes.resize(bytes.size() + width);
+    std::memcpy(&bytes[bytes.size() - width], &element.bits, width);
+  }
+  return bytes;
+}
+
+Bytes read_base64(LineReader& in, DType dtype) {
+  const TextPlace start = in.place();
+  const std::string_view text = in.field();
+  std::string decoded;
+  if (!absl::Base64Unescape({text.data(), text.size()}, &decoded))
+    throw ParseError(start, "this is not base64");
+  if (decoded.size() % byte_size(dtype) != 0) throw ParseError(start, "the data ends inside an element");
+  const std::span bytes = std::as_bytes(std::span(decoded));
+  return {bytes.begin(), bytes.end()};
+}
+
+// The inputs or the scalars. Each number from 0 up has exactly one node.
+template <class Value>
+class Numbered {
+ public:
+  explicit Numbered(const char* kind) : kind_(kind) {}
+
+  void add(int number, Value value, const TextPlace& place) {
+    if (!entries_.try_emplace(number, std::move(value), place).second)
+      throw ParseError(place, absl::StrCat(kind_, " ", number, " is defined twice"));
+  }
+
+  std::vector<Value> take() {
+    std::vector<Value> values;
+    for (auto& [number, entry] : entries_) {
+      if (number != std::ssize(values))
+        throw ParseError(entry.second, absl::StrCat("there is ", kind_, " ", number, ", but no ", kind_, " ",
+                                                    values.size()));
+      values.push_back(std::move(entry.first));
+    }
+    return values;
+  }
+
+ private:
+  const char* kind_;
+  std::map<int, std::pair<Value, TextPlace>> entries_;
+};
+
+class ProgramParser {
+ public:
+  explicit ProgramParser(std::string_view text) : in_(text, &size_ids_), reader_(in_) {}
+
+  Program parse(std::string_view file) && {
+    read_version();
+    while (in_.next_line()) {
+      read_statement();
+      in_.expect_end();
+    }
+    Graph& graph = reader_.graph();
+    if (graph.outputs.empty()) in_.fail("the file ends without an 'output' statement");
+    program_.inputs = inputs_.take();
+    program_.scalars = scalars_.take();
+    graph.input_count = static_cast<int>(program_.inputs.size());
+    graph.scalar_count = static_cast<int>(program_.scalars.size());
+    graph.size_count = static_cast<int>(program_.sizes.size());
+    reader_.verify();
+    // They only describe the evaluation that was dumped. A call allocates its results row-major.
+    for (Output& output : graph.outputs) output.strides.clear();
+    program_.graph = std::move(graph);
+    add_implied_requirements();
+    if (program_.origins.empty() && !file.empty()) use_own_lines(file);
+    return std::move(program_);
+  }
+
+ private:
+  void read_version() {
+    in_.next_line();
+    if (!in_.accept("plait"))
+      in_.fail_expecting(absl::StrCat("'plait ", kGraphFileVersion, "', with which a graph file starts"));
+    const TextPlace start = in_.place();
+    const int version = in_.small_number();
+    if (version == 0) throw ParseError(start, "there is no version 0");
+    if (version > kGraphFileVersion) {
+      throw ParseError(start,
+                       absl::StrCat("the file has version ", version, ", and this plait reads up to version ",
+                                    kGraphFileVersion, ": use a newer plait"));
+    }
+    in_.expect_end();
+  }
+
+  void read_statement() {
+    if (in_.accept("%")) return read_node();
+    if (in_.accept("output")) return reader_.read_output();
+    if (in_.accept("size")) return read_size();
+    if (in_.accept("require")) return read_requirement();
+    if (in_.accept("source")) return read_source();
+    if (in_.accept("device")) return read_device();
+    in_.fail_expecting("a node, 'output', 'size', 'require', 'source' or 'device'");
+  }
+
+  void read_device() {
+    if (std::exchange(has_device_, true)) in_.fail("the device is given twice");
+    if (in_.accept("cpu")) return;
+    if (!in_.accept("cuda")) in_.fail_expecting("'cpu' or 'cuda'");
+    program_.gpu = in_.at_end() ? 0 : in_.small_number();
+  }
+
+  void read_size() {
+    const TextPlace start = in_.place();
+    if (in_.at_number()) in_.fail_expecting("a name");
+    const std::string name(in_.word("a name"));
+    if (name.size() > kLongestName) throw ParseError(start, "the name is too long");
+    if (is_reserved(name)) throw ParseError(start, "the name " + excerpt(name) + " is reserved");
+    if (size_ids_.size() == kMaxSizes)
+      throw ParseError(start, absl::StrCat("there are more than ", kMaxSizes, " sizes"));
+    if (!size_ids_.try_emplace(name, size_ids_.size()).second)
+      throw ParseError(start, excerpt(name) + " is declared twice");
+    program_.sizes.push_back(
+        {name, in_.accept("typical") ? std::optional(in_.number_up_to(kMaxMagnitude)) : std::nullopt});
+  }
+
+  void read_requirement() {
+    const TextPlace start = in_.place();
+    const Conditions conditions = in_.conditions();
+    const std::string_view spelling = start.line_text.substr(start.offset, in_.place().offset - start.offset);
+    const std::string complaint =
+        in_.accept("else")
+            ? in_.string()
+            : absl::StrCat("the graph requires ", absl::StripAsciiWhitespace(std::string(spelling)));
+    in_.expect_end();
+    // Each condition holds a copy of the complaint.
+    if (conditions.size() > 16) throw ParseError(start, "a requirement has more than 16 comparisons");
+    for (const Expr& condition : conditions) {
+      if (!condition.variables().empty()) throw ParseError(start, "a requirement may speak only of sizes");
+      program_.requirements.push_back({condition, complaint});
+    }
+  }
+
+  void read_source() {
+    const TextPlace start = in_.place();
+    source_file_ = in_.string();
+    if (source_file_->size() > kLongestPath) throw ParseError(start, "the path is too long");
+  }
+
+  void read_node() {
+    const std::string_view label = reader_.read_node();
+    Node& node = reader_.graph().nodes.back();
+    const TextPlace& place = reader_.place_of(reader_.graph().size() - 1);
+    if (node.op == Op::input) {
+      const std::string name(absl::ascii_isdigit(label.front()) ? "" : label);
+      inputs_.add(node.as<Input>().index, {name, read_data(node)}, place);
+    } else if (node.op == Op::scalar) {
+      in_.expect("value");
+      scalars_.add(node.as<Scalar>().index, in_.literal(node.dtype), place);
+    }
+    const TextPlace start = in_.place();
+    if (!in_.accept("line")) return;
+    if (!source_file_) throw ParseError(start, "a line needs a 'source' statement above it");
+    set_origin(node, {*source_file_, in_.small_number()});
+  }
+
+  std::optional<Data> read_data(const Node& node) {
+    const TextPlace start = in_.place();
+    const bool has_offset = in_.accept("offset");
+    const size_t first = has_offset ? static_cast<size_t>(in_.small_number()) * byte_size(node.dtype) : 0;
+    if (!in_.accept("data")) {
+      if (has_offset) in_.fail_expecting("'data'");
+      return std::nullopt;
+    }
+    auto bytes = std::make_shared<const Bytes>(in_.accept("base64") ? read_base64(in_, node.dtype)
+                                                                    : read_list(in_, node.dtype));
+    if (first > bytes->size()) throw ParseError(start, "the offset is past the end of the data");
+    const auto count = static_cast<int64_t>(bytes->size() / byte_size(node.dtype));
+    const Expr wanted = product(node.shape);
+    if (!has_offset && wanted.is_constant() && wanted != count &&
+        node.as<Input>().strides == row_major_strides(node.shape)) {
+      throw ParseError(start, absl::StrCat("the shape has ", wanted.constant_term(),
+                                           " elements, and the data has ", count));
+    }
+    data_lengths_[node.as<Input>().index] = count;
+    return Data{first, [bytes] { return *bytes; }};
+  }
+
+  void set_origin(Node& node, SourceLine source) {
+    if (program_.origins.empty() || program_.origins.back() != source)
+      program_.origins.push_back(std::move(source));
+    node.origin.id = static_cast<int32_t>(program_.origins.size()) - 1;
+  }
+
+  void use_own_lines(std::string_view file) {
+    for (NodeId id = 0; id < program_.graph.size(); ++id)
+      set_origin(program_.graph.nodes[id], {std::string(file), reader_.place_of(id).line});
+  }
+
+  void add_implied_requirements() {
+    ImpliedRequirements implied(program_, in_.arithmetic());
+    for (NodeId id = 0; id < program_.graph.size(); ++id) {
+      const Node& node = program_.graph[id];
+      const TextPlace& place = reader_.place_of(id);
+      try {
+        implied.add_node(node, place.line);
+        if (node.op == Op::input && data_lengths_.contains(node.as<Input>().index))
+          implied.add_data(node, data_lengths_.at(node.as<Input>().index));
+      } catch (const UnsafeNode& fault) {
+        throw ParseError(place, fault.what());
+      } catch (const CheckedArithmetic::Excess& excess) {
+        throw ParseError(place, absl::StrCat("in the range of an index, ", excess.what()));
+      }
+    }
+  }
+
+  LineReader::SizeIds size_ids_;
+  LineReader in_;
+  GraphReader reader_;
+  Program program_;
+  Numbered<Program::Input> inputs_{"input"};
+  Numbered<Literal> scalars_{"scalar"};
+  absl::flat_hash_map<int, int64_t> data_lengths_;  // in elements, by input
+  std::optional<std::string> source_file_;
+  bool has_device_ = false;
+};
+
+}  // namespace
+
+Program parse_program(std::string_view text, std::string_view file) {
+  return ProgramParser(text).parse(file);
+}
+
+}  // namespace plait::ir

@@ -1,0 +1,25 @@
+// Compiled kernels, shared by every plan of the process that has an equal kernel.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ir/kernel/kernel.h"
+#include "runtime/backend.h"
+
+namespace plait::runtime {
+
+struct LoadedKernels {
+  std::vector<std::shared_ptr<const CompiledKernel>> code;
+  size_t compiled_count = 0;  // of those that no cache had
+};
+
+// Those that the cache lacks are read from disk or compiled, side by side.
+LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend& backend);
+
+// Returns the previous limit. An evicted kernel is unloaded once no plan has it.
+size_t set_kernel_cache_limit(size_t kernels);
+
+}  // namespace plait::runtime

@@ -1,0 +1,35 @@
+// Executables by the structure of their graphs. A thread that has met one before finds it without a lock.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <absl/functional/function_ref.h>
+
+#include "ir/algebra/expr.h"
+#include "ir/graph/graph.h"
+#include "runtime/execute/executable.h"
+#include "runtime/settings.h"
+
+namespace plait::runtime {
+
+// Graphs of one structure have the same number of slots, and differ in nothing else. See slot_pattern.h.
+struct Signature {
+  std::span<const uint32_t> structure;
+  std::span<const int64_t> slots;
+};
+
+// Gives the graph with these expressions for its slots. The cache fills in Graph::size_count.
+using GraphBuilder = absl::FunctionRef<ir::Graph(std::span<const ir::Expr> slots)>;
+
+// Finds or builds an executable that serves the signature, and leaves the values of its size parameters in
+// `sizes`. The result is valid until this thread's next call.
+const Executable& find_executable(const Signature& signature, const Backend& backend,
+                                  const Settings& settings, GraphBuilder build, std::vector<int64_t>& sizes);
+
+// On the estimated size of the keys, plans and code. Returns the previous limit.
+size_t set_plan_cache_limit(size_t bytes);
+
+}  // namespace plait::runtime

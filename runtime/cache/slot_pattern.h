@@ -1,0 +1,35 @@
+// Which of a graph's integers are size parameters.
+//
+// A slot is one integer of a graph: an extent, a stride, the start of a slice. It is never negative. A slot
+// that has always had one value is a constant. The others are parameters, and those that have always been
+// equal share one, so extents that must agree are the same expression.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ir/algebra/expr.h"
+
+namespace plait::runtime {
+
+class SlotPattern {
+ public:
+  // Every slot is a constant, unless they have so many values that each would get a kernel of its own.
+  explicit SlotPattern(std::span<const int64_t> slots);
+
+  // The narrowest pattern that matches both `slots` and all that this one matches.
+  SlotPattern widened(std::span<const int64_t> slots) const;
+
+  // If the slots match, `sizes` is left holding the parameters' values.
+  bool match(std::span<const int64_t> slots, std::vector<int64_t>& sizes) const;
+
+  // A constant or a size for each slot.
+  std::vector<ir::Expr> expressions() const;
+
+ private:
+  // A constant, or ~p for parameter p. Parameters are numbered in order of first appearance.
+  std::vector<int64_t> entries_;
+};
+
+}  // namespace plait::runtime

@@ -1,0 +1,69 @@
+// Stopping a long run between two of its launches, for Python's Ctrl-C.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "ir/plan/plan.h"
+#include "runtime/backend.h"
+
+namespace plait::runtime {
+
+enum class Interrupt : uint8_t { impossible, not_yet, now };
+
+// Says whether the calling thread is to stop. It is null unless a language binding has set it.
+inline constinit std::atomic<Interrupt (*)()> interrupt_source = nullptr;
+
+inline Interrupt poll_interrupt() {
+  const auto source = interrupt_source.load(std::memory_order_relaxed);
+  return source == nullptr ? Interrupt::impossible : source();
+}
+
+// The run was stopped. Its inputs are as they were, and its outputs are incomplete.
+class Interrupted : public std::exception {};
+
+// The inputs that a plan updates in place.
+struct OverwrittenInputs {
+  // The plan still has its kernels.
+  explicit OverwrittenInputs(const ir::Plan& plan);
+
+  std::vector<int> buffers;
+  size_t first_launch = SIZE_MAX;
+};
+
+// Polls for an interrupt before each launch of one run on a CPU.
+//
+// Once a launch has overwritten an input, stopping would lose that input. So the inputs are saved first, if
+// that costs little beside the launches that remain. Otherwise the run goes on to its end.
+class InterruptiblePlan {
+ public:
+  // It refers to all of these. `addresses` are those of the plan's buffers, and `costs` of its launches.
+  InterruptiblePlan(const ir::Plan& plan, const OverwrittenInputs& overwritten,
+                    std::span<const int64_t> sizes, std::span<const std::byte* const> addresses,
+                    std::span<const LaunchSize> costs)
+      : plan_(plan), overwritten_(overwritten), sizes_(sizes), addresses_(addresses), costs_(costs) {}
+
+  // Shorter runs end before anyone would notice, and so never poll.
+  static bool is_long(std::span<const LaunchSize> costs);
+
+  // Throws Interrupted.
+  void before_launch(size_t index);
+
+ private:
+  bool try_saving_inputs();
+
+  const ir::Plan& plan_;
+  const OverwrittenInputs& overwritten_;
+  std::span<const int64_t> sizes_;
+  std::span<const std::byte* const> addresses_;
+  std::span<const LaunchSize> costs_;
+  std::vector<std::pair<int, BufferRef>> saved_;  // copies of the plan's buffers
+  bool can_stop_ = true;
+};
+
+}  // namespace plait::runtime

@@ -1,0 +1,43 @@
+#include "runtime/execute/program_faults.h"
+
+#include <algorithm>
+#include <string>
+
+#include <absl/strings/str_cat.h>
+
+#include "runtime/execute/source_lines.h"
+
+namespace plait::runtime {
+namespace {
+
+std::string place_of(const ir::Program& program, const ir::Node& check) {
+  const std::vector<std::string> names = short_names(program.origins, {&check.origin.id, 1});
+  return names.empty() ? "index: " : absl::StrCat(names.front(), ": index: ");
+}
+
+}  // namespace
+
+std::vector<FaultsRef> faults_of_outputs(const ir::Program& program, std::span<const int64_t> sizes,
+                                         const std::shared_ptr<const Status>& status,
+                                         std::span<const Buffer* const> inputs) {
+  const auto has_faults = [](const Buffer* input) { return input->faults() != nullptr; };
+  if ((status == nullptr || status->is_all_clear()) && std::ranges::none_of(inputs, has_faults)) return {};
+
+  std::vector<FaultsRef> faults;
+  faults.reserve(program.graph.nodes.size());
+  for (const ir::Node& node : program.graph.nodes) {
+    FaultsRef own;
+    if (const auto* input = std::get_if<ir::Input>(&node.attributes))
+      own = still_open(inputs[input->index]->faults());
+    const auto* check = std::get_if<ir::IndexCheck>(&node.attributes);
+    if (check != nullptr && !status->is_clear(check->word))
+      own = faults_of_check(status, check->word, place_of(program, node), check->extent.evaluate(sizes));
+    for (const ir::NodeId operand : node.operands) own = combine(own, faults[operand]);
+    faults.push_back(std::move(own));
+  }
+  std::vector<FaultsRef> of_outputs;
+  for (const ir::Output& output : program.graph.outputs) of_outputs.push_back(faults[output.node]);
+  return of_outputs;
+}
+
+}  // namespace plait::runtime

@@ -1,0 +1,1 @@
+"""Compares whole image pipelines with Halide and OpenCV. bench/compare-pipelines runs it."""

@@ -70,7 +70,7 @@ class Backend {
   virtual void copy_from_host(std::byte* device, std::span<const std::byte> host) const = 0;
   virtual void synchronize() const = 0;
 
-  // With a kernel's text and plait's own build, it determines what `compile` gives, in any process.
+  // With a kernel's text and plait's own build, it determines what `compile` returns, in any process.
   virtual const std::string& identity() const = 0;
 
   // On a CPU, these two throw CompilerGone.

@@ -40,7 +40,7 @@ struct Settings {
   passes::Options plan_options() const { return {fuse, fast_math, fast_math && !check}; }
 };
 
-// `variable` gives the value of a name, or null. Throws BadSetting.
+// `variable` returns the value of a name, or null. Throws BadSetting.
 Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable);
 
 // Those of the calling thread. The environment is read once. Throws BadSetting.

@@ -1,5 +1,5 @@
-// A cache in memory that evicts by the clock algorithm: an entry that was used since the hand last came by is
-// passed over once. So a use needs only a mark, which whoever holds an entry can set without the lock.
+// An in-memory cache that evicts by the clock (second chance) algorithm: an entry that was used since the
+// clock hand last passed it is skipped once. Using an entry only sets a flag, which does not need the lock.
 #pragma once
 
 #include <atomic>
@@ -18,7 +18,8 @@ namespace plait::runtime {
 
 class CacheEntry {
  public:
-  // It reads first, so that the threads that use a hot entry go on sharing its cache line.
+  // This writes only if the flag is clear, so that threads which use a hot entry do not contend for its cache
+  // line.
   void mark_used() const {
     if (!is_used_.load(std::memory_order_relaxed)) is_used_.store(true, std::memory_order_relaxed);
   }
@@ -28,8 +29,8 @@ class CacheEntry {
   mutable std::atomic<bool> is_used_ = false;
 };
 
-// An Entry is a CacheEntry with key() and cost(). Its key may point into it. No entry is destroyed under the
-// lock, as that may unload code.
+// Entry must derive from CacheEntry and have key() and cost(). The key may point into the entry. No entry is
+// destroyed while the lock is held, because that may unload code.
 template <class Key, class Entry>
 class BoundedCache {
  public:
@@ -45,8 +46,8 @@ class BoundedCache {
     return *place->second;
   }
 
-  // Stores make(the key's entry, or null), which is called under the lock. The new entry stays even if it
-  // alone is over the limit.
+  // Calls `make` under the lock with the key's current entry or null, and caches what it returns. The new
+  // entry is kept even if it alone exceeds the limit.
   template <class Make>
   EntryRef update(const Key& key, Make make) {
     Entries dropped;
@@ -80,7 +81,7 @@ class BoundedCache {
     dropped.splice(dropped.end(), entries_, place);
   }
 
-  // The hand goes round once at most, because other threads may be marking.
+  // Second chances are limited to one full turn of the hand, because other threads may keep marking entries.
   void evict(size_t room, Entries& dropped) {
     size_t reprieves = entries_.size();
     while (!entries_.empty() && cost_ + room > limit_) {
@@ -95,7 +96,7 @@ class BoundedCache {
 
   ForkSafeMutex mutex_;
   Entries entries_;  // the hand is at the front
-  // Abseil's maps do not survive a failed allocation.
+  // This is not an Abseil map, because those are left invalid if an allocation throws.
   std::unordered_map<Key, typename Entries::iterator, absl::Hash<Key>> places_;
   size_t cost_ = 0;
   size_t limit_;

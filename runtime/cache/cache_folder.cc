@@ -13,10 +13,11 @@
 namespace plait::runtime {
 namespace {
 
-// Opening a FIFO that stands in a file's place must not block.
+// O_NONBLOCK keeps `open` from blocking if a FIFO has been put where a file should be.
 constexpr int kSafeFlags = O_CLOEXEC | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK;
 
-// It asks of what is open and not of a name, which could be given to another file in between.
+// Returns the file if it has this type and only this user can write it. It checks the open descriptor and not
+// the path, which could be pointed at another file between the check and the use.
 Descriptor if_private(Descriptor file, mode_t type) {
   struct stat status{};
   const bool is_private = file && fstat(file.number(), &status) == 0 && (status.st_mode & S_IFMT) == type &&
@@ -49,7 +50,7 @@ bool Descriptor::append(std::string_view bytes) const {
 }
 
 std::optional<CacheFolder> CacheFolder::open(const std::string& path) {
-  // With a slash at its end, a link would be followed.
+  // Strip trailing slashes, which would make `open` follow a symbolic link in spite of O_NOFOLLOW.
   const std::string name = path.substr(0, path.find_last_not_of('/') + 1);
   Descriptor folder =
       if_private(Descriptor(::open(name.c_str(), O_RDONLY | O_DIRECTORY | kSafeFlags)), S_IFDIR);

@@ -1,5 +1,5 @@
-// A folder that no other user can write, and the files in it. No symbolic link is followed, and a failure of
-// the file system is a result, not an exception.
+// Access to a folder that no other user can write, and to its files. Symbolic links are never followed. File
+// system errors are reported by return values, and never by exceptions.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ class Descriptor {
   explicit operator bool() const { return number_ >= 0; }
   int number() const { return number_; }
 
-  // 0 if it is not open.
+  // Returns 0 if the file is not open.
   uint64_t size() const;
   std::optional<std::string> read_all() const;
   bool append(std::string_view bytes) const;
@@ -37,15 +37,16 @@ class CacheFolder {
     std::pair<int64_t, int64_t> modified;  // seconds since 1970, and nanoseconds
   };
 
-  // These give nothing if the folder is not to be trusted. `create` makes what is missing of the path.
+  // These return nullopt unless the folder belongs to this user and no other can write it. `create` first
+  // makes any missing folders of the path.
   static std::optional<CacheFolder> open(const std::string& path);
   static std::optional<CacheFolder> create(const std::string& path);
 
-  // Only a regular file that no other user can write. `flags` are those of open(2).
+  // Opens the file only if it is a regular file that no other user can write. `flags` are those of open(2).
   Descriptor open_file(const std::string& name, int flags) const;
   bool rename(const std::string& from, const std::string& to) const;
   bool remove(const std::string& name) const;
-  // Without subfolders.
+  // Lists the files, and leaves out subfolders.
   std::vector<File> list() const;
 
  private:

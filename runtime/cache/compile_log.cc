@@ -104,7 +104,8 @@ Change change_of_attributes(const ir::Node& before, const ir::Node& now) {
   }
 }
 
-// An input's own line, if it has one, is where it was computed. Where it is first used tells more.
+// Names a node for the log. An input is named by its first consumer, which tells the user more than the line
+// at which the input was computed.
 std::string subject(const ir::Graph& graph, ir::NodeId id, SourceLines lines) {
   const bool is_input = graph[id].op == ir::Op::input;
   ir::NodeId shown = id;
@@ -117,7 +118,8 @@ std::string subject(const ir::Graph& graph, ir::NodeId id, SourceLines lines) {
 std::string difference(const ir::Graph& before, const ir::Graph& now, SourceLines lines) {
   if (before.size() != now.size())
     return from_to("the number of pending ops", StrCat(before.size()), StrCat(now.size()));
-  // Each of these would follow from one before it.
+  // Look for the most basic difference first: a change of kind also changes extents, and a change of extents
+  // also changes attributes.
   for (const auto compare : {change_of_kind, change_of_extent, change_of_attributes}) {
     for (ir::NodeId id = 0; id < now.size(); ++id) {
       if (const Change change = compare(before[id], now[id]))

@@ -10,7 +10,8 @@
 
 namespace plait::runtime {
 
-// How the graph differs from the last one that needed a plan for the same line. Its extents are constants.
+// Describes how the graph differs from the last one that needed a plan at the same source line. The graph's
+// extents must be constants.
 std::string cause_of_plan(const ir::SourceLine& line, const ir::Graph& graph, SourceLines lines);
 
 void log_compile(const ir::SourceLine& line, const Executable& executable,

@@ -1,11 +1,11 @@
 // The folder holds:
 //
-//   KEY.kernel       a checksum of the key and the code, and then the code. It was modified when last used.
+//   KEY.kernel       a checksum of the key and the code, and then the code. Its mtime is its last use.
 //   KEY.NONCE.part   an entry that is being written
 //   plait.usage      a byte for each block that entries take
 //
-// Processes add to the usage by appending, which needs no lock. It errs on the high side, until it passes the
-// limit and the folder is scanned.
+// The size of plait.usage counts the blocks in use, so a process adds to the count by appending, which needs
+// no lock. The count may be too high. When it passes the limit, a scan of the folder corrects it.
 #include "runtime/cache/disk_cache.h"
 
 #include <fcntl.h>
@@ -78,13 +78,13 @@ Descriptor open_usage(const CacheFolder& folder) {
   return folder.open_file(kUsageName, kFlags);
 }
 
-// Makes room for so many blocks, and counts them as used.
+// Makes room for this many blocks, and counts them as used.
 bool reserve(const CacheFolder& folder, uint64_t blocks, uint64_t max_blocks) {
   const Descriptor usage = open_usage(folder);
   if (!usage) return false;
   const uint64_t used = usage.size();
-  // A new count knows nothing of the entries that are there. A scan frees a quarter, so that scans are rare,
-  // and one scanner is enough.
+  // Scan the folder if it is full, or if the usage file is new and so does not count the existing entries. A
+  // scan frees a quarter of the limit, so that scans are rare. Skip it if another process is scanning.
   if ((used == 0 || used + blocks > max_blocks) &&
       (flock(usage.number(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)) {
     const uint64_t remaining = evict(folder, max_blocks - std::max(blocks, max_blocks / 4));
@@ -99,7 +99,7 @@ bool reserve(const CacheFolder& folder, uint64_t blocks, uint64_t max_blocks) {
 
 std::optional<std::string> DiskCache::read(const Digest& key) const {
   if (folder.empty()) return {};
-  const NoFork no_fork;  // a child would keep the files open
+  const NoFork no_fork;  // A forked child would keep the files open.
   const std::optional<CacheFolder> opened = CacheFolder::open(folder);
   if (!opened) return {};
   const Descriptor file = opened->open_file(stem(key) + kEntrySuffix, O_RDONLY);
@@ -112,11 +112,11 @@ std::optional<std::string> DiskCache::read(const Digest& key) const {
   return code;
 }
 
-// There is no fsync: what a crash of the machine leaves half written fails its checksum.
+// No fsync is needed: an entry that a system crash leaves half written fails its checksum.
 void DiskCache::write(const Digest& key, std::string_view code) const {
   const uint64_t blocks = blocks_of(sizeof(Digest) + code.size());
   if (folder.empty() || blocks > std::min(max_bytes, kMaxEntryBytes) / kBlockBytes) return;
-  const NoFork no_fork;  // a child would keep the usage locked
+  const NoFork no_fork;  // A forked child would keep the usage file locked.
   const std::optional<CacheFolder> opened = CacheFolder::create(folder);
   if (!opened || !reserve(*opened, blocks, max_bytes / kBlockBytes)) return;
 

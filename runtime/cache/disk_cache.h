@@ -10,12 +10,12 @@
 
 namespace plait::runtime {
 
-// Whatever goes wrong with the folder, `read` only misses and `write` only does nothing.
+// The cache never fails. If anything is wrong with the folder, `read` misses and `write` does nothing.
 struct DiskCache {
   std::string folder;  // empty if there is no cache
   uint64_t max_bytes = uint64_t{256} << 20;
 
-  // Exactly what was written under this key.
+  // Returns exactly what was written under this key, or nullopt.
   std::optional<std::string> read(const codegen::Digest& key) const;
   void write(const codegen::Digest& key, std::string_view code) const;
 
@@ -23,7 +23,7 @@ struct DiskCache {
     uint64_t kernels = 0;
     uint64_t bytes = 0;
   };
-  // Nothing, if the folder is missing or not to be trusted.
+  // Returns nullopt if the folder is missing or other users can write it.
   std::optional<Contents> contents() const;
   // Removes every entry that it can, and no other file.
   void clear() const;

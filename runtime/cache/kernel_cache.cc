@@ -56,7 +56,8 @@ std::unique_ptr<const CompiledKernel> load_from_disk(const ir::Kernel& kernel, c
     counters.disk_cache_hits.add();
     return code;
   } catch (const std::runtime_error&) {
-    return nullptr;  // if the entry is not to blame, compiling fails in the same way
+    // Treat it as a miss. If the entry was not the cause, compiling will report the same error.
+    return nullptr;
   }
 }
 
@@ -75,7 +76,7 @@ std::unique_ptr<const CompiledKernel> load_or_compile(const ir::Kernel& kernel, 
 KernelRef add_kernel(const ir::Kernel& kernel, const Key& key, const DiskCache& disk, bool& compiled) {
   const auto made = std::make_shared<const CachedKernel>(
       key, load_or_compile(kernel, *key.first, disk, key.second, compiled));
-  // Of two threads that made the same kernel, the first to come here wins.
+  // If two threads built the same kernel, both use the one that was cached first.
   return immortal<KernelCache>().update(key,
                                         [&](const KernelRef& earlier) { return earlier ? earlier : made; });
 }
@@ -99,7 +100,8 @@ LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend
     if (found.back() == nullptr) missing.push_back({found.size() - 1, key, nullptr});
   }
 
-  // Without an id, another build's code would pass for this one's.
+  // Without a build id, skip the disk cache: code from another build of plait could be mistaken for this
+  // one's.
   const DiskCache disk = build.empty() ? DiskCache{} : settings().disk_cache;
   parallel_for(std::ssize(missing), thread_count(), [&](int64_t first, int64_t end, int /*worker*/) {
     for (Job& job : std::span(missing).subspan(first, end - first)) {

@@ -13,10 +13,10 @@ namespace plait::runtime {
 
 struct LoadedKernels {
   std::vector<std::shared_ptr<const CompiledKernel>> code;
-  size_t compiled_count = 0;  // of those that no cache had
+  size_t compiled_count = 0;  // How many were in no cache, and had to be compiled.
 };
 
-// Those that the cache lacks are read from disk or compiled, side by side.
+// Returns the code of each kernel. Those that are not in memory are read from disk or compiled, in parallel.
 LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend& backend);
 
 // Returns the previous limit. An evicted kernel is unloaded once no plan has it.

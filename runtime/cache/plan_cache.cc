@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kPlansPerFamily = 32;
 constexpr size_t kMaxRecentFamilies = 4096;
 constexpr size_t kMaxBytes = size_t{64} << 20;
-// Its pages, the linker's records of it, and its launches.
+// An estimate of a loaded kernel's memory: its code pages, the linker's records and its launches.
 constexpr size_t kBytesPerKernel = size_t{16} << 10;
 
 struct Key {
@@ -44,41 +44,43 @@ Key key_of(const Signature& signature, const Backend& backend, const Settings& s
   return {bytes, &backend, settings.fuse, settings.fast_math, settings.check};
 }
 
-struct Variant {
+struct CachedPlan {
   SlotPattern pattern;
   Executable executable;
   size_t slot_count;
 
-  // An estimate. Every plan is charged for a kernel that several share.
+  // This is an estimate. A kernel that several plans share is counted in each.
   size_t bytes() const {
-    return sizeof(Variant) + slot_count * sizeof(int64_t) + executable.kernel_count() * kBytesPerKernel;
+    return sizeof(CachedPlan) + slot_count * sizeof(int64_t) + executable.kernel_count() * kBytesPerKernel;
   }
 };
 
-// The plans of one key. It is immutable: adding a plan makes a new family, and threads may keep the old.
+// All the plans for one key, which differ in the sizes that they serve. A family is immutable: adding a plan
+// creates a new family, and other threads may go on using the old one.
 class Family : public CacheEntry {
  public:
-  Family(const Key& key, const Family* earlier, std::shared_ptr<const Variant> variant)
+  Family(const Key& key, const Family* earlier, std::shared_ptr<const CachedPlan> plan)
       : structure_(key.structure), key_(key), bytes_(sizeof(Family) + structure_.size()) {
     key_.structure = structure_;
-    if (earlier != nullptr) variants_ = earlier->variants_;
-    // The first stays, as it is the most specialised for its extents.
-    if (variants_.size() == kPlansPerFamily) variants_.erase(variants_.begin() + 1);
-    variants_.push_back(std::move(variant));
-    for (const auto& each : variants_) bytes_ += each->bytes();
+    if (earlier != nullptr) plans_ = earlier->plans_;
+    // Evict the second oldest plan. The oldest stays, because it is the most specialized for its extents.
+    if (plans_.size() == kPlansPerFamily) plans_.erase(plans_.begin() + 1);
+    plans_.push_back(std::move(plan));
+    for (const auto& each : plans_) bytes_ += each->bytes();
   }
   Family(const Family&) = delete;
   Family& operator=(const Family&) = delete;
 
   const Key& key() const { return key_; }
   size_t cost() const { return bytes_; }
-  const SlotPattern& latest_pattern() const { return variants_.back()->pattern; }
+  const SlotPattern& latest_pattern() const { return plans_.back()->pattern; }
 
-  // The oldest that serves: so the same extents keep their plan, and their sums keep their order.
+  // Returns the oldest plan that serves the slots, or null. So the same extents keep getting the same plan,
+  // and their sums keep the same order.
   const Executable* find(std::span<const int64_t> slots, std::vector<int64_t>& sizes) const {
-    for (const auto& variant : variants_) {
-      if (variant->pattern.match(slots, sizes) && variant->executable.serves(sizes)) {
-        return &variant->executable;
+    for (const auto& plan : plans_) {
+      if (plan->pattern.match(slots, sizes) && plan->executable.serves(sizes)) {
+        return &plan->executable;
       }
     }
     return nullptr;
@@ -88,7 +90,7 @@ class Family : public CacheEntry {
   std::string structure_;
   Key key_;
   size_t bytes_;
-  std::vector<std::shared_ptr<const Variant>> variants_;
+  std::vector<std::shared_ptr<const CachedPlan>> plans_;
 };
 
 using FamilyRef = std::shared_ptr<const Family>;
@@ -97,8 +99,8 @@ struct SharedCache : BoundedCache<Key, Family> {
   SharedCache() : BoundedCache(kMaxBytes) {}
 };
 
-// The families that a thread has met. It keeps alive only the one that it used last, so eviction frees the
-// others even while the thread is idle.
+// A thread's own index of the families that it has used. It keeps only the last one alive, so eviction frees
+// the others even while the thread is idle.
 class RecentFamilies {
  public:
   const Family* find(const Key& key) {
@@ -127,16 +129,16 @@ class RecentFamilies {
   std::unordered_map<size_t, std::weak_ptr<const Family>> by_hash_;
 };
 
-std::shared_ptr<const Variant> build_variant(const Family* family, std::span<const int64_t> slots,
-                                             const Backend& backend, const Settings& settings,
-                                             GraphBuilder build) {
+std::shared_ptr<const CachedPlan> build_cached_plan(const Family* family, std::span<const int64_t> slots,
+                                                    const Backend& backend, const Settings& settings,
+                                                    GraphBuilder build) {
   SlotPattern pattern = family == nullptr ? SlotPattern(slots) : family->latest_pattern().widened(slots);
   std::vector<int64_t> sizes;
   pattern.match(slots, sizes);
   ir::Graph graph = build(pattern.expressions());
   graph.size_count = static_cast<int>(sizes.size());
-  return std::make_shared<const Variant>(
-      Variant{std::move(pattern), Executable(std::move(graph), sizes, backend, settings), slots.size()});
+  return std::make_shared<const CachedPlan>(
+      CachedPlan{std::move(pattern), Executable(std::move(graph), sizes, backend, settings), slots.size()});
 }
 
 }  // namespace
@@ -153,10 +155,10 @@ const Executable& find_executable(const Signature& signature, const Backend& bac
   family = recent.remember(shared.find(key));
   if (const Executable* executable = find()) return *executable;
 
-  const std::shared_ptr<const Variant> variant =
-      build_variant(family, signature.slots, backend, settings, build);
+  const std::shared_ptr<const CachedPlan> plan =
+      build_cached_plan(family, signature.slots, backend, settings, build);
   family = recent.remember(shared.update(key, [&](const FamilyRef& earlier) {
-    return std::make_shared<const Family>(key, earlier.get(), variant);
+    return std::make_shared<const Family>(key, earlier.get(), plan);
   }));
   const Executable* executable = find();
   ir::check(executable != nullptr, "a plan serves the sizes that it was built for");

@@ -1,4 +1,5 @@
-// Executables by the structure of their graphs. A thread that has met one before finds it without a lock.
+// Caches executables by the structure of their graphs. A thread finds one that it has used before without
+// taking a lock.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +22,7 @@ struct Signature {
   std::span<const int64_t> slots;
 };
 
-// Gives the graph with these expressions for its slots. The cache fills in Graph::size_count.
+// Returns the graph with these expressions in its slots. The cache fills in Graph::size_count.
 using GraphBuilder = absl::FunctionRef<ir::Graph(std::span<const ir::Expr> slots)>;
 
 // Finds or builds an executable that serves the signature, and leaves the values of its size parameters in
@@ -29,7 +30,7 @@ using GraphBuilder = absl::FunctionRef<ir::Graph(std::span<const ir::Expr> slots
 const Executable& find_executable(const Signature& signature, const Backend& backend,
                                   const Settings& settings, GraphBuilder build, std::vector<int64_t>& sizes);
 
-// On the estimated size of the keys, plans and code. Returns the previous limit.
+// Sets the limit on the estimated size of the keys, plans and code, and returns the previous limit.
 size_t set_plan_cache_limit(size_t bytes);
 
 }  // namespace plait::runtime

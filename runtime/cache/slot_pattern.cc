@@ -13,7 +13,8 @@ namespace {
 // An expression has few distinct integers. A graph with more is likely the steps of a loop whose extents
 // change.
 constexpr size_t kMaxConstants = 32;
-// What stays the same in all of those steps comes so many times more often than the typical integer.
+// In such a graph, an integer stays a constant if it occurs this many times more often than the typical one,
+// since it is then probably the same in every step.
 constexpr int kFixedRatio = 4;
 
 }  // namespace
@@ -40,7 +41,7 @@ SlotPattern::SlotPattern(std::span<const int64_t> slots) : entries_(slots.begin(
 
 SlotPattern SlotPattern::widened(std::span<const int64_t> slots) const {
   SlotPattern wider = *this;
-  // Slots share a parameter if they were alike before, and are equal now.
+  // Two slots share a parameter if they had the same entry before, and have the same value now.
   absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> parameters;
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     if (entries_[slot] == slots[slot]) continue;

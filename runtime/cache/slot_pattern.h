@@ -1,4 +1,4 @@
-// Which of a graph's integers are size parameters.
+// Decides which of a graph's integers are compiled in as constants, and which are size parameters.
 //
 // A slot is one integer of a graph: an extent, a stride, the start of a slice. It is never negative. A slot
 // that has always had one value is a constant. The others are parameters, and those that have always been
@@ -15,16 +15,17 @@ namespace plait::runtime {
 
 class SlotPattern {
  public:
-  // Every slot is a constant, unless they have so many values that each would get a kernel of its own.
+  // Makes every slot a constant, unless the slots have so many distinct values that the graph is probably an
+  // unrolled loop, whose steps would each get their own kernels.
   explicit SlotPattern(std::span<const int64_t> slots);
 
-  // The narrowest pattern that matches both `slots` and all that this one matches.
+  // Returns the most specific pattern that matches both `slots` and everything that this one matches.
   SlotPattern widened(std::span<const int64_t> slots) const;
 
   // If the slots match, `sizes` is left holding the parameters' values.
   bool match(std::span<const int64_t> slots, std::vector<int64_t>& sizes) const;
 
-  // A constant or a size for each slot.
+  // Returns a constant or a size parameter for each slot.
   std::vector<ir::Expr> expressions() const;
 
  private:

@@ -39,7 +39,8 @@ uint32_t await_change(const std::atomic<uint32_t>& word, uint32_t old) {
   return word.load();
 }
 
-// New threads inherit the mask, and the host program's signals are not for the workers.
+// Blocks all signals while a worker thread is created. The thread inherits that mask, so it never receives
+// the host program's signals.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -56,8 +57,8 @@ class SignalsBlocked {
   sigset_t previous_{};
 };
 
-// Each worker has a share of the tasks, so that a thread meets the same memory in one launch after another. A
-// thread that has finished its share claims from the others', so no one waits for a worker that is late.
+// Each worker starts on its own range of the tasks, so that it touches the same memory in one launch after
+// another. When it has finished those it steals from the other ranges, so a late worker delays nobody.
 class ThreadPool {
  public:
   bool try_run(int64_t count, int threads, TaskRunner run) {
@@ -76,10 +77,12 @@ class ThreadPool {
     alignas(64) std::atomic<uint32_t> calls = 0;
   };
 
-  // The low bits of `gate_` count the workers inside. The job's fields change only while it is 0.
+  // The low bits of `gate_` count the workers that are in the current job. The job's fields change only while
+  // `gate_` is 0.
   static constexpr uint32_t kOpen = uint32_t{1} << 31;
 
-  // Returns how many of the wanted workers there are: a system that refuses a thread only costs time.
+  // Starts threads until there are `wanted` workers, and returns how many there are. If the system refuses a
+  // thread, the job runs on fewer.
   int add_workers(int wanted) {
     while (worker_count_ < wanted) {
       try {

@@ -14,7 +14,7 @@
 namespace plait::runtime {
 namespace {
 
-// Past so many ways of calling, a new one is served as if it gave nothing away.
+// Once there are this many families, a call with a new set of donations is run as if it donated nothing.
 constexpr int kMaxFamilies = 32;
 
 ir::SourceLine line_of_result(const ir::Program& program) {
@@ -35,7 +35,7 @@ std::string cause_of_call(const ir::Program& program, const Donations& donations
 
 }  // namespace
 
-// The specializations for one way of calling.
+// The specializations for one combination of backend, settings and donations.
 class Callable::Family {
  public:
   Family(const ir::Program& program, const Backend& backend, const Settings& settings, Donations donations)

@@ -1,4 +1,5 @@
-// A program made ready for calls of any size. Its specializations are compiled as calls first need them.
+// A program that can be called with any sizes. Each of its specializations is compiled when a call first
+// needs it.
 #pragma once
 
 #include <atomic>
@@ -15,12 +16,12 @@ namespace plait::runtime {
 
 // The parameters whose memory a call may overwrite.
 struct Donations {
-  absl::InlinedVector<int, 8> inputs;  // rising
-  bool are_aligned = true;             // to ir::kBufferAlignment
+  absl::InlinedVector<int, 8> inputs;  // in ascending order
+  bool are_aligned = true;             // Whether all of them are aligned to ir::kBufferAlignment.
   bool operator==(const Donations&) const = default;
 };
 
-// Safe on any number of threads at once. A warm `find` takes no lock.
+// This class is thread-safe. A warm `find` takes no lock.
 class Callable {
  public:
   explicit Callable(ir::Program program);
@@ -30,7 +31,7 @@ class Callable {
 
   const ir::Program& program() const { return program_; }
 
-  // The sizes meet the program's requirements. The result lives as long as this does.
+  // The sizes must meet the program's requirements. The result lives as long as this object.
   const Executable& find(const Backend& backend, const Settings& settings, const Donations& donations,
                          std::span<const int64_t> sizes) const;
 
@@ -40,7 +41,7 @@ class Callable {
                            const Donations& donations) const;
 
   ir::Program program_;
-  mutable std::atomic<const Family*> families_ = nullptr;  // a list that only grows, at its front
+  mutable std::atomic<const Family*> families_ = nullptr;  // A linked list that only grows, at its front.
 };
 
 }  // namespace plait::runtime

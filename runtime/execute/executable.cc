@@ -25,7 +25,8 @@ namespace {
 // What a load and a store of one element cost together, in additions.
 constexpr int kMemoryCost = 4;
 
-// One write a stage, so that it is out before a later stage can fail, and threads do not mix their lines.
+// Each stage is printed with one write, so that it appears even if a later stage fails, and the output of
+// threads does not interleave.
 void print_stages(const ir::Graph& graph, const std::vector<int64_t>& sizes, const ir::Target& target,
                   const Settings& settings) {
   for (const Stage stage : settings.dump) {
@@ -38,7 +39,7 @@ void print_stages(const ir::Graph& graph, const std::vector<int64_t>& sizes, con
 
 passes::Specialization plan_for(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
                                 const Settings& settings) {
-  poll_interrupt();  // so that the source watches while the plan is built
+  poll_interrupt();  // Polling makes the binding watch for interrupts while the plan is built.
   print_stages(graph, sizes, backend.target(), settings);
   ir::SizeOracle oracle(sizes);
   passes::Specialization specialization;
@@ -49,7 +50,7 @@ passes::Specialization plan_for(ir::Graph graph, const std::vector<int64_t>& siz
   return specialization;
 }
 
-// The interpreter takes no such graph.
+// The interpreter cannot run a graph that has an empty node.
 bool has_empty_node(const ir::Graph& graph, std::span<const int64_t> sizes) {
   return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
     return std::ranges::any_of(node.shape,
@@ -62,7 +63,7 @@ LaunchSize size_of(const ir::Launch& launch, std::span<const int64_t> sizes, int
   return {launch.tasks.evaluate(sizes), elements * (launch.cost_per_element + kMemoryCost), max_threads};
 }
 
-// Of each buffer of a plan, in one run.
+// The address of each of a plan's buffers during one run.
 using Addresses = absl::InlinedVector<const std::byte*, 64>;
 
 template <class Allocate>
@@ -91,9 +92,9 @@ Addresses place_buffers(const ir::Plan& plan, const GraphArguments& arguments,
   return addresses;
 }
 
-// What a temporary takes of a sequence's workspace. It is a power of two, so that one that grows from call to
-// call seldom moves those after it. No workspace comes near the upper bound, which keeps sums from
-// overflowing.
+// Returns the space that a temporary takes in a sequence's workspace. It is a power of two, so that a
+// temporary which grows from call to call seldom moves those after it. The upper bound only keeps sums from
+// overflowing: no real workspace comes near it.
 size_t room_for(size_t bytes) {
   constexpr size_t kLeast = 256, kMost = size_t{1} << 40;
   static_assert(kLeast % ir::kBufferAlignment == 0);
@@ -118,7 +119,7 @@ size_t argument_count(const ir::Launch& launch) {
 
 }  // namespace
 
-// All that one run needs, taken before it writes anything.
+// The resources of one run, which are all allocated before it writes anything.
 class Executable::Run {
  public:
   Run(const Executable& executable, const GraphArguments& arguments, std::span<std::byte* const> outputs)
@@ -136,7 +137,7 @@ class Executable::Run {
     }
     if (scratch_bytes > 0) scratch_ = add_temporary(scratch_bytes);
     words_.resize(max_arguments);
-    // A GPU's launches only queue work, so there is nothing to wait for between them.
+    // A GPU's launches only queue work and return at once, so there is no point in polling between them.
     if (InterruptiblePlan::is_long(sizes_) && !executable.backend_->target().is_gpu())
       interruptible_.emplace(executable.plan_, executable.overwritten_, arguments.sizes, addresses_, sizes_);
   }
@@ -208,7 +209,7 @@ Executable::Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const
 Executable::Executable(passes::Specialization specialization, const Backend& backend,
                        const Settings& settings)
     : backend_(&backend), plan_(std::move(specialization.plan)), overwritten_(plan_) {
-  poll_interrupt();  // so that the source watches while the kernels compile
+  poll_interrupt();  // Polling makes the binding watch for interrupts while the kernels compile.
   if (settings.plan_observer != nullptr) (*settings.plan_observer)(plan_);
   try {
     kernels_ = compile_kernels(plan_.kernels, *backend_);
@@ -220,7 +221,7 @@ Executable::Executable(passes::Specialization specialization, const Backend& bac
     if (buffer.left_in && !is_interpreted_) left_in_[buffer.index] = buffer.left_in;
   }
   for (ir::Kernel& kernel : plan_.kernels) kernel_names_.push_back(std::move(kernel.name));
-  plan_.kernels.clear();  // far larger than their machine code, and of no more use
+  plan_.kernels.clear();  // The kernels' IR is far larger than their machine code, and is no longer needed.
   if (settings.check || is_interpreted_)
     reference_ =
         passes::as_computed(std::move(specialization.graph), backend.target(), settings.plan_options());
@@ -249,7 +250,7 @@ void Executable::run(const GraphArguments& arguments, std::span<std::byte* const
 
 void Executable::launch_all(const GraphArguments& arguments, std::span<std::byte* const> outputs,
                             SourceLines lines) const {
-  // A profile times each kernel by itself.
+  // A profile times each kernel separately, so it cannot use the sequence.
   if (sequence_ == nullptr || Profile::is_any_recording() || !try_sequence(arguments, outputs))
     Run(*this, arguments, outputs).launch_all(lines);
   counters.kernels_launched.add(std::ssize(plan_.launches));
@@ -274,7 +275,8 @@ bool Executable::try_sequence(const GraphArguments& arguments, std::span<std::by
   return sequence_->try_launch(workspace_bytes, bind);
 }
 
-// Launches again, and checks each value as soon as it is whole, before another can take its buffer.
+// Runs the launches again one at a time, to find the first wrong one. Each value is checked as soon as it is
+// complete, before its buffer can be reused.
 std::string Executable::first_wrong_launch(const Snapshot& snapshot, const GraphArguments& arguments,
                                            std::span<std::byte* const> outputs, SourceLines lines) const {
   std::vector<size_t> last_writer(optimized_.size());

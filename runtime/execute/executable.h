@@ -1,5 +1,5 @@
-// A graph made ready to run: its plan, and the plan's kernels compiled. One that is first needed by a static
-// destructor may find the compiler gone, and is then interpreted.
+// A graph that is ready to run: its plan, and the plan's compiled kernels. If a static destructor builds one
+// after the compiler has been destroyed, the graph is interpreted.
 #pragma once
 
 #include <cstddef>
@@ -26,30 +26,32 @@ namespace plait::runtime {
 
 class Snapshot;
 
-// Whether a run is to be given its source lines.
+// Whether anything will report source lines, so that the caller must pass them to `run`.
 bool wants_source_lines(const Settings& settings);
 
 // Any number of threads may run it at once.
 class Executable {
  public:
-  // `sizes` guide the passes. The result serves them, and all others for which its guards hold.
+  // The passes optimize for `sizes`. The result is valid for those, and for all others for which its guards
+  // hold.
   Executable(ir::Graph graph, const std::vector<int64_t>& sizes, const Backend& backend,
              const Settings& settings);
   Executable(passes::Specialization specialization, const Backend& backend, const Settings& settings);
 
-  // Lets later runs hand the device all the launches at once, if it gains by that. For a plan that will be
-  // run again and again, before any other thread has it.
+  // Makes later runs submit all the launches at once, as a CUDA graph does, if the backend supports that. Use
+  // it for a plan that will run many times, and call it before sharing this object with another thread.
   void launch_as_sequence();
 
   bool serves(std::span<const int64_t> sizes) const;
   size_t kernel_count() const { return kernels_.code.size(); }
   size_t compiled_count() const { return kernels_.compiled_count; }
 
-  // The donated input whose memory is to be passed for this output, if there is one.
+  // If the plan leaves this output in a donated input's buffer, returns that input. The caller must then pass
+  // that buffer as the output's address.
   std::optional<int> input_that_holds(size_t output) const { return left_in_[output]; }
 
-  // Allocates all that it needs before it writes anything. Throws OutOfMemory, Interrupted, and Mismatch if
-  // the settings asked for a check. Each leaves the inputs as they were.
+  // Allocates all that it needs before it writes anything. It may throw OutOfMemory, Interrupted, or Mismatch
+  // if the settings ask for a check. In each case the inputs are unchanged.
   void run(const GraphArguments& arguments, std::span<std::byte* const> outputs,
            SourceLines lines = {}) const;
 
@@ -67,11 +69,13 @@ class Executable {
   ir::Plan plan_;
   OverwrittenInputs overwritten_;
   LoadedKernels kernels_;
-  std::unique_ptr<LaunchSequence> sequence_;  // or null. It is destroyed before its kernels
+  // It may be null. It is declared after `kernels_` so that it is destroyed first.
+  std::unique_ptr<LaunchSequence> sequence_;
   std::vector<std::string> kernel_names_;
   std::vector<std::optional<int>> left_in_;  // for each output
-  std::optional<ir::Graph> reference_;       // not optimized, if it is interpreted or results are checked
-  ir::Graph optimized_;                      // if results are checked
+  // The unoptimized graph. It is kept only if it is interpreted or results are checked.
+  std::optional<ir::Graph> reference_;
+  ir::Graph optimized_;  // It is kept only if results are checked.
   bool is_interpreted_ = false;
 };
 

@@ -13,7 +13,8 @@
 namespace plait::runtime {
 namespace {
 
-// Bounds the time and the memory of a loop that reads nothing.
+// Beyond this many open checks, wait for the device. Otherwise a loop that reads nothing would collect them
+// without bound.
 constexpr size_t kMaxOpenChecks = 512;
 
 struct Check {
@@ -90,7 +91,7 @@ FaultsRef still_open(const FaultsRef& faults) {
     const bool is_known = check->status->is_known();
     if (is_known && check->status->word(check->word) == 0) continue;
     open.checks.push_back(check);
-    if (is_known) break;  // no later one will be reported
+    if (is_known) break;  // Only the earliest failure is reported, so the later checks do not matter.
   }
   if (open.checks.size() == faults->checks.size()) return faults;
   return open.checks.empty() ? nullptr : std::make_shared<const Faults>(std::move(open));

@@ -9,9 +9,10 @@ namespace {
 
 constexpr double kLeastAdditionsPolled = 1 << 24;
 
-// Time is estimated in bytes of memory traffic, of which a core moves one in about this many additions.
+// Time is estimated in bytes of memory traffic. A core does about this many additions in the time that it
+// takes to move one byte.
 constexpr double kAdditionsPerByte = 8;
-// Inputs are saved only before some tenths of a second of work, at a cost of about 1% of that.
+// Inputs are saved only if some tenths of a second of work remain, and copying them costs about 1% of that.
 constexpr double kLeastWorkLeft = 4e9;
 constexpr double kWorkPerSavedByte = 200;
 constexpr int64_t kMostSavedBytes = int64_t{64} << 20;

@@ -1,4 +1,4 @@
-// Stopping a long run between two of its launches, for Python's Ctrl-C.
+// Stops a long run between two of its launches, for Python's Ctrl-C.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,7 @@ namespace plait::runtime {
 
 enum class Interrupt : uint8_t { impossible, not_yet, now };
 
-// Says whether the calling thread is to stop. It is null unless a language binding has set it.
+// Returns whether the calling thread should stop. The pointer is null unless a language binding has set it.
 inline constinit std::atomic<Interrupt (*)()> interrupt_source = nullptr;
 
 inline Interrupt poll_interrupt() {
@@ -29,7 +29,7 @@ class Interrupted : public std::exception {};
 
 // The inputs that a plan updates in place.
 struct OverwrittenInputs {
-  // The plan still has its kernels.
+  // The plan must still contain its kernels, which an Executable drops after compiling them.
   explicit OverwrittenInputs(const ir::Plan& plan);
 
   std::vector<int> buffers;
@@ -38,17 +38,19 @@ struct OverwrittenInputs {
 
 // Polls for an interrupt before each launch of one run on a CPU.
 //
-// Once a launch has overwritten an input, stopping would lose that input. So the inputs are saved first, if
-// that costs little beside the launches that remain. Otherwise the run goes on to its end.
+// Once a launch has overwritten a donated input, stopping would lose that input. So such inputs are copied
+// first, if that is cheap compared with the remaining launches. Otherwise the run cannot be stopped from then
+// on.
 class InterruptiblePlan {
  public:
-  // It refers to all of these. `addresses` are those of the plan's buffers, and `costs` of its launches.
+  // The arguments must outlive this object. `addresses` has an entry for each of the plan's buffers, and
+  // `costs` for each of its launches.
   InterruptiblePlan(const ir::Plan& plan, const OverwrittenInputs& overwritten,
                     std::span<const int64_t> sizes, std::span<const std::byte* const> addresses,
                     std::span<const LaunchSize> costs)
       : plan_(plan), overwritten_(overwritten), sizes_(sizes), addresses_(addresses), costs_(costs) {}
 
-  // Shorter runs end before anyone would notice, and so never poll.
+  // Whether a run is long enough to poll. A shorter one ends before a user would notice the delay.
   static bool is_long(std::span<const LaunchSize> costs);
 
   // Throws Interrupted.

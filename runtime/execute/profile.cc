@@ -11,7 +11,7 @@
 namespace plait::runtime {
 namespace {
 
-// Its mutex guards every profile too.
+// The profiles that are recording. The mutex also guards the data of every Profile.
 struct Recording {
   ForkSafeMutex mutex;
   std::vector<Profile*> profiles;

@@ -12,7 +12,7 @@ namespace plait::runtime {
 
 using ProfileClock = std::chrono::steady_clock;
 
-// One kernel, as launched for some lines.
+// A kernel, together with the source lines that it was launched for.
 struct LaunchSite {
   std::string kernel;
   bool on_gpu = false;
@@ -42,7 +42,7 @@ struct ProfileData {
   static constexpr size_t kMaxEvents = size_t{1} << 20;
 };
 
-// It records from its construction until it is stopped. Safe on any number of threads at once.
+// A profile records from its construction until it is stopped. This class is thread-safe.
 class Profile {
  public:
   Profile();
@@ -54,8 +54,8 @@ class Profile {
   ProfileData data() const;
 
   static bool is_any_recording();
-  // To all that are recording. It throws nothing, as a plan may be half run: short of memory, it records
-  // less.
+  // Adds a launch to every profile that is recording. It must not throw, because a plan may be half run, so
+  // it drops the launch if memory runs out.
   static void report(const LaunchSite& site, ProfileClock::time_point start, ProfileClock::time_point end,
                      int64_t bytes) noexcept;
 

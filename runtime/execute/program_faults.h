@@ -1,4 +1,5 @@
-// Finds which results of a Program's run come from bad indices, in its own checks or behind its inputs.
+// Finds which results of a Program's run depend on out-of-range indices, whether the program checks those
+// itself or its inputs came from them.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,8 @@
 
 namespace plait::runtime {
 
-// The faults of each output, or nothing if none has any. `status` is null if the program checks no indices.
+// Returns the faults of each output, or an empty list if there are none. `status` is null if the program
+// checks no indices.
 std::vector<FaultsRef> faults_of_outputs(const ir::Program& program, std::span<const int64_t> sizes,
                                          const std::shared_ptr<const Status>& status,
                                          std::span<const Buffer* const> inputs);

@@ -1,4 +1,5 @@
-// The user's lines behind one run. A plan serves every place with its structure, so each run brings its own.
+// The lines of the user's program that one run comes from. A cached plan is shared by all code with the same
+// graph structure, so it holds no lines, and each run passes its own.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +11,13 @@
 
 namespace plait::runtime {
 
-// For each origin. Empty unless something will report them.
+// It is indexed by a node's origin, and is empty unless something will report the lines.
 using SourceLines = std::span<const ir::SourceLine>;
 
-// "model.cc:41", or nothing if the line is not known.
+// Returns a name such as "model.cc:41", or an empty string if the line is not known.
 std::string short_name(const ir::SourceLine& line);
 
-// Those of the known lines, in order and once each.
+// Returns the short names of the origins' known lines, sorted and without duplicates.
 std::vector<std::string> short_names(SourceLines lines, std::span<const int32_t> origins);
 
 }  // namespace plait::runtime

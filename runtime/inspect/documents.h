@@ -1,4 +1,4 @@
-// What explain, Stage::dot and Stage::html give. Each is valid UTF-8, whatever the program's names hold.
+// What explain, Stage::dot and Stage::html return. Each is valid UTF-8, whatever the program's names hold.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The text that explain gives.
+// The text that explain returns.
 #include <absl/strings/str_cat.h>
 
 #include "runtime/inspect/account.h"

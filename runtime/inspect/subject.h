@@ -28,8 +28,9 @@ struct Subject {
   const ir::SourceLine* line_of(int32_t origin) const;
 };
 
-// These touch no cache and no counter, and the program must outlive what they give.
-// An evaluation plans the graph as it is. A call runs the specialization for the typical sizes.
+// These touch no cache and no counter, and the program must outlive their result. For an evaluation, the
+// graph is planned as it is. For a call, the plan is that of the specialization which serves the typical
+// sizes.
 Subject plan_evaluation(const ir::Program& program, const ir::Target& target,
                         std::vector<std::string_view> motives);
 Subject plan_call(const ir::Program& program, const ir::Target& target, Provenance provenance);

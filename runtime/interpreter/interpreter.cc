@@ -6,7 +6,7 @@
 #include <absl/strings/str_join.h>
 
 #include "ir/check.h"
-#include "runtime/interpreter/walk.h"
+#include "runtime/interpreter/evaluator.h"
 
 namespace plait::runtime {
 namespace {
@@ -42,9 +42,10 @@ int64_t offset_of(const ir::Graph& graph, const GraphArguments& arguments, size_
 
 void interpret(const ir::Graph& graph, const GraphArguments& arguments, std::span<std::byte* const> outputs) {
   ir::check(outputs.size() == graph.outputs.size(), "every output has a buffer");
-  interpreter::walk(graph, arguments, [&](size_t output, int64_t element, const Estimate& estimate) {
-    interpreter::store(outputs[output] + offset_of(graph, arguments, output, element), estimate.value);
-  });
+  interpreter::evaluate_graph(
+      graph, arguments, [&](size_t output, int64_t element, const Estimate& estimate) {
+        interpreter::store(outputs[output] + offset_of(graph, arguments, output, element), estimate.value);
+      });
 }
 
 std::optional<std::string> find_mismatch(const ir::Graph& graph, const GraphArguments& arguments,
@@ -53,18 +54,19 @@ std::optional<std::string> find_mismatch(const ir::Graph& graph, const GraphArgu
   std::string first;
   int64_t wrong = 0;
   CheckTotals totals;
-  interpreter::walk(graph, arguments, [&](size_t output, int64_t element, const Estimate& expected) {
-    const ir::DType dtype = expected.value.dtype;
-    const ir::Literal actual =
-        interpreter::load(outputs[output] + offset_of(graph, arguments, output, element), dtype);
-    ++totals.elements;
-    if (!expected.is_bounded()) ++totals.skipped;
-    if (expected.admits(actual) || ++wrong > 1) return;
-    const bool is_stray_byte = dtype == ir::DType::boolean && actual.bits > 1;
-    first = absl::StrCat(describe_element(graph, arguments, output, element), " is ",
-                         is_stray_byte ? absl::StrCat("the byte ", actual.bits) : to_string(actual),
-                         ", but should be ", to_string(expected));
-  });
+  interpreter::evaluate_graph(
+      graph, arguments, [&](size_t output, int64_t element, const Estimate& expected) {
+        const ir::DType dtype = expected.value.dtype;
+        const ir::Literal actual =
+            interpreter::load(outputs[output] + offset_of(graph, arguments, output, element), dtype);
+        ++totals.elements;
+        if (!expected.is_bounded()) ++totals.skipped;
+        if (expected.admits(actual) || ++wrong > 1) return;
+        const bool is_stray_byte = dtype == ir::DType::boolean && actual.bits > 1;
+        first = absl::StrCat(describe_element(graph, arguments, output, element), " is ",
+                             is_stray_byte ? absl::StrCat("the byte ", actual.bits) : to_string(actual),
+                             ", but should be ", to_string(expected));
+      });
   elements_compared += totals.elements;
   elements_skipped += totals.skipped;
   if (wrong == 0) return std::nullopt;

@@ -9,8 +9,8 @@
 #include "ir/check.h"
 #include "ir/graph/lookup.h"
 #include "runtime/interpreter/elementwise.h"
+#include "runtime/interpreter/evaluator.h"
 #include "runtime/interpreter/reductions.h"
-#include "runtime/interpreter/walk.h"
 
 namespace plait::runtime::interpreter {
 namespace {
@@ -51,10 +51,10 @@ Estimate is_below(const Estimate& a, const Estimate& b) {
                apply(Op::bit_and, apply(Op::equal, a, a), apply(Op::not_equal, b, b)));
 }
 
-class LookupWalk {
+class LookupEvaluator {
  public:
-  LookupWalk(const ir::Graph& graph, const ir::Node& node, const GraphArguments& arguments,
-             const ElementAccess& access)
+  LookupEvaluator(const ir::Graph& graph, const ir::Node& node, const GraphArguments& arguments,
+                  const ElementAccess& access)
       : graph_(graph),
         node_(node),
         sizes_(arguments.sizes),
@@ -166,15 +166,16 @@ class LookupWalk {
 void compute_indexed(const ir::Graph& graph, const ir::Node& node, const GraphArguments& arguments,
                      const ElementAccess& access) {
   if (node.op == Op::check_index) return check_indices(node, arguments, access);
-  const LookupWalk walk(graph, node, arguments, access);
-  if (node.op == Op::gather) return walk.gather();
-  is_scatter(node.op) ? walk.scatter() : walk.search();
+  const LookupEvaluator lookup(graph, node, arguments, access);
+  if (node.op == Op::gather) return lookup.gather();
+  is_scatter(node.op) ? lookup.scatter() : lookup.search();
 }
 
 std::vector<int64_t> find_marks(const ir::Graph& graph, GraphArguments arguments) {
   std::vector<int64_t> words(status_words(graph));
   arguments.status = reinterpret_cast<std::byte*>(words.data());
-  walk(graph, arguments, [](size_t /*output*/, int64_t /*element*/, const Estimate& /*estimate*/) {});
+  evaluate_graph(graph, arguments,
+                 [](size_t /*output*/, int64_t /*element*/, const Estimate& /*estimate*/) {});
   return words;
 }
 

@@ -7,22 +7,25 @@
 
 namespace plait::runtime {
 
-// Aligned to ir::kBufferAlignment. Throws OutOfMemory, if releasing the pooled memory does not help.
+// Returns a block aligned to ir::kBufferAlignment. Throws OutOfMemory if allocation still fails after the
+// pooled memory has been released.
 std::byte* allocate_block(size_t bytes);
-// `bytes` is what was asked for.
+// `bytes` must be the size that was passed to allocate_block.
 void free_block(std::byte* block, size_t bytes) noexcept;
 
-// The size of the blocks that serve a request: at most a quarter more, beyond the smallest classes.
+// Returns the size of the block that serves a request. Except in the smallest classes, it is at most 25%
+// larger.
 size_t block_size(size_t bytes);
 
-// Of the blocks that wait for reuse, on all threads.
+// Returns the total size of the freed blocks that are kept for reuse, on all threads.
 size_t pooled_bytes();
 void release_pooled_memory();
-// For the large blocks. Gives the oldest back to the system until the rest fit, and returns the old limit.
+// Sets the limit on pooled large blocks, releases the oldest until the rest fit, and returns the previous
+// limit.
 size_t set_pool_limit(size_t bytes);
 
-// For tests. Until the end of the scope, this thread's attempts to get a block are numbered from 0, and
-// `count` of them fail, from `first` on. An allocation makes two attempts before it throws.
+// Injects failures, for tests. While this exists, the thread's attempts to get a block are numbered from 0,
+// and `count` of them fail, starting at `first`. An allocation makes two attempts before it throws.
 class AllocationFailures {
  public:
   AllocationFailures(int64_t first, int64_t count);

@@ -20,7 +20,7 @@ class Buffer : public Pooled<Buffer> {
  public:
   enum class Origin : uint8_t {
     pooled,    // from plait's allocator
-    adopted,   // given to plait for good
+    adopted,   // allocated by the caller, and now owned by plait
     borrowed,  // still the caller's, and never written
   };
 
@@ -29,7 +29,7 @@ class Buffer : public Pooled<Buffer> {
   // `release`, if not empty, is called once the last reference is gone.
   static BufferRef adopt(void* data, size_t bytes, std::function<void()> release);
   static BufferRef borrow(const void* data, size_t bytes, std::function<void()> release);
-  // Memory that the host cannot read. Only `release` frees it.
+  // Wraps GPU memory, which the host cannot read. Whatever its origin, only `release` frees it.
   static BufferRef on_gpu(int gpu, Origin origin, const void* data, size_t bytes,
                           std::function<void()> release);
 
@@ -47,7 +47,8 @@ class Buffer : public Pooled<Buffer> {
   bool is_shared() const { return use_count() > 1; }
   bool overlaps(const std::byte* begin, size_t bytes) const;
 
-  // The bad indices that its elements may come from; usually null. Only the elements' writer sets it.
+  // Returns the index checks behind its elements that failed or may still fail, which is usually null. Only
+  // the code that writes the elements may set them.
   const std::shared_ptr<const Faults>& faults() const { return faults_; }
   void set_faults(std::shared_ptr<const Faults> faults) { faults_ = std::move(faults); }
 

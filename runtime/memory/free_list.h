@@ -1,4 +1,4 @@
-// Memory that a thread keeps at hand, so that the warm path does not call malloc.
+// Per-thread free lists, so that the warm path does not call malloc.
 #pragma once
 
 #include <cstddef>
@@ -34,7 +34,8 @@ class FreeList {
   size_t size_ = 0;
 };
 
-// A base that makes `new T` and `delete` use a list of the calling thread. Any thread may delete any T.
+// A base class that makes `new T` and `delete` use the calling thread's free list. Any thread may delete any
+// T.
 template <class T>
 class Pooled {
  public:
@@ -52,7 +53,7 @@ class Pooled {
   }
 
  private:
-  // An object that was reused at once would hide a use after free from the sanitizer.
+  // Pooling is off under AddressSanitizer, because reusing an object at once would hide a use after free.
   static constexpr size_t kMaxUnused = kSanitizesAddresses ? 0 : 8192;
 
   struct Pool {

@@ -18,7 +18,8 @@ namespace plait::runtime::large_blocks {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
-// Caches and the store buffer tell addresses apart by their bits below this.
+// The L1 cache and the store buffer compare only the low bits of addresses, so addresses that differ by a
+// multiple of this conflict (4K aliasing).
 constexpr size_t kAliasPeriod = 4096;
 
 size_t round_up(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
@@ -27,7 +28,8 @@ size_t page_size() { return static_cast<size_t>(getpagesize()); }
 
 size_t mapping_size(size_t bytes) { return round_up(bytes + kAliasPeriod, page_size()); }
 
-// Blocks that all began on a page boundary would put a kernel's streams in the same cache sets.
+// Returns a different offset into the page for each new block. If all blocks began on a page boundary, the
+// arrays that a kernel reads together would compete for the same cache sets.
 size_t next_stagger() {
   static constinit std::atomic<size_t> count = 0;
   return count.fetch_add(1, std::memory_order_relaxed) * 9 * kLine % kAliasPeriod;
@@ -58,10 +60,10 @@ struct Block {
   size_t bytes;
 };
 
-// So few blocks are kept that a search of them all costs nothing beside filling one.
+// The pool has so few blocks that a linear search costs nothing compared with writing to one of them.
 class Pool {
  public:
-  // The newest block is the likeliest to be in a cache still.
+  // Takes the most recently freed block of this size, which is the likeliest to be in a CPU cache still.
   std::byte* take(size_t bytes) {
     const auto block = remove([&](size_t size) { return size == bytes; }, std::greater());
     return block ? block->data : nullptr;
@@ -90,8 +92,8 @@ class Pool {
   static constexpr uint64_t kEmpty = 0;
   static constexpr uint64_t kBusy = 1;
 
-  // A full slot's state is the time at which it was filled. No time comes twice, so a thread that turns the
-  // state that it saw into kBusy owns the block that it saw.
+  // The state of a full slot is a unique timestamp. So if a thread swaps the state that it read for kBusy,
+  // the slot still holds the block that it saw: there is no ABA problem.
   struct Slot {
     std::atomic<uint64_t> state = kEmpty;
     std::atomic<size_t> bytes = 0;
@@ -119,7 +121,8 @@ class Pool {
     return false;
   }
 
-  // Of the blocks whose size suits, the one whose time comes first in the order.
+  // Among the blocks whose size `suits` accepts, removes and returns the one whose timestamp is first by
+  // `precedes`.
   template <class Suits, class Order>
   std::optional<Block> remove(Suits suits, Order precedes) {
     while (true) {
@@ -149,7 +152,7 @@ class Pool {
   std::atomic<size_t> limit_ = default_limit();
   std::atomic<size_t> bytes_ = 0;
   std::atomic<uint64_t> time_ = kBusy;
-  std::atomic<size_t> end_ = 0;  // of the slots that were ever filled
+  std::atomic<size_t> end_ = 0;  // One past the last slot that was ever filled.
   std::array<Slot, 256> slots_;
 };
 

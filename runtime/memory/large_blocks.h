@@ -1,12 +1,12 @@
-// Blocks that are mapped one by one. A freed one is kept by the process, which saves faulting its pages in
-// again. Nothing here takes a lock.
+// Large blocks, each from its own mmap. Freed blocks go to a lock-free pool for the whole process, which
+// saves faulting their pages in again.
 #pragma once
 
 #include <cstddef>
 
 namespace plait::runtime::large_blocks {
 
-// Null if the system has none to give.
+// Returns null if the system is out of memory.
 std::byte* take(size_t bytes);
 void give(std::byte* block, size_t bytes) noexcept;
 

@@ -1,4 +1,5 @@
-// The sizes that blocks of host memory come in: 1, 2, 3 and 4 cache lines, and then four to each doubling.
+// The size classes of host memory: 1, 2, 3 and 4 cache lines, and then four classes between each power of two
+// and the next.
 #pragma once
 
 #include <algorithm>

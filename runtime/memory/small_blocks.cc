@@ -15,24 +15,24 @@ namespace {
 
 constexpr size_t kBytesPerClass = 2 * kMaxBytes;
 
-class Shelf;
+class ThreadCache;
 
-struct Shelves {
+struct Registry {
   ForkSafeMutex mutex;
-  std::set<Shelf*> all;
+  std::set<ThreadCache*> all;
 };
 
-// One thread's blocks. Nobody waits for a shelf that is busy: its owner turns to malloc, and others pass it
-// by, as they must in a child that was forked at that moment.
-class Shelf {
+// One thread's free blocks. Nobody waits for its lock: if it is busy, its owner falls back to malloc, and
+// other threads skip it. Waiting could hang a child that was forked while the lock was held.
+class ThreadCache {
  public:
-  Shelf() {
-    const std::scoped_lock lock(shelves_.mutex);
-    shelves_.all.insert(this);
+  ThreadCache() {
+    const std::scoped_lock lock(registry_.mutex);
+    registry_.all.insert(this);
   }
-  ~Shelf() {
-    const std::scoped_lock lock(shelves_.mutex);
-    shelves_.all.erase(this);
+  ~ThreadCache() {
+    const std::scoped_lock lock(registry_.mutex);
+    registry_.all.erase(this);
     clear();
   }
 
@@ -69,7 +69,7 @@ class Shelf {
   }
 
  private:
-  Shelves& shelves_ = immortal<Shelves>();
+  Registry& registry_ = immortal<Registry>();
   std::atomic_flag is_busy_;
   size_t bytes_ = 0;
   std::array<FreeList, size_class(kMaxBytes).index + 1> lists_;
@@ -78,27 +78,27 @@ class Shelf {
 }  // namespace
 
 std::byte* take(SizeClass size) {
-  void* block = PerThread<Shelf>::get().take(size);
+  void* block = PerThread<ThreadCache>::get().take(size);
   return static_cast<std::byte*>(block != nullptr ? block : std::aligned_alloc(kLine, size.bytes));
 }
 
 void give(std::byte* block, SizeClass size) noexcept {
-  Shelf* shelf = PerThread<Shelf>::find();
-  if (shelf == nullptr || !shelf->keep(block, size)) std::free(block);
+  ThreadCache* cache = PerThread<ThreadCache>::find();
+  if (cache == nullptr || !cache->keep(block, size)) std::free(block);
 }
 
 size_t kept_bytes() {
-  auto& shelves = immortal<Shelves>();
-  const std::scoped_lock lock(shelves.mutex);
+  auto& registry = immortal<Registry>();
+  const std::scoped_lock lock(registry.mutex);
   size_t bytes = 0;
-  for (Shelf* shelf : shelves.all) bytes += shelf->bytes();
+  for (ThreadCache* cache : registry.all) bytes += cache->bytes();
   return bytes;
 }
 
 void release() {
-  auto& shelves = immortal<Shelves>();
-  const std::scoped_lock lock(shelves.mutex);
-  for (Shelf* shelf : shelves.all) shelf->clear();
+  auto& registry = immortal<Registry>();
+  const std::scoped_lock lock(registry.mutex);
+  for (ThreadCache* cache : registry.all) cache->clear();
 }
 
 }  // namespace plait::runtime::small_blocks

@@ -1,4 +1,4 @@
-// Blocks from malloc. A freed one is kept by the thread that freed it.
+// Small blocks, which come from malloc. A freed block goes to a cache of the thread that freed it.
 #pragma once
 
 #include <cstddef>
@@ -9,11 +9,11 @@ namespace plait::runtime::small_blocks {
 
 inline constexpr size_t kMaxBytes = size_t{128} << 10;
 
-// Null if the system has none to give.
+// Returns null if the system is out of memory.
 std::byte* take(SizeClass size);
 void give(std::byte* block, SizeClass size) noexcept;
 
-// These reach every thread, but for one that is taking or giving a block at that instant.
+// These cover the caches of all threads, except any that is in use at that instant.
 size_t kept_bytes();
 void release();
 

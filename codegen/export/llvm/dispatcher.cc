@@ -124,7 +124,7 @@ class Dispatcher {
     routine.CreateRet(routine.status(Status::ok));
   }
 
-  // Returns from the routine what the first specialization whose guards hold does.
+  // Emits code that runs the first specialization whose guards hold, and returns its status.
   void run_specialization(Routine& routine, const std::vector<Specialization>& specializations,
                           llvm::Value* addresses, llvm::Value* size_words, llvm::Value* session) const {
     SizeEmitter sizes(routine, size_words);

@@ -35,8 +35,8 @@ llvm::Value* with_room_to_align(Routine& routine, llvm::Value* bytes) {
 // may serve a call, and bounds their blocks. The result is the largest bound over the parts of the cells that
 // lie below the given sizes. As a size grows, those parts only widen and multiply, so the result cannot fall.
 //
-// Any grid is safe. A fine one is tight, since a specialization for small sizes is then not charged for large
-// ones.
+// Any grid is safe. A finer one is tighter, because a specialization that serves only small sizes is then not
+// charged for large ones.
 class WorkspaceBound {
  public:
   WorkspaceBound(const Unit& unit, const Launcher& launcher, llvm::Module& module)
@@ -81,8 +81,8 @@ class WorkspaceBound {
 
   size_t cut_sizes() const { return std::min(unit_.sizes.size(), kMostCutSizes); }
 
-  // Cell k along a size is [cuts[k], cuts[k + 1]). Zero has its own, since a specialization of its own serves
-  // it. The others grow geometrically.
+  // Cell k along a size is [cuts[k], cuts[k + 1]). Zero has a cell to itself, because a separate
+  // specialization serves it. The other cells grow geometrically.
   std::vector<uint64_t> cuts() const {
     const auto axes = static_cast<double>(std::max<size_t>(cut_sizes(), 1));
     const auto cells = static_cast<size_t>(std::min(128 / axes, std::pow(kMostCells, 1 / axes)));

@@ -25,7 +25,7 @@ ir::Literal load(const std::byte* address, ir::DType dtype);
 void store(std::byte* address, ir::Literal value);
 
 // Calls visit(output, element, estimate) for every element of every output.
-void walk(const ir::Graph& graph, const GraphArguments& arguments,
-          absl::FunctionRef<void(size_t, int64_t, const Estimate&)> visit);
+void evaluate_graph(const ir::Graph& graph, const GraphArguments& arguments,
+                    absl::FunctionRef<void(size_t, int64_t, const Estimate&)> visit);
 
 }  // namespace plait::runtime::interpreter

@@ -1,4 +1,4 @@
-#include "runtime/interpreter/walk.h"
+#include "runtime/interpreter/evaluator.h"
 
 #include <algorithm>
 #include <array>
@@ -92,9 +92,9 @@ struct NodeState {
   std::optional<Column> column;
 };
 
-class Walk {
+class GraphEvaluator {
  public:
-  Walk(const ir::Graph& graph, const GraphArguments& arguments)
+  GraphEvaluator(const ir::Graph& graph, const GraphArguments& arguments)
       : graph_(graph), arguments_(arguments), states_(graph.nodes.size()) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       states_[id].shape = evaluate(graph[id].shape, arguments.sizes);
@@ -370,14 +370,14 @@ void store(std::byte* address, Literal value) {
   std::memcpy(address, &value.bits, ir::byte_size(value.dtype));
 }
 
-void walk(const ir::Graph& graph, const GraphArguments& arguments,
-          absl::FunctionRef<void(size_t, int64_t, const Estimate&)> visit) {
+void evaluate_graph(const ir::Graph& graph, const GraphArguments& arguments,
+                    absl::FunctionRef<void(size_t, int64_t, const Estimate&)> visit) {
   verify(graph);
   ir::check(std::ssize(arguments.inputs) >= graph.input_count &&
                 std::ssize(arguments.scalars) >= graph.scalar_count &&
                 std::ssize(arguments.sizes) >= graph.size_count,
             "every parameter has an argument");
-  Walk(graph, arguments).run(visit);
+  GraphEvaluator(graph, arguments).run(visit);
 }
 
 }  // namespace plait::runtime::interpreter

@@ -6,9 +6,8 @@
 #include <optional>
 #include <utility>
 
-#include "frontend/engine/backlog.h"
+#include "frontend/engine/laziness/policy.h"
 #include "frontend/engine/node.h"
-#include "frontend/engine/pile.h"
 #include "frontend/engine/recipes.h"
 #include "frontend/engine/strides.h"
 #include "frontend/errors.h"
@@ -48,9 +47,7 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
       node.birth = Trace::current() == nullptr ? 0 : Trace::current()->number();
       return result;
     }
-    estimate_backlog(node);
-    if (estimate_reach(node) && join_pile(node)) relieve_pile(node);
-    limit_backlog(node, Occasion::recording);
+    laziness::on_op_recorded(node);
     return result;
   } catch (const std::bad_alloc&) {
     throw MemoryError("there is no memory left to record an op");
@@ -85,7 +82,7 @@ Tensor record_literal(Form form, ir::Literal value, const Shape& shape, Device d
 AffineView identity_view(int rank) {
   AffineView identity;
   identity.starts.resize(rank, 0);
-  for (int axis = 0; axis < rank; ++axis) identity.walks.push_back({axis, axis, 1});
+  for (int axis = 0; axis < rank; ++axis) identity.mappings.push_back({axis, axis, 1});
   return identity;
 }
 
@@ -114,15 +111,15 @@ void set_view(Node& node, const AffineView& view) {
   node.attributes.emplace<std::unique_ptr<const Affine>>(new Affine{{}, view});
 }
 
-// A view of stored data is stored itself. A view of a pending value is an op until its base is stored. One
-// that a tape watches is always an op, as its rule reads the node.
+// A view of materialized data is materialized itself. A view of a pending value is an op until its base is
+// materialized. One that a tape watches is always an op, as its rule reads the node.
 template <class Complete>
 Tensor record_strided(const Tensor& source, Form form, const Shape& shape, std::span<const int64_t> strides,
                       int64_t byte_offset, Complete complete) {
   Node& viewed = node_of(source);
   std::unique_ptr<Layout> layout(new Layout{{}, strides, byte_offset});
   if (same(element_count(shape), 0)) return make_empty(viewed.dtype, shape, viewed.device, std::move(layout));
-  if (viewed.is_stored() && viewed.tape.load(std::memory_order_relaxed) == 0) {
+  if (viewed.is_materialized() && viewed.tape.load(std::memory_order_relaxed) == 0) {
     Tensor view = make_stored_view(viewed, shape, std::move(layout));
     Captures::note(view, std::array{&viewed});
     return view;
@@ -156,9 +153,9 @@ Tensor record_affine(const Tensor& source, const Shape& shape, const AffineView&
     dense *= std::max<int64_t>(words_of(viewed.shape)[axis], 1);
   }
   absl::InlinedVector<int64_t, 8> strides(shape.size(), 0);
-  for (const AffineView::Walk& walk : view.walks) {
-    strides[walk.axis] =
-        wrapping_multiply_add(strides[walk.axis], walk.step, source_strides[walk.source_axis]);
+  for (const AffineView::AxisMapping& mapping : view.mappings) {
+    strides[mapping.axis] =
+        wrapping_multiply_add(strides[mapping.axis], mapping.step, source_strides[mapping.source_axis]);
   }
   int64_t start = 0;
   for (int axis = 0; axis < viewed.rank(); ++axis) {
@@ -369,7 +366,7 @@ void record_update(Tensor& target, const AffineView& region, const Tensor& value
   if (node_of(value).numel == 0 || node_of(target).numel == 0) return;
   // Before the update, and not after it as an assignment would: the caller's temporaries may be views of the
   // old value, as in x.set(i, x[j]), and while they live the update could not be in place.
-  limit_backlog(node_of(target), Occasion::rebinding);
+  laziness::on_assignment(node_of(target));
   Tensor updated = record_from(target, Form::update, shape_of(target), [&](Node& node) {
     add_operand(node, value);
     set_view(node, region);
@@ -401,7 +398,7 @@ Tensor record_search(ir::Op op, const Tensor& sorted, const AffineView& view, co
 void record_scatter(ir::Op op, Tensor& target, const AffineView& view, const Tensor& values,
                     std::span<const Tensor> indices, Caller where) {
   if (node_of(values).numel == 0 || node_of(target).numel == 0) return;
-  limit_backlog(node_of(target), Occasion::rebinding);
+  laziness::on_assignment(node_of(target));
   Tensor updated = record_from(target, Form::indexed, shape_of(target), [&](Node& node) {
     add_operand(node, values);
     complete_lookup(node, op, view, indices, where);

@@ -1,6 +1,6 @@
 // Records the primitives as pending nodes. Public ops check their arguments, promote, and then call these,
-// which trust what they are given. A result with no elements comes back already stored, so no graph holds
-// one. Any of them may evaluate, to bound the pending work.
+// which trust what they are given. A result with no elements comes back already materialized, so no graph
+// holds one. Any of them may evaluate, to bound the pending work.
 #pragma once
 
 #include <cstdint>
@@ -47,16 +47,17 @@ Tensor record_scan(ir::Combiner combiner, const Tensor& source, int axis, Caller
 // i64: where along the last axis the first `count` elements in sorted order are. It has that many.
 Tensor record_sort(const Tensor& source, Extent count, bool descending, Caller where);
 
-// Along each source axis, the position is its start plus step * position for each walk that names it. An axis
-// of the view that is in no walk is a broadcast. This is every strided view but a reshape.
+// Describes any strided view except a reshape. The position along a source axis is its start, plus step *
+// (the position along `axis`) for each mapping that names it. An axis of the view that has no mapping is a
+// broadcast.
 struct AffineView {
-  struct Walk {
+  struct AxisMapping {
     int axis;
     int source_axis;
     int64_t step;
   };
   absl::InlinedVector<Extent, 4> starts;
-  absl::InlinedVector<Walk, 4> walks;
+  absl::InlinedVector<AxisMapping, 4> mappings;
 };
 Tensor record_view(const Tensor& source, const Shape& shape, const AffineView& view, Caller where);
 
@@ -93,8 +94,9 @@ void record_update(Tensor& target, const AffineView& region, const Tensor& value
 // throws, naming `op`, if one is out of range. `op` lasts for ever.
 Tensor record_index_check(const Tensor& indices, Extent extent, std::string_view op, Caller where);
 
-// These take a view in which axis rank + k is what index tensor k holds, or what a search probes. Such an
-// axis walks one whole axis of the source. The other tensors have one shape, which is of that rank.
+// In the view that these take, axis rank + k stands for the values of index tensor k, or for the position
+// that a search probes. Such an axis maps to one whole axis of the source. The other tensors all have one
+// shape, of that rank.
 Tensor record_gather(const Tensor& source, const AffineView& view, std::span<const Tensor> indices,
                      Caller where);
 Tensor record_search(ir::Op op, const Tensor& sorted, const AffineView& view, const Tensor& values,

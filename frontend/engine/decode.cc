@@ -9,7 +9,7 @@ namespace {
 
 using ir::Expr, ir::Exprs, ir::NodeId, ir::Op, ir::VariableSet;
 
-// Where a position outside [0, extent) reads from.
+// Returns the position that a padded border reads from, for a position outside [0, extent).
 Expr fold_into(const Expr& position, const Expr& extent, Border border) {
   if (border == Border::edge) return min(max(position, 0), extent - 1);
   if (border == Border::wrap) return mod(position, extent);
@@ -204,11 +204,11 @@ class Decoder {
     return graph_.add({Op::sort, dtype(), std::move(shape), operands_, sorting});
   }
 
-  // Into the first operand.
+  // Decodes an affine view, and returns its index into the first operand.
   Exprs affine_index() {
     Exprs index = slots(graph_[operands_.front()].rank());
-    for (auto walks = code<uint32_t>(); walks > 0; --walks) {
-      const auto [axis, source_axis, is_negative] = code<WalkCode>();
+    for (auto mappings = code<uint32_t>(); mappings > 0; --mappings) {
+      const auto [axis, source_axis, is_negative] = code<AxisMappingCode>();
       const Expr distance = slot() * Expr::variable(axis);
       index[source_axis] = index[source_axis] + (is_negative != 0 ? -distance : distance);
     }
@@ -249,7 +249,8 @@ class Decoder {
     Exprs index = ir::row_major_strides(source_shape);
     for (size_t axis = 0; axis < index.size(); ++axis) {
       index[axis] = floor_div(flat, index[axis]);
-      // The first is in range as it is, which the simplifier could not prove of unrelated size parameters.
+      // The index of axis 0 is already in range. Omit its modulo, which the simplifier could not remove if
+      // the extents are unrelated size parameters.
       if (axis > 0) index[axis] = mod(index[axis], source_shape[axis]);
     }
     return add_view(operands_.front(), std::move(shape), std::move(index));
@@ -285,8 +286,9 @@ class Decoder {
   int checks_ = 0;
 
   ir::Graph graph_;
-  std::vector<NodeId> nodes_;                       // for each place in the walk
-  std::vector<std::pair<NodeId, uint32_t>> views_;  // of donated inputs, with the places of those
+  std::vector<NodeId> nodes_;  // for each place in the walk
+  // Each view of a donated input, with the place of that input.
+  std::vector<std::pair<NodeId, uint32_t>> views_;
   Header header_{};
   absl::InlinedVector<NodeId, 4> operands_;
 };

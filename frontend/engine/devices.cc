@@ -17,7 +17,7 @@ namespace {
 
 using detail::Call, detail::queue_of, detail::TensorAccess, detail::with_public_errors;
 
-// Gives the source's faults.
+// Copies the source's elements to `destination` on the device, and returns the source's faults.
 runtime::FaultsRef transfer(const Call& call, const Tensor& source, Device device, std::byte* destination) {
   if (device == cpu) return read_unchecked(*TensorAccess::node(source), destination);
   const Tensor packed = source.contiguous(call.caller).eval(call.caller);
@@ -82,7 +82,7 @@ Tensor Tensor::to(Device device, Caller caller) const {
   call.readable(*this);
   Tensor moved = with_public_errors(call, [&] {
     runtime::BufferRef buffer = detail::backend_of(device).allocate(nbytes());
-    // The copy has waited for the source's device, so its checks cost little more.
+    // The copy has already waited for the source's device, so settling its index checks now costs little.
     if (numel() != 0) buffer->set_faults(settled(transfer(call, *this, device, buffer->mutable_data())));
     Tensor result = detail::make_stored(std::move(buffer), dtype(), shape(), device);
     detail::copy_recipe(*this, result);

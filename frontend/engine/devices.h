@@ -1,4 +1,4 @@
-// The runtime's side of a public Device.
+// Maps a public Device to the runtime's backend and queue.
 #pragma once
 
 #include <plait/dtype.h>
@@ -12,7 +12,7 @@ namespace plait::detail {
 // Throws the runtime's exceptions.
 const runtime::Backend& backend_of(Device device);
 
-// Throws DeviceError unless it is a GPU that can be used.
+// Throws DeviceError unless the device is a GPU that can be used.
 runtime::cuda::Queue& queue_of(const Call& call, Device device);
 
 inline Device device_of(const runtime::Buffer& buffer) {

@@ -11,7 +11,8 @@
 namespace plait::detail {
 namespace {
 
-// A smaller buffer comes from the pool as fast, and marking it would only multiply plans.
+// Allocating a smaller buffer from the pool is as fast as reusing an input. Donation is part of a plan's key,
+// so donating it would only create more plans.
 constexpr size_t kMinReusedBytes = size_t{1} << 12;
 
 bool could_hold_a_result(const Node& input) {
@@ -20,14 +21,14 @@ bool could_hold_a_result(const Node& input) {
          buffer.size() == input.nbytes() && is_contiguous(input);
 }
 
-// How many of each buffer's references die with the evaluation.
-absl::flat_hash_map<const runtime::Buffer*, int64_t> count_dying_holders(const Walk& walk,
-                                                                         const Retention& retention) {
+// Returns, for each buffer, how many of its references die with the evaluation.
+absl::flat_hash_map<const runtime::Buffer*, int64_t> count_dying_holders(
+    const GraphWalk& walk, const laziness::OutputSelection& selection) {
   absl::flat_hash_map<const Node*, uint32_t> lost_edges;
   absl::flat_hash_map<const runtime::Buffer*, int64_t> holders;
   for (uint32_t place = 0; place < walk.entries().size(); ++place) {
-    const Walk::Entry& entry = walk.entries()[place];
-    if (!entry.is_input || retention.has_lasting_consumer(place)) continue;
+    const GraphWalk::Entry& entry = walk.entries()[place];
+    if (!entry.is_input || selection.has_lasting_consumer(place)) continue;
     // A view that was taken of a pending value holds the buffer through its operand.
     const Node* node = entry.node;
     for (uint32_t lost = entry.uses; node->has_only_edges(lost_edges[node] += lost); lost = 1) {
@@ -43,35 +44,35 @@ absl::flat_hash_map<const runtime::Buffer*, int64_t> count_dying_holders(const W
 
 }  // namespace
 
-void DonatedInputs::find(const Walk& walk, const Retention& retention) {
-  homes_.clear();
-  find_candidates(walk, retention);
+void DonatedInputs::find(const GraphWalk& walk, const laziness::OutputSelection& selection) {
+  donors_.clear();
+  find_candidates(walk, selection);
   if (candidates_.empty()) return;
-  homes_.resize(walk.entries().size());
+  donors_.resize(walk.entries().size());
   std::erase_if(candidates_, [&](uint32_t place) {
-    const Walk::Entry& entry = walk.entries()[place];
+    const GraphWalk::Entry& entry = walk.entries()[place];
     const Node& node = *entry.node;
     const bool is_alone =
         &node == &node.owner() && node.has_only_edges(entry.uses) && !node.buffer->is_shared();
-    if (is_alone) homes_[place] = place;
+    if (is_alone) donors_[place] = place;
     return is_alone;
   });
-  if (!candidates_.empty()) settle_shared(walk, retention);
+  if (!candidates_.empty()) settle_shared(walk, selection);
 }
 
-// The bases of updates, and the inputs that have the size of a large result.
-void DonatedInputs::find_candidates(const Walk& walk, const Retention& retention) {
+// The candidates are the bases of updates, and the inputs that have the same size as a large result.
+void DonatedInputs::find_candidates(const GraphWalk& walk, const laziness::OutputSelection& selection) {
   candidates_.clear();
-  const std::span<const Walk::Entry> entries = walk.entries();
+  const std::span<const GraphWalk::Entry> entries = walk.entries();
   const auto consider = [&](uint32_t place) {
-    if (!retention.has_lasting_consumer(place) && could_hold_a_result(*entries[place].node)) {
+    if (!selection.has_lasting_consumer(place) && could_hold_a_result(*entries[place].node)) {
       candidates_.push_back(place);
     }
   };
   absl::InlinedVector<size_t, 8> result_sizes;
   for (auto place = static_cast<uint32_t>(entries.size()); place-- > 0;) {
     const Node& node = *entries[place].node;
-    const bool is_result = retention.is_stored(place);
+    const bool is_result = selection.is_output(place);
     if (!is_result && !entries[place].is_input && !node.is_update()) continue;
     const bool is_known_size = std::ranges::count(result_sizes, node.nbytes()) > 0;
     if (entries[place].is_input) {
@@ -85,18 +86,18 @@ void DonatedInputs::find_candidates(const Walk& walk, const Retention& retention
   }
 }
 
-void DonatedInputs::settle_shared(const Walk& walk, const Retention& retention) {
+void DonatedInputs::settle_shared(const GraphWalk& walk, const laziness::OutputSelection& selection) {
   const auto buffer_at = [&](uint32_t place) { return &*walk.entries()[place].node->owner().buffer; };
-  auto dying_holders = count_dying_holders(walk, retention);
-  absl::flat_hash_map<const runtime::Buffer*, uint32_t> home_places;
+  auto dying_holders = count_dying_holders(walk, selection);
+  absl::flat_hash_map<const runtime::Buffer*, uint32_t> donor_places;
   for (const uint32_t place : candidates_) {
     const runtime::Buffer* buffer = buffer_at(place);
-    if (dying_holders[buffer] == buffer->use_count()) home_places[buffer] = place;
+    if (dying_holders[buffer] == buffer->use_count()) donor_places[buffer] = place;
   }
   for (uint32_t place = 0; place < walk.entries().size(); ++place) {
     if (!walk.entries()[place].is_input) continue;
-    if (const auto home = home_places.find(buffer_at(place)); home != home_places.end()) {
-      homes_[place] = home->second;
+    if (const auto donor = donor_places.find(buffer_at(place)); donor != donor_places.end()) {
+      donors_[place] = donor->second;
     }
   }
 }

@@ -1,35 +1,38 @@
-// Finds the inputs of an evaluation whose memory it may overwrite, because nobody could see it afterwards.
+// Finds the inputs of an evaluation that can be donated: the plan may overwrite their buffers, because
+// nothing can observe them afterwards.
 //
-// A node dies with the evaluation if every reference to it is an edge from a node that is stored or dies. A
-// buffer dies if every reference to it is from such a node. Both are counted, so whatever else might see the
-// memory, be it a handle, a storage or another thread's evaluation, keeps it.
+// A node dies with the evaluation if every reference to it is an edge from a node that is materialized now or
+// dies too. A buffer dies if every reference to it is from a node that dies. Both are decided from reference
+// counts, so any other observer, such as a handle, a Storage or another thread's evaluation, prevents
+// donation.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include "frontend/engine/retention.h"
-#include "frontend/engine/walk.h"
+#include "frontend/engine/graph_walk.h"
+#include "frontend/engine/laziness/policy.h"
 
 namespace plait::detail {
 
 class DonatedInputs {
  public:
-  // It must come before the evaluation takes references of its own to the inputs' buffers.
-  void find(const Walk& walk, const Retention& retention);
+  // Call this before the evaluation takes its own references to the inputs' buffers.
+  void find(const GraphWalk& walk, const laziness::OutputSelection& selection);
 
-  // The place of the donated input in whose buffer the one at `place` lies. That may be itself.
-  std::optional<uint32_t> home_of(uint32_t place) const {
-    return homes_.empty() ? std::nullopt : homes_[place];
+  // If the input at `place` lies in a donated buffer, returns the place of the input that donates that
+  // buffer, which may be `place` itself.
+  std::optional<uint32_t> donor_of(uint32_t place) const {
+    return donors_.empty() ? std::nullopt : donors_[place];
   }
 
  private:
-  void find_candidates(const Walk& walk, const Retention& retention);
-  void settle_shared(const Walk& walk, const Retention& retention);
+  void find_candidates(const GraphWalk& walk, const laziness::OutputSelection& selection);
+  void settle_shared(const GraphWalk& walk, const laziness::OutputSelection& selection);
 
   std::vector<uint32_t> candidates_;
-  std::vector<std::optional<uint32_t>> homes_;  // empty if there is no candidate
+  std::vector<std::optional<uint32_t>> donors_;  // empty if there is no candidate
 };
 
 }  // namespace plait::detail

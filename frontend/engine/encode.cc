@@ -10,7 +10,7 @@
 namespace plait::detail {
 namespace {
 
-// The axes of `result` that the operand does not have, or has with a smaller extent.
+// Returns a bit mask of the axes of `result` that the operand does not have, or has with a smaller extent.
 inline uint32_t lacking_axes(const Node& operand, const Node& result) {
   int axis = result.rank() - operand.rank();
   auto lacking = static_cast<uint32_t>((uint64_t{1} << axis) - 1);
@@ -40,17 +40,17 @@ class Encoder {
     for (const uint32_t operand : operands) code(operand);
   }
 
-  void input(const Node& node, uint32_t place, std::optional<uint32_t> home) {
+  void input(const Node& node, uint32_t place, std::optional<uint32_t> donor) {
     using enum InputCode::Fate;
     slots(node.shape);
     encoding_.inputs.push_back(node.address());
-    const auto fate = !home ? kept : home == place ? donated : view_of_donated;
+    const auto fate = !donor ? kept : donor == place ? donated : view_of_donated;
     code(InputCode{static_cast<uint16_t>(alignment_of(node, fate == donated)), fate});
-    if (fate == view_of_donated) code(*home);
+    if (fate == view_of_donated) code(*donor);
     strides(node, node.layout == nullptr ? nullptr : &node.layout->strides);
   }
 
-  // Row-major, with extents that may be named or 0.
+  // A parameter is encoded as a row-major input, whose extents may be names or 0.
   void parameter(const Node& node) {
     slots(node.shape);
     code(InputCode{ir::kBufferAlignment, InputCode::Fate::kept});
@@ -89,7 +89,7 @@ class Encoder {
     }
   }
 
-  void outputs(const Walk& walk, std::span<const ir::Output> all) {
+  void outputs(const GraphWalk& walk, std::span<const ir::Output> all) {
     for (const ir::Output& output : all) {
       code(output.node);
       code(OutputCode{static_cast<uint16_t>(output.alignment), !output.strides.empty()});
@@ -106,8 +106,9 @@ class Encoder {
     for (const int64_t word : words_of(shape)) encoding_.slots.push_back(word);
   }
 
-  // A CPU loads a vector from any address, so more than an element's alignment would only multiply its plans.
-  // Results are stored with more, so memory that may hold one declares it.
+  // Returns the alignment that goes into the key. A CPU can load a vector from any address, so declaring more
+  // than an element's alignment would only create more plans. A donated buffer is the exception: it may hold
+  // a result, and kernels write results with full alignment.
   int alignment_of(const Node& node, bool is_donated) const {
     if (is_donated && node.owner().buffer->origin() == runtime::Buffer::Origin::pooled) {
       return ir::kBufferAlignment;
@@ -118,12 +119,12 @@ class Encoder {
     return is_aligned(node.element_size()) ? node.element_size() : 1;
   }
 
-  // Null stands for row-major.
+  // A null `given` means row-major.
   void strides(const Node& node, const Strides* given) {
     int64_t dense = 1;
     for (int axis = node.rank(); axis-- > 0;) {
       const int64_t extent = words_of(node.shape)[axis];
-      // Any stride would do for an extent of 1. This one keeps the key that longer extents have.
+      // Any stride is right for an extent of 1. The dense one results in the same key as a longer extent has.
       const int64_t step = given == nullptr || extent == 1 ? dense : (*given)[axis];
       stride(step, dense);
       if (step != 0) dense = std::abs(step) * extent;
@@ -173,12 +174,13 @@ class Encoder {
   void affine(const Node& node, const Shape& shape) {
     const AffineView& view = std::get<std::unique_ptr<const Affine>>(node.attributes)->view;
     for (const Extent start : view.starts) slot(start);
-    code(static_cast<uint32_t>(view.walks.size()));
-    for (const AffineView::Walk& walk : view.walks) {
-      // A step that is never taken may be large enough to overflow an index.
-      const bool is_taken = walk.axis >= std::ssize(shape) || !same(shape.extent(walk.axis), 1);
-      const int64_t step = is_taken ? walk.step : std::clamp<int64_t>(walk.step, -1, 1);
-      code(WalkCode{static_cast<uint8_t>(walk.axis), static_cast<uint8_t>(walk.source_axis), step < 0});
+    code(static_cast<uint32_t>(view.mappings.size()));
+    for (const AffineView::AxisMapping& mapping : view.mappings) {
+      // Along an axis of extent 1 the step is never taken, and it may be large enough to overflow an index.
+      const bool is_taken = mapping.axis >= std::ssize(shape) || !same(shape.extent(mapping.axis), 1);
+      const int64_t step = is_taken ? mapping.step : std::clamp<int64_t>(mapping.step, -1, 1);
+      code(AxisMappingCode{static_cast<uint8_t>(mapping.axis), static_cast<uint8_t>(mapping.source_axis),
+                           step < 0});
       slot(std::abs(step));
     }
   }
@@ -207,8 +209,9 @@ class Encoder {
 
 }  // namespace
 
-void encode(const Walk& walk, const Retention& retention, const DonatedInputs& donated_inputs,
-            std::span<const ir::Output> outputs, const ir::Target& target, Encoding& encoding) {
+void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
+            const DonatedInputs& donated_inputs, std::span<const ir::Output> outputs,
+            const ir::Target& target, Encoding& encoding) {
   encoding.structure.clear();
   encoding.slots.clear();
   encoding.inputs.clear();
@@ -217,25 +220,25 @@ void encode(const Walk& walk, const Retention& retention, const DonatedInputs& d
   Encoder encoder(target, encoding);
   encoder.code(static_cast<uint32_t>(walk.entries().size()));
   uint32_t place = 0;
-  for (const Walk::Entry& entry : walk.entries()) {
+  for (const GraphWalk::Entry& entry : walk.entries()) {
     encoder.header(entry.is_input ? Form::input : entry.node->form, *entry.node, walk.operands(entry));
     if (entry.is_input) {
-      encoder.input(*entry.node, place, donated_inputs.home_of(place));
+      encoder.input(*entry.node, place, donated_inputs.donor_of(place));
     } else {
-      encoder.pending(*entry.node, retention.needs_fixed_order(place));
+      encoder.pending(*entry.node, selection.needs_fixed_order(place));
     }
     ++place;
   }
   encoder.outputs(walk, outputs);
 }
 
-void encode_traced(const Walk& walk, std::span<const ir::Output> outputs, Encoding& encoding) {
-  // A constant keeps as much of its alignment as any target has a use for.
+void encode_traced(const GraphWalk& walk, std::span<const ir::Output> outputs, Encoding& encoding) {
+  // A GPU target makes use of the most alignment, so this keeps all that any target could need of a constant.
   const ir::Target target = ir::gpu_target("");
   Encoder encoder(target, encoding);
   encoder.code(static_cast<uint32_t>(walk.entries().size()));
   uint32_t place = 0;
-  for (const Walk::Entry& entry : walk.entries()) {
+  for (const GraphWalk::Entry& entry : walk.entries()) {
     const Node& node = *entry.node;
     const bool is_bare = node.form == Form::parameter || node.numel == 0;
     encoder.header(is_bare || entry.is_input ? Form::input : node.form, node, walk.operands(entry));

@@ -1,4 +1,5 @@
-// A walk, written as the plan cache's key and the launch's arguments.
+// Encodes the nodes of a walk as the plan cache's key and the launch's arguments. The key has a structure,
+// which is a list of 32-bit words, and slots, which are the integers that may become size parameters.
 //
 // The graph is built from the structure and the slots alone, never from the nodes, so the key cannot lack
 // anything that a plan depends on.
@@ -7,7 +8,7 @@
 // strides, written as an input's. A node is a Header, the places of its operands, and what its form adds.
 // Slots are in brackets:
 //
-//   input        [extents] an InputCode, the place of its home if it is a view of a donated input, and
+//   input        [extents] an InputCode, the place of its donor if it is a view of a donated input, and
 //                for each axis from the last: a StrideCode, and [magnitude] if other
 //   constant     [extents] the low and the high half of its bits
 //   scalar       [extents]
@@ -16,12 +17,13 @@
 //   reduce       a ReduceCode, the axes
 //   scan         the combiner, the axis
 //   sort         whether it descends, [the last extent]
-//   affine       [extents] [starts] the number of walks, and for each: a WalkCode, [magnitude of the step]
+//   affine       [extents] [starts] the number of mappings, and for each: an AxisMappingCode,
+//                [magnitude of the step]
 //   reshape      [extents]
 //   pad          [extents] the border, the padded axes, [the amount before each]
 //   concat       the axis, [its extent]
 //   update       the region, as an affine view of the base without its extents
-//   indexed      of a check, [the extent]; else its view, without the extents
+//   indexed      for a check, [the extent]; otherwise its view, without the extents
 #pragma once
 
 #include <cstddef>
@@ -30,14 +32,14 @@
 #include <vector>
 
 #include "frontend/engine/donation.h"
-#include "frontend/engine/retention.h"
-#include "frontend/engine/walk.h"
+#include "frontend/engine/graph_walk.h"
+#include "frontend/engine/laziness/policy.h"
 #include "ir/graph/graph.h"
 #include "ir/target.h"
 
 namespace plait::detail {
 
-// The codes are one word each, with no padding.
+// Each of these structs is one word of the structure, and has no padding.
 struct Header {
   Form form : 4;
   DType dtype : 4;
@@ -59,7 +61,8 @@ struct OutputCode {
 };
 
 struct StrideCode {
-  // A dense stride steps over the whole of the nearest inner axis that is no broadcast, or is 1.
+  // A stride is dense if it equals the stride times the extent of the nearest inner axis that is not
+  // broadcast, or is 1 if there is no such axis.
   enum class Magnitude : uint16_t { zero, one, dense, other };
   Magnitude magnitude;
   uint16_t is_negative;
@@ -71,7 +74,7 @@ struct ReduceCode {
   uint16_t fixed_order;
 };
 
-struct WalkCode {
+struct AxisMappingCode {
   uint8_t axis;
   uint8_t source_axis;
   uint16_t is_negative;
@@ -84,15 +87,17 @@ struct Encoding {
   std::vector<uint64_t> scalars;
 };
 
-// An output's node is a place in the walk. `encoding` is overwritten, and keeps its capacity.
-void encode(const Walk& walk, const Retention& retention, const DonatedInputs& donated_inputs,
-            std::span<const ir::Output> outputs, const ir::Target& target, Encoding& encoding);
+// Each output names its node by its place in the walk. This overwrites `encoding`, and reuses its capacity.
+void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
+            const DonatedInputs& donated_inputs, std::span<const ir::Output> outputs,
+            const ir::Target& target, Encoding& encoding);
 
-// For a trace. The slots are the words of extents, and parameters are inputs. `encoding` is empty.
-void encode_traced(const Walk& walk, std::span<const ir::Output> outputs, Encoding& encoding);
+// Encodes a traced graph into an empty `encoding`. Its parameters become inputs, and its slots are encoded
+// Extents, which may be names.
+void encode_traced(const GraphWalk& walk, std::span<const ir::Output> outputs, Encoding& encoding);
 
-// Broadcasts, kept axes, reshapes and pads become views. Their indices are not simplified, so the interpreter
-// sees what was recorded. A node's origin is the place in the walk that it came from.
+// Builds the Graph. Broadcasts, kept axes, reshapes and pads all become views. Their indices are not
+// simplified, so the interpreter sees what was recorded. A node's origin is its place in the walk.
 ir::Graph decode(std::span<const uint32_t> structure, std::span<const ir::Expr> slots);
 
 }  // namespace plait::detail

@@ -8,15 +8,14 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/engine/backlog.h"
 #include "frontend/engine/devices.h"
 #include "frontend/engine/donation.h"
 #include "frontend/engine/encoding.h"
+#include "frontend/engine/graph_walk.h"
 #include "frontend/engine/index_checks.h"
+#include "frontend/engine/laziness/policy.h"
 #include "frontend/engine/recipes.h"
-#include "frontend/engine/retention.h"
 #include "frontend/engine/strides.h"
-#include "frontend/engine/walk.h"
 #include "ir/float_environment.h"
 #include "runtime/cache/compile_log.h"
 #include "runtime/cache/plan_cache.h"
@@ -25,22 +24,27 @@
 namespace plait::detail {
 namespace {
 
-// Up to here, copying a stored view one element at a time costs far less than compiling a kernel for it.
+using laziness::Purpose;
+
+// Up to this many elements, copying a materialized view one element at a time costs far less than compiling a
+// kernel for it.
 constexpr int64_t kMostGatheredOnHost = int64_t{1} << 12;
 
-// A node that is being stored. It is claimed and held until the evaluation ends.
+// A node that is being materialized. The evaluation keeps its claim and a reference to it until the end.
 struct Result {
   uint32_t place;
   Node* node;
   runtime::BufferRef buffer;
-  // Those that it will have, and once it is stored those that it had.
+  // The node's new extras. Publishing swaps them with the old ones, which are then freed after the claims
+  // end.
   std::unique_ptr<Extras> extras;
 };
 
-// What an evaluation fills. A thread keeps one, so that a warm evaluation allocates only its results.
+// The scratch data of an evaluation. Each thread reuses one, so that a warm evaluation allocates only its
+// results.
 struct Workspace {
-  Walk walk;
-  Retention retention;
+  GraphWalk walk;
+  laziness::OutputSelection selection;
   RecipeBook recipes;
   DonatedInputs donated_inputs;
   Encoding encoding;
@@ -57,7 +61,8 @@ struct IdleWorkspace {
   std::unique_ptr<Workspace> workspace;
 };
 
-// It takes the thread's workspace for its own, as freeing a buffer runs a user's code, which may evaluate.
+// One evaluation. It takes the workspace away from the thread while it runs, because freeing a buffer can
+// call a user's deleter, which may start a nested evaluation.
 class Evaluation {
  public:
   explicit Evaluation(Device device)
@@ -68,7 +73,7 @@ class Evaluation {
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
 
-  // The claims go first, for that same code.
+  // Release the claims before anything is freed, since a nested evaluation may need the same nodes.
   ~Evaluation() {
     const size_t node_count = work_->walk.entries().size();
     work_->walk.finish();
@@ -84,41 +89,42 @@ class Evaluation {
     if (node_count <= IdleWorkspace::kMaxNodes) idle_ = std::move(work_);
   }
 
-  void store(std::span<Node* const> nodes) {
-    survey(nodes, Purpose::store);
-    store_chosen();
+  void materialize(std::span<Node* const> nodes) {
+    walk_and_select(nodes, Purpose::materialize);
+    materialize_selected();
   }
 
-  void relieve(Node& node, Judge judge) {
+  void materialize_early(Node& node, DecidePurpose decide) {
     Node* root = &node;
     work_->walk.start({&root, 1});
-    const std::optional<Purpose> purpose = judge(work_->walk);
+    const std::optional<Purpose> purpose = decide(work_->walk);
     if (!purpose) return;
     if (root != &node.owner()) {
       root = &node.owner();
       work_->walk.finish();
       work_->walk.start({&root, 1});
     }
-    choose(*purpose);
-    store_chosen();
+    select_outputs(*purpose);
+    materialize_selected();
   }
 
-  // If the node is pending on memory that the destination overlaps, it computes nothing and returns none.
+  // Computes the node into the destination, and returns its faults. If the node is pending and the
+  // destination overlaps one of its inputs, this computes nothing and returns nullopt.
   std::optional<runtime::FaultsRef> try_read(Node& node, std::span<std::byte> destination) {
     Node* const root = &node;
-    survey({&root, 1}, Purpose::read);
+    walk_and_select({&root, 1}, Purpose::read);
     const bool overlaps = node.device == cpu && reads_from(destination);
-    if (overlaps && !node.is_stored()) return std::nullopt;
+    if (overlaps && !node.is_materialized()) return std::nullopt;
     const uint32_t place = work_->walk.roots().front();
     if (!work_->walk.entries()[place].is_input) node.was_read = true;
     add_results();
-    if (work_->retention.is_stored(place)) {
+    if (work_->selection.is_output(place)) {
       commit();
       run();
       backend_.copy_to_host(destination, node.address());
       return faults_at(place);
     }
-    // Only a CPU writes to the destination itself.
+    // Only a CPU kernel can write directly to the destination. A GPU needs a staging buffer.
     const bool on_host = node.device == cpu;
     work_->outputs.push_back({static_cast<ir::NodeId>(place), on_host ? 1 : ir::kBufferAlignment});
     commit();
@@ -132,10 +138,11 @@ class Evaluation {
     return faults_at(place);
   }
 
-  // For a CPU. If the destination may overlap an input, it computes nothing and returns false.
+  // The same for a strided destination, on a CPU only. If the destination may overlap an input, this computes
+  // nothing and returns false.
   bool try_read(Node& node, std::byte* first, const Strides& strides) {
     Node* const root = &node;
-    survey({&root, 1}, Purpose::read);
+    walk_and_select({&root, 1}, Purpose::read);
     const Reach reach = reach_of(node.shape, strides, node.element_size()).value();
     if (reads_from({first + reach.begin, first + reach.end})) return false;
     const uint32_t place = work_->walk.roots().front();
@@ -149,20 +156,20 @@ class Evaluation {
   }
 
   Forecast forecast(std::span<Node* const> nodes, const ir::Target& target) {
-    survey(nodes, Purpose::store);
-    const Walk& walk = work_->walk;
+    walk_and_select(nodes, Purpose::materialize);
+    const GraphWalk& walk = work_->walk;
     std::vector<ir::Output>& outputs = work_->outputs;
     for (uint32_t place = 0; place < walk.entries().size(); ++place) {
-      if (work_->retention.is_stored(place) || std::ranges::count(walk.roots(), place) > 0) {
+      if (work_->selection.is_output(place) || std::ranges::count(walk.roots(), place) > 0) {
         outputs.push_back({static_cast<ir::NodeId>(place)});
       }
     }
-    encode(walk, work_->retention, work_->donated_inputs, outputs, target, work_->encoding);
+    encode(walk, work_->selection, work_->donated_inputs, outputs, target, work_->encoding);
     Forecast result;
     ir::Program& program = result.program;
     program.origins = source_lines(walk);
     for (uint32_t place = 0; place < walk.entries().size(); ++place) {
-      result.motives.push_back(describe(work_->retention.motive(place)));
+      result.motives.push_back(describe(work_->selection.motive(place)));
       if (!walk.entries()[place].is_input) continue;
       result.inputs.push_back(TensorAccess::handle_to(walk.entries()[place].node));
     }
@@ -191,33 +198,34 @@ class Evaluation {
     node.operands.clear();
   }
 
-  void survey(std::span<Node* const> roots, Purpose purpose) {
+  void walk_and_select(std::span<Node* const> roots, Purpose purpose) {
     work_->walk.start(roots);
-    choose(purpose);
+    select_outputs(purpose);
   }
 
-  void choose(Purpose purpose) {
-    work_->retention.decide(work_->walk, purpose);
-    // What a recipe keeps must not be overwritten.
-    const std::span<const Walk::Entry> entries = work_->walk.entries();
+  void select_outputs(Purpose purpose) {
+    work_->selection.select(work_->walk, purpose);
+    // Write the recipes before looking for donations: an input that a recipe refers to must not be
+    // overwritten.
+    const std::span<const GraphWalk::Entry> entries = work_->walk.entries();
     for (uint32_t place = 0; place < entries.size(); ++place) {
-      if (work_->retention.is_stored(place) && entries[place].node->is_default_float)
+      if (work_->selection.is_output(place) && entries[place].node->is_default_float)
         work_->recipes.write(work_->walk, place);
     }
-    work_->donated_inputs.find(work_->walk, work_->retention);
+    work_->donated_inputs.find(work_->walk, work_->selection);
   }
 
-  void store_chosen() {
+  void materialize_selected() {
     add_results();
-    if (work_->results.empty()) return;  // another thread stored them
+    if (work_->results.empty()) return;  // Another thread has materialized them.
     commit();
     run();
   }
 
   void add_results() {
-    const std::span<const Walk::Entry> entries = work_->walk.entries();
+    const std::span<const GraphWalk::Entry> entries = work_->walk.entries();
     for (uint32_t place = 0; place < entries.size(); ++place) {
-      if (!work_->retention.is_stored(place)) continue;
+      if (!work_->selection.is_output(place)) continue;
       Result& result = work_->results.emplace_back(Result{place, entries[place].node, {}, {}});
       retain(entries[place].node, Reference::edge);
       if (Recipe recipe = work_->recipes.take(place); recipe.wide.defined() || has_last_good(*result.node))
@@ -226,14 +234,14 @@ class Evaluation {
     }
   }
 
-  // Takes from the nodes all that the launches need, and lets other threads have those that stay pending.
+  // Copies all that the launches need out of the nodes, and releases the claims of those that stay pending.
   void commit() {
-    Walk& walk = work_->walk;
-    const Retention& retention = work_->retention;
-    encode(walk, retention, work_->donated_inputs, work_->outputs, backend_.target(), work_->encoding);
+    GraphWalk& walk = work_->walk;
+    const laziness::OutputSelection& selection = work_->selection;
+    encode(walk, selection, work_->donated_inputs, work_->outputs, backend_.target(), work_->encoding);
     if (runtime::wants_source_lines(settings_)) [[unlikely]]
       lines_ = source_lines(walk);
-    const std::span<const Walk::Entry> entries = walk.entries();
+    const std::span<const GraphWalk::Entry> entries = walk.entries();
     for (uint32_t place = 0; place < entries.size(); ++place) {
       Node& node = *entries[place].node;
       if (entries[place].is_input) {
@@ -241,8 +249,8 @@ class Evaluation {
         continue;
       }
       if (node.op == ir::Op::check_index) checks_.add(place, node);
-      if (!retention.is_stored(place)) {
-        if (retention.needs_fixed_order(place))
+      if (!selection.is_output(place)) {
+        if (selection.needs_fixed_order(place))
           std::get<Reduce>(node.attributes).reduction.fixed_order = true;
         if (node.evaluations < std::numeric_limits<uint8_t>::max()) ++node.evaluations;
         walk.release_claim(place);
@@ -271,7 +279,7 @@ class Evaluation {
     return executable;
   }
 
-  // `last_output` is for one more output than there are results.
+  // A read has one more output than there are results, and `last_output` is its address.
   void run(std::byte* last_output = nullptr) {
     const Encoding& encoding = work_->encoding;
     const runtime::Executable& executable = find_executable();
@@ -279,7 +287,7 @@ class Evaluation {
     for (Result& result : work_->results) {
       const std::optional<int> input = executable.input_that_holds(work_->output_addresses.size());
       result.buffer = input ? work_->input_buffers[*input] : backend_.allocate(result.node->nbytes());
-      if (!input) note_new_buffer(result.node->nbytes());
+      if (!input) laziness::on_new_buffer(result.node->nbytes());
       work_->output_addresses.push_back(result.buffer->mutable_data());
     }
     if (last_output != nullptr) work_->output_addresses.push_back(last_output);
@@ -304,7 +312,7 @@ class Evaluation {
   runtime::FaultsRef faults_at(uint32_t place) const { return faults_.empty() ? nullptr : faults_[place]; }
 
   bool reads_from(std::span<const std::byte> memory) const {
-    return std::ranges::any_of(work_->walk.entries(), [&](const Walk::Entry& entry) {
+    return std::ranges::any_of(work_->walk.entries(), [&](const GraphWalk::Entry& entry) {
       return entry.is_input && entry.node->owner().buffer->overlaps(memory.data(), memory.size());
     });
   }
@@ -313,32 +321,33 @@ class Evaluation {
   const runtime::Backend& backend_;
   std::unique_ptr<Workspace>& idle_;
   std::unique_ptr<Workspace> work_;
-  std::vector<ir::SourceLine> lines_;  // of each place in the walk, if they are wanted
+  // One for each place in the walk, or empty if nothing will report them.
+  std::vector<ir::SourceLine> lines_;
   IndexChecks checks_;
-  std::vector<runtime::FaultsRef> faults_;  // of each place in the walk, if there are any
+  std::vector<runtime::FaultsRef> faults_;  // One for each place in the walk, or empty if there are none.
   bool is_published_ = false;
 };
 
-// Before a write to memory that the node is computed from, which would change its value.
-void store_owner(Node& node) {
+// Call this before writing to memory that the node is computed from, since the write would change its value.
+void materialize_owner(Node& node) {
   Node* const owner = &node.owner();
-  Evaluation(node.device).store({&owner, 1});
+  Evaluation(node.device).materialize({&owner, 1});
 }
 
 }  // namespace
 
-void store(std::span<Node* const> nodes) { Evaluation(nodes.front()->device).store(nodes); }
+void materialize(std::span<Node* const> nodes) { Evaluation(nodes.front()->device).materialize(nodes); }
 
-// Recording calls this directly, and not through with_public_errors.
-void store_unasked(Node& node, Judge judge) {
+// Recording ops does not go through with_public_errors, so this sets the floating-point environment itself.
+void materialize_early(Node& node, DecidePurpose decide) {
   const ir::DefaultFloatEnvironment environment;
-  Evaluation(node.device).relieve(node, judge);
+  Evaluation(node.device).materialize_early(node, decide);
 }
 
 std::shared_ptr<const runtime::Faults> read_unchecked(Node& node, std::byte* destination) {
   if (node.numel == 0) return nullptr;
   const std::span bytes(destination, node.nbytes());
-  if (node.is_stored()) {
+  if (node.is_materialized()) {
     const runtime::Buffer& buffer = *node.owner().buffer;
     if (is_contiguous(node)) {
       backend_of(node.device).copy_to_host(bytes, node.address());
@@ -352,7 +361,7 @@ std::shared_ptr<const runtime::Faults> read_unchecked(Node& node, std::byte* des
   }
   if (std::optional<runtime::FaultsRef> faults = Evaluation(node.device).try_read(node, bytes))
     return *std::move(faults);
-  store_owner(node);
+  materialize_owner(node);
   return read_unchecked(node, destination);
 }
 
@@ -360,10 +369,11 @@ void read(Node& node, std::byte* destination) { throw_if_failed(read_unchecked(n
 
 void read(Node& node, std::byte* first, const Strides& strides) {
   if (is_row_major(node.shape, strides)) return read(node, first);
-  const bool wants_kernel = node.device == cpu && (!node.is_stored() || node.numel > kMostGatheredOnHost);
+  const bool wants_kernel =
+      node.device == cpu && (!node.is_materialized() || node.numel > kMostGatheredOnHost);
   if (wants_kernel && Evaluation(cpu).try_read(node, first, strides)) return;
-  if (wants_kernel && !node.is_stored()) {
-    store_owner(node);
+  if (wants_kernel && !node.is_materialized()) {
+    materialize_owner(node);
     return read(node, first, strides);
   }
   const runtime::BufferRef staging = runtime::Buffer::allocate(node.nbytes());

@@ -1,4 +1,5 @@
-// Computes pending nodes. These throw the runtime's exceptions, and then leave every node as it was.
+// Evaluates pending nodes. These functions throw the runtime's exceptions, and then leave every node as it
+// was.
 #pragma once
 
 #include <cstddef>
@@ -10,34 +11,36 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "frontend/engine/laziness/policy.h"
 #include "frontend/engine/node.h"
-#include "frontend/engine/retention.h"
 #include "ir/graph/program.h"
 #include "ir/target.h"
 
 namespace plait::detail {
 
-// There is at least one. Each is its own owner, and all are on one device.
-void store(std::span<Node* const> nodes);
-// Walks from the node, and stores its owner if `judge` finds a purpose in that.
-using Judge = absl::FunctionRef<std::optional<Purpose>(const Walk&)>;
-void store_unasked(Node& node, Judge judge);
+// Materializes the nodes. There must be at least one, each must be its own owner, and all must be on one
+// device.
+void materialize(std::span<Node* const> nodes);
+// For the laziness policy: walks from the node, and shows the walk to `decide`. If that returns a purpose,
+// this materializes the node's owner.
+using DecidePurpose = absl::FunctionRef<std::optional<laziness::Purpose>(const GraphWalk&)>;
+void materialize_early(Node& node, DecidePurpose decide);
 
 // Writes the elements in row-major order, to host memory of any alignment.
 void read(Node& node, std::byte* destination);
-// Writes them to strided host memory, in which no two share a place.
+// Writes the elements to strided host memory, in which no two of them may overlap.
 void read(Node& node, std::byte* first, const Strides& strides);
-// As the first, but it gives the faults that `read` would throw for.
+// Like the row-major `read`, but it returns the failed index checks and does not throw for them.
 std::shared_ptr<const runtime::Faults> read_unchecked(Node& node, std::byte* destination);
 
 struct Forecast {
-  ir::Program program;                    // its outputs are the nodes, and what would be stored beside them
-  std::vector<std::string_view> motives;  // by origin: why, for the latter
-  std::vector<int> wanted;                // which output each of the nodes is
+  ir::Program program;  // Its outputs are the nodes, and whatever would be materialized beside them.
+  std::vector<std::string_view> motives;  // For each origin, why it would be materialized unasked.
+  std::vector<int> wanted;                // For each of the nodes, its index among the outputs.
   Tensors inputs;
 };
 
-// The work of computing the nodes, none of which is empty. It changes nothing.
+// Returns the program that evaluating the nodes would run, and changes nothing. No node may be empty.
 Forecast forecast(std::span<Node* const> nodes, const ir::Target& target);
 
 }  // namespace plait::detail

@@ -6,7 +6,7 @@
 
 namespace plait::detail {
 
-// To be called in a handler.
+// Rethrows the current exception as a public error type. Call it only inside a catch block.
 [[noreturn]] void rethrow_as_error(const Call& call);
 
 // Turns what the lower layers throw into the public error types. It also gives them the floating-point

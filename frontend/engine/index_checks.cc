@@ -16,9 +16,9 @@ std::byte* IndexChecks::start(const runtime::Backend& backend) {
   return status_->address();
 }
 
-std::vector<runtime::FaultsRef> IndexChecks::follow(const Walk& walk,
+std::vector<runtime::FaultsRef> IndexChecks::follow(const GraphWalk& walk,
                                                     std::span<const runtime::BufferRef> inputs) const {
-  const std::span<const Walk::Entry> entries = walk.entries();
+  const std::span<const GraphWalk::Entry> entries = walk.entries();
   std::vector<runtime::FaultsRef> faults;
   for (int word = 0; word < std::ssize(sites_); ++word) {
     if (status_->is_clear(word)) continue;

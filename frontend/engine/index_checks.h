@@ -1,5 +1,5 @@
-// Finds which results of an evaluation come from bad indices, in its own checks or in those behind its
-// inputs.
+// Finds which results of an evaluation depend on out-of-range indices, whether the evaluation checks those
+// itself or its inputs came from them.
 #pragma once
 
 #include <cstddef>
@@ -8,20 +8,23 @@
 #include <span>
 #include <vector>
 
-#include "frontend/engine/walk.h"
+#include "frontend/engine/graph_walk.h"
 #include "runtime/execute/faults.h"
 
 namespace plait::detail {
 
 class IndexChecks {
  public:
-  // For each check in the order of the walk, which is that of their words, while the node is claimed.
+  // Call this for each check_index node while it is claimed. The calls must be in the order of the walk,
+  // which is also the order of the checks' words in the status buffer.
   void add(uint32_t place, const Node& check);
 
-  // Before the run: the memory for its marks, or null if there are no checks.
+  // Call this before the run. Returns the status buffer, or null if there are no checks.
   std::byte* start(const runtime::Backend& backend);
-  // After it: the faults of each place in the walk, or nothing if no place has any.
-  std::vector<runtime::FaultsRef> follow(const Walk& walk, std::span<const runtime::BufferRef> inputs) const;
+  // Call this after the run. Returns the faults of each place in the walk, or an empty list if there are
+  // none.
+  std::vector<runtime::FaultsRef> follow(const GraphWalk& walk,
+                                         std::span<const runtime::BufferRef> inputs) const;
 
  private:
   struct Site {

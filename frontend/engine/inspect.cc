@@ -1,4 +1,4 @@
-// Looking inside the engine, and controlling it.
+// The public functions that inspect and configure the engine.
 #include <utility>
 #include <vector>
 
@@ -21,13 +21,14 @@ namespace plait {
 using detail::Call;
 namespace {
 
-// What eval would compute: nothing that is stored, and for a view of a pending value, that value.
+// Returns what `eval` would compute. It skips materialized tensors, and for a view of a pending value it
+// computes that whole value.
 detail::Forecast forecast_eval(const Tensors& tensors, const ir::Target& target, const Call& call) {
   std::vector<detail::Node*> pending;
   for (const Tensor& tensor : tensors) {
     call.check_same_device(call.defined(tensors.front()), call.readable(tensor));
     detail::Node& node = *detail::TensorAccess::node(tensor);
-    if (!node.is_stored()) pending.push_back(&node.owner());
+    if (!node.is_materialized()) pending.push_back(&node.owner());
   }
   return forecast(pending, target);
 }

@@ -3,8 +3,7 @@
 #include <utility>
 #include <variant>
 
-#include "frontend/engine/backlog.h"
-#include "frontend/engine/pile.h"
+#include "frontend/engine/laziness/policy.h"
 #include "frontend/engine/strides.h"
 #include "frontend/errors.h"
 #include "ir/overloaded.h"
@@ -19,11 +18,11 @@ Tensor make_input(runtime::BufferRef buffer, uint32_t birth, DType dtype, const 
   if (buffer->faults() != nullptr) node->doubt.store(Doubt::unexamined, std::memory_order_relaxed);
   node->buffer = std::move(buffer);
   node->layout = std::move(layout);
-  node->state.store(Node::kStored, std::memory_order_relaxed);
+  node->state.store(Node::kMaterialized, std::memory_order_relaxed);
   return TensorAccess::wrap(node);
 }
 
-// A pending node that is the caller's to complete.
+// Returns a pending node whose op and attributes the caller must still set.
 Tensor make_pending(Form form, DType dtype, const Shape& shape, const Node& model,
                     std::span<Node* const> operands) {
   Tensor result = TensorAccess::wrap(
@@ -38,10 +37,7 @@ Tensor make_pending(Form form, DType dtype, const Shape& shape, const Node& mode
     retain(operand, Reference::edge);
     if (operand->is_in_doubt()) node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
   }
-  if (!node.is_traced) {
-    estimate_backlog(node);
-    estimate_reach(node);
-  }
+  if (!node.is_traced) laziness::on_internal_op(node);
   return result;
 }
 
@@ -59,7 +55,7 @@ void destroy(Node* node) {
 
 Tensor make_stored(runtime::BufferRef buffer, DType dtype, const Shape& shape, Device device,
                    std::unique_ptr<const Layout> layout) {
-  const uint32_t birth = note_new_buffer(buffer->size());
+  const uint32_t birth = laziness::on_new_buffer(buffer->size());
   return make_input(std::move(buffer), birth, dtype, shape, device, std::move(layout));
 }
 
@@ -67,7 +63,7 @@ Tensor make_stored_view(const Node& viewed, const Shape& shape, std::unique_ptr<
   const Node& owner = viewed.owner();
   Tensor view = make_input(owner.buffer, owner.birth, viewed.dtype, shape, viewed.device, std::move(layout));
   Node& node = *TensorAccess::node(view);
-  node.unrest.store(viewed.unrest.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  laziness::on_materialized_view(node, viewed);
   node.is_default_float = viewed.is_default_float;
   node.follows_a_comparison = viewed.follows_a_comparison;
   node.defaulted_at = viewed.defaulted_at;
@@ -105,7 +101,7 @@ Tensor laid_out_like(const Node& view, const Tensor& whole) {
   AffineView steps{.starts = {view.byte_offset() / view.element_size()}};
   for (int axis = 0; axis < view.rank(); ++axis) {
     const int64_t stride = view.layout->strides[axis];
-    if (stride != 0 && view.shape[axis] != 1) steps.walks.push_back({axis, 0, stride});
+    if (stride != 0 && view.shape[axis] != 1) steps.mappings.push_back({axis, 0, stride});
   }
   Tensor result = make_pending(Form::affine, source->dtype, view.shape, *source, {&flat, 1});
   TensorAccess::node(result)->attributes = std::make_unique<const Affine>(Affine{{}, std::move(steps)});

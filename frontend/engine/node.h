@@ -1,4 +1,5 @@
-// What a Tensor points to: a value that is stored in a buffer, or is pending as an op on other nodes.
+// A node is what a Tensor points to. It is either materialized, which means that its elements are in a
+// buffer, or pending, which means that it is an op on other nodes. The manual says "stored" for materialized.
 #pragma once
 
 #include <atomic>
@@ -24,13 +25,14 @@ namespace plait::detail {
 struct Layout : runtime::Pooled<Layout> {
   Strides strides;
   int64_t byte_offset = 0;
-  // Of a view that was taken of a pending value: the node that will have the buffer. Edges keep it alive.
+  // For a view of a value that was pending, this is the node that will own the buffer. The view's chain of
+  // operands keeps it alive.
   Node* base = nullptr;
 };
 
 enum class Form : uint8_t {
-  input,      // stored from the start
-  parameter,  // of a trace
+  input,      // materialized from the start
+  parameter,  // an argument of a function that is being traced
   constant,
   scalar,
   iota,
@@ -43,32 +45,32 @@ enum class Form : uint8_t {
   pad,
   concat,
   update,
-  indexed,  // its op tells which of those that take positions from tensors
+  indexed,  // an op that takes positions from tensors; Node::op says which
 };
 
-// Of a constant or a scalar.
+// The value of a constant or a scalar.
 struct Filling {
   ir::Literal value;
-  ir::Literal exact;  // the number before it was rounded to the default float; else the same
+  ir::Literal exact;  // The number before it was rounded to the default float, or else the same as `value`.
 };
 
 struct Reduce {
-  ir::Reduction reduction;  // fixed_order is set under a claim, and is never cleared
+  ir::Reduction reduction;  // Its fixed_order is set only while the node is claimed, and is never cleared.
   KeepDims keep = KeepDims::no;
 };
 
-// Of a check of indices.
+// The attributes of a check_index node.
 struct IndexLimit {
   Extent extent;
-  std::string_view op;  // that the user called
+  std::string_view op;  // The name of the public op, for the error message.
 };
 
-// Of a view, of the region of its base that an update replaces, or of a look-up.
+// The index mapping of a view, of a look-up, or of the region that an update replaces.
 struct Affine : runtime::Pooled<Affine> {
   AffineView view;
 };
 
-// A pad with a second operand is filled with that, and has no border.
+// If a pad has a second operand, that is its fill value, and `border` is unused.
 struct Pad : runtime::Pooled<Pad> {
   Shape before;
   Border border = Border::edge;
@@ -77,11 +79,12 @@ struct Pad : runtime::Pooled<Pad> {
 // Whether a value may come from a bad index: see update_guard.h.
 enum class Doubt : uint8_t {
   none,
-  deferred,  // only a kernel, or waiting for a GPU, can tell
+  deferred,  // Finding out takes a kernel launch, or waiting for a GPU.
   unexamined
 };
 
-// A handle for the engine's own use while it has nodes claimed: assigning to it evaluates nothing.
+// A handle whose assignment never triggers an evaluation, unlike a Tensor's. The engine uses it while it has
+// nodes claimed.
 class Kept : public Tensor {
  public:
   Kept() = default;
@@ -92,31 +95,36 @@ class Kept : public Tensor {
   Kept& operator=(Kept other) noexcept;
 };
 
-// The same value as one of the default float, computed in f64: see recipes.h.
+// The graph that computes a value of the default float in f64: see recipes.h.
 struct Recipe {
   Kept wide;
   int ops = 0;
   int64_t kept_bytes = 0;
 };
 
-class PileShare;
+namespace laziness {
+class MemoryCharge;
+}
 
-// What few nodes have. The first two of a stored node stand for its whole buffer, whatever its layout.
+// Fields that few nodes need. In a materialized node, `recipe` and `last_good` describe the whole buffer,
+// whatever part of it the node's layout shows.
 struct Extras : runtime::Pooled<Extras> {
   Recipe recipe;
-  Kept last_good;                    // see update_guard.h
-  std::shared_ptr<PileShare> share;  // while it is pending: see pile.h
+  Kept last_good;  // see update_guard.h
+  // The laziness policy sets this in a small pending result.
+  std::shared_ptr<laziness::MemoryCharge> memory_charge;
 };
 
-// Handles and edges are counted apart, in the two halves of one word.
+// A reference to a node is a handle, from a Tensor, or an edge, from a consumer. The two are counted
+// separately, in the halves of one word.
 enum class Reference : uint64_t { edge = 1, handle = uint64_t{1} << 32 };
 
-// A pending node's operands, history and extras belong to the thread that has its claim: see walk.h. All else
-// is constant once it is recorded, but for the atomics and `buffer`, which is written once before `state`
-// becomes kStored.
+// Only the thread that has claimed a pending node may use its `operands`, `evaluations`, `was_read` and
+// `extras`: see graph_walk.h. The other fields are constant once the node is recorded, except for the atomics
+// and `buffer`, which is written once before `state` becomes kMaterialized.
 struct Node : runtime::Pooled<Node> {
   static constexpr uint64_t kUnclaimed = 0;
-  static constexpr uint64_t kStored = ~uint64_t{0};
+  static constexpr uint64_t kMaterialized = ~uint64_t{0};
 
   Node(Form form, DType dtype, const Shape& shape, int64_t numel, Device device)
       : form(form), dtype(dtype), device(device), numel(numel), shape(shape) {}
@@ -127,31 +135,34 @@ struct Node : runtime::Pooled<Node> {
   Form form;
   DType dtype;
   ir::Op op = ir::Op::view;  // of an elementwise or an indexed node
-  uint8_t evaluations = 0;   // how many have computed it and left it pending, up to the type's limit
-  bool was_read = false;     // into a caller's memory
-  // It depends on a parameter or a named extent, so it is never computed, and has no layout and no backlog.
+  uint8_t evaluations = 0;   // How many evaluations have computed it and left it pending. It saturates.
+  bool was_read = false;     // It has been computed into a caller's memory.
+  // A traced node depends on a parameter or a named extent. It is never computed, and has no layout and no
+  // backlog.
   bool is_traced = false;
-  bool is_default_float = false;            // an f32 that nobody asked for: see recipes.h
-  bool follows_a_comparison = false;        // of default floats
-  std::atomic<bool> gave_integers = false;  // it is of the default float, and went into a cast to an integer
-  std::atomic<uint8_t> unrest = 0;          // see backlog.h
+  bool is_default_float = false;            // It is f32 only because no dtype was given: see recipes.h.
+  bool follows_a_comparison = false;        // It depends on a comparison of default floats.
+  std::atomic<bool> gave_integers = false;  // It is a default float that has gone into a cast to an integer.
+  std::atomic<uint8_t> stepwise_countdown = 0;  // For the laziness policy: nonzero in a stepwise loop.
   std::atomic<Doubt> doubt = Doubt::none;
-  uint8_t reach = 0;  // see pile.h
+  // For the laziness policy: the bit width of the size of the largest value that it keeps alive.
+  uint8_t retained_log2 = 0;
   Device device;
-  std::atomic<uint32_t> backlog = 0;  // an estimate: see backlog.h
-  uint32_t birth = 0;                 // by the clock of that estimate; if it is traced, its trace's number
-  std::atomic<uint32_t> tape = 0;     // that watches it: see gradients/tape.h
-  int64_t numel;                      // the word of an Extent
+  std::atomic<uint32_t> backlog = 0;  // For the laziness policy: the estimated weight of its backlog.
+  // The laziness policy's clock when the node was created. In a traced node, it is the trace's number.
+  uint32_t birth = 0;
+  std::atomic<uint32_t> tape = 0;  // The number of the tape that watches it, or 0: see gradients/tape.h.
+  int64_t numel;                   // An Extent in its encoded form, so in a trace it may stand for a name.
   Shape shape;
   absl::InlinedVector<Node*, 3> operands;
   std::variant<std::monostate, Filling, Reduce, ir::Concatenation, IndexLimit, ir::Scan, ir::Sorting,
                std::unique_ptr<const Affine>, std::unique_ptr<const Pad>>
       attributes;
-  std::unique_ptr<const Layout> layout;  // null unless it is a strided view; the rest are row-major
+  std::unique_ptr<const Layout> layout;  // Null for a row-major node that is not a strided view.
   runtime::BufferRef buffer;
   std::unique_ptr<Extras> extras;
   Caller where;
-  Caller defaulted_at;  // where the default float was taken, if that is known
+  Caller defaulted_at;  // The source location that chose the default float, if it is known.
   Node* next_dead = nullptr;
 
   Extras& own_extras() {
@@ -167,7 +178,8 @@ struct Node : runtime::Pooled<Node> {
   size_t nbytes() const { return static_cast<size_t>(numel) * element_size(); }
   int64_t byte_offset() const { return layout == nullptr ? 0 : layout->byte_offset; }
 
-  // The node that has, or will have, the buffer: itself, unless it is a view of a value that was pending.
+  // Returns the node that has or will have the buffer. That is this node, unless it is a view of a value that
+  // was pending when the view was taken.
   Node& owner() { return layout != nullptr && layout->base != nullptr ? *layout->base : *this; }
   const Node& owner() const { return const_cast<Node*>(this)->owner(); }
 
@@ -177,13 +189,14 @@ struct Node : runtime::Pooled<Node> {
   bool has_only_one_handle() const {
     return references.load(std::memory_order_acquire) == static_cast<uint64_t>(Reference::handle);
   }
-  // If those edges are all the caller's, no other thread uses the node, or can come to.
+  // Whether the node's only references are `count` edges. If the caller accounts for all of those, no other
+  // thread can reach the node.
   bool has_only_edges(uint32_t count) const {
     return references.load(std::memory_order_acquire) == count * static_cast<uint64_t>(Reference::edge);
   }
 
-  bool is_stored() const { return owner().state.load(std::memory_order_acquire) == kStored; }
-  // Of the first element of a stored node that is not empty.
+  bool is_materialized() const { return owner().state.load(std::memory_order_acquire) == kMaterialized; }
+  // Returns the address of the first element. The node must be materialized and not empty.
   const std::byte* address() const { return owner().buffer->data() + byte_offset(); }
 };
 
@@ -191,8 +204,8 @@ inline void retain(Node* node, Reference kind) {
   node->references.fetch_add(static_cast<uint64_t>(kind), std::memory_order_relaxed);
 }
 
-// Returns whether that was the last. No other thread can add to a count that is all one's own, so then there
-// is no need to write it.
+// Returns whether that was the last reference. If the caller has the only one, no other thread can add
+// another, so the atomic write is skipped.
 inline bool drop_reference(Node* node, Reference kind) {
   const auto share = static_cast<uint64_t>(kind);
   return node->references.load(std::memory_order_acquire) == share ||
@@ -206,7 +219,7 @@ inline void release(Node* node, Reference kind) {
   if (drop_reference(node, kind)) destroy(node);
 }
 
-// A storage handle's share of a buffer.
+// What a public Storage points to: one reference to a buffer.
 struct Buffer : runtime::Pooled<Buffer> {
   runtime::BufferRef reference;
 };
@@ -239,16 +252,16 @@ inline Kept& Kept::operator=(Kept other) noexcept {
   return *this;
 }
 
-// Row-major at the buffer's start if `layout` is null.
+// Returns a materialized tensor. If `layout` is null, it is row-major and starts at the start of the buffer.
 Tensor make_stored(runtime::BufferRef buffer, DType dtype, const Shape& shape, Device device,
                    std::unique_ptr<const Layout> layout = nullptr);
 Tensor make_stored_view(const Node& viewed, const Shape& shape, std::unique_ptr<const Layout> layout);
 
-// A pending node that computes what `model` does, of other operands and perhaps in another dtype. It has no
-// layout, is on no tape, and making it evaluates nothing, so it may be made while nodes are claimed.
+// Returns a pending node with the op and attributes of `model`, but with these operands and this dtype. The
+// node has no layout and is on no tape. This never evaluates, so it may be called while nodes are claimed.
 Tensor make_like(const Node& model, DType dtype, std::span<Node* const> operands);
-// On the same terms: what `view` shows of its buffer, if that held the elements of `whole` in row-major
-// order.
+// Returns the elements that `view` would show if its buffer held `whole` in row-major order. Like make_like,
+// it may be called while nodes are claimed.
 Tensor laid_out_like(const Node& view, const Tensor& whole);
 
 }  // namespace plait::detail

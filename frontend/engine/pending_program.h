@@ -10,10 +10,10 @@ namespace plait::detail {
 
 struct PendingProgram {
   ir::Program program;  // its results are the tensors, in their order
-  Tensors arguments;    // the stored tensors that became its parameters, in the order of their first use
+  Tensors arguments;  // the materialized tensors that became its parameters, in the order of their first use
 };
 
-// The tensors are on one device, and none is traced. It changes nothing.
+// The tensors must be on one device, and none may be traced. This changes nothing.
 PendingProgram pending_program(const Tensors& tensors, const ir::Target& target);
 
 }  // namespace plait::detail

@@ -1,4 +1,4 @@
-// A profile as a list, a table and a trace.
+// The public Profiler, which presents a profile as a list, a table or a trace.
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,7 +23,7 @@ double gigabytes_a_second(int64_t bytes, double seconds) {
   return seconds > 0 ? static_cast<double>(bytes) / seconds / 1e9 : 0;
 }
 
-// "a.cc:1, 2, b.cc:7".
+// Joins source lines without repeating a file's name, as in "a.cc:1, 2, b.cc:7".
 std::string join_lines(const std::vector<std::string>& lines) {
   std::string text;
   std::string last_file;

@@ -18,41 +18,45 @@ namespace plait::detail {
 namespace {
 
 constexpr int kMaxRecipeOps = 256;
-// A recipe may keep so much memory alive, and half as much as its value takes.
+// A recipe may keep this many bytes alive, plus half the size of its value.
 constexpr int64_t kRecipeAllowance = int64_t{1} << 14;
 
-// Of a binding's list, whose recipe takes twice the memory of its value.
+// A list of numbers from a language binding gets a recipe only up to this length, because its f64 copy takes
+// twice the memory of the value.
 constexpr size_t kMaxKeptNumbers = size_t{1} << 17;
 
 using Operands = absl::InlinedVector<Node*, 4>;
 using Widened = absl::flat_hash_map<const Node*, Kept>;
 
-// Null if it was dropped.
-const Recipe* recipe_of(const Node& stored) {
-  const Extras* extras = stored.owner().extras.get();
+// Returns null if the node has no recipe.
+const Recipe* recipe_of(const Node& materialized) {
+  const Extras* extras = materialized.owner().extras.get();
   return extras != nullptr && extras->recipe.wide.defined() ? &extras->recipe : nullptr;
 }
 
-// An f32 program that computes on data keeps little. Other floats may be as large as the value, so they count
-// a byte an element.
-int64_t cost_of_keeping(const Node& stored) {
-  const auto bytes = static_cast<int64_t>(stored.owner().buffer->size());
-  return stored.dtype == f64 || recipe_of(stored) != nullptr ? bytes / stored.element_size() : bytes;
+// Returns the bytes that a recipe is charged for keeping this node alive. Ordinary data counts in full, so an
+// f32 program that computes on data keeps few recipes. An f64 node, or one with a recipe of its own, counts
+// one byte an element, so that it may be as large as the value.
+int64_t cost_of_keeping(const Node& materialized) {
+  const auto bytes = static_cast<int64_t>(materialized.owner().buffer->size());
+  return materialized.dtype == f64 || recipe_of(materialized) != nullptr ? bytes / materialized.element_size()
+                                                                         : bytes;
 }
 
-// A pending node of the default float, in f64. Its operands already are, if they are floats.
+// Returns the f64 version of a pending default float. Its float operands must already be f64.
 Tensor widened(const Node& node, std::span<Node* const> operands) {
   if (node.op == ir::Op::cast && operands.front()->dtype == f64)
     return TensorAccess::handle_to(operands.front());
   return make_like(node, f64, operands);
 }
 
-// For a claimed or a stored node. Whether it rounds to whole numbers, and has to do so as f32 does.
-bool keeps_its_steps(const Node& node, bool is_stored) {
+// Whether the node rounds to whole numbers, and its f64 version must arrive at the same ones as f32 does: see
+// note_integers_of. The node must be claimed or materialized.
+bool must_round_as_f32(const Node& node, bool is_materialized) {
   using enum ir::Op;
-  constexpr std::array kSteps = {floor, ceil, round, trunc, floor_div, mod};
-  if (node.form != Form::elementwise || std::ranges::count(kSteps, node.op) == 0) return false;
-  if (is_stored) return node.op != mod && node.gave_integers.load(std::memory_order_relaxed);
+  constexpr std::array kRoundingOps = {floor, ceil, round, trunc, floor_div, mod};
+  if (node.form != Form::elementwise || std::ranges::count(kRoundingOps, node.op) == 0) return false;
+  if (is_materialized) return node.op != mod && node.gave_integers.load(std::memory_order_relaxed);
   return node.operands.front()->gave_integers.load(std::memory_order_relaxed);
 }
 
@@ -62,35 +66,38 @@ Kept apply_like(const Node& model, ir::Op op, DType dtype, std::span<Node* const
   return result;
 }
 
-// Such a node in f64. `whole` is itself if it is stored, and null if it is to be made of the f32 operands.
-Tensor with_steps_of_f32(const Node& node, Node* whole, std::span<Node* const> narrow,
-                         std::span<Node* const> wide) {
+// Returns the f64 version of a node that must round as f32 does. If the node is materialized, `whole` is the
+// node itself. Otherwise it is null, and the whole numbers are computed from the f32 operands in `narrow`.
+Tensor widened_with_f32_rounding(const Node& node, Node* whole, std::span<Node* const> narrow,
+                                 std::span<Node* const> wide) {
   const bool is_remainder = node.op == ir::Op::mod;
-  Kept steps;
-  if (whole == nullptr) steps = apply_like(node, is_remainder ? ir::Op::floor_div : node.op, f32, narrow);
+  Kept rounded;
+  if (whole == nullptr) rounded = apply_like(node, is_remainder ? ir::Op::floor_div : node.op, f32, narrow);
   Kept count =
-      apply_like(node, ir::Op::cast, f64, std::array{whole != nullptr ? whole : TensorAccess::node(steps)});
+      apply_like(node, ir::Op::cast, f64, std::array{whole != nullptr ? whole : TensorAccess::node(rounded)});
   if (!is_remainder) return count;
   const Kept taken = apply_like(node, ir::Op::mul, f64, std::array{TensorAccess::node(count), wide[1]});
   return apply_like(node, ir::Op::sub, f64, std::array{wide[0], TensorAccess::node(taken)});
 }
 
-void widen_pending(const Walk& walk, Widened& wide) {
-  for (const Walk::Entry& entry : walk.entries()) {
+void widen_pending(const GraphWalk& walk, Widened& wide) {
+  for (const GraphWalk::Entry& entry : walk.entries()) {
     if (entry.is_input) continue;
     Operands operands;
     for (Node* operand : entry.node->operands)
       operands.push_back(operand->is_default_float ? TensorAccess::node(wide.at(operand)) : operand);
     const Node& node = *entry.node;
-    wide[&node] = keeps_its_steps(node, false) ? with_steps_of_f32(node, nullptr, node.operands, operands)
-                                               : widened(node, operands);
+    wide[&node] = must_round_as_f32(node, false)
+                      ? widened_with_f32_rounding(node, nullptr, node.operands, operands)
+                      : widened(node, operands);
   }
 }
 
-// The program paid to store the value, so it should not pay for its recipe at each use.
-Tensor stored_recipe(const Call& call, const Node& stored, const Recipe& recipe) {
+// Materializes the recipe too. The program materialized the value so as to compute it only once, and should
+// not pay for its recipe at each use.
+Tensor materialized_recipe(const Call& call, const Node& materialized, const Recipe& recipe) {
   if (recipe.ops > 1) recipe.wide.eval(call.caller);
-  return laid_out_like(stored, recipe.wide.to(stored.device, call.caller));
+  return laid_out_like(materialized, recipe.wide.to(materialized.device, call.caller));
 }
 
 }  // namespace
@@ -116,11 +123,11 @@ Tensor asked_for(Tensor fresh, Caller where) {
 
 void note_integers_of(const Tensor& x) {
   Node* const root = TensorAccess::node(x);
-  ScopedWalk walk;
+  ScopedGraphWalk walk;
   walk.start({&root, 1}, [](const Node& node) {
     return !node.is_default_float || node.gave_integers.load(std::memory_order_relaxed);
   });
-  for (const Walk::Entry& entry : walk.entries()) {
+  for (const GraphWalk::Entry& entry : walk.entries()) {
     if (entry.node->is_default_float) entry.node->gave_integers.store(true, std::memory_order_relaxed);
   }
 }
@@ -128,33 +135,34 @@ void note_integers_of(const Tensor& x) {
 std::optional<Tensor> recomputed_in_f64(const Call& call, const Tensor& x) {
   Node* const root = TensorAccess::node(x);
   Widened wide;
-  Tensors stored;
-  // Taking a stored value's recipe may evaluate, so it comes between two walks. By the second, another thread
-  // may have stored more.
+  Tensors materialized;
+  // Using a materialized node's recipe may evaluate, which is not allowed during a walk. So this alternates
+  // between walking and using recipes, until a walk finds no new materialized node: another thread may
+  // materialize more in between.
   for (size_t taken = 0;;) {
-    for (; taken < stored.size(); ++taken) {
-      Node& node = *TensorAccess::node(stored[taken]);
-      if (keeps_its_steps(node, true)) {
-        wide[&node] = with_steps_of_f32(node, &node, {}, {});
+    for (; taken < materialized.size(); ++taken) {
+      Node& node = *TensorAccess::node(materialized[taken]);
+      if (must_round_as_f32(node, true)) {
+        wide[&node] = widened_with_f32_rounding(node, &node, {}, {});
         continue;
       }
       const Recipe* recipe = recipe_of(node);
       if (recipe == nullptr) return std::nullopt;
-      wide[&node] = stored_recipe(call, node, *recipe);
+      wide[&node] = materialized_recipe(call, node, *recipe);
     }
-    ScopedWalk walk;
+    ScopedGraphWalk walk;
     walk.start({&root, 1}, [](const Node& node) { return !node.is_default_float; });
     const bool is_pending = !walk.entries().back().is_input;
     if (is_pending && root->extras != nullptr && root->extras->recipe.wide.defined())
       return root->extras->recipe.wide;
-    for (const Walk::Entry& entry : walk.entries()) {
+    for (const GraphWalk::Entry& entry : walk.entries()) {
       if (entry.is_input && entry.node->is_default_float && !wide.contains(entry.node))
-        stored.push_back(TensorAccess::handle_to(entry.node));
+        materialized.push_back(TensorAccess::handle_to(entry.node));
     }
-    if (taken < stored.size()) continue;
+    if (taken < materialized.size()) continue;
 
     widen_pending(walk, wide);
-    // So that a loop which uses x at each step computes it once for all of them.
+    // Cache the result, so that a loop which uses x at each step shares one f64 graph.
     if (is_pending && root->layout == nullptr) root->own_extras().recipe.wide = wide.at(root);
     return wide.at(root);
   }
@@ -164,7 +172,7 @@ void copy_recipe(const Tensor& source, const Tensor& fresh) {
   Node* const root = TensorAccess::node(source);
   if (!root->is_default_float) return;
   RecipeBook book;
-  ScopedWalk walk;
+  ScopedGraphWalk walk;
   walk.start({&root, 1});
   book.write(walk, walk.roots().front());
   Node& node = *TensorAccess::node(fresh);
@@ -197,7 +205,7 @@ Tensor from_plain_floats(std::span<const double> numbers, const Shape& shape, Ca
   return defaulted(std::move(result), caller);
 }
 
-void RecipeBook::write(const Walk& walk, uint32_t place) {
+void RecipeBook::write(const GraphWalk& walk, uint32_t place) {
   slots_.resize(walk.entries().size());
   std::optional<Recipe> recipe = measure(walk, place);
   if (!recipe) return;
@@ -217,12 +225,12 @@ Recipe RecipeBook::take(uint32_t place) {
 
 void RecipeBook::clear() { slots_.clear(); }
 
-std::optional<Recipe> RecipeBook::measure(const Walk& walk, uint32_t result) {
+std::optional<Recipe> RecipeBook::measure(const GraphWalk& walk, uint32_t result) {
   const auto add_need = [&](uint32_t place, bool is_wide) {
-    const Walk::Entry& entry = walk.entries()[place];
+    const GraphWalk::Entry& entry = walk.entries()[place];
     is_wide = is_wide && entry.node->is_default_float;
     if (std::exchange(slots_[place].needed_by[is_wide], result + 1) != result + 1)
-      needs_.push_back({place, is_wide, is_wide && keeps_its_steps(*entry.node, entry.is_input)});
+      needs_.push_back({place, is_wide, is_wide && must_round_as_f32(*entry.node, entry.is_input)});
   };
   const auto allowed = kRecipeAllowance + static_cast<int64_t>(walk.entries()[result].node->nbytes() / 2);
   Recipe cost;
@@ -230,13 +238,14 @@ std::optional<Recipe> RecipeBook::measure(const Walk& walk, uint32_t result) {
   add_need(result, true);
   for (size_t next = 0; next < needs_.size(); ++next) {  // NOLINT(modernize-loop-convert): the list grows
     const Need need = needs_[next];
-    const Walk::Entry& entry = walk.entries()[need.place];
+    const GraphWalk::Entry& entry = walk.entries()[need.place];
     const Node& node = *entry.node;
     const Recipe* recipe = entry.is_input ? recipe_of(node) : nullptr;
     if (entry.is_input) {
-      const bool needs_recipe = need.is_wide && !need.has_steps_of_f32;
+      const bool needs_recipe = need.is_wide && !need.rounds_as_f32;
       if (needs_recipe && (recipe == nullptr || recipe->wide.device() != node.device)) return std::nullopt;
-      // Its owner may change borrowed memory once the result is stored.
+      // A recipe must not read borrowed memory, since its owner may change it once the result is
+      // materialized.
       if (node.owner().buffer->origin() == runtime::Buffer::Origin::borrowed) return std::nullopt;
       if (!needs_recipe) cost.kept_bytes += cost_of_keeping(node);
     }
@@ -245,30 +254,30 @@ std::optional<Recipe> RecipeBook::measure(const Walk& walk, uint32_t result) {
     if (cost.ops > kMaxRecipeOps || cost.kept_bytes > allowed) return std::nullopt;
     for (const uint32_t operand : walk.operands(entry)) {
       add_need(operand, need.is_wide);
-      if (need.has_steps_of_f32) add_need(operand, false);
+      if (need.rounds_as_f32) add_need(operand, false);
     }
   }
   return cost;
 }
 
-Tensor RecipeBook::copy(const Walk& walk, const Need& need) const {
-  const Walk::Entry& entry = walk.entries()[need.place];
+Tensor RecipeBook::copy(const GraphWalk& walk, const Need& need) const {
+  const GraphWalk::Entry& entry = walk.entries()[need.place];
   const Node& node = *entry.node;
   if (entry.is_input) {
-    return need.has_steps_of_f32 ? with_steps_of_f32(node, entry.node, {}, {})
-                                 : laid_out_like(node, recipe_of(node)->wide);
+    return need.rounds_as_f32 ? widened_with_f32_rounding(node, entry.node, {}, {})
+                              : laid_out_like(node, recipe_of(node)->wide);
   }
   Operands operands, narrow;
   for (const uint32_t operand : walk.operands(entry)) {
     operands.push_back(copy_at(walk, operand, need.is_wide));
-    if (need.has_steps_of_f32) narrow.push_back(copy_at(walk, operand, false));
+    if (need.rounds_as_f32) narrow.push_back(copy_at(walk, operand, false));
   }
-  if (need.has_steps_of_f32) return with_steps_of_f32(node, nullptr, narrow, operands);
+  if (need.rounds_as_f32) return widened_with_f32_rounding(node, nullptr, narrow, operands);
   return need.is_wide ? widened(node, operands) : make_like(node, node.dtype, operands);
 }
 
-Node* RecipeBook::copy_at(const Walk& walk, uint32_t place, bool is_wide) const {
-  const Walk::Entry& entry = walk.entries()[place];
+Node* RecipeBook::copy_at(const GraphWalk& walk, uint32_t place, bool is_wide) const {
+  const GraphWalk::Entry& entry = walk.entries()[place];
   is_wide = is_wide && entry.node->is_default_float;
   return entry.is_input && !is_wide ? entry.node : TensorAccess::node(slots_[place].copies[is_wide]);
 }

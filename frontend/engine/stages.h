@@ -1,4 +1,4 @@
-// The runtime's side of a public Stage.
+// Converts a public Stage to the runtime's.
 #pragma once
 
 #include <plait/engine.h>

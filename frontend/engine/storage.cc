@@ -10,9 +10,9 @@
 
 #include "frontend/engine/devices.h"
 #include "frontend/engine/failure.h"
+#include "frontend/engine/graph_walk.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/strides.h"
-#include "frontend/engine/walk.h"
 
 namespace plait {
 namespace {
@@ -68,7 +68,7 @@ Tensor detail::adopt(void* data, size_t count, DType dtype, Shape shape, std::fu
                      Caller caller) {
   const Call call{"from_vector", caller};
   return with_public_errors(call, [&] {
-    // Taken first, so that it is released if the shape is refused.
+    // Adopt the memory first, so that it is released if the shape is refused.
     runtime::BufferRef buffer =
         runtime::Buffer::adopt(data, count * ir::byte_size(to_ir(dtype)), std::move(release));
     const int64_t wanted = call.check_shape(shape, dtype).value(caller);
@@ -82,9 +82,9 @@ Tensor detail::adopt(void* data, size_t count, DType dtype, Shape shape, std::fu
 
 bool detail::reads_borrowed_memory(const Tensor& x) {
   Node* const root = TensorAccess::node(x);
-  ScopedWalk walk;
+  ScopedGraphWalk walk;
   walk.start({&root, 1});
-  return std::ranges::any_of(walk.entries(), [](const Walk::Entry& entry) {
+  return std::ranges::any_of(walk.entries(), [](const GraphWalk::Entry& entry) {
     return entry.is_input && entry.node->owner().buffer->origin() == runtime::Buffer::Origin::borrowed;
   });
 }

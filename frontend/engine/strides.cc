@@ -18,7 +18,7 @@ struct Run {
   int64_t stride;
 };
 
-// The longest runs, innermost first.
+// Merges axes into the longest possible runs, and returns them innermost first.
 absl::InlinedVector<Run, 8> runs_of(const Shape& shape, const Strides& strides) {
   absl::InlinedVector<Run, 8> runs;
   for (auto axis = std::ssize(shape); axis-- > 0;) {
@@ -82,7 +82,7 @@ bool is_row_major(const Shape& shape, const Strides& strides) {
   return runs.size() == 1 && runs.front().stride == 1;
 }
 
-// Each run is divided among the new axes, none of which may lie across two runs.
+// Splits each run among the new axes. It fails if a new axis would span two runs.
 std::optional<Strides> reshaped_strides(const Node& node, const Shape& shape) {
   if (is_contiguous(node)) return row_major_strides(shape);
   const auto runs = runs_of(node.shape, node.layout->strides);

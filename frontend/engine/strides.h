@@ -20,12 +20,13 @@ Strides strides_of(const Node& node);
 bool is_contiguous(const Node& node);
 bool is_row_major(const Shape& shape, const Strides& strides);
 
-// The strides that show the node's elements in the same order with another shape, if there are any.
+// Returns strides that show the node's elements in the same order with another shape, or nullopt if that
+// needs a copy.
 std::optional<Strides> reshaped_strides(const Node& node, const Shape& shape);
 
-// Copies the elements of a node that is stored on the host, in row-major order.
+// Copies the elements of a node that is materialized on the host, in row-major order.
 void gather(const Node& node, std::byte* destination);
-// Copies row-major elements, which are as many and as wide as the node's, into strided memory.
+// Copies row-major elements into strided memory. The node supplies only the shape and the element size.
 void scatter(const Node& node, const std::byte* elements, std::byte* first, const Strides& strides);
 
 // The bytes that a layout spans, as offsets from its element (0, ..., 0). `begin` is never positive.
@@ -33,15 +34,15 @@ struct Reach {
   int64_t begin = 0;
   int64_t end = 0;
 };
-// None if that overflows.
+// Returns nullopt if an offset overflows.
 std::optional<Reach> reach_of(const Shape& shape, const Strides& strides, int element_size);
-// The same for memory that a user describes. It throws if there can be no such memory.
+// The same for a layout that a user supplies. It throws if the layout cannot describe real memory.
 Reach checked_reach(const Call& call, const void* first, DType dtype, const Shape& shape,
                     const Strides& strides);
 void check_rank_of_strides(const Call& call, const Shape& shape, const Strides& strides);
 
-// Whether each axis steps over all that the axes with shorter strides span, so that no two elements share a
-// place. The layout has a reach.
+// Whether each axis steps over all that the axes with shorter strides span, which guarantees that no two
+// elements overlap. reach_of must succeed for the layout.
 bool has_distinct_places(const Shape& shape, const Strides& strides);
 
 }  // namespace plait::detail

@@ -9,17 +9,18 @@
 #include <plait/indexing.h>
 
 #include "frontend/engine/failure.h"
+#include "frontend/engine/graph_walk.h"
 #include "frontend/engine/recipes.h"
 #include "frontend/engine/strides.h"
-#include "frontend/engine/walk.h"
 #include "runtime/execute/faults.h"
 
 namespace plait::detail {
 namespace {
 
-// A kernel checks more indices than this sooner.
+// Beyond this many indices, a kernel checks them faster than a loop on the host.
 constexpr int64_t kMostCheckedOnHost = int64_t{1} << 16;
-// A larger target has its indices computed now, which costs less than the copy that keeping it would.
+// If a target is larger than this, its indices are computed and checked at once. That costs less than the
+// copy that keeping its old value would cause.
 constexpr size_t kMostCopiedBytes = size_t{1} << 16;
 
 template <class T>
@@ -33,9 +34,9 @@ bool are_in_range(const std::byte* elements, int64_t count, int64_t extent) {
   return are_good;
 }
 
-// Whether they are all in range. It is nothing if they do not lie in host memory, or are too many.
+// Returns whether all the indices are in range, or nullopt if they are not in host memory or are too many.
 std::optional<bool> check_on_host(const Node& indices, int64_t extent) {
-  if (indices.device != cpu || !indices.is_stored() || indices.numel > kMostCheckedOnHost)
+  if (indices.device != cpu || !indices.is_materialized() || indices.numel > kMostCheckedOnHost)
     return std::nullopt;
   std::vector<std::byte> packed;
   if (!is_contiguous(indices)) {
@@ -65,34 +66,34 @@ std::optional<bool> check_on_host(const Node& indices, int64_t extent) {
 
 bool is_index_cast(const Node& node) { return node.op == ir::Op::cast && node.dtype == i64; }
 
-// For a claimed check, whose operand is claimed too if it is a pending cast.
-std::optional<bool> check_on_host(const Walk& walk, const Walk::Entry& check) {
+// The same for a claimed check_index node. If its operand is a pending cast, that must be claimed too.
+std::optional<bool> check_on_host(const GraphWalk& walk, const GraphWalk::Entry& check) {
   const Extent extent = std::get<IndexLimit>(check.node->attributes).extent;
-  const Walk::Entry& given = walk.entries()[walk.operands(check).front()];
+  const GraphWalk::Entry& given = walk.entries()[walk.operands(check).front()];
   const bool is_cast = !given.is_input && is_index_cast(*given.node);
   return check_on_host(is_cast ? *given.node->operands.front() : *given.node, extent.value());
 }
 
 struct Findings {
-  Tensors undecided;          // checks that take a kernel
+  Tensors undecided;          // checks that need a kernel
   Tensors bad;                // checks that will fail
-  runtime::FaultsRef faults;  // of stored values
+  runtime::FaultsRef faults;  // those of the materialized values
 };
 
-// Goes through the nodes that are at least so much in doubt, and lowers that as far as it can.
+// Visits the nodes whose doubt is at least `least`, and lowers it as far as is possible without a kernel.
 Findings examine(std::span<const Tensor> tensors, Doubt least) {
   std::vector<Node*> roots;
   for (const Tensor& tensor : tensors) roots.push_back(TensorAccess::node(tensor));
   Findings found;
-  ScopedWalk walk;
+  ScopedGraphWalk walk;
   walk.start(roots, [&](const Node& node) {
     return node.doubt.load(std::memory_order_relaxed) < least && !is_index_cast(node);
   });
-  for (const Walk::Entry& entry : walk.entries()) {
+  for (const GraphWalk::Entry& entry : walk.entries()) {
     Node& node = *entry.node;
     Doubt doubt = Doubt::none;
     if (entry.is_input) {
-      if (!node.is_stored()) continue;
+      if (!node.is_materialized()) continue;
       const runtime::FaultsRef open = still_open(node.owner().buffer->faults());
       found.faults = combine(found.faults, open);
       if (open != nullptr) doubt = node.device == cpu ? Doubt::unexamined : Doubt::deferred;
@@ -116,13 +117,14 @@ void run_checks(const Call& call, const Tensors& checks) {
   for (const Tensor& check : checks) throw_if_failed(TensorAccess::node(check)->buffer->faults());
 }
 
-// What the value that x is, or is a view of, has kept. It holds nothing if that is not needed any more.
+// Returns the last good value of x, which is a view of its owner's if x is a view. The result is undefined if
+// there is none, or the indices have turned out to be good.
 Tensor kept_for(const Tensor& x) {
   Node* const owner = &TensorAccess::node(x)->owner();
-  ScopedWalk walk;
+  ScopedGraphWalk walk;
   walk.start({&owner, 1}, [&](const Node& node) { return &node != owner; });
   if (owner->extras == nullptr || !owner->extras->last_good.defined()) return {};
-  if (owner->is_stored() && still_open(owner->buffer->faults()) == nullptr) return {};
+  if (owner->is_materialized() && still_open(owner->buffer->faults()) == nullptr) return {};
   const Tensor& whole = owner->extras->last_good;
   const Node& node = *TensorAccess::node(x);
   Tensor part = laid_out_like(node, whole);
@@ -135,7 +137,7 @@ Tensor kept_for(const Tensor& x) {
 
 bool was_computed(const Tensor& x) {
   Node* const node = TensorAccess::node(x);
-  ScopedWalk walk;
+  ScopedGraphWalk walk;
   walk.start({&node, 1}, [&](const Node& other) { return &other != node; });
   return !walk.entries().back().is_input && node->evaluations > 0;
 }
@@ -159,7 +161,7 @@ void verify_indices(const Call& call, std::span<const Tensor> tensors) {
     throw_if_failed(found.faults);
     run_checks(call, found.bad);
     run_checks(call, found.undecided);
-    // So that no later update looks again.
+    // Record that the checks passed, so that later updates do not repeat them.
     if (found.faults != nullptr || !found.undecided.empty()) examine(tensors, Doubt::deferred);
   });
 }
@@ -175,16 +177,18 @@ void UpdateGuard::choose_last_good(const Call& call, const Tensor& target, const
     if (old.device == cpu) throw_if_failed(found.faults);
     run_checks(call, found.bad);
   });
-  const bool is_formula = (old.form == Form::constant || old.form == Form::scalar) && !old.is_stored();
+  const bool is_formula = (old.form == Form::constant || old.form == Form::scalar) && !old.is_materialized();
   if (changes == Changes::part && old.nbytes() > kMostCopiedBytes && !is_formula)
     verify_indices(call, doubtful);
 
-  // A good value that a read has computed is kept in place of an earlier one.
+  // If a read has computed the target and its indices are good, the target itself is the last good value.
+  // Otherwise the one that it kept is passed on.
   if (old.is_in_doubt() && !was_computed_and_is_good(call, target)) last_good_ = kept_for(target);
   if (!last_good_.defined() && std::ranges::any_of(doubtful, is_in_doubt)) last_good_ = target;
 }
 
-// A node that others can see is either the old one, after an update of no elements, or is on a tape.
+// Only a node that no other thread can see may be changed. One with other references is either the old node,
+// after an update of no elements, or is on a tape.
 void UpdateGuard::attach(const Tensor& updated) {
   Node& node = *TensorAccess::node(updated);
   if (node.is_in_doubt() && !node.is_traced && node.layout == nullptr && node.has_only_one_handle())

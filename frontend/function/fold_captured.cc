@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "frontend/engine/walk.h"
+#include "frontend/engine/graph_walk.h"
 #include "frontend/function/footprint.h"
 #include "frontend/function/min_cut.h"
 
@@ -29,9 +29,10 @@ bool can_be_computed_by_rows(const Node& node) {
 
 class FoldPlanner {
  public:
-  explicit FoldPlanner(const Walk& walk) : walk_(walk), entries_(walk.entries()), facts_(entries_.size()) {}
+  explicit FoldPlanner(const GraphWalk& walk)
+      : walk_(walk), entries_(walk.entries()), facts_(entries_.size()) {}
 
-  Tensors values_to_store() && {
+  Tensors values_to_materialize() && {
     find_tables();
     add_stored_data();
     for (uint32_t place = 0; place < entries_.size(); ++place) {
@@ -77,7 +78,7 @@ class FoldPlanner {
   // Memory that several views share is paid for once.
   void add_stored_data() {
     std::vector<const Node*> stored;
-    for (const Walk::Entry& entry : entries_)
+    for (const GraphWalk::Entry& entry : entries_)
       stored.push_back(entry.is_input && entry.node->numel != 0 ? entry.node : nullptr);
     for (const Region& region : regions_of(stored)) {
       const int memory = network_.add_vertex(region.used);
@@ -118,8 +119,8 @@ class FoldPlanner {
     if (facts_[place].vertex) network_.mark_sink(*facts_[place].vertex);
   }
 
-  const Walk& walk_;
-  std::span<const Walk::Entry> entries_;
+  const GraphWalk& walk_;
+  std::span<const GraphWalk::Entry> entries_;
   std::vector<Facts> facts_;
   MinVertexCut network_;
 };
@@ -129,9 +130,9 @@ class FoldPlanner {
 void fold_captured(std::span<Node* const> roots) {
   Tensors values;
   {
-    ScopedWalk walk;
+    ScopedGraphWalk walk;
     walk.start(roots);
-    values = FoldPlanner(walk).values_to_store();
+    values = FoldPlanner(walk).values_to_materialize();
   }
   eval(values);
 }

@@ -2,9 +2,9 @@
 // call.
 //
 // Folding everything would turn a narrow weight into the f32 values that a product converts it to. So the
-// values to store are a minimum cut, by bytes, between the captured data and the traced ops. One op at a time
-// could not be judged: each half of an unpacked int4 weight is no larger than the packed bytes, but together
-// they are. Of cuts with equal bytes, the one that leaves the least work is taken.
+// values to materialize are a minimum cut, by bytes, between the captured data and the traced ops. One op at
+// a time could not be judged: each half of an unpacked int4 weight is no larger than the packed bytes, but
+// together they are. Of cuts with equal bytes, the one that leaves the least work is taken.
 #pragma once
 
 #include <span>
@@ -13,7 +13,7 @@
 
 namespace plait::detail {
 
-// Stores the chosen nodes, so that a walk from the roots finds them as inputs.
+// Materializes the chosen nodes, so that a walk from the roots finds them as inputs.
 void fold_captured(std::span<Node* const> roots);
 
 }  // namespace plait::detail

@@ -10,7 +10,8 @@
 
 namespace plait::detail {
 
-// In bytes, of a node that is neither traced nor empty. A pending one is measured as it would be stored.
+// In bytes, of a node that is neither traced nor empty. A pending one is measured as it would be
+// materialized.
 struct Footprint {
   int64_t below = 0;  // from its lowest element to the one at position (0, ..., 0)
   int64_t span = 0;   // from its lowest element to the end of its highest
@@ -18,7 +19,7 @@ struct Footprint {
 };
 Footprint footprint_of(const Node& node);
 
-// A run of elements of one dtype, which some stored nodes lie in.
+// A run of elements of one dtype, which some materialized nodes lie in.
 struct Region {
   std::vector<size_t> members;   // their positions in the list of nodes
   const Node* holder = nullptr;  // a member whose buffer has the whole run
@@ -27,8 +28,8 @@ struct Region {
   int64_t used = 0;  // the total of its members', or `bytes` if that is less
 };
 
-// Nodes that overlap share a region, as the views of a tied weight do. The list holds stored nodes of one
-// device that are not empty, and null pointers, which are in no region.
+// Nodes that overlap share a region, as the views of a tied weight do. The list holds materialized nodes of
+// one device that are not empty, and null pointers, which are in no region.
 std::vector<Region> regions_of(std::span<const Node* const> nodes);
 
 }  // namespace plait::detail

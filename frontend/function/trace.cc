@@ -20,7 +20,7 @@
 namespace plait {
 namespace {
 
-using detail::Call, detail::Node, detail::TensorAccess, detail::Walk, detail::describe;
+using detail::Call, detail::Node, detail::TensorAccess, detail::GraphWalk, detail::describe;
 using ir::Expr;
 
 // No call changes the numbers that were recorded, so they are better compiled in.
@@ -90,9 +90,9 @@ class ProgramBuilder {
 
   // The parameters come first among the roots, so they are the first inputs.
   void take_graph(std::span<Node* const> roots) {
-    detail::ScopedWalk walk;
+    detail::ScopedGraphWalk walk;
     walk.start(roots);
-    for (const Walk::Entry& entry : walk.entries()) take_node(entry);
+    for (const GraphWalk::Entry& entry : walk.entries()) take_node(entry);
     program.origins = source_lines(walk);
 
     std::vector<ir::Output> outputs;
@@ -111,7 +111,7 @@ class ProgramBuilder {
   Tensors captured;
 
  private:
-  void take_node(const Walk::Entry& entry) {
+  void take_node(const GraphWalk::Entry& entry) {
     Node* node = entry.node;
     if (node->is_traced && node->birth != detail::Trace::current()->number())
       call_.fail<Error>("a result depends on a tensor of another trace, or of another thread");
@@ -132,9 +132,9 @@ class ProgramBuilder {
 bool detail::depends_on(const Tensors& results, const Tensor& x) {
   std::vector<Node*> roots;
   for (const Tensor& result : results) roots.push_back(TensorAccess::node(result));
-  ScopedWalk walk;
+  ScopedGraphWalk walk;
   walk.start(roots, [](const Node& node) { return !node.is_traced; });
-  return std::ranges::count(walk.entries(), TensorAccess::node(x), &Walk::Entry::node) > 0;
+  return std::ranges::count(walk.entries(), TensorAccess::node(x), &GraphWalk::Entry::node) > 0;
 }
 
 Function trace(const std::function<Tensors(const Tensors&)>& body, const std::vector<Spec>& parameters,

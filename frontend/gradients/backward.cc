@@ -61,34 +61,34 @@ void primitive_rule(Backward& backward, const Node& node) {
 
 }  // namespace
 
-Backward::Backward(const Step& step, Tensors cotangents, Gradients& gradients)
-    : call_{"grad", node_of(step.outputs.front())->where},
-      step_(step),
+Backward::Backward(const TapeEntry& entry, Tensors cotangents, Gradients& gradients)
+    : call_{"grad", node_of(entry.outputs.front())->where},
+      entry_(entry),
       cotangents_(std::move(cotangents)),
       gradients_(gradients) {}
 
-bool Backward::wants(size_t position) const { return gradients_.contains(node_of(step_.inputs[position])); }
+bool Backward::wants(size_t position) const { return gradients_.contains(node_of(entry_.inputs[position])); }
 
-Tensor& Backward::total(size_t position) { return gradients_.at(node_of(step_.inputs[position])); }
+Tensor& Backward::total(size_t position) { return gradients_.at(node_of(entry_.inputs[position])); }
 
 void Backward::add(size_t position, const Term& gradient) {
   if (!wants(position) || same(element_count(gradient.shape()), 0)) return;
-  const Tensor& input = step_.inputs[position];
+  const Tensor& input = entry_.inputs[position];
   const Term sum = summed_to(gradient, input.shape());
   accumulate(total(position),
              sum.dtype() == f64 ? Term(sum.call(), input).rounded_alike(sum) : sum.cast(input.dtype()));
 }
 
-Tensors pull_back(std::vector<Step> steps, const Tensors& at, const Tensors& results,
+Tensors pull_back(std::vector<TapeEntry> entries, const Tensors& at, const Tensors& results,
                   const Tensors& cotangents, Caller where) {
   Gradients gradients;
   for (const Tensor& x : at) gradients.try_emplace(node_of(x));
-  const auto depends = [&](const Step& step) {
-    return std::ranges::any_of(step.inputs, [&](const Tensor& x) { return gradients.contains(node_of(x)); });
+  const auto depends = [&](const TapeEntry& entry) {
+    return std::ranges::any_of(entry.inputs, [&](const Tensor& x) { return gradients.contains(node_of(x)); });
   };
-  for (const Step& step : steps) {
-    if (!depends(step)) continue;
-    for (const Tensor& output : step.outputs) {
+  for (const TapeEntry& entry : entries) {
+    if (!depends(entry)) continue;
+    for (const Tensor& output : entry.outputs) {
       if (is_float(output.dtype())) gradients.try_emplace(node_of(output));
     }
   }
@@ -98,21 +98,21 @@ Tensors pull_back(std::vector<Step> steps, const Tensors& at, const Tensors& res
       accumulate(found->second, {{"grad", where}, cotangents[k]});
   }
 
-  // A step takes its cotangents away. So one with a rule leaves none for the primitive that it stands for.
-  for (; !steps.empty(); steps.pop_back()) {
-    const Step& step = steps.back();
-    if (!depends(step)) continue;
+  // An entry takes its cotangents away. So one with a rule leaves none for the primitive that it stands for.
+  for (; !entries.empty(); entries.pop_back()) {
+    const TapeEntry& entry = entries.back();
+    if (!depends(entry)) continue;
     Tensors taken;
-    for (const Tensor& output : step.outputs) {
+    for (const Tensor& output : entry.outputs) {
       const auto found = gradients.find(node_of(output));
       taken.push_back(found == gradients.end() ? Tensor() : std::move(found->second));
     }
     if (std::ranges::none_of(taken, &Tensor::defined)) continue;
-    Backward backward(step, std::move(taken), gradients);
-    if (step.rule) {
-      step.rule(backward);
+    Backward backward(entry, std::move(taken), gradients);
+    if (entry.rule) {
+      entry.rule(backward);
     } else {
-      primitive_rule(backward, *node_of(step.outputs.front()));
+      primitive_rule(backward, *node_of(entry.outputs.front()));
     }
   }
 
@@ -127,7 +127,7 @@ void pull_back_through(Backward& backward, const std::function<Tensor(const Tens
   Tensors arguments;
   Tensors watched;
   for (size_t k = 0; k < backward.input_count(); ++k) {
-    const Tensor& input = backward.step().inputs[k];
+    const Tensor& input = backward.entry().inputs[k];
     arguments.push_back(backward.wants(k) ? watched.emplace_back(recording.watch(input, where)) : input);
   }
   const Tensor result = formula(arguments);

@@ -1,4 +1,4 @@
-// Takes cotangents back through the steps of a tape, and what a rule sees of that.
+// Takes cotangents back through the entries of a tape, and what a rule sees of that.
 #pragma once
 
 #include <cstddef>
@@ -17,16 +17,16 @@ struct Node;
 // zero.
 using Gradients = absl::flat_hash_map<const Node*, Tensor>;
 
-// One step, on the way back. What a rule records has the source line of the step.
+// One tape entry during the backward pass. The ops that its rule records get the entry's source line.
 class Backward {
  public:
-  Backward(const Step& step, Tensors cotangents, Gradients& gradients);
+  Backward(const TapeEntry& entry, Tensors cotangents, Gradients& gradients);
 
   const Call& call() const { return call_; }
-  const Step& step() const { return step_; }
-  size_t input_count() const { return step_.inputs.size(); }
-  Term input(size_t position = 0) const { return {call_, step_.inputs[position]}; }
-  Term output() const { return {call_, step_.outputs.front()}; }
+  const TapeEntry& entry() const { return entry_; }
+  size_t input_count() const { return entry_.inputs.size(); }
+  Term input(size_t position = 0) const { return {call_, entry_.inputs[position]}; }
+  Term output() const { return {call_, entry_.outputs.front()}; }
   Term cotangent() const { return {call_, cotangents_.front()}; }
   const Tensors& cotangents() const { return cotangents_; }
 
@@ -39,13 +39,13 @@ class Backward {
 
  private:
   Call call_;
-  const Step& step_;
+  const TapeEntry& entry_;
   Tensors cotangents_;
   Gradients& gradients_;
 };
 
-// The gradients by `at`, whose nodes the steps start from. A cotangent may hold nothing.
-Tensors pull_back(std::vector<Step> steps, const Tensors& at, const Tensors& results,
+// The gradients by `at`, whose nodes the entries start from. A cotangent may hold nothing.
+Tensors pull_back(std::vector<TapeEntry> entries, const Tensors& at, const Tensors& results,
                   const Tensors& cotangents, Caller where);
 
 // For the rule of an op whose derivative is that of another formula for it, which is recorded only now.

@@ -27,7 +27,8 @@ class Captures {
     if (innermost != nullptr) [[unlikely]]
       follow(result, operands);
   }
-  // Gives x, or a view of it that counts as computed from nothing: its author has said that it is a constant.
+  // Returns x, or a view of it that counts as computed from nothing: its author has said that it is a
+  // constant.
   static Tensor excuse(const Tensor& x, Caller where);
 
   // Whether the result is computed from what was passed for that argument.

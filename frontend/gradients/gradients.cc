@@ -7,7 +7,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <plait/gradients.h>
 
-#include "frontend/engine/backlog.h"
+#include "frontend/engine/laziness/policy.h"
 #include "frontend/gradients/backward.h"
 #include "frontend/gradients/captures.h"
 #include "frontend/ops/promotion.h"
@@ -16,7 +16,7 @@ namespace plait {
 namespace {
 
 using detail::Backward, detail::Call, detail::describe, detail::is_float, detail::Term, detail::TensorAccess;
-using detail::WholeExpression;
+using detail::laziness::WholeExpression;
 
 Tensor zeros_for(const Call& call, const Tensor& x) { return Term(call, x).constant(0, x.shape()).tensor(); }
 
@@ -54,12 +54,12 @@ std::vector<size_t> captured_among(const detail::Captures& captures, size_t coun
 }
 
 void refuse_if_ignored(const Call& call, const std::vector<size_t>& captured, const Tensors& watched,
-                       const std::vector<detail::Step>& steps, const Tensors& results) {
+                       const std::vector<detail::TapeEntry>& entries, const Tensors& results) {
   if (captured.empty()) return;
   absl::flat_hash_set<const detail::Node*> used;
   for (const Tensor& result : results) used.insert(TensorAccess::node(result));
-  for (const detail::Step& step : steps) {
-    for (const Tensor& input : step.inputs) used.insert(TensorAccess::node(input));
+  for (const detail::TapeEntry& entry : entries) {
+    for (const Tensor& input : entry.inputs) used.insert(TensorAccess::node(input));
   }
   for (const size_t k : captured) {
     if (used.contains(TensorAccess::node(watched[k]))) continue;
@@ -73,11 +73,12 @@ void refuse_if_ignored(const Call& call, const std::vector<size_t>& captured, co
 struct ForwardPass {
   Tensors watched;  // the function's arguments
   Tensors results;
-  std::vector<detail::Step> steps;
+  std::vector<detail::TapeEntry> entries;
 };
 
 void evaluate_if_a_step_ended(const Call& call, const WholeExpression& whole, const Tensors& at) {
-  // Here one step of a loop has ended, and evaluating here each time gives the same plan.
+  // A call of grad marks the end of the previous training step. Evaluating the parameters at this point each
+  // time lets all the steps share one plan.
   const auto follows_a_step = [](const Tensor& x) {
     return WholeExpression::follows_a_step(*TensorAccess::node(x));
   };
@@ -95,15 +96,15 @@ ForwardPass run_forward(const Call& call, detail::Recording& recording, const Te
   for (size_t k = 0; k < pass.results.size(); ++k) {
     if (!pass.results[k].defined()) call.fail<Error>("result ", k, " of the function holds nothing");
   }
-  pass.steps = recording.finish();
-  refuse_if_ignored(call, captured, pass.watched, pass.steps, pass.results);
+  pass.entries = recording.finish();
+  refuse_if_ignored(call, captured, pass.watched, pass.entries, pass.results);
   return pass;
 }
 
-// It takes the pass's steps.
+// It takes the pass's tape entries.
 Tensors run_backward(const Call& call, ForwardPass& pass, const Tensors& cotangents) {
   Tensors gradients =
-      detail::pull_back(std::move(pass.steps), pass.watched, pass.results, cotangents, call.caller);
+      detail::pull_back(std::move(pass.entries), pass.watched, pass.results, cotangents, call.caller);
   for (size_t k = 0; k < gradients.size(); ++k) {
     // As any op's result, it is row-major and shares no storage.
     Tensor gradient = gradients[k].defined() ? detail::record_copy(gradients[k], call.caller)
@@ -128,7 +129,7 @@ Tensors fitted_cotangents(const Call& call, const Tensors& results, const Tensor
   return seeds;
 }
 
-// `seed` checks the function's results, and gives their cotangents.
+// `seed` checks the function's results, and returns their cotangents.
 std::pair<Tensors, Tensors> differentiate(const Call& call, const TensorFunction& function, const Tensors& at,
                                           absl::FunctionRef<Tensors(const Tensors&)> seed) {
   check_arguments(call, at);
@@ -159,8 +160,8 @@ std::pair<Tensor, Tensors> differentiate(const Call& call, const Loss& loss, con
 }
 
 void apply_rule(const Call& call, const GradientRule& rule, Backward& backward) {
-  const Tensors inputs(backward.step().inputs.begin(), backward.step().inputs.end());
-  const Tensors outputs(backward.step().outputs.begin(), backward.step().outputs.end());
+  const Tensors inputs(backward.entry().inputs.begin(), backward.entry().inputs.end());
+  const Tensors outputs(backward.entry().outputs.begin(), backward.entry().outputs.end());
   Tensors cotangents = backward.cotangents();
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (!cotangents[k].defined()) cotangents[k] = zeros_for(call, outputs[k]);
@@ -231,7 +232,7 @@ TensorFunction custom_gradient(TensorFunction function, GradientRule rule, Calle
             "the function uses a tensor whose gradient is being taken, and that is none of its inputs");
     }
     if (outputs.empty() || std::ranges::none_of(inputs, detail::is_watched)) return outputs;
-    // The function may give back a tensor that others use too.
+    // The function may return a tensor that others use too.
     for (Tensor& output : outputs) output = detail::record_alias(output, call.caller);
     detail::note_rule({.inputs = {inputs.begin(), inputs.end()},
                        .outputs = {outputs.begin(), outputs.end()},

@@ -19,7 +19,7 @@ AffineView region_at(const Shape& starts) {
   AffineView region;
   for (int axis = 0; axis < std::ssize(starts); ++axis) {
     region.starts.push_back(starts.extent(axis));
-    region.walks.push_back({axis, axis, 1});
+    region.mappings.push_back({axis, axis, 1});
   }
   return region;
 }
@@ -45,7 +45,7 @@ Term through_border(Term g, const Pad& pad, const Shape& source) {
 }
 
 std::span<const Tensor> inputs_from(const Backward& backward, size_t first) {
-  return std::span(backward.step().inputs).subspan(first);
+  return std::span(backward.entry().inputs).subspan(first);
 }
 
 // Whether each of a scatter's values is the last to go to its place.
@@ -64,7 +64,7 @@ Term is_last(const Backward& backward, const AffineView& view) {
 Term added_along(const Term& values, const Term& positions, int axis, Extent extent) {
   const int rank = values.tensor().ndim();
   AffineView view = region_at(Shape(ExtentList(rank, 0)));
-  view.walks[axis].axis = rank;
+  view.mappings[axis].axis = rank;
   ExtentList extents = extents_of(values.shape());
   extents[axis] = extent;
   const Term wide = widened(values);
@@ -84,7 +84,7 @@ void contraction_rule(Backward& backward, const Node& node) {
   const Call& call = backward.call();
   const ir::Reduction& reduction = std::get<Reduce>(node.attributes).reduction;
   ir::check(reduction.combiner == ir::Combiner::dot, "attention has a rule of its own");
-  const Shape& space = backward.step().inputs[2].shape();
+  const Shape& space = backward.entry().inputs[2].shape();
   const Term cotangent = backward.cotangent();
   ViewBuilder everywhere(call, cotangent.tensor());
   for (int axis = 0, kept = 0; axis < std::ssize(space); ++axis) {
@@ -97,8 +97,8 @@ void contraction_rule(Backward& backward, const Node& node) {
   const Term g(call, everywhere.finish());
   for (const size_t side : {0, 1}) {
     if (!backward.wants(side)) continue;
-    const Node& operand = *TensorAccess::node(backward.step().inputs[2 + side]);
-    const bool is_view = &operand != TensorAccess::node(backward.step().inputs[side]);
+    const Node& operand = *TensorAccess::node(backward.entry().inputs[2 + side]);
+    const bool is_view = &operand != TensorAccess::node(backward.entry().inputs[side]);
     const AffineView view = is_view ? view_of(operand) : region_at(Shape(ExtentList(space.size(), 0)));
     const ir::VariableSet still = still_axes(view, space);
     const Term other = backward.input(3 - side);
@@ -112,7 +112,7 @@ void contraction_rule(Backward& backward, const Node& node) {
 void pad_rule(Backward& backward, const Node& node) {
   const Pad& pad = *std::get<std::unique_ptr<const Pad>>(node.attributes);
   const Term g = backward.cotangent();
-  const Shape& source = backward.step().inputs[0].shape();
+  const Shape& source = backward.entry().inputs[0].shape();
   if (backward.input_count() == 1) return backward.add(0, through_border(g, pad, source));
   const AffineView inside = region_at(pad.before);
   if (backward.wants(0)) backward.add(0, {g.call(), record_view(g.tensor(), source, inside, node.where)});
@@ -133,7 +133,7 @@ void concat_rule(Backward& backward, const Node& node) {
 
 void update_rule(Backward& backward, const Node& node) {
   const Term g = backward.cotangent();
-  const Shape& region = backward.step().inputs[1].shape();
+  const Shape& region = backward.entry().inputs[1].shape();
   if (backward.wants(1))
     backward.add(1, {g.call(), record_view(g.tensor(), region, view_of(node), node.where)});
   if (backward.wants(0)) backward.add(0, with_zeros_in(g, view_of(node), region));

@@ -6,7 +6,7 @@
 
 namespace plait::detail {
 
-// `node` is the step's output. Its operands are gone if it has been evaluated, but not its attributes.
+// `node` is the tape entry's output. Its operands are gone if it has been evaluated, but not its attributes.
 void elementwise_rule(Backward& backward, const Node& node);
 void reduction_rule(Backward& backward, const Node& node);
 void contraction_rule(Backward& backward, const Node& node);

@@ -28,14 +28,14 @@ class Tapes {
   }
 
   uint32_t open() {
-    while (++last_ == 0 || !steps_.try_emplace(last_).second) continue;
+    while (++last_ == 0 || !entries_.try_emplace(last_).second) continue;
     return last_;
   }
-  std::vector<Step> close(uint32_t tape) { return std::move(steps_.extract(tape).mapped()); }
+  std::vector<TapeEntry> close(uint32_t tape) { return std::move(entries_.extract(tape).mapped()); }
   // Null if it has been closed.
-  std::vector<Step>* find(uint32_t tape) {
-    const auto found = steps_.find(tape);
-    return found == steps_.end() ? nullptr : &found->second;
+  std::vector<TapeEntry>* find(uint32_t tape) {
+    const auto found = entries_.find(tape);
+    return found == entries_.end() ? nullptr : &found->second;
   }
 
  private:
@@ -45,7 +45,7 @@ class Tapes {
   }
 
   std::mutex mutex_;
-  absl::flat_hash_map<uint32_t, std::vector<Step>> steps_;
+  absl::flat_hash_map<uint32_t, std::vector<TapeEntry>> entries_;
   uint32_t last_ = 0;
 };
 
@@ -54,25 +54,25 @@ constinit thread_local uint32_t current_tape = 0;
 Node& node_of(const Tensor& x) { return *TensorAccess::node(x); }
 uint32_t tape_of(const Tensor& x) { return node_of(x).tape.load(std::memory_order_relaxed); }
 
-void mark_outputs(const Step& step, uint32_t tape) {
-  for (const Tensor& output : step.outputs)
+void mark_outputs(const TapeEntry& entry, uint32_t tape) {
+  for (const Tensor& output : entry.outputs)
     node_of(output).tape.store(is_float(output.dtype()) ? tape : 0, std::memory_order_relaxed);
 }
 
-// Puts the step on the tape of its inputs, which is `tape` too if that is not 0.
-void append(Step& step, uint32_t tape = 0) {
+// Puts the entry on the tape of its inputs, which is `tape` too if that is not 0.
+void append(TapeEntry& entry, uint32_t tape = 0) {
   Tapes::with([&](Tapes& tapes) {
-    for (const Tensor& input : step.inputs) {
+    for (const Tensor& input : entry.inputs) {
       const uint32_t own = tape_of(input);
       if (own == 0 || own == tape || tapes.find(own) == nullptr) continue;
       if (tape != 0) {
-        Call{"grad", node_of(step.outputs.front()).where}.fail<Error>(
+        Call{"grad", node_of(entry.outputs.front()).where}.fail<Error>(
             "an op mixes tensors whose gradients two threads are taking: use stop_gradient on one");
       }
       tape = own;
     }
-    mark_outputs(step, tape);
-    if (tape != 0) tapes.find(tape)->push_back(std::move(step));
+    mark_outputs(entry, tape);
+    if (tape != 0) tapes.find(tape)->push_back(std::move(entry));
   });
 }
 
@@ -83,25 +83,25 @@ bool is_watched(const Tensor& x) { return tape_of(x) != 0; }
 void note_primitive(const Tensor& result) {
   Node& node = node_of(result);
   if (!is_float(node.dtype)) return node.tape.store(0, std::memory_order_relaxed);
-  Step step{.outputs = {result}};
+  TapeEntry entry{.outputs = {result}};
   // A contraction's gradients go straight to what its operands are views of, and those come first.
   if (node.form == Form::reduce && node.operands.size() > 1) {
     for (Node* operand : node.operands) {
       const bool is_view =
           operand->form == Form::affine && operand->tape.load(std::memory_order_relaxed) != 0;
-      step.inputs.push_back(TensorAccess::handle_to(is_view ? operand->operands.front() : operand));
+      entry.inputs.push_back(TensorAccess::handle_to(is_view ? operand->operands.front() : operand));
     }
   }
-  for (Node* operand : node.operands) step.inputs.push_back(TensorAccess::handle_to(operand));
-  append(step);
+  for (Node* operand : node.operands) entry.inputs.push_back(TensorAccess::handle_to(operand));
+  append(entry);
 }
 
-void note_rule(Step step) { append(step); }
+void note_rule(TapeEntry entry) { append(entry); }
 
 Recording::Recording() : tape_(current_tape), owns_tape_(current_tape == 0) {
   Tapes::with([&](Tapes& tapes) {
     if (owns_tape_) tape_ = tapes.open();
-    first_step_ = tapes.find(tape_)->size();
+    first_entry_ = tapes.find(tape_)->size();
   });
   current_tape = tape_;
 }
@@ -115,38 +115,38 @@ Tensor Recording::watch(const Tensor& x, Caller where) const {
   whole.keep(0, x.ndim());
   Tensor watched = whole.finish();
   if (tape_of(watched) == tape_) return watched;
-  Step start{.inputs = {x}, .outputs = {watched}, .rule = [](Backward& /*nowhere*/) {}};
+  TapeEntry start{.inputs = {x}, .outputs = {watched}, .rule = [](Backward& /*nowhere*/) {}};
   append(start, tape_);
   return watched;
 }
 
-std::vector<Step> Recording::finish() {
+std::vector<TapeEntry> Recording::finish() {
   if (!owns_tape_) {
     return Tapes::with([&](Tapes& tapes) {
-      const std::vector<Step>& all = *tapes.find(tape_);
-      return std::vector<Step>(all.begin() + static_cast<std::ptrdiff_t>(first_step_), all.end());
+      const std::vector<TapeEntry>& all = *tapes.find(tape_);
+      return std::vector<TapeEntry>(all.begin() + static_cast<std::ptrdiff_t>(first_entry_), all.end());
     });
   }
   owns_tape_ = false;
   current_tape = 0;
-  std::vector<Step> steps = Tapes::with([&](Tapes& tapes) { return tapes.close(tape_); });
-  for (const Step& step : steps) mark_outputs(step, 0);
-  return steps;
+  std::vector<TapeEntry> entries = Tapes::with([&](Tapes& tapes) { return tapes.close(tape_); });
+  for (const TapeEntry& entry : entries) mark_outputs(entry, 0);
+  return entries;
 }
 
 void Recording::leave_to_outer_ones() {
-  std::vector<Step> dropped;
+  std::vector<TapeEntry> dropped;
   Tapes::with([&](Tapes& tapes) {
-    std::vector<Step>* const steps = tapes.find(tape_);
-    if (steps == nullptr) return;
-    dropped.reserve(steps->size() - first_step_);
-    size_t kept = first_step_;
-    for (Step& step : std::span(*steps).subspan(first_step_)) {
-      const bool is_needed = std::ranges::any_of(step.inputs, is_watched);
-      mark_outputs(step, is_needed ? tape_ : 0);
-      std::swap(step, is_needed ? (*steps)[kept++] : dropped.emplace_back());
+    std::vector<TapeEntry>* const entries = tapes.find(tape_);
+    if (entries == nullptr) return;
+    dropped.reserve(entries->size() - first_entry_);
+    size_t kept = first_entry_;
+    for (TapeEntry& entry : std::span(*entries).subspan(first_entry_)) {
+      const bool is_needed = std::ranges::any_of(entry.inputs, is_watched);
+      mark_outputs(entry, is_needed ? tape_ : 0);
+      std::swap(entry, is_needed ? (*entries)[kept++] : dropped.emplace_back());
     }
-    steps->resize(kept);
+    entries->resize(kept);
   });
 }
 

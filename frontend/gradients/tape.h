@@ -18,7 +18,7 @@ namespace plait::detail {
 class Backward;
 using Rule = std::function<void(Backward&)>;
 
-struct Step {
+struct TapeEntry {
   absl::InlinedVector<Tensor, 4> inputs;
   absl::InlinedVector<Tensor, 1> outputs;
   Rule rule;  // empty for a primitive, whose node tells its rule
@@ -31,14 +31,14 @@ void note_primitive(const Tensor& result);
 
 // If an input is watched, the outputs get their gradients by the rule, and not through the ops that made
 // them. They are no input's nodes.
-void note_rule(Step step);
+void note_rule(TapeEntry entry);
 template <class SomeRule>
 void note_rule(std::initializer_list<const Tensor*> inputs, const Tensor& output, SomeRule&& rule) {
   for (const Tensor* candidate : inputs) {
     if (!is_watched(*candidate)) continue;
-    Step step{.outputs = {output}, .rule = std::forward<SomeRule>(rule)};
-    for (const Tensor* input : inputs) step.inputs.push_back(*input);
-    return note_rule(std::move(step));
+    TapeEntry entry{.outputs = {output}, .rule = std::forward<SomeRule>(rule)};
+    for (const Tensor* input : inputs) entry.inputs.push_back(*input);
+    return note_rule(std::move(entry));
   }
 }
 
@@ -52,14 +52,14 @@ class Recording {
 
   // A new node with the same elements, whose ops go on the tape.
   Tensor watch(const Tensor& x, Caller where) const;
-  // The steps since it began. If no other is around it, nothing is watched any more.
-  std::vector<Step> finish();
+  // Returns the entries since this recording began. If it is the outermost, nothing is watched any more.
+  std::vector<TapeEntry> finish();
   // Afterwards, of all that was recorded since it began, only what those around it need is still watched.
   void leave_to_outer_ones();
 
  private:
   uint32_t tape_;
-  size_t first_step_ = 0;
+  size_t first_entry_ = 0;
   bool owns_tape_;
 };
 

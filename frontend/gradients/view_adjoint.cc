@@ -11,7 +11,7 @@
 namespace plait::detail {
 namespace {
 
-using Walk = AffineView::Walk;
+using AxisMapping = AffineView::AxisMapping;
 
 // A further view of less than this share of its source updates the gradient. Padding each of many would
 // take quadratic time.
@@ -54,51 +54,53 @@ class Adjoint {
  public:
   Adjoint(Term gradient, AffineView view, ir::VariableSet still)
       : gradient_(std::move(gradient)), view_(std::move(view)) {
-    auto& walks = view_.walks;
-    walks.erase(std::remove_if(walks.begin(), walks.end(),
-                               [&](const Walk& walk) { return still.contains(walk.axis); }),
-                walks.end());
-    for (Walk& walk : walks) walk.axis -= (still & ir::VariableSet::below(walk.axis)).size();
+    auto& mappings = view_.mappings;
+    mappings.erase(std::remove_if(mappings.begin(), mappings.end(),
+                                  [&](const AxisMapping& mapping) { return still.contains(mapping.axis); }),
+                   mappings.end());
+    for (AxisMapping& mapping : mappings)
+      mapping.axis -= (still & ir::VariableSet::below(mapping.axis)).size();
   }
 
   const Term& gradient() const { return gradient_; }
   const AffineView& view() const { return view_; }
-  bool has_diagonal() const { return std::ssize(view_.walks) > gradient_.tensor().ndim(); }
+  bool has_diagonal() const { return std::ssize(view_.mappings) > gradient_.tensor().ndim(); }
 
-  void walk_forwards() {
+  void make_steps_positive() {
     for (int axis = 0; axis < rank(); ++axis) {
-      if (std::ranges::find(view_.walks, axis, &Walk::axis)->step > 0) continue;
+      if (std::ranges::find(view_.mappings, axis, &AxisMapping::axis)->step > 0) continue;
       gradient_ = {call(), slice_axis(call(), gradient_.tensor(), axis, Slice(none, none, -1))};
-      for (Walk& walk : view_.walks) {
-        if (walk.axis != axis) continue;
-        view_.starts[walk.source_axis] = view_.starts[walk.source_axis] + (extent(axis) - 1) * walk.step;
-        walk.step = -walk.step;
+      for (AxisMapping& mapping : view_.mappings) {
+        if (mapping.axis != axis) continue;
+        view_.starts[mapping.source_axis] =
+            view_.starts[mapping.source_axis] + (extent(axis) - 1) * mapping.step;
+        mapping.step = -mapping.step;
       }
     }
   }
 
   // Afterwards no two elements belong in one place. Windows and diagonals never meet in one view.
   void add_up_windows() {
-    while (const std::optional<std::pair<Walk, Walk>> pair = find_window()) {
+    while (const std::optional<std::pair<AxisMapping, AxisMapping>> pair = find_window()) {
       const auto [across, inside] = *pair;
       move_to_the_end(across.axis, inside.axis);
       const bool tiles = same(extent(rank() - 1) * inside.step, across.step);
       gradient_ = tiles ? joined(gradient_, rank() - 2) : overlaid(across.step, inside.step);
-      view_.walks.push_back({rank() - 1, across.source_axis, tiles ? inside.step : 1});
+      view_.mappings.push_back({rank() - 1, across.source_axis, tiles ? inside.step : 1});
     }
   }
 
   // In the source's shape, with zeros where the view reads nothing.
   Term spread_over(const Shape& source) const {
     Term spaced = gradient_;
-    for (const Walk& walk : view_.walks) spaced = dilated(spaced, walk.axis, walk.step);
+    for (const AxisMapping& mapping : view_.mappings) spaced = dilated(spaced, mapping.axis, mapping.step);
     ViewBuilder ordered(call(), spaced.tensor());
     for (int axis = 0; axis < std::ssize(source); ++axis) {
-      const auto* const walk = std::ranges::find(view_.walks, axis, &Walk::source_axis);
-      if (walk == view_.walks.end()) {
+      const auto* const mapping = std::ranges::find(view_.mappings, axis, &AxisMapping::source_axis);
+      if (mapping == view_.mappings.end()) {
         ordered.broadcast(1);
       } else {
-        ordered.keep(walk->axis);
+        ordered.keep(mapping->axis);
       }
     }
     return padded({call(), ordered.finish()}, Shape(view_.starts), source);
@@ -109,10 +111,11 @@ class Adjoint {
   int rank() const { return gradient_.tensor().ndim(); }
   Extent extent(int axis) const { return gradient_.shape().extent(axis); }
 
-  // Two walks along one axis of the source. The second has the fewer steps, unless it tiles the first's.
-  std::optional<std::pair<Walk, Walk>> find_window() const {
-    for (const Walk& a : view_.walks) {
-      for (const Walk& b : view_.walks) {
+  // Finds two mappings to the same source axis, as a sliding window has. The second has the smaller extent,
+  // unless it exactly tiles one step of the first.
+  std::optional<std::pair<AxisMapping, AxisMapping>> find_window() const {
+    for (const AxisMapping& a : view_.mappings) {
+      for (const AxisMapping& b : view_.mappings) {
         if (a.source_axis != b.source_axis || a.axis >= b.axis) continue;
         if (same(extent(b.axis) * b.step, a.step)) return std::pair(a, b);
         const bool is_a_shorter =
@@ -123,7 +126,7 @@ class Adjoint {
     return std::nullopt;
   }
 
-  // The view loses their walks.
+  // Moves two axes of the gradient to the end, and removes their mappings from the view.
   void move_to_the_end(int first, int second) {
     ViewBuilder moved(call(), gradient_.tensor());
     for (int axis = 0; axis < rank(); ++axis) {
@@ -147,9 +150,9 @@ class Adjoint {
     ViewBuilder skewed(call(), room.tensor());
     skewed.keep(0, axis);
     skewed.start_at(axis, reach);
-    skewed.walk(axis, spaced.shape().extent(axis) + reach);
+    skewed.map_axis(axis, spaced.shape().extent(axis) + reach);
     skewed.keep(axis + 1);
-    skewed.also_walk(axis, -dilation);
+    skewed.also_map_axis(axis, -dilation);
     Term sums =
         Term(call(), skewed.finish()).reduce(ir::Combiner::sum, ir::VariableSet::of(axis + 1), KeepDims::no);
     // The skewed view is both a window and a diagonal, which has no adjoint here. That of the whole is plain.
@@ -157,8 +160,8 @@ class Adjoint {
       const Term g = backward.cotangent(), source = backward.input();
       ViewBuilder again(g.call(), g.tensor());
       again.keep(0, axis);
-      again.walk(axis, source.shape().extent(axis), stride);
-      again.walk(axis, source.shape().extent(axis + 1), dilation);
+      again.map_axis(axis, source.shape().extent(axis), stride);
+      again.map_axis(axis, source.shape().extent(axis + 1), dilation);
       backward.add(0, {g.call(), again.finish()});
     });
     return sums;
@@ -178,8 +181,8 @@ bool is_small_part(const Shape& part, const Shape& whole) {
 
 ir::VariableSet still_axes(const AffineView& view, const Shape& shape) {
   ir::VariableSet still = ir::VariableSet::below(static_cast<int>(shape.size()));
-  for (const Walk& walk : view.walks) {
-    if (!same(shape.extent(walk.axis), 1)) still.erase(walk.axis);
+  for (const AxisMapping& mapping : view.mappings) {
+    if (!same(shape.extent(mapping.axis), 1)) still.erase(mapping.axis);
   }
   return still;
 }
@@ -187,7 +190,7 @@ ir::VariableSet still_axes(const AffineView& view, const Shape& shape) {
 void add_through_view(Backward& backward, size_t position, AffineView view, ir::VariableSet still,
                       Term gradient) {
   Adjoint adjoint(std::move(gradient), std::move(view), still);
-  adjoint.walk_forwards();
+  adjoint.make_steps_positive();
   adjoint.add_up_windows();
   const Term source = backward.input(position);
   const Shape& shape = adjoint.gradient().shape();

@@ -9,8 +9,8 @@ namespace plait::detail {
 // Those along which a view of that shape stays at one element.
 ir::VariableSet still_axes(const AffineView& view, const Shape& shape);
 
-// The view is of the step's input at that position. `gradient` is the view's, summed over the still axes and
-// without them.
+// The view is of the tape entry's input at that position. `gradient` is the view's, summed over the still
+// axes and without them.
 void add_through_view(Backward& backward, size_t position, AffineView view, ir::VariableSet still,
                       Term gradient);
 

@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr int kEndOfFile = -1;
 
-// Gives 0, an errno or kEndOfFile.
+// Returns 0, an errno or kEndOfFile.
 int read_fully(int descriptor, uint64_t offset, std::span<std::byte> destination) {
   for (size_t done = 0; done < destination.size();) {
     const ssize_t count = ::pread(descriptor, destination.data() + done, destination.size() - done,

@@ -28,8 +28,8 @@ std::vector<ir::Literal> shown_elements(const detail::Call& call, const Tensor& 
   detail::ViewBuilder view(call, x);
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (is_elided(x, axis)) {
-      view.walk(axis, 2, x.shape()[axis] - kShownAtEachEnd);
-      view.walk(axis, kShownAtEachEnd);
+      view.map_axis(axis, 2, x.shape()[axis] - kShownAtEachEnd);
+      view.map_axis(axis, kShownAtEachEnd);
     } else if (x.shape()[axis] != 1) {
       view.keep(axis);
     }

@@ -130,16 +130,16 @@ Term weights_of(const Term& scores) {
 void note_attention(const Term& q, const Term& k, const Term& v, const AttentionOptions& options,
                     const Term& result) {
   if (!detail::is_watched(result.tensor())) return;
-  detail::Step step{.inputs = {q.tensor(), k.tensor(), v.tensor()}, .outputs = {result.tensor()}};
-  if (options.mask) step.inputs.push_back(*options.mask);
-  step.rule = [call = q.call(), causal = options.causal, scale = options.scale](detail::Backward& backward) {
+  detail::TapeEntry entry{.inputs = {q.tensor(), k.tensor(), v.tensor()}, .outputs = {result.tensor()}};
+  if (options.mask) entry.inputs.push_back(*options.mask);
+  entry.rule = [call = q.call(), causal = options.causal, scale = options.scale](detail::Backward& backward) {
     pull_back_through(backward, [&](const Tensors& in) {
       const AttentionOptions again{causal, in.size() > 3 ? std::optional(in[3]) : none, scale};
       const Term scores = scores_of({call, in[0]}, {call, in[1]}, again, Order::keys_first);
       return mixed(ir::Combiner::dot, weights_of(scores), {call, in[2]}).tensor();
     });
   };
-  note_rule(std::move(step));
+  note_rule(std::move(entry));
 }
 
 }  // namespace

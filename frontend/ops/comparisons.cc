@@ -63,7 +63,7 @@ Term as_it_is(const Call& call, const Operand& operand, Device device) {
   return {call, filled_with(call, operand, dtype, {}, device)};
 }
 
-// For operands that promote to a float. It gives nothing where that changes neither of them.
+// For operands that promote to a float. It returns nothing where that changes neither of them.
 std::optional<Term> without_promotion(const Call& call, Op op, const Operand& a, const Operand& b,
                                       const Common& common) {
   const auto is_integers = [](const Operand& x) {

@@ -37,7 +37,7 @@ Term spread(const Term& x, const Labels& labels, const Shape& space) {
   for (int label = 0; label < std::ssize(space); ++label) {
     view.broadcast(space.extent(label));
     for (int axis = 0; axis < std::ssize(labels); ++axis) {
-      if (labels[axis] == label && !same(x.shape().extent(axis), 1)) view.also_walk(axis);
+      if (labels[axis] == label && !same(x.shape().extent(axis), 1)) view.also_map_axis(axis);
     }
   }
   return {x.call(), view.finish()};

@@ -42,16 +42,16 @@ Term convolve(const Term& x, const Term& weight, const Windows& windows, int64_t
 
   ViewBuilder patches(call, x.tensor());
   patches.keep(0, channel);
-  if (groups > 1) patches.walk(channel, groups, ins.value(call.caller));
+  if (groups > 1) patches.map_axis(channel, groups, ins.value(call.caller));
   patches.broadcast(outs);
-  windows.walk_across(patches, x.tensor().ndim());
-  patches.walk(channel, ins);
-  windows.walk_inside(patches, x.tensor().ndim());
+  windows.map_across(patches, x.tensor().ndim());
+  patches.map_axis(channel, ins);
+  windows.map_inside(patches, x.tensor().ndim());
 
   ViewBuilder filters(call, weight.tensor());
   if (channel > 0) filters.broadcast(x.shape().extent(0));
-  if (groups > 1) filters.walk(0, groups, outs.value(call.caller));
-  filters.walk(0, outs);
+  if (groups > 1) filters.map_axis(0, groups, outs.value(call.caller));
+  filters.map_axis(0, outs);
   for (const Windows::Axis& axis : windows.axes()) filters.broadcast(axis.count);
   filters.keep(1, rank + 2);
 

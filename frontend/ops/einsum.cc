@@ -51,7 +51,7 @@ class Einsum {
       if (order.operands[k] != factors_[k].labels) factors_[k] = summed_to(factors_[k], order.operands[k]);
     }
     for (const auto& [first, second, kept] : order.steps) {
-      // Its handle goes now, so that the engine does not store it for our sake.
+      // Its handle goes now, so that the engine does not materialize it for our sake.
       const Factor taken = std::move(factors_[second]);
       factors_[first] = multiplied(factors_[first], taken, kept);
     }

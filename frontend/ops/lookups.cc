@@ -47,7 +47,7 @@ ViewBuilder view_along(const Call& call, const Tensor& x, int axis, const Shape&
   int source_axis = x.ndim() - static_cast<int>(shape.size());
   for (const Extent extent : detail::extents_of(shape)) {
     if (source_axis >= 0 && source_axis != axis && !detail::same(x.shape().extent(source_axis), 1)) {
-      view.walk(source_axis, extent);
+      view.map_axis(source_axis, extent);
     } else {
       view.broadcast(extent);
     }
@@ -63,7 +63,7 @@ Term search(const Term& table, const Term& sought, Side side) {
   const Shape shape = axis == 0 ? sought.shape() : shape_along(call, table.tensor(), axis, sought.tensor());
   call.check_shape(shape, i64);
   detail::AffineView view = view_along(call, table.tensor(), axis, shape).view();
-  view.walks.push_back({static_cast<int>(shape.size()), axis, 1});
+  view.mappings.push_back({static_cast<int>(shape.size()), axis, 1});
   return {call,
           record_search(side == Side::left ? ir::Op::search_left : ir::Op::search_right, table.tensor(), view,
                         spread(call, sought.tensor(), static_cast<int>(shape.size()), shape), call.caller)};

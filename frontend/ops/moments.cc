@@ -7,7 +7,7 @@
 namespace plait::detail {
 namespace {
 
-// Gives back `normal`, which is x, or x centered, times `scale`: the reciprocal root of its mean square. The
+// Returns `normal`, which is x, or x centered, times `scale`: the reciprocal root of its mean square. The
 // rule needs two means that do not depend on each other, where the formula's derivative takes three passes.
 Term as_norm_of(const Term& x, Term normal, const Term& scale, ir::VariableSet axes, bool is_centered) {
   note_rule({&x.tensor()}, normal.tensor(), [=](Backward& backward) {
@@ -36,7 +36,7 @@ Term first_along(const Term& x, ir::VariableSet axes) {
   const Shape shape = reduced_shape(x.shape(), axes, keepdims);
   const Extent count = reduced_count(x.shape(), axes);
   if (same(count, 0)) return x.constant(0, shape);
-  // A view of a stored x would be a second input of the kernel, which could then not write over x. The
+  // A view of a materialized x would be a second input of the kernel, which could then not write over x. The
   // copy is never made.
   const Term source = detached(x).copy();
   if (!count.is_number()) {
@@ -45,7 +45,7 @@ Term first_along(const Term& x, ir::VariableSet axes) {
     return {call, record_pad(source.tensor(), nothing, shape, x.constant(0).tensor(), call.caller)};
   }
   ViewBuilder first(call, source.tensor());
-  for (int axis = 0; axis < x.tensor().ndim(); ++axis) first.walk(axis, shape.extent(axis));
+  for (int axis = 0; axis < x.tensor().ndim(); ++axis) first.map_axis(axis, shape.extent(axis));
   return {call, first.finish()};
 }
 

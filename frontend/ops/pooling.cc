@@ -19,8 +19,8 @@ Term windows_of(const Term& padded, const Windows& windows) {
   const int rank = padded.tensor().ndim();
   detail::ViewBuilder view(padded.call(), padded.tensor());
   view.keep(0, rank - static_cast<int>(windows.axes().size()));
-  windows.walk_across(view, rank);
-  windows.walk_inside(view, rank);
+  windows.map_across(view, rank);
+  windows.map_inside(view, rank);
   return {padded.call(), view.finish()};
 }
 

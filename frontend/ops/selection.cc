@@ -13,7 +13,7 @@ Tensor spread(const Call& call, const Tensor& indices, int end_axis, const Shape
   ViewBuilder view(call, indices);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (axis >= first && axis < end_axis && !same(indices.shape().extent(axis - first), 1)) {
-      view.walk(axis - first, shape.extent(axis));
+      view.map_axis(axis - first, shape.extent(axis));
     } else {
       view.broadcast(shape.extent(axis));
     }
@@ -44,7 +44,7 @@ Tensor checked_indices(const Call& call, const Tensor& indices, const Tensor& x,
 Selection::Selection(const Call& call, const ViewBuilder& view, const std::vector<Positions>& positions)
     : call_(call), shape_(view.shape()), view_(view.view()) {
   for (const Positions& each : positions) {
-    view_.walks.push_back({static_cast<int>(shape_.size() + indices_.size()), each.source_axis, 1});
+    view_.mappings.push_back({static_cast<int>(shape_.size() + indices_.size()), each.source_axis, 1});
     indices_.push_back(spread(call, each.indices, each.end_axis, shape_));
   }
 }

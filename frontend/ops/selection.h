@@ -27,7 +27,7 @@ Tensor spread(const Call& call, const Tensor& indices, int end_axis, const Shape
 
 class Selection {
  public:
-  // The view has the selection's shape, and walks no axis that has positions.
+  // The view has the selection's shape, and maps to no source axis that has positions.
   Selection(const Call& call, const ViewBuilder& view, const std::vector<Positions>& positions);
 
   const Shape& shape() const { return shape_; }

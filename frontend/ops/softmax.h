@@ -5,7 +5,7 @@
 
 namespace plait::detail {
 
-// Gives back the weights, which are the softmax of the scores along the axis.
+// Returns the weights, which are the softmax of the scores along the axis.
 Term as_softmax_of(const Term& scores, int axis, Term weights);
 
 }  // namespace plait::detail

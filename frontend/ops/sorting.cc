@@ -106,7 +106,7 @@ Term pick(const Term& x, const Term& positions, int axis) {
   const int rank = x.tensor().ndim();
   AffineView view;
   view.starts.resize(rank, 0);
-  for (int own = 0; own < rank; ++own) view.walks.push_back({own == axis ? rank : own, own, 1});
+  for (int own = 0; own < rank; ++own) view.mappings.push_back({own == axis ? rank : own, own, 1});
   return {x.call(), record_gather(x.tensor(), view, {&positions.tensor(), 1}, x.call().caller)};
 }
 

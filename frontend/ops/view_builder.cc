@@ -48,27 +48,27 @@ void ViewBuilder::keep(int first, int end) {
   for (int axis = first; axis < end; ++axis) keep(axis);
 }
 
-void ViewBuilder::walk(int source_axis, Extent extent, int64_t step) {
+void ViewBuilder::map_axis(int source_axis, Extent extent, int64_t step) {
   extents_.push_back(extent);
-  also_walk(source_axis, step);
+  also_map_axis(source_axis, step);
 }
 
-void ViewBuilder::also_walk(int source_axis, int64_t step) {
+void ViewBuilder::also_map_axis(int source_axis, int64_t step) {
   // A step that leaves the axis is never taken, and would only overflow a stride.
   const Extent extent = shape_of(source_).extent(source_axis);
   const int64_t longest = extent.is_number() ? std::max<int64_t>(extent.value(), 1) : ir::kMaxMagnitude;
   // Filled in place: copying one that was just built stalls the processor.
-  AffineView::Walk& walk = view_.walks.emplace_back();
-  walk.axis = static_cast<int>(extents_.size()) - 1;
-  walk.source_axis = source_axis;
-  walk.step = std::clamp(step, -longest, longest);
+  AffineView::AxisMapping& mapping = view_.mappings.emplace_back();
+  mapping.axis = static_cast<int>(extents_.size()) - 1;
+  mapping.source_axis = source_axis;
+  mapping.step = std::clamp(step, -longest, longest);
 }
 
 void ViewBuilder::slice(int source_axis, const Slice& slice) {
   if (slice.step == 0) call_.fail<IndexError>("a slice of ", describe(source_), " has a step of 0");
   const Range range = resolve(slice, shape_of(source_).extent(source_axis));
   start_at(source_axis, range.start);
-  walk(source_axis, range.count, slice.step);
+  map_axis(source_axis, range.count, slice.step);
 }
 
 Shape ViewBuilder::shape() const {
@@ -89,7 +89,7 @@ Tensor narrow_view(const Call& call, const Tensor& x, int axis, Extent start, Ex
   ViewBuilder view(call, x);
   view.keep(0, axis);
   if (!same(length, 0)) view.start_at(axis, start);
-  view.walk(axis, length);
+  view.map_axis(axis, length);
   view.keep(axis + 1, x.ndim());
   return view.finish();
 }
@@ -109,7 +109,7 @@ Tensor broadcast_view(const Call& call, const Tensor& x, const Shape& shape) {
   int source_axis = x.ndim() - static_cast<int>(shape.size());
   for (const Extent extent : extents_of(shape)) {
     if (source_axis >= 0 && (same(extent, 1) || !same(shape_of(x).extent(source_axis), 1))) {
-      view.walk(source_axis, extent);
+      view.map_axis(source_axis, extent);
     } else {
       view.broadcast(extent);
     }

@@ -11,21 +11,22 @@
 
 namespace plait::detail {
 
-// Each method but start_at and also_walk appends axes to the view. An unwalked source axis is at its start.
+// Each method except start_at and also_map_axis appends axes to the view. A source axis that no axis maps to
+// stays at its start.
 class ViewBuilder {
  public:
   // Throws if the source holds nothing. The source must outlive the builder.
   ViewBuilder(const Call& call, const Tensor& source);
 
-  void keep(int source_axis) { walk(source_axis, shape_of(source_).extent(source_axis)); }
+  void keep(int source_axis) { map_axis(source_axis, shape_of(source_).extent(source_axis)); }
   void keep(int first, int end);
-  void walk(int source_axis, Extent extent, int64_t step = 1);
+  void map_axis(int source_axis, Extent extent, int64_t step = 1);
   void slice(int source_axis, const Slice& slice);
   void broadcast(Extent extent) { extents_.push_back(extent); }
 
   void start_at(int source_axis, Extent position) { view_.starts[source_axis] = position; }
   // The newest axis moves along this source axis too.
-  void also_walk(int source_axis, int64_t step = 1);
+  void also_map_axis(int source_axis, int64_t step = 1);
 
   int rank() const { return static_cast<int>(extents_.size()); }
   // Throws if there are too many axes or elements.

@@ -37,13 +37,14 @@ int64_t multiply_steps(int64_t a, int64_t b) {
 // `second` is a view, with that shape, of what `first` gives.
 AffineView compose(const AffineView& first, const AffineView& second, const Shape& shape) {
   AffineView both{.starts = first.starts};
-  for (const AffineView::Walk& walk : first.walks)
-    both.starts[walk.source_axis] = both.starts[walk.source_axis] + second.starts[walk.axis] * walk.step;
-  for (const AffineView::Walk& outer : second.walks) {
-    for (const AffineView::Walk& inner : first.walks) {
+  for (const AffineView::AxisMapping& mapping : first.mappings)
+    both.starts[mapping.source_axis] =
+        both.starts[mapping.source_axis] + second.starts[mapping.axis] * mapping.step;
+  for (const AffineView::AxisMapping& outer : second.mappings) {
+    for (const AffineView::AxisMapping& inner : first.mappings) {
       if (inner.axis != outer.source_axis) continue;
       const int64_t step = same(shape.extent(outer.axis), 1) ? 1 : multiply_steps(outer.step, inner.step);
-      both.walks.push_back({outer.axis, inner.source_axis, step});
+      both.mappings.push_back({outer.axis, inner.source_axis, step});
     }
   }
   return both;
@@ -195,9 +196,9 @@ bool ViewPath::is_strided() const {
     if (!strides) break;
     if (step.view) {
       ExtentList next(step.shape.size(), 0);
-      for (const AffineView::Walk& walk : step.view->walks) {
-        if (!same(step.shape.extent(walk.axis), 1))
-          next[walk.axis] = next[walk.axis] + (*strides)[walk.source_axis] * walk.step;
+      for (const AffineView::AxisMapping& mapping : step.view->mappings) {
+        if (!same(step.shape.extent(mapping.axis), 1))
+          next[mapping.axis] = next[mapping.axis] + (*strides)[mapping.source_axis] * mapping.step;
       }
       strides = next;
     } else {
@@ -209,21 +210,21 @@ bool ViewPath::is_strided() const {
 }
 
 bool ViewPath::operator==(const ViewPath& other) const {
-  const auto same_walk = [](const AffineView::Walk& a, const AffineView::Walk& b) {
+  const auto same_mapping = [](const AffineView::AxisMapping& a, const AffineView::AxisMapping& b) {
     return a.axis == b.axis && a.source_axis == b.source_axis && a.step == b.step;
   };
   const auto same_start = [](Extent a, Extent b) { return same(a, b); };
   return std::ranges::equal(steps_->all, other.steps_->all, [&](const PathStep& a, const PathStep& b) {
     if (!same(a.shape, b.shape) || !a.view || !b.view) return same(a.shape, b.shape) && !a.view && !b.view;
     return std::ranges::equal(a.view->starts, b.view->starts, same_start) &&
-           std::ranges::equal(a.view->walks, b.view->walks, same_walk);
+           std::ranges::equal(a.view->mappings, b.view->mappings, same_mapping);
   });
 }
 
 Tensor snapshot(Arg element) {
   const Node& node = *TensorAccess::node(element.tensor());
   if (node.layout == nullptr) return element.tensor();
-  const bool is_plain = node.is_stored() && node.device == cpu && node.owner().extras == nullptr &&
+  const bool is_plain = node.is_materialized() && node.device == cpu && node.owner().extras == nullptr &&
                         node.owner().buffer->faults() == nullptr && !element.tensor().is_differentiated();
   if (!is_plain) return record_copy(element.tensor(), element.caller());
   Tensor own = from_bytes({node.address(), node.nbytes()}, node.shape, node.dtype, element.caller());

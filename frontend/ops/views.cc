@@ -239,9 +239,9 @@ Tensor unfold(Arg x, Axis axis, int64_t size, int64_t step) {
                         " and step ", step);
   });
   view.keep(0, along);
-  view.walk(along, call.add((extent - size) / step, 1), step);
+  view.map_axis(along, call.add((extent - size) / step, 1), step);
   view.keep(along + 1, source.ndim());
-  view.walk(along, size);
+  view.map_axis(along, size);
   return view.finish();
 }
 
@@ -264,8 +264,8 @@ Tensor diagonal(Arg x, int64_t offset, Axis row_axis, Axis column_axis) {
     view.start_at(row, first_row);
     view.start_at(column, first_column);
   }
-  view.walk(row, length);
-  view.also_walk(column);
+  view.map_axis(row, length);
+  view.also_map_axis(column);
   return view.finish();
 }
 

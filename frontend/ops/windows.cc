@@ -62,14 +62,14 @@ Term Windows::extended(const Term& x, const Term& fill, bool by_padding, bool by
   return {call, record_pad(x.tensor(), Shape(before), shape, fill.tensor(), call.caller)};
 }
 
-void Windows::walk_across(ViewBuilder& view, int source_rank) const {
+void Windows::map_across(ViewBuilder& view, int source_rank) const {
   int source = source_rank - static_cast<int>(axes_.size());
-  for (const Axis& axis : axes_) view.walk(source++, axis.count, axis.stride);
+  for (const Axis& axis : axes_) view.map_axis(source++, axis.count, axis.stride);
 }
 
-void Windows::walk_inside(ViewBuilder& view, int source_rank) const {
+void Windows::map_inside(ViewBuilder& view, int source_rank) const {
   int source = source_rank - static_cast<int>(axes_.size());
-  for (const Axis& axis : axes_) view.walk(source++, axis.size, axis.dilation);
+  for (const Axis& axis : axes_) view.map_axis(source++, axis.size, axis.dilation);
 }
 
 }  // namespace plait::detail

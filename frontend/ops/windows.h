@@ -42,8 +42,8 @@ class Windows {
   }
 
   // On a view of a padded tensor of that rank, each appends axes: over the windows, or inside one.
-  void walk_across(ViewBuilder& view, int source_rank) const;
-  void walk_inside(ViewBuilder& view, int source_rank) const;
+  void map_across(ViewBuilder& view, int source_rank) const;
+  void map_inside(ViewBuilder& view, int source_rank) const;
 
  private:
   Term extended(const Term& x, const Term& fill, bool by_padding, bool by_overrun) const;

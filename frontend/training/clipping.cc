@@ -1,7 +1,7 @@
 // Clipping gradients by their joint norm.
 #include <plait/training.h>
 
-#include "frontend/engine/backlog.h"
+#include "frontend/engine/laziness/policy.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
 #include "frontend/record.h"
@@ -23,7 +23,7 @@ Tensor clip_grad_norm(Tensors& gradients, double max_norm, Caller caller) {
     if (gradient.dtype() == f64) dtype = f64;
   }
 
-  const detail::WholeExpression whole;
+  const detail::laziness::WholeExpression whole;
   const Device device = gradients.empty() ? cpu : gradients.front().device();
   Term squares(call, detail::record_constant(ir::Literal::from_double(0, detail::to_ir(dtype)), {}, device));
   for (const Tensor& gradient : gradients) {

@@ -7,7 +7,7 @@
 #include <plait/binding.h>
 #include <plait/training.h>
 
-#include "frontend/engine/backlog.h"
+#include "frontend/engine/laziness/policy.h"
 #include "frontend/engine/update_guard.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
@@ -61,7 +61,7 @@ struct StateLayout {
   size_t per_parameter;
   bool counts_steps;
 
-  // Stored zeros, so that the first step has the plan of all the others.
+  // Materialized zeros, so that the first step has the plan of all the others.
   Tensors initial(const Call& call, const Tensors& parameters) const {
     Tensors state;
     for (size_t i = 0; i < size(parameters); ++i) {
@@ -126,7 +126,7 @@ struct Update {
 
 Update record_sgd(const Tensors& parameters, const Tensors& state, const Tensors& gradients, const Term& rate,
                   const SgdOptions& options) {
-  const detail::WholeExpression whole;
+  const detail::laziness::WholeExpression whole;
   const Call& call = rate.call();
   Update next{.state = options.momentum == 0 ? state : Tensors()};
   for (size_t i = 0; i < parameters.size(); ++i) {
@@ -147,7 +147,7 @@ Update record_sgd(const Tensors& parameters, const Tensors& state, const Tensors
 
 Update record_adamw(const Tensors& parameters, const Tensors& state, const Tensors& gradients,
                     const Term& rate, const AdamWOptions& options) {
-  const detail::WholeExpression whole;
+  const detail::laziness::WholeExpression whole;
   const Call& call = rate.call();
   const Term steps = Term(call, state.back()) + 1;
   const Term one = rate.constant(1);

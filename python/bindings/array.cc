@@ -24,7 +24,7 @@ void rebind_quietly(Tensor& handle, Tensor value) noexcept {
   std::construct_at(&handle, std::move(value));
 }
 
-const Route& merge(Step& step, const Tensor& base) {
+const Route& merge(ViewStep& step, const Tensor& base) {
   if (step.route) return *step.route;
   Route route = step.previous != nullptr ? merge(*step.previous, base) : Route{{}, ViewPath(base)};
   route.path = route.path.then([&](const Tensor& x) { return step.take(x); });
@@ -105,7 +105,7 @@ ArrayObject Array::make_unfilled(Tensor value) {
   return object;
 }
 
-ArrayObject Array::view(std::shared_ptr<Step> step, Access access) {
+ArrayObject Array::view(std::shared_ptr<ViewStep> step, Access access) {
   Tensor result = step->take(value());
   return adopt(std::move(result), std::move(step), access);
 }
@@ -115,7 +115,7 @@ ArrayObject Array::reshaped(const Shape& shape, bool may_copy, Caller caller) {
   Tensor result = take(value());
   const bool is_view = step_ == nullptr || (!value_.is_traced() && value_.is_contiguous()) ||
                        route().path.then(take).is_strided();
-  if (is_view) return adopt(std::move(result), make_step(take));
+  if (is_view) return adopt(std::move(result), make_view_step(take));
   if (!may_copy) throw nb::value_error("this reshape takes a copy, and copy is False");
   return make(std::move(result));
 }
@@ -123,12 +123,12 @@ ArrayObject Array::reshaped(const Shape& shape, bool may_copy, Caller caller) {
 ArrayObject Array::view_at(std::vector<Index> indices, Tensor result) {
   Route longer = route();
   longer.stops.push_back({std::exchange(longer.path, ViewPath(result)), std::move(indices)});
-  std::shared_ptr<Step> step = make_step(std::identity());
+  std::shared_ptr<ViewStep> step = make_view_step(std::identity());
   step->route = std::move(longer);
   return adopt(std::move(result), std::move(step));
 }
 
-ArrayObject Array::adopt(Tensor result, std::shared_ptr<Step> step, Access access) {
+ArrayObject Array::adopt(Tensor result, std::shared_ptr<ViewStep> step, Access access) {
   if (step_ != nullptr && !step->route) {
     if (step_->unmerged_count == kMaxUnmergedSteps) merge(*step_, family_->base->value_);
     step->previous = step_;

@@ -54,19 +54,19 @@ struct Route {
 
 // How a view was taken of its base, or of another view. Most views are read once and dropped, so their steps
 // are merged into a route only when that is needed.
-struct Step {
-  virtual ~Step() = default;
+struct ViewStep {
+  virtual ~ViewStep() = default;
   virtual Tensor take(const Tensor& x) const = 0;
 
-  std::shared_ptr<Step> previous;
+  std::shared_ptr<ViewStep> previous;
   int unmerged_count = 1;
   std::optional<Route> route;  // up to and with this step
 };
 
 // `take` makes only views of its argument, and holds no tensor.
 template <class Take>
-std::shared_ptr<Step> make_step(Take take) {
-  struct Taking final : Step {
+std::shared_ptr<ViewStep> make_view_step(Take take) {
+  struct Taking final : ViewStep {
     explicit Taking(Take&& given) : function(std::move(given)) {}
     Tensor take(const Tensor& x) const override { return function(x); }
     Take function;
@@ -105,8 +105,8 @@ class Array {
   }
 
   // The second is for a result that is already recorded.
-  ArrayObject view(std::shared_ptr<Step> step, Access access = Access::write);
-  ArrayObject adopt(Tensor result, std::shared_ptr<Step> step, Access access = Access::write);
+  ArrayObject view(std::shared_ptr<ViewStep> step, Access access = Access::write);
+  ArrayObject adopt(Tensor result, std::shared_ptr<ViewStep> step, Access access = Access::write);
   // A view, if NumPy's would be one. Otherwise it is a copy if `may_copy`, and else an error.
   ArrayObject reshaped(const Shape& shape, bool may_copy, Caller caller);
   // The view at indices of which some are integer tensors of rank 0.
@@ -146,7 +146,7 @@ class Array {
 
   Tensor value_;
   Family* family_ = nullptr;                // null if it neither is nor has a view
-  std::shared_ptr<Step> step_;              // null in a base
+  std::shared_ptr<ViewStep> step_;          // null in a base
   size_t slot_ = 0;                         // of a view that holds a tensor, in its family's list
   uint32_t trace_ = TraceScope::current();  // in which its base was made
   bool is_read_only_ = false;

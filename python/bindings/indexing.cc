@@ -100,9 +100,9 @@ ArrayObject get_item(Array& x, nb::handle key) {
   if (result.ndim() == 0 && !indices.has_ellipsis)
     return Array::make_element(detail::snapshot({result, here()}));
   if (indices.has_scalars) return x.view_at(std::move(indices.entries), std::move(result));
-  return x.adopt(std::move(result), make_step([entries = std::move(indices.entries)](const Tensor& base) {
-                   return base[entries];
-                 }));
+  return x.adopt(
+      std::move(result),
+      make_view_step([entries = std::move(indices.entries)](const Tensor& base) { return base[entries]; }));
 }
 
 Tensor values_for(DType dtype, nb::handle given) {

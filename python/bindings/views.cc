@@ -14,7 +14,7 @@ constexpr Array::Access kWritable = Array::Access::write, kReadOnly = Array::Acc
 // kOp(x, arguments...), as a view.
 template <auto kOp, Array::Access kAccess = kWritable, class... Arguments>
 ArrayObject viewed(Array& x, const Arguments&... arguments) {
-  return x.view(make_step([arguments..., caller = here()](const Tensor& base) {
+  return x.view(make_view_step([arguments..., caller = here()](const Tensor& base) {
                   return kOp({base, caller}, arguments...);
                 }),
                 kAccess);
@@ -126,7 +126,7 @@ TensorTuple unstacked(Array& x, int axis) {
       return base.narrow(axis, position, 1, caller).squeeze(axis, caller);
     };
     parts.append(part.ndim() == 0 ? Array::make_element(detail::snapshot({part, caller}))
-                                  : x.adopt(std::move(part), make_step(take)));
+                                  : x.adopt(std::move(part), make_view_step(take)));
   }
   return nb::tuple(parts);
 }

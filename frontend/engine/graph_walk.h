@@ -1,8 +1,10 @@
-// Lists the nodes that some values need, and claims the pending ones for this thread.
+// Lists the nodes that some roots depend on, in topological order, and claims the pending ones for this
+// thread. A node's index in the list is called its place.
 //
-// A claim is a value of Node::state. It keeps other threads from walking or storing the node, and, as it
-// holds the node's place in the list, it is also the mark that the node was visited. Stored nodes never
-// change, and need none. So threads that share only stored tensors never wait for each other.
+// A claim is a per-node lock, kept in Node::state, that stops other threads from visiting or materializing
+// the node. It contains the node's place, so it also serves as the mark that the node was visited.
+// Materialized nodes never change and need no claim, so threads that share only those never wait for each
+// other.
 #pragma once
 
 #include <cstdint>
@@ -17,20 +19,21 @@
 
 namespace plait::detail {
 
-class Walk {
+class GraphWalk {
  public:
   struct Entry {
     Node* node;
     uint32_t first_operand;
     uint32_t operand_count;
-    uint32_t uses;  // the edges to it from nodes of this walk
-    bool is_input;  // it was found stored or is a boundary, and its operands were not visited
+    uint32_t uses;  // The number of edges to it from nodes of this walk.
+    bool is_input;  // It is materialized or is a boundary, so its operands were not visited.
     bool is_claimed;
   };
 
-  // Waits for nodes that another thread has claimed. Even if this throws, finish() must follow.
+  // Walks from the roots, waiting for any node that another thread has claimed. The caller must call finish()
+  // afterwards, even if this throws.
   void start(std::span<Node* const> roots) { begin(roots, nullptr); }
-  // The same, but it takes the nodes that `is_boundary` chooses for inputs, and so does not claim them.
+  // The same, but nodes for which `is_boundary` returns true are treated as inputs, and are not claimed.
   void start(std::span<Node* const> roots, absl::FunctionRef<bool(const Node&)> is_boundary) {
     begin(roots, &is_boundary);
   }
@@ -40,16 +43,16 @@ class Walk {
   std::span<const uint32_t> operands(const Entry& entry) const {
     return {operands_.data() + entry.first_operand, entry.operand_count};
   }
-  // The place of each root.
+  // Returns the place of each root.
   std::span<const uint32_t> roots() const { return resolved_; }
 
-  // Another thread may then free the node, unless the caller holds it or one of its consumers is still
-  // claimed. So claims are to be released in the order of the entries.
+  // After this another thread may free the node, unless the caller holds it or one of its consumers is still
+  // claimed. So release claims in the order of the entries.
   void release_claim(uint32_t place) {
     entries_[place].is_claimed = false;
     entries_[place].node->state.store(Node::kUnclaimed, std::memory_order_release);
   }
-  // Ends a claim by storing the node.
+  // Materializes a claimed node with this buffer, which ends the claim.
   void publish(uint32_t place, runtime::BufferRef buffer);
 
   // Releases the claims that are left, and forgets the entries.
@@ -73,7 +76,7 @@ class Walk {
   uint64_t claim_for(uint32_t place) const { return claim_prefix_ | place; }
 
   uint64_t claim_prefix_ = 0;
-  const Boundary* is_boundary_ = nullptr;  // during start
+  const Boundary* is_boundary_ = nullptr;  // Valid only during start().
   std::vector<Entry> entries_;
   std::vector<uint32_t> operands_;
   std::vector<Frame> path_;         // claimed nodes whose operands are being visited
@@ -82,16 +85,16 @@ class Walk {
   absl::flat_hash_map<const Node*, uint32_t> later_inputs_;
 };
 
-// A walk that ends with its scope.
-class ScopedWalk : public Walk {
+// A walk that calls finish() when it goes out of scope.
+class ScopedGraphWalk : public GraphWalk {
  public:
-  ScopedWalk() = default;
-  ScopedWalk(const ScopedWalk&) = delete;
-  ScopedWalk& operator=(const ScopedWalk&) = delete;
-  ~ScopedWalk() { finish(); }
+  ScopedGraphWalk() = default;
+  ScopedGraphWalk(const ScopedGraphWalk&) = delete;
+  ScopedGraphWalk& operator=(const ScopedGraphWalk&) = delete;
+  ~ScopedGraphWalk() { finish(); }
 };
 
-// Of each place.
-std::vector<ir::SourceLine> source_lines(const Walk& walk);
+// Returns the source line of each entry.
+std::vector<ir::SourceLine> source_lines(const GraphWalk& walk);
 
 }  // namespace plait::detail

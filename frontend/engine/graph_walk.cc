@@ -1,4 +1,4 @@
-#include "frontend/engine/walk.h"
+#include "frontend/engine/graph_walk.h"
 
 #include <algorithm>
 #include <chrono>
@@ -11,20 +11,21 @@
 namespace plait::detail {
 namespace {
 
-// A claim has one more than the fork generation in its high half, and the node's place in its low half. So a
-// child can tell, and take over, the claims of threads that only its parent has.
+// The high half of a claim is the fork generation plus 1, and the low half is the node's place. So a forked
+// child can recognize and take over the claims of threads that exist only in its parent.
 constexpr uint64_t kPrefixMask = ~uint64_t{0} << 32;
 constexpr uint32_t kNoPlaceYet = ~uint32_t{0};
 
-// Up to so many inputs are found by searching a list.
+// The first inputs are looked up by linear search, and any beyond this many in a hash map.
 constexpr size_t kFewInputs = 16;
 
-// Only the holder of this waits while it has claims, so waiting cannot go round in a circle.
+// A thread may wait for a node while it has claims only if it holds this mutex, which rules out deadlock.
 struct WaitingTurn {
   std::mutex mutex;
 };
 
-// Polls, so that releasing a claim can be a plain store. The wait is for a walk, a launch or a compilation.
+// A waiting thread polls, so that releasing a claim is a plain store and wakes nobody. The wait lasts as long
+// as another thread's walk, launch or compilation.
 class Backoff {
  public:
   void pause() {
@@ -38,7 +39,7 @@ class Backoff {
 
 }  // namespace
 
-void Walk::begin(std::span<Node* const> roots, const Boundary* is_boundary) {
+void GraphWalk::begin(std::span<Node* const> roots, const Boundary* is_boundary) {
   is_boundary_ = is_boundary;
   claim_prefix_ = (uint64_t{runtime::fork_generation()} + 1) << 32;
   if (attempt(roots, Contention::give_up)) return;
@@ -47,9 +48,9 @@ void Walk::begin(std::span<Node* const> roots, const Boundary* is_boundary) {
   attempt(roots, Contention::wait);
 }
 
-// Returns false, having done nothing, if the node is another thread's.
-inline bool Walk::visit(Node* node) {
-  if (node->is_stored() || (is_boundary_ != nullptr && (*is_boundary_)(*node))) {
+// Returns false and does nothing if another thread has claimed the node.
+inline bool GraphWalk::visit(Node* node) {
+  if (node->is_materialized() || (is_boundary_ != nullptr && (*is_boundary_)(*node))) {
     resolved_.push_back(place_of_input(node));
     return true;
   }
@@ -61,7 +62,7 @@ inline bool Walk::visit(Node* node) {
     return true;
   }
   path_.push_back({node, 0});
-  if (state != Node::kStored &&
+  if (state != Node::kMaterialized &&
       node->state.compare_exchange_strong(state, claim_for(kNoPlaceYet), std::memory_order_acquire)) {
     return true;
   }
@@ -69,14 +70,15 @@ inline bool Walk::visit(Node* node) {
   return false;
 }
 
-[[gnu::always_inline]] inline uint32_t Walk::add_entry(Node* node, uint32_t operand_count, bool is_input) {
+[[gnu::always_inline]] inline uint32_t GraphWalk::add_entry(Node* node, uint32_t operand_count,
+                                                            bool is_input) {
   const auto first_operand = static_cast<uint32_t>(operands_.size() - operand_count);
   const auto place = static_cast<uint32_t>(entries_.size());
   entries_.emplace_back() = {node, first_operand, operand_count, 0, is_input, !is_input};
   return place;
 }
 
-inline void Walk::complete(Node* node) {
+inline void GraphWalk::complete(Node* node) {
   const auto count = static_cast<uint32_t>(node->operands.size());
   for (const uint32_t operand : std::span(resolved_).last(count)) {
     operands_.push_back(operand);
@@ -89,7 +91,7 @@ inline void Walk::complete(Node* node) {
   resolved_.push_back(place);
 }
 
-bool Walk::attempt(std::span<Node* const> roots, Contention contention) {
+bool GraphWalk::attempt(std::span<Node* const> roots, Contention contention) {
   while (!path_.empty() || resolved_.size() < roots.size()) {
     Node* next = nullptr;
     if (path_.empty()) {
@@ -107,7 +109,7 @@ bool Walk::attempt(std::span<Node* const> roots, Contention contention) {
   return true;
 }
 
-uint32_t Walk::place_of_input(Node* node) {
+uint32_t GraphWalk::place_of_input(Node* node) {
   for (const uint32_t place : first_inputs_) {
     if (entries_[place].node == node) return place;
   }
@@ -117,14 +119,14 @@ uint32_t Walk::place_of_input(Node* node) {
   return known->second;
 }
 
-void Walk::publish(uint32_t place, runtime::BufferRef buffer) {
+void GraphWalk::publish(uint32_t place, runtime::BufferRef buffer) {
   Entry& entry = entries_[place];
   entry.is_claimed = false;
   entry.node->buffer = std::move(buffer);
-  entry.node->state.store(Node::kStored, std::memory_order_release);
+  entry.node->state.store(Node::kMaterialized, std::memory_order_release);
 }
 
-void Walk::finish() noexcept {
+void GraphWalk::finish() noexcept {
   for (uint32_t place = 0; place < entries_.size(); ++place) {
     if (entries_[place].is_claimed) release_claim(place);
   }
@@ -138,10 +140,10 @@ void Walk::finish() noexcept {
   if (!later_inputs_.empty()) later_inputs_.clear();
 }
 
-std::vector<ir::SourceLine> source_lines(const Walk& walk) {
+std::vector<ir::SourceLine> source_lines(const GraphWalk& walk) {
   std::vector<ir::SourceLine> lines;
   lines.reserve(walk.entries().size());
-  for (const Walk::Entry& entry : walk.entries())
+  for (const GraphWalk::Entry& entry : walk.entries())
     lines.push_back({entry.node->where.file_name(), static_cast<int>(entry.node->where.line())});
   return lines;
 }

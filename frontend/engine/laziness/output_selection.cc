@@ -1,42 +1,30 @@
-#include "frontend/engine/retention.h"
-
+// Decides which values an evaluation materializes beside its roots: OutputSelection of policy.h.
 #include <algorithm>
+#include <span>
 
-namespace plait::detail {
+#include "frontend/engine/laziness/expansion.h"
+#include "frontend/engine/laziness/policy.h"
+
+namespace plait::detail::laziness {
 namespace {
 
-constexpr int64_t kTinyElements = 16;
-// A table has more elements than this, and so many times more than its largest input.
-constexpr int64_t kMinTableElements = int64_t{1} << 14;
-constexpr int64_t kTableRatio = 2;
-// A table that is rebuilt from itself so many times is a loop's state after all.
-constexpr int kTableLoopSteps = 4;
-// The same for a value whose earlier states are all still held. For a table it takes twice as many.
-constexpr int kHeldLoopSteps = 4;
-// A chain of so many held values is a loop's history, and not the locals of an expression.
-constexpr int kHistoryLength = 32;
-
-// For values that are stored only because it is a good time. A loop has few states, and a history of them is
-// better left pending than stored all at once.
-class Budget {
+// Limits the optional outputs of one evaluation.
+class OptionalOutputBudget {
  public:
   bool take(size_t bytes) {
-    if (count_ == kMaxCount || (count_ >= kMinCount && bytes_ + bytes > kMaxBytes)) return false;
+    if (count_ == kMaxOptionalOutputs) return false;
+    if (count_ >= kMinOptionalOutputs && bytes_ + bytes > kMaxOptionalOutputBytes) return false;
     ++count_;
     bytes_ += bytes;
     return true;
   }
 
  private:
-  static constexpr int kMinCount = 8;
-  static constexpr int kMaxCount = 64;
-  static constexpr size_t kMaxBytes = size_t{64} << 20;
-
   int count_ = 0;
   size_t bytes_ = 0;
 };
 
-// What the death of this stored node would give back.
+// Returns the number of bytes that destroying this materialized node would free.
 int64_t bytes_freed_with(const Node& input) {
   const Node& owner = input.owner();
   const runtime::Buffer& buffer = *owner.buffer;
@@ -50,13 +38,13 @@ bool depends_on_order(const Node& node) {
                               static_cast<ir::DType>(node.dtype));
 }
 
-bool moves_in_step(const Node& consumer, const Node& operand) {
+bool reads_each_element_once(const Node& consumer, const Node& operand) {
   return consumer.form == Form::reduce ||
          (consumer.form == Form::elementwise && consumer.numel == operand.numel);
 }
 
-// A strided view is stored with its base, and a constant or an iota is cheaper to compute than to load.
-bool can_be_stored(const Node& node) { return node.layout == nullptr && !node.operands.empty(); }
+// A strided view is materialized through its base. A constant or an iota is cheaper to compute than to load.
+bool can_be_output(const Node& node) { return node.layout == nullptr && !node.operands.empty(); }
 
 }  // namespace
 
@@ -86,45 +74,36 @@ std::string_view describe(Motive motive) {
   return {};
 }
 
-bool is_table(int64_t elements, int64_t input_elements) {
-  return elements > kMinTableElements && elements / kTableRatio > input_elements;
-}
-
-int64_t distinct_elements(const Node& input) {
-  if (input.layout == nullptr) return input.numel;
-  return std::min(input.numel, static_cast<int64_t>(input.owner().buffer->size()) / input.element_size());
-}
-
-void Retention::decide(const Walk& walk, Purpose purpose) {
+void OutputSelection::select(const GraphWalk& walk, Purpose purpose) {
   facts_.assign(walk.entries().size(), {});
   for (const uint32_t root : walk.roots()) {
-    facts_[root].is_stored = purpose != Purpose::read && !walk.entries()[root].is_input;
+    facts_[root].is_output = purpose != Purpose::read && !walk.entries()[root].is_input;
     facts_[root].is_read = purpose == Purpose::read;
-    facts_[root].is_in_step = true;
+    facts_[root].is_computed_in_full = true;
   }
-  if (!find_held(walk)) return;
-  look_at_operands(walk);
+  if (!mark_held(walk)) return;
+  propagate_from_operands(walk);
   choose(walk, purpose);
 }
 
-// Returns whether there is anything to decide.
-bool Retention::find_held(const Walk& walk) {
+// Returns whether any pending node is held and is not already an output. If not, there is nothing to decide.
+bool OutputSelection::mark_held(const GraphWalk& walk) {
   bool found = false;
   for (size_t place = facts_.size(); place-- > 0;) {
-    const Walk::Entry& entry = walk.entries()[place];
+    const GraphWalk::Entry& entry = walk.entries()[place];
     Facts& facts = facts_[place];
     facts.is_held = facts.is_held || !entry.node->has_only_edges(entry.uses);
-    if (!facts.is_held || entry.is_input || facts.is_stored) continue;
+    if (!facts.is_held || entry.is_input || facts.is_output) continue;
     found = true;
     if (entry.node->layout != nullptr) facts_[walk.operands(entry).front()].is_held = true;
   }
   return found;
 }
 
-void Retention::look_at_operands(const Walk& walk) {
-  const std::span<const Walk::Entry> entries = walk.entries();
+void OutputSelection::propagate_from_operands(const GraphWalk& walk) {
+  const std::span<const GraphWalk::Entry> entries = walk.entries();
   for (size_t place = 0; place < entries.size(); ++place) {
-    const Walk::Entry& entry = entries[place];
+    const GraphWalk::Entry& entry = entries[place];
     Facts& facts = facts_[place];
     if (entry.is_input) {
       facts.input_elements = distinct_elements(*entry.node);
@@ -132,13 +111,13 @@ void Retention::look_at_operands(const Walk& walk) {
       continue;
     }
     facts.owned_evaluations = entry.node->evaluations;
-    facts.has_draws = entry.node->op == ir::Op::philox;
+    facts.is_random = entry.node->op == ir::Op::philox;
     for (const uint32_t operand : walk.operands(entry)) {
       const Facts& below = facts_[operand];
       facts.input_elements = std::max(facts.input_elements, below.input_elements);
-      facts.has_draws |= below.has_draws;
+      facts.is_random |= below.is_random;
       facts.held_chain = std::max(facts.held_chain, below.held_chain + int{facts.is_held});
-      if (const Walk::Entry& source = entries[operand]; source.operand_count > 0) {
+      if (const GraphWalk::Entry& source = entries[operand]; source.operand_count > 0) {
         const bool is_step = source.node->evaluations > entry.node->evaluations;
         facts.earlier_steps = std::max(facts.earlier_steps, below.earlier_steps + int{is_step});
       }
@@ -149,62 +128,71 @@ void Retention::look_at_operands(const Walk& walk) {
   }
 }
 
-Motive Retention::need_to_store(const Node& node, const Facts& facts) {
-  const bool is_wide = is_table(node.numel, facts.input_elements);
-  // Random draws have no input to measure against, and are costlier than reading one.
-  if (node.form == Form::reduce && (!is_wide || facts.has_draws || node.operands.size() > 1))
+// Returns why a reachable node is materialized whatever the budget, or Motive::none.
+Motive OutputSelection::required_motive(const Node& node, const Facts& facts) {
+  const bool expands = is_expansion(node.numel, facts.input_elements);
+  // A reduction is costly to repeat, so it is materialized unless it is an expansion. A contraction always
+  // is. So is a reduction of random numbers, which has no input to compare its size with.
+  if (node.form == Form::reduce && (!expands || facts.is_random || node.operands.size() > 1))
     return Motive::reduction;
-  // Another plan might add in another order.
+  // If it were computed again, another plan might add the values in another order.
   if (node.op == ir::Op::scatter_add) return Motive::update;
-  // Its kernel stores it anyway, and the order of a scan's sums may differ in another plan.
+  // A scan or a sort is always written to memory anyway, and another plan might add a scan's terms in another
+  // order.
   if (node.form == Form::scan || node.form == Form::sort) return Motive::ordering;
   if (!facts.is_held) return Motive::none;
-  if (facts.owned_evaluations - node.evaluations >= (is_wide ? kTableLoopSteps : 1))
+  if (facts.owned_evaluations - node.evaluations >=
+      (expands ? kExpansionLoopStateEvaluations : kLoopStateEvaluations))
     return Motive::loop_state;
-  if (facts.earlier_steps >= (is_wide ? 2 : 1) * kHeldLoopSteps) return Motive::loop_state;
+  if (facts.earlier_steps >= (expands ? kExpansionHeldLoopSteps : kHeldLoopSteps)) return Motive::loop_state;
 
   const bool is_tiny = node.numel <= kTinyElements && facts.input_elements > 0;
   if (facts.is_read) return is_tiny ? Motive::tiny : node.was_read ? Motive::read_again : Motive::none;
-  if (!facts.is_in_step) return Motive::none;
+  if (!facts.is_computed_in_full) return Motive::none;
   if (facts.owned_bytes >= static_cast<int64_t>(node.nbytes())) return Motive::frees_an_input;
   return is_tiny && node.evaluations > 0 ? Motive::tiny : Motive::none;
 }
 
-Motive Retention::occasion_to_store(const Node& node, const Facts& facts, Purpose purpose) {
+// Returns why a reachable node is materialized if the budget allows, or Motive::none.
+Motive OutputSelection::optional_motive(const Node& node, const Facts& facts, Purpose purpose) {
   if (node.is_update()) return Motive::update;
-  if (is_table(node.numel, facts.input_elements)) return Motive::none;
-  if (purpose == Purpose::relieve) return Motive::backlog;
-  // Reading a history backwards would compute all that is left of it for each state, with a new plan.
+  if (is_expansion(node.numel, facts.input_elements)) return Motive::none;
+  if (purpose == Purpose::cut_backlog) return Motive::backlog;
+  // Otherwise, reading a loop's history backwards would recompute all the earlier states for each state, each
+  // time with a new plan.
   const bool is_revisited =
-      facts.is_held && facts.held_chain >= kHistoryLength && node.evaluations >= kHeldLoopSteps;
+      facts.is_held && facts.held_chain >= kHistoryLength && node.evaluations >= kHistoryEvaluations;
   return is_revisited ? Motive::history : Motive::none;
 }
 
-void Retention::choose(const Walk& walk, Purpose purpose) {
-  Budget budget;
-  const std::span<const Walk::Entry> entries = walk.entries();
+// Visits consumers before their operands, so the budget goes to the latest values, and a node that only an
+// output uses no longer counts as reachable.
+void OutputSelection::choose(const GraphWalk& walk, Purpose purpose) {
+  OptionalOutputBudget budget;
+  const std::span<const GraphWalk::Entry> entries = walk.entries();
   for (size_t place = entries.size(); place-- > 0;) {
     if (entries[place].is_input) continue;
     const Node& node = *entries[place].node;
     Facts& facts = facts_[place];
-    bool stays_pending = (facts.is_held || facts.is_reachable) && !facts.is_stored;
-    if (stays_pending && can_be_stored(node)) {
-      facts.motive = need_to_store(node, facts);
+    bool stays_pending = (facts.is_held || facts.has_lasting_consumer) && !facts.is_output;
+    if (stays_pending && can_be_output(node)) {
+      facts.motive = required_motive(node, facts);
       if (facts.motive == Motive::none) {
-        const Motive occasion = occasion_to_store(node, facts, purpose);
-        if (occasion != Motive::none && budget.take(node.nbytes())) facts.motive = occasion;
+        const Motive optional = optional_motive(node, facts, purpose);
+        if (optional != Motive::none && budget.take(node.nbytes())) facts.motive = optional;
       }
     }
     if (facts.motive != Motive::none) {
-      facts.is_stored = facts.is_in_step = true;
+      facts.is_output = facts.is_computed_in_full = true;
       stays_pending = false;
     }
     facts.needs_fixed_order = stays_pending && depends_on_order(node);
     for (const uint32_t operand : walk.operands(entries[place])) {
-      facts_[operand].is_reachable |= stays_pending;
-      facts_[operand].is_in_step |= facts.is_in_step && moves_in_step(node, *entries[operand].node);
+      facts_[operand].has_lasting_consumer |= stays_pending;
+      facts_[operand].is_computed_in_full |=
+          facts.is_computed_in_full && reads_each_element_once(node, *entries[operand].node);
     }
   }
 }
 
-}  // namespace plait::detail
+}  // namespace plait::detail::laziness

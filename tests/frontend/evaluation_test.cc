@@ -87,17 +87,29 @@ TEST(Storing, AReductionThatStaysReachableIsStored) {
   EXPECT_EQ(dump({centered}).find("reduce"), std::string::npos);
 }
 
+TEST(Storing, ScansSortsAndUpdatesAreComputedOnce) {
+  const Tensor x = filled(100, 1);
+  Tensor updated = x;
+  updated.set(3, 5);
+  for (const Tensor& value : {cumsum(x, 0), argsort(x), updated}) {
+    (value + 1).eval();
+    EXPECT_TRUE(value.is_evaluated());
+    EXPECT_EQ(cost_of([&] { (value + 2).eval(); }).kernels_launched, 1);
+  }
+}
+
 TEST(Storing, AnUnreachableReductionIsNot) {
   const Tensor x = random_tensor({50, 20});
   const Tensor y = x / x.sum(1, keepdims);
   EXPECT_EQ(cost_of([&] { y.eval(); }).bytes_allocated, 4000);
 }
 
-TEST(Storing, ATableStaysPendingAndKeepsItsValue) {
+TEST(Storing, AnExpansionStaysPendingAndKeepsItsValue) {
   const Tensor distances =
       square(random_tensor({300, 1, 37}, f32, 1) - random_tensor({200, 37}, f32, 2)).sum(-1);
   const auto least = distances.min().item<float>();
-  const Tensor column_minima = distances.min(0).eval();
+  const Tensor column_minima = distances.min(0);
+  EXPECT_LT(cost_of([&] { column_minima.eval(); }).bytes_allocated, 4 * 300 * 200);
   EXPECT_FALSE(distances.is_evaluated());
   EXPECT_TRUE((distances == least).any().item<bool>());
   EXPECT_TRUE(equal(distances.eval().min(0), column_minima));

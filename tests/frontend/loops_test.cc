@@ -35,6 +35,70 @@ testing::AssertionResult compiles_at_most(const Counters& cost, int kernels, int
          << cost.kernels_compiled << " kernels and " << cost.plans_built << " plans";
 }
 
+// Returns the numbers, from 1, of the steps that launch a kernel. They run on a new thread, so that the
+// policy remembers no call site.
+std::vector<int> steps_that_launch(int count, const std::function<void()>& step) {
+  std::vector<int> launching;
+  cost_on_small_stack([&] {
+    for (int number = 1; number <= count; ++number) {
+      if (cost_of(step).kernels_launched > 0) launching.push_back(number);
+    }
+  });
+  return launching;
+}
+
+TEST(Backlog, AnAssignmentEvaluatesAtItsLimit) {
+  Tensor x = counting({8}, i32);
+  EXPECT_EQ(steps_that_launch(4000, [&] { x = x + 1; }), (std::vector{1536, 1536 + 1024, 1536 + 2 * 1024}));
+  EXPECT_EQ(x[0].item<int>(), 4000);
+}
+
+TEST(Backlog, AnyOpEvaluatesAtTwiceThatLimit) {
+  auto x = std::make_unique<Tensor>(counting({8}, i32));
+  EXPECT_EQ(steps_that_launch(5000, [&] { x = std::make_unique<Tensor>(*x + 1); }),
+            (std::vector{2560, 2560 + 2048}));
+  EXPECT_EQ((*x)[0].item<int>(), 5000);
+}
+
+TEST(Backlog, AnUpdateWeighsEightOps) {
+  Tensor x = counting({8}, i32);
+  const Tensor value = counting({2}, i32);
+  // An update evaluates the backlog before it, so the first evaluation comes one step after the limit.
+  EXPECT_EQ(steps_that_launch(400, [&] { x.set(Slice(2, 4), value); }),
+            (std::vector{1536 / 8 + 1, (1536 + 1024) / 8 + 1}));
+  EXPECT_TRUE(holds(x, {0, 1, 0, 1, 4, 5, 6, 7}));
+}
+
+TEST(Backlog, AGradientHasAHigherLimit) {
+  const auto launches_in_grad = [](int ops) {
+    int64_t launched = 0;
+    const Loss loss = [&](const Tensors& in) {
+      Tensor total = in[0];
+      launched = cost_of([&] {
+                   for (int i = 0; i < ops; ++i) total = total + 1;
+                 }).kernels_launched;
+      return in[0].sum();
+    };
+    EXPECT_TRUE(holds(grad(loss, {vector_of({1})})[0], {1}));
+    return launched;
+  };
+  EXPECT_EQ(launches_in_grad(32700), 0);
+  EXPECT_GT(launches_in_grad(32800), 0);
+}
+
+TEST(Backlog, ATrainingLoopIsEvaluatedOnceAStep) {
+  const Loss loss = [](const Tensors& in) { return in[0].sum(); };
+  Tensor weights = counting({8});
+  const auto step = [&] { weights = weights - grad(loss, {weights})[0]; };
+  for (int i = 0; i < 3; ++i) step();
+  for (int i = 3; i < 20; ++i) {
+    const Counters cost = cost_of(step);
+    ASSERT_EQ(cost.kernels_launched, 1);
+    ASSERT_EQ(cost.plans_built, 0);
+  }
+  EXPECT_EQ(weights[0].item<int>(), -20);
+}
+
 TEST(Backlog, AnOrdinaryExpressionIsNeverCut) {
   const Counters cost = cost_on_small_stack([] {
     const Tensor large = from_vector(std::vector<float>(1 << 23), {1 << 23});
@@ -144,7 +208,7 @@ TEST(Backlog, BuffersThatALoopDropsAreReleased) {
   }
 }
 
-TEST(Backlog, CollectedReductionsDoNotPinTheirInputs) {
+TEST(Backlog, CollectedReductionsDoNotRetainTheirInputs) {
   const std::vector<int32_t> memory(1 << 20, 3);
   int alive = 0;
   const auto collect = [&](int count) {
@@ -160,7 +224,7 @@ TEST(Backlog, CollectedReductionsDoNotPinTheirInputs) {
   EXPECT_LE(alive, 18);
   for (int i = 0; i < 1000; ++i) ASSERT_EQ(results[i].item<int>(), 3 + i);
   EXPECT_EQ(alive, 0);
-  // Reading empties the pile, and so does dropping.
+  // Results that were read or dropped no longer count against their call site.
   for (int round = 0; round < 3; ++round) EXPECT_EQ(cost_of([&] { collect(12); }).kernels_launched, 0);
 }
 
@@ -193,7 +257,7 @@ TEST(Backlog, AStencilReadOnlyAtTheEnd) {
   }
 }
 
-TEST(Backlog, ALoopStoresItsStateAndNotItsTable) {
+TEST(Backlog, ALoopStoresItsStateAndNotAnExpansion) {
   constexpr int kPoints = 200;
   const Counters cost = cost_on_small_stack([] {
     Tensor x = counting({kPoints});

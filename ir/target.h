@@ -6,6 +6,16 @@
 
 namespace plait::ir {
 
+// The data caches that one core sees, in bytes. They may decide the sizes of blocks and tiles, and what is
+// prefetched, but never the order of a sum.
+struct Caches {
+  int64_t level1 = int64_t{32} << 10;
+  int64_t level2 = int64_t{512} << 10;
+  int64_t last_level = int64_t{8} << 20;
+  int line = 64;
+  bool operator==(const Caches&) const = default;
+};
+
 struct Target {
   enum class Kind : uint8_t { cpu, gpu };
 
@@ -24,7 +34,7 @@ struct Target {
   int min_masked_bytes = 0;    // the narrowest element that has a masked load and store; 0 if none has
   int min_gathered_bytes = 0;  // likewise, for a masked gather and scatter
 
-  int64_t last_level_cache_bytes = int64_t{8} << 20;
+  Caches caches;
   // It may decide how results are shared among tasks, and never the order of a sum.
   int cores = 8;
 

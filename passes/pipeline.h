@@ -15,6 +15,7 @@ struct Options {
   bool fast_math = false;
   // The part of it that is no rewrite of the graph: products go into sums unrounded, and libraries use TF32.
   bool fast_products = false;
+  bool prints_schedules = false;  // into each Launch::loop_tree
   bool operator==(const Options&) const = default;
 };
 

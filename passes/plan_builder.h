@@ -1,7 +1,6 @@
-// Collects launches into a plan: binds lowered nests to buffers, and keeps one copy of each kernel.
+// Collects launches into a plan: lowers their schedules, keeps one copy of each kernel, and binds buffers.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,33 +9,24 @@
 
 #include "ir/algebra/size_oracle.h"
 #include "ir/plan/plan.h"
-#include "passes/fusion/build_nest.h"
-#include "passes/lower/lower.h"
 #include "passes/memory/write_in_place.h"
+#include "passes/strategies/strategy.h"
 
 namespace plait::passes {
 
-// The launches that compute a nest. Their buffers and scalars are still the nest's numbers.
-struct NestLaunches {
-  std::vector<ir::Launch> launches;
-  std::vector<Nest::Memory> memories;  // the nest's own, then any that hold partial results
-  std::vector<Overwrite> overwrites;   // by the last launch
-  // If there is a library call: which of the dot's operands each of the launches before it writes out.
-  std::optional<std::vector<int>> copied_operands;
+// A plan whose launches have their kernels. Their buffers and scalars are still the nest's numbers.
+struct LoweredPlan {
+  NestPlan plan;
+  std::vector<Overwrite> overwrites;  // by the last launch
 };
-
-struct LibraryProduct;
 
 class PlanBuilder {
  public:
   PlanBuilder(const ir::Graph& graph, std::vector<ir::PlanBuffer> buffers);
 
-  ir::Launch add_kernel(const Nest& nest, LoweredNest lowered, ir::SizeOracle& sizes);
-  // For a kernel that is not the lowering of a whole nest. The caller tells its work and its traffic.
-  ir::Launch add_named_kernel(LoweredNest lowered, std::string_view role);
-  ir::Launch add_library_call(const LibraryProduct& product, LoweredNest lowered);
+  LoweredPlan add_kernels(NestPlan plan, const Request& request);
   // Returns the plan's copies, which are valid until the next call.
-  std::span<ir::Launch> add_launches(const NestLaunches& launches, BoundNest bound, std::string_view reason);
+  std::span<ir::Launch> add_launches(const LoweredPlan& lowered, BoundNest bound, std::string_view reason);
   const std::vector<Overwrite>& overwrites() const { return overwrites_; }
   ir::Plan finish() { return std::move(plan_); }
 

@@ -72,17 +72,28 @@ void describe_aarch64(ir::Target& target) {
   target.has_f16_conversion = true;
 }
 
-// Or 0. Linux tells the cache that one core can reach, where libc may add up those of all core complexes.
-int64_t last_level_cache_bytes() {
-  int64_t largest = 0;
+// Linux tells the caches that one core can reach, where libc may add up those of all core complexes. What
+// neither tells keeps its default.
+ir::Caches host_caches() {
+  std::array<int64_t, 3> bytes = {sysconf(_SC_LEVEL1_DCACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE),
+                                  sysconf(_SC_LEVEL3_CACHE_SIZE)};
   for (int index = 0;; ++index) {
-    std::ifstream file("/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index) + "/size");
+    const std::string folder = "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index);
     int64_t kibibytes = 0;
-    if (!(file >> kibibytes)) break;
-    largest = std::max(largest, kibibytes << 10);
+    size_t level = 0;
+    std::string type;
+    if (!(std::ifstream(folder + "/size") >> kibibytes) || !(std::ifstream(folder + "/level") >> level))
+      break;
+    std::ifstream(folder + "/type") >> type;
+    if (type != "Instruction") bytes[std::clamp<size_t>(level, 1, bytes.size()) - 1] = kibibytes << 10;
   }
-  if (largest > 0) return largest;
-  return std::max<int64_t>({0, sysconf(_SC_LEVEL2_CACHE_SIZE), sysconf(_SC_LEVEL3_CACHE_SIZE)});
+  ir::Caches caches;
+  if (bytes[0] > 0) caches.level1 = bytes[0];
+  if (bytes[1] > 0) caches.level2 = bytes[1];
+  if (const int64_t largest = std::max(bytes[1], bytes[2]); largest > 0) caches.last_level = largest;
+  if (const int64_t line = sysconf(_SC_LEVEL1_DCACHE_LINESIZE); line > 0)
+    caches.line = static_cast<int>(line);
+  return caches;
 }
 
 ir::Target describe_host() {
@@ -92,7 +103,7 @@ ir::Target describe_host() {
   std::ranges::sort(features);
   ir::Target target = describe_cpu(llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(),
                                    absl::StrJoin(features, ","));
-  if (const int64_t bytes = last_level_cache_bytes(); bytes > 0) target.last_level_cache_bytes = bytes;
+  target.caches = host_caches();
   return target;
 }
 
@@ -145,7 +156,7 @@ ir::Target describe_cpu(const std::string& triple, const std::string& processor,
 ir::Target cpu_target(std::string_view processor) {
   if (processor.empty()) return host();
   ir::Target target = describe_cpu(host().triple, std::string(processor));
-  target.last_level_cache_bytes = host().last_level_cache_bytes;
+  target.caches = host().caches;
   return target;
 }
 

@@ -24,13 +24,13 @@ Digest digest(std::initializer_list<std::string_view> parts) {
 }
 
 std::string target_identity(const ir::Target& target) {
-  // A binding, so that a new field does not compile until it is here too. The cores are left out:
+  // A binding, so that a new field does not compile until it is here too. The caches and cores are left out:
   // they show in a kernel's text if they matter, and a process with another quota can share the rest.
   const auto& [kind, triple, processor, features, vector_bytes, vector_registers, fma, f16, avx512, streaming,
-               masked_bytes, gathered_bytes, cache_bytes, cores, warp_size] = target;
+               masked_bytes, gathered_bytes, caches, cores, warp_size] = target;
   return absl::StrJoin(
       std::make_tuple(static_cast<int>(kind), triple, processor, features, vector_bytes, vector_registers,
-                      fma, f16, avx512, streaming, masked_bytes, gathered_bytes, cache_bytes, warp_size),
+                      fma, f16, avx512, streaming, masked_bytes, gathered_bytes, warp_size),
       " ");
 }
 

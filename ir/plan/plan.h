@@ -38,6 +38,12 @@ struct StoredValue {
       -1;  // whose buffer holds the value from its start; none, if only partial results are written
 };
 
+// A CPU gives a launch one thread for each so many additions: a few microseconds of vector code. With less to
+// do, a thread costs more than it saves.
+inline constexpr int64_t kAdditionsPerThread = 1 << 17;
+// What a load and a store of one element cost together, in additions.
+inline constexpr int kMemoryCost = 4;
+
 struct Launch {
   int kernel = 0;
   std::vector<BufferArgument> buffers;  // for each global memory of the kernel
@@ -54,7 +60,9 @@ struct Launch {
   std::vector<StoredValue> stored;  // the first ends the kernel, and the others are written on the way
   Expr bytes_read;                  // an element counts once, however often it is read
   Expr bytes_written;
-  std::string schedule;  // in the user's terms
+  std::string strategy;   // that planned it
+  std::string schedule;   // in the user's terms
+  std::string loop_tree;  // the text of its nest and its schedule, if that was asked for
 };
 
 struct Plan {

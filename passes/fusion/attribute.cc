@@ -51,7 +51,7 @@ class Attribution {
     }
   }
 
-  void around_library_call(std::span<ir::Launch> launches, std::span<const int> copied_operands) const {
+  void around_library_call(std::span<ir::Launch> launches, std::span<const PlannedLaunch> planned) const {
     const UseId dot =
         *std::ranges::find_if(group_.uses, [&](UseId id) { return is_reduction_loop(fusion_.uses[id]); });
     const auto store_part = [&](ir::Launch& launch, UseId id, const char* reason) {
@@ -59,15 +59,16 @@ class Attribution {
       launch.stored.push_back({node, graph_[node].origin.id, reason});
     };
     std::vector<UseId> in_place(fusion_.uses[dot].operands.begin(), fusion_.uses[dot].operands.end());
-    for (size_t copy = 0; copy < copied_operands.size(); ++copy) {
-      const UseId operand = fusion_.uses[dot].operands[copied_operands[copy]];
+    size_t copy = 0;
+    for (; planned[copy].role == PlannedLaunch::Role::operand_copy; ++copy) {
+      const UseId operand = fusion_.uses[dot].operands[planned[copy].operand];
       std::erase(in_place, operand);
       store_part(launches[copy], computed_under_views(operand),
                  "it is an operand of a large product, and cuBLASLt takes only plain matrices of one dtype");
       finish(launches[copy], needed_by({operand}, Descent::to_loads), {});
     }
 
-    ir::Launch& call = launches[copied_operands.size()];
+    ir::Launch& call = launches[copy];
     ir::Launch& last = launches.back();
     const std::vector<UseId> ends = add_stores(last);
     std::vector<UseId> after = needed_by(ends, Descent::to_reductions);
@@ -158,13 +159,20 @@ class Attribution {
 
 }  // namespace
 
-void attribute(std::span<ir::Launch> launches, const std::optional<std::vector<int>>& copied_operands,
-               const Group& group, const Fusion& fusion, const ir::Graph& graph, const ir::Graph& recorded) {
+void attribute(std::span<ir::Launch> launches, const NestPlan& plan, const Group& group, const Fusion& fusion,
+               const ir::Graph& graph, const ir::Graph& recorded) {
+  using enum PlannedLaunch::Role;
   const Attribution attribution(group, fusion, graph, recorded);
   if (group.ordering) return attribution.ordering(launches);
-  if (launches.size() == 1) return attribution.whole(launches.front());
-  if (copied_operands) return attribution.around_library_call(launches, *copied_operands);
-  attribution.split(launches.first(launches.size() - 1), launches.back());
+  switch (plan.launches.front().role) {
+    case result:
+      return attribution.whole(launches.front());
+    case partial:
+      return attribution.split(launches.first(launches.size() - 1), launches.back());
+    case operand_copy:
+    case library_call:
+      return attribution.around_library_call(launches, plan.launches);
+  }
 }
 
 }  // namespace plait::passes

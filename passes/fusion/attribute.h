@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "passes/fusion/groups.h"
+#include "passes/strategies/strategy.h"
 
 namespace plait::passes {
 
-// `graph` is the one that was fused, and `recorded` is the one that it was optimized from. Every launch but
-// the last computes the chunks of a split reduction, unless there are `copied_operands`: see NestLaunches.
-void attribute(std::span<ir::Launch> launches, const std::optional<std::vector<int>>& copied_operands,
-               const Group& group, const Fusion& fusion, const ir::Graph& graph, const ir::Graph& recorded);
+// `plan` has the role of each launch. `graph` is the one that was fused, and `recorded` is the one that it
+// was optimized from.
+void attribute(std::span<ir::Launch> launches, const NestPlan& plan, const Group& group, const Fusion& fusion,
+               const ir::Graph& graph, const ir::Graph& recorded);
 
 }  // namespace plait::passes

@@ -6,9 +6,9 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "ir/graph/lookup.h"
+#include "passes/cost/node_costs.h"
 #include "passes/fusion/group_builder.h"
 #include "passes/fusion/indexed_values.h"
-#include "passes/fusion/node_costs.h"
 #include "passes/nest/nest_builder.h"
 #include "passes/nest/unroll_loops.h"
 
@@ -269,6 +269,11 @@ BoundNest build_nest(const ir::Graph& graph, const Fusion& fusion, const Group& 
                      ir::SizeOracle& sizes) {
   BoundNest bound = Translator(graph, fusion, group, sizes).run();
   bound.nest = (group.ordering ? unroll_reductions : settle_loops)(std::move(bound.nest), group.loops, sizes);
+  if (group.ordering) {
+    const ir::Node& node = graph[*group.ordering];
+    const int axis = group.kind == KernelKind::scan ? node.as<ir::Scan>().axis : node.rank() - 1;
+    bound.ordering = {&node, group.loops.root_index()[axis].as_variable()};
+  }
   return bound;
 }
 

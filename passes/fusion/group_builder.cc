@@ -1,6 +1,6 @@
 #include "passes/fusion/group_builder.h"
 
-#include "passes/fusion/node_costs.h"
+#include "passes/cost/node_costs.h"
 
 namespace plait::passes {
 namespace {
@@ -13,6 +13,15 @@ double weight_of(const ir::Node& node) {
   if (node.op == ir::Op::input) return kMemoryWeight;
   return 2 + (node.op == ir::Op::reduce ? 16 + info(node.as<ir::Reduction>().combiner).cost
                                         : info(node.op).cost / 2);
+}
+
+// Of a group that gets one more reduction loop.
+KernelKind kind_with(const Group& group, const ir::Reduction& added) {
+  using enum KernelKind;
+  if (!is_contraction(added.combiner) || added.fixed_order) return reduction;
+  const bool is_dot = added.combiner == ir::Combiner::dot;
+  if (group.kind == pointwise) return is_dot ? product : attention;
+  return group.kind == attention && is_dot && !group.has_scores ? attention : reduction;
 }
 
 }  // namespace
@@ -37,6 +46,11 @@ GroupBuilder::GroupBuilder(const ir::Graph& graph, ir::SizeOracle& sizes)
 int GroupBuilder::add_buffer(ir::PlanBuffer buffer) {
   fusion_.buffers.push_back(std::move(buffer));
   return static_cast<int>(fusion_.buffers.size()) - 1;
+}
+
+void GroupBuilder::set_ordering(int group, ir::NodeId node) {
+  fusion_.groups[group].ordering = node;
+  fusion_.groups[group].kind = graph_[node].op == ir::Op::scan ? KernelKind::scan : KernelKind::sort;
 }
 
 int GroupBuilder::add_group(const Exprs& shape, std::string_view reason) {
@@ -75,7 +89,7 @@ UseId GroupBuilder::use_at_root(ir::NodeId node, int group) {
 }
 
 UseId GroupBuilder::scatter_at_root(ir::NodeId scatter, int group) {
-  fusion_.groups[group].scatters = true;
+  fusion_.groups[group].kind = KernelKind::scatter;
   const UseId root = use_at_root(scatter, group);
   compute(root);
   return root;
@@ -159,7 +173,7 @@ void GroupBuilder::pass_to_reduce(Use& use, const ir::Node& node) {
   const bool unrolls = is_tiny(count) && !roles_[use.node].is_product;
   VariableSet around = use.around;
   if (!unrolls) {
-    group.has_reduction_loop = true;
+    group.kind = kind_with(group, reduction);
     use.within = loops.fewest_around(position(use).variables);
     loops.hoist(use.within, use.around);
     around = use.within;

@@ -25,7 +25,7 @@ class GroupBuilder {
   double weight(int group) const { return weights_[group]; }
 
   int add_buffer(ir::PlanBuffer buffer);
-  void set_ordering(int group, ir::NodeId node) { fusion_.groups[group].ordering = node; }
+  void set_ordering(int group, ir::NodeId node);
   int add_group(const Exprs& shape, std::string_view reason);
   // The node has the group's shape.
   UseId use_at_root(ir::NodeId node, int group);

@@ -9,13 +9,14 @@
 #include "ir/graph/graph.h"
 #include "ir/plan/plan.h"
 #include "passes/fusion/loop_order.h"
+#include "passes/kernel_kind.h"
 
 namespace plait::passes {
 
 constexpr bool is_ordering(ir::Op op) { return op == ir::Op::scan || op == ir::Op::sort; }
 
 // An element of a node, in a group's variables. Where the conditions fail, it is out of bounds and unwanted.
-struct Position : ComparedByFields<Position> {
+struct Position : ir::ComparedByFields<Position> {
   Exprs index;
   Conditions conditions;
   VariableSet variables;
@@ -66,14 +67,12 @@ struct Group {
   std::string_view reason;  // why its first node is stored
   std::vector<UseId> uses;
   std::vector<GroupStore> stores;
-  bool has_reduction_loop = false;
+  KernelKind kind = KernelKind::pointwise;
   // If the kernel is arranged around a product: its node, and its own loops.
   std::optional<ir::NodeId> product;
   VariableSet depth;
-  bool has_scores = false;  // whether a dot has its place inside those loops
-  bool scatters = false;    // then it has no loops but those of its shape, and stores nothing else
-  // A scan or a sort. The group computes its operand, for a kernel of that op's own to take in.
-  std::optional<ir::NodeId> ordering;
+  bool has_scores = false;             // whether a dot has its place inside those loops
+  std::optional<ir::NodeId> ordering;  // the scan or the sort, if it is of that kind
 };
 
 struct Fusion {

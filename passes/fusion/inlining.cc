@@ -58,7 +58,7 @@ InliningPolicy::InliningPolicy(const ir::Graph& graph, const GroupBuilder& group
     : graph_(graph),
       groups_(groups),
       sizes_(sizes),
-      tuning_(tuning_for(target)),
+      chunking_(chunking_for(target)),
       costs_(node_costs(graph, groups.roles(), sizes)) {}
 
 bool InliningPolicy::is_reduction_loop(const ir::Node& node) const {
@@ -74,9 +74,9 @@ bool InliningPolicy::keeps_parallelism(const Use& use, double elements) const {
   const VariableSet around_use = (use.around | roots) - loops.unrolled();
   // Only what follows it stays in this kernel, so the scheduler can split it.
   if (around == roots && around_use == roots) return true;
-  if (std::max(elements, loops.iterations(around_use)) <= tuning_.serial_limit) return true;
+  if (std::max(elements, loops.iterations(around_use)) <= chunking_.serial_limit) return true;
   const bool down_columns = roots.size() > 1 && around.contains(roots.last()) && !around.includes(roots);
-  return loops.iterations(around) >= tuning_.min_rows * (down_columns ? tuning_.column_group : 1);
+  return loops.iterations(around) >= chunking_.min_rows * (down_columns ? chunking_.column_group : 1);
 }
 
 bool InliningPolicy::can_host_product(const Use& use) const {
@@ -88,7 +88,9 @@ bool InliningPolicy::can_host_product(const Use& use) const {
     return !group.has_scores && at.variables.includes(group.depth) && use.around == (roots | group.depth) &&
            graph_[*group.product].as<ir::Reduction>().combiner == ir::Combiner::softmax_dot;
   }
-  if (group.has_reduction_loop || at.variables != roots || use.around != roots) return false;
+  if ((group.kind != KernelKind::pointwise && group.kind != KernelKind::scatter) || at.variables != roots ||
+      use.around != roots)
+    return false;
   return std::ranges::all_of(group.stores, [&](const GroupStore& store) { return store.loops == roots; }) &&
          std::ranges::all_of(
              at.index, [&](const Expr& index) { return has_only_digits(index, group.loops, sizes_); }) &&
@@ -133,7 +135,7 @@ Refusal InliningPolicy::illegal(ir::NodeId id, std::span<const UseId> uses) cons
         !groups_.roles()[id].is_product)
       return Reason{"it is a reduction, and the kernel that uses it is arranged around a product"};
     if (node.op == ir::Op::reduce) {
-      if (groups_.fusion().groups[use.group].scatters)
+      if (groups_.fusion().groups[use.group].kind == KernelKind::scatter)
         return Reason{"it is a reduction, and a scatter must keep the order of its own loops"};
       const int loops = groups_.loops(use).count() + node.as<ir::Reduction>().axes.size();
       if (loops > kMaxLoops) {
@@ -232,15 +234,15 @@ bool InliningPolicy::can_store_at(UseId id) const {
   if (groups_.fusion().groups[use.group].product &&
       (at.variables != loops.roots() || use.around != loops.roots()))
     return false;
-  if (groups_.fusion().groups[use.group].scatters) return false;
+  if (groups_.fusion().groups[use.group].kind == KernelKind::scatter) return false;
   // Outside the root loops, sums along rows can still go to tasks in chunks. Others get one task, which is
   // too slow for each of many: the norm of a model's gradients would take in the column sums of every bias.
   if (is_reduction_loop(graph_[use.node]) && !reduces_last_axes(graph_[use.node]) &&
-      costs_[use.node].reduced > tuning_.chunk && !use.around.empty() &&
+      costs_[use.node].reduced > chunking_.chunk && !use.around.empty() &&
       !use.around.intersects(loops.roots()))
     return false;
   // A store is not worth turning the loops of a large kernel inside out.
-  const bool is_small = loops.iterations(use.around) <= tuning_.chunk;
+  const bool is_small = loops.iterations(use.around) <= chunking_.chunk;
   const VariableSet around =
       is_small ? loops.fewest_around(at.variables) : loops.likely_around(at.variables, use.around);
   if (!at.variables.includes(around)) return false;

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "passes/cost/chunking.h"
+#include "passes/cost/node_costs.h"
 #include "passes/fusion/group_builder.h"
-#include "passes/fusion/node_costs.h"
-#include "passes/tuning.h"
 
 namespace plait::passes {
 
@@ -48,7 +48,7 @@ class InliningPolicy {
   const ir::Graph& graph_;
   const GroupBuilder& groups_;
   ir::SizeOracle& sizes_;
-  Tuning tuning_;
+  Chunking chunking_;
   std::vector<NodeCost> costs_;
 };
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ir/algebra/bounds.h"
-#include "passes/nest/nest.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 

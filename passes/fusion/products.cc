@@ -4,8 +4,8 @@
 
 #include <absl/container/btree_set.h>
 
-#include "passes/fusion/node_costs.h"
-#include "passes/nest/nest.h"
+#include "passes/cost/node_costs.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 namespace {

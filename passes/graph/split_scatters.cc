@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "ir/graph/lookup.h"
+#include "passes/cost/chunking.h"
 #include "passes/graph/rewrite.h"
-#include "passes/tuning.h"
 
 namespace plait::passes {
 namespace {
@@ -40,10 +40,10 @@ std::optional<Chunks> choose_chunks(const ir::Graph& graph, const Node& scatter,
       std::tie(longest, axis) = std::pair(extent, each);
     }
   }
-  const Tuning tuning = tuning_for(target);
-  if (values <= tuning.serial_scatter) return std::nullopt;
+  const Chunking chunking = chunking_for(target);
+  if (values <= chunking.serial_scatter) return std::nullopt;
   const Expr elements = product(scatter.shape);
-  const double most = std::min({tuning.scatter_streams / apart, longest / kMinChunkLength,
+  const double most = std::min({chunking.scatter_writers / apart, longest / kMinChunkLength,
                                 values / (kMinValuesPerElement * sizes.estimate(elements))});
   // Whatever sizes the plan comes to serve, the tables are no larger than the values.
   for (auto count = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(most))); count > 1;

@@ -28,14 +28,13 @@ struct Teams {
   Conditions writes;  // picks one thread of each member
 };
 
-// Every member's state, where all of its team can read it. All such meetings use the same memory, which no
-// tile needs: where there are tiles, threads share out no reduction.
+// Every member's state, in shared memory above the stages', where all of its team can read it.
 class Meeting {
  public:
   Meeting(Scope& scope, Teams teams, const State& state) : teams_(std::move(teams)) {
     // A slower thread may still be reading the last meeting's.
     scope.add(ir::Barrier{});
-    int64_t offset = 0;
+    int64_t offset = scope.shared_bytes;
     for (const ValueId value : state) {
       const auto [dtype, lanes] = scope.type_of(value);
       const int64_t elements = int64_t{teams_.members} * teams_.teams * lanes;
@@ -59,25 +58,15 @@ class Meeting {
   };
 
   ir::Access slot(const Part& part, const Expr& member, Conditions conditions) const {
-    const Expr lane = part.lanes > 1 ? Expr::variable(ir::kLane) : Expr(0);
-    return {part.memory, (member * teams_.teams + teams_.team) * part.lanes + lane, std::move(conditions),
-            part.lanes > 1};
+    return {part.memory, (member * teams_.teams + teams_.team) * part.lanes + lane_among(part.lanes),
+            std::move(conditions), part.lanes > 1};
   }
 
   Teams teams_;
   std::vector<Part> parts_;
 };
 
-}  // namespace
-
-State combine_lanes(Scope& scope, const Accumulator& accumulator, State state) {
-  for (int half = lanes_in(scope, state) / 2; half > 0; half /= 2) {
-    const State low = lanes_of(scope, state, 0, half);
-    state = accumulator.merge(scope, low, lanes_of(scope, state, half, half));
-  }
-  return state;
-}
-
+// A butterfly over so many adjacent threads of a warp, of which this is number `thread`.
 State combine_in_warp(Scope& scope, const Expr& thread, int threads, const Accumulator& accumulator,
                       State state) {
   for (int distance = threads / 2; distance > 0; distance /= 2) {
@@ -99,13 +88,22 @@ State combine_in_warp(Scope& scope, const Expr& thread, int threads, const Accum
   return state;
 }
 
-State combine_threads(Scope& scope, const Loops& loops, Threads kind, const Accumulator& accumulator,
-                      State state) {
-  const Schedule& schedule = loops.schedule();
-  const Expr& lane = loops.thread(Threads::lanes);
-  const Expr& row = loops.thread(Threads::rows);
-  if (schedule.threads(kind) == 1) return state;
-  if (kind == Threads::rows) {
+}  // namespace
+
+State combine_lanes(Scope& scope, const Accumulator& accumulator, State state) {
+  for (int half = lanes_in(scope, state) / 2; half > 0; half /= 2) {
+    const State low = lanes_of(scope, state, 0, half);
+    state = accumulator.merge(scope, low, lanes_of(scope, state, half, half));
+  }
+  return state;
+}
+
+State combine_threads(Scope& scope, const ir::Schedule& schedule, tree::Threads threads,
+                      const Accumulator& accumulator, State state) {
+  if (threads.count == 1) return state;
+  const Expr lane = scope.thread(schedule.lanes_of_block());
+  const Expr row = scope.thread(schedule.rows_of_block());
+  if (threads != schedule.lanes_of_block()) {
     const Meeting rows(scope, {lane, schedule.lane_threads, row, schedule.row_threads, {}}, state);
     return scope.loop(ir::LoopKind::serial, 1, schedule.row_threads, rows.state_of(scope, 0),
                       [&](Scope& inner, const Expr& member, const State& current) {

@@ -2,19 +2,14 @@
 #pragma once
 
 #include "passes/lower/accumulator.h"
-#include "passes/lower/loops.h"
 
 namespace plait::passes {
 
 // To one lane, by halves.
 State combine_lanes(Scope& scope, const Accumulator& accumulator, State state);
 
-// A butterfly over so many adjacent threads of a warp, of which this is number `thread`.
-State combine_in_warp(Scope& scope, const Expr& thread, int threads, const Accumulator& accumulator,
-                      State state);
-
-// Every thread of that kind ends with the same bits.
-State combine_threads(Scope& scope, const Loops& loops, Threads kind, const Accumulator& accumulator,
-                      State state);
+// Over the lanes of a block, or over its rows. Every one of those threads ends with the same bits.
+State combine_threads(Scope& scope, const ir::Schedule& schedule, tree::Threads threads,
+                      const Accumulator& accumulator, State state);
 
 }  // namespace plait::passes

@@ -37,25 +37,26 @@ std::vector<Word> words_for(const Nest& nest) {
 
 }  // namespace
 
-std::string kernel_name(const Nest& nest, const std::string& text) {
+std::string name_for(const Nest& nest) {
   std::string result;
   const std::vector<Word> words = words_for(nest);
   for (const Word& word : words) result.append(word.text).append("_");
   if (words.empty()) result += "copy_";
   result += name(nest.memories[nest.stores.front().memory].dtype);
-  return kernel_name(result, text);
+  return result;
 }
 
-std::string kernel_name(std::string_view role, const std::string& text) {
+std::string kernel_symbol(const std::string& name, const ir::Kernel& kernel, const std::string& text) {
+  if (kernel.library_call) return "plait_" + name;
   // Abseil's hash differs from run to run.
   const uint32_t hash = std::accumulate(text.begin(), text.end(), uint32_t{0}, [](uint32_t sum, char letter) {
     return (sum + static_cast<uint8_t>(letter)) * 0x9e3779b1U;
   });
-  return absl::StrCat("plait_", std::string(role), "_", absl::Hex(hash >> 16, absl::kZeroPad4));
+  return absl::StrCat("plait_", name, "_", absl::Hex(hash >> 16, absl::kZeroPad4));
 }
 
-std::string kernel_name(const ir::MatrixProduct& product) {
-  return absl::StrCat("plait_matmul_", product.left_is_transposed ? "t" : "n",
+std::string name_for(const ir::MatrixProduct& product) {
+  return absl::StrCat("matmul_", product.left_is_transposed ? "t" : "n",
                       product.right_is_transposed ? "t" : "n", "_", std::string(name(product.operand_dtype)),
                       "_", std::string(name(product.result_dtype)));
 }

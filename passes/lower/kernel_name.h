@@ -4,18 +4,19 @@
 #include <string>
 #include <string_view>
 
-#include "ir/kernel/matrix_product.h"
-#include "passes/nest/nest.h"
+#include "ir/kernel/kernel.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 
-// Such as "plait_max_exp_sum_f32_3fa2": its reductions and costliest ops, the dtype that it first stores, and
-// a hash of its text. It names no source line, because all the places that need a kernel share it.
-std::string kernel_name(const Nest& nest, const std::string& text);
-// Such as "plait_sort_merge_3fa2".
-std::string kernel_name(std::string_view role, const std::string& text);
+// Such as "max_exp_sum_f32": its reductions and costliest ops, and the dtype that it first stores. It names
+// no source line, because all the places that need a kernel share it.
+std::string name_for(const Nest& nest);
 
-// Such as "plait_matmul_nt_bf16_f32", where "t" is a transposed operand.
-std::string kernel_name(const ir::MatrixProduct& product);
+// Such as "matmul_nt_bf16_f32", where "t" is a transposed operand.
+std::string name_for(const ir::MatrixProduct& product);
+
+// Such as "plait_sort_merge_3fa2", with a hash of the kernel's text. A library call has no hash.
+std::string kernel_symbol(const std::string& name, const ir::Kernel& kernel, const std::string& text);
 
 }  // namespace plait::passes

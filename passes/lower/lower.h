@@ -1,8 +1,11 @@
-// Lowering: writes out a nest under a schedule as a kernel, each value in the outermost loop that it needs.
+// Lowering: writes out any schedule as a kernel, for a CPU or a GPU.
 #pragma once
 
+#include "ir/algebra/size_oracle.h"
+#include "ir/nest/schedule.h"
 #include "ir/plan/plan.h"
-#include "passes/schedule/schedule.h"
+#include "ir/target.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 
@@ -15,6 +18,6 @@ struct LoweredNest {
 };
 
 // The kernel still speaks of the plan's sizes; see number_sizes.
-LoweredNest lower(const Nest& nest, const Schedule& schedule);
+LoweredNest lower(const ir::Schedule& schedule, const ir::Target& target, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

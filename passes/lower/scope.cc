@@ -7,14 +7,22 @@
 
 namespace plait::passes {
 
-Scope::Scope(ir::Kernel& kernel) : kernel_(&kernel), statements_(&kernel.body) { set_lanes(1); }
+Scope::Scope(ir::Kernel& kernel, const ir::Target& target)
+    : kernel_(&kernel), target_(&target), statements_(&kernel.body) {
+  set_lanes(1);
+}
 
 Scope::Scope(Scope& parent, std::vector<ir::Statement>& statements)
     : bound(parent.bound),
       vector(parent.vector),
       positions(parent.positions),
       known(parent.known),
+      jams(parent.jams),
+      thread_number(parent.thread_number),
+      shared_bytes(parent.shared_bytes),
       kernel_(parent.kernel_),
+      target_(parent.target_),
+      extents_(parent.extents_),
       parent_(&parent),
       statements_(&statements),
       bounds_(parent.bounds_),
@@ -47,6 +55,14 @@ State Scope::loop(ir::LoopKind kind, const Expr& begin, const Expr& end, const S
   return results;
 }
 
+void Scope::repeat(ir::LoopKind kind, const Expr& begin, const Expr& end,
+                   absl::FunctionRef<void(Scope&, const Expr&)> body) {
+  loop(kind, begin, end, {}, [&](Scope& inner, const Expr& counter, const State& /*none*/) {
+    body(inner, counter);
+    return State();
+  });
+}
+
 void Scope::nest(absl::FunctionRef<void(Scope&)> body) {
   body(*std::unique_ptr<Scope>(new Scope(*this, *statements_)));
 }
@@ -67,9 +83,48 @@ void Scope::set_lanes(int lanes) {
   bounds_.set_range(ir::kLane, 0, lanes);
 }
 
-Expr Scope::resolve_extent(const Expr& extent) const {
-  ir::check(bound.includes(extent.variables()), "a loop opens inside the loops that its extent depends on");
-  return bounds_.substitute(extent, positions);
+void Scope::enter_nest(const Exprs& extents) {
+  extents_ = &extents;
+  starts_nest_ = is_floor = true;
+  binds = bound = vector = {};
+  positions.assign(extents.size(), 0);
+  known.clear();
+}
+
+Range Scope::range(int variable) const {
+  for (const Scope* scope = this;; scope = scope->parent_) {
+    for (const auto& [narrowed, range] : scope->ranges_) {
+      if (narrowed == variable) return range;
+    }
+    if (scope->binds.contains(variable))
+      return {positions[variable].substitute(ir::kLane, 0), lanes_of(VariableSet::of(variable))};
+    if (scope->starts_nest_) return {0, bounds_.substitute(extent(variable), positions)};
+  }
+}
+
+const Scope& Scope::binder(int variable) const {
+  ir::check(bound.contains(variable), "the variable is bound");
+  const Scope* scope = this;
+  while (!scope->binds.contains(variable)) scope = scope->parent_;
+  return *scope;
+}
+
+Scope& Scope::home_of(VariableSet variables) {
+  Scope* home = this;
+  while (!home->binds.intersects(variables) && !home->is_floor) home = home->parent_;
+  return *home;
+}
+
+std::optional<ValueId> Scope::find(Nest::ValueId id, VariableSet variables) const {
+  for (const Scope* scope = this;; scope = scope->parent_) {
+    if (const auto found = scope->values.find(id); found != scope->values.end()) return found->second;
+    if (scope->binds.intersects(variables) || scope->starts_nest_) return std::nullopt;
+  }
+}
+
+Expr Scope::thread(tree::Threads threads) const {
+  if (threads.count == 1) return 0;
+  return bounds_.simplify(mod(floor_div(thread_number, threads.stride), threads.count));
 }
 
 int Scope::add_memory(ir::Space space, DType dtype, int64_t elements) const {

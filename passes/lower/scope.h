@@ -8,8 +8,9 @@
 #include <absl/functional/function_ref.h>
 
 #include "ir/algebra/bounds.h"
-#include "ir/kernel/kernel.h"
-#include "passes/nest/nest.h"
+#include "ir/nest/schedule.h"
+#include "ir/target.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 
@@ -17,34 +18,66 @@ using ir::ValueId;
 // The values that a loop carries.
 using State = absl::InlinedVector<ValueId, 4>;
 
+inline Expr lane_among(int lanes) { return lanes > 1 ? Expr::variable(ir::kLane) : Expr(0); }
+
+// The iterations of a variable that a place in the kernel is concerned with.
+struct Range {
+  Expr begin;
+  Expr count;
+};
+
+// A step of a loop with copies. Nothing is bound until a leaf of the tree visits each copy.
+struct Jam {
+  const tree::Loop* loop;
+  Range range;
+  Expr first;   // the number of the first copy among all of the loop's,
+  Expr stride;  // and the distance to the next
+  bool may_overrun;
+};
+
 // A loop joins its parent's statements only when it is complete. So a statement can be added to any open
 // scope at any time, and then stands before the loops still open inside it: that is all there is to hoisting.
 class Scope {
  public:
   using Body = absl::FunctionRef<State(Scope& inner, const Expr& counter, const State& current)>;
 
-  explicit Scope(ir::Kernel& kernel);
+  Scope(ir::Kernel& kernel, const ir::Target& target);
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
 
   ir::Kernel& kernel() const { return *kernel_; }
+  const ir::Target& target() const { return *target_; }
   Scope* parent() const { return parent_; }
   const ir::Bounds& bounds() const { return bounds_; }
   ir::Type type_of(ValueId value) const { return kernel_->types[value]; }
 
   // Gives the carried values after the loop. A serial loop that runs once or never leaves no loop behind.
   State loop(ir::LoopKind kind, const Expr& begin, const Expr& end, const State& initial, Body body);
+  // A loop that carries nothing.
+  void repeat(ir::LoopKind kind, const Expr& begin, const Expr& end,
+              absl::FunctionRef<void(Scope& inner, const Expr& counter)> body);
   // A scope of its own, with no loop: the values that `body` makes stay visible after it.
   void nest(absl::FunctionRef<void(Scope& inner)> body);
+  // From here inwards, variables and values are those of a nest with these extents.
+  void enter_nest(const Exprs& extents);
+  const Expr& extent(int variable) const { return (*extents_)[variable]; }
+  // That of a bound variable is its lanes.
+  Range range(int variable) const;
+  void narrow(int variable, Range range) { ranges_.emplace_back(variable, std::move(range)); }
+  // The innermost scope that binds the variable.
+  const Scope& binder(int variable) const;
+  // The innermost scope that binds one of the variables, or that nothing is hoisted out of.
+  Scope& home_of(VariableSet variables);
+  int lanes_of(VariableSet variables) const { return variables.intersects(vector) ? lanes_ : 1; }
+  // This thread's number among those.
+  Expr thread(tree::Threads threads) const;
+
   // Binds a variable of the nest here. Its position has lanes if there are several, and is inside the
   // variable's extent under the conditions.
   void bind(int variable, const Expr& position, int lanes = 1, const Conditions& inside = {});
   // From here inwards, the lane runs from 0 to lanes - 1.
   void set_lanes(int lanes);
   int lanes() const { return lanes_; }
-  // A loop's extent, from the nest's variables to the kernel's. Those that it depends on must be bound.
-  Expr resolve_extent(const Expr& extent) const;
-
   int add_memory(ir::Space space, DType dtype, int64_t elements) const;
   // At `offset`, which then moves past it.
   int add_shared_memory(DType dtype, int64_t elements, int64_t& offset) const;
@@ -75,17 +108,31 @@ class Scope {
   Exprs positions;        // of each bound variable
   Conditions guard;       // under which the positions bound here are inside their extents
   Conditions known;       // conditions of the nest that hold here
-  Expr slot;              // where this step keeps a value for later loops
-  Conditions slot_guard;  // under which that place exists
-  Scope* row = nullptr;   // where this loop, and the others over its variable, stand
   bool is_floor = false;  // nothing is hoisted out of it
+  std::vector<Jam> jams;
+
+  // Of a step of a tree's loop: where stages keep its elements.
+  const tree::Loop* opened_by = nullptr;
+  Expr place;              // the position, but never clamped or divided
+  Expr slot;               // the same, counting only this thread's iterations
+  Conditions place_guard;  // under which a stage has that place
+
+  // Of a GPU's block.
+  Expr thread_number;
+  int64_t shared_bytes = 0;  // that are in use here
+
   absl::flat_hash_map<Nest::ValueId, ValueId> values;
-  absl::flat_hash_map<Nest::ValueId, bool> kept;  // by the loops that stand here; true once one is complete
+  // The nest's value, if this scope or one around it has it for the current positions.
+  std::optional<ValueId> find(Nest::ValueId id, VariableSet variables) const;
 
  private:
   Scope(Scope& parent, std::vector<ir::Statement>& statements);
 
   ir::Kernel* kernel_;
+  const ir::Target* target_;
+  const Exprs* extents_ = nullptr;
+  bool starts_nest_ = false;
+  absl::InlinedVector<std::pair<int, Range>, 2> ranges_;
   Scope* parent_ = nullptr;
   std::vector<ir::Statement>* statements_;
   ir::Bounds bounds_;

@@ -4,11 +4,12 @@
 
 #include "ir/check.h"
 #include "passes/lower/division.h"
+#include "passes/lower/indexing.h"
 #include "passes/lower/philox.h"
 #include "passes/lower/reductions.h"
 #include "passes/lower/search.h"
-#include "passes/lower/tiles.h"
-#include "passes/schedule/interior.h"
+#include "passes/nest/accesses.h"
+#include "passes/nest/interior.h"
 
 namespace plait::passes {
 namespace {
@@ -16,28 +17,14 @@ namespace {
 using Kind = Nest::Value::Kind;
 using ValueIds = std::vector<Nest::ValueId>;
 
-constexpr int kCacheLineBytes = 64;
-
-void prefetch(Scope& scope, int memory, const Expr& index, int lanes) {
-  const int per_line = kCacheLineBytes / byte_size(scope.kernel().memories[memory].dtype);
+void prefetch_lines(Scope& scope, int memory, const Expr& index, int lanes) {
+  const int per_line = scope.target().caches.line / byte_size(scope.kernel().memories[memory].dtype);
   for (int lane = 0; lane < lanes; lane += per_line)
     scope.add(ir::Prefetch{memory, index.substitute(ir::kLane, lane)});
 }
 
-void prefetch(Scope& scope, const ir::Access& access, int lanes, const Expr& ahead) {
-  if (ahead != 0) prefetch(scope, access.memory, access.index + ahead, lanes);
-}
-
-// The innermost scope that binds one of the variables.
-Scope& home_of(VariableSet variables, Scope& scope) {
-  Scope* home = &scope;
-  while (!home->binds.intersects(variables) && !home->is_floor && home->parent() != nullptr)
-    home = home->parent();
-  return *home;
-}
-
-int lanes_of(VariableSet variables, const Scope& scope) {
-  return variables.intersects(scope.vector) ? scope.lanes() : 1;
+void prefetch_ahead(Scope& scope, const ir::Access& access, int lanes, const Expr& ahead) {
+  if (ahead != 0) prefetch_lines(scope, access.memory, access.index + ahead, lanes);
 }
 
 // The conditions that are not known to hold, in the kernel's variables.
@@ -68,77 +55,70 @@ bool is_shared_division(const Nest& nest, const Nest::Value& value, const Scope&
   if (value.op != ir::Op::floor_div && value.op != ir::Op::mod) return false;
   const Nest::Value& divisor = nest.values[value.operands[1]];
   return (value.dtype == DType::i32 || value.dtype == DType::u32) && divisor.kind != Kind::constant &&
-         lanes_of(value.variables, scope) > 1 && divisor.variables.empty();
-}
-
-bool has_adjacent_lanes(const ir::Access& access) { return access.index.coefficient(ir::kLane) == Expr(1); }
-
-// Whether a loop that is complete has left the value in memory for this one.
-bool was_kept(Nest::ValueId id, const Scope& home) {
-  if (home.row == nullptr) return false;
-  const auto entry = home.row->kept.find(id);
-  return entry != home.row->kept.end() && entry->second;
+         scope.lanes_of(value.variables) > 1 && divisor.variables.empty();
 }
 
 }  // namespace
 
-Values::Values(const Nest& nest, const Loops& loops, LoweredNest& result)
-    : nest_(nest),
-      schedule_(loops.schedule()),
-      loops_(loops),
+Values::Values(const ir::Schedule& schedule, LoweredNest& result, ir::SizeOracle& sizes)
+    : schedule_(schedule),
+      nest_(schedule.nest),
       result_(result),
-      phases_(phases_of(nest)),
-      memory_of_(nest.memories.size(), -1) {
-  for (const Nest::Value& value : nest.values) {
+      sizes_(sizes),
+      stages_(schedule),
+      memory_of_(nest_.memories.size(), -1) {
+  for (const Nest::Value& value : nest_.values) {
     if (value.reads_memory()) declare(value.slot);
     if (value.kind == Kind::mark) declare(value.slot).written = true;
   }
-  for (const Nest::Store& store : nest.stores) declare(store.memory).written = true;
+  for (const Nest::Store& store : nest_.stores) declare(store.memory).written = true;
 }
 
-ValueId Values::evaluate(Scope& scope, Nest::ValueId id) {
-  make_available(scope, {&id, 1});
-  return value_of(id, scope);
-}
-
-void Values::supply(Scope& scope, Nest::ValueId id, ValueId value) const {
-  home_of(nest_.values[id].variables, scope).values[id] = value;
-}
-
-void Values::emit_stores(Scope& scope) {
-  ValueIds stored;
-  for (const Nest::Store& store : nest_.stores) stored.push_back(store.value);
-  make_available(scope, stored);
-  for (const Nest::Store& store : nest_.stores) emit_store(scope, store);
-}
-
-void Values::stage_tiles(Scope& task) {
-  if (!schedule_.tile) return;
-  for (const Nest::ValueId id : schedule_.tile->loads)
-    staged_[id] =
-        stage_tile(task, loops_, nest_.values[id], memory_of_[nest_.values[id].slot], schedule_.prefetch[id]);
-}
-
-void Values::look_ahead(Scope& body, int pass) const {
-  for (const Lookahead& ahead : schedule_.lookaheads) {
-    if (ahead.pass != pass || !body.binds.contains(ahead.variable) || !body.guard.empty()) continue;
-    prefetch(body, memory_of_[ahead.memory], body.bounds().substitute(ahead.index, body.positions),
-             body.lanes());
+State Values::evaluate(Scope& scope, std::span<const Nest::ValueId> wanted) {
+  std::vector<bool> needed(nest_.values.size());
+  for (const Nest::ValueId id : wanted) needed[id] = true;
+  ValueIds missing;
+  for (Nest::ValueId id = std::ranges::max(wanted); id >= 0; --id) {
+    const Nest::Value& value = nest_.values[id];
+    if (!needed[id] || scope.find(id, value.variables)) continue;
+    missing.push_back(id);
+    // An unrolled reduction computes its elements as it takes them in, so that few are alive at once.
+    if (value.kind == Kind::reduce || stages_.complete(id, value.variables) != nullptr) continue;
+    for (const Nest::ValueId operand : value.operands) needed[operand] = true;
   }
+  for (auto id = missing.rbegin(); id != missing.rend(); ++id) {
+    Scope& home = scope.home_of(nest_.values[*id].variables);
+    if (home.values.contains(*id)) continue;
+    const ValueId result = emit(*id, home);
+    home.values[*id] = result;
+  }
+  State results;
+  for (const Nest::ValueId id : wanted) results.push_back(value_of(id, scope));
+  return results;
+}
+
+ValueId Values::operand(Scope& scope, Nest::ValueId id) {
+  const LiveStage* stage = stages_.complete(id, scope.bound);
+  return stage != nullptr ? stage->load(scope) : evaluate(scope, id);
+}
+
+void Values::prefetch(Scope& scope, int memory, const Expr& index, int lanes) const {
+  prefetch_lines(scope, memory_of_[memory], index, lanes);
 }
 
 void Values::prefetch_row_ends(Scope& row, int variable) const {
   constexpr int kRowsAhead = 4;
-  for (size_t id = 0; schedule_.loops[variable].skew && id < nest_.stores.size(); ++id) {
+  for (size_t id = 0; id < nest_.stores.size(); ++id) {
     const Nest::Store& store = nest_.stores[id];
     const VariableSet rows = store.loops - VariableSet::of(variable);
-    if (!schedule_.streams[id] || rows == store.loops || rows.empty() || !row.bound.includes(rows)) continue;
+    if (!schedule_.is_nontemporal[id] || rows == store.loops || rows.empty() || !row.bound.includes(rows))
+      continue;
     Exprs positions = row.positions;
     positions[rows.last()] = positions[rows.last()] + kRowsAhead;
-    const Loops::Span span = loops_.span(row, variable);
-    for (const Expr& end : {span.begin, span.begin + span.count - 1}) {
+    const Range range = row.range(variable);
+    for (const Expr& end : {range.begin, range.begin + range.count - 1}) {
       positions[variable] = end;
-      prefetch(row, memory_of_[store.memory], row.bounds().substitute(store.index, positions), 1);
+      prefetch(row, store.memory, row.bounds().substitute(store.index, positions), 1);
     }
   }
 }
@@ -153,20 +133,24 @@ ir::Memory& Values::declare(int memory) {
   return result_.kernel.memories[memory_of_[memory]];
 }
 
-void Values::emit_store(Scope& scope, const Nest::Store& store) {
+void Values::emit_store(Scope& scope, int id, ValueId stored) {
+  const Nest::Store& store = nest_.stores[id];
+  const int lanes = scope.lanes_of(store.loops);
   ir::Access access{memory_of_[store.memory], scope.bounds().substitute(store.index, scope.positions), {}};
   add_guards(access.conditions, store.loops, scope);
   // Threads that the store's loops do not tell apart all hold its value, and one of them writes it.
-  for (const Threads kind : {Threads::lanes, Threads::rows}) {
-    bool shared_out = schedule_.threads(kind) == 1;
-    for (const int variable : store.loops) shared_out |= schedule_.loops[variable].threads == kind;
-    if (!shared_out) access.conditions.push_back(-loops_.thread(kind));
+  for (const tree::Threads threads : {schedule_.lanes_of_block(), schedule_.rows_of_block()}) {
+    bool shared_out = threads.count == 1;
+    for (const int variable : store.loops) {
+      const tree::Loop* loop = scope.binder(variable).opened_by;
+      shared_out |= loop != nullptr && loop->threads == threads;
+    }
+    if (!shared_out) access.conditions.push_back(-scope.thread(threads));
   }
-  const auto id = &store - nest_.stores.data();
-  const bool streams = schedule_.streams[id] && access.conditions.empty();
-  access.aligned = schedule_.aligned_stores[id] && has_adjacent_lanes(access);
-  prefetch(scope, access, lanes_of(store.loops, scope), schedule_.store_prefetch[id]);
-  ir::Store statement{std::move(access), value_of(store.value, scope), lanes_of(store.loops, scope), streams};
+  const bool is_nontemporal = schedule_.is_nontemporal[id] && access.conditions.empty();
+  access.aligned = scope.target().is_gpu() && is_aligned(access, lanes, scope.kernel(), &sizes_);
+  prefetch_ahead(scope, access, lanes, schedule_.store_prefetch[id]);
+  ir::Store statement{std::move(access), stored, lanes, is_nontemporal};
   const Nest::Value& value = nest_.values[store.value];
   if (value.kind == Kind::scatter) return emit_scatter(scope, value, std::move(statement));
   scope.add(std::move(statement));
@@ -188,89 +172,15 @@ ValueId Values::emit_offset(std::span<const Nest::ValueId> pairs, Scope& scope) 
     const VariableSet own = nest_.values[pairs[0]].variables;
     ValueId part = value_of(pairs[0], scope);
     if (nest_.values[pairs[1]].index != 1)
-      part = home_of(own, scope).compute(ir::Op::mul, {part, value_of(pairs[1], scope)});
+      part = scope.home_of(own).compute(ir::Op::mul, {part, value_of(pairs[1], scope)});
     variables |= own;
-    sum = sum ? home_of(variables, scope).compute(ir::Op::add, {*sum, part}) : part;
+    sum = sum ? scope.home_of(variables).compute(ir::Op::add, {*sum, part}) : part;
   }
   return *sum;
 }
 
-ValueId Values::value_of(Nest::ValueId id, Scope& scope) const {
-  return home_of(nest_.values[id].variables, scope).values.at(id);
-}
-
-void Values::complete_rows(Scope& scope, VariableSet loops) const {
-  for (auto& [id, is_complete] : scope.kept) is_complete |= nest_.values[id].variables.intersects(loops);
-}
-
-void Values::make_available(Scope& scope, std::span<const Nest::ValueId> wanted) {
-  std::vector<bool> needed(nest_.values.size());
-  for (const Nest::ValueId id : wanted) needed[id] = true;
-  ValueIds ready;
-  for (Nest::ValueId id = nest_.value_count() - 1; id >= 0; --id) {
-    const Nest::Value& value = nest_.values[id];
-    if (!needed[id]) continue;
-    if (scope.bound.includes(value.variables)) {
-      const Scope& home = home_of(value.variables, scope);
-      if (home.values.contains(id)) continue;
-      ready.push_back(id);
-      if (value.kind == Kind::reduce || was_kept(id, home)) continue;
-    }
-    for (const Nest::ValueId operand : value.operands) needed[operand] = true;
-  }
-  for (auto id = ready.rbegin(); id != ready.rend(); ++id) {
-    Scope& home = home_of(nest_.values[*id].variables, scope);
-    if (!home.values.contains(*id)) emit(*id, home);
-  }
-}
-
-void Values::emit(Nest::ValueId id, Scope& home) {
-  const Nest::Value& value = nest_.values[id];
-  const int lanes = lanes_of(value.variables, home);
-  if (was_kept(id, home)) {
-    home.values[id] = home.load({kept_in_.at(id), home.slot, home.slot_guard}, lanes);
-    return;
-  }
-  if (value.kind == Kind::reduce) {
-    emit_reductions(id, home);
-  } else {
-    home.values[id] = emit_plain(id, home);
-  }
-  if (schedule_.kept[id] && home.row != nullptr) {
-    const LoopSchedule& loop = schedule_.loops[value.variables.last()];
-    if (!kept_in_.contains(id))
-      kept_in_[id] = home.add_memory(ir::Space::local, value.dtype, loop.max_steps * loop.lanes);
-    home.add(ir::Store{
-        .access = {kept_in_[id], home.slot, home.slot_guard}, .value = home.values[id], .lanes = lanes});
-    home.row->kept.try_emplace(id, false);
-  }
-}
-
-void Values::emit_reductions(Nest::ValueId id, Scope& home) {
-  const Nest::Value& value = nest_.values[id];
-  ValueIds peers;
-  ValueIds operands;
-  for (Nest::ValueId other = value.is_loop() ? 0 : id;
-       other < (value.is_loop() ? nest_.value_count() : id + 1); ++other) {
-    const Nest::Value& peer = nest_.values[other];
-    if (peer.reduction.loops == value.reduction.loops && peer.variables == value.variables &&
-        phases_[other] == phases_[id]) {
-      peers.push_back(other);
-      operands.insert(operands.end(), peer.operands.begin(), peer.operands.end());
-    }
-  }
-  // Unrolled elements are computed as they are taken in, so that few are alive at once.
-  if (value.is_loop()) make_available(home, operands);
-  const State results =
-      lower_reductions(home, nest_, loops_, peers, [&](Scope& inner, std::span<const Nest::ValueId> wanted) {
-        if (value.is_loop() && wanted.front() == operands.front()) look_ahead(inner, phases_[id]);
-        make_available(inner, wanted);
-        State values;
-        for (const Nest::ValueId operand : wanted) values.push_back(value_of(operand, inner));
-        return values;
-      });
-  complete_rows(home, value.reduction.loops);
-  for (size_t k = 0; k < peers.size(); ++k) home.values[peers[k]] = results[k];
+ValueId Values::value_of(Nest::ValueId id, const Scope& scope) const {
+  return scope.find(id, nest_.values[id].variables).value();
 }
 
 ir::Access Values::access_of(const Nest::Value& value, const Scope& scope) const {
@@ -286,26 +196,26 @@ ValueId Values::emit_mark(const Nest::Value& mark, Scope& scope) const {
   access.mask = value_of(mark.operands[1], scope);
   scope.add(ir::Store{.access = std::move(access),
                       .value = value_of(mark.operands[2], scope),
-                      .lanes = lanes_of(mark.variables, scope),
+                      .lanes = scope.lanes_of(mark.variables),
                       .is_mark = true});
   return value_of(mark.operands[0], scope);
 }
 
 ValueId Values::emit_load(Nest::ValueId id, Scope& scope) {
   const Nest::Value& load = nest_.values[id];
-  const int lanes = lanes_of(load.variables, scope);
-  if (const auto tile = staged_.find(id); tile != staged_.end()) {
-    return scope.load({tile->second, index_in_tile(scope, loops_), scope.slot_guard}, lanes);
-  }
+  const int lanes = scope.lanes_of(load.variables);
   ir::Access access = access_of(load, scope);
   if (load.kind == Kind::gather) access.offset = emit_offset(load.operands, scope);
-  access.aligned = lanes <= schedule_.aligned_loads[id] && has_adjacent_lanes(access);
-  prefetch(scope, access, lanes, schedule_.prefetch[id]);
+  access.aligned =
+      scope.target().is_gpu() && is_aligned(access, lanes, scope.kernel(), &sizes_) &&
+      keeps_alignment(nest_, load, scope.vector.last(), aligned_elements(lanes, load.dtype), sizes_);
+  prefetch_ahead(scope, access, lanes, schedule_.load_prefetch[id]);
   return scope.load(std::move(access), lanes);
 }
 
-ValueId Values::emit_plain(Nest::ValueId id, Scope& scope) {
+ValueId Values::emit(Nest::ValueId id, Scope& scope) {
   const Nest::Value& value = nest_.values[id];
+  if (const LiveStage* stage = stages_.complete(id, value.variables)) return stage->load(scope);
   switch (value.kind) {
     case Kind::constant:
       return scope.constant({value.dtype, value.bits});
@@ -317,7 +227,7 @@ ValueId Values::emit_plain(Nest::ValueId id, Scope& scope) {
       return result;
     }
     case Kind::index: {
-      const ValueId result = scope.add_value({value.dtype, lanes_of(value.variables, scope)});
+      const ValueId result = scope.add_value({value.dtype, scope.lanes_of(value.variables)});
       scope.add(ir::IndexValue{result, scope.bounds().substitute(value.index, scope.positions)});
       return result;
     }
@@ -334,8 +244,8 @@ ValueId Values::emit_plain(Nest::ValueId id, Scope& scope) {
       return lower_search(scope,
                           {value.op, access_of(value, scope), nest_.values[value.operands[1]].index,
                            value_of(value.operands[2], scope), value_of(value.operands[0], scope),
-                           lanes_of(value.variables, scope)},
-                          schedule_.index_dtype);
+                           scope.lanes_of(value.variables)},
+                          scope.kernel().index_dtype);
     case Kind::scatter:
       return value_of(value.operands[0], scope);
     case Kind::compute: {
@@ -343,11 +253,11 @@ ValueId Values::emit_plain(Nest::ValueId id, Scope& scope) {
       for (const Nest::ValueId operand : value.operands) operands.push_back(value_of(operand, scope));
       if (value.op == ir::Op::philox) {
         return lower_philox(
-            scope, home_of(nest_.values[value.operands[0]].variables, scope),
+            scope, scope.home_of(nest_.values[value.operands[0]].variables),
             {operands[0], operands[1], operands[2], index_of(nest_.values[value.operands[2]], scope)});
       }
       if (is_shared_division(nest_, value, scope)) {
-        return lower_shared_division(scope, home_of(nest_.values[value.operands[1]].variables, scope),
+        return lower_shared_division(scope, scope.home_of(nest_.values[value.operands[1]].variables),
                                      value.op, operands[0], operands[1]);
       }
       return scope.compute(value.op, value.dtype, std::move(operands));
@@ -355,7 +265,12 @@ ValueId Values::emit_plain(Nest::ValueId id, Scope& scope) {
     case Kind::reduce:
       break;
   }
-  ir::fail("a reduction is no plain value");
+  ir::check(!value.is_loop(), "a Reduce or an Mma computes each reduction loop");
+  const Reducer reducer(scope, schedule_, {&id, 1}, {}, false);
+  const auto elements = [&](Scope& inner, std::span<const Nest::ValueId> wanted) {
+    return evaluate(inner, wanted);
+  };
+  return reducer.finish(reducer.take_in(scope, reducer.start(), elements))[0];
 }
 
 }  // namespace plait::passes

@@ -4,10 +4,8 @@
 #include <span>
 #include <vector>
 
-#include <absl/container/flat_hash_map.h>
-
-#include "passes/lower/loops.h"
 #include "passes/lower/lower.h"
+#include "passes/lower/stages.h"
 
 namespace plait::passes {
 
@@ -15,52 +13,39 @@ namespace plait::passes {
 // once.
 class Values {
  public:
-  // Declares the nest's memories as the kernel's first. `loops` opens those of the reductions that are met.
-  Values(const Nest& nest, const Loops& loops, LoweredNest& result);
+  // Declares the nest's memories as the kernel's first.
+  Values(const ir::Schedule& schedule, LoweredNest& result, ir::SizeOracle& sizes);
 
-  // The kernel's number for one of the nest's memories.
-  int memory_of(int memory) const { return memory_of_[memory]; }
+  const Nest& nest() const { return nest_; }
+  Stages& stages() { return stages_; }
 
-  // Emits all that `wanted` need and that can be computed with the scope's variables.
-  void make_available(Scope& scope, std::span<const Nest::ValueId> wanted);
-  // The scope binds all of the value's variables.
-  ValueId evaluate(Scope& scope, Nest::ValueId id);
-  // For a value that the caller has computed its own way, in its home.
-  void supply(Scope& scope, Nest::ValueId id, ValueId value) const;
-  // The stored value is available.
-  void emit_store(Scope& scope, const Nest::Store& store);
-  // All of them, in a scope that binds all of their loops.
-  void emit_stores(Scope& scope);
+  // The scope binds all of the values' variables, and has the reduction loops that they need.
+  ValueId evaluate(Scope& scope, Nest::ValueId id) { return evaluate(scope, {&id, 1})[0]; }
+  State evaluate(Scope& scope, std::span<const Nest::ValueId> wanted);
+  // For an Mma, which reads a stage even along variables that the value does not depend on.
+  ValueId operand(Scope& scope, Nest::ValueId id);
 
-  // Copies the schedule's tiles, if it has any, to the memory that their loads then read.
-  void stage_tiles(Scope& task);
-  // In the body of one pass over a row.
-  void look_ahead(Scope& body, int pass) const;
-  // Before a loop of stores. If it is skewed, the lines at its ends go through the cache.
+  void emit_store(Scope& scope, int id, ValueId stored);
+  void prefetch(Scope& scope, int memory, const Expr& index, int lanes) const;
+  // Before a skewed loop of stores, since the lines at its ends go through the cache.
   void prefetch_row_ends(Scope& row, int variable) const;
-  // A loop over one of these has ended, so later ones can load what it kept.
-  void complete_rows(Scope& scope, VariableSet loops) const;
 
  private:
   ir::Memory& declare(int memory);
-  ValueId value_of(Nest::ValueId id, Scope& scope) const;
-  void emit(Nest::ValueId id, Scope& home);
-  void emit_reductions(Nest::ValueId id, Scope& home);
+  ValueId value_of(Nest::ValueId id, const Scope& scope) const;
+  ValueId emit(Nest::ValueId id, Scope& scope);
   ValueId emit_load(Nest::ValueId id, Scope& scope);
   ir::Access access_of(const Nest::Value& value, const Scope& scope) const;
   ValueId emit_offset(std::span<const Nest::ValueId> pairs, Scope& scope) const;
   void emit_scatter(Scope& scope, const Nest::Value& scatter, ir::Store store) const;
   ValueId emit_mark(const Nest::Value& mark, Scope& scope) const;
-  ValueId emit_plain(Nest::ValueId id, Scope& scope);
 
+  const ir::Schedule& schedule_;
   const Nest& nest_;
-  const Schedule& schedule_;
-  const Loops& loops_;
   LoweredNest& result_;
-  std::vector<int> phases_;
-  std::vector<int> memory_of_;
-  absl::flat_hash_map<Nest::ValueId, int> staged_;
-  absl::flat_hash_map<Nest::ValueId, int> kept_in_;
+  ir::SizeOracle& sizes_;
+  Stages stages_;
+  std::vector<int> memory_of_;  // for each of the nest's memories, the kernel's
 };
 
 }  // namespace plait::passes

@@ -8,7 +8,7 @@
 #include "ir/algebra/size_oracle.h"
 #include "ir/graph/graph.h"
 #include "ir/plan/plan.h"
-#include "passes/nest/nest.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 

@@ -7,7 +7,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "ir/algebra/bounds.h"
-#include "passes/nest/nest.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/algebra/size_oracle.h"
-#include "passes/nest/nest.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 

@@ -4,17 +4,15 @@
 #include <bit>
 
 #include "ir/graph/graph.h"
-#include "passes/nest/estimates.h"
+#include "passes/cost/chunking.h"
+#include "passes/cost/estimates.h"
 #include "passes/nest/nest_builder.h"
-#include "passes/tuning.h"
 
 namespace plait::passes {
 namespace {
 
 using Kind = Nest::Value::Kind;
 using ValueIds = std::vector<Nest::ValueId>;
-
-constexpr double kOrdinaryCost = 32;
 
 // The loops before `variable` go to the tasks whole, and `variable` in chunks.
 struct Cut {
@@ -61,7 +59,7 @@ std::optional<Cut> cut_at(VariableSet loops, double iterations, bool down_column
   return std::nullopt;
 }
 
-std::optional<Cut> choose_cut(const Nest& nest, VariableSet loops, VariableSet rows, const Tuning& tuning,
+std::optional<Cut> choose_cut(const Nest& nest, VariableSet loops, VariableSet rows, const Chunking& chunking,
                               const Estimates& estimates) {
   const bool down_columns = !rows.empty() && std::ranges::any_of(nest.values, [&](const Nest::Value& value) {
     return value.reads_memory() && value.variables.intersects(loops) &&
@@ -76,16 +74,16 @@ std::optional<Cut> choose_cut(const Nest& nest, VariableSet loops, VariableSet r
   double cost = 0;
   for (const Nest::Value& value : nest.values)
     cost += value.variables.intersects(loops) ? cost_of(nest, value) : 0;
-  inner *= std::max(1.0, cost / kOrdinaryCost);
-  if (estimates.iterations(rows | loops) * inner <= tuning.serial_limit) return std::nullopt;
+  inner *= chunking.weight_of(cost);
+  if (estimates.iterations(rows | loops) * inner <= chunking.serial_limit) return std::nullopt;
 
-  const double columns = down_columns ? std::min(tuning.chunk_columns, estimates.extent(rows.last())) : 1;
-  if (estimates.iterations(rows) / columns >= tuning.enough_tasks) return std::nullopt;
+  const double columns = down_columns ? std::min(chunking.chunk_columns, estimates.extent(rows.last())) : 1;
+  if (estimates.iterations(rows) / columns >= chunking.enough_tasks) return std::nullopt;
   const bool is_product = std::ranges::any_of(nest.values, [&](const Nest::Value& value) {
     return value.reduction.loops == loops && value.reduction.combiner == ir::Combiner::dot;
   });
-  const double share = estimates.iterations(rows | loops) * inner / tuning.enough_tasks;
-  const double chunk = is_product ? std::clamp(share, tuning.least_chunk, tuning.chunk) : tuning.chunk;
+  const double share = estimates.iterations(rows | loops) * inner / chunking.enough_tasks;
+  const double chunk = is_product ? std::clamp(share, chunking.least_chunk, chunking.chunk) : chunking.chunk;
   return cut_at(loops, chunk / (inner * columns), down_columns, estimates);
 }
 
@@ -183,7 +181,7 @@ std::optional<SplitNest> split_reductions(const Nest& nest, const ir::Target& ta
   for (const Nest::Value& value : nest.values) {
     const VariableSet loops = value.reduction.loops;
     if (loops.empty() || value.reduction.within != rows) continue;
-    const std::optional<Cut> cut = choose_cut(nest, loops, rows, tuning_for(target), estimates);
+    const std::optional<Cut> cut = choose_cut(nest, loops, rows, chunking_for(target), estimates);
     if (cut && can_separate(nest, loops, rows)) return split_at(nest, loops, rows, *cut, sizes);
   }
   return std::nullopt;

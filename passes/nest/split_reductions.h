@@ -6,7 +6,7 @@
 
 #include "ir/algebra/size_oracle.h"
 #include "ir/target.h"
-#include "passes/nest/nest.h"
+#include "passes/vocabulary.h"
 
 namespace plait::passes {
 

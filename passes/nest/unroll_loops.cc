@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/nest/estimates.h"
+#include "passes/cost/estimates.h"
 #include "passes/nest/nest_builder.h"
 #include "passes/nest/product.h"
 

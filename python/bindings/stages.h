@@ -14,6 +14,7 @@ inline Stage stage_named(std::string_view name) {
   return choice<Stage>("stage", name,
                        {{"graph", graph},
                         {"optimized", optimized},
+                        {"schedules", schedules},
                         {"kernels", kernels},
                         {"plan", plan},
                         {"llvm", llvm},

@@ -9,6 +9,7 @@
 
 #include "codegen/llvm/compile.h"
 #include "codegen/llvm/identity.h"
+#include "ir/plan/plan.h"
 #include "runtime/cpu/compiler_use.h"
 #include "runtime/cpu/loader.h"
 #include "runtime/cpu/thread_pool.h"
@@ -18,12 +19,9 @@
 namespace plait::runtime {
 namespace {
 
-// A few microseconds of vector code: with less to do, a thread costs more than it saves.
-constexpr double kAdditionsPerThread = 1 << 17;
-
 int threads_for(const LaunchSize& size) {
   const auto limit = static_cast<double>(std::min<int64_t>(size.max_threads, size.tasks));
-  return static_cast<int>(std::max(1.0, std::min(size.additions / kAdditionsPerThread, limit)));
+  return static_cast<int>(std::max(1.0, std::min(size.additions / ir::kAdditionsPerThread, limit)));
 }
 
 class CpuKernel final : public CompiledKernel {

@@ -22,9 +22,6 @@
 namespace plait::runtime {
 namespace {
 
-// What a load and a store of one element cost together, in additions.
-constexpr int kMemoryCost = 4;
-
 // Each stage is printed with one write, so that it appears even if a later stage fails, and the output of
 // threads does not interleave.
 void print_stages(const ir::Graph& graph, const std::vector<int64_t>& sizes, const ir::Target& target,
@@ -60,7 +57,7 @@ bool has_empty_node(const ir::Graph& graph, std::span<const int64_t> sizes) {
 
 LaunchSize size_of(const ir::Launch& launch, std::span<const int64_t> sizes, int max_threads) {
   const auto elements = static_cast<double>(launch.work.evaluate(sizes));
-  return {launch.tasks.evaluate(sizes), elements * (launch.cost_per_element + kMemoryCost), max_threads};
+  return {launch.tasks.evaluate(sizes), elements * (launch.cost_per_element + ir::kMemoryCost), max_threads};
 }
 
 // The address of each of a plan's buffers during one run.

@@ -46,7 +46,7 @@ ir::Target target_of(const ExportRequest& request, const Architectures& architec
   // As for a Function. They enter the plans' guards, and so may choose the plan that serves a call.
   const ir::Target& machine = settings().cpu->target();
   target.cores = machine.cores;
-  target.last_level_cache_bytes = machine.last_level_cache_bytes;
+  target.caches = machine.caches;
   return target;
 }
 

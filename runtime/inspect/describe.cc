@@ -35,9 +35,23 @@ std::string kernel_text(const ir::Kernel& kernel, size_t index, const ir::Target
   return "#" + heading + codegen::to_assembly(kernel, target);
 }
 
+passes::Options options_for(Stage stage) {
+  passes::Options options = settings().plan_options();
+  options.prints_schedules = stage == Stage::schedules;
+  return options;
+}
+
 std::string plan_text(const ir::Plan& plan, const ir::Target& target, Stage stage) {
   if (stage == Stage::plan) return to_string(plan);
   std::string text;
+  if (stage == Stage::schedules) {
+    for (size_t index = 0; index < plan.launches.size(); ++index) {
+      const ir::Launch& launch = plan.launches[index];
+      absl::StrAppend(&text, index == 0 ? "" : "\n", "# launch ", index, ", kernel ", launch.kernel,
+                      ", by the strategy ", launch.strategy, "\n", launch.loop_tree);
+    }
+    return text;
+  }
   for (size_t index = 0; index < plan.kernels.size(); ++index)
     absl::StrAppend(&text, index == 0 ? "" : "\n", kernel_text(plan.kernels[index], index, target, stage));
   return text;
@@ -68,13 +82,13 @@ std::string describe(const ir::Graph& graph, const std::vector<int64_t>& sizes, 
   ir::SizeOracle oracle(sizes);
   if (stage == Stage::optimized)
     return to_string(passes::optimize(passes::as_computed(graph, target, settings().plan_options()), oracle));
-  return plan_text(passes::build_plan(graph, target, settings().plan_options(), oracle), target, stage);
+  return plan_text(passes::build_plan(graph, target, options_for(stage), oracle), target, stage);
 }
 
 std::string describe(const ir::Program& program, const ir::Target& target, Stage stage) {
   if (stage == Stage::graph) return to_string(program);
   const passes::Specialization specialization =
-      passes::typical_specialization(program, target, settings().plan_options());
+      passes::typical_specialization(program, target, options_for(stage));
   if (stage == Stage::optimized) return describe(specialization.graph, specialization.sizes, target, stage);
   return plan_text(specialization.plan, target, stage);
 }

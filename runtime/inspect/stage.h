@@ -11,10 +11,22 @@
 
 namespace plait::runtime {
 
-enum class Stage : uint8_t { graph, optimized, kernels, plan, llvm, assembly, cuda, ptx, dot, html };
+enum class Stage : uint8_t {
+  graph,
+  optimized,
+  schedules,
+  kernels,
+  plan,
+  llvm,
+  assembly,
+  cuda,
+  ptx,
+  dot,
+  html
+};
 
 inline constexpr auto kStageNames = std::to_array<std::string_view>(
-    {"graph", "optimized", "kernels", "plan", "llvm", "assembly", "cuda", "ptx", "dot", "html"});
+    {"graph", "optimized", "schedules", "kernels", "plan", "llvm", "assembly", "cuda", "ptx", "dot", "html"});
 
 // Those that PLAIT_DUMP can print come first. The rest are whole documents, and need source lines.
 inline constexpr auto kLoggedStages = std::span(kStageNames).first<static_cast<size_t>(Stage::dot)>();

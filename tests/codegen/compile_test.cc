@@ -69,7 +69,9 @@ TEST(Target, RefusesUnknownNames) {
 TEST(Target, TheHostRunsItsOwnCodeAndNoOtherKind) {
   const ir::Target host = cpu_target();
   const bool is_x86 = host.triple.starts_with("x86_64");
-  EXPECT_GT(host.last_level_cache_bytes, 0);
+  EXPECT_GE(host.caches.level1, 4096);
+  EXPECT_GT(host.caches.level2, host.caches.level1);
+  EXPECT_GE(host.caches.last_level, host.caches.level2);
   EXPECT_TRUE(host_can_run(host));
   EXPECT_TRUE(host_can_run(cpu_target(is_x86 ? "x86-64" : "generic")));
   EXPECT_FALSE(host_can_run(is_x86 ? describe_cpu(kAArch64, "generic") : describe_cpu(kX86, "x86-64")));

@@ -183,7 +183,7 @@ TEST_F(Export, WritesLargeOutputsAtAnyAlignment) {
   const Function function =
       trace([](const Tensors& in) { return Tensors{in[0].astype(f32) * 3}; }, {{u8, {"n"}}});
   function.export_to(root(), "widen", {.shared_library = false});
-  if (is_x86() && codegen::cpu_target().last_level_cache_bytes <= 64 << 20) {
+  if (is_x86() && codegen::cpu_target().caches.last_level <= 64 << 20) {
     EXPECT_THAT(text_of("widen.h"), HasSubstr("bypass the cache"));
   }
   build_caller(function, "widen", 1);

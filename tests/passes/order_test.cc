@@ -53,7 +53,7 @@ TEST(LaunchOrder, AValueIsNotMadeLongBeforeItsUse) {
 TEST(LaunchOrder, AnOverwriteStillWaitsForTheOtherReaders) {
   // %z could run as soon as %x1 is there, and would free it, but %w has a reader at the end of the chain.
   const ir::Plan plan = plan_for(chain("input 0") + R"(
-    %w: f32[64, 64] = input 1 donated
+    %w: f32[64, 64] = input 1 expendable
     %s2 = reduce sum %x2 axes [0]
     %s3 = reduce sum %x3 axes [0]
     %u: f32[64, 64] = view %w[i1, i0]

@@ -125,7 +125,8 @@ std::optional<std::string> runnable_target_name(Vectors vectors) {
 ir::Target target_of(const Machine& machine) {
   ir::Target target = named_target(machine.vectors);
   target.cores = machine.cores;
-  target.last_level_cache_bytes = machine.has_tiny_cache ? 8 << 10 : 32 << 20;
+  target.caches =
+      machine.has_tiny_cache ? ir::Caches{1 << 10, 4 << 10, 8 << 10} : ir::Caches{.last_level = 32 << 20};
   if (codegen::host_can_run(target)) return target;
 
   const ir::Target& host = runtime::cpu_backend().target();

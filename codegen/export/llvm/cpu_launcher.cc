@@ -14,10 +14,6 @@ namespace {
 
 using enum CType;
 
-// As in the runtime: a few microseconds of vector code, and the cost of a load and a store, in additions.
-constexpr int64_t kAdditionsPerPart = 1 << 17;
-constexpr int kMemoryCost = 4;
-
 // The fields of plait_threads, each in a word of its own.
 enum ThreadsField : uint8_t { kParallelFor, kPool, kMaxParts };
 // The words of the job that the parts of one launch share. The launch is given those before kClaims.
@@ -218,7 +214,7 @@ class CpuLauncher final : public Launcher {
   // It depends on the sizes alone, so the workspace does too.
   ir::Expr most_parts(const ir::Launch& launch, const KernelChoice& kernel) const {
     const int64_t elements =
-        std::max<int64_t>(1, kAdditionsPerPart / (launch.cost_per_element + kMemoryCost));
+        std::max<int64_t>(1, ir::kAdditionsPerThread / (launch.cost_per_element + ir::kMemoryCost));
     const ir::Expr parts = max(min(launch.tasks, floor_div(launch.work, elements)), 1);
     return worker_bytes(kernel) == 0 ? parts : min(parts, kMaxWorkers);
   }

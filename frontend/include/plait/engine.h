@@ -13,7 +13,8 @@ namespace plait {
 enum class Stage : uint8_t {
   graph,      // the ops as recorded
   optimized,  // the graph after simplification
-  kernels,    // the fused loop nests
+  schedules,  // the fused loop nests, each with the tree of loops that runs it
+  kernels,    // those trees, lowered to vector statements
   plan,       // launches and buffers
   llvm,
   assembly,

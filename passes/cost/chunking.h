@@ -1,0 +1,65 @@
+// The constants that fix the order of a sum. A result's bits depend on them, so they follow the kind of
+// target alone, and never its caches or its cores.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/plan/plan.h"
+#include "ir/target.h"
+
+namespace plait::passes {
+
+// Elements that one accumulator takes in a row. With the trees over lanes and chunks, a sum's error stays
+// within (log2 n + 64) roundings.
+inline constexpr int64_t kRunLength = 32;
+// A CPU's GEMM sums so much of the depth in registers before it adds to the totals.
+inline constexpr int64_t kGemmDepthBytes = 1024;
+// A CPU's attention takes in so many keys for each correction of its running softmax. It is a multiple of the
+// rows of every register tile.
+inline constexpr int64_t kAttentionKeyBlock = 192;
+
+// When a long reduction or a scatter is cut into chunks that tasks can share.
+struct Chunking {
+  double min_rows;         // with fewer rows to share out, a fused reduction would leave the machine idle
+  double enough_tasks;     // with fewer, a long reduction is split
+  double serial_limit;     // up to this many elements, one task is as good as many
+  double ordinary_cost;    // in additions. These limits count an element that costs more as several
+  double chunk;            // elements in one task of a split reduction
+  double least_chunk;      // the same for a product, which takes less than `chunk` if that makes enough tasks
+  double column_group;     // adjacent columns that one task takes, where it reduces down columns
+  double chunk_columns;    // as many as `chunk` counts, there: the more, the fewer rows it has
+  double serial_scatter;   // up to this many values, a scatter is not split
+  double scatter_writers;  // elements that a scatter must be able to write side by side, to keep all busy
+
+  double weight_of(double cost) const { return cost > ordinary_cost ? cost / ordinary_cost : 1; }
+};
+
+// On a CPU a chunk is then one thread's worth of work, and how many threads take part is decided at the
+// launch, from the cores that there are.
+inline Chunking chunking_for(const ir::Target& target) {
+  if (target.is_gpu()) {
+    return {.min_rows = 64,
+            .enough_tasks = 512,
+            .serial_limit = 1 << 15,
+            .ordinary_cost = 32,
+            .chunk = 1 << 16,
+            .least_chunk = 1 << 13,
+            .column_group = 128,
+            .chunk_columns = 128,
+            .serial_scatter = 1 << 10,
+            .scatter_writers = 1 << 15};
+  }
+  constexpr double kChunk = ir::kAdditionsPerThread / ir::kMemoryCost;
+  return {.min_rows = 4,
+          .enough_tasks = 32,
+          .serial_limit = 8 * kChunk,
+          .ordinary_cost = 32,
+          .chunk = kChunk,
+          .least_chunk = kChunk,
+          .column_group = 64,
+          .chunk_columns = 256,
+          .serial_scatter = 1 << 16,
+          .scatter_writers = 32};
+}
+
+}  // namespace plait::passes

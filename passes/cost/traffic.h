@@ -1,0 +1,13 @@
+// The memory that a nest touches.
+#pragma once
+
+#include "passes/vocabulary.h"
+
+namespace plait::passes {
+
+// Each is the sum over the nest's memories of their distinct elements, or of an upper bound where accesses
+// overlap and leave gaps too. Neither asks anything about sizes, so neither adds a guard.
+Expr bytes_read(const Nest& nest);
+Expr bytes_written(const Nest& nest);
+
+}  // namespace plait::passes

@@ -1,0 +1,20 @@
+// Chooses the loops that run as vectors, or across a warp, by the cost of the resulting accesses and work.
+#pragma once
+
+#include "ir/target.h"
+#include "passes/cost/estimates.h"
+
+namespace plait::passes {
+
+struct VectorChoice {
+  VariableSet loops;  // none inside another
+  double cost = 0;    // of the whole nest, in instructions
+};
+
+VectorChoice choose_vector_loops(const Nest& nest, const Estimates& estimates, const ir::Target& target,
+                                 ir::SizeOracle& sizes);
+
+// The size of the elements that the work on a variable is mostly done in.
+int working_bytes(const Nest& nest, int variable);
+
+}  // namespace plait::passes

@@ -1,0 +1,19 @@
+// What a kernel is. Fusion decides it once, and it chooses the strategies that may plan the kernel.
+#pragma once
+
+#include <cstdint>
+
+namespace plait::passes {
+
+enum class KernelKind : uint8_t {
+  pointwise,  // it has no reduction loop
+  product,    // its one reduction loop is a dot
+  attention,  // its reduction loops are a softmax_dot, and the dot behind its scores
+  reduction,  // it has any other reduction loops
+  scatter,    // it has no loops but those of its values, and stores nothing else
+  // The nest of these two computes their operand, and has no reduction loop.
+  scan,
+  sort,
+};
+
+}  // namespace plait::passes

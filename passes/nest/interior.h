@@ -1,0 +1,20 @@
+// The interior of a loop: the iterations in which no pad shows, whether it fills, clamps, reflects or wraps.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "ir/algebra/size_oracle.h"
+#include "passes/vocabulary.h"
+
+namespace plait::passes {
+
+// A shorter vector loop is all border.
+inline constexpr double kMinStepsForInterior = 8;
+
+// Conditions on this variable alone, with a unit stride, that hold in the middle half of its loop.
+Conditions find_interior(const Nest& nest, int variable, ir::SizeOracle& sizes);
+
+// The index where these hold: without the minima, maxima and remainders that they decide.
+Expr index_given(const Expr& index, const Conditions& known);
+
+}  // namespace plait::passes

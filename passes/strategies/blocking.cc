@@ -1,0 +1,247 @@
+#include "passes/strategies/blocking.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "passes/cost/estimates.h"
+#include "passes/nest/accesses.h"
+#include "passes/nest/nest_builder.h"
+#include "passes/nest/split_reductions.h"
+
+namespace plait::passes {
+namespace {
+
+// All for a vector, in cycles.
+constexpr double kCopyCost = 3;
+constexpr double kMaskCost = 1;
+constexpr double kTransposeCost = 3;
+
+constexpr double kMinPrefetchedStride = 512;  // in bytes
+
+// How many iterations of the loop that is cut go into a block, if each has `inner` inside it.
+Expr cut_step(const Expr& extent, const Expr& inner, int64_t limit, int64_t unit) {
+  if (!inner.is_constant()) return floor_div(limit, inner);
+  const int64_t most = limit / inner.constant_term();
+  const int64_t multiple = unit / std::gcd(unit, inner.constant_term());
+  const int64_t grain = multiple <= most ? multiple : 1;
+  const Expr blocks = max(ceil_div(extent, most / grain * grain), 1);
+  return ceil_div(ceil_div(extent, blocks), grain) * grain;
+}
+
+// The values, and what they need outside reduction loops.
+std::vector<const Nest::Value*> values_behind(const Nest& nest, std::span<const Nest::ValueId> roots) {
+  std::vector<Nest::ValueId> loops;
+  for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+    if (nest.values[id].is_loop()) loops.push_back(id);
+  }
+  const std::vector<bool> needed = needed_by(nest, roots, loops);
+  std::vector<const Nest::Value*> values;
+  for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+    if (needed[id]) values.push_back(&nest.values[id]);
+  }
+  return values;
+}
+
+// How many of the innermost loops can run as one, for these values and other indices.
+int joined_loops(const Nest& nest, VariableSet loops, std::span<const Nest::ValueId> values,
+                 std::vector<Expr> exprs, ir::SizeOracle& sizes) {
+  for (const Nest::Value* value : values_behind(nest, values)) {
+    exprs.push_back(value->index);
+    exprs.insert(exprs.end(), value->conditions.begin(), value->conditions.end());
+  }
+
+  int joined = 1;
+  for (VariableSet rest = loops; rest.size() > 1; ++joined) {
+    const int fast = rest.last();
+    rest.erase(fast);
+    const auto runs_on = [&](const Expr& expr) {
+      const std::optional<Expr> long_step = expr.coefficient(rest.last());
+      const std::optional<Expr> short_step = expr.coefficient(fast);
+      return long_step && short_step && (long_step->variables() | short_step->variables()).empty() &&
+             sizes.assume_equal(*long_step, *short_step * longest(nest.extents[fast]));
+    };
+    if (!std::ranges::all_of(exprs, runs_on)) break;
+  }
+  return joined;
+}
+
+double swept_extent(const Nest& nest, VariableSet loops, const Sweep& sweep, ir::SizeOracle& sizes) {
+  double extent = 1;
+  for (int joined = 0; joined < sweep.joined; ++joined, loops.erase(loops.last()))
+    extent *= sizes.estimate(longest(nest.extents[loops.last()]));
+  return extent;
+}
+
+double vector_cost(const Nest& nest, Nest::ValueId root, int variable, int lanes) {
+  double cost = kCopyCost;
+  for (const Nest::Value* value : values_behind(nest, {&root, 1})) {
+    if (!value->reads_memory() || !value->variables.contains(variable)) continue;
+    const std::optional<Expr> step = value->index.coefficient(variable);
+    const bool is_even = step && !computed_variables(nest, *value).contains(variable);
+    const int64_t stride = is_even ? std::abs(step->as_constant().value_or(lanes)) : lanes;
+    cost += stride <= 1 ? 0 : 1.5 * static_cast<double>(std::min<int64_t>(stride, lanes));
+    cost += kMaskCost * static_cast<double>(value->conditions.size());
+  }
+  return cost;
+}
+
+}  // namespace
+
+Blocking block_loops(const Nest& nest, VariableSet loops, int64_t limit, int64_t unit,
+                     ir::SizeOracle& sizes) {
+  Blocking blocking;
+  Expr inner = 1;
+  bool is_cut = limit == 1;
+  for (; !loops.empty(); loops.erase(loops.last())) {
+    const Expr& extent = longest(nest.extents[loops.last()]);
+    Expr step = 1;
+    // The outermost loop needs no guard, since one step of a cut may cover it as well.
+    if (!is_cut && (extent.is_constant() || loops.size() > 1) && sizes.is_at_most(inner * extent, limit)) {
+      step = extent;
+    } else if (!is_cut) {
+      step = cut_step(extent, inner, limit, unit);
+      is_cut = true;
+    }
+    inner = inner * step;
+    blocking.loops.insert(blocking.loops.begin(), {loops.last(), step});
+  }
+  blocking.capacity = inner.as_constant().value_or(limit);
+  return blocking;
+}
+
+std::vector<tree::Loop> loops_over(const Nest& nest, const Blocking& blocking, tree::Loop::Kind kind) {
+  std::vector<tree::Loop> loops;
+  for (const auto& [variable, step] : blocking.loops) {
+    if (step != longest(nest.extents[variable]))
+      loops.push_back({.kind = kind, .variables = VariableSet::of(variable), .tile = step});
+  }
+  return loops;
+}
+
+std::vector<tree::Loop> loops_over(VariableSet loops, const Sweep& sweep, tree::Loop innermost) {
+  std::vector<tree::Loop> result;
+  for (; loops.size() > sweep.joined; loops.erase(loops.first()))
+    result.push_back({.variables = VariableSet::of(loops.first())});
+  innermost.variables = loops;
+  innermost.lanes = sweep.lanes;
+  if (!loops.empty()) result.push_back(std::move(innermost));
+  return result;
+}
+
+Sweep sweep_of_stores(const Nest& nest, VariableSet loops, int lanes, ir::SizeOracle& sizes) {
+  std::vector<Nest::ValueId> stored;
+  std::vector<Expr> indices;
+  for (const Nest::Store& store : nest.stores) {
+    stored.push_back(store.value);
+    indices.push_back(store.index);
+  }
+  return {joined_loops(nest, loops, stored, std::move(indices), sizes), lanes};
+}
+
+Expr prefetch_distance(const Expr& index, DType dtype, int along, int across, int steps,
+                       ir::SizeOracle& sizes) {
+  if (index.coefficient(along) != Expr(1)) return 0;
+  const std::optional<Expr> stride = index.coefficient(across);
+  const bool is_far = stride && stride->variables().empty() &&
+                      sizes.estimate(*stride) * byte_size(dtype) >= kMinPrefetchedStride;
+  return is_far ? *stride * steps : 0;
+}
+
+void prefetch_ahead(const Nest& nest, Nest::ValueId value, int along, int across, int steps,
+                    ir::SizeOracle& sizes, std::vector<Expr>& prefetch) {
+  for (const Nest::Value* load : values_behind(nest, {&value, 1})) {
+    if (load->kind != Nest::Value::Kind::load) continue;
+    if (Expr distance = prefetch_distance(load->index, load->dtype, along, across, steps, sizes);
+        distance != 0)
+      prefetch[load - nest.values.data()] = std::move(distance);
+  }
+}
+
+Packing choose_packing(const Nest& nest, Nest::ValueId value, Operand operand, VariableSet side,
+                       VariableSet depth, const ir::Target& target, ir::SizeOracle& sizes) {
+  const int lanes = target.vector_bytes / byte_size(nest.values[value].dtype);
+  Packing packing{.side = {joined_loops(nest, side, {&value, 1}, {}, sizes)},
+                  .depth = {joined_loops(nest, depth, {&value, 1}, {}, sizes)}};
+  const auto cost_along = [&](VariableSet loops, const Sweep& sweep, double extra) {
+    // A size's class must not choose, or a loop over a growing extent would compile again.
+    const bool is_known = longest(nest.extents[loops.last()]).is_constant();
+    const double extent = is_known ? swept_extent(nest, loops, sweep, sizes) : lanes;
+    return (vector_cost(nest, value, loops.last(), lanes) + extra) * std::ceil(extent / lanes) / extent;
+  };
+  const double along_side = cost_along(side, packing.side, 0);
+  const double along_depth =
+      cost_along(depth, packing.depth, operand == Operand::columns ? kTransposeCost : 0);
+  (along_depth < along_side ? packing.depth : packing.side).lanes = lanes;
+  packing.cost = std::min(along_side, along_depth);
+  packing.transposes = operand == Operand::columns && packing.is_along_depth();
+  return packing;
+}
+
+int add_panel(ir::Schedule& schedule, DType dtype, const PanelSide& slow, const PanelSide& adjacent,
+              const ir::Target& target) {
+  // An odd number of cache lines, so that the lines down a column fall into every set of the cache.
+  const int64_t per_line = target.caches.line / byte_size(dtype);
+  const int64_t pitch = ((adjacent.capacity + adjacent.overrun + per_line - 1) / per_line | 1) * per_line;
+  return schedule.add_buffer({ir::Space::local,
+                              dtype,
+                              {{slow.loops, slow.capacity + slow.overrun, pitch, slow.tile},
+                               {adjacent.loops, pitch, 1, adjacent.tile}}});
+}
+
+// No store has a mask. What it writes past the end of a row of the block, the next row writes over.
+tree::Stage pack(ir::Schedule& schedule, Nest::ValueId operand, const Packing& packing, PanelSide side,
+                 PanelSide depth, const ir::Target& target) {
+  const int lanes = std::max(packing.side.lanes, packing.depth.lanes);
+  side.overrun = (side.tile + lanes - 1) / lanes * lanes;
+  depth.overrun = lanes;
+  const bool along_depth = packing.is_along_depth();
+  const bool is_depth_adjacent = along_depth != packing.transposes;
+  const int panel = add_panel(schedule, schedule.nest.values[operand].dtype, is_depth_adjacent ? side : depth,
+                              is_depth_adjacent ? depth : side, target);
+  const tree::Loop across =
+      packing.transposes ? tree::Loop{.copies = lanes, .peels_tail = false} : tree::Loop();
+  auto loops = along_depth
+                   ? loops_over(side.loops, packing.side, across) + loops_over(depth.loops, packing.depth)
+                   : loops_over(depth.loops, packing.depth, across) + loops_over(side.loops, packing.side);
+  return {.value = operand, .buffer = panel, .body = inside(std::move(loops), {tree::Compute{operand}})};
+}
+
+tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile) {
+  // So many steps of the depth in one iteration leave few of its instructions to counting and addressing.
+  constexpr int kDepthUnrolling = 4;
+  mma.depth = tree::Loop{.variables = depth, .copies = kDepthUnrolling};
+  return inside({{.variables = mma.rows, .copies = tile.rows, .peels_tail = false}}, {mma});
+}
+
+std::optional<NestPlan> plan_in_chunks(const Nest& nest, const Product& product, std::optional<double> chunk,
+                                       const Request& request, Strategy* one_kernel) {
+  constexpr double kFewResults = 1 << 14;
+  const double results =
+      estimate_iterations(nest, product.batch | product.rows | product.columns, request.sizes);
+  std::optional<SplitNest> split;
+  if (chunk && results <= kFewResults) split = split_into_chunks(nest, product.depth, *chunk, request.sizes);
+  std::optional<NestPlan> plan =
+      split && find_product(split->chunks) ? one_kernel(split->chunks, request) : std::nullopt;
+  if (!plan) return one_kernel(nest, request);
+  plan->mark_partial("a deep product is split into chunks");
+  plan->add_rest(std::move(split->rest), request);
+  return plan;
+}
+
+double RegisterTile::cycles() const { return std::max(rows * registers, rows + registers + 1) / 2.0; }
+
+std::vector<RegisterTile> register_tiles(DType dtype, const ir::Target& target) {
+  constexpr int kMaxRows = 12;
+  const bool has_fma = target.has_fma && is_float(dtype);
+  std::vector<RegisterTile> tiles;
+  for (int registers = target.vector_registers / 8; registers >= 1; registers /= 2) {
+    // The others hold a step of the columns, a broadcast element, and without FMA a product.
+    const int free = target.vector_registers - registers - (has_fma ? 1 : 2);
+    const int lanes = registers * target.vector_bytes / byte_size(dtype);
+    tiles.push_back({std::min(free / registers, kMaxRows), lanes, registers});
+  }
+  return tiles;
+}
+
+}  // namespace plait::passes

@@ -1,0 +1,220 @@
+// How a CPU multiplies matrices. A task takes a block of the result, and for each block of the depth it packs
+// both operands into scratch memory and multiplies them a register tile at a time. It then runs the epilogue
+// on its sums.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include <absl/strings/str_cat.h>
+
+#include "passes/cost/chunking.h"
+#include "passes/cost/estimates.h"
+#include "passes/nest/split_reductions.h"
+#include "passes/strategies/blocking.h"
+#include "passes/strategies/gemm/hoist_bit_fields.h"
+
+namespace plait::passes {
+namespace {
+
+// Of the rows and of the columns of a block. With 32-bit sums and the widest register tile, these keep a
+// thread's scratch memory within 1 MiB and 2.5 MiB. The larger saves 2%, and so is worth its memory only in
+// large work.
+constexpr int64_t kMaxSide = 288;
+constexpr int64_t kMaxSideOfLargeWork = 528;
+constexpr double kMinLargeWork = 1 << 29;
+constexpr int kPrefetchRows = 8;
+// A tile whose rows lie side by side takes a few bytes of a new cache line at each step, and those lines push
+// its columns out of the first cache. With this many columns to use them for, it pays to transpose the rows.
+constexpr int64_t kMinColumnsToTranspose = 96;
+// In one matrix of the batch.
+constexpr double kMinTerms = 1 << 11;
+// A product with few results sums its depth in chunks of this length.
+constexpr double kDeepChunk = 1 << 12;
+// Of a task, in cycles.
+constexpr double kTaskOverhead = 2000;
+// Cores start late and run unevenly, so of two ways to cut, the finer one wins a near tie.
+constexpr double kSlackInTasks = 0.04;
+// Packing waits for the last cache, and so takes this many times as long as its instructions.
+constexpr double kPackingStalls = 2;
+
+double padded(double count, int unit) { return std::ceil(count / unit) * unit; }
+
+class GemmScheduler {
+ public:
+  GemmScheduler(const Nest& nest, const Product& product, const ir::Target& target, ir::SizeOracle& sizes)
+      : nest_(nest),
+        product_(product),
+        target_(target),
+        sizes_(sizes),
+        trial_(sizes),
+        dtype_(nest.values[product.value].dtype),
+        lanes_(target.vector_bytes / byte_size(dtype_)),
+        depth_(block_loops(nest, product.depth, kGemmDepthBytes / byte_size(dtype_), lanes_, sizes)),
+        left_(choose_packing(nest, product.left, Operand::rows, product.rows, product.depth, target, sizes)),
+        right_(choose_packing(nest, product.right, Operand::columns, product.columns, product.depth, target,
+                              sizes)),
+        schedule_(nest) {}
+
+  void add_to(NestPlan& plan) && {
+    for (const RegisterTile& tile : register_tiles(dtype_, target_)) try_blocks(tile);
+    const Blocking rows = block_loops(nest_, product_.rows, row_limit_, tile_.rows, sizes_);
+    const Blocking columns = block_loops(nest_, product_.columns, column_limit_, tile_.lanes, sizes_);
+    left_.transposes = !left_.is_along_depth() && columns.capacity >= kMinColumnsToTranspose;
+    prefetch(product_.left, left_, product_.rows);
+    prefetch(product_.right, right_, product_.columns);
+    prefetch_epilogue();
+    build_tree(rows, columns);
+    plan.add(std::move(schedule_),
+             absl::StrCat("a matrix product in packed blocks of ", rows.capacity, " x ", columns.capacity,
+                          " x ", depth_.capacity, ", register tiles of ", tile_.rows, " x ", tile_.lanes));
+  }
+
+ private:
+  void build_tree(const Blocking& row_blocks, const Blocking& column_blocks) {
+    using enum tree::Loop::Kind;
+    const PanelSide rows{product_.rows, row_blocks.capacity, tile_.rows, tile_.rows};
+    const PanelSide columns{product_.columns, column_blocks.capacity, tile_.lanes, tile_.lanes};
+    const PanelSide depth{product_.depth, depth_.capacity};
+    tree::Body round = {pack(schedule_, product_.right, right_, columns, depth, target_),
+                        pack(schedule_, product_.left, left_, rows, depth, target_)};
+    round = std::move(round) +
+            inside({{.variables = product_.columns, .lanes = tile_.lanes, .peels_tail = false}},
+                   multiply_rows({product_.value, product_.left, product_.right, product_.rows},
+                                 product_.depth, tile_));
+    const std::vector<tree::Loop> rounds = loops_over(nest_, depth_, tiles);
+    tree::Body sums = {tree::Stage{product_.value, add_panel(schedule_, dtype_, rows, columns, target_),
+                                   !rounds.empty(), inside(rounds, std::move(round))}};
+    const Sweep stores = sweep_of_stores(nest_, product_.columns, std::min(tile_.lanes, 2 * lanes_), sizes_);
+    schedule_.body =
+        inside(task_for_each(product_.batch) + loops_over(nest_, column_blocks, tasks) +
+                   loops_over(nest_, row_blocks, tasks),
+               std::move(sums) + inside(loops_over(product_.rows) + loops_over(product_.columns, stores),
+                                        {all_stores(nest_)}));
+  }
+
+  struct Cut {
+    int64_t limit;
+    double count;
+    double size;    // of the largest block
+    double padded;  // of all of them together, in whole tiles
+  };
+
+  double estimate(VariableSet loops) const {
+    double count = 1;
+    for (const int variable : loops)
+      count *= sizes_.approximate(iterations_of(nest_, VariableSet::of(variable)));
+    return count;
+  }
+
+  void prefetch(Nest::ValueId operand, const Packing& packing, VariableSet side) {
+    const int steps = packing.transposes ? lanes_ : kPrefetchRows;
+    const int depth = product_.depth.last();
+    const auto [along, across] =
+        packing.is_along_depth() ? std::pair(depth, side.last()) : std::pair(side.last(), depth);
+    prefetch_ahead(nest_, operand, along, across, steps, sizes_, schedule_.load_prefetch);
+  }
+
+  // It does too little arithmetic to hide its misses.
+  void prefetch_epilogue() {
+    const int along = product_.columns.last();
+    const int across = product_.rows.last();
+    for (size_t id = 0; id < nest_.stores.size(); ++id) {
+      const Nest::Store& store = nest_.stores[id];
+      prefetch_ahead(nest_, store.value, along, across, kPrefetchRows, sizes_, schedule_.load_prefetch);
+      schedule_.store_prefetch[id] = prefetch_distance(store.index, nest_.memories[store.memory].dtype, along,
+                                                       across, kPrefetchRows, sizes_);
+    }
+  }
+
+  std::vector<Cut> cuts_of(VariableSet loops, int unit) {
+    std::vector<Cut> cuts;
+    const bool is_large = estimate(product_.rows | product_.columns | product_.depth) >= kMinLargeWork;
+    // One packed operand then about fills the second cache, or the two of them do.
+    const int64_t filling = target_.caches.level2 / kGemmDepthBytes * 33 / 32;
+    const int64_t most =
+        is_large ? std::min(filling, kMaxSideOfLargeWork) : std::min(filling * 6 / 11, kMaxSide);
+    for (int64_t limit = std::max(most, 2 * int64_t{unit}); limit >= 2 * int64_t{unit};
+         limit = limit * 3 / 4) {
+      Cut cut{limit, 1, 1, 0};
+      for (const auto& [variable, step] : block_loops(nest_, loops, limit, unit, trial_).loops) {
+        const double extent = estimate(VariableSet::of(variable));
+        const double part = std::min(extent, trial_.approximate(step));
+        cut.count *= std::ceil(extent / part);
+        cut.size *= part;
+      }
+      const double whole = std::floor(estimate(loops) / cut.size);
+      cut.padded = whole * padded(cut.size, unit) + padded(estimate(loops) - whole * cut.size, unit);
+      if (cuts.empty() || cuts.back().size != cut.size) cuts.push_back(cut);
+    }
+    return cuts;
+  }
+
+  // Larger blocks pack less often, and smaller ones keep more cores busy.
+  void try_blocks(const RegisterTile& tile) {
+    const double depth = estimate(product_.depth);
+    const double batch = estimate(product_.batch);
+    const std::vector<Cut> column_cuts = cuts_of(product_.columns, tile.lanes);
+    for (const Cut& rows : cuts_of(product_.rows, tile.rows)) {
+      for (const Cut& columns : column_cuts) {
+        const double blocks = rows.count * columns.count;
+        const double packing = estimate(product_.rows) * columns.count * left_.cost +
+                               estimate(product_.columns) * rows.count * right_.cost;
+        const double step =
+            rows.padded / tile.rows * columns.padded / tile.lanes * tile.cycles() + kPackingStalls * packing;
+        const double rounds = std::ceil(batch * blocks / target_.cores) + kSlackInTasks;
+        const double time = rounds * (depth * step / blocks + kTaskOverhead);
+        if (time >= best_time_) continue;
+        best_time_ = time;
+        tile_ = tile;
+        row_limit_ = rows.limit;
+        column_limit_ = columns.limit;
+      }
+    }
+  }
+
+  const Nest& nest_;
+  const Product& product_;
+  const ir::Target& target_;
+  ir::SizeOracle& sizes_;
+  ir::SizeOracle trial_;  // so that the cuts that lose leave no guard
+  DType dtype_;
+  int lanes_;       // of a register
+  Blocking depth_;  // it alone decides the order of a sum, so it depends on nothing but the depth's extents
+  Packing left_;
+  Packing right_;
+  ir::Schedule schedule_;
+  RegisterTile tile_;
+  int64_t row_limit_ = 1;
+  int64_t column_limit_ = 1;
+  double best_time_ = std::numeric_limits<double>::infinity();
+};
+
+// Nothing, if the product is too thin or too small to gain by packing.
+std::optional<NestPlan> plan_one_kernel(const Nest& nest, const Request& request) {
+  ir::SizeOracle& sizes = request.sizes;
+  const std::optional<Nest> hoisted = hoist_bit_fields(nest, find_product(nest).value(), sizes);
+  const Nest& packed = hoisted ? *hoisted : nest;
+  const Product product = find_product(packed).value();
+  const auto is_few = [&](VariableSet side) {
+    return is_thin(packed, side) || sizes.is_at_most(iterations_of(packed, side), kTinyExtent);
+  };
+  if (estimate_iterations(packed, product.rows | product.columns | product.depth, sizes) < kMinTerms ||
+      is_few(product.rows) || is_few(product.columns))
+    return std::nullopt;
+  NestPlan plan;
+  GemmScheduler(packed, product, request.target, sizes).add_to(plan);
+  return plan;
+}
+
+}  // namespace
+
+std::optional<NestPlan> plan_cpu_gemm(const Nest& nest, const Request& request) {
+  const std::optional<Product> product = find_product(nest);
+  if (!product) return std::nullopt;
+  const bool is_deep = estimate_iterations(nest, product->depth, request.sizes) >= 2 * kDeepChunk;
+  return plan_in_chunks(nest, *product, is_deep ? std::optional(kDeepChunk) : std::nullopt, request,
+                        plan_one_kernel);
+}
+
+}  // namespace plait::passes

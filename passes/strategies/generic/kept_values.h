@@ -1,0 +1,13 @@
+// Finds what several loops over one row would each compute, such as a softmax's exponentials.
+#pragma once
+
+#include <vector>
+
+#include "passes/vocabulary.h"
+
+namespace plait::passes {
+
+// The last values that two loops over `variable` share, of those that cost at least `min_cost` to repeat.
+std::vector<Nest::ValueId> values_to_keep(const Nest& nest, int variable, int min_cost);
+
+}  // namespace plait::passes

@@ -1,22 +1,20 @@
 #include "passes/pipeline.h"
 
-#include <absl/container/flat_hash_map.h>
-
-#include "passes/fusion/attribute.h"
-#include "passes/fusion/build_nest.h"
 #include "passes/fusion/fuse.h"
+#include "passes/graph/blend_large_updates.h"
 #include "passes/graph/drop_dead_nodes.h"
+#include "passes/graph/factor_windows.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/fold_views.h"
 #include "passes/graph/merge_common_nodes.h"
 #include "passes/graph/relax_arithmetic.h"
+#include "passes/graph/shorten_live_ranges.h"
 #include "passes/graph/sink_lookups.h"
 #include "passes/graph/split_scatters.h"
 #include "passes/graph/widen_halves.h"
 #include "passes/memory/order_launches.h"
 #include "passes/memory/reuse_buffers.h"
-#include "passes/plan_builder.h"
-#include "passes/strategies/strategy.h"
+#include "passes/plan_groups.h"
 
 namespace plait::passes {
 namespace {
@@ -44,23 +42,16 @@ ir::Graph optimize(ir::Graph graph, ir::SizeOracle& sizes) {
 
 ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Options& options,
                     ir::SizeOracle& sizes, ir::Graph* fused) {
-  ir::Graph optimized = split_scatters(optimize(as_computed(graph, target, options), sizes), target, sizes);
+  ir::Graph optimized = as_computed(graph, target, options);
+  if (options.fuse) optimized = blend_large_updates(std::move(optimized), sizes);
+  optimized = split_scatters(optimize(std::move(optimized), sizes), target, sizes);
+  if (!target.is_gpu()) optimized = factor_windows(std::move(optimized));
+  optimized = shorten_live_ranges(std::move(optimized));
   verify(optimized);
-  const Fusion fusion = fuse(optimized, target, options.fuse, sizes);
 
+  Fusion fusion = fuse(optimized, target, options.fuse, sizes);
   PlanBuilder builder(optimized, fusion.buffers);
-  // Equal nests are planned once, but for scans and sorts, whose nests do not say all that they do.
-  absl::flat_hash_map<std::tuple<KernelKind, const ir::Node*, Nest>, LoweredPlan> planned;
-  for (auto group = fusion.groups.rbegin(); group != fusion.groups.rend(); ++group) {
-    BoundNest bound = build_nest(optimized, fusion, *group, sizes);
-    const Request request{group->kind, target, options, sizes, bound.ordering ? &*bound.ordering : nullptr};
-    const auto [entry, is_new] = planned.try_emplace(
-        {group->kind, bound.ordering ? bound.ordering->node : nullptr, std::move(bound.nest)});
-    if (is_new)
-      entry->second = builder.add_kernels(plan_nest(std::get<Nest>(entry->first), request), request);
-    attribute(builder.add_launches(entry->second, std::move(bound), group->reason), entry->second.plan,
-              *group, fusion, optimized, graph);
-  }
+  plan_groups(builder, std::move(fusion), optimized, graph, target, options, sizes);
 
   std::vector<Overwrite> overwrites = builder.overwrites();
   ir::Plan plan = builder.finish();

@@ -9,20 +9,44 @@
 namespace plait::passes {
 namespace {
 
-// Sets the launch's work to the iterations of the deepest loop, and spreads the whole nest's cost over them.
-void estimate_work(ir::Launch& launch, const Nest& nest, ir::SizeOracle& sizes) {
-  const Estimates estimates(nest, sizes);
-  for (int variable = 0; variable < nest.variable_count(); ++variable) {
-    if (estimates.iterations(estimates.surroundings(variable)) < estimates.elements()) continue;
-    launch.work = 1;
-    for (const int loop : estimates.surroundings(variable))
-      launch.work = launch.work * longest(nest.extents[loop]);
-  }
+// Sets the launch's work to the iterations of the deepest loop, and spreads the cost of all over them.
+void estimate_work(ir::Launch& launch, std::span<const Nest* const> nests, ir::SizeOracle& sizes) {
   double cost = 0;
-  for (const Nest::Value& value : nest.values)
-    cost += cost_of(nest, value) * estimates.iterations(estimates.place_of(value));
-  for (const Nest::Store& store : nest.stores) cost += estimates.iterations(store.loops);
-  launch.cost_per_element = static_cast<int>(std::max(1.0, cost / estimates.elements()));
+  double elements = 1;
+  for (const Nest* nest : nests) {
+    const Estimates estimates(*nest, sizes);
+    for (const Nest::Value& value : nest->values)
+      cost += cost_of(*nest, value) * estimates.iterations(estimates.place_of(value));
+    for (const Nest::Store& store : nest->stores) cost += estimates.iterations(store.loops);
+    if (estimates.elements() < elements) continue;
+    elements = estimates.elements();
+    for (int variable = 0; variable < nest->variable_count(); ++variable) {
+      if (estimates.iterations(estimates.surroundings(variable)) == elements)
+        launch.work = iterations_of(*nest, estimates.surroundings(variable));
+    }
+  }
+  launch.cost_per_element = static_cast<int>(std::max(1.0, cost / elements));
+}
+
+// Those of a pipeline's last stage, of memory that no earlier stage touches. Tasks run side by side, so one
+// could else overwrite the halo of another.
+std::vector<Overwrite> find_overwrites(const ir::Schedule& schedule) {
+  const std::vector<const tree::Produce*> stages = stages_of(schedule);
+  if (stages.empty()) return passes::find_overwrites(schedule.nest);
+  const tree::Produce& last = *stages.back();
+  std::vector<Overwrite> overwrites;
+  for (const Overwrite& own : passes::find_overwrites(last.schedule->nest)) {
+    const Overwrite overwrite{.read = last.memories[own.read], .written = last.memories[own.written]};
+    const auto touches = [&](const tree::Produce* stage) {
+      return std::ranges::count(stage->memories, overwrite.read) +
+                 std::ranges::count(stage->memories, overwrite.written) >
+             0;
+    };
+    if (!schedule.nest.memories[overwrite.read].is_scratch &&
+        std::none_of(stages.begin(), stages.end() - 1, touches))
+      overwrites.push_back(overwrite);
+  }
+  return overwrites;
 }
 
 }  // namespace
@@ -37,14 +61,16 @@ LoweredPlan PlanBuilder::add_kernels(NestPlan plan, const Request& request) {
   for (PlannedLaunch& planned : plan.launches) {
     ir::Launch& launch = planned.launch;
     if (const auto* schedule = std::get_if<ir::Schedule>(&planned.code)) {
-      const Nest& nest = schedule->nest;
+      std::vector<const Nest*> nests;
+      for (const tree::Produce* stage : stages_of(*schedule)) nests.push_back(&stage->schedule->nest);
+      if (nests.empty()) nests.push_back(&schedule->nest);
       ir::Kernel kernel = take_kernel(lower(*schedule, request.target, request.sizes), launch);
-      estimate_work(launch, nest, request.sizes);
-      launch.bytes_read = bytes_read(nest);
-      launch.bytes_written = bytes_written(nest);
+      estimate_work(launch, nests, request.sizes);
+      launch.bytes_read = bytes_read(*schedule);
+      launch.bytes_written = bytes_written(*schedule);
       if (request.options.prints_schedules) launch.loop_tree = to_string(*schedule);
       if (&planned == &plan.launches.back() && request.kind != KernelKind::scatter)
-        overwrites = find_overwrites(nest);
+        overwrites = find_overwrites(*schedule);
       planned.code = std::move(kernel);
     }
     ir::Kernel kernel = std::get<ir::Kernel>(std::move(planned.code));
@@ -57,7 +83,7 @@ LoweredPlan PlanBuilder::add_kernels(NestPlan plan, const Request& request) {
   return {std::move(plan), std::move(overwrites)};
 }
 
-std::span<ir::Launch> PlanBuilder::add_launches(const LoweredPlan& lowered, BoundNest bound,
+std::span<ir::Launch> PlanBuilder::add_launches(const LoweredPlan& lowered, Bindings bound,
                                                 std::string_view reason) {
   for (size_t memory = bound.buffers.size(); memory < lowered.plan.memories.size(); ++memory) {
     const Nest::Memory& partial = lowered.plan.memories[memory];
@@ -68,7 +94,10 @@ std::span<ir::Launch> PlanBuilder::add_launches(const LoweredPlan& lowered, Boun
   for (const Overwrite& overwrite : lowered.overwrites) {
     const ir::BufferArgument& read = bound.buffers[overwrite.read];
     const ir::BufferArgument& written = bound.buffers[overwrite.written];
-    if (read.byte_offset != 0 || written.byte_offset != 0) continue;
+    // An update may be read at several offsets.
+    const bool is_read_elsewhere =
+        std::ranges::count(bound.buffers, read.buffer, &ir::BufferArgument::buffer) > 1;
+    if (read.byte_offset != 0 || written.byte_offset != 0 || is_read_elsewhere) continue;
     const int last_launch = static_cast<int>(plan_.launches.size() + lowered.plan.launches.size()) - 1;
     overwrites_.push_back({last_launch, read.buffer, written.buffer, overwrite.only_copies});
   }

@@ -26,7 +26,7 @@ class PlanBuilder {
 
   LoweredPlan add_kernels(NestPlan plan, const Request& request);
   // Returns the plan's copies, which are valid until the next call.
-  std::span<ir::Launch> add_launches(const LoweredPlan& lowered, BoundNest bound, std::string_view reason);
+  std::span<ir::Launch> add_launches(const LoweredPlan& lowered, Bindings bound, std::string_view reason);
   const std::vector<Overwrite>& overwrites() const { return overwrites_; }
   ir::Plan finish() { return std::move(plan_); }
 

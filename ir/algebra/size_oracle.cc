@@ -1,6 +1,7 @@
 #include "ir/algebra/size_oracle.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 namespace plait::ir {
@@ -46,6 +47,14 @@ bool SizeOracle::is_at_most(const Expr& expr, int64_t limit) {
   if (assume_nonnegative(limit - expr)) return true;
   if (kept_ == Guards::all) record(expr - limit - 1);
   return false;
+}
+
+std::optional<int64_t> SizeOracle::bound(const Expr& expr) {
+  if (expr.is_constant() || kept_ != Guards::all) return expr.as_constant();
+  const auto bound =
+      static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(sample(expr), 1))));
+  record(bound - expr);
+  return bound;
 }
 
 double SizeOracle::approximate(const Expr& expr) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -37,6 +38,12 @@ class SizeOracle {
   double estimate(const Expr& expr);
   // Today's magnitude, guarded only by its size class: for a ratio of sizes, which estimates would distort.
   double approximate(const Expr& expr);
+
+  // Today's value, with no guard. It may only pick a guess, which is then assumed or does no harm.
+  int64_t sample(const Expr& expr) const { return expr.evaluate(values_); }
+  // A guarded upper bound near today's value. Nothing for a parameter, unless larger sizes get a plan of
+  // their own.
+  std::optional<int64_t> bound(const Expr& expr);
 
   const Conditions& guards() const { return guards_; }
 

@@ -81,6 +81,23 @@ const Expr& longest(const Expr& extent) {
   return extent.variables().empty() ? extent : extent.terms()[0].factors[0].left();
 }
 
+std::optional<int> Nest::Window::variable() const {
+  if (position.variables().empty()) return std::nullopt;
+  const std::optional<Expr> step = position.coefficient(position.variables().first());
+  return step && step->as_constant().value_or(0) > 0 ? std::optional(position.variables().first())
+                                                     : std::nullopt;
+}
+
+Expr span_of(const Nest& nest, int variable) {
+  const Expr& extent = longest(nest.extents[variable]);
+  for (const Nest::Window& window : nest.windows) {
+    if (window.variable() != variable) continue;
+    const Expr length = ceil_div(window.length, window.position.coefficient(variable).value());
+    return extent.is_constant() ? min(extent, length) : length;
+  }
+  return extent;
+}
+
 Expr iterations_of(const Nest& nest, VariableSet loops) {
   Expr count = 1;
   for (const int variable : loops) count = count * longest(nest.extents[variable]);

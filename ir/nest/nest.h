@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -101,17 +102,31 @@ struct Nest : ComparedByFields<Nest> {
     int alignment = 1;
     Expr elements;
 
-    auto fields() const { return std::tie(dtype, alignment, elements); }
+    bool is_scratch = false;  // it holds only the part of a value that one task of a pipeline needs
+    auto fields() const { return std::tie(dtype, alignment, elements, is_scratch); }
+  };
+
+  // In a pipeline, a task runs only a range of this position, which is no longer than `length`. Passes keep
+  // the position as they keep an index, so the range can still be found after they have split or joined its
+  // loops.
+  struct Window : ComparedByFields<Window> {
+    Expr position;
+    int64_t length = 0;
+
+    // The outermost of those loops.
+    std::optional<int> variable() const;
+    auto fields() const { return std::tie(position, length); }
   };
 
   Exprs extents;  // of each variable; one may depend on variables before it
   std::vector<Memory> memories;
   std::vector<Value> values;  // operands first, no two alike, none unused
   std::vector<Store> stores;
+  std::vector<Window> windows;
 
   int variable_count() const { return static_cast<int>(extents.size()); }
   ValueId value_count() const { return static_cast<ValueId>(values.size()); }
-  auto fields() const { return std::tie(extents, memories, values, stores); }
+  auto fields() const { return std::tie(extents, memories, values, stores, windows); }
 
   // Calls `visit(expr)` on every index and condition.
   template <class Visit>
@@ -121,6 +136,7 @@ struct Nest : ComparedByFields<Nest> {
       for (const Expr& condition : value.conditions) visit(condition);
     }
     for (const Store& store : stores) visit(store.index);
+    for (const Window& window : windows) visit(window.position);
   }
 };
 
@@ -146,6 +162,9 @@ VariableSet parallel_loops(const Nest& nest);
 
 // The most that an extent of a nest can be, whatever its variables are.
 const Expr& longest(const Expr& extent);
+
+// The most iterations of the loop that one task can be concerned with: its longest extent, or its window.
+Expr span_of(const Nest& nest, int variable);
 
 // The product of the loops' longest extents.
 Expr iterations_of(const Nest& nest, VariableSet loops);

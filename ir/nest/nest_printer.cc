@@ -14,6 +14,7 @@
 //   }
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 
 #include "ir/literal.h"
 #include "ir/nest/schedule.h"
@@ -154,6 +155,19 @@ class TreePrinter {
     }
   }
 
+  void print(const tree::Produce& produce) {
+    std::string text = "produce";
+    for (const auto& [variable, begin, end] : produce.ranges)
+      absl::StrAppend(&text, " i", variable, " in [", to_string(begin), ", ", to_string(end), ")");
+    for (size_t memory = 0; memory < produce.memories.size(); ++memory) {
+      absl::StrAppend(&text, memory == 0 ? " on m" : ", m", produce.memories[memory],
+                      produce.origins[memory] == 0 ? "" : " from " + to_string(produce.origins[memory]));
+    }
+    line(text);
+    for (const auto inner : absl::StrSplit(to_string(*produce.schedule), '\n', absl::SkipEmpty()))
+      line(absl::StrCat("  ", inner));
+  }
+
   const Schedule& schedule_;
   std::string text_;
   size_t depth_ = 1;
@@ -164,8 +178,8 @@ class TreePrinter {
 std::string to_string(const Nest& nest) {
   std::vector<std::string> memories;
   for (const Nest::Memory& memory : nest.memories) {
-    memories.push_back(absl::StrCat("m", memories.size(), ": ", std::string(name(memory.dtype)), "[",
-                                    to_string(memory.elements), "]"));
+    memories.push_back(absl::StrCat("m", memories.size(), memory.is_scratch ? ": scratch " : ": ",
+                                    std::string(name(memory.dtype)), "[", to_string(memory.elements), "]"));
   }
   std::string text = absl::StrCat("nest(", absl::StrJoin(memories, ", "), ")");
   for (int variable = 0; variable < nest.variable_count(); ++variable)

@@ -62,7 +62,7 @@ class TreeVerifier {
     bool is_root = true;  // only loops over tasks stand around it
     VariableSet bound;
     VariableSet jammed;
-    VariableSet tiled;  // since the innermost open stage
+    VariableSet tiled;   // since the innermost open stage
     VariableSet vector;  // of the loop that has lanes
     const tree::Reduce* reduce = nullptr;
     std::vector<const tree::Stage*> open;
@@ -149,7 +149,7 @@ class TreeVerifier {
     require(!stage.accumulates || value(stage.value).is_loop(), "only a reduction accumulates");
     for (const tree::Buffer::Dimension& dimension : buffer.dimensions) {
       Expr count = 1;
-      for (const int variable : dimension.variables - place.bound) count = count * nest_.extents[variable];
+      for (const int variable : dimension.variables - place.bound) count = count * span_of(nest_, variable);
       const int64_t threads = int64_t{schedule_.lane_threads} * schedule_.row_threads;
       require(place.tiled.intersects(dimension.variables) ||
                   count.as_constant().value_or(0) <=
@@ -236,9 +236,28 @@ class TreeVerifier {
     require_available(stored, place);
   }
 
+  void verify(const tree::Produce& produce, const Place& place) {
+    ir::verify(*produce.schedule);
+    const Nest& inner = produce.schedule->nest;
+    require(
+        produce.memories.size() == inner.memories.size() && produce.origins.size() == inner.memories.size(),
+        "a stage of a pipeline binds each of its memories");
+    for (const auto& [variable, begin, end] : produce.ranges) {
+      require(parallel_loops(inner).contains(variable), "only a parallel loop is run in part");
+      require(place.bound.includes(begin.variables() | end.variables()), "a range's variables are bound");
+    }
+    for (const Nest::Value& read : inner.values) {
+      require(!read.reads_memory() || !inner.memories[read.slot].is_scratch ||
+                  std::ranges::count(produced_, produce.memories[read.slot]) > 0,
+              "scratch memory is produced before it is read");
+    }
+    for (const Nest::Store& store : inner.stores) produced_.push_back(produce.memories[store.memory]);
+  }
+
   const Schedule& schedule_;
   const Nest& nest_;
   std::vector<int> times_stored_;
+  std::vector<int> produced_;  // the memories that a pipeline has written so far
 };
 
 }  // namespace

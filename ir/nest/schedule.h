@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -16,6 +17,9 @@
 #include "ir/nest/nest.h"
 
 namespace plait::ir {
+
+struct Schedule;
+
 namespace tree {
 
 struct Node;
@@ -149,7 +153,25 @@ struct Store {
   std::vector<int> stores;
 };
 
-using NodeVariant = std::variant<Loop, Stage, Compute, Reduce, Accumulate, Mma, Rescale, Store>;
+// A stage of a pipeline: runs the tree of another nest, over a range of some of its variables. Its loops over
+// tasks are then serial. What it stores to scratch memory is there for the stages that follow. The
+// expressions are in the variables of the nest around it.
+struct Produce {
+  struct Range {
+    int variable = 0;
+    Expr begin;
+    Expr end;
+  };
+
+  std::shared_ptr<const Schedule> schedule;
+  std::vector<Range> ranges;
+  // For each memory and each scalar of that nest, this one's.
+  std::vector<int> memories;
+  std::vector<int> scalars;
+  std::vector<Expr> origins;  // for each memory: the index of the first element that it holds
+};
+
+using NodeVariant = std::variant<Loop, Stage, Compute, Reduce, Accumulate, Mma, Rescale, Store, Produce>;
 struct Node : NodeVariant {
   using NodeVariant::NodeVariant;
   const NodeVariant& variant() const { return *this; }
@@ -182,6 +204,9 @@ struct Schedule {
   tree::Threads lanes_of_block() const { return {lane_threads, 1}; }
   tree::Threads rows_of_block() const { return {row_threads, lane_threads}; }
 };
+
+// In order. None, unless it is a pipeline.
+std::vector<const tree::Produce*> stages_of(const Schedule& schedule);
 
 // Throws InternalError. Verifies the nest too.
 void verify(const Schedule& schedule);

@@ -27,6 +27,7 @@ struct PlanBuffer {
 struct BufferArgument {
   int buffer = 0;
   Expr byte_offset;
+  bool operator==(const BufferArgument&) const = default;
 };
 
 // A value that a launch writes to memory, wholly or in part.

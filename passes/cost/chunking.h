@@ -2,6 +2,7 @@
 // target alone, and never its caches or its cores.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "ir/plan/plan.h"
@@ -22,8 +23,9 @@ inline constexpr int64_t kAttentionKeyBlock = 192;
 struct Chunking {
   double min_rows;         // with fewer rows to share out, a fused reduction would leave the machine idle
   double enough_tasks;     // with fewer, a long reduction is split
-  double serial_limit;     // up to this many elements, one task is as good as many
-  double ordinary_cost;    // in additions. These limits count an element that costs more as several
+  double serial_work;      // in additions: up to this much, one task is as good as many
+  double least_work;       // in additions: a chunk with this much is worth a task, however few its elements
+  double ordinary_cost;    // in additions. A chunk counts an element that costs more as several
   double chunk;            // elements in one task of a split reduction
   double least_chunk;      // the same for a product, which takes less than `chunk` if that makes enough tasks
   double column_group;     // adjacent columns that one task takes, where it reduces down columns
@@ -31,35 +33,47 @@ struct Chunking {
   double serial_scatter;   // up to this many values, a scatter is not split
   double scatter_writers;  // elements that a scatter must be able to write side by side, to keep all busy
 
-  double weight_of(double cost) const { return cost > ordinary_cost ? cost / ordinary_cost : 1; }
+  double least_cost;  // of an element: the wait for memory hides any less
+
+  // `cost` is that of each element, in additions.
+  double work_of(double elements, double cost) const {
+    return elements * std::max(cost + ir::kMemoryCost, least_cost);
+  }
+  bool is_worth_one_task(double elements, double cost) const {
+    return work_of(elements, cost) <= serial_work;
+  }
 };
 
-// On a CPU a chunk is then one thread's worth of work, and how many threads take part is decided at the
-// launch, from the cores that there are.
+// On a CPU, work is split once it is worth several threads. How many take part is decided at the launch, from
+// its cost and the cores that there are.
 inline Chunking chunking_for(const ir::Target& target) {
   if (target.is_gpu()) {
     return {.min_rows = 64,
             .enough_tasks = 512,
-            .serial_limit = 1 << 15,
+            .serial_work = 1 << 21,
+            .least_work = 1 << 22,
             .ordinary_cost = 32,
             .chunk = 1 << 16,
             .least_chunk = 1 << 13,
             .column_group = 128,
             .chunk_columns = 128,
             .serial_scatter = 1 << 10,
-            .scatter_writers = 1 << 15};
+            .scatter_writers = 1 << 15,
+            .least_cost = 64};
   }
   constexpr double kChunk = ir::kAdditionsPerThread / ir::kMemoryCost;
   return {.min_rows = 4,
           .enough_tasks = 32,
-          .serial_limit = 8 * kChunk,
+          .serial_work = 8 * ir::kAdditionsPerThread,
+          .least_work = ir::kAdditionsPerThread,
           .ordinary_cost = 32,
           .chunk = kChunk,
           .least_chunk = kChunk,
           .column_group = 64,
           .chunk_columns = 256,
           .serial_scatter = 1 << 16,
-          .scatter_writers = 32};
+          .scatter_writers = 32,
+          .least_cost = 0};
 }
 
 }  // namespace plait::passes

@@ -6,6 +6,7 @@
 
 #include "ir/algebra/size_oracle.h"
 #include "ir/graph/graph.h"
+#include "ir/target.h"
 #include "passes/fusion/products.h"
 
 namespace plait::passes {
@@ -15,9 +16,12 @@ inline constexpr double kMaxWork = 1e6;
 
 struct NodeCost {
   double elements = 1;
-  // For one element, in additions, back to the inputs, broadcasts and reduction loops. Shared work counts
-  // each time.
+  // For one element, in additions, back to the broadcasts, the reduction loops and the values that are in
+  // memory. Work that several consumers share is divided among them.
   double work = 0;
+  // Whether it is sure or likely to be stored, so that its consumers are priced as loading it.
+  bool is_stored = false;
+  double largest_load = 0;  // the elements of the largest value in memory that this is computed from
   // Elements taken in by the reduction loop that this is, or follows with no broadcast between; else 0.
   double reduced = 0;
   // Values that read the same input or update have a common bit. Others may too.
@@ -26,8 +30,11 @@ struct NodeCost {
   uint64_t pattern = 0;
 };
 
+// Whether computing so many elements again would cost more than storing and loading them all at this price.
+bool pays_to_store(const NodeCost& cost, double repeated, double price);
+
 std::vector<NodeCost> node_costs(const ir::Graph& graph, const std::vector<ProductRole>& roles,
-                                 ir::SizeOracle& sizes);
+                                 const ir::Target& target, ir::SizeOracle& sizes);
 
 // The extents that a reduce node runs over.
 ir::Exprs reduced_extents(const ir::Graph& graph, const ir::Node& reduce);

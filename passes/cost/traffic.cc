@@ -9,12 +9,24 @@ class Footprint {
  public:
   explicit Footprint(const Nest& nest) : nest_(nest), touched_(nest.memories.size()) {}
 
-  void touch(int memory, VariableSet variables) {
+  // `memories` has this nest's number for each of the other's, if it is another.
+  void add_reads(const Nest& nest, std::span<const int> memories = {}) {
+    for (const Nest::Value& value : nest.values) {
+      if (!value.reads_memory()) continue;
+      touch(memories.empty() ? value.slot : memories[value.slot],
+            iterations_of(nest, value.operands.empty() ? value.index.variables() : value.variables));
+    }
+  }
+
+  void add_writes(const Nest& nest, std::span<const int> memories = {}) {
+    for (const Nest::Store& store : nest.stores)
+      touch(memories.empty() ? store.memory : memories[store.memory], iterations_of(nest, store.loops));
+  }
+
+  void touch(int memory, const Expr& count) {
     const Expr& all = nest_.memories[memory].elements;
     Expr& touched = touched_[memory];
-    if (touched == all) return;
-    Expr count = 1;
-    for (const int variable : variables) count = count * longest(nest_.extents[variable]);
+    if (touched == all || nest_.memories[memory].is_scratch) return;
     touched = count == all ? all : touched + count;
     // Folding at once keeps a sum of constants from overflowing.
     if (touched.is_constant() && all.is_constant()) touched = min(touched, all);
@@ -40,16 +52,29 @@ class Footprint {
 
 Expr bytes_read(const Nest& nest) {
   Footprint footprint(nest);
-  for (const Nest::Value& value : nest.values) {
-    if (value.reads_memory())
-      footprint.touch(value.slot, value.operands.empty() ? value.index.variables() : value.variables);
-  }
+  footprint.add_reads(nest);
+  return footprint.bytes();
+}
+
+Expr bytes_read(const ir::Schedule& schedule) {
+  Footprint footprint(schedule.nest);
+  footprint.add_reads(schedule.nest);
+  for (const tree::Produce* stage : stages_of(schedule))
+    footprint.add_reads(stage->schedule->nest, stage->memories);
   return footprint.bytes();
 }
 
 Expr bytes_written(const Nest& nest) {
   Footprint footprint(nest);
-  for (const Nest::Store& store : nest.stores) footprint.touch(store.memory, store.loops);
+  footprint.add_writes(nest);
+  return footprint.bytes();
+}
+
+Expr bytes_written(const ir::Schedule& schedule) {
+  Footprint footprint(schedule.nest);
+  footprint.add_writes(schedule.nest);
+  for (const tree::Produce* stage : stages_of(schedule))
+    footprint.add_writes(stage->schedule->nest, stage->memories);
   return footprint.bytes();
 }
 

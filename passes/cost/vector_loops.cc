@@ -20,7 +20,11 @@ constexpr double kStarvedCost = 1.05;
 class CostModel {
  public:
   CostModel(const Nest& nest, const Estimates& estimates, const ir::Target& target, ir::SizeOracle& sizes)
-      : nest_(nest), estimates_(estimates), target_(target), parallel_(parallel_loops(nest)) {
+      : nest_(nest),
+        estimates_(estimates),
+        target_(target),
+        parallel_(parallel_loops(nest)),
+        hoists_last_loop_(hoists_last_loop(nest, estimates, target)) {
     for (int variable = 0; variable < nest.variable_count(); ++variable) {
       lanes_.push_back(target.is_gpu() ? target.warp_size
                                        : target.vector_bytes / working_bytes(nest, variable));
@@ -34,7 +38,10 @@ class CostModel {
   double operator()(VariableSet vectors) const {
     double total = 0;
     for (const Nest::Value& value : nest_.values) {
-      const VariableSet place = estimates_.place_of(value);
+      VariableSet place = estimates_.place_of(value);
+      const int last = nest_.variable_count() - 1;
+      if (hoists_last_loop_ && vectors.contains(last) && !value.variables.contains(last - 1))
+        place.erase(last - 1);
       double each = cost_of(nest_, value) + (value.is_loop() ? kLatency : 0);
       if (value.reads_memory()) {
         const VariableSet scattered = computed_variables(nest_, value) & vectors;
@@ -74,7 +81,7 @@ class CostModel {
 
   bool starves_tasks(VariableSet vectors) const {
     const Chunking chunking = chunking_for(target_);
-    return vectors.intersects(parallel_) && estimates_.elements() > chunking.serial_limit &&
+    return vectors.intersects(parallel_) && !chunking.is_worth_one_task(estimates_.elements(), 0) &&
            steps(parallel_, vectors) < chunking.enough_tasks;
   }
 
@@ -105,6 +112,7 @@ class CostModel {
   const Estimates& estimates_;
   const ir::Target& target_;
   VariableSet parallel_;
+  bool hoists_last_loop_;
   std::vector<int> lanes_;
   std::vector<Conditions> interiors_;  // where most steps of each loop are
 };
@@ -124,6 +132,19 @@ int working_bytes(const Nest& nest, int variable) {
       others = std::max(others, byte_size(nest.memories[store.memory].dtype));
   }
   return floats > 0 ? floats : others;
+}
+
+bool hoists_last_loop(const Nest& nest, const Estimates& estimates, const ir::Target& target) {
+  constexpr int kMaxRegisters = 4;
+  constexpr double kMinRows = 16;
+  const int last = nest.variable_count() - 1;
+  if (target.is_gpu() || last < 1 || parallel_loops(nest) != VariableSet::below(last + 1)) return false;
+  const int64_t most = kMaxRegisters * target.vector_bytes / working_bytes(nest, last);
+  const auto is_same_in_every_row = [&](const Nest::Value& value) {
+    return value.reads_memory() && value.variables.contains(last) && !value.variables.contains(last - 1);
+  };
+  return nest.extents[last].as_constant().value_or(most + 1) <= most &&
+         estimates.extent(last - 1) >= kMinRows && std::ranges::any_of(nest.values, is_same_in_every_row);
 }
 
 VectorChoice choose_vector_loops(const Nest& nest, const Estimates& estimates, const ir::Target& target,

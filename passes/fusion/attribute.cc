@@ -175,4 +175,14 @@ void attribute(std::span<ir::Launch> launches, const NestPlan& plan, const Group
   }
 }
 
+void attribute_sequence(ir::Launch& launch, std::span<const int> groups, const Fusion& fusion,
+                        const ir::Graph& graph, const ir::Graph& recorded) {
+  for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
+    const size_t later = launch.stored.size();
+    Attribution(fusion.groups[*group], fusion, graph, recorded).whole(launch);
+    // An earlier update has been overwritten by the end of the launch.
+    for (size_t k = later; later > 0 && k < launch.stored.size(); ++k) launch.stored[k].argument = -1;
+  }
+}
+
 }  // namespace plait::passes

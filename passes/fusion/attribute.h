@@ -16,4 +16,8 @@ namespace plait::passes {
 void attribute(std::span<ir::Launch> launches, const NestPlan& plan, const Group& group, const Fusion& fusion,
                const ir::Graph& graph, const ir::Graph& recorded);
 
+// The same for one launch of several groups, which are in the order that they run.
+void attribute_sequence(ir::Launch& launch, std::span<const int> groups, const Fusion& fusion,
+                        const ir::Graph& graph, const ir::Graph& recorded);
+
 }  // namespace plait::passes

@@ -11,6 +11,7 @@
 #include "passes/fusion/indexed_values.h"
 #include "passes/nest/nest_builder.h"
 #include "passes/nest/unroll_loops.h"
+#include "passes/pipelines/reach.h"
 
 namespace plait::passes {
 namespace {
@@ -25,12 +26,16 @@ Exprs extents_of(const LoopOrder& loops) {
 
 class Translator {
  public:
-  Translator(const ir::Graph& graph, const Fusion& fusion, const Group& group, ir::SizeOracle& sizes)
+  Translator(const ir::Graph& graph, const Fusion& fusion, int group, const Staging& staging,
+             ir::SizeOracle& sizes)
       : graph_(graph),
         fusion_(fusion),
-        group_(group),
+        group_(fusion.groups[group]),
+        staging_(staging),
         sizes_(sizes),
-        builder_(extents_of(group.loops), {}, sizes) {}
+        builder_(extents_of(group_.loops), {}, sizes) {
+    builder_.add_windows(staging.windows);
+  }
 
   BoundNest run() && {
     std::vector<UseId> uses = group_.uses;
@@ -39,14 +44,17 @@ class Translator {
     for (const UseId id : uses) {
       if (const ir::Node* constant = constant_behind(fusion_.uses[id])) {
         constants_.emplace(id, constant);
-      } else {
+      } else if (!is_tap(uses, id)) {
         values_.emplace(id, translate(fusion_.uses[id]));
       }
     }
     for (const GroupStore& store : group_.stores) {
-      const ir::Node& node = graph_[fusion_.uses[store.use].node];
-      builder_.add(Nest::Store{.memory = memory_for(store.buffer, store.offset, node),
-                               .index = store.index,
+      const Use& use = fusion_.uses[store.use];
+      const auto layout = staging_.layouts.find(store.node);
+      const bool is_staged = layout != staging_.layouts.end();
+      builder_.add(Nest::Store{.memory = is_staged ? scratch_for(use.node)
+                                                   : memory_for(store.buffer, store.offset, graph_[use.node]),
+                               .index = is_staged ? index_in_scratch(use, layout->second) : store.index,
                                .value = value_of(store.use),
                                .loops = store.loops});
     }
@@ -65,11 +73,27 @@ class Translator {
     return source == constants_.end() ? nullptr : source->second;
   }
 
+  // One of many loads of one node, or a view of such. It comes where it is first needed, or all would be live
+  // at once.
+  bool is_tap(std::span<const UseId> sorted, UseId id) const {
+    constexpr size_t kFewLoads = 9;
+    const Use& use = fusion_.uses[id];
+    const ir::Op op = graph_[use.node].op;
+    if (use.buffer < 0 && op == ir::Op::view)
+      return !values_.contains(use.operands[0]) && !constants_.contains(use.operands[0]);
+    const auto node_of = [&](UseId other) { return fusion_.uses[other].node; };
+    return (use.buffer >= 0 || op == ir::Op::input || op == ir::Op::cast) &&
+           std::ranges::equal_range(sorted, use.node, {}, node_of).size() > kFewLoads;
+  }
+
   // A constant comes where it is first needed. Its place in the graph depends on what else shares it, and
   // would make equal kernels differ.
   Nest::ValueId value_of(UseId id) {
     const auto constant = constants_.find(id);
-    if (constant == constants_.end()) return values_.at(id);
+    if (constant == constants_.end()) {
+      if (!values_.contains(id)) values_.emplace(id, translate(fusion_.uses[id]));
+      return values_.at(id);
+    }
     const ir::Node& node = *constant->second;
     return builder_.add(Nest::Value{.dtype = node.dtype, .bits = node.as<ir::Literal>().bits});
   }
@@ -81,18 +105,46 @@ class Translator {
 
   int memory_for(int buffer, const Expr& offset, const ir::Node& node) {
     const Expr byte_offset = offset * byte_size(node.dtype);
-    const auto known = std::ranges::find_if(result_.buffers, [&](const ir::BufferArgument& argument) {
-      return argument.buffer == buffer && argument.byte_offset == byte_offset;
-    });
-    if (known != result_.buffers.end()) return static_cast<int>(known - result_.buffers.begin());
-    result_.buffers.push_back({buffer, byte_offset});
+    const auto known =
+        std::ranges::find_if(result_.bindings.buffers, [&](const ir::BufferArgument& argument) {
+          return argument.buffer == buffer && argument.byte_offset == byte_offset;
+        });
+    if (known != result_.bindings.buffers.end())
+      return static_cast<int>(known - result_.bindings.buffers.begin());
+    result_.bindings.buffers.push_back({buffer, byte_offset});
+    result_.staged.push_back(-1);
     return builder_.add_memory({.dtype = node.dtype,
                                 .alignment = alignment_of(buffer, byte_offset, node),
                                 .elements = product(node.shape)});
   }
 
-  // A loop of updates reads each at another place, as in x.set(i, x[i - 1]). Its steps share a kernel if that
-  // place is in the launch's argument, so an update's memory starts at the first element that is loaded.
+  // If the use loads its node from scratch memory.
+  const ScratchLayout* scratch_layout(const Use& use) const {
+    const auto layout = staging_.layouts.find(use.node);
+    return layout != staging_.layouts.end() && layout->second.producer != use.group ? &layout->second
+                                                                                    : nullptr;
+  }
+
+  int scratch_for(ir::NodeId node) {
+    const auto known = std::ranges::find(result_.staged, node);
+    if (known != result_.staged.end()) return static_cast<int>(known - result_.staged.begin());
+    result_.bindings.buffers.push_back({-1, 0});
+    result_.staged.push_back(node);
+    return builder_.add_memory({.dtype = graph_[node].dtype,
+                                .alignment = ir::kBufferAlignment,
+                                .elements = staging_.layouts.at(node).elements,
+                                .is_scratch = true});
+  }
+
+  Expr index_in_scratch(const Use& use, const ScratchLayout& layout) const {
+    Exprs index = fusion_.positions[use.position].index;
+    for (const int axis : layout.unwrapped)
+      index[axis] = unwrapped(index[axis], graph_[use.node].shape[axis]);
+    return flat_index(index, layout.strides, group_.loops.bounds());
+  }
+
+  // A loop of updates reads each at another place, as in x.set(i, x[i - 1]). Its subscripts share a kernel if
+  // that place is in the launch's argument, so an update's memory starts at the first element that is loaded.
   Expr origin_of(int buffer, const ir::Node& node, Expr index) {
     if (!changes_base(node.op)) return 0;
     for (const int variable : index.variables()) index = index.substitute(variable, 0);
@@ -154,38 +206,51 @@ class Translator {
   }
 
   // What the node's computed positions are made of, given the strides of its first operand.
-  Steps steps_of(const Use& use, const ir::Node& node, const Exprs& strides) {
+  Subscripts subscripts_of(const Use& use, const ir::Node& node, const Exprs& strides) {
     const auto& lookup = node.as<ir::Lookup>();
     const Expr flat = flat_index(lookup.index, strides, ir::Bounds());
     const auto rank = static_cast<int>(domain_of(graph_, node).size());
-    Steps steps;
+    Subscripts subscripts;
     for (int k = 0; k < std::ssize(lookup.limits); ++k)
-      steps.push_back({value_of(use.operands[k + 1]), lookup.limits[k], *flat.coefficient(rank + k)});
-    return steps;
+      subscripts.push_back({value_of(use.operands[k + 1]), lookup.limits[k], *flat.coefficient(rank + k)});
+    return subscripts;
   }
 
   Nest::ValueId look_up(const Use& use, const ir::Node& node) {
     const Use& first = fusion_.uses[use.operands[0]];
     const ir::Node& source = graph_[first.node];
     const auto* input = first.buffer < 0 ? &source.as<ir::Input>() : nullptr;
-    const Exprs strides = input != nullptr ? input->strides : row_major_strides(source.shape);
+    const ScratchLayout* layout = scratch_layout(first);
+    const Exprs strides = layout != nullptr  ? layout->strides
+                          : input != nullptr ? input->strides
+                                             : row_major_strides(source.shape);
     Nest::Value value{
         .dtype = node.dtype,
         .op = node.op,
-        .slot = memory_for(input != nullptr ? input->index : first.buffer, 0, source),
-        .index = flat_index(fusion_.positions[first.position].index, strides, group_.loops.bounds()),
+        .slot = layout != nullptr ? scratch_for(first.node)
+                                  : memory_for(input != nullptr ? input->index : first.buffer, 0, source),
+        .index = layout != nullptr
+                     ? index_in_scratch(first, *layout)
+                     : flat_index(fusion_.positions[first.position].index, strides, group_.loops.bounds()),
         .conditions = fusion_.positions[use.position].conditions};
     // It may be hoisted out of a loop that runs no times, and then its source may be empty.
     for (const Expr& extent : variable_extents(graph_, node)) {
       if (!sizes_.assume_nonnegative(extent - 1)) value.conditions.push_back(extent - 1);
     }
-    const Steps steps = steps_of(use, node, strides);
-    return node.op == ir::Op::gather ? add_gather(builder_, std::move(value), steps)
-                                     : add_search(builder_, std::move(value), steps.front());
+    const Subscripts subscripts = subscripts_of(use, node, strides);
+    return node.op == ir::Op::gather ? add_gather(builder_, std::move(value), subscripts)
+                                     : add_search(builder_, std::move(value), subscripts.front());
   }
 
   Nest::ValueId translate(const Use& use) {
     const ir::Node& node = graph_[use.node];
+    if (const ScratchLayout* layout = scratch_layout(use)) {
+      return builder_.add(Nest::Value{.kind = Kind::load,
+                                      .dtype = node.dtype,
+                                      .slot = scratch_for(use.node),
+                                      .index = index_in_scratch(use, *layout),
+                                      .conditions = fusion_.positions[use.position].conditions});
+    }
     if (use.buffer >= 0) return load(use, use.buffer, row_major_strides(node.shape));
     Nest::Value value{.dtype = node.dtype};
     switch (node.op) {
@@ -205,11 +270,11 @@ class Translator {
       case ir::Op::scatter:
       case ir::Op::scatter_add:
         return add_scatter(builder_, node.op, node.dtype, value_of(use.operands[0]),
-                           steps_of(use, node, row_major_strides(node.shape)));
+                           subscripts_of(use, node, row_major_strides(node.shape)));
       case ir::Op::scalar:
         value.kind = Kind::scalar;
-        value.slot = static_cast<int>(result_.scalars.size());
-        result_.scalars.push_back(node.as<ir::Scalar>().index);
+        value.slot = static_cast<int>(result_.bindings.scalars.size());
+        result_.bindings.scalars.push_back(node.as<ir::Scalar>().index);
         break;
       case ir::Op::iota:
         value.kind = Kind::index;
@@ -226,6 +291,7 @@ class Translator {
   const ir::Graph& graph_;
   const Fusion& fusion_;
   const Group& group_;
+  const Staging& staging_;
   ir::SizeOracle& sizes_;
   NestBuilder builder_;
   BoundNest result_;
@@ -265,9 +331,10 @@ Nest unroll_reductions(Nest nest, const LoopOrder& loops, ir::SizeOracle& sizes)
 
 }  // namespace
 
-BoundNest build_nest(const ir::Graph& graph, const Fusion& fusion, const Group& group,
+BoundNest build_nest(const ir::Graph& graph, const Fusion& fusion, int id, const Staging& staging,
                      ir::SizeOracle& sizes) {
-  BoundNest bound = Translator(graph, fusion, group, sizes).run();
+  const Group& group = fusion.groups[id];
+  BoundNest bound = Translator(graph, fusion, id, staging, sizes).run();
   bound.nest = (group.ordering ? unroll_reductions : settle_loops)(std::move(bound.nest), group.loops, sizes);
   if (group.ordering) {
     const ir::Node& node = graph[*group.ordering];

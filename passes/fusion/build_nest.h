@@ -2,7 +2,10 @@
 // give equal nests and are scheduled once.
 #pragma once
 
+#include <optional>
 #include <vector>
+
+#include <absl/container/flat_hash_map.h>
 
 #include "passes/fusion/groups.h"
 
@@ -14,13 +17,34 @@ struct Ordering {
   std::optional<int> variable;  // that runs along its axis, unless that has extent 1
 };
 
+struct Bindings {
+  std::vector<ir::BufferArgument> buffers;  // for each memory of a nest
+  std::vector<int> scalars;                 // for each of its scalars, which of the graph's
+};
+
+// Where a pipeline keeps a node. Its indices are those of the whole node, with these strides.
+struct ScratchLayout {
+  int producer = 0;  // the group that stores it. The others load it
+  Exprs strides;
+  int64_t elements = 0;
+  VariableSet unwrapped;  // axes that go on past their ends, and so need no remainder
+};
+
+// What changes for a group that is part of a larger launch.
+struct Staging {
+  absl::flat_hash_map<ir::NodeId, ScratchLayout> layouts;
+  std::vector<Nest::Window> windows;
+};
+
 struct BoundNest {
   Nest nest;
-  std::vector<ir::BufferArgument> buffers;  // for each of its memories
-  std::vector<int> scalars;                 // for each of its scalars, which of the graph's
+  Bindings bindings;
+  std::vector<ir::NodeId>
+      staged;  // for each of its memories: the node that it holds in scratch memory, or -1
   std::optional<Ordering> ordering;
 };
 
-BoundNest build_nest(const ir::Graph& graph, const Fusion& fusion, const Group& group, ir::SizeOracle& sizes);
+BoundNest build_nest(const ir::Graph& graph, const Fusion& fusion, int id, const Staging& staging,
+                     ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

@@ -94,13 +94,15 @@ class Fuser {
   }
 
   void place(ir::NodeId id) {
-    const UseIds uses = groups_.uses_of(id);
+    groups_.visit(id, policy_.cost(id).work);
+    UseIds uses = groups_.uses_of(id);
     const Refusal reason = reason_to_store(id);
     if (!reason) {
       for (const UseId use : uses) groups_.compute(use);
       return;
     }
     Buffers buffers = outputs_of_[id];
+    if (buffers.empty()) buffers = take_over_next_update(id, uses);
     if (buffers.empty()) buffers.push_back(add_buffer(Role::temporary, 0, id, ir::kBufferAlignment));
 
     if (is_ordering(graph_[id].op)) return store_ordering(id, uses, buffers, *reason);
@@ -109,15 +111,17 @@ class Fuser {
     int earliest = -1;
     for (const UseId use : uses) earliest = std::max(earliest, groups_.use(use).group);
     UseIds in_earliest;
+    UseIds in_later;
     for (const UseId use : uses) {
-      if (groups_.use(use).group == earliest) in_earliest.push_back(use);
+      (groups_.use(use).group == earliest ? in_earliest : in_later).push_back(use);
     }
     const bool is_update = changes_base(graph_[id].op);
     const bool hosted = enabled_ && !is_update && !overlaps_[id] && !is_looked_up_[id] &&
                         store_in_passing(id, in_earliest, buffers, *reason);
-    for (const UseId use : uses) {
-      if (!hosted || groups_.use(use).group != earliest) groups_.load(use, buffers[0]);
-    }
+    const bool recomputes = enabled_ && !hosted && outputs_of_[id].empty() && !overlaps_[id] &&
+                            !is_looked_up_[id] && policy_.is_cheaper_than_memory(id, in_later);
+    for (const UseId use : in_later) recomputes ? groups_.compute(use) : groups_.load(use, buffers[0]);
+    for (const UseId use : hosted ? UseIds() : in_earliest) groups_.load(use, buffers[0]);
     if (hosted) return;
 
     if (is_update) {
@@ -125,16 +129,33 @@ class Fuser {
     } else if (graph_[id].op == ir::Op::concat && graph_[id].operands.size() > kMaxInlineParts) {
       store_by_parts(id, buffers);
     } else {
-      const UseId root = groups_.use_at_root(id, group_for(id, earliest, reason->rule));
+      const UseId root = groups_.use_at_root(id, group_for(id, earliest, reason->rule), /*is_placed=*/true);
       store(root, buffers, *reason);
       groups_.compute(root);
     }
   }
 
+  // An update whose result is the base of the next one, and is read by nothing after that begins, is made in
+  // that one's buffer. The group that would have copied it there is dropped, with its use.
+  Buffers take_over_next_update(ir::NodeId id, UseIds& uses) {
+    if (!enabled_ || graph_[id].op != ir::Op::update || uses.empty()) return {};
+    auto* const latest =
+        std::ranges::min_element(uses, {}, [&](UseId use) { return groups_.use(use).group; });
+    Group& copy = groups_.group(groups_.use(*latest).group);
+    if (copy.stores.size() != 1 || copy.writes_region || copy.kind != KernelKind::pointwise ||
+        copy.stores[0].use != *latest || graph_[copy.stores[0].node].op != ir::Op::update)
+      return {};
+    uses.erase(latest);
+    return {std::exchange(copy.stores, {})[0].buffer};
+  }
+
   void store(UseId use, const Buffers& buffers, const Reason& reason) {
     const ir::NodeId node = groups_.use(use).node;
     const Exprs strides = row_major_strides(graph_[node].shape);
-    for (const int buffer : buffers) groups_.store(use, buffer, 0, strides, node, reason);
+    for (const int buffer : buffers) {
+      groups_.store(use, buffer, 0, strides, node, reason);
+      groups_.group(groups_.use(use).group).stores.back().precedes_update = overlaps_[node];
+    }
   }
 
   // Stores the node from a group that computes all of it anyway.
@@ -155,9 +176,10 @@ class Fuser {
     const int count = static_cast<int>(groups.size());
     for (int group = count - 1; enabled_ && group > std::max(earliest_user, count - 1 - kSiblingWindow);
          --group) {
+      if (is_closed_[group]) continue;
       const ir::NodeId sibling = groups_.use(groups[group].stores[0].use).node;
       if (groups[group].shape == graph_[id].shape && policy_.can_share_loops(id, sibling, group) &&
-          groups[group].loops.count() <= ir::kMaxVariables / 4 && !is_closed_[group]) {
+          groups[group].loops.count() <= ir::kMaxVariables / 4) {
         return group;
       }
     }
@@ -186,7 +208,11 @@ class Fuser {
     for (int axis = 0; axis < graph_[value].rank(); ++axis) steps.push_back(*offset.coefficient(axis));
     for (const int variable : offset.variables()) offset = offset.substitute(variable, 0);
     const Reason reason{"it is the value of an update", "it is an update, and this writes its new elements"};
-    if (!scatters) return store_part(id, value, reason, buffers, offset, steps);
+    if (!scatters) {
+      store_part(id, value, reason, buffers, offset, steps);
+      groups_.group(static_cast<int>(is_closed_.size()) - 1).writes_region = true;
+      return;
+    }
 
     const UseId root = groups_.scatter_at_root(id, add_group(value, reason.rule, true));
     for (const int buffer : buffers) groups_.store(root, buffer, offset, steps, id, reason);

@@ -8,6 +8,11 @@ namespace {
 constexpr int kScalarPosition = 0;
 // A memory takes a register and a stream of the prefetcher.
 constexpr double kMemoryWeight = 12;
+constexpr double kMaxKernelWeight = 640;
+// Each so much weight past that lets a cut store one more value, and at the last limit it stores any number.
+constexpr double kWeightPerLiveValue = 48;
+constexpr double kLastKernelWeight = 896;
+constexpr double kMinWorkOfCut = 48;
 
 double weight_of(const ir::Node& node) {
   if (node.op == ir::Op::input) return kMemoryWeight;
@@ -43,6 +48,32 @@ GroupBuilder::GroupBuilder(const ir::Graph& graph, ir::SizeOracle& sizes)
   intern({});
 }
 
+bool GroupBuilder::is_full(int group) const { return weight(group) > kMaxKernelWeight; }
+
+// Whether a cut would have to store it. The views of one source count as many.
+bool GroupBuilder::is_computed(ir::NodeId id) const {
+  const ir::Node& node = graph_[id];
+  return node.rank() > 0 && !graph_[node.op == ir::Op::view ? node.operands[0] : id].operands.empty();
+}
+
+void GroupBuilder::visit(ir::NodeId node, double work) {
+  if (!is_computed(node)) return;
+  absl::InlinedVector<int, 2> groups;
+  for (const UseId id : uses_of_[node]) {
+    const int group = use(id).group;
+    if (std::ranges::count(groups, group) > 0) continue;
+    groups.push_back(group);
+    Frontier& frontier = frontiers_[group];
+    const double excess = weight(group) - kMaxKernelWeight;
+    const bool is_narrow =
+        excess > (frontier.live - 1) * kWeightPerLiveValue || weight(group) > kLastKernelWeight;
+    // If little is left, another kernel would take longer to compile than the rest of this one.
+    frontier.is_cut |=
+        is_narrow && (work > kMinWorkOfCut || weight(group) > kLastKernelWeight + 4 * kMinWorkOfCut);
+    --frontier.live;
+  }
+}
+
 int GroupBuilder::add_buffer(ir::PlanBuffer buffer) {
   fusion_.buffers.push_back(std::move(buffer));
   return static_cast<int>(fusion_.buffers.size()) - 1;
@@ -55,7 +86,7 @@ void GroupBuilder::set_ordering(int group, ir::NodeId node) {
 
 int GroupBuilder::add_group(const Exprs& shape, std::string_view reason) {
   fusion_.groups.push_back({.shape = shape, .loops = LoopOrder(shape, sizes_), .reason = reason});
-  weights_.push_back(0);
+  frontiers_.emplace_back();
   return static_cast<int>(fusion_.groups.size()) - 1;
 }
 
@@ -73,24 +104,27 @@ UseId GroupBuilder::want(ir::NodeId node, int group, int position, VariableSet a
   const UseId id = entry->second;
   if (is_new) {
     fusion_.uses.push_back({.node = node, .group = group, .position = position});
+    const auto is_in_group = [&](UseId other) { return use(other).group == group; };
+    if (is_computed(node) && std::ranges::none_of(uses_of_[node], is_in_group)) ++frontiers_[group].live;
     uses_of_[node].push_back(id);
     fusion_.groups[group].uses.push_back(id);
     const LoopOrder& loops = fusion_.groups[group].loops;
-    weights_[group] +=
+    fusion_.groups[group].weight +=
         weight_of(graph_[node]) * loops.iterations(fusion_.positions[position].variables & loops.unrolled());
   }
   fusion_.uses[id].around |= around;
   return id;
 }
 
-UseId GroupBuilder::use_at_root(ir::NodeId node, int group) {
+UseId GroupBuilder::use_at_root(ir::NodeId node, int group, bool is_placed) {
+  if (is_placed && is_computed(node)) --frontiers_[group].live;
   const LoopOrder& loops = fusion_.groups[group].loops;
   return want(node, group, intern({.index = loops.root_index()}), loops.roots());
 }
 
 UseId GroupBuilder::scatter_at_root(ir::NodeId scatter, int group) {
   fusion_.groups[group].kind = KernelKind::scatter;
-  const UseId root = use_at_root(scatter, group);
+  const UseId root = use_at_root(scatter, group, true);
   compute(root);
   return root;
 }
@@ -136,7 +170,13 @@ void GroupBuilder::pass_to_concat(Use& use, const ir::Node& node) {
     inside = bounds.simplify(inside);
     // The last part stays if there is no other: sizes can hide that a position is always past the first ones.
     if (inside != ir::Bounds::never() || (before_end.empty() && use.operands.empty())) {
-      use.operands.push_back(want_where(use, node.operands[part], index, inside));
+      // A loop that will be unrolled needs no condition to find the one element of a part. Without one, all
+      // the uses of that element are the same use.
+      const bool is_found = extent == 1 && loops(use).unrolled().includes(index[axis].variables());
+      Exprs in_part = index;
+      if (is_found) in_part[axis] = 0;
+      use.operands.push_back(
+          want_where(use, node.operands[part], std::move(in_part), is_found ? Conditions() : inside));
       use.choices.push_back(before_end);
     }
     if (before_end.empty()) break;
@@ -213,6 +253,11 @@ void GroupBuilder::pass_to_reduce(Use& use, const ir::Node& node) {
       index.push_back(source_shape[axis] == 1 ? Expr(0) : *next_reduced++);
     }
   }
+  for (const ir::NodeId operand : node.operands) {
+    if (!roles_[use.node].has_matrices) break;
+    VariableSet& used = group.packed_operands.emplace_back();
+    for (const int axis : axes_used_by(graph_[operand])) used |= index[axis].variables();
+  }
   const int source_position = intern({.index = std::move(index), .conditions = position(use).conditions});
   for (const ir::NodeId operand : node.operands)
     use.operands.push_back(want(operand, use.group, source_position, around | use.loops));
@@ -234,12 +279,25 @@ void GroupBuilder::compute(UseId id) {
     for (const ir::NodeId operand : node.operands)
       use.operands.push_back(want(operand, use.group, use.position, use.around));
   }
+  // A GEMM's loads are part of its packing.
+  const bool is_load = node.op == ir::Op::input && fusion_.groups[use.group].packed_operands.empty();
+  add_work(use, is_load                     ? 1
+                : node.op == ir::Op::reduce ? info(node.as<ir::Reduction>().combiner).cost
+                                            : info(node.op).cost);
   fusion_.uses[id] = std::move(use);
+}
+
+void GroupBuilder::add_work(const Use& use, double cost) {
+  auto& work = fusion_.groups[use.group].work;
+  const VariableSet loops = position(use).variables | use.loops;
+  auto* entry = std::ranges::find(work, loops, &std::pair<VariableSet, double>::first);
+  (entry == work.end() ? work.emplace_back(loops, 0) : *entry).second += cost;
 }
 
 void GroupBuilder::load(UseId id, int buffer) {
   fusion_.uses[id].buffer = buffer;
-  weights_[use(id).group] += kMemoryWeight;
+  add_work(use(id), 1);
+  fusion_.groups[use(id).group].weight += kMemoryWeight;
 }
 
 void GroupBuilder::store(UseId id, int buffer, const Expr& offset, const Exprs& strides, ir::NodeId whole,
@@ -247,9 +305,10 @@ void GroupBuilder::store(UseId id, int buffer, const Expr& offset, const Exprs& 
   Group& group = fusion_.groups[use(id).group];
   const Position& at = position(use(id));
   group.loops.hoist(group.loops.fewest_around(at.variables), use(id).around);
+  add_work({.group = use(id).group, .position = use(id).position}, ir::kMemoryCost);
   group.stores.push_back({id, buffer, offset, flat_index(at.index, strides, group.loops.bounds()),
                           at.variables, whole, reason.text()});
-  weights_[use(id).group] += kMemoryWeight;
+  fusion_.groups[use(id).group].weight += kMemoryWeight;
 }
 
 }  // namespace plait::passes

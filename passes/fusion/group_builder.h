@@ -21,14 +21,20 @@ class GroupBuilder {
   const LoopOrder& loops(const Use& use) const { return fusion_.groups[use.group].loops; }
   const absl::InlinedVector<UseId, 2>& uses_of(ir::NodeId node) const { return uses_of_[node]; }
   const std::vector<ProductRole>& roles() const { return roles_; }
-  // Grows with the time to compile the group, and with its arguments.
-  double weight(int group) const { return weights_[group]; }
+  double weight(int group) const { return fusion_.groups[group].weight; }
+  // A full group takes no more stores. It goes on taking in operands until few are live, and is then cut
+  // there.
+  bool is_full(int group) const;
+  bool is_cut(int group) const { return frontiers_[group].is_cut; }
+  // The fuser is about to decide on the node, whose uses are all known. `work` is that behind each element.
+  void visit(ir::NodeId node, double work);
 
+  Group& group(int id) { return fusion_.groups[id]; }
   int add_buffer(ir::PlanBuffer buffer);
   void set_ordering(int group, ir::NodeId node);
   int add_group(const Exprs& shape, std::string_view reason);
-  // The node has the group's shape.
-  UseId use_at_root(ir::NodeId node, int group);
+  // The node has the group's shape. If it `is_placed`, the fuser has already visited it.
+  UseId use_at_root(ir::NodeId node, int group, bool is_placed = false);
   // The group has the shape of the scatter's values. The result is computed, and stands for each value on
   // its way.
   UseId scatter_at_root(ir::NodeId scatter, int group);
@@ -42,6 +48,8 @@ class GroupBuilder {
   Fusion finish() && { return std::move(fusion_); }
 
  private:
+  void add_work(const Use& use, double cost);
+  bool is_computed(ir::NodeId node) const;
   int intern(Position position);
   UseId want(ir::NodeId node, int group, int position, VariableSet around);
   // The operand of a view or a concat, wanted where the use's conditions and `more` hold.
@@ -55,7 +63,11 @@ class GroupBuilder {
   ir::SizeOracle& sizes_;
   std::vector<ProductRole> roles_;
   Fusion fusion_;
-  std::vector<double> weights_;
+  struct Frontier {
+    int live = 0;  // computed nodes that the group wants, and that are not placed yet
+    bool is_cut = false;
+  };
+  std::vector<Frontier> frontiers_;  // for each group
   std::vector<absl::InlinedVector<UseId, 2>> uses_of_;
   absl::flat_hash_map<Position, int> position_ids_;
   absl::flat_hash_map<std::tuple<ir::NodeId, int, int>, UseId> use_ids_;

@@ -51,6 +51,7 @@ struct GroupStore {
   VariableSet loops;
   ir::NodeId node = 0;  // whose buffer it is: the use's own, or an update or a concat that it is a part of
   std::string reason;
+  bool precedes_update = false;  // it must be whole before an update overwrites what it reads
 };
 
 // Why a node is stored.
@@ -65,14 +66,35 @@ struct Group {
   Exprs shape;
   LoopOrder loops;
   std::string_view reason;  // why its first node is stored
+  double weight = 0;        // grows with the time to compile it, and with its arguments
   std::vector<UseId> uses;
-  std::vector<GroupStore> stores;
+  std::vector<GroupStore> stores;  // none, if the group has turned out to be needless
+  bool writes_region = false;      // its store is the value of an update
+  bool is_only_staged = false;     // it runs only as a member of a pipeline, and its store has no buffer
+  // For the cost model: the additions for each iteration of these loops, and the loops of each operand that a
+  // GEMM packs.
+  absl::InlinedVector<std::pair<VariableSet, double>, 4> work;
+  absl::InlinedVector<VariableSet, 2> packed_operands;
   KernelKind kind = KernelKind::pointwise;
   // If the kernel is arranged around a product: its node, and its own loops.
   std::optional<ir::NodeId> product;
   VariableSet depth;
   bool has_scores = false;             // whether a dot has its place inside those loops
   std::optional<ir::NodeId> ordering;  // the scan or the sort, if it is of that kind
+
+  // In additions.
+  double total_work() const {
+    double total = 0;
+    for (const auto& [over, cost] : work) total += cost * loops.iterations(over);
+    return total;
+  }
+  // The root loop that is likely to run as a vector: the last that is not too short for that.
+  std::optional<int> vector_loop() const {
+    for (VariableSet rest = loops.roots(); !rest.empty(); rest.erase(rest.last())) {
+      if (!is_tiny(loops.extent(rest.last()))) return rest.last();
+    }
+    return std::nullopt;
+  }
 };
 
 struct Fusion {

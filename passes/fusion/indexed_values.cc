@@ -42,32 +42,33 @@ ValueId add_index_check(NestBuilder& builder, ValueId index, const Expr& extent,
                                  .operands = {result, is_bad, index}});
 }
 
-ValueId add_gather(NestBuilder& builder, Nest::Value value, const Steps& steps) {
+ValueId add_gather(NestBuilder& builder, Nest::Value value, const Subscripts& subscripts) {
   value.kind = Kind::gather;
-  for (const Step& step : steps) {
-    const ValueId raised = compute(builder, Op::maximum, DType::i64, {step.operand, number(builder, 0)});
+  for (const Subscript& subscript : subscripts) {
+    const ValueId raised = compute(builder, Op::maximum, DType::i64, {subscript.operand, number(builder, 0)});
     value.operands.push_back(
-        compute(builder, Op::minimum, DType::i64, {raised, number(builder, step.limit - 1)}));
-    value.operands.push_back(number(builder, step.stride));
+        compute(builder, Op::minimum, DType::i64, {raised, number(builder, subscript.limit - 1)}));
+    value.operands.push_back(number(builder, subscript.stride));
   }
   return builder.add(std::move(value));
 }
 
-ValueId add_search(NestBuilder& builder, Nest::Value value, const Step& step) {
+ValueId add_search(NestBuilder& builder, Nest::Value value, const Subscript& subscript) {
   value.kind = Kind::search;
-  value.operands = {step.operand, number(builder, step.limit), number(builder, step.stride)};
+  value.operands = {subscript.operand, number(builder, subscript.limit), number(builder, subscript.stride)};
   return builder.add(std::move(value));
 }
 
-ValueId add_scatter(NestBuilder& builder, Op op, DType dtype, ValueId element, const Steps& steps) {
+ValueId add_scatter(NestBuilder& builder, Op op, DType dtype, ValueId element, const Subscripts& subscripts) {
   Nest::Value value{.kind = Kind::scatter, .dtype = dtype, .op = op, .operands = {element, -1}};
-  for (const Step& step : steps) {
-    const ValueId is_inside = compare_unsigned(builder, Op::less, step.operand, number(builder, step.limit));
+  for (const Subscript& subscript : subscripts) {
+    const ValueId is_inside =
+        compare_unsigned(builder, Op::less, subscript.operand, number(builder, subscript.limit));
     const ValueId so_far = value.operands[1];
     value.operands[1] =
         so_far < 0 ? is_inside : compute(builder, Op::bit_and, DType::boolean, {so_far, is_inside});
-    value.operands.push_back(step.operand);
-    value.operands.push_back(number(builder, step.stride));
+    value.operands.push_back(subscript.operand);
+    value.operands.push_back(number(builder, subscript.stride));
   }
   return builder.add(std::move(value));
 }

@@ -8,22 +8,22 @@
 namespace plait::passes {
 
 // One computed part of an element's place in memory.
-struct Step {
+struct Subscript {
   Nest::ValueId operand;  // the position; or, for a search, what it looks for
   Expr limit;
   Expr stride;
 };
-using Steps = absl::InlinedVector<Step, 2>;
+using Subscripts = absl::InlinedVector<Subscript, 2>;
 
 // It marks `status` only where the conditions hold.
 Nest::ValueId add_index_check(NestBuilder& builder, Nest::ValueId index, const Expr& extent, int status,
                               const Conditions& conditions);
 
 // `value` has all but its kind and its operands.
-Nest::ValueId add_gather(NestBuilder& builder, Nest::Value value, const Steps& steps);
-Nest::ValueId add_search(NestBuilder& builder, Nest::Value value, const Step& step);
+Nest::ValueId add_gather(NestBuilder& builder, Nest::Value value, const Subscripts& subscripts);
+Nest::ValueId add_search(NestBuilder& builder, Nest::Value value, const Subscript& subscript);
 
 Nest::ValueId add_scatter(NestBuilder& builder, ir::Op op, DType dtype, Nest::ValueId element,
-                          const Steps& steps);
+                          const Subscripts& subscripts);
 
 }  // namespace plait::passes

@@ -7,22 +7,20 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 
+#include "passes/cost/prices.h"
 #include "passes/graph/fold_views.h"
 
 namespace plait::passes {
 namespace {
 
-constexpr double kMaxKernelWeight = 640;
 // Leaves room for the loops that later passes add.
 constexpr int kMaxLoops = 40;
 
-// All in additions on one element.
-constexpr double kAsCheapAsALoad = 4;
-constexpr double kStoreAndLoad = 16;
-constexpr double kLaunch = 1 << 15;
+// Both in additions on one element.
 constexpr double kMaxRepeatedCode = 96;
 
 constexpr double kMaxMaskWork = 32;
+constexpr double kMinExpansion = 4;
 
 // Whether the only divisions are of a whole loop, by a factor of its extent. The loop is then split there.
 bool has_only_digits(const Expr& index, const LoopOrder& loops, ir::SizeOracle& sizes) {
@@ -59,22 +57,24 @@ InliningPolicy::InliningPolicy(const ir::Graph& graph, const GroupBuilder& group
       groups_(groups),
       sizes_(sizes),
       chunking_(chunking_for(target)),
-      costs_(node_costs(graph, groups.roles(), sizes)) {}
+      price_of_staging_(price_of_staging(target)),
+      is_on_cpu_(!target.is_gpu()),
+      costs_(node_costs(graph, groups.roles(), target, sizes)) {}
 
 bool InliningPolicy::is_reduction_loop(const ir::Node& node) const {
   return node.op == ir::Op::reduce && !is_tiny(product(reduced_extents(graph_, node)));
 }
 
-bool InliningPolicy::is_full(int group) const { return groups_.weight(group) > kMaxKernelWeight; }
-
-bool InliningPolicy::keeps_parallelism(const Use& use, double elements) const {
+bool InliningPolicy::keeps_parallelism(const Use& use, double elements, double work) const {
   const LoopOrder& loops = groups_.loops(use);
   const VariableSet roots = loops.roots() - loops.unrolled();
   const VariableSet around = loops.fewest_around(groups_.position(use).variables);
   const VariableSet around_use = (use.around | roots) - loops.unrolled();
   // Only what follows it stays in this kernel, so the scheduler can split it.
   if (around == roots && around_use == roots) return true;
-  if (std::max(elements, loops.iterations(around_use)) <= chunking_.serial_limit) return true;
+  const double rest = std::max(groups_.fusion().groups[use.group].total_work(),
+                               chunking_.work_of(loops.iterations(around_use), 0));
+  if (std::max(chunking_.work_of(elements, work), rest) <= chunking_.serial_work) return true;
   const bool down_columns = roots.size() > 1 && around.contains(roots.last()) && !around.includes(roots);
   return loops.iterations(around) >= chunking_.min_rows * (down_columns ? chunking_.column_group : 1);
 }
@@ -104,7 +104,8 @@ std::optional<double> InliningPolicy::iterations_in_product(const Use& use) cons
   if (!group.product || !use.around.intersects(group.depth) || costs_[use.node].pattern != 0)
     return std::nullopt;
   const VariableSet variables = groups_.position(use).variables;
-  // It is little beside the dot of each score, and would be as large as the scores if it were stored.
+  // Inline a cheap attention mask: it costs far less than the dot product behind each score, and storing it
+  // would take as much memory as the whole score matrix.
   if (groups_.roles()[use.node].in_mask && costs_[use.node].work <= kMaxMaskWork)
     return costs_[use.node].elements;
   const double others = group.loops.iterations(use.around - variables - group.loops.unrolled());
@@ -125,7 +126,7 @@ Refusal InliningPolicy::illegal(ir::NodeId id, std::span<const UseId> uses) cons
     const Use& use = groups_.use(use_id);
     if (is_reduction_loop(node) && groups_.fusion().groups[use.group].ordering)
       return Reason{"it is a reduction that a scan or a sort uses"};
-    if (is_full(use.group) && !only_reads) {
+    if (groups_.is_cut(use.group) && !only_reads) {
       return Reason{"the kernel that uses it is full",
                     absl::StrCat("the kernel that uses it is full, with ",
                                  groups_.fusion().groups[use.group].uses.size(),
@@ -184,13 +185,19 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
 
   const NodeCost& cost = costs_[id];
   const bool reduces = is_reduction_loop(node);
+  // Uses that differ only along an axis that will be unrolled become the same code, and compute each element
+  // once.
+  const bool has_tiny_axis = node.rank() > 0 && is_tiny(node.shape.back());
+  absl::flat_hash_map<std::pair<int, Position>, double> rows;
+  int copies = 0;
   double computed = 0;
   for (const UseId use_id : uses) {
     const Use& use = groups_.use(use_id);
     const LoopOrder& loops = groups_.loops(use);
     const VariableSet variables = groups_.position(use).variables;
     // A reduction is hoisted as far as it can be, and takes along what follows it.
-    const bool hoists = cost.reduced > 0 && keeps_parallelism(use, cost.reduced);
+    const bool hoists =
+        cost.reduced > 0 && keeps_parallelism(use, cost.reduced, costs_[node.operands[0]].work);
     if (reduces && !hoists) {
       return Reason{
           "a reduction has too few results to share the kernel that uses it among tasks",
@@ -200,18 +207,36 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
     }
     const VariableSet around =
         hoists ? loops.fewest_around(variables) : loops.likely_around(variables, use.around);
-    computed +=
+    double count =
         iterations_in_product(use).value_or(loops.iterations(around | (variables & loops.unrolled())));
+    if (Position row = groups_.position(use);
+        has_tiny_axis && loops.unrolled().includes(row.index.back().variables())) {
+      const double whole =
+          loops.iterations(around | ((variables - row.index.back().variables()) & loops.unrolled())) *
+          static_cast<double>(node.shape.back().constant_term());
+      row.index.pop_back();
+      const auto [counted, is_new] = rows.try_emplace({use.group, std::move(row)}, 0);
+      if (!is_new) count = std::clamp(whole - counted->second, 0.0, count);
+      counted->second += count;
+      copies -= is_new ? 0 : 1;
+    }
+    computed += count;
+    ++copies;
   }
 
   const double work =
       reduces ? (costs_[node.operands[0]].work + 1) * cost.reduced / cost.elements : cost.work;
-  if (work <= kAsCheapAsALoad) return std::nullopt;
   const double code = reduces ? costs_[node.operands[0]].work + kStoreAndLoad : work;
   const bool adds_scalar_code = uses.size() == 2 && is_one_outside_other(groups_, uses[0], uses[1]);
-  if (!adds_scalar_code && code * static_cast<double>(uses.size() - 1) > kMaxRepeatedCode)
+  if (!adds_scalar_code && work > kAsCheapAsALoad && code * (copies - 1) > kMaxRepeatedCode)
     return Reason{"it is used in too many places", describe_uses(uses, work)};
-  if ((computed - cost.elements) * work > cost.elements * kStoreAndLoad + kLaunch) {
+  const auto is_packed = [&](UseId use) {
+    return !groups_.fusion().groups[groups_.use(use).group].packed_operands.empty();
+  };
+  const bool is_stencil = cost.is_stored && std::ranges::none_of(uses, is_packed);
+  if (!is_stencil && work <= kAsCheapAsALoad) return std::nullopt;
+  if (pays_to_store({.elements = cost.elements, .work = work}, computed - cost.elements,
+                    is_stencil ? price_of_staging_ : price_of_storing(id))) {
     return Reason{"computing it at each use would cost more than storing it",
                   absl::StrFormat("%s, and each element would be computed %g times",
                                   describe_uses(uses, work), std::round(10 * computed / cost.elements) / 10)};
@@ -225,12 +250,30 @@ Refusal InliningPolicy::refusal(ir::NodeId node, std::span<const UseId> uses) co
   return unprofitable(node, uses);
 }
 
+// An expansion, such as a few rows broadcast into a table, adds all of its bytes to a CPU's memory traffic.
+double InliningPolicy::price_of_storing(ir::NodeId id) const {
+  const NodeCost& cost = costs_[id];
+  const double element_bytes = byte_size(graph_[id].dtype);
+  const bool is_expansion = is_on_cpu_ && is_elementwise(graph_[id].op) && cost.pattern == 0 &&
+                            cost.elements >= kMinExpansion * cost.largest_load;
+  return std::max(
+      kStoreAndLoad,
+      is_expansion ? element_bytes * price_per_stored_byte(cost.elements * element_bytes, ir::Caches()) : 0);
+}
+
+bool InliningPolicy::is_cheaper_than_memory(ir::NodeId id, std::span<const UseId> uses) const {
+  const double price = price_of_storing(id);
+  return price > std::max(kStoreAndLoad, costs_[id].work) && uses.size() == 1 &&
+         groups_.fusion().groups[groups_.use(uses[0]).group].kind == KernelKind::pointwise &&
+         !refusal(id, uses);
+}
+
 bool InliningPolicy::can_store_at(UseId id) const {
   const Use& use = groups_.use(id);
   const Position& at = groups_.position(use);
   const LoopOrder& loops = groups_.loops(use);
   if (groups_.fusion().groups[use.group].ordering) return false;
-  if (!at.conditions.empty() || is_full(use.group) || !keeps_parallelism(use, 0)) return false;
+  if (!at.conditions.empty() || groups_.is_full(use.group) || !keeps_parallelism(use, 0, 0)) return false;
   if (groups_.fusion().groups[use.group].product &&
       (at.variables != loops.roots() || use.around != loops.roots()))
     return false;
@@ -278,7 +321,7 @@ bool InliningPolicy::can_share_loops(ir::NodeId node, ir::NodeId sibling, int gr
   const NodeCost& a = costs_[node];
   const NodeCost& b = costs_[sibling];
   const bool same_way = a.pattern == b.pattern || a.pattern == 0 || b.pattern == 0;
-  return !is_full(group) && (a.sources & b.sources) != 0 && same_way;
+  return !groups_.is_full(group) && (a.sources & b.sources) != 0 && same_way;
 }
 
 }  // namespace plait::passes

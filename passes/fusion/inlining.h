@@ -25,6 +25,12 @@ class InliningPolicy {
   Refusal refusal(ir::NodeId node, std::span<const UseId> uses) const;
   // The same, whatever it costs.
   Refusal illegal(ir::NodeId node, std::span<const UseId> uses) const;
+  // Whether a node that one kernel loads should still be computed at these uses in later ones. A pipeline can
+  // then stage it.
+  bool is_cheaper_than_memory(ir::NodeId id, std::span<const UseId> uses) const;
+
+  const NodeCost& cost(ir::NodeId node) const { return costs_[node]; }
+
   // Whether the use runs over its node once, in order, in loops where a store costs nothing else.
   bool can_store_at(UseId id) const;
   // Whether a node with the group's shape gains by being stored in the same loops as `sibling`.
@@ -38,17 +44,21 @@ class InliningPolicy {
   bool can_host_product(const Use& use) const;
   // How often an operand of the kernel's product would be computed, if the use is one.
   std::optional<double> iterations_in_product(const Use& use) const;
+  // For each element.
+  double price_of_storing(ir::NodeId id) const;
   bool is_reduction_loop(const ir::Node& node) const;
-  bool is_full(int group) const;
   // Such as "it is read by 9 shifted views and costs 31 ops".
   std::string describe_uses(std::span<const UseId> uses, double work) const;
-  // Whether the kernel still has tasks enough if `elements` of work are hoisted to the use's own loops.
-  bool keeps_parallelism(const Use& use, double elements) const;
+  // Whether the kernel still has tasks enough if `elements`, which each cost `work`, are hoisted to the use's
+  // own loops.
+  bool keeps_parallelism(const Use& use, double elements, double work) const;
 
   const ir::Graph& graph_;
   const GroupBuilder& groups_;
   ir::SizeOracle& sizes_;
   Chunking chunking_;
+  double price_of_staging_;
+  bool is_on_cpu_;
   std::vector<NodeCost> costs_;
 };
 

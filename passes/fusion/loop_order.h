@@ -20,6 +20,7 @@ class LoopOrder {
   VariableSet unrolled() const { return unrolled_; }
   int count() const { return static_cast<int>(loops_.size()); }
   const Expr& extent(int variable) const { return loops_[variable].extent; }
+  const ir::SizeOracle* sizes() const { return sizes_; }
   const ir::Bounds& bounds() const { return bounds_; }
   double iterations(VariableSet loops) const;
 

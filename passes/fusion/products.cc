@@ -17,20 +17,6 @@ constexpr size_t kMaxEpilogue = 96;
 
 bool is_plain_view(const ir::Node& node) { return node.op == ir::Op::view && node.operands.size() == 1; }
 
-VariableSet axes_used_by(const ir::Node& node) {
-  VariableSet used;
-  if (node.op == ir::Op::input) {
-    for (int axis = 0; axis < node.rank(); ++axis) {
-      if (node.as<ir::Input>().strides[axis] != 0) used.insert(axis);
-    }
-    return used;
-  }
-  if (node.op != ir::Op::view) return VariableSet::below(node.rank());
-  for (const Expr& index : node.as<ir::IndexMap>().source_index) used |= index.variables();
-  for (const Expr& condition : node.as<ir::IndexMap>().conditions) used |= condition.variables();
-  return used;
-}
-
 class RoleFinder {
  public:
   RoleFinder(const ir::Graph& graph, ir::SizeOracle& sizes)
@@ -133,6 +119,20 @@ class RoleFinder {
 };
 
 }  // namespace
+
+VariableSet axes_used_by(const ir::Node& node) {
+  VariableSet used;
+  if (node.op == ir::Op::input) {
+    for (int axis = 0; axis < node.rank(); ++axis) {
+      if (node.as<ir::Input>().strides[axis] != 0) used.insert(axis);
+    }
+    return used;
+  }
+  if (node.op != ir::Op::view) return VariableSet::below(node.rank());
+  for (const Expr& index : node.as<ir::IndexMap>().source_index) used |= index.variables();
+  for (const Expr& condition : node.as<ir::IndexMap>().conditions) used |= condition.variables();
+  return used;
+}
 
 std::vector<ProductRole> find_product_roles(const ir::Graph& graph, ir::SizeOracle& sizes) {
   return RoleFinder(graph, sizes).run();

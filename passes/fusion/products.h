@@ -23,6 +23,9 @@ struct ProductRole {
   bool in_mask = false;  // the scores are computed from it, and it from no dot of theirs
 };
 
+// Those along which an operand is no broadcast.
+ir::VariableSet axes_used_by(const ir::Node& node);
+
 std::vector<ProductRole> find_product_roles(const ir::Graph& graph, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

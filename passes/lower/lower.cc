@@ -24,7 +24,25 @@ const Alternative* last_as(const tree::Body& body) {
 class TreeLowering {
  public:
   TreeLowering(const ir::Schedule& schedule, LoweredNest& result, ir::SizeOracle& sizes)
-      : schedule_(schedule), nest_(schedule.nest), values_(schedule, result, sizes) {}
+
+      : schedule_(schedule),
+        nest_(schedule.nest),
+        result_(result),
+        sizes_(sizes),
+        values_(schedule, result, sizes),
+        memory_of_(nest_.memories.size(), -1),
+        readers_left_(nest_.memories.size()) {
+    for (const tree::Produce* stage : stages_of(schedule)) {
+      for (const int memory : stage->memories) {
+        ++readers_left_[memory];
+        const Nest::Memory& description = nest_.memories[memory];
+        if (description.is_scratch || memory_of_[memory] >= 0) continue;
+        memory_of_[memory] = static_cast<int>(result.memories.size());
+        result.memories.push_back(memory);
+        result.kernel.memories.push_back({.dtype = description.dtype, .alignment = description.alignment});
+      }
+    }
+  }
 
   // Gives the number of tasks.
   Expr write_kernel(Scope& root) {
@@ -47,6 +65,14 @@ class TreeLowering {
   }
 
  private:
+  TreeLowering(const tree::Produce& stage, std::vector<int> memories, Exprs origins, LoweredNest& result,
+               ir::SizeOracle& sizes)
+      : schedule_(*stage.schedule),
+        nest_(schedule_.nest),
+        result_(result),
+        sizes_(sizes),
+        values_(stage, std::move(memories), std::move(origins), result, sizes) {}
+
   State write_body(const tree::Body& body, Scope& scope, State state) {
     const size_t stages = values_.stages().count();
     write_nodes(body, scope, state);
@@ -151,13 +177,45 @@ class TreeLowering {
   void write(const tree::Store& store, Scope& scope, State& /*state*/) {
     std::vector<Nest::ValueId> wanted;
     for (const int id : store.stores) wanted.push_back(nest_.stores[id].value);
-    const State stored = values_.evaluate(scope, wanted);
-    for (size_t k = 0; k < stored.size(); ++k) values_.emit_store(scope, store.stores[k], stored[k]);
+    values_.emit_stores(scope, store.stores, values_.evaluate(scope, wanted));
+  }
+
+  // Scratch memory is taken for a value when it is produced, and given back after its last reader.
+  void write(const tree::Produce& stage, Scope& scope, State& /*state*/) {
+    const auto resolved = [&](const Expr& expr) { return scope.bounds().substitute(expr, scope.positions); };
+    std::vector<int> memories;
+    Exprs origins;
+    for (const int memory : stage.memories) {
+      const Nest::Memory& description = nest_.memories[memory];
+      if (memory_of_[memory] < 0)
+        memory_of_[memory] =
+            scope.add_memory(ir::Space::local, description.dtype, description.elements.constant_term());
+      origins.push_back(resolved(stage.origins[memories.size()]));
+      memories.push_back(memory_of_[memory]);
+    }
+    TreeLowering inner(stage, std::move(memories), std::move(origins), result_, sizes_);
+    scope.nest([&](Scope& own) {
+      own.enter_nest(inner.nest_.extents);
+      for (const auto& [variable, begin, end] : stage.ranges)
+        own.narrow(variable,
+                   {resolved(begin), scope.bounds().simplify(max(resolved(end) - resolved(begin), 0))});
+      inner.write_body(inner.schedule_.body, own, {});
+    });
+    inner.values_.stages().release_memories(scope);
+    for (const int memory : stage.memories) {
+      if (--readers_left_[memory] == 0 && nest_.memories[memory].is_scratch)
+        scope.release_memory(memory_of_[memory]);
+    }
   }
 
   const ir::Schedule& schedule_;
   const Nest& nest_;
+  LoweredNest& result_;
+  ir::SizeOracle& sizes_;
   Values values_;
+  // Of a pipeline, for each memory: the kernel's, and how many stages are still to use it.
+  std::vector<int> memory_of_;
+  std::vector<int> readers_left_;
   const Reducer* reducer_ = nullptr;
   // For each running maximum: exp(what it was - what it is).
   absl::flat_hash_map<Nest::ValueId, ValueId> corrections_;
@@ -169,6 +227,10 @@ LoweredNest lower(const ir::Schedule& schedule, const ir::Target& target, ir::Si
   verify(schedule);
   LoweredNest result;
   result.kernel.index_dtype = narrowest_index_dtype(schedule.nest, target, sizes);
+  for (const tree::Produce* stage : stages_of(schedule)) {
+    if (narrowest_index_dtype(stage->schedule->nest, target, sizes) == DType::i64)
+      result.kernel.index_dtype = DType::i64;
+  }
   Scope root(result.kernel, target);
   result.tasks = TreeLowering(schedule, result, sizes).write_kernel(root);
   return result;

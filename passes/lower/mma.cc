@@ -56,7 +56,8 @@ class MmaLowering {
     if (at.vector.empty()) return after;
     const Scope& columns = at.binder(at.vector.last());
     const bool is_one_run = columns.opened_by->variables == stage_.buffer->dimensions.back().variables;
-    return columns.guard.empty() || is_one_run ? after : at.select(at.predicate(columns.guard), after, before);
+    return columns.guard.empty() || is_one_run ? after
+                                               : at.select(at.predicate(columns.guard), after, before);
   }
 
   State add_terms(Scope& scope, State sums) {

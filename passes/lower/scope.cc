@@ -20,6 +20,7 @@ Scope::Scope(Scope& parent, std::vector<ir::Statement>& statements)
       jams(parent.jams),
       thread_number(parent.thread_number),
       shared_bytes(parent.shared_bytes),
+      root_(parent.root_),
       kernel_(parent.kernel_),
       target_(parent.target_),
       extents_(parent.extents_),
@@ -128,6 +129,20 @@ Expr Scope::thread(tree::Threads threads) const {
 }
 
 int Scope::add_memory(ir::Space space, DType dtype, int64_t elements) const {
+  // The one that is nearest in size, unless it is far larger and so better left for another.
+  std::vector<int>& released = root().released_;
+  const auto misfit = [&](int id) {
+    const ir::Memory& memory = kernel_->memories[id];
+    const bool suits = space == memory.space && dtype == memory.dtype && memory.elements <= 8 * elements;
+    return suits ? std::abs(memory.elements - elements) : std::numeric_limits<int64_t>::max();
+  };
+  if (const auto best = std::ranges::min_element(released, {}, misfit);
+      best != released.end() && misfit(*best) < std::numeric_limits<int64_t>::max()) {
+    const int id = *best;
+    released.erase(best);
+    kernel_->memories[id].elements = std::max(kernel_->memories[id].elements, elements);
+    return id;
+  }
   kernel_->memories.push_back({.space = space,
                                .dtype = dtype,
                                .alignment = ir::kBufferAlignment,
@@ -152,12 +167,10 @@ ValueId Scope::add_value(ir::Type type) const {
 }
 
 ValueId Scope::constant(ir::Literal value, int lanes) {
-  Scope* root = this;
-  while (root->parent_ != nullptr) root = root->parent_;
-  const auto [entry, is_new] = root->constants_.try_emplace(std::pair(value, lanes));
+  const auto [entry, is_new] = root_->constants_.try_emplace(std::pair(value, lanes));
   if (is_new) {
     entry->second = add_value({value.dtype, lanes});
-    root->add(ir::Constant{entry->second, value});
+    root_->add(ir::Constant{entry->second, value});
   }
   return entry->second;
 }

@@ -78,7 +78,10 @@ class Scope {
   // From here inwards, the lane runs from 0 to lanes - 1.
   void set_lanes(int lanes);
   int lanes() const { return lanes_; }
+  // Local memory may be some that was released.
   int add_memory(ir::Space space, DType dtype, int64_t elements) const;
+  // No later statement needs what this local memory holds.
+  void release_memory(int memory) const { root().released_.push_back(memory); }
   // At `offset`, which then moves past it.
   int add_shared_memory(DType dtype, int64_t elements, int64_t& offset) const;
   ValueId add_value(ir::Type type) const;
@@ -128,6 +131,10 @@ class Scope {
  private:
   Scope(Scope& parent, std::vector<ir::Statement>& statements);
 
+  Scope& root() const { return *root_; }
+
+  Scope* root_ = this;
+  std::vector<int> released_;  // of the root
   ir::Kernel* kernel_;
   const ir::Target* target_;
   const Exprs* extents_ = nullptr;

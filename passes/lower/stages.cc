@@ -153,6 +153,12 @@ void Stages::run(Scope& scope, const tree::Stage& stage, absl::FunctionRef<void(
   if (!value.is_loop()) clear_padding(scope, live_[index]);
 }
 
+void Stages::release_memories(const Scope& scope) const {
+  for (const int memory : memories_) {
+    if (memory >= 0) scope.release_memory(memory);
+  }
+}
+
 const LiveStage* Stages::open(Nest::ValueId value) const {
   for (const LiveStage& stage : std::views::reverse(live_)) {
     if (stage.node->value == value && !stage.is_complete) return &stage;

@@ -36,6 +36,9 @@ class Stages {
   size_t count() const { return live_.size(); }
   void drop_after(size_t count) { live_.resize(count); }
 
+  // No stage runs again.
+  void release_memories(const Scope& scope) const;
+
   // The innermost stage of the value whose body is being written, or null.
   const LiveStage* open(Nest::ValueId value) const;
   // A finished one with no variables but these, or null.

@@ -5,6 +5,7 @@
 #include "ir/check.h"
 #include "passes/lower/division.h"
 #include "passes/lower/indexing.h"
+#include "passes/lower/interleave.h"
 #include "passes/lower/philox.h"
 #include "passes/lower/reductions.h"
 #include "passes/lower/search.h"
@@ -66,7 +67,25 @@ Values::Values(const ir::Schedule& schedule, LoweredNest& result, ir::SizeOracle
       result_(result),
       sizes_(sizes),
       stages_(schedule),
-      memory_of_(nest_.memories.size(), -1) {
+      memory_of_(nest_.memories.size(), -1),
+      origins_(nest_.memories.size()) {
+  declare_memories();
+}
+
+Values::Values(const tree::Produce& stage, std::vector<int> memories, Exprs origins, LoweredNest& result,
+               ir::SizeOracle& sizes)
+    : schedule_(*stage.schedule),
+      nest_(schedule_.nest),
+      result_(result),
+      sizes_(sizes),
+      stages_(schedule_),
+      memory_of_(std::move(memories)),
+      origins_(std::move(origins)),
+      scalar_of_(stage.scalars) {
+  declare_memories();
+}
+
+void Values::declare_memories() {
   for (const Nest::Value& value : nest_.values) {
     if (value.reads_memory()) declare(value.slot);
     if (value.kind == Kind::mark) declare(value.slot).written = true;
@@ -133,10 +152,19 @@ ir::Memory& Values::declare(int memory) {
   return result_.kernel.memories[memory_of_[memory]];
 }
 
-void Values::emit_store(Scope& scope, int id, ValueId stored) {
+void Values::emit_stores(Scope& scope, std::span<const int> ids, const State& stored) {
+  std::vector<ir::Store> stores;
+  for (size_t k = 0; k < ids.size(); ++k) stores.push_back(store_of(scope, ids[k], stored[k]));
+  if (!scope.target().is_gpu()) return add_interleaving(scope, std::move(stores));
+  for (ir::Store& store : stores) scope.add(std::move(store));
+}
+
+ir::Store Values::store_of(Scope& scope, int id, ValueId stored) {
   const Nest::Store& store = nest_.stores[id];
   const int lanes = scope.lanes_of(store.loops);
-  ir::Access access{memory_of_[store.memory], scope.bounds().substitute(store.index, scope.positions), {}};
+  ir::Access access{memory_of_[store.memory],
+                    scope.bounds().substitute(store.index, scope.positions) - origins_[store.memory],
+                    {}};
   add_guards(access.conditions, store.loops, scope);
   // Threads that the store's loops do not tell apart all hold its value, and one of them writes it.
   for (const tree::Threads threads : {schedule_.lanes_of_block(), schedule_.rows_of_block()}) {
@@ -147,21 +175,25 @@ void Values::emit_store(Scope& scope, int id, ValueId stored) {
     }
     if (!shared_out) access.conditions.push_back(-scope.thread(threads));
   }
-  const bool is_nontemporal = schedule_.is_nontemporal[id] && access.conditions.empty();
+  bool is_nontemporal = schedule_.is_nontemporal[id] && access.conditions.empty();
+  // A pipeline's ranges start where the nest cannot tell.
+  if (is_nontemporal && !nest_.windows.empty() && !scope.binder(scope.vector.last()).opened_by->skew)
+    is_nontemporal = is_aligned_along(
+        access.index, ir::kLane, scope.target().vector_bytes / byte_size(nest_.memories[store.memory].dtype),
+        &sizes_);
   access.aligned = scope.target().is_gpu() && is_aligned(access, lanes, scope.kernel(), &sizes_);
   prefetch_ahead(scope, access, lanes, schedule_.store_prefetch[id]);
   ir::Store statement{std::move(access), stored, lanes, is_nontemporal};
   const Nest::Value& value = nest_.values[store.value];
-  if (value.kind == Kind::scatter) return emit_scatter(scope, value, std::move(statement));
-  scope.add(std::move(statement));
+  return value.kind == Kind::scatter ? scattered(scope, value, std::move(statement)) : statement;
 }
 
-void Values::emit_scatter(Scope& scope, const Nest::Value& scatter, ir::Store store) const {
+ir::Store Values::scattered(Scope& scope, const Nest::Value& scatter, ir::Store store) const {
   store.access.mask = value_of(scatter.operands[1], scope);
   store.access.offset = emit_offset(std::span(scatter.operands).subspan(2), scope);
   if (scatter.op == ir::Op::scatter_add)
     store.value = scope.compute(ir::Op::add, {scope.load(store.access, store.lanes), store.value});
-  scope.add(std::move(store));
+  return store;
 }
 
 // The sum of position * stride, each part as far out as it can be.
@@ -185,7 +217,8 @@ ValueId Values::value_of(Nest::ValueId id, const Scope& scope) const {
 
 ir::Access Values::access_of(const Nest::Value& value, const Scope& scope) const {
   ir::Access access{memory_of_[value.slot],
-                    scope.bounds().substitute(index_given(value.index, scope.known), scope.positions),
+                    scope.bounds().substitute(index_given(value.index, scope.known), scope.positions) -
+                        origins_[value.slot],
                     open_conditions(value.conditions, scope)};
   add_guards(access.conditions, value.variables, scope);
   return access;
@@ -222,7 +255,7 @@ ValueId Values::emit(Nest::ValueId id, Scope& scope) {
     case Kind::scalar: {
       const ValueId result = scope.add_value({value.dtype});
       scope.add(ir::ScalarArgument{result, static_cast<int>(result_.scalars.size())});
-      result_.scalars.push_back(value.slot);
+      result_.scalars.push_back(scalar_of_.empty() ? value.slot : scalar_of_[value.slot]);
       result_.kernel.scalars.push_back(value.dtype);
       return result;
     }

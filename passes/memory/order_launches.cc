@@ -12,7 +12,7 @@ namespace {
 using Numbers = absl::InlinedVector<int, 4>;
 
 // A launch, among those that it must follow and precede.
-struct Step {
+struct Dependencies {
   Numbers before;
   Numbers after;
   Numbers temporaries;
@@ -29,10 +29,10 @@ void keep_distinct(Numbers& numbers) {
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
 }
 
-std::vector<Step> link_steps(const ir::Plan& plan, std::span<const Overwrite> overwrites,
-                             const ir::Graph& graph) {
+std::vector<Dependencies> find_dependencies(const ir::Plan& plan, std::span<const Overwrite> overwrites,
+                                            const ir::Graph& graph) {
   const std::vector<int> memory_of = memories_of_buffers(plan, graph);
-  std::vector<Step> steps(plan.launches.size());
+  std::vector<Dependencies> steps(plan.launches.size());
   // For each memory, the launch that last wrote it, and those that have read it since.
   std::vector<int> writers(plan.buffers.size(), -1);
   std::vector<Numbers> readers(plan.buffers.size());
@@ -43,7 +43,7 @@ std::vector<Step> link_steps(const ir::Plan& plan, std::span<const Overwrite> ov
   }
 
   for (int index = 0; index < std::ssize(steps); ++index) {
-    Step& step = steps[index];
+    Dependencies& step = steps[index];
     const auto follow_readers = [&](int memory) {
       for (const int reader : std::exchange(readers[memory], {})) step.before.push_back(reader);
     };
@@ -80,9 +80,9 @@ std::vector<Step> link_steps(const ir::Plan& plan, std::span<const Overwrite> ov
 // not wait in memory meanwhile. But a launch that shrinks what is live runs as soon as it can.
 class Sequence {
  public:
-  Sequence(const std::vector<Step>& steps, const std::vector<Temporary>& temporaries)
+  Sequence(const std::vector<Dependencies>& steps, const std::vector<Temporary>& temporaries)
       : steps_(steps), temporaries_(temporaries), left_(temporaries), has_run_(steps.size()) {
-    for (const Step& step : steps) waiting_for_.push_back(step.before.size());
+    for (const Dependencies& step : steps) waiting_for_.push_back(step.before.size());
   }
 
   std::vector<int> build() && {
@@ -130,7 +130,7 @@ class Sequence {
     return growth < 0;
   }
 
-  const std::vector<Step>& steps_;
+  const std::vector<Dependencies>& steps_;
   const std::vector<Temporary>& temporaries_;
   std::vector<Temporary> left_;  // with the launches that have not run
   std::vector<bool> has_run_;
@@ -138,7 +138,7 @@ class Sequence {
   std::vector<int> order_;
 };
 
-double peak_bytes(const std::vector<int>& order, const std::vector<Step>& steps,
+double peak_bytes(const std::vector<int>& order, const std::vector<Dependencies>& steps,
                   const std::vector<Temporary>& temporaries) {
   std::vector<int> uses(temporaries.size());
   double live = 0, peak = 0;
@@ -159,10 +159,10 @@ double peak_bytes(const std::vector<int>& order, const std::vector<Step>& steps,
 void order_launches(ir::Plan& plan, std::vector<Overwrite>& overwrites, const ir::Graph& graph,
                     const ir::SizeOracle& sizes) {
   if (plan.launches.size() <= 2) return;
-  const std::vector<Step> steps = link_steps(plan, overwrites, graph);
+  const std::vector<Dependencies> steps = find_dependencies(plan, overwrites, graph);
   std::vector<Temporary> temporaries(plan.buffers.size());
   ir::SizeOracle unguarded = sizes;
-  for (const Step& step : steps) {
+  for (const Dependencies& step : steps) {
     for (const int each : step.temporaries) {
       if (temporaries[each].launches++ == 0)
         temporaries[each].bytes = unguarded.approximate(plan.buffers[each].bytes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/nest/interior.h"
 #include "passes/nest/nest_builder.h"
 
 namespace plait::passes {
@@ -22,10 +23,12 @@ bool are_inseparable(const Nest& nest, int a, int b) {
 }
 
 // Whether one step of `slow` moves every index as far as a whole run of `fast`.
-bool walk_as_one(const Nest& nest, int slow, int fast, ir::SizeOracle& sizes) {
+bool walk_as_one(const Nest& nest, int slow, int fast, ir::SizeOracle& sizes,
+                 const Conditions& interior = {}) {
   bool as_one = true;
-  nest.for_each_expr([&](const Expr& expr) {
-    if (!as_one) return;
+  nest.for_each_expr([&](const Expr& original) {
+    if (!as_one || std::ranges::count(interior, original) > 0) return;
+    const Expr expr = index_given(original, interior);
     const std::optional<Expr> long_step = expr.coefficient(slow);
     const std::optional<Expr> short_step = expr.coefficient(fast);
     as_one = long_step && short_step && (long_step->variables() | short_step->variables()).empty() &&
@@ -57,6 +60,23 @@ std::optional<Nest> join_a_pair(const Nest& nest, ir::SizeOracle& sizes) {
 Nest coalesce_loops(Nest nest, ir::SizeOracle& sizes) {
   while (std::optional<Nest> joined = join_a_pair(nest, sizes)) nest = *std::move(joined);
   return nest;
+}
+
+Nest coalesce_padded_channels(Nest nest, ir::SizeOracle& sizes) {
+  constexpr int64_t kMaxChannels = 8;
+  constexpr double kMinRow = 512;
+  const int fast = nest.variable_count() - 1;
+  const int slow = fast - 1;
+  if (slow < 0 || nest.extents[fast].as_constant().value_or(kMaxChannels + 1) > kMaxChannels ||
+      !parallel_loops(nest).contains(fast) || !are_inseparable(nest, slow, fast) ||
+      sizes.estimate(nest.extents[slow] * nest.extents[fast]) < kMinRow ||
+      !walk_as_one(nest, slow, fast, sizes, find_interior(nest, slow, sizes)))
+    return nest;
+  const Expr joined = Expr::variable(slow);
+  auto [extents, renaming] = replace_variable(nest, fast, {}, mod(joined, nest.extents[fast]));
+  extents[slow] = nest.extents[slow] * nest.extents[fast];
+  renaming.values[slow] = floor_div(joined, nest.extents[fast]);
+  return rename(nest, std::move(extents), renaming, sizes);
 }
 
 }  // namespace plait::passes

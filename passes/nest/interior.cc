@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/algebra/bounds.h"
 #include "passes/cost/estimates.h"
 
 namespace plait::passes {
@@ -49,12 +50,35 @@ bool contains(const Conditions& conditions, const Expr& condition) {
 
 }  // namespace
 
+// (i + k) / d + rest >= 0  ->  i + k + d * rest >= 0,  and  rest - (i + k) / d >= 0  ->  d * rest + d - 1 - i
+// - k >= 0.
+std::optional<Expr> with_unit_stride(const Expr& condition, int variable) {
+  if (has_unit_stride(condition, variable)) return condition;
+  for (const ir::Term& term : condition.terms()) {
+    const ir::Atom& atom = term.factors[0];
+    const Expr rest = condition - Expr(term);
+    if (atom.kind != Kind::floor_div || term.factors.size() > 1 || std::abs(term.coefficient) != 1 ||
+        rest.variables().contains(variable) || !atom.right().is_constant() ||
+        !has_unit_stride(atom.left(), variable))
+      continue;
+    return term.coefficient * atom.left() + atom.right() * rest +
+           (term.coefficient < 0 ? atom.right() - 1 : 0);
+  }
+  return std::nullopt;
+}
+
 Conditions find_interior(const Nest& nest, int variable, ir::SizeOracle& sizes) {
-  const Expr quarter = floor_div(nest.extents[variable], 4);
+  const VariableSet around = parallel_loops(nest) & VariableSet::below(variable);
   const auto holds_in_the_middle = [&](const Expr& condition) {
-    return condition.variables() == VariableSet::of(variable) && has_unit_stride(condition, variable) &&
-           sizes.assume_nonnegative(
-               min(condition.substitute(variable, quarter), condition.substitute(variable, 3 * quarter)));
+    if (condition.variables().size() != 1) return false;
+    const int own = condition.variables().first();
+    const std::optional<Expr> linear =
+        own == variable || around.contains(own) ? with_unit_stride(condition, own) : std::nullopt;
+    if (!linear || !nest.extents[own].variables().empty()) return false;
+    const int parts = own == variable ? 4 : 16;
+    const Expr margin = floor_div(nest.extents[own], parts);
+    return sizes.assume_nonnegative(
+        min(linear->substitute(own, margin), linear->substitute(own, nest.extents[own] - 1 - margin)));
   };
   Conditions interior;
   const auto adopt = [&](const Conditions& conditions) {
@@ -65,17 +89,24 @@ Conditions find_interior(const Nest& nest, int variable, ir::SizeOracle& sizes) 
     return true;
   };
   for (const Nest::Value& value : nest.values) {
+    if (!value.variables.contains(variable) && value.kind != Nest::Value::Kind::predicate) continue;
     for (const Expr& condition : value.conditions) adopt({condition});
-    if (value.reads_memory()) decide(value.index, adopt);
+    // A clamp of an outer loop costs the inner one nothing.
+    const auto adopt_own = [&](const Conditions& conditions) {
+      return conditions[0].variables().contains(variable) && adopt(conditions);
+    };
+    if (value.reads_memory()) decide(value.index, adopt_own);
   }
   return interior;
 }
 
 Expr index_given(const Expr& index, const Conditions& known) {
   if (known.empty()) return index;
-  return decide(index, [&](const Conditions& conditions) {
+  const Expr decided = decide(index, [&](const Conditions& conditions) {
     return std::ranges::all_of(conditions, [&](const Expr& condition) { return contains(known, condition); });
   });
+  // The digits of joined loops may now cancel.
+  return decided == index ? index : ir::Bounds().simplify(decided);
 }
 
 }  // namespace plait::passes

@@ -11,8 +11,12 @@ namespace plait::passes {
 // A shorter vector loop is all border.
 inline constexpr double kMinStepsForInterior = 8;
 
-// Conditions on this variable alone, with a unit stride, that hold in the middle half of its loop.
+// Conditions on this variable alone that hold in the middle half of its loop, and those on one parallel loop
+// around it that hold for nearly all of that loop.
 Conditions find_interior(const Nest& nest, int variable, ir::SizeOracle& sizes);
+
+// An equivalent condition in which the variable has the coefficient 1 or -1, if there is one.
+std::optional<Expr> with_unit_stride(const Expr& condition, int variable);
 
 // The index where these hold: without the minima, maxima and remainders that they decide.
 Expr index_given(const Expr& index, const Conditions& known);

@@ -75,6 +75,13 @@ Nest::ValueId NestBuilder::add(Nest::Value value) {
 
 void NestBuilder::add(Nest::Store store) { nest_.stores.push_back(std::move(store)); }
 
+void NestBuilder::add_windows(std::span<const Nest::Window> windows, const Renaming* renaming) {
+  for (const Nest::Window& window : windows) {
+    Expr& position = nest_.windows.emplace_back(window).position;
+    if (renaming != nullptr) position = bounds_.substitute(position, renaming->values);
+  }
+}
+
 Nest::Value NestBuilder::renamed(Nest::Value value, const Renaming& renaming) const {
   value.index = bounds_.substitute(value.index, renaming.values);
   for (Expr& condition : value.conditions) condition = bounds_.substitute(condition, renaming.values);
@@ -111,6 +118,7 @@ Nest NestBuilder::finish() && {
 
 Nest rename(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeOracle& sizes) {
   NestBuilder builder(std::move(extents), nest.memories, sizes);
+  builder.add_windows(nest.windows, &renaming);
   std::vector<Nest::ValueId> copies;
   copies.reserve(nest.values.size());
   for (const Nest::Value& original : nest.values) {

@@ -34,6 +34,7 @@ class NestBuilder {
   // An equal value is found, not added again.
   Nest::ValueId add(Nest::Value value);
   void add(Nest::Store store);
+  void add_windows(std::span<const Nest::Window> windows, const Renaming* renaming = nullptr);
 
   // These simplify the expressions that they rename, and leave operands alone.
   Nest::Value renamed(Nest::Value value, const Renaming& renaming) const;

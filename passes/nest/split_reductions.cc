@@ -70,20 +70,22 @@ std::optional<Cut> choose_cut(const Nest& nest, VariableSet loops, VariableSet r
     const VariableSet around = estimates.surroundings(variable);
     if (around.includes(loops)) inner = std::max(inner, estimates.iterations(around - loops - rows));
   }
-  // The limits count ordinary elements, and a costly one is worth several.
   double cost = 0;
   for (const Nest::Value& value : nest.values)
     cost += value.variables.intersects(loops) ? cost_of(nest, value) : 0;
-  inner *= chunking.weight_of(cost);
-  if (estimates.iterations(rows | loops) * inner <= chunking.serial_limit) return std::nullopt;
-
+  const double elements = estimates.iterations(rows | loops) * inner;
+  if (chunking.is_worth_one_task(elements, cost)) return std::nullopt;
+  const double weight = std::max(1.0, cost / chunking.ordinary_cost);
   const double columns = down_columns ? std::min(chunking.chunk_columns, estimates.extent(rows.last())) : 1;
   if (estimates.iterations(rows) / columns >= chunking.enough_tasks) return std::nullopt;
   const bool is_product = std::ranges::any_of(nest.values, [&](const Nest::Value& value) {
     return value.reduction.loops == loops && value.reduction.combiner == ir::Combiner::dot;
   });
-  const double share = estimates.iterations(rows | loops) * inner / chunking.enough_tasks;
-  const double chunk = is_product ? std::clamp(share, chunking.least_chunk, chunking.chunk) : chunking.chunk;
+  // A chunk is smaller if that makes enough tasks, but is still worth a task.
+  const double least = is_product ? chunking.least_chunk / weight : chunking.chunk / weight;
+  const double worthwhile = chunking.least_work / chunking.work_of(1, cost);
+  const double chunk =
+      std::clamp(elements / chunking.enough_tasks, std::min(least, worthwhile), chunking.chunk / weight);
   return cut_at(loops, chunk / (inner * columns), down_columns, estimates);
 }
 

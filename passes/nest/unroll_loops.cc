@@ -30,7 +30,7 @@ bool stays_small(const Nest& nest, int variable) {
 bool is_adjacent_in_memory(const Nest& nest, int variable) {
   bool adjacent = false;
   nest.for_each_expr([&](const Expr& expr) { adjacent |= has_unit_stride(expr, variable); });
-  return adjacent;
+  return adjacent && std::ranges::count(nest.windows, variable, &Nest::Window::variable) == 0;
 }
 
 bool is_innermost_reduction(const Nest& nest, int variable) {
@@ -54,6 +54,7 @@ Nest unroll(const Nest& nest, int variable, ir::SizeOracle& sizes) {
   const int64_t count = nest.extents[variable].constant_term();
   auto [extents, renaming] = replace_variable(nest, variable, {}, 0);
   NestBuilder builder(std::move(extents), nest.memories, sizes);
+  builder.add_windows(nest.windows, &renaming);
 
   // A value that does not depend on the variable has one copy.
   std::vector<absl::InlinedVector<Nest::ValueId, 4>> copies(nest.values.size());

@@ -51,6 +51,7 @@ int joined_loops(const Nest& nest, VariableSet loops, std::span<const Nest::Valu
     exprs.insert(exprs.end(), value->conditions.begin(), value->conditions.end());
   }
 
+  for (const Nest::Window& window : nest.windows) exprs.push_back(window.position);
   int joined = 1;
   for (VariableSet rest = loops; rest.size() > 1; ++joined) {
     const int fast = rest.last();
@@ -94,7 +95,7 @@ Blocking block_loops(const Nest& nest, VariableSet loops, int64_t limit, int64_t
   Expr inner = 1;
   bool is_cut = limit == 1;
   for (; !loops.empty(); loops.erase(loops.last())) {
-    const Expr& extent = longest(nest.extents[loops.last()]);
+    const Expr extent = span_of(nest, loops.last());
     Expr step = 1;
     // The outermost loop needs no guard, since one step of a cut may cover it as well.
     if (!is_cut && (extent.is_constant() || loops.size() > 1) && sizes.is_at_most(inner * extent, limit)) {
@@ -113,7 +114,7 @@ Blocking block_loops(const Nest& nest, VariableSet loops, int64_t limit, int64_t
 std::vector<tree::Loop> loops_over(const Nest& nest, const Blocking& blocking, tree::Loop::Kind kind) {
   std::vector<tree::Loop> loops;
   for (const auto& [variable, step] : blocking.loops) {
-    if (step != longest(nest.extents[variable]))
+    if (step != span_of(nest, variable))
       loops.push_back({.kind = kind, .variables = VariableSet::of(variable), .tile = step});
   }
   return loops;
@@ -151,7 +152,7 @@ Expr prefetch_distance(const Expr& index, DType dtype, int along, int across, in
 void prefetch_ahead(const Nest& nest, Nest::ValueId value, int along, int across, int steps,
                     ir::SizeOracle& sizes, std::vector<Expr>& prefetch) {
   for (const Nest::Value* load : values_behind(nest, {&value, 1})) {
-    if (load->kind != Nest::Value::Kind::load) continue;
+    if (load->kind != Nest::Value::Kind::load || nest.memories[load->slot].is_scratch) continue;
     if (Expr distance = prefetch_distance(load->index, load->dtype, along, across, steps, sizes);
         distance != 0)
       prefetch[load - nest.values.data()] = std::move(distance);

@@ -102,8 +102,7 @@ class GemmScheduler {
 
   double estimate(VariableSet loops) const {
     double count = 1;
-    for (const int variable : loops)
-      count *= sizes_.approximate(iterations_of(nest_, VariableSet::of(variable)));
+    for (const int variable : loops) count *= sizes_.approximate(span_of(nest_, variable));
     return count;
   }
 
@@ -122,6 +121,7 @@ class GemmScheduler {
     for (size_t id = 0; id < nest_.stores.size(); ++id) {
       const Nest::Store& store = nest_.stores[id];
       prefetch_ahead(nest_, store.value, along, across, kPrefetchRows, sizes_, schedule_.load_prefetch);
+      if (nest_.memories[store.memory].is_scratch) continue;
       schedule_.store_prefetch[id] = prefetch_distance(store.index, nest_.memories[store.memory].dtype, along,
                                                        across, kPrefetchRows, sizes_);
     }

@@ -64,6 +64,22 @@ class CpuScheduler {
     return std::ranges::max(chains);
   }
 
+  // The most values of one step that wait for a later use.
+  int most_live(int variable) const {
+    std::vector<bool> is_live(nest_.values.size());
+    int live = 0;
+    int most = 0;
+    for (Nest::ValueId id = nest_.value_count() - 1; id >= 0; --id) {
+      if (is_live[id]) --live;
+      for (const Nest::ValueId operand : nest_.values[id].operands) {
+        if (is_live[operand] || !nest_.values[operand].variables.contains(variable)) continue;
+        is_live[operand] = true;
+        most = std::max(most, ++live);
+      }
+    }
+    return most;
+  }
+
   // Several registers a step hide latency. A long body would spill them, and be slow to compile.
   int lanes_for(int variable) const {
     const int one_register = target_.vector_bytes / working_bytes(nest_, variable);
@@ -77,7 +93,9 @@ class CpuScheduler {
       if (value.is_loop()) accumulators += static_cast<int>(state_dtypes(nest_, value).size());
     }
     const bool is_deep = longest_chain(variable) >= kDeepChain;
-    int registers = cost > 256 ? 1 : is_deep || (accumulators > 0 && cost <= 24) ? 4 : 2;
+    int registers = cost > 256 ? (is_deep && most_live(variable) <= target_.vector_registers / 4 ? 2 : 1)
+                    : is_deep || (accumulators > 0 && cost <= 24) ? 4
+                                                                  : 2;
     while (registers > 1 && registers * accumulators > target_.vector_registers / 2) registers /= 2;
     const int fewest = std::max(one_register, lanes_for_draws(variable, cost));
     int lanes = std::min(kMaxLanes, std::max(one_register * registers, fewest));
@@ -144,6 +162,11 @@ class CpuScheduler {
     }
     for (const int variable : parallel - vector) choices_.tasks.push_back(variable);
     if (splits_rows) choices_.tasks.push_back(along);
+    if (along == nest_.variable_count() - 1 && !choices_.tile &&
+        hoists_last_loop(nest_, estimates_, target_)) {
+      choices_.loops[along - 1].block = kTaskElements / nest_.extents[along].constant_term();
+      std::swap(choices_.tasks.back(), choices_.tasks.end()[-2]);
+    }
   }
 
   // Splitting a row whose length is a parameter costs each task a division, and hides where the row begins.

@@ -178,7 +178,7 @@ class MemoryScheduler {
       const Nest::Store& store = nest_.stores[id];
       const Nest::Memory& memory = nest_.memories[store.memory];
       const VariableSet vector = store.loops & vectors_;
-      if (vector.empty() || memory.alignment < target_.vector_bytes ||
+      if (vector.empty() || memory.is_scratch || memory.alignment < target_.vector_bytes ||
           sizes_.is_at_most(bytes_over(store.memory, store.loops), target_.caches.last_level / 16)) {
         continue;
       }
@@ -187,7 +187,9 @@ class MemoryScheduler {
       const int per_register = target_.vector_bytes / byte_size(memory.dtype);
       if (loop.lanes < per_register || !runs_along(store.index, along)) continue;
       const Expr row_start = store.index - Expr::variable(along);
-      const bool is_aligned = !loop.skew && is_aligned_along(store.index, along, per_register, &sizes_);
+      // In a pipeline, a range of several joined loops may start anywhere.
+      const bool is_aligned = !loop.skew && (nest_.windows.empty() || store.loops.size() > 1) &&
+                              is_aligned_along(store.index, along, per_register, &sizes_);
       if (!is_aligned && !settled.contains(along) && gains_by_skew(store, along)) loop.skew = row_start;
       choices_.is_nontemporal[id] = is_aligned || loop.skew == row_start;
       if (choices_.is_nontemporal[id]) settled.insert(along);
@@ -215,6 +217,16 @@ class MemoryScheduler {
 void schedule_cpu_memory(LoopChoices& choices, const Nest& nest, const Estimates& estimates,
                          const ir::Target& target, ir::SizeOracle& sizes) {
   MemoryScheduler(choices, nest, estimates, target, sizes).run();
+  // Scratch memory is in the cache already.
+  for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+    if (nest.values[id].reads_memory() && nest.memories[nest.values[id].slot].is_scratch)
+      choices.load_prefetch[id] = 0;
+  }
+  for (size_t id = 0; id < nest.stores.size(); ++id) {
+    if (nest.memories[nest.stores[id].memory].is_scratch) choices.store_prefetch[id] = 0;
+  }
+  std::erase_if(choices.lookaheads,
+                [&](const PassLookahead& ahead) { return nest.memories[ahead.element.memory].is_scratch; });
 }
 
 }  // namespace plait::passes

@@ -1,5 +1,6 @@
 // The strategy for any nest: pointwise work, reductions along rows and down columns, and transposes.
 #include "passes/cost/vector_loops.h"
+#include "passes/nest/coalesce_loops.h"
 #include "passes/nest/split_reductions.h"
 #include "passes/nest/unroll_loops.h"
 #include "passes/strategies/generic/contract_sums.h"
@@ -48,7 +49,8 @@ std::optional<NestPlan> plan_generic(const Nest& nest, const Request& request) {
     std::string summary = summarize(choices, target);
     plan.add(build_tree(std::move(choices), target), std::move(summary));
   };
-  Nest rest = unroll_where_it_pays(nest, target, request.sizes);
+  Nest rest = unroll_where_it_pays(target.is_gpu() ? nest : coalesce_padded_channels(nest, request.sizes),
+                                   target, request.sizes);
   if (request.options.fast_products) rest = contract_sums(std::move(rest), request.sizes);
   while (std::optional<SplitNest> split = split_reductions(rest, target, request.sizes)) {
     add(split->chunks);

@@ -151,6 +151,23 @@ class TreeBuilder {
     return inside({loop_over(loops.first(), loops == own ? phase : -1)}, std::move(body));
   }
 
+  tree::Loop after_prologue(tree::Loop loop, const VectorPrologue& prologue) {
+    tree::Loop vectors{.variables = loop.variables, .lanes = prologue.lanes};
+    for (const Nest::ValueId id : prologue.values) vectors.body.emplace_back(tree::Compute{id});
+    tree::Body body = {std::move(vectors)};
+    for (const Nest::ValueId id : prologue.values) {
+      const int buffer =
+          choices_.add_buffer({ir::Space::local, nest_.values[id].dtype, {{loop.variables, prologue.block}}});
+      body = {tree::Stage{.value = id, .buffer = buffer, .body = std::move(body)}};
+    }
+    const VariableSet variables = loop.variables;
+    body.emplace_back(std::move(loop));
+    return {.kind = tree::Loop::Kind::tiles,
+            .variables = variables,
+            .tile = prologue.block,
+            .body = std::move(body)};
+  }
+
   // The next loop to open for a store.
   int next_loop(int store, VariableSet bound) const {
     for (const int variable : choices_.tasks) {
@@ -173,7 +190,8 @@ class TreeBuilder {
           next, stores.end(), [&](int store) { return next_loop(store, bound) == variable; });
       tree::Loop loop = loop_over(variable, kStorePass);
       add_stores(loop.body, bound | loop.variables, {next, later});
-      body.emplace_back(std::move(loop));
+      const bool has_prologue = choices_.prologue && choices_.prologue->variable == variable;
+      body.emplace_back(has_prologue ? after_prologue(std::move(loop), *choices_.prologue) : std::move(loop));
       next = later;
     }
     available_.resize(outside);

@@ -50,6 +50,15 @@ struct PassLookahead {
   tree::Lookahead element;
 };
 
+// A loop of stores that must stay scalar goes in blocks. For each, a vector loop first stages what the stores
+// take.
+struct VectorPrologue {
+  int variable = 0;
+  int64_t block = 1;
+  int lanes = 1;
+  std::vector<Nest::ValueId> values;
+};
+
 // Its tree is still empty.
 struct LoopChoices : ir::Schedule {
   explicit LoopChoices(const Nest& scheduled) : ir::Schedule(scheduled), loops(nest.extents.size()) {}
@@ -59,6 +68,7 @@ struct LoopChoices : ir::Schedule {
   std::optional<TransposedTile> tile;
   std::vector<Nest::ValueId> kept;  // which one pass over a row stages for the later ones
   std::vector<PassLookahead> lookaheads;
+  std::optional<VectorPrologue> prologue;
 
   tree::Threads threads(BlockAxis axis) const {
     return axis == BlockAxis::none    ? tree::Threads()

@@ -30,6 +30,7 @@ std::string kind_of_work(const LoopChoices& choices) {
 std::string width_of(const LoopChoices& choices, const ir::Target& target) {
   int lanes = 1;
   for (const LoopChoice& loop : choices.loops) lanes = std::max(lanes, loop.lanes);
+  if (choices.prologue) return absl::StrCat("its operands staged in vectors of ", choices.prologue->lanes);
   if (!target.is_gpu()) return lanes == 1 ? "no vectors" : absl::StrCat("vectors of ", lanes);
   return absl::StrCat("blocks of ", choices.lane_threads, " x ", choices.row_threads, " threads that take ",
                       ir::counted(lanes, "element"), " at a time");

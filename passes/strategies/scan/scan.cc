@@ -121,7 +121,7 @@ class ScanKernel {
 
   void store_results(Scope& scope, const State& running) {
     const ValueId value = arithmetic_.to_element(scope, running);
-    for (int id = 0; id < std::ssize(nest_.stores); ++id) values_.emit_store(scope, id, value);
+    values_.emit_stores(scope, all_stores(nest_).stores, State(nest_.stores.size(), value));
   }
 
   // Binds the variable to each position of the range, with the schedule's lanes and threads.

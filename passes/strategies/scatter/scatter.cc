@@ -15,6 +15,10 @@ using Kind = Nest::Value::Kind;
 // A task goes through all of the values for one vector's width of each, so that is several cache lines.
 constexpr int kMaxLanes = 64;
 constexpr int kVectorsOfRegisters = 4;
+// They stay in the first cache.
+constexpr int64_t kStagedValues = 512;
+// In additions. Checking a plain index takes nearly as many.
+constexpr int kMinStagedCost = 10;
 constexpr int kBlockThreads = 128;
 constexpr int kMaxOwners = 1024;
 constexpr double kMinValuesPerOwner = 8;
@@ -55,6 +59,25 @@ void add_owners(Nest& nest, int owners) {
   }
 }
 
+// The scatter's computed operands, if computing them a vector at a time saves more than staging them costs.
+std::optional<VectorPrologue> find_prologue(const Nest& nest, int variable, const ir::Target& target,
+                                            ir::SizeOracle& sizes) {
+  VectorPrologue prologue{variable, kStagedValues, target.vector_bytes / 4};
+  for (const Nest::ValueId id : nest.values.back().operands) {
+    const Nest::Value& operand = nest.values[id];
+    if (operand.variables.contains(variable) && !operand.operands.empty() &&
+        std::ranges::count(prologue.values, id) == 0)
+      prologue.values.push_back(id);
+  }
+  int cost = 0;
+  for (const Nest::Value& value : nest.values) {
+    if (value.variables.contains(variable) && value.kind == Kind::compute) cost += cost_of(nest, value);
+  }
+  if (cost < kMinStagedCost || sizes.estimate(nest.extents[variable]) < 4 * prologue.lanes)
+    return std::nullopt;
+  return prologue;
+}
+
 LoopChoices for_cpu(const Nest& nest, VariableSet apart, const ir::Target& target, ir::SizeOracle& sizes) {
   LoopChoices choices(nest);
   const Nest::Value& scatter = nest.values.back();
@@ -69,6 +92,9 @@ LoopChoices for_cpu(const Nest& nest, VariableSet apart, const ir::Target& targe
     LoopChoice& loop = choices.loops[variable];
     loop.block = loop.lanes = power_of_two_covering(sizes.estimate(nest.extents[variable]), most);
   }
+  const VariableSet in_order = nest.stores[0].loops - apart;
+  if (!in_order.empty() && (apart.empty() || choices.loops[apart.last()].lanes == 1))
+    choices.prologue = find_prologue(nest, in_order.last(), target, sizes);
   return choices;
 }
 

@@ -1,6 +1,6 @@
-// The launches of a sort: one that sorts tiles, and then one for each doubling of the sorted runs. A run keeps no
-// more items than are wanted, so the work of finding the first few falls by half with each launch. The nest's
-// stores name the memories that get the positions.
+// The launches of a sort: one that sorts tiles, and then one for each doubling of the sorted runs. A run
+// keeps no more items than are wanted, so the work of finding the first few falls by half with each launch.
+// The nest's stores name the memories that get the positions.
 #include <bit>
 
 #include <absl/strings/str_cat.h>

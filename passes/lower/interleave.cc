@@ -1,0 +1,84 @@
+#include "passes/lower/interleave.h"
+
+#include <algorithm>
+
+namespace plait::passes {
+namespace {
+
+constexpr int64_t kMaxChannels = 16;
+
+// Lane 0 of each channel in turn, then lane 1, and so on, in as many vectors.
+State interleaved(const Scope& scope, const State& channels) {
+  const auto count = static_cast<int>(channels.size());
+  const int lanes = scope.type_of(channels[0]).lanes;
+  if (count == 1) return channels;
+  // An even number is two halves that alternate. Each vector of the result then takes one shuffle, not one a
+  // channel.
+  const int parts = count % 2 == 0 ? 2 : count;
+  std::vector<State> sources(parts);
+  for (int channel = 0; channel < count; ++channel) sources[channel % parts].push_back(channels[channel]);
+  for (State& source : sources) source = interleaved(scope, source);
+
+  State result;
+  for (int first = 0; first < count * lanes; first += lanes) {
+    const int vector = first / parts / lanes;
+    std::vector<int> pattern(lanes);
+    for (int lane = 0; lane < lanes; ++lane) pattern[lane] = (first + lane) / parts % lanes;
+    ValueId so_far = sources[0][vector];
+    for (int part = 1; part < parts; ++part) {
+      std::vector<int> next = pattern;
+      for (int lane = 0; lane < lanes; ++lane) {
+        const int own = (first + lane) % parts;
+        next[lane] = own == part ? lanes + pattern[lane] : part == 1 ? pattern[lane] : lane;
+      }
+      so_far = scope.shuffle({so_far, sources[part][vector]}, std::move(next));
+    }
+    result.push_back(so_far);
+  }
+  return result;
+}
+
+// The stores of each channel of the array whose first channel is `first`; none, unless all are there.
+std::vector<const ir::Store*> channels_from(const ir::Store& first, const std::vector<ir::Store>& stores) {
+  const int64_t stride = first.access.index.coefficient(ir::kLane).value_or(0).as_constant().value_or(0);
+  std::vector<const ir::Store*> channels;
+  for (int64_t channel = 0; stride > 1 && stride <= kMaxChannels && channel < stride; ++channel) {
+    const auto found = std::ranges::find_if(stores, [&](const ir::Store& store) {
+      return store.access.memory == first.access.memory &&
+             store.access.index == first.access.index + channel &&
+             store.access.conditions == first.access.conditions && store.lanes == first.lanes &&
+             !store.access.offset;
+    });
+    if (found == stores.end()) return {};
+    channels.push_back(&*found);
+  }
+  return channels;
+}
+
+}  // namespace
+
+void add_interleaving(Scope& scope, std::vector<ir::Store> stores) {
+  std::vector<bool> is_added(stores.size());
+  for (const ir::Store& first : stores) {
+    if (is_added[&first - stores.data()]) continue;
+    const std::vector<const ir::Store*> channels = channels_from(first, stores);
+    if (channels.empty()) scope.add(first);
+    State vectors;
+    for (const ir::Store* channel : channels) {
+      vectors.push_back(scope.widen(channel->value, first.lanes));
+      is_added[channel - stores.data()] = true;
+    }
+    if (vectors.empty()) continue;
+    Expr element = Expr::variable(ir::kLane);
+    for (const ValueId vector : interleaved(scope, vectors)) {
+      ir::Access access{first.access.memory, first.access.index.substitute(ir::kLane, 0) + element,
+                        first.access.conditions};
+      for (Expr& condition : access.conditions)
+        condition = condition.substitute(ir::kLane, floor_div(element, std::ssize(channels)));
+      scope.add(ir::Store{.access = std::move(access), .value = vector, .lanes = first.lanes});
+      element = element + first.lanes;
+    }
+  }
+}
+
+}  // namespace plait::passes

@@ -52,10 +52,10 @@ def unsharp(image: np.ndarray) -> np.ndarray:
     return image * (2 * gray - blur(gray)) / gray
 
 
-def bilateral(image: np.ndarray, window: dict[tuple[int, int], float] = WINDOW) -> np.ndarray:
+def bilateral(image: np.ndarray) -> np.ndarray:
     neighbours = np.lib.stride_tricks.sliding_window_view(np.pad(image, 2, "edge"), image.shape)
     total, weights = np.zeros((2, *image.shape))
-    for position, nearness in window.items():
+    for position, nearness in WINDOW.items():
         weight = nearness * np.exp(-0.5 * ((neighbours[position] - image) / RANGE_SIGMA) ** 2)
         total += weight * neighbours[position]
         weights += weight

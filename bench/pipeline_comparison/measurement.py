@@ -1,6 +1,5 @@
 """Starts a pipeline's contenders, checks their results, and times them in turns."""
 
-import math
 import os
 import sys
 import tempfile
@@ -13,7 +12,7 @@ import numpy as np
 from comparison.contender import Contender, ContenderError
 from comparison.lineup import environment_for
 from pipeline_comparison import in_numpy
-from pipeline_comparison.pipelines import PIPELINES, WINDOW, input_for
+from pipeline_comparison.pipelines import PIPELINES, input_for
 
 SCHEDULERS = ("Mullapudi2016", "Adams2019", "Li2018")
 CONTENDERS = {"plait": ("plait",), "export": ("export",), "halide": SCHEDULERS, "opencv": ("opencv",)}
@@ -21,8 +20,6 @@ TURN_SECONDS = 0.1
 
 # OpenCV's resize has weights in fixed point, and its bilateral filter may round down.
 OPENCV_TOLERANCES = {"resize": 1.0, "bilateral": 1.01}
-# That filter also leaves out the 12 of the 25 neighbours that lie outside a disc, so it has less to do.
-DISC = {position: weight for position, weight in WINDOW.items() if math.dist(position, (2, 2)) <= 2}
 
 
 @dataclass
@@ -44,8 +41,6 @@ def check(contender: str, name: str, result: np.ndarray, image: np.ndarray, refe
     tolerance = PIPELINES[name].tolerance
     if contender == "opencv":
         tolerance = OPENCV_TOLERANCES.get(name, tolerance)
-        if name == "bilateral":
-            reference = in_numpy.bilateral(image.astype(np.float64), DISC)
     if (result.dtype, result.shape) != (image.dtype, reference.shape):
         raise ContenderError(f"{contender}'s {name} is wrongly {result.dtype}{list(result.shape)}")
     error = np.abs(result - reference).max()

@@ -19,8 +19,11 @@ HARRIS_K = 0.04
 SOBEL_SCALE = 1 / 12  # as in OpenCV's cornerHarris
 
 RANGE_SIGMA = 25.0  # in gray levels
-# Each position in the bilateral filter's window, as row and column, has a weight for its distance.
-WINDOW = {(i, j): BELL[1 + i] * BELL[1 + j] for i in range(5) for j in range(5)}
+# Each position in the bilateral filter's window, as row and column, has a weight for its distance. The
+# window is the disc that OpenCV takes for a diameter of 5.
+WINDOW = {
+    (i, j): BELL[1 + i] * BELL[1 + j] for i in range(5) for j in range(5) if math.dist((i, j), (2, 2)) <= 2
+}
 
 INTENSITIES, PYRAMID_LEVELS = 8, 6
 DETAIL_GAIN = 1.0

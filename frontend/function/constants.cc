@@ -11,6 +11,7 @@
 #include "frontend/engine/strides.h"
 #include "frontend/errors.h"
 #include "frontend/function/footprint.h"
+#include "frontend/function/weight_panels.h"
 #include "ir/target.h"
 #include "runtime/execute/faults.h"
 
@@ -51,6 +52,43 @@ Tensor compacted(const Node& node) {
   return view_of_buffer(node_of(dense), node.shape, Strides(steps), 0);
 }
 
+bool varies_along(const Node& node, int axis) { return node.shape[axis] != 1 && strides_of(node)[axis] != 0; }
+
+// A view of the weight with the axes: panel, the others along which it varies, position in the panel.
+Tensor in_panels(const Node& node, const Panels& panels) {
+  const Strides strides = strides_of(node);
+  std::vector<int64_t> extents = {node.shape[panels.axis] / panels.width};
+  std::vector<int64_t> steps = {strides[panels.axis] * panels.width};
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    if (axis == panels.axis || !varies_along(node, axis)) continue;
+    extents.push_back(node.shape[axis]);
+    steps.push_back(strides[axis]);
+  }
+  extents.push_back(panels.width);
+  steps.push_back(strides[panels.axis]);
+  return view_of_buffer(node, Shape(extents), Strides(steps), node.byte_offset());
+}
+
+// From the weight's axes to those.
+ir::Exprs index_in_panels(const Node& node, const Panels& panels) {
+  const ir::Expr column = ir::Expr::variable(panels.axis);
+  ir::Exprs index = {floor_div(column, panels.width)};
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    if (axis != panels.axis && varies_along(node, axis)) index.push_back(ir::Expr::variable(axis));
+  }
+  index.push_back(mod(column, panels.width));
+  return index;
+}
+
+// From the axes of a stored view to the position among `elements`, which are all of its memory.
+ir::Expr index_in(const Tensor& elements, const Node& view) {
+  ir::Expr index = (view.address() - node_of(elements).address()) / view.element_size();
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    if (varies_along(view, axis)) index = index + strides_of(view)[axis] * ir::Expr::variable(axis);
+  }
+  return index;
+}
+
 // The largest power of two that divides the address, up to what a graph may claim.
 int alignment_of(const Node& node) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(node.address()) | ir::gpu_target("").vector_bytes;
@@ -58,9 +96,9 @@ int alignment_of(const Node& node) {
   return alignment < node.element_size() ? 1 : alignment;
 }
 
-class ConstantPacker {
+class ConstantAttacher {
  public:
-  ConstantPacker(ir::Program& program, Tensors captured)
+  ConstantAttacher(ir::Program& program, Tensors captured)
       : program_(program),
         parameter_count_(static_cast<int>(program.inputs.size() - captured.size())),
         captured_(std::move(captured)),
@@ -83,18 +121,21 @@ class ConstantPacker {
 
  private:
   struct Shared {
-    Tensor elements;  // of rank 1
+    Tensor elements;  // of rank 1, or in panels
     std::optional<ir::NodeId> input;
   };
   struct Home {
     bool is_compacted = false;
     std::optional<size_t> shared;
+    std::optional<Panels> panels;
   };
 
   void choose_homes() {
     std::vector<const Node*> nodes;
     for (const Tensor& each : captured_) nodes.push_back(node_of(each).numel == 0 ? nullptr : &node_of(each));
+    const std::vector<std::optional<Panels>> panels = choose_panels(program_.graph);
     for (const Region& region : regions_of(nodes)) {
+      if (try_to_pack(region, std::span(panels).subspan(parameter_count_))) continue;
       if (region.bytes - region.used >= std::max(region.used, kMinWastedBytes)) {
         for (const size_t member : region.members) homes_[member].is_compacted = true;
       } else if (region.members.size() > 1) {
@@ -106,6 +147,25 @@ class ConstantPacker {
     }
   }
 
+  // Only if one copy, which is no larger than the memory that it replaces, serves every use of that.
+  bool try_to_pack(const Region& region, std::span<const std::optional<Panels>> panels) {
+    Tensor first;
+    for (const size_t member : region.members) {
+      const Tensor& weight = captured_[member];
+      if (!panels[member] || weight.device() != cpu || weight.ndim() == kMaxRank) return false;
+      const Tensor view = in_panels(node_of(weight), *panels[member]);
+      if (!first.defined()) first = view;
+      if (std::cmp_greater(view.nbytes(), region.used) || view.dtype() != first.dtype() ||
+          view.shape() != first.shape() || view.strides() != first.strides() ||
+          node_of(view).address() != node_of(first).address())
+        return false;
+    }
+    for (const size_t member : region.members)
+      homes_[member] = {.shared = shared_.size(), .panels = panels[member]};
+    shared_.push_back({copy(first)});
+    return true;
+  }
+
   ir::NodeId add_constant(ir::Node input, int constant) {
     const Node& captured = node_of(captured_[constant]);
     const Home& home = homes_[constant];
@@ -114,13 +174,10 @@ class ConstantPacker {
 
     Shared& shared = shared_[*home.shared];
     if (!shared.input) shared.input = add_new_input(shared.elements, input.origin);
-    ir::Expr index = (captured.address() - node_of(shared.elements).address()) / captured.element_size();
-    for (int axis = 0; axis < input.rank(); ++axis) {
-      if (input.shape[axis] != 1)
-        index = index + input.as<ir::Input>().strides[axis] * ir::Expr::variable(axis);
-    }
+    const ir::Exprs index = home.panels ? index_in_panels(captured, *home.panels)
+                                        : ir::Exprs{index_in(shared.elements, captured)};
     return program_.graph.add(
-        {ir::Op::view, input.dtype, input.shape, {*shared.input}, ir::IndexMap{{index}, {}}, input.origin});
+        {ir::Op::view, input.dtype, input.shape, {*shared.input}, ir::IndexMap{index, {}}, input.origin});
   }
 
   ir::NodeId add_new_input(const Tensor& tensor, ir::Origin origin) {
@@ -149,7 +206,7 @@ class ConstantPacker {
 }  // namespace
 
 Tensors attach_constants(ir::Program& program, Tensors captured) {
-  return ConstantPacker(program, std::move(captured)).run();
+  return ConstantAttacher(program, std::move(captured)).run();
 }
 
 }  // namespace plait::detail

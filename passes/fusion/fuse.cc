@@ -143,8 +143,10 @@ class Fuser {
         std::ranges::min_element(uses, {}, [&](UseId use) { return groups_.use(use).group; });
     Group& copy = groups_.group(groups_.use(*latest).group);
     if (copy.stores.size() != 1 || copy.writes_region || copy.kind != KernelKind::pointwise ||
-        copy.stores[0].use != *latest || graph_[copy.stores[0].node].op != ir::Op::update)
+        copy.stores[0].use != *latest)
       return {};
+    const ir::Node& next = graph_[copy.stores[0].node];
+    if (next.op != ir::Op::update || next.operands[0] != id) return {};
     uses.erase(latest);
     return {std::exchange(copy.stores, {})[0].buffer};
   }

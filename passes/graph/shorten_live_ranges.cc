@@ -38,7 +38,16 @@ class Reorderer {
     return graph_[id].op == ir::Op::view ? std::ranges::all_of(graph_[id].operands, is_leaf) : is_leaf(id);
   }
 
-  // A free operand comes with its first user, if it has not come yet.
+  // It is free, or is a few ops on free values that only one node needs, such as the start of a running sum.
+  bool can_come_along(NodeId id, int depth = 0) const {
+    constexpr int kMaxDepth = 4;
+    const auto operand_can = [&](NodeId operand) { return can_come_along(operand, depth + 1); };
+    return is_free(id) || (moved_to_[id] < 0 && depth < kMaxDepth && consumers_[id].size() == 1 &&
+                           (is_elementwise(graph_[id].op) || graph_[id].op == ir::Op::view) &&
+                           std::ranges::all_of(graph_[id].operands, operand_can));
+  }
+
+  // Such an operand comes with its first user, if it has not come yet.
   void emit(NodeId id) {
     for (const NodeId operand : graph_[id].operands) {
       if (moved_to_[operand] < 0) emit(operand);
@@ -53,7 +62,10 @@ class Reorderer {
     if (moved_to_[id] >= 0 || !is_elementwise(node.op)) return false;
     bool frees_shared = false;
     for (const NodeId operand : node.operands) {
-      if (is_free(operand)) continue;
+      // Only the last reader of a donated input can overwrite it.
+      const auto* input = std::get_if<ir::Input>(&graph_[operand].attributes);
+      if (input != nullptr && input->donated) return false;
+      if (can_come_along(operand)) continue;
       if (moved_to_[operand] < 0) return false;
       if (graph_[operand].rank() == 0) continue;
       const auto own_uses = std::ranges::count(node.operands, operand);

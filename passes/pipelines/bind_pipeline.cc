@@ -33,8 +33,8 @@ class PipelineBinder {
       if (pipeline.tile[loop] > 0) extents.push_back(ceil_div(last_.extent(loop), pipeline.tile[loop]));
     }
     result_.sequence.tasks = VariableSet::below(static_cast<int>(extents.size()));
-    result_.sequence.summary = absl::StrCat("a pipeline of ", pipeline.members.size(), " stages in tiles of ",
-                                            absl::StrJoin(tile, " x "));
+    bool wraps = false;
+    bool is_planar = false;
     for (const StagedValue& value : pipeline.staged) {
       auto [strides, elements] = scratch_strides(graph, pipeline, value, caches);
       ScratchLayout& layout = staging_.layouts[value.node] = {value.producer, std::move(strides), elements};
@@ -42,7 +42,12 @@ class PipelineBinder {
         const std::optional<Reach> reach = pipeline.reach(value, axis);
         if (reach && reach->wraps) layout.unwrapped.insert(static_cast<int>(axis));
       }
+      wraps |= !layout.unwrapped.empty();
+      is_planar |= value.adjacent.has_value();
     }
+    result_.sequence.summary =
+        absl::StrCat("a pipeline of ", pipeline.members.size(), " stages in ", is_planar ? "planar " : "",
+                     "tiles of ", absl::StrJoin(tile, " x "), wraps ? " that wrap around" : "");
   }
 
   BoundSequence run() && {

@@ -58,7 +58,10 @@ class LineFitter {
       if (!range || !range->low.is_constant() || !range->high.is_constant()) return std::nullopt;
       return flat(range->low.constant_term(), range->high.constant_term());
     }
-    if (atom.kind != AtomKind::floor_div) return fit_clamp(atom);
+    if (atom.kind != AtomKind::floor_div) {
+      const std::optional<Reach> mirror = fit_mirror(atom);
+      return mirror ? mirror : fit_clamp(atom);
+    }
     const std::optional<Reach> dividend = fit(atom.left());
     const std::optional<int64_t> divisor = atom.right().as_constant();
     if (!dividend || !divisor || *divisor > kMaxSlopeTerm) return std::nullopt;
@@ -67,14 +70,34 @@ class LineFitter {
                     (dividend->low - by + 1) / by, dividend->high / by});
   }
 
+  Expr in_the_middle(const Expr& expr) const {
+    return expr.replace([&](const ir::Atom& leaf) {
+      return leaf.kind == AtomKind::variable ? floor_div(loops_.extent(leaf.id), 2) : Expr(leaf);
+    });
+  }
+
+  // A mirrored border reads min(x % period, top - x % period), where top is the period or one less. For any
+  // x, that lies between its reflection at the far end and its reflection at the near one.
+  std::optional<Reach> fit_mirror(const ir::Atom& atom) const {
+    const Expr top = atom.left() + atom.right();
+    for (const Expr& phase : {atom.left(), atom.right()}) {
+      if (atom.kind != AtomKind::min || phase.terms().size() != 1) continue;
+      const ir::Atom& remainder = phase.terms()[0].factors[0];
+      if (remainder.kind != AtomKind::mod || phase != Expr(remainder)) continue;
+      const Expr& period = remainder.right();
+      if (top != period && top != period - 1) continue;
+      const Expr x =
+          remainder.left() - period * sizes_.sample(floor_div(in_the_middle(remainder.left()), period));
+      return unite(fit(min(x, top - x)), fit(max(x, top - period - x)));
+    }
+    return std::nullopt;
+  }
+
   // It follows the operand that it chooses in the middle of the loop. The other one can only move one of the
   // lines out.
   std::optional<Reach> fit_clamp(const ir::Atom& clamp) const {
     const bool is_max = clamp.kind == AtomKind::max;
-    const Expr difference = (clamp.left() - clamp.right()).replace([&](const ir::Atom& leaf) {
-      return leaf.kind == AtomKind::variable ? floor_div(loops_.extent(leaf.id), 2) : Expr(leaf);
-    });
-    const bool follows_left = (sizes_.sample(difference) >= 0) == is_max;
+    const bool follows_left = (sizes_.sample(in_the_middle(clamp.left() - clamp.right())) >= 0) == is_max;
     std::optional<Reach> line = fit(follows_left ? clamp.left() : clamp.right());
     if (!line) return std::nullopt;
     const Expr gap = (follows_left ? clamp.right() : clamp.left()) * line->denominator -

@@ -166,7 +166,7 @@ TEST_F(Export, ReportsABadIndexAndStaysInsideItsArrays) {
     int main(void) {
       float x[6] = {-1, 1, 2, 3, 4, -1}, y[6] = {-1, 0, 0, 0, 0, -1};
       int32_t good[2] = {0, 2}, bad[2] = {0, 3}, wild[2] = {0, 2000000000};
-      char workspace[1024];
+      static char workspace[1 << 16];
       CHECK(shift_workspace_bytes(2) <= sizeof workspace);
       CHECK(shift(x + 1, bad, y + 1, 2, workspace, NULL) == PLAIT_ERROR_INDEX);
       CHECK(y[0] == -1 && y[5] == -1);

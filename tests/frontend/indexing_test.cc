@@ -250,6 +250,23 @@ TEST(Interpolate, Nearest) {
   EXPECT_TRUE(holds(interpolate(counting({2, 2}), {5}), {2, 5}, {0, 0, 0, 1, 1, 2, 2, 2, 3, 3}));
 }
 
+// These ratios take views where others take look-ups.
+TEST(Interpolate, SimpleRatiosSampleTheSamePlaces) {
+  constexpr int64_t kFrom = 840;
+  const Tensor ramp = arange(0, kFrom, 1, f64).eval();
+  for (const int64_t new_parts : {1, 2, 4, 8}) {
+    for (int64_t old_parts = 1; old_parts <= 8; ++old_parts) {
+      const int64_t to = kFrom / old_parts * new_parts;
+      const double step = static_cast<double>(old_parts) / static_cast<double>(new_parts);
+      const Tensor at = arange(0, to, 1, f64);
+      EXPECT_TRUE(allclose(interpolate(ramp, {to}), floor(at * step), 0, 0)) << to;
+      EXPECT_TRUE(allclose(interpolate(ramp, {to}, Interpolation::linear),
+                           clip((at + 0.5) * step - 0.5, 0, kFrom - 1), 0, 0))
+          << to;
+    }
+  }
+}
+
 TEST(Interpolate, Linear) {
   using enum Interpolation;
   const Tensor x = vector_of({0, 8, 16, 48}).reshape({2, 2});

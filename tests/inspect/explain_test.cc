@@ -50,6 +50,11 @@ TEST(Explain, SaysWhyASourceOfAGatherIsStored) {
   EXPECT_THAT(dump({y}, Stage::dot), AllOf(HasSubstr("gather"), HasSubstr("scatter_add")));
 }
 
+TEST(Dump, ShowsEachKernelsLoopTree) {
+  const Tensor y = matmul(random_tensor({64, 300}), random_tensor({300, 200}));
+  EXPECT_THAT(dump({y}, Stage::schedules), AllOf(HasSubstr("gemm"), HasSubstr("stage "), HasSubstr("mma ")));
+}
+
 TEST(Explain, RunsNothingAndChangesNothing) {
   const Tensor y = softmax(random_tensor({8, 100}));
   const Counters cost = cost_of([&] {

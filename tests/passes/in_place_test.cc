@@ -54,8 +54,8 @@ TEST(InPlace, AChainOfUpdatesCopiesNothing) {
     %b: f32[64, 64] = update %a, %row at [5, i0]
     output %b)");
   EXPECT_TRUE(leaves_an_output_in_place(plan));
-  EXPECT_EQ(plan.launches.size(), 2);
-  EXPECT_EQ(plan.kernels.size(), 1);
+  ASSERT_EQ(plan.launches.size(), 1);
+  EXPECT_EQ(plan.launches[0].bytes_written, 2 * 64 * 4);
 }
 
 TEST(InPlace, AnOverlappingValueIsStoredFirst) {

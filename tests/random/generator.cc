@@ -31,6 +31,7 @@ class Generator : Builder {
     const bool is_small = theme_ == Theme::small || theme_ == Theme::state;
     program.max_elements = is_small ? kSmallLimit : kLargeLimit;
     program.mode = random.one_in(25) ? Mode::exported : random.one_in(4) ? Mode::traced : Mode::eager;
+    if (opening_.is_traced && program.mode == Mode::eager) program.mode = Mode::traced;
     program.is_differentiated = random.one_in(theme_ == Theme::contraction ? 4 : 8);
     // Only the schedules of contractions depend on the cores.
     if (theme_ == Theme::contraction && random.one_in(3)) program.other_cores = random.pick(kCoreCounts);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "tests/random/model.h"
+#include "tests/random/traced_program.h"
 
 namespace plait::fuzz {
 namespace {
@@ -111,6 +112,65 @@ int long_line(Builder& builder, const char* operation, int64_t least) {
 int long_reduction(Builder& builder) { return long_line(builder, "reduce", 263'000); }
 int long_scan(Builder& builder) { return long_line(builder, "scan", 263'000); }
 int long_scatter(Builder& builder) { return long_line(builder, "histogram", 66'000); }
+
+// Adds so many operations of the table, each on the last one's result. It tries again if one does not suit.
+int chain(Builder& builder, int value, Table table, int64_t count) {
+  for (int attempts = 100; count > 0 && attempts > 0; --attempts) {
+    const size_t before = builder.values.size();
+    try {
+      value = builder.add_operation(builder.choose(table), value);
+      --count;
+    } catch (const Inapplicable&) {
+      builder.truncate(before);
+    }
+  }
+  return value;
+}
+
+// With a tiny cache, an image that the interpreter can afford already takes many tiles.
+int stencil_chain(Builder& builder) {
+  Random& random = builder.random;
+  builder.program.machine.has_tiny_cache = true;
+  const int64_t height = random.between(12, 60), width = random.pick<int64_t>({64, random.between(20, 140)});
+  const int64_t channels = random.pick({2, 3, 3, 4});
+  const Extents shape = random.pick<Extents>({{height, width},
+                                              {height, width},
+                                              {height * width},
+                                              {channels, height, width},
+                                              {height, width, channels},
+                                              {height, width, channels}});
+  const int image = builder.add_source(shape, random.pick({f32, f32, f32, f64, bf16}), Elements::ordinary);
+  return chain(builder, image, stencils(), random.between(2, 5));
+}
+
+// A graph with a float sum forms its pipelines for a nominal cache, so this must be larger than that.
+int pooled_producer(Builder& builder) {
+  Random& random = builder.random;
+  const Extents shape = {random.between(480, 520), random.between(490, 530)};
+  const int image = builder.add_source(shape, f32, Elements::ordinary);
+  return builder.add_operation(operation_named("sum windows"), chain(builder, image, stencils().first(1), 1));
+}
+
+int spelled_out_attention(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t keys = random.between(440, 480), features = random.between(9, 10);
+  const auto product = [&](int left, const Extents& right, const char* equation) {
+    Step step{.operation = &operation_named("contract"),
+              .operands = {left, builder.add_source(right, f32, Elements::few)}};
+    step.equation = equation;
+    return builder.add(std::move(step));
+  };
+  const int queries = builder.add_source({random.between(440, 480), features}, f32, Elements::few);
+  const int scores = product(queries, {keys, features}, "ab,cb->ac");
+  return product(builder.add_operation(operation_named("subtract a statistic"), scores), {keys, features},
+                 "ab,bc->ac");
+}
+
+int updated_bands(Builder& builder) {
+  Random& random = builder.random;
+  const int grid = builder.add_source({random.between(500, 540), random.between(400, 420)}, f32);
+  return builder.add_operation(operation_named("set two bands"), grid);
+}
 
 // Sums of small whole numbers are exact, so a single wrong term shows however deep the product is.
 int contraction_operand(Builder& builder, Extents shape, DType dtype, int broadcasts_one_in = 5) {
@@ -227,6 +287,28 @@ int tiled_product(Builder& builder) {
   return product_of(builder, {some_batch(random), sides[0], sides[1], sides[2]});
 }
 
+// A Function packs the weight, which it captures.
+int dense_layer(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t depth = random.pick<int64_t>({random.between(9, 40), random.between(257, 280)});
+  const int64_t columns = 16 * random.pick({1, 2, 3, 4, 4, 8});
+  const DType dtype = random.pick({f32, f32, f32, f64});
+  const int x = contraction_operand(builder, {random.between(5, 30), depth}, dtype);
+  const bool is_transposed = random.one_in(2);
+  int weight = 0;
+  for (const size_t before = builder.values.size();
+       weight == 0 || !is_captured(builder.program.steps[weight]);) {
+    builder.truncate(before);
+    weight = builder.add({.operation = &sources().front(),
+                          .shape = is_transposed ? Extents{columns, depth} : Extents{depth, columns},
+                          .dtype = dtype,
+                          .elements = Elements::few});
+  }
+  Step step{.operation = &operation_named("contract"), .operands = {x, weight}};
+  step.equation = is_transposed ? "ab,cb->ac" : "ab,bc->ac";
+  return builder.add(std::move(step));
+}
+
 int thin_product(Builder& builder) {
   Random& random = builder.random;
   const int64_t columns = random.one_in(8) ? random.between(1000, 1500) : random.between(64, 280);
@@ -314,23 +396,28 @@ int attention_heads(Builder& builder) {
 std::span<const Opening> openings() {
   using enum Theme;
   static constexpr auto kOpenings = std::to_array<Opening>({
-      {small, 127, small_tensor},
+      {small, 105, small_tensor},
       {small, 4, decoded_rows},
       {small, 4, masked_ratio},
       {state, 24, state_tensor},
       {large, 2, large_tensor},
       {large, 4, large_operation},
+      {large, 14, stencil_chain},
       {table, 1, table_of_pairs},
+      {contraction, 3, dense_layer, /*is_traced=*/true},
       {contraction, 7, tiled_product},
       {contraction, 10, thin_product},
       {contraction, 1, narrow_product},
       {contraction, 4, convolution},
       {contraction, 6, attention_heads},
       {huge, 2, deep_product},
-      {huge, 1, deep_thin_product},
+      {huge, 2, deep_thin_product},
       {huge, 1, long_reduction},
       {huge, 1, long_scan},
       {huge, 1, long_scatter},
+      {huge, 2, pooled_producer},
+      {huge, 1, spelled_out_attention},
+      {huge, 1, updated_bands},
   });
   return kOpenings;
 }

@@ -21,8 +21,9 @@ enum class Theme : uint8_t {
 
 struct Opening {
   Theme theme;
-  int weight;            // in how many programs of a round it stands
-  int (*add)(Builder&);  // returns the step that the program goes on from
+  int weight;              // in how many programs of a round it stands
+  int (*add)(Builder&);    // returns the step that the program goes on from
+  bool is_traced = false;  // what it aims at happens only in a Function
 };
 
 std::span<const Opening> openings();

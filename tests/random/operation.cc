@@ -7,9 +7,8 @@
 namespace plait::fuzz {
 
 std::vector<std::span<const Operation>> every_table() {
-  return {
-      sources(), movements(), elementwise_operations(), reductions(),           contractions(), orderings(),
-      updates(), lookups(),   preparations(),           arranged_contractions()};
+  return {sources(), movements(), elementwise_operations(), reductions(), contractions(),         orderings(),
+          updates(), lookups(),   preparations(),           stencils(),   arranged_contractions()};
 }
 
 const Operation& operation_named(std::string_view name) {

@@ -42,7 +42,7 @@ Tensors TracedProgram::make_sources() const {
 std::vector<int> TracedProgram::choose_parameters() const {
   std::vector<int> parameters = {0};
   for (int source = 1; source < std::ssize(sources_); ++source) {
-    if (!options_.captures || !Random(program_.steps[source_steps_[source]].seed + 1).one_in(4))
+    if (!options_.captures || !is_captured(program_.steps[source_steps_[source]]))
       parameters.push_back(source);
   }
   return parameters;

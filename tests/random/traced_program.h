@@ -10,6 +10,9 @@
 
 namespace plait::fuzz {
 
+// Of a source other than the first.
+inline bool is_captured(const Step& source) { return Random(source.seed + 1).one_in(4); }
+
 class TracedProgram {
  public:
   struct Options {

@@ -1,6 +1,6 @@
 // How a CPU multiplies matrices. A task takes a block of the result, and for each block of the depth it packs
-// both operands into scratch memory and multiplies them a register tile at a time. It then runs the epilogue
-// on its sums.
+// both operands into scratch memory, unless they already lie so, and multiplies them a register tile at a
+// time. It then runs the epilogue on its sums.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -24,6 +24,12 @@ constexpr int64_t kMaxSide = 288;
 constexpr int64_t kMaxSideOfLargeWork = 528;
 constexpr double kMinLargeWork = 1 << 29;
 constexpr int kPrefetchRows = 8;
+// With wider panels, the few lines that a tile takes of each step would crowd into a few sets of the cache.
+constexpr int64_t kMaxPanelBytes = 256;
+// Rows that lie a multiple of this apart compete for the same few sets.
+constexpr int64_t kAliasingBytes = 2048;
+// Every tile of rows repeats the prefetches of the next panel. With more rows, that costs more than the wait.
+constexpr int64_t kMaxRowsToPrefetch = 160;
 // A tile whose rows lie side by side takes a few bytes of a new cache line at each step, and those lines push
 // its columns out of the first cache. With this many columns to use them for, it pays to transpose the rows.
 constexpr int64_t kMinColumnsToTranspose = 96;
@@ -54,20 +60,31 @@ class GemmScheduler {
         left_(choose_packing(nest, product.left, Operand::rows, product.rows, product.depth, target, sizes)),
         right_(choose_packing(nest, product.right, Operand::columns, product.columns, product.depth, target,
                               sizes)),
+        is_left_packed_(has_packed_rows()),
+        is_right_packed_(has_packed_columns()),
         schedule_(nest) {}
 
   void add_to(NestPlan& plan) && {
-    for (const RegisterTile& tile : register_tiles(dtype_, target_)) try_blocks(tile);
+    if (is_right_packed_) right_.cost = 0;
+    if (is_left_packed_) left_.cost = 0;
+    for (const RegisterTile& tile : register_tiles(dtype_, target_)) {
+      if (!is_right_packed_ || panel_width() % tile.lanes == 0) try_blocks(tile);
+    }
     const Blocking rows = block_loops(nest_, product_.rows, row_limit_, tile_.rows, sizes_);
     const Blocking columns = block_loops(nest_, product_.columns, column_limit_, tile_.lanes, sizes_);
     left_.transposes = !left_.is_along_depth() && columns.capacity >= kMinColumnsToTranspose;
-    prefetch(product_.left, left_, product_.rows);
-    prefetch(product_.right, right_, product_.columns);
+    if (!is_left_packed_) prefetch(product_.left, left_, product_.rows);
+    if (is_right_packed_) {
+      prefetch_next_panel();
+    } else {
+      prefetch(product_.right, right_, product_.columns);
+    }
     prefetch_epilogue();
     build_tree(rows, columns);
     plan.add(std::move(schedule_),
              absl::StrCat("a matrix product in packed blocks of ", rows.capacity, " x ", columns.capacity,
-                          " x ", depth_.capacity, ", register tiles of ", tile_.rows, " x ", tile_.lanes));
+                          " x ", depth_.capacity, ", register tiles of ", tile_.rows, " x ", tile_.lanes,
+                          is_right_packed_ ? ", its columns read where they lie" : ""));
   }
 
  private:
@@ -76,10 +93,12 @@ class GemmScheduler {
     const PanelSide rows{product_.rows, row_blocks.capacity, tile_.rows, tile_.rows};
     const PanelSide columns{product_.columns, column_blocks.capacity, tile_.lanes, tile_.lanes};
     const PanelSide depth{product_.depth, depth_.capacity};
-    tree::Body round = {pack(schedule_, product_.right, right_, columns, depth, target_),
-                        pack(schedule_, product_.left, left_, rows, depth, target_)};
+    tree::Body round;
+    if (!is_right_packed_) round.push_back(pack(schedule_, product_.right, right_, columns, depth, target_));
+    if (!is_left_packed_) round.push_back(pack(schedule_, product_.left, left_, rows, depth, target_));
+    const Sweep across{is_right_packed_ ? 1 : product_.columns.size(), tile_.lanes};
     round = std::move(round) +
-            inside({{.variables = product_.columns, .lanes = tile_.lanes, .peels_tail = false}},
+            inside(loops_over(product_.columns, across, {.peels_tail = false}),
                    multiply_rows({product_.value, product_.left, product_.right, product_.rows},
                                  product_.depth, tile_));
     const std::vector<tree::Loop> rounds = loops_over(nest_, depth_, tiles);
@@ -91,6 +110,44 @@ class GemmScheduler {
                    loops_over(nest_, row_blocks, tasks),
                std::move(sums) + inside(loops_over(product_.rows) + loops_over(product_.columns, stores),
                                         {all_stores(nest_)}));
+  }
+
+  bool lies_along(Nest::ValueId operand, int variable) const {
+    const Nest::Value& value = nest_.values[operand];
+    return value.kind == Nest::Value::Kind::load && value.conditions.empty() &&
+           has_unit_stride(value.index, variable);
+  }
+
+  // Whether the left operand lies as packing would lay it out: each row along the depth, and the rows in
+  // different sets of the cache. That does not matter if they are used for only a few tiles of columns.
+  bool has_packed_rows() const {
+    if (!lies_along(product_.left, product_.depth.last()) || left_.depth.joined != product_.depth.size() ||
+        left_.side.joined != product_.rows.size())
+      return false;
+    const Expr pitch = nest_.values[product_.left].index.coefficient(product_.rows.last()).value_or(0);
+    return pitch.as_constant().value_or(0) * byte_size(dtype_) % kAliasingBytes != 0 ||
+           estimate(product_.columns) < kMinColumnsToTranspose;
+  }
+
+  int64_t panel_width() const { return nest_.extents[product_.columns.last()].as_constant().value_or(0); }
+
+  // Whether the right operand lies in memory as packing would lay it out: in panels that are a whole number
+  // of registers wide, each with its steps of the depth one after another. A Function's weights do.
+  bool has_packed_columns() const {
+    return lies_along(product_.right, product_.columns.last()) &&
+           right_.depth.joined == product_.depth.size() && panel_width() > 0 && panel_width() % lanes_ == 0 &&
+           panel_width() * byte_size(dtype_) <= kMaxPanelBytes &&
+           nest_.values[product_.right].index.coefficient(product_.depth.last()) == Expr(panel_width());
+  }
+
+  // While the tiles go down the rows with one panel, the next comes from memory.
+  void prefetch_next_panel() {
+    VariableSet panels = product_.columns;
+    panels.erase(panels.last());
+    if (!panels.empty() &&
+        iterations_of(nest_, product_.rows).as_constant().value_or(0) <= kMaxRowsToPrefetch)
+      schedule_.load_prefetch[product_.right] =
+          nest_.values[product_.right].index.coefficient(panels.last()).value_or(0);
   }
 
   struct Cut {
@@ -183,6 +240,8 @@ class GemmScheduler {
   Blocking depth_;  // it alone decides the order of a sum, so it depends on nothing but the depth's extents
   Packing left_;
   Packing right_;
+  bool is_left_packed_;
+  bool is_right_packed_;
   ir::Schedule schedule_;
   RegisterTile tile_;
   int64_t row_limit_ = 1;

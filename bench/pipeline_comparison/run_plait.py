@@ -14,6 +14,8 @@ from pipeline_comparison import in_plait
 from pipeline_comparison.pipelines import HEIGHT, WIDTH
 
 SIZES = {"height": HEIGHT, "width": WIDTH}
+# Its scale follows from the sizes, and it is fast only if that is known. The peers' sizes are all fixed.
+FIXED = {"resize"}
 
 
 def launches(call: Call) -> int:
@@ -28,11 +30,11 @@ def eager(name: str, image: np.ndarray) -> Call:
     return lambda: pipeline(tensor).eval()
 
 
-def build(pipeline: Callable[[pl.Tensor], pl.Tensor], image: np.ndarray) -> ctypes.CDLL:
-    """Exports it for any height and width, and links it with threads.c in the current folder."""
-    names = {length: name for name, length in SIZES.items()}
+def build(pipeline: Callable[[pl.Tensor], pl.Tensor], image: np.ndarray, sizes: dict[str, int]) -> ctypes.CDLL:
+    """Exports it with these sizes free, and links it with threads.c in the current folder."""
+    names = {length: name for name, length in sizes.items()}
     spec = pl.Spec(image.dtype.name, [names.get(length, length) for length in image.shape])
-    pl.trace(pipeline, [spec], SIZES).export_to(".", "pipeline", target="host", shared_library=False)
+    pl.trace(pipeline, [spec], sizes).export_to(".", "pipeline", target="host", shared_library=False)
     compiler = ["cc", "-O2", "-fopenmp", "-fPIC", "-shared", f"-DTHREADS={THREADS}", "-include", "pipeline.h"]
     sources = [str(Path(__file__).with_name("threads.c")), "-Wl,-u,pipeline", "libpipeline.a", "-lm"]
     subprocess.run([*compiler, *sources, "-o", "threaded.so"], check=True)
@@ -40,8 +42,9 @@ def build(pipeline: Callable[[pl.Tensor], pl.Tensor], image: np.ndarray) -> ctyp
 
 
 def exported(name: str, image: np.ndarray, out: np.ndarray) -> Call:
-    library = build(getattr(in_plait, name), image)
-    sizes = [ctypes.c_int64(length) for length in SIZES.values()]
+    free = {} if name in FIXED else SIZES
+    library = build(getattr(in_plait, name), image, free)
+    sizes = [ctypes.c_int64(length) for length in free.values()]
     library.pipeline_workspace_bytes.restype = ctypes.c_size_t
     workspace = np.empty(library.pipeline_workspace_bytes(*sizes), np.uint8)
     source, result, scratch = (each.ctypes.data_as(ctypes.c_void_p) for each in (image, out, workspace))

@@ -284,6 +284,12 @@ ValueId Values::emit(Nest::ValueId id, Scope& scope) {
     case Kind::compute: {
       State operands;
       for (const Nest::ValueId operand : value.operands) operands.push_back(value_of(operand, scope));
+      // In a pad's interior, a predicate that an outer loop has computed is known to hold.
+      if (value.op == ir::Op::select && scope.type_of(operands[1]).lanes == scope.lanes_of(value.variables)) {
+        const Nest::Value& condition = nest_.values[value.operands[0]];
+        if (condition.kind == Kind::predicate && open_conditions(condition.conditions, scope).empty())
+          return operands[1];
+      }
       if (value.op == ir::Op::philox) {
         return lower_philox(
             scope, scope.home_of(nest_.values[value.operands[0]].variables),

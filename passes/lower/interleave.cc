@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/nest/accesses.h"
+
 namespace plait::passes {
 namespace {
 
@@ -57,12 +59,16 @@ std::vector<const ir::Store*> channels_from(const ir::Store& first, const std::v
 
 }  // namespace
 
-void add_interleaving(Scope& scope, std::vector<ir::Store> stores) {
+void add_interleaving(Scope& scope, std::vector<ir::Store> stores, ir::SizeOracle& sizes) {
   std::vector<bool> is_added(stores.size());
   for (const ir::Store& first : stores) {
     if (is_added[&first - stores.data()]) continue;
     const std::vector<const ir::Store*> channels = channels_from(first, stores);
-    if (channels.empty()) scope.add(first);
+    if (channels.empty()) {
+      ir::Store alone = first;
+      alone.streaming &= first.access.index.coefficient(ir::kLane) == Expr(1);
+      scope.add(std::move(alone));
+    }
     State vectors;
     for (const ir::Store* channel : channels) {
       vectors.push_back(scope.widen(channel->value, first.lanes));
@@ -75,7 +81,9 @@ void add_interleaving(Scope& scope, std::vector<ir::Store> stores) {
                         first.access.conditions};
       for (Expr& condition : access.conditions)
         condition = condition.substitute(ir::kLane, floor_div(element, std::ssize(channels)));
-      scope.add(ir::Store{.access = std::move(access), .value = vector, .lanes = first.lanes});
+      const int per_register = scope.target().vector_bytes / byte_size(scope.type_of(vector).dtype);
+      const bool streams = first.streaming && is_aligned_along(access.index, ir::kLane, per_register, &sizes);
+      scope.add(ir::Store{std::move(access), vector, first.lanes, streams});
       element = element + first.lanes;
     }
   }

@@ -4,11 +4,12 @@
 
 #include <vector>
 
+#include "ir/algebra/size_oracle.h"
 #include "passes/lower/scope.h"
 
 namespace plait::passes {
 
 // Adds the stores, which go to distinct elements, to the scope.
-void add_interleaving(Scope& scope, std::vector<ir::Store> stores);
+void add_interleaving(Scope& scope, std::vector<ir::Store> stores, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

@@ -155,7 +155,7 @@ ir::Memory& Values::declare(int memory) {
 void Values::emit_stores(Scope& scope, std::span<const int> ids, const State& stored) {
   std::vector<ir::Store> stores;
   for (size_t k = 0; k < ids.size(); ++k) stores.push_back(store_of(scope, ids[k], stored[k]));
-  if (!scope.target().is_gpu()) return add_interleaving(scope, std::move(stores));
+  if (!scope.target().is_gpu()) return add_interleaving(scope, std::move(stores), sizes_);
   for (ir::Store& store : stores) scope.add(std::move(store));
 }
 
@@ -177,7 +177,8 @@ ir::Store Values::store_of(Scope& scope, int id, ValueId stored) {
   }
   bool is_nontemporal = schedule_.is_nontemporal[id] && access.conditions.empty();
   // A pipeline's ranges start where the nest cannot tell.
-  if (is_nontemporal && !nest_.windows.empty() && !scope.binder(scope.vector.last()).opened_by->skew)
+  if (is_nontemporal && !nest_.windows.empty() && access.index.coefficient(ir::kLane) == Expr(1) &&
+      !scope.binder(scope.vector.last()).opened_by->skew)
     is_nontemporal = is_aligned_along(
         access.index, ir::kLane, scope.target().vector_bytes / byte_size(nest_.memories[store.memory].dtype),
         &sizes_);

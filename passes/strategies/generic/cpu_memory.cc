@@ -159,11 +159,11 @@ class MemoryScheduler {
       if ((value.kind == Kind::load && !may_repeat_another(value)) || value.kind == Kind::gather)
         reads[value.slot] = bytes_over(value.slot, value.variables);
     }
-    const Expr read = std::accumulate(reads.begin(), reads.end(), Expr());
-    Exprs writes(nest_.memories.size());
-    for (const Nest::Store& store : nest_.stores)
-      writes[store.memory] = bytes_over(store.memory, store.loops);
-    const Expr written = std::accumulate(writes.begin(), writes.end(), Expr());
+    Expr written;
+    for (const Nest::Store& store : nest_.stores) written = written + bytes_over(store.memory, store.loops);
+    Expr read = std::accumulate(reads.begin(), reads.end(), Expr());
+    // The last stage of a pipeline cannot see what the others read.
+    if (!nest_.windows.empty()) read = max(read, written);
     // Results that fit by themselves stay, unless enough is read to push them out.
     const int64_t cache = target_.caches.last_level;
     return !sizes_.is_at_most(read + written, cache / 4 * 3) &&
@@ -185,7 +185,13 @@ class MemoryScheduler {
       const int along = vector.first();
       LoopChoice& loop = choices_.loops[along];
       const int per_register = target_.vector_bytes / byte_size(memory.dtype);
-      if (loop.lanes < per_register || !runs_along(store.index, along)) continue;
+      if (loop.lanes < per_register) continue;
+      if (!runs_along(store.index, along)) {
+        // It may be one of several channels. The lowering then interleaves them, and looks at the alignment.
+        const Expr channels = std::ranges::count(nest_.stores, store.memory, &Nest::Store::memory);
+        choices_.is_nontemporal[id] = vector.size() == 1 && store.index.coefficient(along) == channels;
+        continue;
+      }
       const Expr row_start = store.index - Expr::variable(along);
       // In a pipeline, a range of several joined loops may start anywhere.
       const bool is_aligned = !loop.skew && (nest_.windows.empty() || store.loops.size() > 1) &&

@@ -36,7 +36,7 @@ Limits limits_of(const std::string& name, const std::string& program) {
       {"column_stats", {2, 1.0 / 30}},
       {"mse", kSplit},
       {"channel_stats", kSplit},
-      {"blur_u8", {2, 4.1}},          // the first pass is stored, in i32
+      {"blur_u8", {1, 1.0 / 4}},      // each thread keeps a tile of the first pass, in i32
       {"monte_carlo", {3, 1.01}},     // the sum of each path, and none of its draws
       {"short_rows", {1, 1.0 / 11}},  // the lengths, which the workload still holds
       {"layer_norm_backward", {3, 1.0 / 100}},

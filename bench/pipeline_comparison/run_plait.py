@@ -30,7 +30,9 @@ def eager(name: str, image: np.ndarray) -> Call:
     return lambda: pipeline(tensor).eval()
 
 
-def build(pipeline: Callable[[pl.Tensor], pl.Tensor], image: np.ndarray, sizes: dict[str, int]) -> ctypes.CDLL:
+def build(
+    pipeline: Callable[[pl.Tensor], pl.Tensor], image: np.ndarray, sizes: dict[str, int]
+) -> ctypes.CDLL:
     """Exports it with these sizes free, and links it with threads.c in the current folder."""
     names = {length: name for name, length in sizes.items()}
     spec = pl.Spec(image.dtype.name, [names.get(length, length) for length in image.shape])

@@ -61,7 +61,7 @@ inline Chunking chunking_for(const ir::Target& target) {
             .scatter_writers = 1 << 15,
             .least_cost = 64};
   }
-  constexpr double kChunk = ir::kAdditionsPerThread / ir::kMemoryCost;
+  constexpr double kChunk = double{ir::kAdditionsPerThread} / ir::kMemoryCost;
   return {.min_rows = 4,
           .enough_tasks = 32,
           .serial_work = 8 * ir::kAdditionsPerThread,

@@ -76,6 +76,10 @@ class PipelineFormer {
            group.kind == KernelKind::product;
   }
 
+  static bool is_member(const Pipeline& pipeline, int group) {
+    return std::ranges::count(pipeline.members, group, &Member::group) > 0;
+  }
+
   // The root loops that stand around every store and every reduction, so that a task can take any range of
   // them.
   VariableSet tileable_loops(const Group& group) const {
@@ -230,9 +234,7 @@ class PipelineFormer {
     std::vector<Output> outputs;
     for (const GroupStore& store : group.stores) {
       const std::vector<UseId>& loads = loads_[store.buffer];
-      const auto is_inside = [&](UseId id) {
-        return std::ranges::count(pipeline.members, fusion_.uses[id].group, &Member::group) > 0;
-      };
+      const auto is_inside = [&](UseId id) { return is_member(pipeline, fusion_.uses[id].group); };
       if (fusion_.buffers[store.buffer].role != ir::PlanBuffer::Role::temporary ||
           store.node != fusion_.uses[store.use].node || writers_[store.buffer].size() > 1 ||
           store.precedes_update || loads.empty() || !std::ranges::all_of(loads, is_inside))
@@ -265,19 +267,37 @@ class PipelineFormer {
     return true;
   }
 
+  // The cost of the memory that the group no longer goes through once it is a member.
+  double traffic_saved(const Pipeline& pipeline, const Group& group) const {
+    // A table that the pipeline reduces, as attention does its scores, would be most of the memory that it
+    // needs.
+    const LoopOrder& last = fusion_.groups[pipeline.members[0].group].loops;
+    const double table = 2 * last.iterations(last.roots());
+    double bytes = 0;
+    for (const GroupStore& store : group.stores)
+      bytes += group.loops.iterations(store.loops) * byte_size(graph_[store.node].dtype);
+    bool is_table = group.loops.iterations(group.loops.roots()) >= table;
+    // What reduces the table is small, but the table can be staged only if all of its readers are members.
+    const auto is_inside = [&](UseId id) { return is_member(pipeline, fusion_.uses[id].group); };
+    for (const UseId id : group.uses) {
+      const Use& use = fusion_.uses[id];
+      const Exprs& shape = graph_[use.node].shape;
+      const auto elements = static_cast<double>(sizes_.sample(product(shape)));
+      if (use.buffer < 0 || writers_[use.buffer].empty() || elements < table ||
+          std::ranges::none_of(loads_[use.buffer], is_inside))
+        continue;
+      bytes = std::max(bytes, elements * byte_size(graph_[use.node].dtype));
+      is_table = true;
+    }
+    return bytes * price_per_stored_byte(bytes, caches_, is_table);
+  }
+
   bool try_producer(Pipeline& pipeline, double& cost, int id) {
     const Group& group = fusion_.groups[id];
     if (is_taken_[id] || !can_be_member(group) || !has_room(pipeline, group)) return false;
     const std::optional<std::vector<Output>> outputs = private_outputs(pipeline, group);
     if (!outputs) return false;
-    double bytes = 0;
-    for (const GroupStore& store : group.stores)
-      bytes += group.loops.iterations(store.loops) * byte_size(graph_[store.node].dtype);
-    // A table that the pipeline reduces, as attention does its scores, would be most of the memory that it
-    // needs.
-    const LoopOrder& last = fusion_.groups[pipeline.members[0].group].loops;
-    const bool is_table = group.loops.iterations(group.loops.roots()) >= 2 * last.iterations(last.roots());
-    const double traffic = bytes * price_per_stored_byte(bytes, caches_, is_table);
+    const double traffic = traffic_saved(pipeline, group);
     return traffic > 0 && try_to_add(pipeline, cost, id, *outputs, tiles_.cost_alone(id) + traffic);
   }
 

@@ -127,6 +127,19 @@ TEST(Pipeline, SpelledOutAttentionStoresNoTable) {
   EXPECT_TRUE(allclose(result, attention(x, x, x), 1e-5, 1e-5));
 }
 
+TEST(Pipeline, AttentionMayDivideAfterItsSecondProduct) {
+  const OnMachine machine({});
+  const auto attend = [](const Tensor& x) {
+    const Tensor scores = matmul(x, x.t()) * 0.25;
+    const Tensor weights = exp(scores - scores.max(-1, keepdims));
+    return matmul(weights, x) / weights.sum(-1, keepdims);
+  };
+  const Tensor x = random_tensor({2048, 16});
+  const Tensor result = attend(x);
+  EXPECT_THAT(result, RunsInKernels(1));
+  EXPECT_TRUE(allclose(result, attention(x, x, x), 1e-5, 1e-5));
+}
+
 TEST(Pipeline, ADepthwiseConvolutionRunsWithItsProducer) {
   const OnMachine machine({});
   const Tensor filters = random_tensor({8, 1, 3, 3});

@@ -131,7 +131,7 @@ int chain(Builder& builder, int value, Table table, int64_t count) {
 int stencil_chain(Builder& builder) {
   Random& random = builder.random;
   builder.program.machine.has_tiny_cache = true;
-  const int64_t height = random.between(12, 60), width = random.pick<int64_t>({64, random.between(20, 140)});
+  const int64_t height = random.between(30, 70), width = random.pick<int64_t>({128, random.between(70, 170)});
   const int64_t channels = random.pick({2, 3, 3, 4});
   const Extents shape = random.pick<Extents>({{height, width},
                                               {height, width},
@@ -141,6 +141,15 @@ int stencil_chain(Builder& builder) {
                                               {height, width, channels}});
   const int image = builder.add_source(shape, random.pick({f32, f32, f32, f64, bf16}), Elements::ordinary);
   return chain(builder, image, stencils(), random.between(2, 5));
+}
+
+int periodic_chain(Builder& builder) {
+  Random& random = builder.random;
+  builder.program.machine.has_tiny_cache = true;
+  int grid = builder.add_source({random.between(60, 100), random.between(130, 200)}, f32, Elements::ordinary);
+  for (int64_t left = random.between(2, 3); left > 0; --left)
+    grid = builder.add_operation(operation_named("filter periodically"), grid);
+  return grid;
 }
 
 // A graph with a float sum forms its pipelines for a nominal cache, so this must be larger than that.
@@ -153,16 +162,16 @@ int pooled_producer(Builder& builder) {
 
 int spelled_out_attention(Builder& builder) {
   Random& random = builder.random;
-  const int64_t keys = random.between(440, 480), features = random.between(9, 10);
+  const int64_t keys = random.between(90, 100), features = random.between(9, 10);
   const auto product = [&](int left, const Extents& right, const char* equation) {
     Step step{.operation = &operation_named("contract"),
               .operands = {left, builder.add_source(right, f32, Elements::few)}};
     step.equation = equation;
     return builder.add(std::move(step));
   };
-  const int queries = builder.add_source({random.between(440, 480), features}, f32, Elements::few);
+  const int queries = builder.add_source({random.between(1900, 2000), features}, f32, Elements::few);
   const int scores = product(queries, {keys, features}, "ab,cb->ac");
-  return product(builder.add_operation(operation_named("subtract a statistic"), scores), {keys, features},
+  return product(builder.add_operation(operation_named("weight each row"), scores), {keys, features},
                  "ab,bc->ac");
 }
 
@@ -402,7 +411,8 @@ std::span<const Opening> openings() {
       {state, 24, state_tensor},
       {large, 2, large_tensor},
       {large, 4, large_operation},
-      {large, 14, stencil_chain},
+      {large, 12, stencil_chain},
+      {large, 2, periodic_chain},
       {table, 1, table_of_pairs},
       {contraction, 3, dense_layer, /*is_traced=*/true},
       {contraction, 7, tiled_product},

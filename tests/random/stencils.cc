@@ -80,6 +80,13 @@ Value window_sums(Call& call) {
           .depends_on_order = true};
 }
 
+// As between the two products of attention.
+Value weighted_rows(Call& call) {
+  require(call.rank() > 0 && call.count() > 0);
+  return {exp(call.tensor() - call.tensor().max(-1, keepdims)),
+          Substitute("exp($0 - $0.max(-1, keepdims))", call.name())};
+}
+
 Value doubled(Call& call) {
   const int axis = any_long_axis(call);
   require(call.count() < 10'000);
@@ -141,6 +148,7 @@ std::span<const Operation> stencils() {
       {"mix channels", Arity::one, 3, mixed_channels},
       {"relax the interior", Arity::one, 1, relaxed_interior},
       {"sum windows", Arity::one, 1, window_sums},
+      {"weight each row", Arity::one, 1, weighted_rows},
       {"set the sides", Arity::one, 1, with_sides},
       {"set two bands", Arity::one, 1, with_bands},
   };

@@ -38,7 +38,6 @@ class ScanScheduler {
       : lines_(lines),
         nest_(lines.nest),
         target_(target),
-        sizes_(sizes),
         element_bytes_(byte_size(nest_.values[lines.operand].dtype)),
         length_(sizes.estimate(lines.length())),
         line_count_(sizes.estimate(lines.count(lines.others()))),
@@ -98,7 +97,6 @@ class ScanScheduler {
   const Lines& lines_;
   const Nest& nest_;
   const ir::Target& target_;
-  ir::SizeOracle& sizes_;
   int element_bytes_;
   double length_;
   double line_count_;

@@ -69,7 +69,7 @@ struct Loop {
   // If not 0, the loop is unrolled into exactly so many steps, all masked. They must cover the range.
   int64_t unrolled_steps = 0;
   // Whether what is left after the whole steps gets its own copy of the body. If not, every step is masked,
-  // and copies past the end read the last iteration again.
+  // and an Mma's copies past the end read the last iteration again.
   bool peels_tail = true;
 
   // Only a loop that carries no reduction obeys these three.

@@ -89,6 +89,7 @@ std::string loop_text(const tree::Loop& loop) {
   note(loop.lanes > 1, loop.lanes, " lanes");
   note(loop.unrolled_steps > 0, "unrolled ", loop.unrolled_steps, " times");
   note(!loop.peels_tail, "no tail");
+  note(loop.masks_copies, "masked copies");
   note(!loop.interior.empty(), "interior ", to_string(loop.interior));
   note(loop.skew.has_value(), "skewed by ", to_string(loop.skew.value_or(0)));
   for (const tree::Lookahead& ahead : loop.lookaheads)

@@ -69,8 +69,10 @@ struct Loop {
   // If not 0, the loop is unrolled into exactly so many steps, all masked. They must cover the range.
   int64_t unrolled_steps = 0;
   // Whether what is left after the whole steps gets its own copy of the body. If not, every step is masked,
-  // and an Mma's copies past the end read the last iteration again.
+  // and copies past the end read the last iteration again.
   bool peels_tail = true;
+  // Such copies read nothing instead. That takes a branch each, but leaves their addresses a constant apart.
+  bool masks_copies = false;
 
   // Only a loop that carries no reduction obeys these three.
   int border_lanes = 0;  // if not 0, the lanes of a masked step

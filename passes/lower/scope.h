@@ -33,7 +33,6 @@ struct Jam {
   Expr first;   // the number of the first copy among all of the loop's,
   Expr stride;  // and the distance to the next
   bool may_overrun;
-  bool is_masked = false;  // copies past the end read nothing, and not the last iteration again
 };
 
 // A loop joins its parent's statements only when it is complete. So a statement can be added to any open

@@ -180,9 +180,7 @@ void compute_into(const LiveStage& stage, Scope& scope, absl::FunctionRef<ValueI
   ir::check(scope.jams.size() == 1 && scope.jams[0].loop->copies == width, "a square is transposed");
   State rows;
   ir::Access corner;
-  Jam down = scope.jams[0];
-  down.is_masked = true;  // which leaves the rows' addresses a constant apart
-  for_each_copy(scope, {&down, 1}, [&](Scope& copy) {
+  for_each_copy(scope, scope.jams, [&](Scope& copy) {
     if (rows.empty()) corner = stage.at(copy);
     rows.push_back(copy.widen(evaluate(copy), width));
   });

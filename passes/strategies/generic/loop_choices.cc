@@ -67,7 +67,10 @@ class TreeBuilder {
   tree::Stage stage_transposed(Nest::ValueId load, const TransposedTile& tile) {
     const int64_t rows = choices_.loops[tile.across].block;
     const int64_t columns = choices_.loops[tile.along].block;
-    tree::Loop along{.variables = VariableSet::of(tile.along), .copies = tile.width, .peels_tail = false};
+    tree::Loop along{.variables = VariableSet::of(tile.along),
+                     .copies = tile.width,
+                     .peels_tail = false,
+                     .masks_copies = true};
     tree::Loop across{.variables = VariableSet::of(tile.across), .lanes = tile.width, .peels_tail = false};
     if (on_gpu_) {
       along.threads = choices_.rows_of_block();

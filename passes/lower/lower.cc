@@ -90,7 +90,9 @@ class TreeLowering {
     std::vector<Nest::ValueId> unpublished;
     for (const tree::Node& node : body) {
       const tree::Stage* shared = as_shared_stage(node);
-      const auto is_read = [&](Nest::ValueId id) { return needed_by(nest_, {&shared->value, 1})[id]; };
+      const auto is_read = [&](Nest::ValueId id) -> bool {
+        return needed_by(nest_, {&shared->value, 1})[id];
+      };
       const bool joins =
           shared != nullptr && !unpublished.empty() && std::ranges::none_of(unpublished, is_read);
       if (!joins && (shared != nullptr || !unpublished.empty())) {

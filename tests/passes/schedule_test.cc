@@ -267,5 +267,17 @@ TEST(GpuSchedule, ATransposeGoesThroughSharedMemory) {
               Contains(Field(&ir::Memory::space, ir::Space::shared)));
 }
 
+TEST(GpuSchedule, StagesShareTheirBarriersUnlessOneReadsTheOther) {
+  const ir::Plan plan = plan_for(R"(
+    %a: f32[48, 36] = input 0
+    %b: f32[36, 40] = input 1
+    %rows: f32[48, 40, 36] = view %a[i0, i2]
+    %columns: f32[48, 40, 36] = view %b[i2, i1]
+    %y = reduce dot %rows, %columns axes [2]
+    output %y)",
+                                 ir::gpu_target("sm_90"));
+  EXPECT_EQ(all<ir::Barrier>(plan.kernels.at(0).body).size(), 2);
+}
+
 }  // namespace
 }  // namespace plait::passes

@@ -43,7 +43,7 @@ class PipelineBinder {
         if (reach && reach->wraps) layout.unwrapped.insert(static_cast<int>(axis));
       }
       wraps |= !layout.unwrapped.empty();
-      is_planar |= value.adjacent.has_value();
+      is_planar |= value.adjacent && *value.adjacent + 1 != std::ssize(value.loops);
     }
     result_.sequence.summary =
         absl::StrCat("a pipeline of ", pipeline.members.size(), " stages in ", is_planar ? "planar " : "",

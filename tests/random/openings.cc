@@ -148,8 +148,19 @@ int periodic_chain(Builder& builder) {
   builder.program.machine.has_tiny_cache = true;
   int grid = builder.add_source({random.between(60, 100), random.between(130, 200)}, f32, Elements::ordinary);
   for (int64_t left = random.between(2, 3); left > 0; --left)
-    grid = builder.add_operation(operation_named("filter periodically"), grid);
+    grid = builder.add_operation(operation_named("filter a torus"), grid);
   return grid;
+}
+
+int interleaved_image(Builder& builder) {
+  Random& random = builder.random;
+  builder.program.machine.has_tiny_cache = true;
+  const Extents shape = {random.between(30, 50), random.between(100, 170), random.pick({2, 3, 3, 4})};
+  int image = builder.add(
+      {.operation = &sources().front(), .shape = shape, .dtype = f32, .elements = Elements::ordinary});
+  for (int64_t left = random.between(1, 2); left > 0; --left)
+    image = builder.add_operation(operation_named("filter each channel"), image);
+  return image;
 }
 
 // A graph with a float sum forms its pipelines for a nominal cache, so this must be larger than that.
@@ -424,7 +435,8 @@ std::span<const Opening> openings() {
       {huge, 1, long_reduction},
       {huge, 1, long_scan},
       {huge, 1, long_scatter},
-      {huge, 6, stencil_chain},
+      {huge, 4, stencil_chain},
+      {huge, 2, interleaved_image},
       {huge, 2, periodic_chain},
       {huge, 2, pooled_producer},
       {huge, 1, spelled_out_attention},

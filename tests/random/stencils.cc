@@ -101,6 +101,21 @@ Value mixed_channels(Call& call) {
                      call.name() + ".narrow(2, 1, 1)")};
 }
 
+// Nine taps of an image that wraps around or not, with another weight for each channel.
+Value filtered_channels(Call& call, bool wraps) {
+  require(call.rank() >= 2 && call.size(0) >= kMinSide && call.size(1) >= kMinSide);
+  Padding padding(call.rank(), {0, 0});
+  padding[0] = padding[1] = {1, 1};
+  const Tensor& x = call.tensor();
+  const Tensor padded = wraps ? pad(x, padding, PadMode::wrap) : pad(x, padding);
+  const Tensor weights = x.narrow(0, 0, 1).narrow(1, 0, 1);
+  Tensor sum = x;
+  for (int tap = 0; tap < 9; ++tap)
+    sum = sum + padded.narrow(0, tap / 3, x.extent(0)).narrow(1, tap % 3, x.extent(1)) *
+                    (wraps ? Operand(tap) : Operand(weights + tap));
+  return {sqrt(abs(sum)), Substitute("/* filtered_channels of $0, with wraps = $1 */", call.name(), wraps)};
+}
+
 Value relaxed_interior(Call& call) {
   const int axis = any_long_axis(call);
   Tensor x = call.tensor();
@@ -149,6 +164,8 @@ std::span<const Operation> stencils() {
       {"relax the interior", Arity::one, 1, relaxed_interior},
       {"sum windows", Arity::one, 1, window_sums},
       {"weight each row", Arity::one, 1, weighted_rows},
+      {"filter a torus", Arity::one, 2, [](Call& call) { return filtered_channels(call, true); }},
+      {"filter each channel", Arity::one, 2, [](Call& call) { return filtered_channels(call, false); }},
       {"set the sides", Arity::one, 1, with_sides},
       {"set two bands", Arity::one, 1, with_bands},
   };

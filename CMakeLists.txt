@@ -3,7 +3,7 @@ project(
   plait
   VERSION 0.2.0
   DESCRIPTION "A lazy tensor engine with a JIT kernel fuser"
-  LANGUAGES C CXX) # LLVM's package needs C.
+  LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -65,7 +65,7 @@ set_target_properties(
 
 # A layer is a folder. It is also an archive, so that tests can reach what the shared library hides.
 function(plait_add_layer name)
-  plait_glob(sources ${name}/*.cc)
+  plait_glob(sources ${name}/*.cc ${name}/*.c)
   add_library(plait_${name} STATIC EXCLUDE_FROM_ALL ${sources})
   target_include_directories(plait_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(plait_${name} PUBLIC ${ARGN})
@@ -77,9 +77,10 @@ endfunction()
 add_library(plait_headers INTERFACE)
 target_include_directories(plait_headers INTERFACE frontend/include)
 
+plait_add_layer(runner)
 plait_add_layer(ir ${PLAIT_ABSEIL})
 plait_add_layer(passes plait_ir)
-plait_add_layer(codegen plait_ir ${PLAIT_LLVM})
+plait_add_layer(codegen plait_ir plait_runner ${PLAIT_LLVM})
 plait_add_layer(runtime plait_passes plait_codegen Threads::Threads ${CMAKE_DL_LIBS})
 plait_embed_page(plait_runtime)
 plait_add_layer(frontend plait_runtime plait_headers ${PLAIT_FILE_LIBRARIES})

@@ -1,5 +1,6 @@
 # Flags for everything in this project. They do not reach a project that includes it.
 
+set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -35,7 +36,8 @@ if(PLAIT_SANITIZE)
 endif()
 
 # Recording an op is a few calls and a thread-local pool, which a shared library's defaults would slow down.
-set(PLAIT_LIBRARY_FLAGS -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fno-semantic-interposition -fno-plt)
+set(PLAIT_LIBRARY_FLAGS -fPIC -fvisibility=hidden $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>
+                        -fno-semantic-interposition -fno-plt)
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-mtls-dialect=gnu2 PLAIT_HAS_TLS_DESCRIPTORS)
 if(PLAIT_HAS_TLS_DESCRIPTORS)

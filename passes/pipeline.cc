@@ -1,5 +1,6 @@
 #include "passes/pipeline.h"
 
+#include "ir/plan/steps.h"
 #include "passes/fusion/fuse.h"
 #include "passes/graph/blend_large_updates.h"
 #include "passes/graph/drop_dead_nodes.h"
@@ -57,6 +58,7 @@ ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Opti
   ir::Plan plan = builder.finish();
   order_launches(plan, overwrites, optimized, sizes);
   plan = write_in_place(std::move(plan), overwrites, optimized, sizes);
+  plan.steps = ir::launches_in_order(plan);
   plan = reuse_buffers(std::move(plan));
   if (options.fast_products) allow_tf32(plan);
   plan.guards = sizes.guards();

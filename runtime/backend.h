@@ -63,8 +63,9 @@ class Backend {
   virtual const ir::Target& target() const = 0;
   virtual BufferRef allocate(size_t bytes) const = 0;
   virtual BufferRef borrow(const void* data, size_t bytes, std::function<void()> release) const = 0;
-  // Sets memory to zero, in order with the launches. It waits for nothing.
+  // These two are in order with the launches, and wait for nothing. The first sets memory to zero.
   virtual void clear(std::byte* device, size_t bytes) const = 0;
+  virtual void copy(std::byte* to, const std::byte* from, size_t bytes) const = 0;
   // These three come after all earlier launches, and have finished when they return.
   virtual void copy_to_host(std::span<std::byte> host, const std::byte* device) const = 0;
   virtual void copy_from_host(std::byte* device, std::span<const std::byte> host) const = 0;

@@ -1,9 +1,14 @@
-// Plan: what to run. Launches in order, and the buffers between them. Its only variables are size parameters.
+// Plan: what to run. A tree of steps, the launches that they make, and the buffers between them.
+//
+// Its only variables are sizes. The first `size_count` are parameters of the run. The *local* sizes follow
+// them, and each is set by a step: it is a loop's counter, or a measured size.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "ir/algebra/expr.h"
@@ -16,8 +21,10 @@ struct PlanBuffer {
   enum class Role : uint8_t { input, output, temporary, status };
 
   Role role = Role::temporary;
-  int index = 0;         // among the graph's inputs or outputs
-  Expr bytes;            // of an output or a temporary. One temporary may hold several values in turn
+  int index = 0;  // among the graph's inputs or outputs
+  // Of all but an input that is not donated. It mentions no counter. If it mentions a measured size, the
+  // buffer is allocated once that is known. One temporary may hold several values in turn.
+  Expr bytes;
   int alignment = 1;     // the most that a kernel counts on
   bool donated = false;  // of an input: launches may write it
   // Of an output that needs no memory, because the launches leave it in this input of the graph.
@@ -50,7 +57,7 @@ struct Launch {
   std::vector<BufferArgument> buffers;  // for each global memory of the kernel
   std::vector<Expr> sizes;              // for each of its size parameters
   std::vector<int> scalars;             // for each of its scalars, which of the graph's
-  Expr tasks = 1;                       // the extent of its parallel or grid loop
+  Expr tasks = 1;                       // the extent of its parallel or grid loop; may be 0
   Expr work = 1;                        // elements in its deepest loops, to judge whether threads pay
   int cost_per_element = 1;             // in additions
   std::string reason;                   // why fusion ended here
@@ -66,13 +73,63 @@ struct Launch {
   std::string loop_tree;  // the text of its nest and its schedule, if that was asked for
 };
 
+struct Step;
+using Steps = std::vector<Step>;
+
+struct LaunchStep {
+  int launch = 0;  // in Plan::launches
+};
+
+// The two ranges do not overlap.
+struct CopyStep {
+  BufferArgument to;
+  BufferArgument from;
+  Expr bytes;  // may be 0
+};
+
+// Runs its body until it has run `count` times, or `condition` is false. It has at least one of the two.
+struct LoopStep {
+  int counter = 0;                          // a local size: 0, 1, 2, ... in the body
+  std::optional<Expr> count;                // may be 0
+  std::optional<BufferArgument> condition;  // a bool in device memory, read before each iteration
+  // Buffers of equal size that exchange addresses after each iteration. That is invisible outside the loop:
+  // after an odd number of iterations the addresses are put back, and what `first` showed is copied into
+  // its own memory. The contents of `second` are undefined after the loop.
+  std::vector<std::pair<int, int>> swaps;
+  Steps body;
+  int32_t origin = -1;  // of the loop's node, for reports
+};
+
+struct BranchStep {
+  BufferArgument predicate;  // a bool in device memory
+  Steps if_true;
+  Steps if_false;
+  int32_t origin = -1;  // of the branch's node, for reports
+};
+
+// Reads an extent that a launch has computed, such as that of `nonzero`. The later steps of the same body
+// may mention it.
+struct MeasureStep {
+  BufferArgument source;  // an i64 in device memory, which is not negative
+  int size = 0;           // a local size
+};
+
+using StepVariant = std::variant<LaunchStep, CopyStep, LoopStep, BranchStep, MeasureStep>;
+struct Step : StepVariant {
+  using StepVariant::StepVariant;
+  const StepVariant& variant() const { return *this; }
+  StepVariant& variant() { return *this; }
+};
+
 struct Plan {
   int size_count = 0;
   int scalar_count = 0;
   Conditions guards;  // see SizeOracle
   std::vector<PlanBuffer> buffers;
-  std::vector<Kernel> kernels;  // no two alike
-  std::vector<Launch> launches;
+  std::vector<Kernel> kernels;   // no two alike
+  std::vector<Launch> launches;  // each is made by exactly one step
+  Steps steps;
+  int local_size_count = 0;
 };
 
 // Throws InternalError. Verifies the kernels too.

@@ -4,11 +4,15 @@
 //     b0 = input 0
 //     b1 = output 0, 4*n0 bytes
 //     launch k0(b0, b1; n0; s0) tasks (n0 + 4095)/4096, work n0, cost 15  // an output
+//     loop n1 < n0, swap b1 b2 {
+//       copy 4 bytes of b0 at byte 4*n1 to b2
+//     }
 //   }
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
 #include "ir/check.h"
+#include "ir/overloaded.h"
 #include "ir/plan/plan.h"
 
 namespace plait::ir {
@@ -29,10 +33,12 @@ std::string buffer_text(const PlanBuffer& buffer) {
   fail("unknown role of a buffer");
 }
 
-void append_buffer(std::string* text, const BufferArgument& argument) {
-  absl::StrAppend(text, "b", argument.buffer);
-  if (argument.byte_offset != 0) absl::StrAppend(text, " at byte ", to_string(argument.byte_offset));
+std::string place_text(const BufferArgument& argument) {
+  return absl::StrCat("b", argument.buffer,
+                      argument.byte_offset == 0 ? "" : " at byte " + to_string(argument.byte_offset));
 }
+
+void append_buffer(std::string* text, const BufferArgument& argument) { *text += place_text(argument); }
 void append_size(std::string* text, const Expr& size) { *text += to_string(size); }
 void append_scalar(std::string* text, int scalar) { absl::StrAppend(text, "s", scalar); }
 
@@ -49,6 +55,45 @@ std::string launch_text(const Plan& plan, const Launch& launch) {
                       launch.reason.empty() ? "" : "  // ", launch.reason);
 }
 
+std::string loop_heading(const LoopStep& loop) {
+  std::string text = absl::StrCat("loop n", loop.counter);
+  if (loop.count) absl::StrAppend(&text, " < ", to_string(*loop.count));
+  if (loop.condition) absl::StrAppend(&text, " while ", place_text(*loop.condition));
+  for (const auto& [first, second] : loop.swaps) absl::StrAppend(&text, ", swap b", first, " b", second);
+  return text;
+}
+
+// A plan that the verifier rejects is printed too, so no number is trusted.
+void append_steps(std::string& text, const Plan& plan, const Steps& steps, const std::string& indent) {
+  const auto line = [&](const auto&... pieces) { absl::StrAppend(&text, indent, pieces..., "\n"); };
+  const auto block = [&](const std::string& heading, const Steps& body) {
+    line(heading, " {");
+    append_steps(text, plan, body, indent + "  ");
+  };
+  const Overloaded append{
+      [&](const LaunchStep& step) {
+        const bool exists = static_cast<size_t>(step.launch) < plan.launches.size();
+        line(exists ? launch_text(plan, plan.launches[step.launch]) : "a launch that does not exist");
+      },
+      [&](const CopyStep& copy) {
+        line("copy ", to_string(copy.bytes), " bytes of ", place_text(copy.from), " to ",
+             place_text(copy.to));
+      },
+      [&](const LoopStep& loop) {
+        block(loop_heading(loop), loop.body);
+        line("}");
+      },
+      [&](const BranchStep& branch) {
+        block("if " + place_text(branch.predicate), branch.if_true);
+        if (!branch.if_false.empty()) block("} else", branch.if_false);
+        line("}");
+      },
+      [&](const MeasureStep& measure) {
+        line("n", measure.size, " = measure ", place_text(measure.source));
+      }};
+  for (const Step& step : steps) std::visit(append, step.variant());
+}
+
 }  // namespace
 
 std::string to_string(const Plan& plan) {
@@ -61,7 +106,7 @@ std::string to_string(const Plan& plan) {
                                   plan.guards.empty() ? "" : " if ", to_string(plan.guards), " {\n");
   for (size_t id = 0; id < plan.buffers.size(); ++id)
     absl::StrAppend(&text, "  b", id, " = ", buffer_text(plan.buffers[id]), "\n");
-  for (const Launch& launch : plan.launches) absl::StrAppend(&text, "  ", launch_text(plan, launch), "\n");
+  append_steps(text, plan, plan.steps, "  ");
   return text + "}\n";
 }
 

@@ -1,43 +1,54 @@
 #include <algorithm>
 #include <set>
 #include <string>
+#include <utility>
 
 #include <absl/strings/str_cat.h>
 
 #include "ir/check.h"
 #include "ir/plan/plan.h"
+#include "ir/plan/steps.h"
 
 namespace plait::ir {
 namespace {
 
 using Role = PlanBuffer::Role;
 
-bool holds_only_sizes_below(const Expr& expr, int count) {
-  return std::ranges::all_of(expr.terms(), [count](const Term& term) {
-    return std::ranges::all_of(term.factors, [count](const Atom& atom) {
-      if (atom.is_leaf()) return atom.kind == Atom::Kind::size && atom.id >= 0 && atom.id < count;
-      return holds_only_sizes_below(atom.left(), count) && holds_only_sizes_below(atom.right(), count);
+bool holds_only(const Expr& expr, const std::vector<bool>& sizes) {
+  return std::ranges::all_of(expr.terms(), [&](const Term& term) {
+    return std::ranges::all_of(term.factors, [&](const Atom& atom) {
+      if (atom.is_leaf())
+        return atom.kind == Atom::Kind::size && static_cast<size_t>(atom.id) < sizes.size() && sizes[atom.id];
+      return holds_only(atom.left(), sizes) && holds_only(atom.right(), sizes);
     });
   });
 }
 
 class PlanVerifier {
  public:
-  explicit PlanVerifier(const Plan& plan) : plan_(plan), written_(plan.buffers.size()) {}
+  explicit PlanVerifier(const Plan& plan)
+      : plan_(plan),
+        written_(plan.buffers.size()),
+        is_made_(plan.launches.size()),
+        in_scope_(plan.size_count, true) {
+    in_scope_.resize(plan.size_count + plan.local_size_count);
+    is_measured_.resize(in_scope_.size());
+  }
 
   void run() {
     for (const Kernel& kernel : plan_.kernels) ir::verify(kernel);
     subject_ = "guard ";
     for (id_ = 0; id_ < plan_.guards.size(); ++id_) verify(plan_.guards[id_]);
+    for (const Step& step : plan_.steps) verify(step);
+
     subject_ = "b";
     for (id_ = 0; id_ < plan_.buffers.size(); ++id_) verify(plan_.buffers[id_]);
-    subject_ = "launch ";
-    for (id_ = 0; id_ < plan_.launches.size(); ++id_) verify(plan_.launches[id_]);
-    subject_ = "b";
     for (id_ = 0; id_ < plan_.buffers.size(); ++id_)
       require(
           plan_.buffers[id_].role != Role::output || written_[id_] != plan_.buffers[id_].left_in.has_value(),
           "every output is written, or else left in an input");
+    subject_ = "launch ";
+    for (id_ = 0; id_ < plan_.launches.size(); ++id_) require(is_made_[id_], "a step makes each launch");
   }
 
  private:
@@ -47,7 +58,7 @@ class PlanVerifier {
   }
 
   void verify(const Expr& expr) const {
-    require(holds_only_sizes_below(expr, plan_.size_count), "an expression holds only the plan's sizes");
+    require(holds_only(expr, in_scope_), "an expression holds only the plan's sizes that are in scope");
   }
 
   void verify_count(const Expr& count) const {
@@ -55,14 +66,92 @@ class PlanVerifier {
     require(count.as_constant().value_or(0) >= 0, "a count is not negative");
   }
 
+  // After the last step, so the sizes in scope are the parameters and those measured outside any body.
   void verify(const PlanBuffer& buffer) {
-    verify_count(buffer.bytes);
+    require(buffer.bytes.as_constant().value_or(0) >= 0, "a count is not negative");
+    if (buffer.role == Role::output) verify(buffer.bytes);
+    require(buffer.role == Role::temporary || buffer.role == Role::output ||
+                !mentions_local_size(plan_, buffer.bytes),
+            "only a temporary or an output has a measured size");
     require(buffer.role == Role::temporary ||
                 (buffer.index >= 0 && bindings_.emplace(buffer.role, buffer.index).second),
             "an input or an output has one buffer");
+    std::vector<bool> no_counters = is_measured_;
+    std::fill_n(no_counters.begin(), plan_.size_count, true);
+    require(holds_only(buffer.bytes, no_counters),
+            "a buffer's size holds only the plan's sizes, and no counter");
     if (buffer.donated) donated_.insert(buffer.index);
     require(!buffer.left_in || donated_.erase(*buffer.left_in) == 1,
             "an output is left in a donated input that no other is");
+  }
+
+  void verify(const Step& step) {
+    subject_ = "step ";
+    id_ = steps_seen_++;
+    std::visit([this](const auto& each) { verify_step(each); }, step.variant());
+  }
+
+  void verify_body(const Steps& steps) {
+    const std::vector<bool> outside = in_scope_;
+    for (const Step& step : steps) verify(step);
+    in_scope_ = outside;
+  }
+
+  void verify_step(const LaunchStep& step) {
+    require(static_cast<size_t>(step.launch) < plan_.launches.size(), "a launch is one of the plan's");
+    subject_ = "launch ";
+    id_ = step.launch;
+    require(!is_made_[id_], "only one step makes a launch");
+    is_made_[id_] = true;
+    verify(plan_.launches[id_]);
+  }
+
+  void verify_step(const CopyStep& copy) {
+    verify_count(copy.bytes);
+    verify_access(copy.from, false);
+    verify_access(copy.to, true);
+    written_[copy.to.buffer] = true;
+  }
+
+  void verify_step(const LoopStep& loop) {
+    require(loop.count || loop.condition, "a loop has a count or a condition");
+    if (loop.count) verify_count(*loop.count);
+    bring_into_scope(loop.counter);
+    if (loop.condition) verify_access(*loop.condition, false);
+    std::set<int> swapped;
+    for (const auto& [first, second] : loop.swaps) {
+      for (const int buffer : {first, second}) {
+        verify_access({buffer, 0}, true);
+        require(swapped.insert(buffer).second, "a loop swaps a buffer at most once");
+      }
+      require(plan_.buffers[first].bytes == plan_.buffers[second].bytes, "swapped buffers have one size");
+    }
+    verify_body(loop.body);
+    in_scope_[loop.counter] = false;
+    for (const auto& [first, second] : loop.swaps) written_[first] = written_[first] || written_[second];
+  }
+
+  void verify_step(const BranchStep& branch) {
+    verify_access(branch.predicate, false);
+    std::vector<bool> other = written_;
+    verify_body(branch.if_true);
+    std::swap(other, written_);
+    verify_body(branch.if_false);
+    for (size_t buffer = 0; buffer < other.size(); ++buffer)
+      written_[buffer] = written_[buffer] || other[buffer];
+  }
+
+  void verify_step(const MeasureStep& measure) {
+    verify_access(measure.source, false);
+    bring_into_scope(measure.size);
+    is_measured_[measure.size] = true;
+  }
+
+  // Loops that are not nested may have the same counter.
+  void bring_into_scope(int size) {
+    require(static_cast<size_t>(size) < in_scope_.size() && !in_scope_[size] && !is_measured_[size],
+            "a step sets a local size of its own");
+    in_scope_[size] = true;
   }
 
   void verify(const Launch& launch) {
@@ -77,7 +166,10 @@ class PlanVerifier {
       require(scalar >= 0 && scalar < plan_.scalar_count, "a scalar is one of the plan's");
     verify_count(launch.tasks);
     verify_count(launch.work);
-    require(launch.tasks == 1 || kernel.find_loop(LoopKind::parallel) != nullptr ||
+    verify(launch.bytes_read);
+    verify(launch.bytes_written);
+    require(launch.tasks == 1 || launch.tasks == 0 || mentions_local_size(plan_, launch.tasks) ||
+                kernel.find_loop(LoopKind::parallel) != nullptr ||
                 kernel.find_loop(LoopKind::grid) != nullptr,
             "a kernel with no parallel or grid loop is one task");
 
@@ -85,31 +177,39 @@ class PlanVerifier {
                                                        &BufferArgument::buffer) == 1,
             "a library's result is in a buffer of its own");
 
-    for (size_t k = 0; k < launch.buffers.size(); ++k) verify(launch.buffers[k], kernel.memories[k]);
     for (size_t k = 0; k < launch.buffers.size(); ++k) {
-      if (kernel.memories[k].written) written_[launch.buffers[k].buffer] = true;
+      verify_access(launch.buffers[k], kernel.memories[k].written);
+      require(launch.buffers[k].byte_offset.as_constant().value_or(0) % kernel.memories[k].alignment == 0,
+              "an offset keeps the alignment that the kernel counts on");
+    }
+    for (size_t k = 0; k < launch.buffers.size(); ++k) {
+      if (writes(plan_, launch, k)) written_[launch.buffers[k].buffer] = true;
     }
   }
 
-  void verify(const BufferArgument& argument, const Memory& memory) const {
+  void verify_access(const BufferArgument& argument, bool is_written) const {
     require(static_cast<size_t>(argument.buffer) < plan_.buffers.size(), "a buffer is one of the plan's");
+    const PlanBuffer& buffer = plan_.buffers[argument.buffer];
     verify(argument.byte_offset);
-    require(argument.byte_offset.as_constant().value_or(0) % memory.alignment == 0,
-            "an offset keeps the alignment that the kernel counts on");
-    if (plan_.buffers[argument.buffer].role == Role::input) {
-      require(!memory.written || plan_.buffers[argument.buffer].donated, "only a donated input is written");
+    verify(buffer.bytes);
+    if (buffer.role == Role::input) {
+      require(!is_written || buffer.donated, "only a donated input is written");
     } else {
-      require(memory.written || written_[argument.buffer], "nothing is read before it is written");
+      require(is_written || written_[argument.buffer], "nothing is read before it is written");
     }
   }
 
   const Plan& plan_;
-  std::vector<bool> written_;  // of each buffer, by the launches so far
+  std::vector<bool> written_;      // of each buffer: whether any step so far may have written it
+  std::vector<bool> is_made_;      // of each launch
+  std::vector<bool> in_scope_;     // of each size
+  std::vector<bool> is_measured_;  // of each size
   std::set<std::pair<Role, int>> bindings_;
   std::set<int> donated_;  // the inputs that no output has taken yet
-  // What is being verified, such as "launch " and 3.
+  // What is being verified, such as "launch " and 3. Steps are numbered as they are printed.
   const char* subject_ = "";
   size_t id_ = 0;
+  size_t steps_seen_ = 0;
 };
 
 }  // namespace

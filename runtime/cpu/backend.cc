@@ -65,6 +65,10 @@ class CpuBackend final : public Backend {
 
   void clear(std::byte* device, size_t bytes) const override { std::memset(device, 0, bytes); }
 
+  void copy(std::byte* to, const std::byte* from, size_t bytes) const override {
+    std::memcpy(to, from, bytes);
+  }
+
   void copy_to_host(std::span<std::byte> host, const std::byte* device) const override {
     std::memmove(host.data(), device, host.size());
   }

@@ -103,6 +103,13 @@ void CudaBackend::clear(std::byte* device, size_t bytes) const {
   });
 }
 
+void CudaBackend::copy(std::byte* to, const std::byte* from, size_t bytes) const {
+  queue_.submit("copying on the device", [&](const Driver& driver, Stream stream) {
+    return driver.cuMemcpyDtoDAsync(reinterpret_cast<uintptr_t>(to), reinterpret_cast<uintptr_t>(from), bytes,
+                                    stream);
+  });
+}
+
 void CudaBackend::copy_to_host(std::span<std::byte> host, const std::byte* device) const {
   queue_.download(host, device);
 }

@@ -29,6 +29,7 @@ class CudaBackend final : public Backend {
   BufferRef allocate(size_t bytes) const override;
   BufferRef borrow(const void* data, size_t bytes, std::function<void()> release) const override;
   void clear(std::byte* device, size_t bytes) const override;
+  void copy(std::byte* to, const std::byte* from, size_t bytes) const override;
   void copy_to_host(std::span<std::byte> host, const std::byte* device) const override;
   void copy_from_host(std::byte* device, std::span<const std::byte> host) const override;
   void synchronize() const override { queue_.synchronize(); }

@@ -44,6 +44,7 @@ void bind_functions(Driver& driver, const codegen::SharedLibrary& library) {
   PLAIT_BIND(cuMemsetD8Async);
   PLAIT_BIND(cuMemcpyHtoDAsync);
   PLAIT_BIND(cuMemcpyDtoHAsync);
+  PLAIT_BIND(cuMemcpyDtoDAsync);
   PLAIT_BIND(cuMemcpyPeerAsync);
   PLAIT_BIND(cuStreamSynchronize);
   PLAIT_BIND(cuCtxSynchronize);

@@ -85,6 +85,7 @@ struct Driver {
   Result (*cuMemsetD8Async)(Address to, unsigned char value, size_t bytes, Stream) = nullptr;
   Result (*cuMemcpyHtoDAsync)(Address to, const void* from, size_t bytes, Stream) = nullptr;
   Result (*cuMemcpyDtoHAsync)(void* to, Address from, size_t bytes, Stream) = nullptr;
+  Result (*cuMemcpyDtoDAsync)(Address to, Address from, size_t bytes, Stream) = nullptr;
   Result (*cuMemcpyPeerAsync)(Address to, ContextHandle, Address from, ContextHandle, size_t bytes,
                               Stream) = nullptr;
 

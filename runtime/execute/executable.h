@@ -12,8 +12,7 @@
 #include "ir/graph/graph.h"
 #include "ir/plan/plan.h"
 #include "runtime/backend.h"
-#include "runtime/cache/kernel_cache.h"
-#include "runtime/execute/interruption.h"
+#include "runtime/execute/run.h"
 #include "runtime/execute/source_lines.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/settings.h"
@@ -38,42 +37,44 @@ class Executable {
              const Settings& settings);
   Executable(passes::Specialization specialization, const Backend& backend, const Settings& settings);
 
-  // Makes later runs submit all the launches at once, as a CUDA graph does, if the backend supports that. Use
-  // it for a plan that will run many times, and call it before sharing this object with another thread.
+  // Makes later runs submit all the launches at once, as a CUDA graph does, if the backend supports that and
+  // the plan is straight. Use it for a plan that will run many times, and call it before sharing this object
+  // with another thread.
   void launch_as_sequence();
 
   bool serves(std::span<const int64_t> sizes) const;
-  size_t kernel_count() const { return kernels_.code.size(); }
-  size_t compiled_count() const { return kernels_.compiled_count; }
+  size_t kernel_count() const { return loaded_.kernels.code.size(); }
+  size_t compiled_count() const { return loaded_.kernels.compiled_count; }
 
   // If the plan leaves this output in a donated input's buffer, returns that input. The caller must then pass
   // that buffer as the output's address.
   std::optional<int> input_that_holds(size_t output) const { return left_in_[output]; }
 
-  // Allocates all that it needs before it writes anything. It may throw OutOfMemory, Interrupted, or Mismatch
-  // if the settings ask for a check. In each case the inputs are unchanged.
-  void run(const GraphArguments& arguments, std::span<std::byte* const> outputs,
-           SourceLines lines = {}) const;
+  // Whether the size of this output is measured during a run. `run` then ignores the address that it is
+  // given, and asks its `measurements` for one.
+  bool is_measured(size_t output) const { return is_measured_[output]; }
+
+  // Allocates all that it needs before it writes anything, but for what has a measured size. It may throw
+  // OutOfMemory, Interrupted, or Mismatch if the settings ask for a check. In each case the inputs are
+  // unchanged.
+  void run(const GraphArguments& arguments, std::span<std::byte* const> outputs, SourceLines lines = {},
+           Measurements* measurements = nullptr) const;
 
  private:
-  class Run;
-  void launch_all(const GraphArguments& arguments, std::span<std::byte* const> outputs,
-                  SourceLines lines) const;
-  bool try_sequence(const GraphArguments& arguments, std::span<std::byte* const> outputs) const;
+  void launch_all(const GraphArguments& arguments, std::span<std::byte* const> outputs, SourceLines lines,
+                  Measurements* measurements = nullptr) const;
   void run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs,
                    SourceLines lines) const;
   std::string first_wrong_launch(const Snapshot& snapshot, const GraphArguments& arguments,
                                  std::span<std::byte* const> outputs, SourceLines lines) const;
 
-  const Backend* backend_;
-  ir::Plan plan_;
-  OverwrittenInputs overwritten_;
-  LoadedKernels kernels_;
-  // It may be null. It is declared after `kernels_` so that it is destroyed first.
+  LoadedPlan loaded_;
+  // It may be null. It is declared after `loaded_` so that it is destroyed before the kernels.
   std::unique_ptr<LaunchSequence> sequence_;
-  std::vector<std::string> kernel_names_;
   std::vector<std::optional<int>> left_in_;  // for each output
-  // The unoptimized graph. It is kept only if it is interpreted or results are checked.
+  std::vector<bool> is_measured_;            // likewise
+  // The unoptimized graph. It is kept only if it is interpreted or results are checked, and the plan measures
+  // no size.
   std::optional<ir::Graph> reference_;
   ir::Graph optimized_;  // It is kept only if results are checked.
   bool is_interpreted_ = false;

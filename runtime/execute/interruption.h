@@ -1,4 +1,4 @@
-// Stops a long run between two of its launches, for Python's Ctrl-C.
+// Stops a long run between two of its steps, for Python's Ctrl-C.
 #pragma once
 
 #include <atomic>
@@ -11,6 +11,7 @@
 
 #include "ir/plan/plan.h"
 #include "runtime/backend.h"
+#include "runtime/interpreter/interpreter.h"
 
 namespace plait::runtime {
 
@@ -33,39 +34,59 @@ struct OverwrittenInputs {
   explicit OverwrittenInputs(const ir::Plan& plan);
 
   std::vector<int> buffers;
-  size_t first_launch = SIZE_MAX;
+  size_t first_step = SIZE_MAX;    // among the plan's outermost ones
+  bool precede_measuring = false;  // Then memory is allocated after they are overwritten, which may fail.
 };
 
-// Polls for an interrupt before each launch of one run on a CPU.
+// Polls for an interrupt during one run: before each outermost step if the run is long, and inside loops.
 //
-// Once a launch has overwritten a donated input, stopping would lose that input. So such inputs are copied
-// first, if that is cheap compared with the remaining launches. Otherwise the run cannot be stopped from then
-// on.
-class InterruptiblePlan {
+// Once a step has overwritten a donated input, stopping would lose that input. So such inputs are copied
+// first, if that is cheap compared with the remaining steps, or if those may never end. Otherwise the run
+// cannot be stopped from then on.
+class InterruptibleRun {
  public:
-  // The arguments must outlive this object. `addresses` has an entry for each of the plan's buffers, and
-  // `costs` for each of its launches.
-  InterruptiblePlan(const ir::Plan& plan, const OverwrittenInputs& overwritten,
-                    std::span<const int64_t> sizes, std::span<const std::byte* const> addresses,
-                    std::span<const LaunchSize> costs)
-      : plan_(plan), overwritten_(overwritten), sizes_(sizes), addresses_(addresses), costs_(costs) {}
+  // The arguments must outlive this object. `additions` counts each of the plan's launches once.
+  InterruptibleRun(const ir::Plan& plan, const OverwrittenInputs& overwritten, const Backend& backend,
+                   const GraphArguments& arguments, double additions)
+      : plan_(plan),
+        overwritten_(overwritten),
+        backend_(backend),
+        arguments_(arguments),
+        polls_each_step_(is_long(additions, backend)) {}
 
-  // Whether a run is long enough to poll. A shorter one ends before a user would notice the delay.
-  static bool is_long(std::span<const LaunchSize> costs);
+  // Whether launches that run once are worth polling between. Short ones end before a user would notice.
+  static bool is_long(double additions, const Backend& backend);
 
-  // Throws Interrupted.
-  void before_launch(size_t index);
+  // These three throw Interrupted. `number` counts the outermost steps, and `sizes` has the local ones too.
+  void before_step(size_t number, std::span<const int64_t> sizes);
+  void before_iteration();
+  void before_launch(double additions) {
+    unpolled_ += additions + kAdditionsPerStep;
+    if (is_in_loop_ && unpolled_ >= kAdditionsPerPoll) poll();
+  }
+  void add_copy(size_t bytes);
+
+  // After any failure.
+  void restore_inputs() const;
 
  private:
-  bool try_saving_inputs();
+  // What a step costs besides its work, and how much work is done between two polls in a loop.
+  static constexpr double kAdditionsPerStep = 1 << 14;
+  static constexpr double kAdditionsPerPoll = 1 << 23;
+
+  void poll();
+  bool is_worth_saving(std::span<const int64_t> sizes) const;
+  void save_inputs();
 
   const ir::Plan& plan_;
   const OverwrittenInputs& overwritten_;
-  std::span<const int64_t> sizes_;
-  std::span<const std::byte* const> addresses_;
-  std::span<const LaunchSize> costs_;
-  std::vector<std::pair<int, BufferRef>> saved_;  // copies of the plan's buffers
+  const Backend& backend_;
+  const GraphArguments& arguments_;
+  bool polls_each_step_;
   bool can_stop_ = true;
+  bool is_in_loop_ = false;
+  double unpolled_ = 0;                           // additions since the last poll
+  std::vector<std::pair<int, BufferRef>> saved_;  // copies of the graph's inputs
 };
 
 }  // namespace plait::runtime

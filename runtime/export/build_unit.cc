@@ -12,6 +12,7 @@
 #include "codegen/export/header.h"
 #include "codegen/export/names.h"
 #include "ir/graph/lookup.h"
+#include "ir/plan/steps.h"
 #include "passes/program/specializations.h"
 
 namespace plait::runtime {
@@ -131,6 +132,8 @@ class UnitBuilder {
   std::vector<exporting::Specialization> adopt(const std::vector<passes::Specialization>& specializations) {
     std::vector<exporting::Specialization> adopted;
     for (const passes::Specialization& specialization : specializations) {
+      if (!is_straight(specialization.plan))
+        throw std::invalid_argument("only a straight plan can be exported");
       ir::Plan plan = passes::without_buffer_alignment(specialization.plan, unit_.target);
       std::vector<exporting::KernelChoice> choices;
       for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) {

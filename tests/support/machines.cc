@@ -74,6 +74,9 @@ class GuardedBackend final : public runtime::Backend {
     return cpu_->borrow(data, bytes, std::move(release));
   }
   void clear(std::byte* device, size_t bytes) const override { cpu_->clear(device, bytes); }
+  void copy(std::byte* to, const std::byte* from, size_t bytes) const override {
+    cpu_->copy(to, from, bytes);
+  }
   void copy_to_host(std::span<std::byte> host, const std::byte* device) const override {
     cpu_->copy_to_host(host, device);
   }

@@ -13,13 +13,14 @@ FORMATS = "frontend/io/formats"  # the parsers of tensor files, which the fuzzer
 # The folders whose headers each folder may include, beside its own. The first match counts.
 MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     PUBLIC: (),
+    "runner": (),
     "ir": (),
     "passes": ("ir",),
-    "codegen": ("ir",),
-    "runtime": ("ir", "passes", "codegen"),
+    "codegen": ("runner", "ir"),
+    "runtime": ("runner", "ir", "passes", "codegen"),
     FORMATS: ("ir",),
     "frontend": ("ir", "runtime"),
-    "tests": ("ir", "passes", "codegen", "runtime", "frontend", "bench", "examples"),
+    "tests": ("runner", "ir", "passes", "codegen", "runtime", "frontend", "bench", "examples"),
     "bench": (PUBLIC, "examples/models/networks", "examples/training/gpt"),
     "examples": (PUBLIC,),
     "python": (PUBLIC,),

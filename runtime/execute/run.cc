@@ -1,0 +1,270 @@
+#include "runtime/execute/run.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "codegen/tables/step_table.h"
+#include "ir/check.h"
+#include "ir/plan/steps.h"
+#include "runtime/counters.h"
+#include "runtime/settings.h"
+
+namespace plait::runtime {
+namespace {
+
+using Role = ir::PlanBuffer::Role;
+
+std::byte* as_pointer(uint64_t address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// Returns the space that a temporary takes in a sequence's workspace. It is a power of two, so that a
+// temporary which grows from call to call seldom moves those after it. The upper bound only keeps sums from
+// overflowing: no real workspace comes near it.
+size_t room_for(size_t bytes) {
+  constexpr size_t kLeast = 256, kMost = size_t{1} << 40;
+  static_assert(kLeast % ir::kBufferAlignment == 0);
+  return std::bit_ceil(std::clamp(bytes, kLeast, kMost));
+}
+
+bool mentions_size(const ir::Expr& expr, absl::FunctionRef<bool(int size)> is_sought) {
+  return std::ranges::any_of(expr.terms(), [&](const ir::Term& term) {
+    return std::ranges::any_of(term.factors, [&](const ir::Atom& atom) {
+      if (atom.is_leaf()) return is_sought(atom.id);
+      return mentions_size(atom.left(), is_sought) || mentions_size(atom.right(), is_sought);
+    });
+  });
+}
+
+}  // namespace
+
+LoadedPlan::LoadedPlan(ir::Plan given, const Backend& backend)
+    : backend(&backend),
+      plan(std::move(given)),
+      overwritten(plan),
+      is_straight(ir::is_straight(plan)),
+      launches(plan.launches.size()) {
+  PlaitPlan& written = arena.add<PlaitPlan>(1).front();
+  codegen::write_step_table(plan, written, arena);
+  table = &written;
+  for (const PlaitStep& step : std::span(table->steps, table->step_count)) {
+    if (step.kind != kPlaitLaunch) continue;
+    const ir::Launch& launch = plan.launches[step.launch.number];
+    launches[step.launch.number] = {
+        &step.launch, mentions_local_size(plan, launch.tasks) || mentions_local_size(plan, launch.work)};
+  }
+}
+
+template <class Action>
+int Run::for_runner(const PlaitRun* run, Action action) noexcept {
+  Run& self = *static_cast<Run*>(run->context);
+  try {
+    action(self);
+    return 0;
+  } catch (...) {
+    self.failure_ = std::current_exception();
+    return 1;
+  }
+}
+
+constinit const PlaitDevice Run::kDevice = {
+    .launch =
+        [](const PlaitRun* run, const PlaitLaunch* launch) {
+          return for_runner(run, [&](Run& self) { self.launch(*launch); });
+        },
+    .copy =
+        [](const PlaitRun* run, uint64_t to, uint64_t from, size_t bytes) {
+          return for_runner(run, [&](Run& self) {
+            self.loaded_.backend->copy(as_pointer(to), as_pointer(from), bytes);
+            self.interruptible_->add_copy(bytes);
+          });
+        },
+    .read =
+        [](const PlaitRun* run, void* to, uint64_t from, size_t bytes) {
+          return for_runner(run, [&](Run& self) {
+            self.loaded_.backend->copy_to_host({static_cast<std::byte*>(to), bytes}, as_pointer(from));
+          });
+        },
+    .allocate_measured =
+        [](const PlaitRun* run, int32_t size) {
+          return for_runner(run, [&](Run& self) { self.allocate_measured(size); });
+        },
+    .poll =
+        [](const PlaitRun* run) {
+          return for_runner(run, [](Run& self) { self.interruptible_->before_iteration(); });
+        }};
+
+Run::Run(const LoadedPlan& loaded, const GraphArguments& arguments, std::span<std::byte* const> outputs,
+         Measurements* measurements)
+    : loaded_(loaded),
+      table_(*loaded.table),
+      arguments_(arguments),
+      measurements_(measurements),
+      values_(table_.formulas.value_count),
+      words_(table_.max_arguments),
+      run_{&table_, &kDevice, this, values_.data(), words_.data()} {
+  const ir::Plan& plan = loaded.plan;
+  ir::check(
+      std::ssize(arguments.sizes) >= plan.size_count && std::ssize(arguments.scalars) >= plan.scalar_count,
+      "a run has each of its plan's sizes and scalars");
+  std::fill_n(std::copy_n(arguments.sizes.begin(), plan.size_count, values_.begin()), plan.local_size_count,
+              0);
+  std::copy_n(arguments.scalars.begin(), plan.scalar_count, values_.begin() + table_.first_scalar);
+  plait_load_constants(&table_.formulas, values_.data());
+  plait_compute(&table_.formulas, table_.operations, values_.data());
+
+  for (int number = 0; number < std::ssize(plan.buffers); ++number) {
+    const ir::PlanBuffer& buffer = plan.buffers[number];
+    set_address(number, buffer.role == Role::input    ? arguments.inputs[buffer.index]
+                        : buffer.role == Role::output ? outputs[buffer.index]
+                        : buffer.role == Role::status ? arguments.status
+                                                      : nullptr);
+  }
+}
+
+Run::~Run() { counters.kernels_launched.add(launch_count_); }
+
+std::byte* Run::address(int buffer) const { return as_pointer(values_[table_.first_address + buffer]); }
+
+void Run::set_address(int buffer, const std::byte* address) {
+  values_[table_.first_address + buffer] = reinterpret_cast<intptr_t>(address);
+}
+
+void Run::place_temporaries(absl::FunctionRef<std::byte*(size_t bytes)> allocate) {
+  for (int number = 0; number < std::ssize(loaded_.plan.buffers); ++number) {
+    const Role role = loaded_.plan.buffers[number].role;
+    const bool is_own = role == Role::temporary || (role == Role::status && arguments_.status == nullptr);
+    const int32_t bytes = table_.buffer_bytes[number];
+    if (is_own && bytes != kPlaitNone) set_address(number, allocate(values_[bytes]));
+  }
+}
+
+LaunchSize Run::size_of(const PlaitLaunch& launch) const {
+  return {values_[launch.tasks], static_cast<double>(values_[launch.work]) * launch.cost, max_threads_};
+}
+
+void Run::allocate() {
+  const auto add_temporary = [this](size_t bytes) {
+    return temporaries_.emplace_back(loaded_.backend->allocate(bytes))->mutable_data();
+  };
+  place_temporaries(add_temporary);
+
+  max_threads_ = thread_count();
+  const LaunchSize largest{INT64_MAX, std::numeric_limits<double>::infinity(), max_threads_};
+  size_t scratch_bytes = 0;
+  double additions = 0;
+  for (const auto& [entry, varies] : loaded_.launches) {
+    const LaunchSize size = varies ? largest : size_of(*entry);
+    scratch_bytes = std::max(scratch_bytes, loaded_.kernels.code[entry->kernel]->scratch_bytes(size));
+    additions += size.additions;
+  }
+  if (scratch_bytes > 0) scratch_ = add_temporary(scratch_bytes);
+  if (!loaded_.is_straight || InterruptibleRun::is_long(additions, *loaded_.backend))
+    interruptible_.emplace(loaded_.plan, loaded_.overwritten, *loaded_.backend, arguments_, additions);
+}
+
+void Run::run_all(SourceLines lines) {
+  if (Profile::is_any_recording()) [[unlikely]] {
+    for (const ir::Launch& launch : loaded_.plan.launches)
+      sites_.push_back({loaded_.kernel_names[launch.kernel], loaded_.backend->target().is_gpu(),
+                        short_names(lines, launch.origins)});
+  }
+  if (interruptible_) {
+    run_interruptibly();
+  } else {
+    run_steps({0, table_.step_count});
+  }
+  if (measurements_ != nullptr) measurements_->sizes.assign(sizes().begin(), sizes().end());
+}
+
+void Run::run_launch(size_t launch) {
+  const auto step = static_cast<int32_t>(launch);
+  run_steps({step, step + 1});
+}
+
+void Run::run_steps(PlaitRange steps) {
+  if (plait_run_steps(&run_, steps) != 0) std::rethrow_exception(failure_);
+}
+
+void Run::run_interruptibly() try {
+  size_t number = 0;
+  for (int32_t step = 0; step < table_.step_count; step = table_.steps[step].end) {
+    interruptible_->before_step(number++, sizes());
+    run_steps({step, table_.steps[step].end});
+  }
+} catch (...) {
+  interruptible_->restore_inputs();
+  throw;
+}
+
+void Run::launch(const PlaitLaunch& launch) {
+  const LaunchSize size = size_of(launch);
+  if (interruptible_) interruptible_->before_launch(size.additions);
+  if (sites_.empty()) [[likely]]
+    return launch_kernel(launch, size);
+
+  loaded_.backend->synchronize();
+  const ProfileClock::time_point start = ProfileClock::now();
+  launch_kernel(launch, size);
+  loaded_.backend->synchronize();
+  const ProfileClock::time_point end = ProfileClock::now();
+  const ir::Launch& planned = loaded_.plan.launches[launch.number];
+  Profile::report(sites_[launch.number], start, end,
+                  planned.bytes_read.evaluate(sizes()) + planned.bytes_written.evaluate(sizes()));
+}
+
+void Run::launch_kernel(const PlaitLaunch& launch, const LaunchSize& size) {
+  const auto count = static_cast<size_t>(launch.arguments.end - launch.arguments.first);
+  loaded_.kernels.code[launch.kernel]->launch({words_.data(), count}, size, scratch_);
+  ++launch_count_;
+}
+
+void Run::allocate_measured(int size) {
+  const ir::Plan& plan = loaded_.plan;
+  ir::check(values_[size] >= 0, "a measured size is not negative");
+  measured_temporaries_.resize(plan.buffers.size());
+  is_measured_.resize(sizes().size());
+  is_measured_[size] = true;
+  const auto is_unknown = [&](int other) { return other >= plan.size_count && !is_measured_[other]; };
+  for (int number = 0; number < std::ssize(plan.buffers); ++number) {
+    const ir::PlanBuffer& buffer = plan.buffers[number];
+    if (!mentions_size(buffer.bytes, [&](int other) { return other == size; }) ||
+        mentions_size(buffer.bytes, is_unknown))
+      continue;
+    const auto bytes =
+        static_cast<size_t>(buffer.bytes.evaluate_within(sizes(), INT64_MAX).value_or(INT64_MAX));
+    if (buffer.role == Role::temporary) {
+      measured_temporaries_[number] = loaded_.backend->allocate(bytes);
+      set_address(number, measured_temporaries_[number]->mutable_data());
+    } else {
+      ir::check(measurements_ != nullptr, "the caller allocates an output whose size is measured");
+      set_address(number, measurements_->allocate_output(buffer.index, bytes));
+    }
+  }
+}
+
+bool Run::try_sequence(LaunchSequence& sequence) {
+  size_t workspace_bytes = 0;
+  place_temporaries([&](size_t bytes) {
+    workspace_bytes += room_for(bytes);
+    return nullptr;
+  });
+  int64_t count = 0;
+  const auto bind = [&](std::byte* workspace, std::span<uint64_t> words, std::span<int64_t> tasks) {
+    place_temporaries([&](size_t bytes) { return std::exchange(workspace, workspace + room_for(bytes)); });
+    uint64_t* word = words.data();
+    for (size_t index = 0; index < tasks.size(); ++index) {
+      const PlaitLaunch* launch = loaded_.launches[index].entry;
+      word = plait_pack_arguments(&run_, launch, word);
+      tasks[index] = values_[launch->tasks];
+      if (tasks[index] > 0) ++count;
+    }
+  };
+  if (!sequence.try_launch(workspace_bytes, bind)) return false;
+  launch_count_ += count;
+  return true;
+}
+
+}  // namespace plait::runtime

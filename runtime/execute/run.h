@@ -1,0 +1,116 @@
+// One run of a plan in this process. It finds the plan's memory, and is the device on which the runner takes
+// the steps.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <absl/container/fixed_array.h>
+#include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
+
+#include "codegen/tables/arena.h"
+#include "ir/plan/plan.h"
+#include "runner/steps.h"
+#include "runtime/backend.h"
+#include "runtime/cache/kernel_cache.h"
+#include "runtime/execute/interruption.h"
+#include "runtime/execute/profile.h"
+#include "runtime/execute/source_lines.h"
+#include "runtime/interpreter/interpreter.h"
+
+namespace plait::runtime {
+
+// What all runs of a plan share.
+struct LoadedPlan {
+  // It loads no kernel yet.
+  LoadedPlan(ir::Plan plan, const Backend& backend);
+
+  struct Launch {
+    const PlaitLaunch* entry = nullptr;  // in the table
+    bool varies = false;                 // Whether its tasks or its work mention a local size.
+  };
+
+  const Backend* backend;
+  ir::Plan plan;
+  OverwrittenInputs overwritten;
+  bool is_straight;
+  codegen::Arena arena;
+  const PlaitPlan* table;
+  std::vector<Launch> launches;  // for each of the plan's
+  LoadedKernels kernels;
+  std::vector<std::string> kernel_names;
+};
+
+// What a plan that measures sizes needs of its caller, and tells it.
+struct Measurements {
+  // Returns the memory of an output whose size has just become known.
+  std::function<std::byte*(int output, size_t bytes)> allocate_output;
+  // After the run, the size parameters and then the local sizes. Those of counters mean nothing.
+  std::vector<int64_t> sizes;
+};
+
+class Run {
+ public:
+  // The arguments must outlive it. There are measurements if the size of an output is measured.
+  Run(const LoadedPlan& loaded, const GraphArguments& arguments, std::span<std::byte* const> outputs,
+      Measurements* measurements = nullptr);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run();
+
+  // Takes memory from the backend, for all but the buffers whose sizes are measured.
+  void allocate();
+  // These two come after `allocate`. The second is for a straight plan.
+  void run_all(SourceLines lines);
+  void run_launch(size_t launch);
+  std::byte* address(int buffer) const;
+
+  // Instead of all that, runs a straight plan as the sequence. If it returns false, it has launched nothing.
+  bool try_sequence(LaunchSequence& sequence);
+
+ private:
+  static const PlaitDevice kDevice;
+
+  // Runs the action for the runner, through whose frames no exception may pass.
+  template <class Action>
+  static int for_runner(const PlaitRun* run, Action action) noexcept;
+
+  void place_temporaries(absl::FunctionRef<std::byte*(size_t bytes)> allocate);
+  void set_address(int buffer, const std::byte* address);
+  std::span<const int64_t> sizes() const {
+    return {values_.data(), static_cast<size_t>(table_.first_address)};
+  }
+  LaunchSize size_of(const PlaitLaunch& launch) const;
+  void run_steps(PlaitRange steps);
+  void run_interruptibly();
+  void launch(const PlaitLaunch& launch);
+  void launch_kernel(const PlaitLaunch& launch, const LaunchSize& size);
+  void allocate_measured(int size);
+
+  const LoadedPlan& loaded_;
+  const PlaitPlan& table_;
+  const GraphArguments& arguments_;
+  Measurements* measurements_;
+  int max_threads_ = 1;
+  absl::FixedArray<int64_t, 256> values_;
+  absl::FixedArray<uint64_t, 128> words_;  // the arguments of one launch
+  PlaitRun run_;
+  absl::InlinedVector<BufferRef, 16> temporaries_;
+  std::vector<BufferRef> measured_temporaries_;  // for each buffer, once a size has been measured
+  std::vector<bool> is_measured_;                // for each size, likewise
+  std::byte* scratch_ = nullptr;
+  std::optional<InterruptibleRun> interruptible_;
+  std::vector<LaunchSite> sites_;  // for each launch, if a profile is recording
+  int64_t launch_count_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace plait::runtime

@@ -44,7 +44,8 @@ const Tensor& Call::readable(const Tensor& x) const {
   // An operator cannot learn its caller's line, and the line that made the value is the next best.
   Call{op, caller.line() != 0 ? caller : node.where}.fail<Error>(
       describe(x),
-      " is traced, and has no elements until its function is called: to choose by a value, use where");
+      " is traced, and has no elements until its function is called or its loop runs: to choose by a value, "
+      "use where or cond");
 }
 
 void Call::check_tracing(Extent named) const {
@@ -56,9 +57,10 @@ bool Call::defer(Extent nonnegative, absl::FunctionRef<std::string()> complaint)
   if (nonnegative.is_number()) return false;
   check_tracing(nonnegative);
   const Certainty holds = is_nonnegative(nonnegative);
-  if (holds == Certainty::depends)
-    Trace::current()->require(expression_of(nonnegative), [&] { return message(complaint()); });
-  return holds != Certainty::never;
+  if (holds == Certainty::always) return true;
+  // What never holds inside a loop does no harm if the loop never runs.
+  if (holds == Certainty::never && ir::counters_in(expression_of(nonnegative)).empty()) return false;
+  return Trace::current()->require(expression_of(nonnegative), [&] { return message(complaint()); });
 }
 
 bool Call::agree_when_called(Extent a, Extent b) const {

@@ -70,8 +70,8 @@ Certainty is_at_least(Extent a, Extent b) {
   const auto is_bottomless = [](const Expr& e) { return e.constant_term() < -2 * ir::kMaxMagnitude; };
   if (is_endless(left) || is_bottomless(right)) return Certainty::always;
   if (is_endless(right) || is_bottomless(left)) return Certainty::never;
-  if (ir::Bounds().proves_nonnegative(left - right)) return Certainty::always;
-  return ir::Bounds().proves_nonnegative(right - left) ? Certainty::never : Certainty::depends;
+  if (detail::is_always_nonnegative(left - right)) return Certainty::always;
+  return detail::is_always_nonnegative(right - left) ? Certainty::never : Certainty::depends;
 }
 
 bool clamps_or_rounds(const Expr& expr) {
@@ -124,9 +124,9 @@ bool detail::is_identifier(const std::string& name) {
 
 Certainty detail::is_nonnegative(Extent extent) {
   const Expr expression = expression_of(extent);
-  if (ir::Bounds().proves_nonnegative(expression)) return Certainty::always;
-  return expression.is_constant() || ir::Bounds().proves_nonnegative(-1 - expression) ? Certainty::never
-                                                                                      : Certainty::depends;
+  if (detail::is_always_nonnegative(expression)) return Certainty::always;
+  return expression.is_constant() || detail::is_always_nonnegative(-1 - expression) ? Certainty::never
+                                                                                    : Certainty::depends;
 }
 
 bool detail::may_agree(Extent a, Extent b) {

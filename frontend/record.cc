@@ -13,6 +13,7 @@
 #include "frontend/errors.h"
 #include "frontend/gradients/captures.h"
 #include "frontend/gradients/tape.h"
+#include "frontend/regions/control.h"
 #include "frontend/tracing.h"
 
 namespace plait::detail {
@@ -38,6 +39,8 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
     Node& node = node_of(result);
     node.is_traced = !numel.is_number();
     complete(node);
+    if (Trace::is_inside_a_branch()) [[unlikely]]
+      node.is_traced |= node.layout == nullptr && !node.operands.empty();
     if (dtype == f32) inherit_default_float(node);
     if (dtype == boolean) note_comparison(node);
     Captures::note(result, node.operands);
@@ -373,6 +376,32 @@ void record_update(Tensor& target, const AffineView& region, const Tensor& value
     node.where = where;
   });
   TensorAccess::swap(target, updated);
+}
+
+Tensor record_control(ir::Op op, std::shared_ptr<const Control> control, std::span<const Tensor> operands,
+                      Device device, Caller where) {
+  return record(Form::control, u8, {}, device, [&](Node& node) {
+    node.op = op;
+    node.where = where;
+    for (const Tensor& operand : operands) add_operand(node, operand);
+    node.is_traced |= control->count && !control->count->is_number();
+    for (const Body& body : control->bodies)
+      node.is_traced |= !body.outer_counters.empty() || std::ranges::any_of(body.encoding.slots, is_name);
+    if (control->checks_indices()) node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
+    node.attributes = std::move(control);
+  });
+}
+
+Tensor record_result(const Tensor& control, const std::shared_ptr<Siblings>& siblings, int index, DType dtype,
+                     const Shape& shape, Caller where) {
+  Tensor result = record(Form::result, dtype, shape, control.device(), [&](Node& node) {
+    node.op = ir::Op::result;
+    node.where = where;
+    node.attributes = std::make_unique<const ResultOf>(siblings, &node, index);
+    add_operand(node, control);
+  });
+  if (node_of(result).form == Form::result && !node_of(result).is_traced) siblings->add(&node_of(result));
+  return result;
 }
 
 Tensor record_index_check(const Tensor& indices, Extent extent, std::string_view op, Caller where) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -89,6 +90,15 @@ Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape
 // Rebinds `target` to its value with `value` in place of a region. That has the value's shape and the
 // target's dtype, and holds no element twice.
 void record_update(Tensor& target, const AffineView& region, const Tensor& value, Caller where);
+
+// The parts of a loop or a cond, which regions/control.h puts together. The result has this number among the
+// node's, unless it is empty.
+struct Control;
+class Siblings;
+Tensor record_control(ir::Op op, std::shared_ptr<const Control> control, std::span<const Tensor> operands,
+                      Device device, Caller where);
+Tensor record_result(const Tensor& control, const std::shared_ptr<Siblings>& siblings, int index, DType dtype,
+                     const Shape& shape, Caller where);
 
 // The i64 indices, counted from the start of an axis. A read of anything that is computed from the result
 // throws, naming `op`, if one is out of range. `op` lasts for ever.

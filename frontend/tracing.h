@@ -1,12 +1,16 @@
-// What recording knows of the trace that is in progress on its thread.
+// What recording knows of the traces that are in progress on its thread: that of a function, and those of the
+// loops, branches and maps that are being recorded.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/functional/function_ref.h>
 
+#include "ir/algebra/counters.h"
 #include "ir/graph/program.h"
 
 namespace plait::detail {
@@ -14,26 +18,52 @@ namespace plait::detail {
 // It is the thread's current one while it lives.
 class Trace {
  public:
-  Trace();
+  enum class Kind : uint8_t {
+    function,  // It knows nothing of the traces around it.
+    body,      // of a loop or a map
+    branch,    // Every op inside it is traced, since it must not be computed unless the branch is taken.
+  };
+
+  // A body with a count has a counter.
+  explicit Trace(Kind kind = Kind::function, const std::optional<ir::Expr>& count = std::nullopt);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
-  ~Trace();
+  ~Trace() { innermost = outer_; }
 
   // Null outside any.
-  static Trace* current();
+  static Trace* current() { return innermost; }
+  static bool is_inside_a_branch() { return innermost != nullptr && innermost->is_inside_a_branch_; }
 
-  // No other trace of the process has it.
+  Kind kind() const { return kind_; }
+  Trace* outer() const { return outer_; }
+  // No other trace of the process has it, and one that began later has a higher one.
   uint32_t number() const { return number_; }
+  // How many bodies and branches lie between here and the function's trace, this one included.
+  int depth() const { return depth_; }
+  // Those of the loops around here, from the outermost.
+  std::span<const ir::Counter> counters() const { return counters_; }
+  bool has_own_counter() const { return has_own_counter_; }
 
-  // What an eager op would have checked at once, a call must check.
-  void require(const ir::Expr& nonnegative, absl::FunctionRef<std::string()> complaint);
+  // What an eager op would have checked at once must hold in every iteration of the loops, and a call of the
+  // function must check it. Returns false if it does not hold.
+  bool require(const ir::Expr& nonnegative, absl::FunctionRef<std::string()> complaint);
   std::vector<ir::Program::Requirement> take_requirements() { return std::move(requirements_); }
 
  private:
+  static inline constinit thread_local Trace* innermost = nullptr;
+
   Trace* outer_;
+  Kind kind_;
   uint32_t number_;
+  int depth_ = 0;
+  bool is_inside_a_branch_ = false;
+  bool has_own_counter_;
+  std::vector<ir::Counter> counters_;
   std::vector<ir::Program::Requirement> requirements_;
   absl::flat_hash_set<ir::Expr> required_;
 };
+
+// Whether the expression is at least 0 for any sizes, in every iteration of the loops being recorded.
+bool is_always_nonnegative(const ir::Expr& expr);
 
 }  // namespace plait::detail

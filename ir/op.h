@@ -28,6 +28,17 @@ enum class Op : uint8_t {
   search_right,  // likewise, how many are not above it
   scan,          // each element combined with all before it along an axis
   sort,          // i64: the positions along the last axis of its operand's first elements in sorted order
+
+  // These two own regions, and have several results. Their own type is u8 of rank 0, and only `result` uses
+  // it.
+  loop,    // (carried values..., captured values...): see Iteration
+  cond,    // (rank-0 boolean, captured values...): see Branches
+  result,  // one of its operand's results
+
+  // These two give their operand.
+  barrier,        // what follows from it is computed again, and not merged with what follows from its operand
+  stop_gradient,  // no gradient goes through it
+
   // Elementwise.
   cast,     // rounds once, to nearest even; float to integer truncates and saturates, NaN to 0; integers wrap
   bitcast,  // between dtypes of one size
@@ -136,6 +147,11 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::search_right, "search_right", 2, Typing::structure, kAny, 128, Rounding::exact},
     {Op::scan, "scan", 1, Typing::structure, kAny, 1, Rounding::exact},
     {Op::sort, "sort", 1, Typing::structure, kAny, 1, Rounding::exact},
+    {Op::loop, "loop", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::cond, "cond", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::result, "result", 1, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::barrier, "barrier", 1, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::stop_gradient, "stop_gradient", 1, Typing::structure, kAny, 0, Rounding::exact},
     {Op::cast, "cast", 1, Typing::convert, kAny, 1, Rounding::exact},
     {Op::bitcast, "bitcast", 1, Typing::convert, kNumbers, 0, Rounding::exact},
     {Op::neg, "neg", 1, Typing::same, kNumbers, 1, Rounding::exact},
@@ -197,6 +213,8 @@ constexpr const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
 constexpr std::string_view name(Op op) { return info(op).name; }
 constexpr bool is_elementwise(Op op) { return info(op).typing != Typing::structure; }
 constexpr bool is_scatter(Op op) { return op == Op::scatter || op == Op::scatter_add; }
+constexpr bool is_control(Op op) { return op == Op::loop || op == Op::cond; }
+constexpr bool is_marker(Op op) { return op == Op::barrier || op == Op::stop_gradient; }
 constexpr bool is_search(Op op) { return op == Op::search_left || op == Op::search_right; }
 // Whether the result is the first operand with some elements changed, and so may be made in its memory.
 constexpr bool changes_base(Op op) { return op == Op::update || is_scatter(op); }

@@ -4,6 +4,7 @@
 #include "passes/fusion/fuse.h"
 #include "passes/graph/blend_large_updates.h"
 #include "passes/graph/drop_dead_nodes.h"
+#include "passes/graph/drop_markers.h"
 #include "passes/graph/factor_windows.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/fold_views.h"
@@ -33,11 +34,13 @@ ir::Graph as_computed(ir::Graph graph, const ir::Target& target, const Options& 
 }
 
 ir::Graph optimize(ir::Graph graph, ir::SizeOracle& sizes) {
-  ir::Graph result = widen_halves(std::move(graph));
+  ir::Graph result = widen_halves(drop_markers(std::move(graph), ir::Op::stop_gradient));
   result = fold_views(std::move(result), sizes);
   result = sink_lookups(std::move(result), sizes);
   result = fold_constants(std::move(result));
   result = merge_common_nodes(std::move(result));
+  if (std::ranges::count(result.nodes, ir::Op::barrier, &ir::Node::op) > 0)
+    result = sink_lookups(fold_views(drop_markers(std::move(result), ir::Op::barrier), sizes), sizes);
   return drop_dead_nodes(std::move(result));
 }
 

@@ -221,16 +221,26 @@ class SourceWriter {
 
     // The results hold the state between iterations, so no assignment of one overtakes a read of another.
     for (const ir::Carried& value : loop.carried) define(value.result, in_lane(value.initial));
+    if (loop.kind == LoopKind::conditional) {
+      const ValueId flag = loop.carried.front().result;
+      ir::check(kernel_.types[flag].lanes == 1, "each thread of a GPU has one condition");
+      open("while (", in_lane(flag), ")");
+    } else {
+      open_counted(loop, counter);
+    }
+    for (const ir::Carried& value : loop.carried) define(value.current, in_lane(value.result));
+    write(loop.body);
+    for (const ir::Carried& value : loop.carried) assign(value.result, in_lane(value.next));
+    close();
+  }
+
+  void open_counted(const ir::Loop& loop, const std::string& counter) {
     // A grid has only so many blocks, and each takes several tasks if there are more.
     const bool is_grid = loop.kind == LoopKind::grid;
     if (is_grid || loop.kind == LoopKind::unrolled) line(is_grid ? "#pragma unroll 1" : "#pragma unroll");
     open("for (Index ", counter, " = ", is_grid ? "blockIdx.x" : text(loop.begin), "; ", counter, " < ",
          text(loop.end), "; ", is_grid ? counter + " += gridDim.x" : "++" + counter, ")");
     bounds_.set_range(loop.variable, loop.begin, loop.end);
-    for (const ir::Carried& value : loop.carried) define(value.current, in_lane(value.result));
-    write(loop.body);
-    for (const ir::Carried& value : loop.carried) assign(value.result, in_lane(value.next));
-    close();
   }
 
   const ir::Kernel& kernel_;

@@ -41,7 +41,29 @@ void ControlFlow::when(llvm::Value* condition, Action action, Action otherwise) 
 }
 
 Values ControlFlow::loop(llvm::Value* begin, llvm::Value* end, const Values& initial, Body body) {
-  llvm::Value* runs = builder_.CreateICmpSLT(begin, end);
+  Values counted = {begin};
+  counted.append(initial);
+  const auto step = [&](const Values& current) {
+    Values next = body(current.front(), Values(llvm::drop_begin(current)));
+    next.insert(next.begin(), builder_.CreateNSWAdd(current.front(), builder_.getInt64(1)));
+    return next;
+  };
+  const auto repeats = [&](const Values& next) { return builder_.CreateICmpNE(next.front(), end); };
+  return Values(llvm::drop_begin(repeat(builder_.CreateICmpSLT(begin, end), counted, step, repeats)));
+}
+
+Values ControlFlow::loop_while(const Values& initial, Body body) {
+  const auto any_lane = [&](const Values& state) {
+    llvm::Value* flag = state.front();
+    return flag->getType()->isVectorTy() ? builder_.CreateOrReduce(flag) : flag;
+  };
+  return repeat(
+      any_lane(initial), initial, [&](const Values& current) { return body(nullptr, current); }, any_lane);
+}
+
+Values ControlFlow::repeat(llvm::Value* runs, const Values& initial,
+                           llvm::function_ref<Values(const Values&)> body,
+                           llvm::function_ref<llvm::Value*(const Values&)> repeats) {
   if (runs == builder_.getFalse()) return initial;
   const bool may_skip = runs != builder_.getTrue();
 
@@ -56,16 +78,12 @@ Values ControlFlow::loop(llvm::Value* begin, llvm::Value* end, const Values& ini
     define(phi);
     return phi;
   };
-  llvm::PHINode* counter = start_from(begin);
   Values current;
   for (llvm::Value* value : initial) current.push_back(start_from(value));
 
-  Values next = body(counter, current);
-
+  Values next = body(current);
   llvm::BasicBlock* latch = builder_.GetInsertBlock();
-  llvm::Value* incremented = builder_.CreateNSWAdd(counter, builder_.getInt64(1));
-  builder_.CreateCondBr(builder_.CreateICmpNE(incremented, end), header, after);
-  counter->addIncoming(incremented, latch);
+  builder_.CreateCondBr(repeats(next), header, after);
   regions_.pop_back();
   continue_in(after);
   for (size_t k = 0; k < next.size(); ++k) {

@@ -31,6 +31,9 @@ class ControlFlow {
   // Counts in i64 over [begin, end), which may be empty, and returns what the last iteration carried out.
   Values loop(llvm::Value* begin, llvm::Value* end, const Values& initial, Body body);
 
+  // The same for as long as any lane of the first carried value is true. The body gets no counter.
+  Values loop_while(const Values& initial, Body body);
+
   // Notes that a value is ready in the current region, so that what uses it may move out as far as that.
   llvm::Value* define(llvm::Value* value);
   int depth_of(llvm::Value* value) const;
@@ -56,6 +59,9 @@ class ControlFlow {
   };
 
   int depth() const { return static_cast<int>(regions_.size()) - 1; }
+  // Runs the body once if `runs`, and again while `repeats` of the values that it carries out.
+  Values repeat(llvm::Value* runs, const Values& initial, llvm::function_ref<Values(const Values&)> body,
+                llvm::function_ref<llvm::Value*(const Values&)> repeats);
   llvm::BasicBlock* new_block(const char* name) const;
   void continue_in(llvm::BasicBlock* block);
 

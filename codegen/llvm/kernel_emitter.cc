@@ -199,6 +199,8 @@ class KernelEmitter {
         for (int64_t k = loop.begin.constant_term(); k < loop.end.constant_term(); ++k)
           carried = body(builder_.getInt64(k), carried);
         return carried;
+      case ir::LoopKind::conditional:
+        return flow_.loop_while(carried, body);
       case ir::LoopKind::parallel:
         return flow_.loop(function_.getArg(kFirstTask), function_.getArg(kEndTask), carried, body);
       default:
@@ -207,7 +209,7 @@ class KernelEmitter {
   }
 
   Values emit_iteration(const ir::Loop& loop, llvm::Value* counter, const Values& current) {
-    indices_.bind(loop, counter);
+    if (counter != nullptr) indices_.bind(loop, counter);
     for (size_t k = 0; k < current.size(); ++k) define(loop.carried[k].current, current[k]);
     emit(loop.body);
     Values next;

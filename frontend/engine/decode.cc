@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "frontend/engine/encoding.h"
+#include "frontend/engine/slot_expressions.h"
 #include "ir/check.h"
 
 namespace plait::detail {
@@ -19,17 +20,24 @@ Expr fold_into(const Expr& position, const Expr& extent, Border border) {
   return min(phase, period - phase - int{repeats_edge});
 }
 
+// What a graph and its regions number in common.
+struct Numbering {
+  int checks = 0;
+  int32_t origins = 0;
+};
+
 class Decoder {
  public:
-  Decoder(std::span<const uint32_t> structure, std::span<const Expr> slots)
-      : structure_(structure), slots_(slots) {}
+  Decoder(std::span<const uint32_t> structure, std::span<const Expr> slots, Numbering& numbering)
+      : structure_(structure), slots_(slots), numbering_(numbering) {}
 
   ir::Graph decode() && {
     const auto count = code<uint32_t>();
+    const int32_t first_origin = std::exchange(numbering_.origins, numbering_.origins + count);
     while (nodes_.size() < count) {
       read_header();
       const NodeId first = graph_.size();
-      const ir::Origin origin{static_cast<int32_t>(nodes_.size())};
+      const ir::Origin origin{first_origin + static_cast<int32_t>(nodes_.size())};
       nodes_.push_back(read_node());
       for (ir::Node& node : std::span(graph_.nodes).subspan(first)) node.origin = origin;
     }
@@ -54,6 +62,7 @@ class Decoder {
     return values;
   }
 
+  Form form() const { return static_cast<Form>(header_.form); }
   ir::DType dtype() const { return static_cast<ir::DType>(header_.dtype); }
   Exprs shape_of(NodeId node) const { return graph_[node].shape; }
 
@@ -72,7 +81,7 @@ class Decoder {
   }
 
   NodeId read_node() {
-    switch (header_.form) {
+    switch (form()) {
       case Form::input:
       case Form::parameter:
         return input();
@@ -101,6 +110,10 @@ class Decoder {
         return update();
       case Form::indexed:
         return indexed();
+      case Form::control:
+        return control();
+      case Form::result:
+        return result();
     }
     ir::fail("a node has one of the forms");
   }
@@ -136,7 +149,7 @@ class Decoder {
   NodeId literal() {
     Exprs shape = slots(header_.rank);
     NodeId value = 0;
-    if (header_.form == Form::scalar) {
+    if (form() == Form::scalar) {
       value = graph_.add({Op::scalar, dtype(), {}, {}, ir::Scalar{graph_.scalar_count++}});
     } else {
       const uint64_t low = code<uint32_t>();
@@ -228,7 +241,8 @@ class Decoder {
   NodeId indexed() {
     Exprs domain = shape_of(operands_.back());
     if (header_.op == Op::check_index)
-      return graph_.add({header_.op, dtype(), domain, operands_, ir::IndexCheck{checks_++, slot()}});
+      return graph_.add(
+          {header_.op, dtype(), domain, operands_, ir::IndexCheck{numbering_.checks++, slot()}});
     const Exprs source_shape = shape_of(operands_.front());
     ir::Lookup lookup{affine_index(), Exprs(operands_.size() - (is_scatter(header_.op) ? 2 : 1))};
     for (size_t axis = 0; axis < source_shape.size(); ++axis) {
@@ -282,6 +296,35 @@ class Decoder {
     return graph_.add({Op::view, dtype(), std::move(shape), operands_, std::move(map)});
   }
 
+  ir::Region region() {
+    std::vector<Expr> own(code<uint32_t>());
+    std::span<const uint32_t> words = structure_.subspan(next_word_);
+    std::span<const Expr> outer = slots_.subspan(next_slot_);
+    for (Expr& expr : own) expr = decode_expression(words, outer);
+    const std::span<const uint32_t> structure = words.subspan(1, words.front());
+    next_word_ = structure_.size() - words.size() + 1 + structure.size();
+    next_slot_ = slots_.size() - outer.size();
+    return ir::Region(Decoder(structure, own, numbering_).decode());
+  }
+
+  NodeId control() {
+    const int carried = code<int>();
+    const int counter = code<int>();
+    const std::optional<Expr> count = counter != 0 ? std::optional(slot()) : std::nullopt;
+    ir::Node node{header_.op, dtype(), {}, operands_};
+    if (header_.op == Op::cond) {
+      node.attributes = ir::Branches{region(), region()};
+    } else {
+      node.attributes = ir::Iteration{region(), carried, count, std::max(counter, ir::kFirstCounter)};
+    }
+    return graph_.add(std::move(node));
+  }
+
+  NodeId result() {
+    const ir::Projection projection{code<int>()};
+    return graph_.add({Op::result, dtype(), slots(header_.rank), operands_, projection});
+  }
+
   NodeId concat() {
     const int axis = code<int>();
     Exprs shape = shape_of(operands_.front());
@@ -291,9 +334,9 @@ class Decoder {
 
   std::span<const uint32_t> structure_;
   std::span<const Expr> slots_;
+  Numbering& numbering_;
   size_t next_word_ = 0;
   size_t next_slot_ = 0;
-  int checks_ = 0;
 
   ir::Graph graph_;
   std::vector<NodeId> nodes_;  // for each place in the walk
@@ -306,7 +349,8 @@ class Decoder {
 }  // namespace
 
 ir::Graph decode(std::span<const uint32_t> structure, std::span<const ir::Expr> slots) {
-  return Decoder(structure, slots).decode();
+  Numbering numbering;
+  return Decoder(structure, slots, numbering).decode();
 }
 
 }  // namespace plait::detail

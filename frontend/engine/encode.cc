@@ -5,7 +5,9 @@
 #include <ranges>
 
 #include "frontend/engine/encoding.h"
+#include "frontend/engine/slot_expressions.h"
 #include "frontend/extents.h"
+#include "frontend/regions/control.h"
 
 namespace plait::detail {
 namespace {
@@ -35,7 +37,8 @@ class Encoder {
   void header(Form form, const Node& node, std::span<const uint32_t> operands) {
     const auto count = static_cast<uint8_t>(std::min<size_t>(operands.size(), kManyOperands));
     const ir::Op op = form == Form::input ? ir::Op::input : node.op;
-    code(Header{form, node.dtype, op, static_cast<uint8_t>(node.rank()), count});
+    code(Header{static_cast<uint16_t>(form), static_cast<uint16_t>(node.dtype),
+                static_cast<uint16_t>(node.rank()), op, count});
     if (count == kManyOperands) code(static_cast<uint32_t>(operands.size()));
     for (const uint32_t operand : operands) code(operand);
   }
@@ -68,8 +71,9 @@ class Encoder {
       case Form::sort:
         return sort(node, std::get<ir::Sorting>(node.attributes));
       case Form::constant:
+        return constant(node);
       case Form::scalar:
-        return literal(node, std::get<Filling>(node.attributes).value.bits);
+        return scalar(node);
       case Form::affine:
         slots(node.shape);
         return affine(node, node.shape);
@@ -81,12 +85,23 @@ class Encoder {
         return pad(node, *std::get<std::unique_ptr<const Pad>>(node.attributes));
       case Form::concat:
         return concat(node, std::get<ir::Concatenation>(node.attributes).axis);
+      case Form::control:
+        return control(control_of(node));
+      case Form::result:
+        code(std::get<std::unique_ptr<const ResultOf>>(node.attributes)->index);
+        return slots(node.shape);
       case Form::input:
       case Form::parameter:
       case Form::iota:
       case Form::reshape:
         return slots(node.shape);
     }
+  }
+
+  // A region has no scalars of its own. One that is inside it, because its shape varies, is compiled in.
+  void constant(const Node& node) {
+    slots(node.shape);
+    bits(std::get<Filling>(node.attributes).value.bits);
   }
 
   void outputs(const GraphWalk& walk, std::span<const ir::Output> all) {
@@ -139,11 +154,25 @@ class Encoder {
     if (magnitude == other) slot(size);
   }
 
-  void literal(const Node& node, uint64_t bits) {
+  void bits(uint64_t value) {
+    code(static_cast<uint32_t>(value));
+    code(static_cast<uint32_t>(value >> 32));
+  }
+
+  void scalar(const Node& node) {
     slots(node.shape);
-    if (node.form == Form::scalar) return encoding_.scalars.push_back(bits);
-    code(static_cast<uint32_t>(bits));
-    code(static_cast<uint32_t>(bits >> 32));
+    encoding_.scalars.push_back(std::get<Filling>(node.attributes).value.bits);
+  }
+
+  [[gnu::noinline]] void control(const Control& control) {
+    code(control.carried);
+    code(control.count ? control.counter : 0);
+    if (control.count) slot(*control.count);
+    for (const Body& body : control.bodies) {
+      const auto& [structure, slots] = body.encoding;
+      encoding_.structure.insert(encoding_.structure.end(), structure.begin(), structure.end());
+      encoding_.slots.insert(encoding_.slots.end(), slots.begin(), slots.end());
+    }
   }
 
   void elementwise(const Node& node) {
@@ -252,6 +281,34 @@ void encode_traced(const GraphWalk& walk, std::span<const ir::Output> outputs, E
     ++place;
   }
   encoder.outputs(walk, outputs);
+}
+
+RegionEncoding encode_region(const GraphWalk& walk, std::span<const uint32_t> outputs) {
+  const ir::Target target;
+  Encoding own;
+  Encoder encoder(target, own);
+  encoder.code(static_cast<uint32_t>(walk.entries().size()));
+  for (const GraphWalk::Entry& entry : walk.entries()) {
+    const Node& node = *entry.node;
+    const Form form = entry.is_input ? Form::input : node.form == Form::scalar ? Form::constant : node.form;
+    encoder.header(form, node, walk.operands(entry));
+    if (form == Form::input) {
+      encoder.parameter(node);
+    } else if (form == Form::constant) {
+      encoder.constant(node);
+    } else {
+      encoder.pending(node, false);
+    }
+  }
+  std::vector<ir::Output> all;
+  for (const uint32_t place : outputs) all.push_back({static_cast<ir::NodeId>(place)});
+  encoder.outputs(walk, all);
+
+  RegionEncoding region{{static_cast<uint32_t>(own.slots.size())}, {}};
+  for (const int64_t word : own.slots) encode_expression(ExtentAccess::from_word(word), region);
+  region.structure.push_back(own.structure.size());
+  region.structure.insert(region.structure.end(), own.structure.begin(), own.structure.end());
+  return region;
 }
 
 }  // namespace plait::detail

@@ -24,6 +24,10 @@
 //   concat       the axis, [its extent]
 //   update       the region, as an affine view of the base without its extents
 //   indexed      for a check, [the extent]; otherwise its view, without the extents
+//   control      the number of carried values, the counter or 0, [the count, if it has a counter], and each
+//                region: the number of its slots, each as slot_expressions.h writes it, the length of its
+//                structure, and that
+//   result       its number, [extents]
 #pragma once
 
 #include <cstddef>
@@ -41,10 +45,10 @@ namespace plait::detail {
 
 // Each of these structs is one word of the structure, and has no padding.
 struct Header {
-  Form form : 4;
-  DType dtype : 4;
+  uint16_t form : 5;
+  uint16_t dtype : 5;
+  uint16_t rank : 6;
   ir::Op op;
-  uint8_t rank;
   uint8_t operand_count;  // kManyOperands if it is in the next word
 };
 inline constexpr uint8_t kManyOperands = 255;
@@ -96,8 +100,18 @@ void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
 // Extents, which may be names.
 void encode_traced(const GraphWalk& walk, std::span<const ir::Output> outputs, Encoding& encoding);
 
+// A body, ready to be appended to the encoding of its node.
+struct RegionEncoding {
+  std::vector<uint32_t> structure;
+  std::vector<int64_t> slots;
+};
+
+// Everything that the walk takes for an input becomes one of the region's.
+RegionEncoding encode_region(const GraphWalk& walk, std::span<const uint32_t> outputs);
+
 // Builds the Graph. Broadcasts, kept axes, reshapes and pads all become views. Their indices are not
-// simplified, so the interpreter sees what was recorded. A node's origin is its place in the walk.
+// simplified, so the interpreter sees what was recorded. A node's origin is its place in the walk. The
+// origins of the nodes in regions follow those, in the order of source_lines.
 ir::Graph decode(std::span<const uint32_t> structure, std::span<const ir::Expr> slots);
 
 }  // namespace plait::detail

@@ -204,6 +204,7 @@ class Evaluation {
   }
 
   void select_outputs(Purpose purpose) {
+    work_->walk.add_sibling_results();
     work_->selection.select(work_->walk, purpose);
     // Write the recipes before looking for donations: an input that a recipe refers to must not be
     // overwritten.
@@ -248,7 +249,7 @@ class Evaluation {
         work_->input_buffers.push_back(node.owner().buffer);
         continue;
       }
-      if (node.op == ir::Op::check_index) checks_.add(place, node);
+      if (node.op == ir::Op::check_index || node.form == Form::control) checks_.add(place, node);
       if (!selection.is_output(place)) {
         if (selection.needs_fixed_order(place))
           std::get<Reduce>(node.attributes).reduction.fixed_order = true;

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "frontend/regions/control.h"
 #include "runtime/fork.h"
 
 namespace plait::detail {
@@ -85,6 +86,7 @@ inline void GraphWalk::complete(Node* node) {
     ++entries_[operand].uses;
   }
   resolved_.erase(resolved_.end() - count, resolved_.end());
+  has_results_ |= node->form == Form::result;
   const uint32_t place = add_entry(node, count, false);
   path_.pop_back();
   node->state.store(claim_for(place), std::memory_order_relaxed);
@@ -107,6 +109,29 @@ bool GraphWalk::attempt(std::span<Node* const> roots, Contention contention) {
     }
   }
   return true;
+}
+
+void GraphWalk::claim_siblings() {
+  const size_t count = entries_.size();
+  std::vector<bool> is_done(count);
+  for (size_t place = 0; place < count; ++place) {
+    if (entries_[place].is_input || entries_[place].node->form != Form::result) continue;
+    const uint32_t control = operands(entries_[place]).front();
+    const auto& result = *std::get<std::unique_ptr<const ResultOf>>(entries_[place].node->attributes);
+    if (result.siblings == nullptr || is_done[control]) continue;
+    is_done[control] = true;
+    size_t next = siblings_.size();
+    for (result.siblings->retain_pending(siblings_); next < siblings_.size(); ++next) {
+      entries_.reserve(entries_.size() + 1);
+      operands_.push_back(control);
+      uint64_t state = Node::kUnclaimed;
+      if (!siblings_[next]->state.compare_exchange_strong(state, claim_for(entries_.size()),
+                                                          std::memory_order_acquire))
+        continue;
+      add_entry(siblings_[next], 1, false);
+      ++entries_[control].uses;
+    }
+  }
 }
 
 uint32_t GraphWalk::place_of_input(Node* node) {
@@ -138,13 +163,21 @@ void GraphWalk::finish() noexcept {
   resolved_.clear();
   first_inputs_.clear();
   if (!later_inputs_.empty()) later_inputs_.clear();
+  if (!std::exchange(has_results_, false)) return;
+  for (Node* sibling : std::exchange(siblings_, {})) release(sibling, Reference::edge);
 }
 
 std::vector<ir::SourceLine> source_lines(const GraphWalk& walk) {
   std::vector<ir::SourceLine> lines;
   lines.reserve(walk.entries().size());
-  for (const GraphWalk::Entry& entry : walk.entries())
-    lines.push_back({entry.node->where.file_name(), static_cast<int>(entry.node->where.line())});
+  const auto add = [&](Caller where) {
+    lines.push_back({where.file_name(), static_cast<int>(where.line())});
+  };
+  for (const GraphWalk::Entry& entry : walk.entries()) add(entry.node->where);
+  for (const GraphWalk::Entry& entry : walk.entries()) {
+    if (entry.node->form != Form::control) continue;
+    for (const Body& body : control_of(*entry.node).bodies) std::ranges::for_each(body.places, add);
+  }
   return lines;
 }
 

@@ -38,6 +38,12 @@ class GraphWalk {
     begin(roots, &is_boundary);
   }
 
+  // Adds the other results of each loop or branch in the walk, if they are alive and nobody has claimed them.
+  void add_sibling_results() {
+    if (has_results_) [[unlikely]]
+      claim_siblings();
+  }
+
   // Operands come before their consumers.
   std::span<const Entry> entries() const { return entries_; }
   std::span<const uint32_t> operands(const Entry& entry) const {
@@ -69,6 +75,7 @@ class GraphWalk {
 
   void begin(std::span<Node* const> roots, const Boundary* is_boundary);
   bool attempt(std::span<Node* const> roots, Contention contention);
+  void claim_siblings();
   bool visit(Node* node);
   void complete(Node* node);
   uint32_t place_of_input(Node* node);
@@ -77,6 +84,8 @@ class GraphWalk {
 
   uint64_t claim_prefix_ = 0;
   const Boundary* is_boundary_ = nullptr;  // Valid only during start().
+  bool has_results_ = false;
+  std::vector<Node*> siblings_;  // The walk has an edge to each.
   std::vector<Entry> entries_;
   std::vector<uint32_t> operands_;
   std::vector<Frame> path_;         // claimed nodes whose operands are being visited
@@ -94,7 +103,7 @@ class ScopedGraphWalk : public GraphWalk {
   ~ScopedGraphWalk() { finish(); }
 };
 
-// Returns the source line of each entry.
+// Returns the source line of each entry, and then of each node in their regions.
 std::vector<ir::SourceLine> source_lines(const GraphWalk& walk);
 
 }  // namespace plait::detail

@@ -3,11 +3,16 @@
 #include <algorithm>
 
 #include "frontend/errors.h"
+#include "frontend/regions/control.h"
 
 namespace plait::detail {
 
-void IndexChecks::add(uint32_t place, const Node& check) {
-  sites_.push_back({place, std::get<IndexLimit>(check.attributes), check.where});
+void IndexChecks::add(uint32_t place, const Node& node) {
+  if (node.form != Form::control)
+    return sites_.push_back({place, std::get<IndexLimit>(node.attributes), node.where});
+  for (const Body& body : control_of(node).bodies) {
+    for (const InnerCheck& check : body.checks) sites_.push_back({place, check.limit, check.where});
+  }
 }
 
 std::byte* IndexChecks::start(const runtime::Backend& backend) {
@@ -24,7 +29,8 @@ std::vector<runtime::FaultsRef> IndexChecks::follow(const GraphWalk& walk,
     if (status_->is_clear(word)) continue;
     const auto& [place, limit, where] = sites_[word];
     faults.resize(entries.size());
-    faults[place] = faults_of_check(status_, word, Call{limit.op, where}.message(""), limit.extent.value());
+    faults[place] = combine(faults[place], faults_of_check(status_, word, Call{limit.op, where}.message(""),
+                                                           limit.extent.value()));
   }
   const auto has_faults = [](const runtime::BufferRef& input) { return input->faults() != nullptr; };
   if (faults.empty() && std::ranges::none_of(inputs, has_faults)) return faults;

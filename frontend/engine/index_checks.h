@@ -15,9 +15,9 @@ namespace plait::detail {
 
 class IndexChecks {
  public:
-  // Call this for each check_index node while it is claimed. The calls must be in the order of the walk,
-  // which is also the order of the checks' words in the status buffer.
-  void add(uint32_t place, const Node& check);
+  // Call this for each check_index node and control node while it is claimed. The calls must be in the order
+  // of the walk, which is also the order of the checks' words in the status buffer.
+  void add(uint32_t place, const Node& node);
 
   // Call this before the run. Returns the status buffer, or null if there are no checks.
   std::byte* start(const runtime::Backend& backend);

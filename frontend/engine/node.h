@@ -14,6 +14,7 @@
 #include <absl/container/inlined_vector.h>
 #include <plait/tensor.h>
 
+#include "frontend/engine/siblings.h"
 #include "frontend/record.h"
 #include "ir/graph/graph.h"
 #include "runtime/memory/buffer.h"
@@ -46,6 +47,8 @@ enum class Form : uint8_t {
   concat,
   update,
   indexed,  // an op that takes positions from tensors; Node::op says which
+  control,  // a loop or a cond, as Node::op says: see regions/control.h
+  result,   // of a control node
 };
 
 // The value of a constant or a scalar.
@@ -134,7 +137,7 @@ struct Node : runtime::Pooled<Node> {
 
   Form form;
   DType dtype;
-  ir::Op op = ir::Op::view;  // of an elementwise or an indexed node
+  ir::Op op = ir::Op::view;  // of an elementwise, an indexed or a control node
   uint8_t evaluations = 0;   // How many evaluations have computed it and left it pending. It saturates.
   bool was_read = false;     // It has been computed into a caller's memory.
   // A traced node depends on a parameter or a named extent. It is never computed, and has no layout and no
@@ -156,7 +159,8 @@ struct Node : runtime::Pooled<Node> {
   Shape shape;
   absl::InlinedVector<Node*, 3> operands;
   std::variant<std::monostate, Filling, Reduce, ir::Concatenation, IndexLimit, ir::Scan, ir::Sorting,
-               std::unique_ptr<const Affine>, std::unique_ptr<const Pad>>
+               std::unique_ptr<const Affine>, std::unique_ptr<const Pad>, std::shared_ptr<const Control>,
+               std::unique_ptr<const ResultOf>>
       attributes;
   std::unique_ptr<const Layout> layout;  // Null for a row-major node that is not a strided view.
   runtime::BufferRef buffer;
@@ -205,10 +209,10 @@ inline void retain(Node* node, Reference kind) {
 }
 
 // Returns whether that was the last reference. If the caller has the only one, no other thread can add
-// another, so the atomic write is skipped.
+// another, so the atomic write is skipped. A result is the exception, since its siblings can find it.
 inline bool drop_reference(Node* node, Reference kind) {
   const auto share = static_cast<uint64_t>(kind);
-  return node->references.load(std::memory_order_acquire) == share ||
+  return (node->references.load(std::memory_order_acquire) == share && node->form != Form::result) ||
          node->references.fetch_sub(share, std::memory_order_acq_rel) == share;
 }
 

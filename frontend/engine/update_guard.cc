@@ -12,6 +12,7 @@
 #include "frontend/engine/graph_walk.h"
 #include "frontend/engine/recipes.h"
 #include "frontend/engine/strides.h"
+#include "frontend/regions/control.h"
 #include "runtime/execute/faults.h"
 
 namespace plait::detail {
@@ -103,6 +104,11 @@ Findings examine(std::span<const Tensor> tensors, Doubt least) {
         (is_good ? found.bad : found.undecided).push_back(TensorAccess::handle_to(&node));
         doubt = is_good ? Doubt::unexamined : Doubt::deferred;
       }
+    } else if (node.form == Form::control && !node.is_traced && control_of(node).checks_indices()) {
+      doubt = Doubt::deferred;
+    } else if (node.form == Form::result && !node.is_traced &&
+               control_of(*node.operands.front()).checks_indices()) {
+      found.undecided.push_back(TensorAccess::handle_to(&node));
     }
     for (const uint32_t operand : walk.operands(entry))
       doubt = std::max(doubt, walk.entries()[operand].node->doubt.load(std::memory_order_relaxed));

@@ -93,9 +93,12 @@ class FoldPlanner {
   // A node that no call may repeat is a source of the network, so the cut lies at it or after it.
   void add_pending(uint32_t place) {
     const Node& node = *entries_[place].node;
+    if (node.form == Form::control) return;
     const std::span<const uint32_t> operands = walk_.operands(entries_[place]);
-    // A random draw is data in its own right. A sort is far too slow to repeat for the sake of memory.
-    const bool is_always_folded = node.op == ir::Op::philox || node.form == Form::sort;
+    // A random draw is data in its own right. A sort or a loop is far too slow to repeat for the sake of
+    // memory.
+    const bool is_always_folded =
+        node.op == ir::Op::philox || node.form == Form::sort || node.form == Form::result;
     const auto has_data = [&](uint32_t operand) { return facts_[operand].vertex.has_value(); };
     if (!is_always_folded && std::ranges::none_of(operands, has_data)) return;
 

@@ -36,11 +36,14 @@ void freeze_scalars(ir::Graph& graph, std::span<const uint64_t> bits) {
 // From the process's numbers for names to the program's own, in the order of first appearance.
 void number_sizes(ir::Program& program) {
   absl::flat_hash_map<int, int> numbers;
+  const auto is_named = [](const ir::Atom& leaf) {
+    return leaf.kind == ir::Atom::Kind::size && leaf.id < ir::kFirstCounter;
+  };
   const auto renumber = [&](Expr& expr) {
     // Within one expression the order is by name, as the process's numbers depend on its history.
     std::vector<std::pair<std::string, int>> fresh;
     expr.replace([&](const ir::Atom& leaf) {
-      if (leaf.kind == ir::Atom::Kind::size && !numbers.contains(leaf.id))
+      if (is_named(leaf) && !numbers.contains(leaf.id))
         fresh.emplace_back(detail::name_of_size(leaf.id), leaf.id);
       return Expr(leaf);
     });
@@ -48,9 +51,8 @@ void number_sizes(ir::Program& program) {
     for (auto& [name, id] : fresh) {
       if (numbers.try_emplace(id, numbers.size()).second) program.sizes.push_back({std::move(name), none});
     }
-    expr = expr.replace([&](const ir::Atom& leaf) {
-      return leaf.kind == ir::Atom::Kind::size ? Expr::size(numbers.at(leaf.id)) : Expr(leaf);
-    });
+    expr = expr.replace(
+        [&](const ir::Atom& leaf) { return is_named(leaf) ? Expr::size(numbers.at(leaf.id)) : Expr(leaf); });
   };
   for_each_expr(program.graph, renumber);
   for (ir::Program::Requirement& requirement : program.requirements) renumber(requirement.nonnegative);

@@ -54,6 +54,8 @@ void primitive_rule(Backward& backward, const Node& node) {
     case Form::scalar:
     case Form::iota:
     case Form::sort:
+    case Form::control:
+    case Form::result:
       break;
   }
   ir::fail("a node on a tape is a float that has operands");

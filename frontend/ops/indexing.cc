@@ -11,6 +11,7 @@
 #include "frontend/engine/update_guard.h"
 #include "frontend/ops/selection.h"
 #include "frontend/ops/term.h"
+#include "frontend/regions/counter.h"
 #include "ir/overloaded.h"
 
 namespace plait {
@@ -193,6 +194,25 @@ bool set_through_mask(const Call& call, Tensor& x, Indices indices, const Operan
 
 }  // namespace
 
+namespace {
+
+// A loop's counter is a tensor. Where it is certain to be in range, it can be a position like any other.
+std::vector<Index> with_counters_as_positions(const Call& call, const Tensor& x, Indices indices) {
+  std::vector<Index> replaced(indices.begin(), indices.end());
+  const int unindexed = count_unindexed_axes(call, x, indices);
+  int axis = 0;
+  for (Index& index : replaced) {
+    const int own = std::exchange(axis, axis + (is_a<Ellipsis>(index) ? unindexed : axes_of(call, index)));
+    const Tensor* tensor = tensor_in(index);
+    if (tensor == nullptr || tensor->dtype() != i64) continue;
+    if (const std::optional<Extent> position = detail::position_within(*tensor, x.extent(own)))
+      index = Index(*position, IndexAccess::caller(index));
+  }
+  return replaced;
+}
+
+}  // namespace
+
 Index::Index(const Tensor& tensor, Caller caller)
     : entry_(std::make_shared<const Tensor>(tensor)), caller_(caller) {}
 
@@ -205,12 +225,16 @@ Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
 Tensor Tensor::operator[](std::span<const Index> indices) const {
   const Call call{"index", indices.empty() ? Caller() : IndexAccess::caller(indices.front())};
   if (std::ranges::none_of(indices, is_a<Held>)) return basic_view(call, *this, indices).finish();
-  return select(call, *this, indices).gather(*this);
+  const std::vector<Index> plain = with_counters_as_positions(call, *this, indices);
+  return detail::has_tensors(plain) ? select(call, *this, plain).gather(*this)
+                                    : basic_view(call, *this, plain).finish();
 }
 
 bool detail::has_tensors(std::span<const Index> indices) { return std::ranges::any_of(indices, is_a<Held>); }
 
 void detail::set_indexed(const Call& call, Tensor& x, std::span<const Index> indices, const Operand& value) {
+  std::vector<Index> plain;
+  if (has_tensors(indices)) indices = plain = with_counters_as_positions(call, x, indices);
   if (!has_tensors(indices)) {
     const ViewBuilder region = basic_view(call, x, indices);
     update_region(call, x, region.view(), value_for(call, x, region.shape(), value));

@@ -59,6 +59,11 @@ Term given_key(const Call& call, const Tensor& key) {
 
 Term next_key(const Call& call, Device device) {
   call.check_device(device);
+  if (Trace::current() != nullptr && Trace::current()->kind() != Trace::Kind::function) {
+    call.fail<Error>(
+        "inside a loop, a branch or a map a draw must take a key first, or it would repeat its values: "
+        "make a key for each step with split_key, and take the step's own");
+  }
   if (Trace::current() != nullptr) {
     call.fail<Error>(
         "inside trace a draw must take a key first, or every call would repeat its values: make "

@@ -79,6 +79,7 @@ std::string operand_text(const Expr& expr, std::span<const std::string> size_nam
 std::string atom_text(const Atom& atom, std::span<const std::string> size_names) {
   switch (atom.kind) {
     case Atom::Kind::size:
+      if (atom.id >= kFirstCounter) return absl::StrCat("t", atom.id - kFirstCounter);
       return atom.id < std::ssize(size_names) ? size_names[atom.id] : absl::StrCat("n", atom.id);
     case Atom::Kind::variable:
       return absl::StrCat("i", atom.id);

@@ -23,6 +23,9 @@ namespace plait::ir {
 struct Atom;
 struct Term;
 
+// The sizes from this number on are the counters of a graph's loops, and print as t0, t1, ...
+inline constexpr int kFirstCounter = 1 << 20;
+
 class Expr {
  public:
   Expr(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)

@@ -1,7 +1,8 @@
-// Graph: what to compute. A flat list in topological order, with no buffers in it. No operand is empty.
+// Graph: what to compute. A list in topological order, with no buffers in it. No operand is empty.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -102,6 +103,53 @@ struct Sorting {
   bool operator==(const Sorting&) const = default;
 };
 
+struct Graph;
+
+// A graph that a node owns. Its input k is the node's operand k, and each has a node, with no layout to speak
+// of. It has no scalars or sizes of its own: its expressions use the sizes of the graph around it, and the
+// counters of the loops around it. Copies share the graph, which never changes.
+class Region {
+ public:
+  explicit Region(Graph graph);
+  const Graph& operator*() const { return *graph_; }
+  const Graph* operator->() const { return graph_.get(); }
+  bool operator==(const Region& other) const;
+
+ private:
+  std::shared_ptr<const Graph> graph_;
+};
+
+// The first `carried` inputs of the body are the state, and its first `carried` outputs are the next state,
+// with the same types. The loop's results are the last state and then, for each further output, its values in
+// all iterations, along a new first axis.
+//
+// With a count, the size `counter` runs from 0 to below it. Its number is from kFirstCounter on. With none,
+// the first carried value is a boolean, and the loop runs while any of its elements is true. Its shape begins
+// the shape of every carried value, and where it is false the state stays as it is. Such a loop has no
+// further outputs.
+struct Iteration {
+  Region body;
+  int carried = 0;
+  std::optional<Expr> count;
+  int counter = kFirstCounter;
+
+  bool operator==(const Iteration&) const = default;
+};
+
+// Only the chosen region is computed. The outputs of the two have the same types, and are the results.
+struct Branches {
+  Region if_true;
+  Region if_false;
+
+  bool operator==(const Branches&) const = default;
+};
+
+struct Projection {
+  int index = 0;
+
+  bool operator==(const Projection&) const = default;
+};
+
 // What a node was made from, as its maker counts such things. It never makes two nodes differ.
 struct Origin {
   int32_t id = -1;
@@ -115,7 +163,7 @@ struct Node {
   Exprs shape;
   absl::InlinedVector<NodeId, 4> operands;
   std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Placement, IndexCheck, Lookup,
-               Reduction, Scan, Sorting>
+               Reduction, Scan, Sorting, Iteration, Branches, Projection>
       attributes;
   Origin origin;
 

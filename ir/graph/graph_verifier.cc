@@ -8,7 +8,9 @@
 
 #include "ir/check.h"
 #include "ir/graph/graph.h"
+#include "ir/graph/graph_exprs.h"
 #include "ir/graph/lookup.h"
+#include "ir/graph/regions.h"
 
 namespace plait::ir {
 namespace {
@@ -25,15 +27,27 @@ int sizes_needed(const Expr& expr) {
   for (const Term& term : expr.terms()) {
     for (const Atom& atom : term.factors) {
       if (!atom.is_leaf()) count = std::max({count, sizes_needed(atom.left()), sizes_needed(atom.right())});
-      if (atom.kind == Atom::Kind::size) count = std::max(count, atom.id + 1);
+      if (atom.kind == Atom::Kind::size && atom.id < kFirstCounter) count = std::max(count, atom.id + 1);
     }
   }
   return count;
 }
 
+// What a region knows of the graphs around it.
+struct Surroundings {
+  int size_count = 0;
+  VariableSet counters;
+  int depth = 0;
+};
+
+void verify_graph(const Graph& graph, const Surroundings& around);
+
+bool have_one_type(const Node& a, const Node& b) { return a.dtype == b.dtype && a.shape == b.shape; }
+
 class NodeVerifier {
  public:
-  NodeVerifier(const Graph& graph, NodeId id) : graph_(graph), id_(id), node_(graph[id]) {}
+  NodeVerifier(const Graph& graph, NodeId id, const Surroundings& around)
+      : graph_(graph), id_(id), node_(graph[id]), around_(around) {}
 
   void run() const {
     verify_shape();
@@ -69,6 +83,16 @@ class NodeVerifier {
       case Op::search_left:
       case Op::search_right:
         return verify_search(attribute<Lookup>());
+      case Op::loop:
+        return verify_loop(attribute<Iteration>());
+      case Op::cond:
+        return verify_cond(attribute<Branches>());
+      case Op::result:
+        return verify_result(attribute<Projection>().index);
+      case Op::barrier:
+      case Op::stop_gradient:
+        attribute<std::monostate>();
+        return require(have_one_type(node_, operand(0)), "it must have its operand's dtype and shape");
       default:
         return verify_elementwise();
     }
@@ -91,7 +115,8 @@ class NodeVerifier {
   void verify_expr(const Expr& expr, int variable_count) const {
     require(VariableSet::below(variable_count).includes(expr.variables()),
             "a variable must name an axis of a view");
-    require(sizes_needed(expr) <= graph_.size_count, "a size must be one of the graph's");
+    require(sizes_needed(expr) <= around_.size_count, "a size must be one of the graph's");
+    require(around_.counters.includes(counters_in(expr)), "a counter must be that of a loop around it");
   }
 
   void verify_shape() const {
@@ -104,11 +129,14 @@ class NodeVerifier {
 
   void verify_operands() const {
     const int arity = info(node_.op).arity;
-    require(arity == kVariadic ? !node_.operands.empty() : std::ssize(node_.operands) == arity,
+    require(arity == kVariadic ? !node_.operands.empty() || node_.op == Op::loop
+                               : std::ssize(node_.operands) == arity,
             "it must have as many operands as its op takes");
     for (const NodeId operand : node_.operands) {
       require(operand >= 0 && operand < id_, "an operand must come before its user");
       require(std::ranges::count(graph_[operand].shape, Expr(0)) == 0, "an operand must not be empty");
+      require(is_control(graph_[operand].op) == (node_.op == Op::result),
+              "a result, and nothing else, must have a loop or a cond as its operand");
     }
   }
 
@@ -279,6 +307,90 @@ class NodeVerifier {
     verify_lookup(lookup);
   }
 
+  void verify_region(const Graph& region, Surroundings inside) const {
+    require(node_.dtype == DType::u8 && node_.rank() == 0, "its own type must be u8 of rank 0");
+    require(++inside.depth <= kMaxNesting, "regions must not be nested more deeply than the limit");
+    require(region.input_count == std::ssize(node_.operands) && region.scalar_count == 0,
+            "a region must have an input for each operand, and no scalars");
+    try {
+      verify_graph(region, inside);
+    } catch (const MalformedNode& inner) {
+      require(false, absl::StrCat("%", inner.node(), " of its region: ", inner.rule()));
+    }
+    std::vector<int> uses(node_.operands.size());
+    for (const Node& inner : region.nodes) {
+      const auto* input = std::get_if<Input>(&inner.attributes);
+      if (input == nullptr) continue;
+      require(have_one_type(inner, operand(input->index)), "a region's input must have its operand's type");
+      ++uses[input->index];
+    }
+    require(std::ranges::count(uses, 1) == std::ssize(uses), "each input of a region must have one node");
+    for (const Output& output : region.outputs) {
+      require(output.strides.empty(), "a region's output must have no strides");
+      require(std::ranges::count(region[output.node].shape, Expr(0)) == 0,
+              "a region's output must not be empty");
+    }
+  }
+
+  void verify_loop(const Iteration& loop) const {
+    const Graph& body = *loop.body;
+    Surroundings inside = around_;
+    if (loop.count) {
+      verify_expr(*loop.count, 0);
+      require(loop.count->as_constant().value_or(0) >= 0, "a count must not be negative");
+      const int counter = loop.counter - kFirstCounter;
+      require(counter < 0 ? loop.counter >= 0 && loop.counter < around_.size_count
+                          : counter < kMaxVariables && !inside.counters.contains(counter),
+              "its counter must differ from those of the loops around it");
+      if (counter >= 0) inside.counters.insert(counter);
+    }
+    verify_region(body, inside);
+    require(loop.carried >= 0 && loop.carried <= body.input_count && loop.carried <= std::ssize(body.outputs),
+            "each carried value must have an operand and an output");
+    for (int k = 0; k < std::ssize(body.outputs); ++k) {
+      const Node& output = body[body.outputs[k].node];
+      require(k >= loop.carried || have_one_type(output, operand(k)), "a carried value must keep its type");
+      const auto varies = [&](const Expr& extent) {
+        return loop.count && mentions_size(extent, loop.counter);
+      };
+      require(std::ranges::none_of(output.shape, varies), "an output's shape must not depend on the counter");
+    }
+    if (!loop.count) verify_condition(loop);
+  }
+
+  void verify_condition(const Iteration& loop) const {
+    require(loop.carried > 0 && operand(0).dtype == DType::boolean,
+            "with no count, its first carried value must be boolean");
+    require(std::ssize(loop.body->outputs) == loop.carried, "with no count, all its outputs must be carried");
+    const Exprs& batch = operand(0).shape;
+    for (int k = 1; k < loop.carried; ++k) {
+      require(std::ranges::mismatch(batch, operand(k).shape).in1 == batch.end(),
+              "the shape of its condition must begin that of each carried value");
+    }
+  }
+
+  void verify_cond(const Branches& branches) const {
+    require(operand(0).dtype == DType::boolean && operand(0).rank() == 0,
+            "its predicate must be a boolean of rank 0");
+    const Graph& yes = *branches.if_true;
+    const Graph& no = *branches.if_false;
+    verify_region(yes, around_);
+    verify_region(no, around_);
+    const auto agree = [&](const Output& a, const Output& b) {
+      return have_one_type(yes[a.node], no[b.node]);
+    };
+    require(std::ranges::equal(yes.outputs, no.outputs, agree),
+            "its regions' outputs must have the same types");
+  }
+
+  void verify_result(int index) const {
+    const Graph& region = **regions_of(operand(0)).front();
+    require(index >= 0 && index < std::ssize(region.outputs), "it must be one of its operand's results");
+    require(node_.dtype == region[region.outputs[index].node].dtype &&
+                node_.shape == result_shape(operand(0), index),
+            "it must have the type of that result");
+  }
+
   void verify_elementwise() const {
     attribute<std::monostate>();
     const Typing typing = info(node_.op).typing;
@@ -305,7 +417,27 @@ class NodeVerifier {
   const Graph& graph_;
   NodeId id_;
   const Node& node_;
+  const Surroundings& around_;
 };
+
+void verify_graph(const Graph& graph, const Surroundings& around) {
+  for (NodeId id = 0; id < graph.size(); ++id) NodeVerifier(graph, id, around).run();
+  for (const Output& output : graph.outputs) {
+    check(output.node >= 0 && output.node < graph.size(), "an output is a node of the graph");
+    const auto require = [&](bool holds, std::string_view rule) {
+      if (!holds) throw MalformedNode(output.node, graph[output.node].op, rule);
+    };
+    require(!is_control(graph[output.node].op), "only its results may be outputs");
+    require(is_alignment(output.alignment), "an output's alignment must be a power of two");
+    const auto is_size = [&](const Expr& stride) {
+      return stride.variables().empty() && counters_in(stride).empty() &&
+             sizes_needed(stride) <= around.size_count;
+    };
+    require(output.strides.empty() || (output.strides.size() == graph[output.node].shape.size() &&
+                                       std::ranges::all_of(output.strides, is_size)),
+            "an output's strides must be a size expression for each axis");
+  }
+}
 
 }  // namespace
 
@@ -317,29 +449,18 @@ MalformedNode::MalformedNode(NodeId node, Op op, std::string_view rule)
 
 ParameterCounts parameters_needed(const Graph& graph) {
   ParameterCounts counts;
-  const auto count_sizes = [&](std::span<const Expr> exprs) {
-    for (const Expr& expr : exprs) counts.sizes = std::max(counts.sizes, sizes_needed(expr));
+  const auto count_sizes = [&](const Expr& expr) {
+    counts.sizes = std::max(counts.sizes, sizes_needed(expr));
   };
   for (const Node& node : graph.nodes) {
-    count_sizes(node.shape);
-    if (const auto* input = std::get_if<Input>(&node.attributes)) {
+    for_each_nested_node(node,
+                         [&](const Node& each, auto /*counters*/) { for_each_own_expr(each, count_sizes); });
+    if (const auto* input = std::get_if<Input>(&node.attributes))
       counts.inputs = std::max(counts.inputs, input->index + 1);
-      count_sizes(input->strides);
-    } else if (const auto* scalar = std::get_if<Scalar>(&node.attributes)) {
+    if (const auto* scalar = std::get_if<Scalar>(&node.attributes))
       counts.scalars = std::max(counts.scalars, scalar->index + 1);
-    } else if (const auto* map = std::get_if<IndexMap>(&node.attributes)) {
-      count_sizes(map->source_index);
-      count_sizes(map->conditions);
-    } else if (const auto* placement = std::get_if<Placement>(&node.attributes)) {
-      count_sizes(placement->base_index);
-    } else if (const auto* check = std::get_if<IndexCheck>(&node.attributes)) {
-      count_sizes({&check->extent, 1});
-    } else if (const auto* lookup = std::get_if<Lookup>(&node.attributes)) {
-      count_sizes(lookup->index);
-      count_sizes(lookup->limits);
-    }
   }
-  for (const Output& output : graph.outputs) count_sizes(output.strides);
+  for (const Output& output : graph.outputs) std::ranges::for_each(output.strides, count_sizes);
   return counts;
 }
 
@@ -351,22 +472,6 @@ Exprs reduced_shape(const Exprs& shape, VariableSet axes) {
   return kept;
 }
 
-void verify(const Graph& graph) {
-  for (NodeId id = 0; id < graph.size(); ++id) NodeVerifier(graph, id).run();
-  for (const Output& output : graph.outputs) {
-    check(output.node >= 0 && output.node < graph.size(), "an output is a node of the graph");
-    if (!is_alignment(output.alignment)) {
-      throw MalformedNode(output.node, graph[output.node].op, "an output's alignment must be a power of two");
-    }
-    const auto is_size = [&](const Expr& stride) {
-      return stride.variables().empty() && sizes_needed(stride) <= graph.size_count;
-    };
-    if (!output.strides.empty() && (output.strides.size() != graph[output.node].shape.size() ||
-                                    !std::ranges::all_of(output.strides, is_size))) {
-      throw MalformedNode(output.node, graph[output.node].op,
-                          "an output's strides must be a size expression for each axis");
-    }
-  }
-}
+void verify(const Graph& graph) { verify_graph(graph, {graph.size_count}); }
 
 }  // namespace plait::ir

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
+#include "ir/graph/regions.h"
+
 namespace plait::ir {
 
 int status_words(const Graph& graph) {
   int count = 0;
   for (const Node& node : graph.nodes) {
-    if (const auto* check = std::get_if<IndexCheck>(&node.attributes))
-      count = std::max(count, check->word + 1);
+    for_each_nested_node(node, [&](const Node& each, auto /*counters*/) {
+      if (const auto* check = std::get_if<IndexCheck>(&each.attributes))
+        count = std::max(count, check->word + 1);
+    });
   }
   return count;
 }

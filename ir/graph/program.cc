@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "ir/graph/regions.h"
+
 namespace plait::ir {
 
 std::vector<NodeId> Program::input_nodes() const {
@@ -27,12 +29,14 @@ std::vector<Expr> bounded_expressions(const Program& program) {
   };
   for (int size = 0; size < program.graph.size_count; ++size) add(Expr::size(size));
   for (const Program::Requirement& requirement : program.requirements) add(requirement.nonnegative);
-  for (const Node& node : program.graph.nodes) {
+  const auto add_node = [&](const Node& node, std::span<const Counter> counters) {
     // As if of the widest dtype, and with no empty axis, which would hide the others but not their strides.
     Expr bytes = sizeof(double);
-    for (const Expr& extent : node.shape) bytes = bytes * max(extent, 1);
+    for (const Expr& extent : node.shape) bytes = bytes * max(highest(extent, counters), 1);
     add(bytes);
-  }
+    if (const std::optional<Counter> counter = counter_of(node)) add(highest(counter->count, counters));
+  };
+  for (const Node& node : program.graph.nodes) for_each_nested_node(node, add_node);
   return bounded;
 }
 

@@ -136,6 +136,8 @@ struct Barrier {};
 enum class LoopKind : uint8_t {
   serial,
   unrolled,  // serial with constant ends, and to be unrolled, so that local memory can live in registers
+  // It runs for as long as any lane of its first carried value, a boolean, is true. Its ends are 0.
+  conditional,
   // The rest start at 0, carry nothing, and occur at most once in a kernel.
   parallel,  // over CPU threads. Last in the kernel's body; what stands before it stores nothing global
   grid,      // over GPU blocks. Placed as a parallel loop is

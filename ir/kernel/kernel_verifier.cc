@@ -287,6 +287,10 @@ class KernelVerifier {
 
   void verify_placement(const Loop& loop) const {
     if (loop.kind == LoopKind::serial || loop.kind == LoopKind::unrolled) return;
+    if (loop.kind == LoopKind::conditional) {
+      return require(!loop.carried.empty() && type_of(loop.carried.front().current).dtype == DType::boolean,
+                     "a conditional loop first carries a boolean");
+    }
     require(loop.begin == 0 && loop.carried.empty(), "a loop over threads starts at 0 and carries nothing");
     require(is_last_, "a loop over threads is last in its body");
     const std::optional<LoopKind> parent = required_parent(loop.kind);

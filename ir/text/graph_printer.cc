@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 
 #include "ir/graph/graph_verifier.h"
 #include "ir/overloaded.h"
@@ -53,6 +54,21 @@ std::string reduction_text(const Reduction& reduction, const std::string& operan
                       absl::StrJoin(axes, ", "), "]", reduction.fixed_order ? " fixed_order" : "");
 }
 
+std::string region_text(const Graph& region, const Names& outer) {
+  const Names names{.sizes = outer.sizes};
+  std::string text;
+  for (NodeId id = 0; id < region.size(); ++id) absl::StrAppend(&text, "\n", node_text(region, id, names));
+  for (const Output& output : region.outputs) absl::StrAppend(&text, "\n", output_text(output, names));
+  return absl::StrCat(" {", absl::StrReplaceAll(text, {{"\n", "\n  "}}), "\n}");
+}
+
+std::string loop_text(const Iteration& loop, const Names& names) {
+  const std::string range = loop.count ? absl::StrCat(" for ", to_string(Expr::size(loop.counter)), " below ",
+                                                      to_string(*loop.count, names.sizes))
+                                       : " while";
+  return absl::StrCat(" carry ", loop.carried, range, region_text(*loop.body, names));
+}
+
 std::string arguments_text(const Node& node, const Names& names) {
   const std::string operands = operands_text(node.operands, names);
   return std::visit(
@@ -78,6 +94,12 @@ std::string arguments_text(const Node& node, const Names& names) {
             return absl::StrCat(" ", std::string(name(scan.combiner)), operands, " axis ", scan.axis);
           },
           [&](const Sorting& sorting) { return operands + (sorting.descending ? " descending" : ""); },
+          [&](const Iteration& loop) { return operands + loop_text(loop, names); },
+          [&](const Branches& branches) {
+            return absl::StrCat(operands, region_text(*branches.if_true, names), " else",
+                                region_text(*branches.if_false, names));
+          },
+          [&](const Projection& result) { return absl::StrCat(" ", result.index, operands); },
       },
       node.attributes);
 }

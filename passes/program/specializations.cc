@@ -36,7 +36,8 @@ Expr without_clamps(const Expr& expr, SizeOracle& sizes) {
       const Expr left = without_clamps(atom.left(), sizes);
       const Expr right = without_clamps(atom.right(), sizes);
       const bool is_min = atom.kind == ir::Atom::Kind::min;
-      const bool clamps = (is_min || atom.kind == ir::Atom::Kind::max) && atom.variables().empty();
+      const bool clamps = (is_min || atom.kind == ir::Atom::Kind::max) && atom.variables().empty() &&
+                          ir::counters_in(Expr(atom)).empty();
       if (clamps && sizes.assume_nonnegative(left - right)) {
         value = value * (is_min ? right : left);
       } else if (clamps && sizes.assume_nonnegative(right - left)) {

@@ -201,8 +201,9 @@ void Array::check_writable() const {
     throw nb::value_error("a result of broadcast_to, diagonal or unfold is read-only: write to a copy");
   if (TraceScope::current() != 0 && trace_ != TraceScope::current()) {
     throw std::runtime_error(
-        "a tensor from outside the trace is updated, which no call would do again: make that tensor a "
-        "parameter and a result, or write to a copy");
+        "a tensor from outside the trace is updated, which no call or iteration would do again: make that "
+        "tensor a "
+        "parameter and a result, or a part of the loop's state, or write to a copy");
   }
 }
 

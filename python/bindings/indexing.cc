@@ -22,6 +22,9 @@ Extent clamped(nb::handle bound) {
   constexpr int64_t kFar = int64_t{1} << 62;
   if (!PyLong_CheckExact(bound.ptr()) && nb::isinstance<NamedExtent>(bound))
     return nb::inst_ptr<NamedExtent>(bound)->extent;
+  if (const Tensor* tensor = PyLong_CheckExact(bound.ptr()) ? nullptr : tensor_in(bound);
+      tensor != nullptr && tensor->is_traced())
+    return as_extent({*tensor, here()});
   const int64_t number = PyNumber_AsSsize_t(bound.ptr(), nullptr);
   if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return std::clamp(number, -kFar, kFar);

@@ -5,6 +5,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "ir/graph/regions.h"
 #include "runtime/execute/source_lines.h"
 
 namespace plait::runtime {
@@ -29,9 +30,12 @@ std::vector<FaultsRef> faults_of_outputs(const ir::Program& program, std::span<c
     FaultsRef own;
     if (const auto* input = std::get_if<ir::Input>(&node.attributes))
       own = still_open(inputs[input->index]->faults());
-    const auto* check = std::get_if<ir::IndexCheck>(&node.attributes);
-    if (check != nullptr && !status->is_clear(check->word))
-      own = faults_of_check(status, check->word, place_of(program, node), check->extent.evaluate(sizes));
+    for_each_nested_node(node, [&](const ir::Node& each, std::span<const ir::Counter> counters) {
+      const auto* check = std::get_if<ir::IndexCheck>(&each.attributes);
+      if (check == nullptr || status->is_clear(check->word)) return;
+      const int64_t extent = highest(check->extent, counters).evaluate(sizes);
+      own = combine(own, faults_of_check(status, check->word, place_of(program, each), extent));
+    });
     for (const ir::NodeId operand : node.operands) own = combine(own, faults[operand]);
     faults.push_back(std::move(own));
   }

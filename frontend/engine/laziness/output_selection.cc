@@ -44,7 +44,9 @@ bool reads_each_element_once(const Node& consumer, const Node& operand) {
 }
 
 // A strided view is materialized through its base. A constant or an iota is cheaper to compute than to load.
-bool can_be_output(const Node& node) { return node.layout == nullptr && !node.operands.empty(); }
+bool can_be_output(const Node& node) {
+  return node.layout == nullptr && !node.operands.empty() && node.form != Form::control;
+}
 
 }  // namespace
 
@@ -56,6 +58,8 @@ std::string_view describe(Motive motive) {
       return "the program can still reach it, and it is a reduction";
     case Motive::ordering:
       return "the program can still reach it, and it is a scan or a sort";
+    case Motive::control:
+      return "the program can still reach it, and it is a result of a loop or a branch";
     case Motive::loop_state:
       return "the program still holds it, and it is the state of a loop";
     case Motive::tiny:
@@ -140,6 +144,7 @@ Motive OutputSelection::required_motive(const Node& node, const Facts& facts) {
   // A scan or a sort is always written to memory anyway, and another plan might add a scan's terms in another
   // order.
   if (node.form == Form::scan || node.form == Form::sort) return Motive::ordering;
+  if (node.form == Form::result) return Motive::control;
   if (!facts.is_held) return Motive::none;
   if (facts.owned_evaluations - node.evaluations >=
       (expands ? kExpansionLoopStateEvaluations : kLoopStateEvaluations))

@@ -82,6 +82,7 @@ enum class Motive : uint8_t {
   none,
   reduction,
   ordering,
+  control,
   loop_state,
   tiny,
   read_again,

@@ -4,6 +4,7 @@
 #include <plait/arguments.h>
 #include <plait/caller.h>
 #include <plait/contractions.h>
+#include <plait/control_flow.h>
 #include <plait/creation.h>
 #include <plait/devices.h>
 #include <plait/dlpack.h>

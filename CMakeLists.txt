@@ -21,6 +21,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/compiler.cmake)
 include(cmake/embed_page.cmake)
+include(cmake/runner.cmake)
 include(cmake/unity.cmake)
 
 # Sets `result` to the files that match any of the patterns, in or below the folder that each names.
@@ -66,6 +67,7 @@ set_target_properties(
 # A layer is a folder. It is also an archive, so that tests can reach what the shared library hides.
 function(plait_add_layer name)
   plait_glob(sources ${name}/*.cc ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/runner/export/") # Only exports run these. See plait_embed_runner.
   add_library(plait_${name} STATIC EXCLUDE_FROM_ALL ${sources})
   target_include_directories(plait_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(plait_${name} PUBLIC ${ARGN})
@@ -81,6 +83,7 @@ plait_add_layer(runner)
 plait_add_layer(ir ${PLAIT_ABSEIL})
 plait_add_layer(passes plait_ir)
 plait_add_layer(codegen plait_ir plait_runner ${PLAIT_LLVM})
+plait_embed_runner(plait_codegen)
 plait_add_layer(runtime plait_passes plait_codegen Threads::Threads ${CMAKE_DL_LIBS})
 plait_embed_page(plait_runtime)
 plait_add_layer(frontend plait_runtime plait_headers ${PLAIT_FILE_LIBRARIES})

@@ -12,6 +12,15 @@ if(NOT LLVM_FOUND)
 endif()
 message(STATUS "plait: LLVM ${LLVM_PACKAGE_VERSION} in ${LLVM_INSTALL_PREFIX}")
 
+# It compiles the runner of exports to bitcode, which this LLVM must be able to read.
+find_program(PLAIT_CLANG NAMES clang clang-${PLAIT_LLVM_VERSION} PATHS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH
+             DOC "A Clang of the same version as LLVM")
+find_program(PLAIT_CLANG clang-${PLAIT_LLVM_VERSION})
+if(NOT PLAIT_CLANG)
+  message(FATAL_ERROR "Clang ${PLAIT_LLVM_VERSION} was not found beside LLVM. On Debian or Ubuntu, run tools/setup. "
+                      "Elsewhere, set PLAIT_CLANG to it. The library itself may be built with another compiler.")
+endif()
+
 add_library(plait_llvm INTERFACE IMPORTED)
 target_include_directories(plait_llvm INTERFACE ${LLVM_INCLUDE_DIRS})
 option(PLAIT_STATIC_LLVM "Link LLVM into the library, which then runs without it" OFF)
@@ -23,7 +32,7 @@ if(TARGET LLVM AND NOT PLAIT_STATIC_LLVM)
 else()
   set(back_ends ${LLVM_TARGETS_TO_BUILD})
   list(FILTER back_ends INCLUDE REGEX "^(X86|AArch64)$")
-  llvm_map_components_to_libnames(components ${back_ends} object orcjit transformutils)
+  llvm_map_components_to_libnames(components ${back_ends} bitreader linker object orcjit transformutils)
   target_link_libraries(plait_llvm INTERFACE ${components})
   target_link_options(plait_llvm INTERFACE LINKER:--gc-sections LINKER:--as-needed)
 endif()

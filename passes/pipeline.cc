@@ -22,8 +22,9 @@ namespace plait::passes {
 namespace {
 
 void allow_tf32(ir::Plan& plan) {
-  for (ir::Kernel& kernel : plan.kernels) {
-    if (kernel.library_call) kernel.library_call->in_tf32 = kernel.library_call->operand_dtype == DType::f32;
+  for (ir::Launch& launch : plan.launches) {
+    auto* product = launch.call ? std::get_if<ir::MatrixProduct>(&launch.call->routine) : nullptr;
+    if (product != nullptr) product->in_tf32 = product->operand_dtype == DType::f32;
   }
 }
 

@@ -60,6 +60,7 @@ LoweredPlan PlanBuilder::add_kernels(NestPlan plan, const Request& request) {
   std::vector<Overwrite> overwrites;
   for (PlannedLaunch& planned : plan.launches) {
     ir::Launch& launch = planned.launch;
+    if (launch.kernel == ir::kNoKernel) continue;
     if (const auto* schedule = std::get_if<ir::Schedule>(&planned.code)) {
       std::vector<const Nest*> nests;
       for (const tree::Produce* stage : stages_of(*schedule)) nests.push_back(&stage->schedule->nest);
@@ -77,7 +78,7 @@ LoweredPlan PlanBuilder::add_kernels(NestPlan plan, const Request& request) {
     const auto [entry, is_new] = kernel_numbers_.try_emplace(to_string(kernel), plan_.kernels.size());
     launch.kernel = entry->second;
     if (!is_new) continue;
-    kernel.name = kernel_symbol(planned.name, kernel, entry->first);
+    kernel.name = kernel_symbol(planned.name, entry->first);
     plan_.kernels.push_back(std::move(kernel));
   }
   return {std::move(plan), std::move(overwrites)};

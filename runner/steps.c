@@ -21,6 +21,13 @@ static int run_launch(const struct PlaitRun* run, const struct PlaitLaunch* laun
   return run->device->launch(run, launch);
 }
 
+static int run_call(const struct PlaitRun* run, const struct PlaitLaunch* call) {
+  if (run->values[call->tasks] <= 0) return 0;
+  plait_pack_arguments(run, call, run->arguments);
+  const int status = run->device->call(run, call);
+  return status == kPlaitRefused && call->kernel != kPlaitNone ? run->device->launch(run, call) : status;
+}
+
 static int copy_bytes(const struct PlaitRun* run, uint64_t to, uint64_t from, int64_t bytes) {
   return bytes <= 0 ? 0 : run->device->copy(run, to, from, (size_t)bytes);
 }
@@ -94,6 +101,9 @@ int plait_run_steps(const struct PlaitRun* run, struct PlaitRange steps) {
     switch ((enum PlaitStepKind)step->kind) {
       case kPlaitLaunch:
         PLAIT_TRY(run_launch(run, &step->launch));
+        break;
+      case kPlaitCall:
+        PLAIT_TRY(run_call(run, &step->launch));
         break;
       case kPlaitCopy:
         PLAIT_TRY(run_copy(run, &step->copy));

@@ -23,9 +23,11 @@ struct PlaitSum {
   int32_t offset;
 };
 
+// Of a kernel, or of a library's routine with perhaps a kernel as its fallback.
 struct PlaitLaunch {
   int32_t number;               // in ir::Plan::launches
-  int32_t kernel;               // in ir::Plan::kernels
+  int32_t kernel;               // in ir::Plan::kernels, or kPlaitNone
+  int32_t routine;              // of a call, in ir::routines_of
   struct PlaitRange arguments;  // in PlaitPlan::arguments
   int32_t tasks;                // these two are positions of values
   int32_t work;
@@ -64,14 +66,14 @@ struct PlaitMeasure {
   struct PlaitRange operations;  // that depend on the size
 };
 
-enum PlaitStepKind { kPlaitLaunch, kPlaitCopy, kPlaitLoop, kPlaitBranch, kPlaitMeasure };
+enum PlaitStepKind { kPlaitLaunch, kPlaitCall, kPlaitCopy, kPlaitLoop, kPlaitBranch, kPlaitMeasure };
 
 // The steps inside a loop or a branch follow it in the table.
 struct PlaitStep {
   int32_t kind;  // a PlaitStepKind
   int32_t end;   // the position after this step and those inside it
   union {
-    struct PlaitLaunch launch;
+    struct PlaitLaunch launch;  // or a call
     struct PlaitCopy copy;
     struct PlaitLoop loop;
     struct PlaitBranch branch;
@@ -98,10 +100,16 @@ struct PlaitPlan {
 
 struct PlaitRun;
 
+// A status: the library is missing, has refused or has failed, and may have written the results in part. It
+// ends the run only if the call has no fallback.
+enum { kPlaitRefused = INT32_MAX };
+
 // Each function returns 0, or else a status that ends the run at once.
 struct PlaitDevice {
-  // The arguments are in run->arguments, and there is at least one task.
+  // For these two, the arguments are in run->arguments, and there is at least one task. The second may be
+  // null if no step calls a library.
   int (*launch)(const struct PlaitRun* run, const struct PlaitLaunch* launch);
+  int (*call)(const struct PlaitRun* run, const struct PlaitLaunch* call);
   // These two come after all earlier steps, and have at least one byte. A read has finished when it returns.
   int (*copy)(const struct PlaitRun* run, uint64_t to, uint64_t from, size_t bytes);
   int (*read)(const struct PlaitRun* run, void* to, uint64_t from, size_t bytes);

@@ -12,6 +12,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "ir/kernel/kernel.h"
+#include "ir/plan/library_call.h"
 #include "ir/target.h"
 #include "runtime/memory/buffer.h"
 
@@ -35,6 +36,18 @@ class CompiledKernel {
                       std::byte* scratch) const = 0;
 };
 
+// A routine of a library that this machine has. Safe to call on any number of threads at once.
+class LoadedRoutine {
+ public:
+  virtual ~LoadedRoutine() = default;
+
+  // Device memory that a call needs for itself.
+  virtual size_t scratch_bytes() const = 0;
+  // In order with the launches. If it returns false, the library has refused or failed, and may have written
+  // the results in part.
+  virtual bool try_call(std::span<const uint64_t> arguments, std::byte* scratch) const = 0;
+};
+
 // The same kernels in the same order, for a device that can take them at less than the cost of a launch each.
 // Safe on any number of threads at once.
 class LaunchSequence {
@@ -44,14 +57,17 @@ class LaunchSequence {
   using Binder =
       absl::FunctionRef<void(std::byte* workspace, std::span<uint64_t> arguments, std::span<int64_t> tasks)>;
 
+  // Takes one of the steps in the usual way, once they are bound.
+  using StepRunner = absl::FunctionRef<void(size_t step)>;
+
   virtual ~LaunchSequence() = default;
 
   // If it returns false, it has launched nothing, and the caller is to launch the kernels one by one.
-  virtual bool try_launch(size_t workspace_bytes, Binder bind) = 0;
+  virtual bool try_launch(size_t workspace_bytes, Binder bind, StepRunner run_step) = 0;
 };
 
 struct SequenceStep {
-  const CompiledKernel* kernel;
+  const CompiledKernel* kernel;  // null for a call of a library
   size_t argument_count;
 };
 
@@ -79,6 +95,11 @@ class Backend {
   // `code` is what `compile` gave for the kernel. Throws std::runtime_error if the device refuses it.
   virtual std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel,
                                                      std::string_view code) const = 0;
+
+  // Null if the device has no library for it.
+  virtual std::unique_ptr<const LoadedRoutine> load_routine(const ir::Routine& /*routine*/) const {
+    return nullptr;
+  }
 
   // Null if nothing would be gained. The kernels are this backend's, and must outlive the result.
   virtual std::unique_ptr<LaunchSequence> make_sequence(std::span<const SequenceStep> /*steps*/) const {

@@ -195,7 +195,7 @@ add_test(NAME package.build_tree COMMAND plait_consumer)
 if(NOT PLAIT_SANITIZE) # A sanitized library links only into sanitized programs.
   set(options -G ${CMAKE_GENERATOR})
   foreach(name CMAKE_BUILD_TYPE CMAKE_CXX_COMPILER_LAUNCHER CMAKE_CXX_FLAGS LLVM_DIR absl_DIR PLAIT_LLVM_VERSION
-               PLAIT_WERROR)
+               PLAIT_CLANG PLAIT_WERROR)
     list(APPEND options -D${name}=${${name}})
   endforeach()
   foreach(name exports headers find_package pkg_config fetch_content)

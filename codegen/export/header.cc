@@ -9,6 +9,8 @@
 #include <absl/strings/substitute.h>
 
 #include "ir/algebra/bounds.h"
+#include "ir/plan/steps.h"
+#include "runner/export/export.h"
 
 namespace plait::codegen::exporting {
 namespace {
@@ -43,9 +45,8 @@ typedef struct plait_threads {
 
 #endif
 )";
-  const auto number = [](Status status) { return static_cast<int>(status); };
-  return absl::Substitute(kText, number(Status::ok), number(Status::bad_size), number(Status::bad_pointer),
-                          number(Status::overlap), number(Status::wrong_target), number(Status::no_driver));
+  return absl::Substitute(kText, int{kPlaitOk}, int{kPlaitBadSize}, int{kPlaitBadPointer}, int{kPlaitOverlap},
+                          int{kPlaitWrongTarget}, int{kPlaitNoDriver});
 }
 
 std::string declare_index_error(const Unit& unit) {
@@ -56,7 +57,7 @@ std::string declare_index_error(const Unit& unit) {
 enum { PLAIT_ERROR_INDEX = $0 };
 #endif
 )";
-  return unit.checks_indices ? absl::Substitute(kText, static_cast<int>(Status::bad_index)) : "";
+  return unit.checks_indices ? absl::Substitute(kText, int{kPlaitBadIndex}) : "";
 }
 
 constexpr const char* kStatusAttribute = R"(
@@ -135,6 +136,22 @@ std::string describe_requirements(const Unit& unit) {
   return text;
 }
 
+bool any_plan(const Unit& unit, bool (*has)(const ir::Plan&)) {
+  return std::ranges::any_of(unit.specializations, has, &Specialization::plan) ||
+         std::ranges::any_of(unit.in_place_specializations, has, &Specialization::plan);
+}
+
+bool calls_library(const ir::Plan& plan) { return !routines_of(plan).empty(); }
+
+bool reads_a_condition(const ir::Plan& plan) {
+  bool reads = ir::has_step<ir::BranchStep>(plan.steps);
+  for_each_step(plan.steps, [&](const ir::Step& step) {
+    const auto* loop = std::get_if<ir::LoopStep>(&step.variant());
+    reads = reads || (loop != nullptr && loop->condition);
+  });
+  return reads;
+}
+
 std::string describe_contract(const Unit& unit) {
   std::string text = "//\n";
   if (unit.gap_count > 0) {
@@ -168,12 +185,13 @@ std::string describe_contract(const Unit& unit) {
   if (!unit.target.is_gpu())
     return text +
            "// With null for threads, it runs on the calling thread. It returns PLAIT_OK or an error.\n";
-  if (unit.calls_library())
+  if (any_plan(unit, calls_library))
     text += "// Large products go to cuBLASLt if the loader finds it, and to slower kernels if not.\n";
-  return text +
-         "// It queues kernels on the stream, which belongs to the calling thread's current context, and "
-         "does "
-         "not wait.\n// It returns PLAIT_OK, one of the errors above, or the driver's CUresult negated.\n";
+  return StrCat(
+      text, "// It queues kernels on the stream, which belongs to the calling thread's current context, and ",
+      any_plan(unit, reads_a_condition) ? "waits\n// only to read the condition of a loop or a branch"
+                                        : "does not wait",
+      ".\n// It returns PLAIT_OK, one of the errors above, or the driver's CUresult negated.\n");
 }
 
 std::string declaration(const std::string& start, const std::vector<std::string>& parameters) {

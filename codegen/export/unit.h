@@ -1,7 +1,6 @@
 // Unit: all that one exported function is made from. The header and the libraries are two views of it.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -13,10 +12,6 @@
 #include "ir/target.h"
 
 namespace plait::codegen::exporting {
-
-// What an exported function returns. Programs have these numbers compiled in, so they never change. A
-// negative status is a CUresult, negated.
-enum class Status : uint8_t { ok, bad_size, bad_pointer, overlap, wrong_target, no_driver, bad_index };
 
 // The caller passes the bytes from one row to the next. Plans know the gap between rows instead, in elements,
 // because any size that is not negative is a valid gap.
@@ -54,6 +49,7 @@ struct Alias {
 struct KernelChoice {
   int usual = 0;
   std::optional<int> streaming;  // instead, if every result has ir::kBufferAlignment
+  bool operator==(const KernelChoice&) const = default;
 };
 
 struct Specialization {
@@ -107,17 +103,10 @@ struct Unit {
     all.insert(all.end(), results.begin(), results.end());
     return all;
   }
-  bool calls_library() const {
-    return std::ranges::any_of(kernels,
-                               [](const ir::Kernel& kernel) { return kernel.library_call.has_value(); });
-  }
   std::string kernel_symbol(int kernel) const { return name + "_kernel_" + std::to_string(kernel); }
   std::string constants_symbol() const { return name + "_constants"; }
   std::string workspace_symbol() const { return workspace_symbol_of(name); }
   std::string check_symbol() const { return name + "_check_indices"; }
 };
-
-// A kernel that has scratch memory runs in at most so many parts, each with its own in the workspace.
-inline constexpr int kMaxWorkers = 64;
 
 }  // namespace plait::codegen::exporting

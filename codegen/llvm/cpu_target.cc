@@ -37,6 +37,7 @@ void register_back_ends() {
   LLVMInitializeAArch64Target();
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
+  LLVMInitializeAArch64AsmParser();  // for an export's access to the floating-point modes
 #endif
 }
 

@@ -59,6 +59,11 @@ class Arena {
     blocks_.back().is_state = true;
   }
 
+  // With a zero after it.
+  void add_text(const char*& slot, std::string_view text) {
+    std::ranges::copy(text, add(slot, text.size() + 1).begin());
+  }
+
   // The bytes are not copied, and must outlive the arena. The zero after them is part of the block.
   void borrow(const char*& slot, const std::string& bytes, int alignment = 1);
 

@@ -10,6 +10,8 @@
 namespace plait::codegen {
 namespace {
 
+static_assert(int{kPlaitNone} == ir::kNoKernel);
+
 template <class Item>
 int32_t end_of(const std::vector<Item>& items) {
   return static_cast<int32_t>(items.size());
@@ -19,6 +21,7 @@ class StepTableWriter {
  public:
   explicit StepTableWriter(const ir::Plan& plan)
       : plan_(plan),
+        routines_(routines_of(plan)),
         first_address_(plan.size_count + plan.local_size_count),
         first_scalar_(first_address_ + end_of(plan.buffers)),
         formulas_(first_scalar_ + plan.scalar_count) {}
@@ -45,6 +48,9 @@ class StepTableWriter {
 
  private:
   int32_t value(const ir::Expr& expr) { return formulas_.value_of(expr); }
+  int32_t number_of(const ir::Routine& routine) const {
+    return static_cast<int32_t>(std::ranges::find(routines_, routine) - routines_.begin());
+  }
   PlaitSum address(const ir::BufferArgument& place) {
     return {first_address_ + place.buffer, value(place.byte_offset)};
   }
@@ -74,9 +80,10 @@ class StepTableWriter {
     for (const ir::Expr& size : launch.sizes) arguments_.push_back({value(size), value(0)});
     for (const int scalar : launch.scalars) arguments_.push_back({first_scalar_ + scalar, value(0)});
     max_arguments_ = std::max(max_arguments_, end_of(arguments_) - first);
-    entry.kind = kPlaitLaunch;
+    entry.kind = launch.call ? kPlaitCall : kPlaitLaunch;
     entry.launch = {.number = step.launch,
                     .kernel = launch.kernel,
+                    .routine = launch.call ? number_of(launch.call->routine) : kPlaitNone,
                     .arguments = {first, end_of(arguments_)},
                     .tasks = value(launch.tasks),
                     .work = value(launch.work),
@@ -119,6 +126,7 @@ class StepTableWriter {
   }
 
   const ir::Plan& plan_;
+  std::vector<ir::Routine> routines_;
   int32_t first_address_;
   int32_t first_scalar_;
   FormulaBuilder formulas_;

@@ -11,7 +11,6 @@
 #include <absl/container/inlined_vector.h>
 
 #include "ir/algebra/expr.h"
-#include "ir/kernel/matrix_product.h"
 #include "ir/literal.h"
 #include "ir/op.h"
 
@@ -185,9 +184,6 @@ struct Kernel {
   std::vector<Type> types;  // of each value
   std::vector<Statement> body;
   std::string name = "plait_kernel";  // of its symbol, for profilers
-  // If the body computes just this, a launch of the kernel is a library call: it goes to the device's
-  // library, and the body runs only where that is missing or refuses.
-  std::optional<MatrixProduct> library_call;
 
   int global_count() const;
   int64_t shared_bytes() const;

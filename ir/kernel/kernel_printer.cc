@@ -64,7 +64,6 @@ class KernelPrinter {
     for (size_t id = 0; id < kernel_.scalars.size(); ++id)
       parameters.push_back(absl::StrCat("s", id, ": ", text(name(kernel_.scalars[id]))));
     append("kernel(", absl::StrJoin(parameters, ", "), ") index ", text(name(kernel_.index_dtype)));
-    if (kernel_.library_call) append(", for a product of ", to_string(*kernel_.library_call));
     append(" {\n");
   }
 

@@ -31,7 +31,6 @@ class KernelVerifier {
 
   void run() {
     verify_signature();
-    if (kernel_.library_call) verify_signature(*kernel_.library_call);
     verify_body(kernel_.body);
   }
 
@@ -60,25 +59,6 @@ class KernelVerifier {
       require(memory.space == Space::global || memory.elements > 0, "shared and local memory has elements");
       require(memory.space != Space::shared || kernel_.find_loop(LoopKind::grid) != nullptr,
               "only a kernel with a grid loop has shared memory");
-    }
-  }
-
-  void verify_signature(const MatrixProduct& product) {
-    subject_.reset();
-    const DType operand = product.operand_dtype;
-    require(is_float(operand) &&
-                (product.result_dtype == operand || (is_half(operand) && product.result_dtype == DType::f32)),
-            "a library's product is of floats, and gives their dtype or that of their sum");
-    require(kernel_.global_count() == MatrixProduct::kMatrices &&
-                kernel_.size_count == MatrixProduct::kSizes && kernel_.scalars.empty(),
-            "a library call has the arguments of its product");
-    for (int id = 0; id < MatrixProduct::kMatrices; ++id) {
-      focus("m", id);
-      const Memory& memory = kernel_.memories[id];
-      const bool is_result = id == MatrixProduct::kResult;
-      require(memory.dtype == (is_result ? product.result_dtype : operand) && memory.written == is_result &&
-                  memory.alignment >= byte_size(memory.dtype),
-              "a library call's memories are its product's matrices, with aligned elements");
     }
   }
 

@@ -13,6 +13,7 @@
 
 #include "ir/algebra/expr.h"
 #include "ir/kernel/kernel.h"
+#include "ir/plan/library_call.h"
 
 namespace plait::ir {
 
@@ -52,8 +53,12 @@ inline constexpr int64_t kAdditionsPerThread = 1 << 17;
 // What a load and a store of one element cost together, in additions.
 inline constexpr int kMemoryCost = 4;
 
+inline constexpr int kNoKernel = -1;
+
+// The launch of a kernel, or a call of a library, which needs none. If a call has a kernel, that is its
+// fallback: it takes the same arguments, and runs only where the library is missing or refuses.
 struct Launch {
-  int kernel = 0;
+  int kernel = 0;                       // or kNoKernel
   std::vector<BufferArgument> buffers;  // for each global memory of the kernel
   std::vector<Expr> sizes;              // for each of its size parameters
   std::vector<int> scalars;             // for each of its scalars, which of the graph's
@@ -61,6 +66,7 @@ struct Launch {
   Expr work = 1;                        // elements in its deepest loops, to judge whether threads pay
   int cost_per_element = 1;             // in additions
   std::string reason;                   // why fusion ended here
+  std::optional<LibraryCall> call;
 
   // For those who ask what the compiler did. None of this affects the run.
   std::vector<int32_t> nodes;       // of the optimized graph, that it computes; sorted
@@ -76,6 +82,7 @@ struct Launch {
 struct Step;
 using Steps = std::vector<Step>;
 
+// Launches a kernel or calls a library, unless the launch has no tasks.
 struct LaunchStep {
   int launch = 0;  // in Plan::launches
 };

@@ -8,6 +8,8 @@
 //       copy 4 bytes of b0 at byte 4*n1 to b2
 //     }
 //   }
+#include <algorithm>
+
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
@@ -42,17 +44,31 @@ void append_buffer(std::string* text, const BufferArgument& argument) { *text +=
 void append_size(std::string* text, const Expr& size) { *text += to_string(size); }
 void append_scalar(std::string* text, int scalar) { absl::StrAppend(text, "s", scalar); }
 
-std::string launch_text(const Plan& plan, const Launch& launch) {
-  const bool calls_library =
-      static_cast<size_t>(launch.kernel) < plan.kernels.size() && plan.kernels[launch.kernel].library_call;
+// Such as " reads b0 b1 writes b2".
+std::string uses_text(const Launch& launch) {
+  const LibraryCall& call = *launch.call;
+  std::string reads, writes;
+  for (size_t k = 0; k < std::min(call.uses.size(), launch.buffers.size()); ++k) {
+    if (call.uses[k] != LibraryCall::Use::write) absl::StrAppend(&reads, " b", launch.buffers[k].buffer);
+    if (call.uses[k] != LibraryCall::Use::read) absl::StrAppend(&writes, " b", launch.buffers[k].buffer);
+  }
+  return absl::StrCat(reads.empty() ? "" : " reads", reads, writes.empty() ? "" : " writes", writes,
+                      call.has_effects ? " in order" : "");
+}
+
+std::string launch_text(const Launch& launch) {
   std::vector<std::string> groups = {absl::StrJoin(launch.buffers, ", ", append_buffer),
                                      absl::StrJoin(launch.sizes, ", ", append_size),
                                      absl::StrJoin(launch.scalars, ", ", append_scalar)};
   std::erase(groups, "");
-  return absl::StrCat(calls_library ? "call library, or " : "", "launch k", launch.kernel, "(",
-                      absl::StrJoin(groups, "; "), ") tasks ", to_string(launch.tasks), ", work ",
-                      to_string(launch.work), ", cost ", launch.cost_per_element,
-                      launch.reason.empty() ? "" : "  // ", launch.reason);
+  const std::string arguments = absl::StrCat("(", absl::StrJoin(groups, "; "), ")");
+  std::string text;
+  if (launch.call) text = absl::StrCat("call ", name(launch.call->routine), arguments, uses_text(launch));
+  if (launch.kernel != kNoKernel)
+    absl::StrAppend(&text, launch.call ? ", or else " : "", "launch k", launch.kernel,
+                    launch.call ? "" : arguments, " tasks ", to_string(launch.tasks), ", work ",
+                    to_string(launch.work), ", cost ", launch.cost_per_element);
+  return absl::StrCat(text, launch.reason.empty() ? "" : "  // ", launch.reason);
 }
 
 std::string loop_heading(const LoopStep& loop) {
@@ -73,7 +89,7 @@ void append_steps(std::string& text, const Plan& plan, const Steps& steps, const
   const Overloaded append{
       [&](const LaunchStep& step) {
         const bool exists = static_cast<size_t>(step.launch) < plan.launches.size();
-        line(exists ? launch_text(plan, plan.launches[step.launch]) : "a launch that does not exist");
+        line(exists ? launch_text(plan.launches[step.launch]) : "a launch that does not exist");
       },
       [&](const CopyStep& copy) {
         line("copy ", to_string(copy.bytes), " bytes of ", place_text(copy.from), " to ",

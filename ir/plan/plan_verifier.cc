@@ -155,12 +155,6 @@ class PlanVerifier {
   }
 
   void verify(const Launch& launch) {
-    require(static_cast<size_t>(launch.kernel) < plan_.kernels.size(), "a kernel is one of the plan's");
-    const Kernel& kernel = plan_.kernels[launch.kernel];
-    require(std::ssize(launch.buffers) == kernel.global_count() &&
-                std::ssize(launch.sizes) == kernel.size_count &&
-                launch.scalars.size() == kernel.scalars.size(),
-            "a launch has an argument for each parameter of its kernel");
     for (const Expr& size : launch.sizes) verify_count(size);
     for (const int scalar : launch.scalars)
       require(scalar >= 0 && scalar < plan_.scalar_count, "a scalar is one of the plan's");
@@ -168,23 +162,54 @@ class PlanVerifier {
     verify_count(launch.work);
     verify(launch.bytes_read);
     verify(launch.bytes_written);
+    if (launch.call) verify_call(launch, *launch.call);
+    if (!launch.call || launch.kernel != kNoKernel) verify_kernel(launch);
+    for (size_t k = 0; k < launch.buffers.size(); ++k) {
+      if (writes(plan_, launch, k)) written_[launch.buffers[k].buffer] = true;
+    }
+  }
+
+  void verify_kernel(const Launch& launch) const {
+    require(static_cast<size_t>(launch.kernel) < plan_.kernels.size(), "a kernel is one of the plan's");
+    const Kernel& kernel = plan_.kernels[launch.kernel];
+    require(std::ssize(launch.buffers) == kernel.global_count() &&
+                std::ssize(launch.sizes) == kernel.size_count &&
+                launch.scalars.size() == kernel.scalars.size(),
+            "a launch has an argument for each parameter of its kernel");
     require(launch.tasks == 1 || launch.tasks == 0 || mentions_local_size(plan_, launch.tasks) ||
                 kernel.find_loop(LoopKind::parallel) != nullptr ||
                 kernel.find_loop(LoopKind::grid) != nullptr,
             "a kernel with no parallel or grid loop is one task");
-
-    require(!kernel.library_call || std::ranges::count(launch.buffers, launch.buffers.back().buffer,
-                                                       &BufferArgument::buffer) == 1,
-            "a library's result is in a buffer of its own");
-
     for (size_t k = 0; k < launch.buffers.size(); ++k) {
       verify_access(launch.buffers[k], kernel.memories[k].written);
       require(launch.buffers[k].byte_offset.as_constant().value_or(0) % kernel.memories[k].alignment == 0,
               "an offset keeps the alignment that the kernel counts on");
+      require(kernel.memories[k].written == writes(plan_, launch, k), "a fallback writes what its call does");
     }
-    for (size_t k = 0; k < launch.buffers.size(); ++k) {
-      if (writes(plan_, launch, k)) written_[launch.buffers[k].buffer] = true;
+  }
+
+  void verify_call(const Launch& launch, const LibraryCall& call) const {
+    using enum LibraryCall::Use;
+    require(call.uses.size() == launch.buffers.size(), "a call says how it uses each of its buffers");
+    for (size_t k = 0; k < call.uses.size(); ++k) {
+      if (call.uses[k] != write) verify_access(launch.buffers[k], false);
+      if (call.uses[k] == read) continue;
+      verify_access(launch.buffers[k], true);
+      require(std::ranges::count(launch.buffers, launch.buffers[k].buffer, &BufferArgument::buffer) == 1,
+              "a library's result is in a buffer of its own");
     }
+    std::visit([&](const auto& routine) { verify_arguments(launch, routine); }, call.routine);
+  }
+
+  void verify_arguments(const Launch& launch, const MatrixProduct& product) const {
+    using enum LibraryCall::Use;
+    const DType operand = product.operand_dtype;
+    require(is_float(operand) &&
+                (product.result_dtype == operand || (is_half(operand) && product.result_dtype == DType::f32)),
+            "a library's product is of floats, and gives their dtype or that of their sum");
+    require(launch.call->uses == std::vector{read, read, write} &&
+                launch.sizes.size() == MatrixProduct::kSizes && launch.scalars.empty(),
+            "a call has the arguments of its routine");
   }
 
   void verify_access(const BufferArgument& argument, bool is_written) const {

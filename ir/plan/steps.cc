@@ -60,6 +60,7 @@ void for_each_step(const Steps& steps, absl::FunctionRef<void(const Step&)> visi
 }
 
 bool writes(const Plan& plan, const Launch& launch, size_t argument) {
+  if (launch.call) return launch.call->uses[argument] != LibraryCall::Use::read;
   return plan.kernels[launch.kernel].memories[argument].written;
 }
 
@@ -84,6 +85,15 @@ void for_each_access(const Plan& plan, const Step& step,
                         [&](const BranchStep& branch) { visit(branch.predicate, false); },
                         [&](const MeasureStep& measure) { visit(measure.source, false); }},
              step.variant());
+}
+
+std::vector<Routine> routines_of(const Plan& plan) {
+  std::vector<Routine> routines;
+  for (const Launch& launch : plan.launches) {
+    if (launch.call && std::ranges::count(routines, launch.call->routine) == 0)
+      routines.push_back(launch.call->routine);
+  }
+  return routines;
 }
 
 int last_size_in(const Expr& expr) {

@@ -35,6 +35,9 @@ bool writes(const Plan& plan, const Launch& launch, size_t argument);
 void for_each_access(const Plan& plan, const Step& step,
                      absl::FunctionRef<void(const BufferArgument&, bool is_written)> visit);
 
+// Those that the plan calls, with no two alike.
+std::vector<Routine> routines_of(const Plan& plan);
+
 // The highest size that the expression mentions, or -1.
 int last_size_in(const Expr& expr);
 inline bool mentions_local_size(const Plan& plan, const Expr& expr) {

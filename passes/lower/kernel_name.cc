@@ -46,19 +46,12 @@ std::string name_for(const Nest& nest) {
   return result;
 }
 
-std::string kernel_symbol(const std::string& name, const ir::Kernel& kernel, const std::string& text) {
-  if (kernel.library_call) return "plait_" + name;
+std::string kernel_symbol(const std::string& name, const std::string& text) {
   // Abseil's hash differs from run to run.
   const uint32_t hash = std::accumulate(text.begin(), text.end(), uint32_t{0}, [](uint32_t sum, char letter) {
     return (sum + static_cast<uint8_t>(letter)) * 0x9e3779b1U;
   });
   return absl::StrCat("plait_", name, "_", absl::Hex(hash >> 16, absl::kZeroPad4));
-}
-
-std::string name_for(const ir::MatrixProduct& product) {
-  return absl::StrCat("matmul_", product.left_is_transposed ? "t" : "n",
-                      product.right_is_transposed ? "t" : "n", "_", std::string(name(product.operand_dtype)),
-                      "_", std::string(name(product.result_dtype)));
 }
 
 }  // namespace plait::passes

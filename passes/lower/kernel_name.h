@@ -13,10 +13,7 @@ namespace plait::passes {
 // no source line, because all the places that need a kernel share it.
 std::string name_for(const Nest& nest);
 
-// Such as "matmul_nt_bf16_f32", where "t" is a transposed operand.
-std::string name_for(const ir::MatrixProduct& product);
-
-// Such as "plait_sort_merge_3fa2", with a hash of the kernel's text. A library call has no hash.
-std::string kernel_symbol(const std::string& name, const ir::Kernel& kernel, const std::string& text);
+// Such as "plait_sort_merge_3fa2", with a hash of the kernel's text.
+std::string kernel_symbol(const std::string& name, const std::string& text);
 
 }  // namespace plait::passes

@@ -6,6 +6,8 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "ir/plan/steps.h"
+
 namespace plait::passes {
 namespace {
 
@@ -42,6 +44,7 @@ std::vector<Dependencies> find_dependencies(const ir::Plan& plan, std::span<cons
       last_users[memory_of[argument.buffer]] = index;
   }
 
+  int last_effect = -1;
   for (int index = 0; index < std::ssize(steps); ++index) {
     Dependencies& step = steps[index];
     const auto follow_readers = [&](int memory) {
@@ -52,12 +55,16 @@ std::vector<Dependencies> find_dependencies(const ir::Plan& plan, std::span<cons
       const int memory = memory_of[launch.buffers[k].buffer];
       if (plan.buffers[memory].role == ir::PlanBuffer::Role::temporary) step.temporaries.push_back(memory);
       if (writers[memory] >= 0) step.before.push_back(writers[memory]);
-      if (plan.kernels[launch.kernel].memories[k].written) {
+      if (writes(plan, launch, k)) {
         follow_readers(memory);
         writers[memory] = index;
       } else {
         readers[memory].push_back(index);
       }
+    }
+    if (launch.call && launch.call->has_effects) {
+      if (last_effect >= 0) step.before.push_back(last_effect);
+      last_effect = index;
     }
     for (; !overwrites.empty() && overwrites.front().launch == index; overwrites = overwrites.subspan(1)) {
       const int read = overwrites.front().read;

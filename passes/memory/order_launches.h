@@ -14,7 +14,8 @@
 namespace plait::passes {
 
 // Each temporary holds one value so far. The overwrites follow their launches, and those that were possible
-// stay so. Any order gives the same bits for any sizes, so this leaves no guard.
+// stay so. Any order gives the same bits for any sizes, so this leaves no guard. Library calls with
+// effects keep their order.
 void order_launches(ir::Plan& plan, std::vector<Overwrite>& overwrites, const ir::Graph& graph,
                     const ir::SizeOracle& sizes);
 

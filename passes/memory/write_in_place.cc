@@ -143,12 +143,13 @@ void drop_launches(ir::Plan& plan, const std::vector<bool>& is_idle) {
   std::vector<int> numbers(kernels.size(), -1);
   for (size_t index = 0; index < launches.size(); ++index) {
     if (is_idle[index]) continue;
-    int& number = numbers[launches[index].kernel];
-    if (number < 0) {
-      number = static_cast<int>(plan.kernels.size());
-      plan.kernels.push_back(std::move(kernels[launches[index].kernel]));
+    int& kernel = plan.launches.emplace_back(std::move(launches[index])).kernel;
+    if (kernel == ir::kNoKernel) continue;
+    if (numbers[kernel] < 0) {
+      numbers[kernel] = static_cast<int>(plan.kernels.size());
+      plan.kernels.push_back(std::move(kernels[kernel]));
     }
-    plan.launches.emplace_back(std::move(launches[index])).kernel = number;
+    kernel = numbers[kernel];
   }
 }
 

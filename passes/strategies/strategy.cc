@@ -86,7 +86,7 @@ NestPlan plan_nest(Nest nest, const Request& request) {
 }
 
 ir::Kernel take_kernel(LoweredNest lowered, ir::Launch& launch) {
-  if (!lowered.kernel.library_call) launch.sizes = number_sizes(lowered.kernel);
+  launch.sizes = number_sizes(lowered.kernel);
   launch.scalars = std::move(lowered.scalars);
   launch.tasks = lowered.tasks;
   for (const int memory : lowered.memories) launch.buffers.push_back({memory, 0});

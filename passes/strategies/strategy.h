@@ -32,7 +32,8 @@ struct PlannedLaunch {
     library_call,
   };
 
-  // Scans, sorts and library calls write their kernels themselves, and fill in the launch's sizes and work.
+  // Scans, sorts and the fallbacks of library calls write their kernels themselves, and fill in the launch's
+  // sizes and work. It is ignored if the launch has ir::kNoKernel.
   std::variant<ir::Schedule, ir::Kernel> code;
   ir::Launch launch;  // its buffers and scalars are the nest's numbers
   std::string name;   // the words in the kernel's symbol

@@ -128,10 +128,13 @@ std::string CudaBackend::compile(const ir::Kernel& kernel) const {
 
 std::unique_ptr<const CompiledKernel> CudaBackend::load(const ir::Kernel& kernel,
                                                         std::string_view code) const {
-  auto loaded = std::make_unique<cuda::LoadedKernel>(queue_, properties_.max_blocks, kernel, code);
-  const cuda::MatmulLibrary* library = kernel.library_call ? matmul_library() : nullptr;
-  if (library == nullptr) return loaded;
-  return std::make_unique<cuda::LibraryCall>(*library, *kernel.library_call, std::move(loaded));
+  return std::make_unique<cuda::LoadedKernel>(queue_, properties_.max_blocks, kernel, code);
+}
+
+std::unique_ptr<const LoadedRoutine> CudaBackend::load_routine(const ir::Routine& routine) const {
+  const auto* product = std::get_if<ir::MatrixProduct>(&routine);
+  const cuda::MatmulLibrary* library = product != nullptr ? matmul_library() : nullptr;
+  return library != nullptr ? library->load(*product) : nullptr;
 }
 
 std::unique_ptr<LaunchSequence> CudaBackend::make_sequence(std::span<const SequenceStep> steps) const {

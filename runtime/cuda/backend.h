@@ -37,6 +37,7 @@ class CudaBackend final : public Backend {
   const std::string& identity() const override { return identity_; }
   std::string compile(const ir::Kernel& kernel) const override;
   std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel, std::string_view code) const override;
+  std::unique_ptr<const LoadedRoutine> load_routine(const ir::Routine& routine) const override;
   std::unique_ptr<LaunchSequence> make_sequence(std::span<const SequenceStep> steps) const override;
 
  private:

@@ -13,9 +13,7 @@ namespace {
 // The nodes at both ends usually need an update, so a shorter graph would save no call of the driver.
 constexpr size_t kFewestNodes = 3;
 
-bool is_library_call(const SequenceStep& step) {
-  return dynamic_cast<const LibraryCall*>(step.kernel) != nullptr;
-}
+bool is_library_call(const SequenceStep& step) { return step.kernel == nullptr; }
 
 size_t count_arguments(std::span<const SequenceStep> steps) {
   size_t count = 0;
@@ -26,18 +24,13 @@ size_t count_arguments(std::span<const SequenceStep> steps) {
 class GraphSequence final : public LaunchSequence {
  public:
   GraphSequence(const Queue& queue, Workspace& workspace, std::span<const SequenceStep> steps)
-      : queue_(queue),
-        workspace_(workspace),
-        steps_(steps.begin(), steps.end()),
-        scratch_bytes_(std::ranges::any_of(steps, is_library_call) ? LibraryCall::kScratchBytes : 0),
-        arguments_(count_arguments(steps)),
-        tasks_(steps.size()) {
+      : queue_(queue), workspace_(workspace), arguments_(count_arguments(steps)), tasks_(steps.size()) {
     for (size_t first = 0, first_argument = 0; first < steps.size();) {
-      const std::span<const SequenceStep> rest = std::span(steps_).subspan(first);
+      const std::span<const SequenceStep> rest = steps.subspan(first);
       const size_t kernels = std::ranges::find_if(rest, is_library_call) - rest.begin();
       const std::span<const SequenceStep> own = rest.first(std::max<size_t>(kernels, 1));
       stretches_.push_back(
-          {.steps = own,
+          {.first = first,
            .arguments = std::span(arguments_).subspan(first_argument, count_arguments(own)),
            .tasks = std::span(tasks_).subspan(first, own.size()),
            .graph = kernels < kFewestNodes ? nullptr : std::make_unique<KernelGraph>(queue, own)});
@@ -50,19 +43,20 @@ class GraphSequence final : public LaunchSequence {
     return std::ranges::any_of(stretches_, [](const Stretch& stretch) { return stretch.graph != nullptr; });
   }
 
-  bool try_launch(size_t workspace_bytes, Binder bind) override {
+  bool try_launch(size_t workspace_bytes, Binder bind, StepRunner run_step) override {
     // Building a graph does not pay for one call.
     if (!was_called_.exchange(true, std::memory_order_relaxed)) return false;
     // The caller's graph would keep the workspace's address for longer than plait does.
     if (queue_.may_be_capturing()) return false;
-    return workspace_.lend(workspace_bytes + scratch_bytes_, [&](std::byte* memory) {
+    return workspace_.lend(workspace_bytes, [&](std::byte* memory) {
       bind(memory, arguments_, tasks_);
       // All that may need memory comes before the first overwrite.
       for (const Stretch& stretch : stretches_) {
         if (stretch.graph) stretch.graph->prepare(stretch.arguments, stretch.tasks);
       }
       for (const Stretch& stretch : stretches_) {
-        if (!stretch.graph || !stretch.graph->try_launch()) stretch.launch_each(memory + workspace_bytes);
+        if (stretch.graph && stretch.graph->try_launch()) continue;
+        for (size_t step = 0; step < stretch.tasks.size(); ++step) run_step(stretch.first + step);
       }
     });
   }
@@ -70,25 +64,14 @@ class GraphSequence final : public LaunchSequence {
  private:
   // One call of the library, or the kernels between two.
   struct Stretch {
-    std::span<const SequenceStep> steps;
+    size_t first;  // step
     std::span<const uint64_t> arguments;
     std::span<const int64_t> tasks;
     std::unique_ptr<KernelGraph> graph;
-
-    void launch_each(std::byte* scratch) const {
-      std::span<const uint64_t> rest = arguments;
-      for (size_t index = 0; index < steps.size(); ++index) {
-        steps[index].kernel->launch(rest.first(steps[index].argument_count), {.tasks = tasks[index]},
-                                    scratch);
-        rest = rest.subspan(steps[index].argument_count);
-      }
-    }
   };
 
   const Queue& queue_;
   Workspace& workspace_;
-  std::vector<SequenceStep> steps_;
-  size_t scratch_bytes_;
   std::atomic<bool> was_called_ = false;
 
   // These belong to the thread that has the workspace.

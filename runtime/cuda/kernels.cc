@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <string>
-#include <utility>
-
-#include "runtime/counters.h"
 
 namespace plait::runtime::cuda {
 
@@ -44,7 +41,6 @@ KernelParameters LoadedKernel::parameters_for(int64_t tasks) const {
 
 void LoadedKernel::launch(std::span<const uint64_t> arguments, const LaunchSize& size,
                           std::byte* /*scratch*/) const {
-  if (size.tasks == 0) return;
   const KernelParameters given = parameters_for(size.tasks);
   ArgumentPointers pointers = pointers_to(arguments);
   queue_.submit("launching a kernel", [&](const Driver& driver, Stream stream) {
@@ -52,16 +48,6 @@ void LoadedKernel::launch(std::span<const uint64_t> arguments, const LaunchSize&
                                  given.block_y, given.block_z, given.shared_bytes, stream, pointers.data(),
                                  nullptr);
   });
-}
-
-LibraryCall::LibraryCall(const MatmulLibrary& library, const ir::MatrixProduct& product,
-                         std::unique_ptr<const CompiledKernel> kernel)
-    : library_(library), call_(codegen::cublas_lt::call_for(product)), kernel_(std::move(kernel)) {}
-
-void LibraryCall::launch(std::span<const uint64_t> arguments, const LaunchSize& size,
-                         std::byte* scratch) const {
-  if (library_.multiply(call_, arguments, scratch)) return counters.library_calls.add();
-  kernel_->launch(arguments, size, scratch);
 }
 
 }  // namespace plait::runtime::cuda

@@ -1,9 +1,8 @@
-// The two kinds of launch on a GPU: a loaded kernel, and a call of cuBLASLt.
+// A kernel that has been loaded onto a GPU.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string_view>
 
@@ -11,7 +10,6 @@
 
 #include "codegen/cuda/source.h"
 #include "runtime/backend.h"
-#include "runtime/cuda/matmul_library.h"
 #include "runtime/cuda/queue.h"
 
 namespace plait::runtime::cuda {
@@ -39,23 +37,6 @@ class LoadedKernel final : public CompiledKernel {
   codegen::BlockShape block_;
   Module module_ = nullptr;
   Function function_ = nullptr;
-};
-
-// The kernel computes the same product, so nothing that the library does can make a launch fail.
-class LibraryCall final : public CompiledKernel {
- public:
-  static constexpr size_t kScratchBytes = codegen::cublas_lt::kScratchBytes;
-
-  LibraryCall(const MatmulLibrary& library, const ir::MatrixProduct& product,
-              std::unique_ptr<const CompiledKernel> kernel);
-
-  size_t scratch_bytes(const LaunchSize& /*size*/) const override { return kScratchBytes; }
-  void launch(std::span<const uint64_t> arguments, const LaunchSize& size, std::byte* scratch) const override;
-
- private:
-  const MatmulLibrary& library_;
-  codegen::cublas_lt::Call call_;
-  std::unique_ptr<const CompiledKernel> kernel_;
 };
 
 }  // namespace plait::runtime::cuda

@@ -71,7 +71,7 @@ Executable::Executable(passes::Specialization specialization, const Backend& bac
   poll_interrupt();  // Polling makes the binding watch for interrupts while the kernels compile.
   if (settings.plan_observer != nullptr) (*settings.plan_observer)(plan);
   try {
-    loaded_.kernels = compile_kernels(plan.kernels, backend);
+    loaded_.load_code();
   } catch (const CompilerGone&) {
     is_interpreted_ = true;
   }
@@ -94,9 +94,11 @@ void Executable::launch_as_sequence() {
   if (is_interpreted_ || !loaded_.is_straight) return;
   std::vector<SequenceStep> steps;
   steps.reserve(loaded_.plan.launches.size());
-  for (const ir::Launch& launch : loaded_.plan.launches)
-    steps.push_back({loaded_.kernels.code[launch.kernel].get(),
-                     launch.buffers.size() + launch.sizes.size() + launch.scalars.size()});
+  for (const auto& [launch, varies] : loaded_.launches) {
+    const bool is_call = loaded_.routine_of(*launch) != nullptr;
+    steps.push_back({is_call ? nullptr : loaded_.kernels.code[launch->kernel].get(),
+                     static_cast<size_t>(launch->arguments.end - launch->arguments.first)});
+  }
   sequence_ = loaded_.backend->make_sequence(steps);
 }
 
@@ -151,8 +153,8 @@ std::string Executable::first_wrong_launch(const Snapshot& snapshot, const Graph
     if (const auto mismatch = snapshot.find_mismatch(graph, written)) {
       const std::vector<std::string> names = short_names(lines, launch.origins);
       return absl::StrCat("The first wrong result is that of launch ", index + 1, " of ",
-                          plan.launches.size(), ", ", loaded_.kernel_names[launch.kernel],
-                          names.empty() ? "" : ", from ", absl::StrJoin(names, ", "), ": its ", *mismatch);
+                          plan.launches.size(), ", ", loaded_.name_of(launch), names.empty() ? "" : ", from ",
+                          absl::StrJoin(names, ", "), ": its ", *mismatch);
     }
   }
   return "Run one at a time, every kernel agrees with the optimized graph: suspect the passes that made "

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <type_traits>
 #include <utility>
+
+#include <absl/strings/str_cat.h>
 
 #include "codegen/tables/step_table.h"
 #include "ir/check.h"
 #include "ir/plan/steps.h"
 #include "runtime/counters.h"
+#include "runtime/errors.h"
 #include "runtime/settings.h"
 
 namespace plait::runtime {
@@ -50,19 +54,38 @@ LoadedPlan::LoadedPlan(ir::Plan given, const Backend& backend)
   codegen::write_step_table(plan, written, arena);
   table = &written;
   for (const PlaitStep& step : std::span(table->steps, table->step_count)) {
-    if (step.kind != kPlaitLaunch) continue;
+    if (step.kind != kPlaitLaunch && step.kind != kPlaitCall) continue;
     const ir::Launch& launch = plan.launches[step.launch.number];
     launches[step.launch.number] = {
         &step.launch, mentions_local_size(plan, launch.tasks) || mentions_local_size(plan, launch.work)};
   }
 }
 
+void LoadedPlan::load_code() {
+  for (const ir::Routine& routine : routines_of(plan)) routines.push_back(backend->load_routine(routine));
+  for (const auto& [entry, varies] : launches) {
+    if (entry->kernel != kPlaitNone || routine_of(*entry) != nullptr) continue;
+    const ir::Routine& routine = plan.launches[entry->number].call->routine;
+    throw DeviceFailure(
+        absl::StrCat(library_of(routine), " is missing, and only it computes ", name(routine)));
+  }
+  kernels = compile_kernels(plan.kernels, *backend);
+}
+
+std::string LoadedPlan::name_of(const ir::Launch& launch) const {
+  return launch.call ? "plait_" + name(launch.call->routine) : kernel_names[launch.kernel];
+}
+
 template <class Action>
 int Run::for_runner(const PlaitRun* run, Action action) noexcept {
   Run& self = *static_cast<Run*>(run->context);
   try {
-    action(self);
-    return 0;
+    if constexpr (std::is_void_v<decltype(action(self))>) {
+      action(self);
+      return 0;
+    } else {
+      return action(self);
+    }
   } catch (...) {
     self.failure_ = std::current_exception();
     return 1;
@@ -73,6 +96,10 @@ constinit const PlaitDevice Run::kDevice = {
     .launch =
         [](const PlaitRun* run, const PlaitLaunch* launch) {
           return for_runner(run, [&](Run& self) { self.launch(*launch); });
+        },
+    .call =
+        [](const PlaitRun* run, const PlaitLaunch* call) {
+          return for_runner(run, [&](Run& self) { return self.call(*call); });
         },
     .copy =
         [](const PlaitRun* run, uint64_t to, uint64_t from, size_t bytes) {
@@ -145,6 +172,21 @@ LaunchSize Run::size_of(const PlaitLaunch& launch) const {
   return {values_[launch.tasks], static_cast<double>(values_[launch.work]) * launch.cost, max_threads_};
 }
 
+std::pair<size_t, double> Run::survey_launches() const {
+  const LaunchSize largest{INT64_MAX, std::numeric_limits<double>::infinity(), max_threads_};
+  size_t scratch_bytes = 0;
+  double additions = 0;
+  for (const auto& [entry, varies] : loaded_.launches) {
+    const LaunchSize size = varies ? largest : size_of(*entry);
+    if (entry->kernel != kPlaitNone)
+      scratch_bytes = std::max(scratch_bytes, loaded_.kernels.code[entry->kernel]->scratch_bytes(size));
+    if (const LoadedRoutine* routine = loaded_.routine_of(*entry))
+      scratch_bytes = std::max(scratch_bytes, routine->scratch_bytes());
+    if (!varies) additions += size.additions;
+  }
+  return {scratch_bytes, additions};
+}
+
 void Run::allocate() {
   const auto add_temporary = [this](size_t bytes) {
     return temporaries_.emplace_back(loaded_.backend->allocate(bytes))->mutable_data();
@@ -152,14 +194,7 @@ void Run::allocate() {
   place_temporaries(add_temporary);
 
   max_threads_ = thread_count();
-  const LaunchSize largest{INT64_MAX, std::numeric_limits<double>::infinity(), max_threads_};
-  size_t scratch_bytes = 0;
-  double additions = 0;
-  for (const auto& [entry, varies] : loaded_.launches) {
-    const LaunchSize size = varies ? largest : size_of(*entry);
-    scratch_bytes = std::max(scratch_bytes, loaded_.kernels.code[entry->kernel]->scratch_bytes(size));
-    additions += size.additions;
-  }
+  const auto [scratch_bytes, additions] = survey_launches();
   if (scratch_bytes > 0) scratch_ = add_temporary(scratch_bytes);
   if (!loaded_.is_straight || InterruptibleRun::is_long(additions, *loaded_.backend))
     interruptible_.emplace(loaded_.plan, loaded_.overwritten, *loaded_.backend, arguments_, additions);
@@ -168,8 +203,8 @@ void Run::allocate() {
 void Run::run_all(SourceLines lines) {
   if (Profile::is_any_recording()) [[unlikely]] {
     for (const ir::Launch& launch : loaded_.plan.launches)
-      sites_.push_back({loaded_.kernel_names[launch.kernel], loaded_.backend->target().is_gpu(),
-                        short_names(lines, launch.origins)});
+      sites_.push_back(
+          {loaded_.name_of(launch), loaded_.backend->target().is_gpu(), short_names(lines, launch.origins)});
   }
   if (interruptible_) {
     run_interruptibly();
@@ -199,26 +234,48 @@ void Run::run_interruptibly() try {
   throw;
 }
 
-void Run::launch(const PlaitLaunch& launch) {
-  const LaunchSize size = size_of(launch);
-  if (interruptible_) interruptible_->before_launch(size.additions);
-  if (sites_.empty()) [[likely]]
-    return launch_kernel(launch, size);
-
-  loaded_.backend->synchronize();
-  const ProfileClock::time_point start = ProfileClock::now();
-  launch_kernel(launch, size);
-  loaded_.backend->synchronize();
-  const ProfileClock::time_point end = ProfileClock::now();
-  const ir::Launch& planned = loaded_.plan.launches[launch.number];
-  Profile::report(sites_[launch.number], start, end,
-                  planned.bytes_read.evaluate(sizes()) + planned.bytes_written.evaluate(sizes()));
+std::span<const uint64_t> Run::arguments_of(const PlaitLaunch& launch) const {
+  return {words_.data(), static_cast<size_t>(launch.arguments.end - launch.arguments.first)};
 }
 
-void Run::launch_kernel(const PlaitLaunch& launch, const LaunchSize& size) {
-  const auto count = static_cast<size_t>(launch.arguments.end - launch.arguments.first);
-  loaded_.kernels.code[launch.kernel]->launch({words_.data(), count}, size, scratch_);
+template <class Action>
+bool Run::account_for(const PlaitLaunch& launch, Action action) {
+  const LaunchSize size = size_of(launch);
+  if (interruptible_) interruptible_->before_launch(size.additions);
+  ProfileClock::time_point start;
+  if (!sites_.empty()) [[unlikely]] {
+    loaded_.backend->synchronize();
+    start = ProfileClock::now();
+  }
+  if (!action(size)) return false;
   ++launch_count_;
+  if (!sites_.empty()) [[unlikely]] {
+    loaded_.backend->synchronize();
+    const ProfileClock::time_point end = ProfileClock::now();
+    const ir::Launch& planned = loaded_.plan.launches[launch.number];
+    Profile::report(sites_[launch.number], start, end,
+                    planned.bytes_read.evaluate(sizes()) + planned.bytes_written.evaluate(sizes()));
+  }
+  return true;
+}
+
+void Run::launch(const PlaitLaunch& launch) {
+  account_for(launch, [&](const LaunchSize& size) {
+    loaded_.kernels.code[launch.kernel]->launch(arguments_of(launch), size, scratch_);
+    return true;
+  });
+}
+
+int Run::call(const PlaitLaunch& call) {
+  const LoadedRoutine* routine = loaded_.routine_of(call);
+  if (routine != nullptr &&
+      account_for(call, [&](const LaunchSize&) { return routine->try_call(arguments_of(call), scratch_); })) {
+    counters.library_calls.add();
+    return 0;
+  }
+  if (call.kernel != kPlaitNone) return kPlaitRefused;
+  const ir::Routine& refused = loaded_.plan.launches[call.number].call->routine;
+  throw DeviceFailure(absl::StrCat(library_of(refused), " could not compute ", name(refused)));
 }
 
 void Run::allocate_measured(int size) {
@@ -254,6 +311,7 @@ bool Run::try_sequence(LaunchSequence& sequence) {
   int64_t count = 0;
   const auto bind = [&](std::byte* workspace, std::span<uint64_t> words, std::span<int64_t> tasks) {
     place_temporaries([&](size_t bytes) { return std::exchange(workspace, workspace + room_for(bytes)); });
+    scratch_ = workspace;
     uint64_t* word = words.data();
     for (size_t index = 0; index < tasks.size(); ++index) {
       const PlaitLaunch* launch = loaded_.launches[index].entry;
@@ -262,8 +320,10 @@ bool Run::try_sequence(LaunchSequence& sequence) {
       if (tasks[index] > 0) ++count;
     }
   };
-  if (!sequence.try_launch(workspace_bytes, bind)) return false;
-  launch_count_ += count;
+  if (!sequence.try_launch(workspace_bytes + survey_launches().first, bind,
+                           [&](size_t step) { run_launch(step); }))
+    return false;
+  launch_count_ = count;
   return true;
 }
 

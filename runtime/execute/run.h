@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <absl/container/fixed_array.h>
@@ -30,8 +31,17 @@ namespace plait::runtime {
 
 // What all runs of a plan share.
 struct LoadedPlan {
-  // It loads no kernel yet.
+  // It has no code yet.
   LoadedPlan(ir::Plan plan, const Backend& backend);
+
+  // Throws CompilerGone, or DeviceFailure if a library is missing and its call has no fallback.
+  void load_code();
+  // Null if the launch is of a kernel, or its library is missing.
+  const LoadedRoutine* routine_of(const PlaitLaunch& launch) const {
+    return launch.routine == kPlaitNone ? nullptr : routines[launch.routine].get();
+  }
+  // For profiles and messages.
+  std::string name_of(const ir::Launch& launch) const;
 
   struct Launch {
     const PlaitLaunch* entry = nullptr;  // in the table
@@ -46,6 +56,7 @@ struct LoadedPlan {
   const PlaitPlan* table;
   std::vector<Launch> launches;  // for each of the plan's
   LoadedKernels kernels;
+  std::vector<std::unique_ptr<const LoadedRoutine>> routines;  // as ir::routines_of lists them
   std::vector<std::string> kernel_names;
 };
 
@@ -79,7 +90,8 @@ class Run {
  private:
   static const PlaitDevice kDevice;
 
-  // Runs the action for the runner, through whose frames no exception may pass.
+  // Runs the action for the runner, through whose frames no exception may pass. The action may return a
+  // status.
   template <class Action>
   static int for_runner(const PlaitRun* run, Action action) noexcept;
 
@@ -89,10 +101,16 @@ class Run {
     return {values_.data(), static_cast<size_t>(table_.first_address)};
   }
   LaunchSize size_of(const PlaitLaunch& launch) const;
+  // Returns the scratch memory that any launch needs, and their additions if each runs once.
+  std::pair<size_t, double> survey_launches() const;
   void run_steps(PlaitRange steps);
   void run_interruptibly();
+  std::span<const uint64_t> arguments_of(const PlaitLaunch& launch) const;
+  // The action does the work of the launch, and returns whether it could.
+  template <class Action>
+  bool account_for(const PlaitLaunch& launch, Action action);
   void launch(const PlaitLaunch& launch);
-  void launch_kernel(const PlaitLaunch& launch, const LaunchSize& size);
+  int call(const PlaitLaunch& call);
   void allocate_measured(int size);
 
   const LoadedPlan& loaded_;

@@ -12,7 +12,6 @@
 #include "codegen/export/header.h"
 #include "codegen/export/names.h"
 #include "ir/graph/lookup.h"
-#include "ir/plan/steps.h"
 #include "passes/program/specializations.h"
 
 namespace plait::runtime {
@@ -32,6 +31,16 @@ bool has_streaming_store(const std::vector<ir::Statement>& body) {
     const auto* store = std::get_if<ir::Store>(&statement.variant());
     return store != nullptr && store->streaming;
   });
+}
+
+// An export needs only libc and libm.
+void refuse_calls_without_fallback(const ir::Plan& plan) {
+  for (const ir::Launch& launch : plan.launches) {
+    if (launch.kernel == ir::kNoKernel)
+      throw std::invalid_argument(absl::StrCat("an export cannot depend on ",
+                                               library_of(launch.call->routine), ", which computes ",
+                                               name(launch.call->routine)));
+  }
 }
 
 class UnitBuilder {
@@ -132,8 +141,7 @@ class UnitBuilder {
   std::vector<exporting::Specialization> adopt(const std::vector<passes::Specialization>& specializations) {
     std::vector<exporting::Specialization> adopted;
     for (const passes::Specialization& specialization : specializations) {
-      if (!is_straight(specialization.plan))
-        throw std::invalid_argument("only a straight plan can be exported");
+      refuse_calls_without_fallback(specialization.plan);
       ir::Plan plan = passes::without_buffer_alignment(specialization.plan, unit_.target);
       std::vector<exporting::KernelChoice> choices;
       for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) {

@@ -9,6 +9,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
+#include "ir/plan/steps.h"
 #include "ir/wording.h"
 #include "passes/pipeline.h"
 #include "runtime/inspect/printable.h"
@@ -40,7 +41,7 @@ std::string ranges_text(const std::set<int>& lines) {
 
 bool writes_an_input(const ir::Plan& plan, const ir::Launch& launch) {
   for (size_t memory = 0; memory < launch.buffers.size(); ++memory) {
-    if (plan.kernels[launch.kernel].memories[memory].written &&
+    if (writes(plan, launch, memory) &&
         plan.buffers[launch.buffers[memory].buffer].role == ir::PlanBuffer::Role::input) {
       return true;
     }

@@ -56,8 +56,8 @@ TEST_F(CudaLibrary, UsesTf32OnlyInFastMath) {
   EXPECT_EQ(corner(), kExact);
 
   const runtime::ScopedSettings fast({.fast_math = true});
-  EXPECT_THAT(dump({matmul(a, b)}, Stage::kernels), HasSubstr("in tf32"));
-  EXPECT_THAT(dump({matmul(a.astype(f64).eval(), b.astype(f64).eval())}, Stage::kernels),
+  EXPECT_THAT(dump({matmul(a, b)}, Stage::plan), HasSubstr("_tf32"));
+  EXPECT_THAT(dump({matmul(a.astype(f64).eval(), b.astype(f64).eval())}, Stage::plan),
               Not(HasSubstr("tf32")));
   // A real library may choose not to.
   EXPECT_THAT(corner(), testing::AnyOf(64, kExact));
@@ -128,7 +128,7 @@ TEST_F(CudaLibrary, NeedsNoTemporaryForABias) {
   const Tensor x = input({64, 64}), weight = input({72, 64});
   const Tensor plain = linear(x, weight), biased = linear(x, weight, input({72}));
   EXPECT_THAT(explain({plain}), HasSubstr("34.8 kB read, 18.4 kB written"));
-  EXPECT_THAT(dump({plain}, Stage::plan), HasSubstr("call library, or launch k0"));
+  EXPECT_THAT(dump({plain}, Stage::plan), HasSubstr("reads b0 b1 writes b2, or else launch k0"));
   EXPECT_EQ(cost_of([&] { biased.eval(); }).bytes_allocated, cost_of([&] { plain.eval(); }).bytes_allocated);
 }
 

@@ -5,7 +5,6 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "passes/lower/kernel_name.h"
 #include "passes/nest/split_reductions.h"
 #include "passes/strategies/gemm/library_product.h"
 #include "passes/strategies/gpu_tiles.h"
@@ -41,15 +40,18 @@ void add_library_call(NestPlan& plan, const LibraryProduct& product, const ir::T
   const auto size = [&](int argument) { return product.sizes[argument - ir::MatrixProduct::kMatrices]; };
   const auto batches = [&](int stride) { return size(stride) == 0 ? Expr(1) : size(kBatches); };
   const Expr sides = batches(kLeftBatchStride) * size(kRows) + batches(kRightBatchStride) * size(kColumns);
-  PlannedLaunch& call = plan.add(lower_library_call(product.call, target), name_for(product.call));
-  call.role = PlannedLaunch::Role::library_call;
-  ir::Launch& launch = call.launch;
+  LoweredNest fallback = lower_fallback(product.call, target);
+  plan.launches.push_back({.code = std::move(fallback.kernel),
+                           .name = name(ir::Routine(product.call)),
+                           .role = PlannedLaunch::Role::library_call});
+  ir::Launch& launch = plan.launches.back().launch;
+  using enum ir::LibraryCall::Use;
+  launch.call = {product.call, {read, read, write}};
   launch.sizes = product.sizes;
-  launch.tasks = launch.tasks.replace([&](const ir::Atom& own) { return product.sizes[own.id]; });
+  launch.tasks = fallback.tasks.replace([&](const ir::Atom& own) { return product.sizes[own.id]; });
   launch.work = size(kBatches) * size(kRows) * size(kColumns);
   launch.bytes_read = sides * size(kDepth) * byte_size(product.call.operand_dtype);
   launch.bytes_written = launch.work * byte_size(product.call.result_dtype);
-  launch.buffers.clear();
   for (const auto& [memory, offset] : product.places)
     launch.buffers.push_back({memory, offset * byte_size(product.memories[memory].dtype)});
   launch.schedule = absl::StrCat("a product of ", to_string(product.call), " by cuBLASLt, or else in tiles");

@@ -61,7 +61,7 @@ Nest nest_of(const ir::MatrixProduct& product, ir::SizeOracle& sizes) {
 
 }  // namespace
 
-LoweredNest lower_library_call(const ir::MatrixProduct& product, const ir::Target& target) {
+LoweredNest lower_fallback(const ir::MatrixProduct& product, const ir::Target& target) {
   std::vector<int64_t> typical(ir::MatrixProduct::kSizes, kTypicalExtent);
   typical[kBatches - ir::MatrixProduct::kMatrices] = 1;
   ir::SizeOracle sizes(std::move(typical), ir::SizeOracle::Guards::none);
@@ -70,7 +70,6 @@ LoweredNest lower_library_call(const ir::MatrixProduct& product, const ir::Targe
   add_tiled_product(tiled, nest, find_product(nest).value(), sizes);
   LoweredNest lowered = lower(std::get<ir::Schedule>(tiled.launches[0].code), target, sizes);
   lowered.kernel.size_count = ir::MatrixProduct::kSizes;
-  lowered.kernel.library_call = product;
   return lowered;
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/algebra/size_oracle.h"
-#include "ir/kernel/matrix_product.h"
+#include "ir/plan/library_call.h"
 #include "passes/nest/product.h"
 
 namespace plait::passes {

@@ -1,8 +1,14 @@
-// MatrixProduct: the one computation that a vendor's library may do in place of a kernel.
+// Calls of a library's routines, which a plan makes as it does launches.
+//
+// To add a routine, give it a struct here and a place in Routine. The compiler then points to the functions
+// that name it, verify its arguments, and describe it to an export. Backend::load_routine finds it for the
+// JIT.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <variant>
+#include <vector>
 
 #include "ir/dtype.h"
 
@@ -12,7 +18,7 @@ namespace plait::ir {
 // column]. It is summed in f32, or in f64 for operands of f64, and rounded once. The result overlaps neither
 // operand.
 struct MatrixProduct {
-  // The kernel's global memories, and then its sizes. A matrix's last axis is adjacent in memory, and the
+  // The call's buffers, and then its sizes. A matrix's last axis is adjacent in memory, and the
   // other has the matrix's stride. A transposed one has them the other way round. Strides count elements.
   enum Argument : uint8_t {
     kLeft,
@@ -44,5 +50,21 @@ struct MatrixProduct {
 
 // Such as "bf16 by transposed bf16 to f32".
 std::string to_string(const MatrixProduct& product);
+
+using Routine = std::variant<MatrixProduct>;
+
+// Such as "matmul_nt_bf16_f32", where "t" is a transposed operand.
+std::string name(const Routine& routine);
+// Such as "cuBLASLt".
+std::string library_of(const Routine& routine);
+
+struct LibraryCall {
+  enum class Use : uint8_t { read, write, update };  // The last is both.
+
+  Routine routine;
+  std::vector<Use> uses;  // of each of its buffers. Any number may be written
+  // Whether it does more than write its buffers, as a collective does. Such calls keep their order.
+  bool has_effects = false;
+};
 
 }  // namespace plait::ir

@@ -62,6 +62,8 @@ plait_add_suite(inspect plait_test_support)
 plait_add_suite(function plait_test_support)
 plait_add_suite(process plait_frontend)
 plait_add_suite(steps plait_test_support)
+plait_glob(sources ${PROJECT_SOURCE_DIR}/runner/export/*.c) # for the compiler's warnings and the sanitizers
+target_sources(steps_tests PRIVATE ${sources})
 set_tests_properties(steps PROPERTIES ENVIRONMENT GTEST_FILTER=-Cuda*)
 if(NOT PLAIT_SANITIZE)
   add_subdirectory(other_arrays)

@@ -103,10 +103,7 @@ constinit const PlaitDevice Run::kDevice = {
         },
     .copy =
         [](const PlaitRun* run, uint64_t to, uint64_t from, size_t bytes) {
-          return for_runner(run, [&](Run& self) {
-            self.loaded_.backend->copy(as_pointer(to), as_pointer(from), bytes);
-            self.interruptible_->add_copy(bytes);
-          });
+          return for_runner(run, [&](Run& self) { self.copy(as_pointer(to), as_pointer(from), bytes); });
         },
     .read =
         [](const PlaitRun* run, void* to, uint64_t from, size_t bytes) {
@@ -201,7 +198,8 @@ void Run::allocate() {
 }
 
 void Run::run_all(SourceLines lines) {
-  if (Profile::is_any_recording()) [[unlikely]] {
+  is_profiled_ = Profile::is_any_recording();
+  if (is_profiled_) [[unlikely]] {
     for (const ir::Launch& launch : loaded_.plan.launches)
       sites_.push_back(
           {loaded_.name_of(launch), loaded_.backend->target().is_gpu(), short_names(lines, launch.origins)});
@@ -242,21 +240,30 @@ template <class Action>
 bool Run::account_for(const PlaitLaunch& launch, Action action) {
   const LaunchSize size = size_of(launch);
   if (interruptible_) interruptible_->before_launch(size.additions);
-  ProfileClock::time_point start;
-  if (!sites_.empty()) [[unlikely]] {
-    loaded_.backend->synchronize();
-    start = ProfileClock::now();
-  }
+  const ProfileClock::time_point start = is_profiled_ ? time_when_idle() : ProfileClock::time_point();
   if (!action(size)) return false;
   ++launch_count_;
-  if (!sites_.empty()) [[unlikely]] {
-    loaded_.backend->synchronize();
-    const ProfileClock::time_point end = ProfileClock::now();
+  if (is_profiled_) [[unlikely]] {
+    const ProfileClock::time_point end = time_when_idle();
     const ir::Launch& planned = loaded_.plan.launches[launch.number];
     Profile::report(sites_[launch.number], start, end,
                     planned.bytes_read.evaluate(sizes()) + planned.bytes_written.evaluate(sizes()));
   }
   return true;
+}
+
+ProfileClock::time_point Run::time_when_idle() const {
+  loaded_.backend->synchronize();
+  return ProfileClock::now();
+}
+
+void Run::copy(std::byte* to, const std::byte* from, size_t bytes) {
+  interruptible_->add_copy(bytes);
+  const ProfileClock::time_point start = is_profiled_ ? time_when_idle() : ProfileClock::time_point();
+  loaded_.backend->copy(to, from, bytes);
+  if (is_profiled_) [[unlikely]]
+    Profile::report({"copy", loaded_.backend->target().is_gpu()}, start, time_when_idle(),
+                    2 * static_cast<int64_t>(bytes));
 }
 
 void Run::launch(const PlaitLaunch& launch) {

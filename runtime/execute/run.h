@@ -111,6 +111,8 @@ class Run {
   bool account_for(const PlaitLaunch& launch, Action action);
   void launch(const PlaitLaunch& launch);
   int call(const PlaitLaunch& call);
+  void copy(std::byte* to, const std::byte* from, size_t bytes);
+  ProfileClock::time_point time_when_idle() const;
   void allocate_measured(int size);
 
   const LoadedPlan& loaded_;
@@ -125,8 +127,9 @@ class Run {
   std::vector<BufferRef> measured_temporaries_;  // for each buffer, once a size has been measured
   std::vector<bool> is_measured_;                // for each size, likewise
   std::byte* scratch_ = nullptr;
-  std::optional<InterruptibleRun> interruptible_;
-  std::vector<LaunchSite> sites_;  // for each launch, if a profile is recording
+  std::optional<InterruptibleRun> interruptible_;  // Every plan that is not straight has it.
+  bool is_profiled_ = false;
+  std::vector<LaunchSite> sites_;  // for each launch, if so
   int64_t launch_count_ = 0;
   std::exception_ptr failure_;
 };

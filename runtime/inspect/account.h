@@ -14,6 +14,21 @@ namespace plait::runtime {
 // Line numbers, by path.
 using LinesByFile = std::map<std::string_view, std::set<int>>;
 
+// 1.05 MB
+std::string bytes_text(double bytes);
+// A whole number, which may be beyond any integer type.
+std::string count_text(double count);
+
+// What some steps do in one run of them.
+struct Totals {
+  double launches = 0;
+  double read = 0;  // bytes
+  double written = 0;
+  bool varies = false;         // Whether a figure mentions a local size, and so is an estimate.
+  bool has_open_loop = false;  // A loop with no count is counted as one iteration.
+  bool has_branch = false;     // A branch is counted as its arm with more traffic.
+};
+
 struct LaunchAccount {
   std::string title;   // launch 1: kernel 0
   std::string source;  // solver.cc:38-41, 44
@@ -24,6 +39,7 @@ struct LaunchAccount {
   std::vector<std::string> reasons;  // solver.cc:41 is stored: ...
 };
 
+// Its figures are for the subject's sizes, with each loop at its middle iteration.
 class Account {
  public:
   explicit Account(const Subject& subject);
@@ -31,6 +47,10 @@ class Account {
   // 2 launches on znver2: 2.1 MB read, 2.1 MB written
   std::string summary() const;
   LaunchAccount of_launch(int index) const;
+  Totals totals_of(const ir::Steps& steps) const;
+  Totals totals_of(const ir::LoopStep& loop) const;
+  // 2 launches, 2.1 MB read, 2.1 MB written
+  static std::string text_of(const Totals& totals);
 
   // Of the whole plan.
   const LinesByFile& lines() const { return lines_; }
@@ -45,16 +65,20 @@ class Account {
   // f32[rows, 768]
   std::string type_of(const ir::Node& node) const;
   std::string text_of(const ir::Expr& expr) const;
+  double value_of(const ir::Expr& expr) const;
 
  private:
-  double value_of(const ir::Expr& expr) const;
+  void add_local_sizes();
+  Totals totals_of(const ir::Step& step) const;
+  std::string title_of(int index) const;
   std::string source_of(const ir::Launch& launch) const;
   std::string ops_of(const ir::Launch& launch) const;
   std::string writes_of(const ir::Launch& launch) const;
   std::string reason_for(const ir::StoredValue& value) const;
 
   const Subject& subject_;
-  std::vector<std::string> size_names_;
+  std::vector<std::string> size_names_;  // these two have the local sizes too
+  std::vector<int64_t> sizes_;
   LinesByFile lines_;
   std::map<std::string_view, std::string> file_names_;
 };

@@ -47,7 +47,8 @@ std::string plan_text(const ir::Plan& plan, const ir::Target& target, Stage stag
   if (stage == Stage::schedules) {
     for (size_t index = 0; index < plan.launches.size(); ++index) {
       const ir::Launch& launch = plan.launches[index];
-      absl::StrAppend(&text, index == 0 ? "" : "\n", "# launch ", index, ", kernel ", launch.kernel,
+      absl::StrAppend(&text, index == 0 ? "" : "\n", "# launch ", index,
+                      launch.kernel == ir::kNoKernel ? "" : absl::StrCat(", kernel ", launch.kernel),
                       ", by the strategy ", launch.strategy, "\n", launch.loop_tree);
     }
     return text;

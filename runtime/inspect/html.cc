@@ -12,6 +12,7 @@
 #include "runtime/inspect/diagram.h"
 #include "runtime/inspect/documents.h"
 #include "runtime/inspect/excerpt.h"
+#include "runtime/inspect/outline.h"
 #include "runtime/inspect/page.h"
 #include "runtime/inspect/printable.h"
 
@@ -47,6 +48,7 @@ class PageData {
         {"summary", json_string(account_.summary())},
         {"files",
          json_array(account_.lines(), [&](const auto& each) { return file(each.first, each.second); })},
+        {"steps", steps(outline(subject_, account_))},
         {"launches", json_array(launches, std::identity())},
         {"boxes", json_array(draw(subject_, account_), [&](const Box& each) { return box(each); })},
         {"kernels", json_array(subject_.plan.kernels, [&](const ir::Kernel& each) { return kernel(each); })},
@@ -69,6 +71,19 @@ class PageData {
                         {"lines", json_array(quoted.lines, numbered)}});
   }
 
+  std::string steps(const std::vector<OutlineItem>& items) const {
+    return json_array(items, [&](const OutlineItem& item) {
+      if (item.launch) return json_object({{"launch", absl::StrCat(*item.launch)}});
+      const auto fact = [](const auto& each) {
+        return absl::StrCat("[", json_string(each.first), ",", json_string(each.second), "]");
+      };
+      return json_object({{"title", json_string(item.title)},
+                          {"line", item.line == nullptr ? "null" : line(item.line->file, item.line->line)},
+                          {"facts", json_array(item.facts, fact)},
+                          {"steps", steps(item.inside)}});
+    });
+  }
+
   std::string launch(int index) const {
     const ir::Launch& launch = subject_.plan.launches[index];
     const LaunchAccount words = account_.of_launch(index);
@@ -76,7 +91,7 @@ class PageData {
     for (const auto& [path, numbers] : account_.lines_of(launch)) {
       for (const int number : numbers) lines.push_back(line(path, number));
     }
-    return json_object({{"kernel", absl::StrCat(launch.kernel)},
+    return json_object({{"kernel", launch.kernel == ir::kNoKernel ? "null" : absl::StrCat(launch.kernel)},
                         {"title", json_string(words.title)},
                         {"source", json_string(words.source)},
                         {"reads", json_string(words.reads)},

@@ -191,6 +191,22 @@ TEST_P(RunningSteps, AnInterruptStopsAnEndlessLoopAndPutsBackTheInput) {
   }
 }
 
+TEST_P(RunningSteps, AProfileCountsEachIterationAndEachCopy) {
+  HandPlan b(backend->target(), 0);
+  const int x = b.input(), state = b.output(2), next = b.temporary(2);
+  const ir::Plan plan =
+      b.finish({CopyStep{{state}, {x}, 16},
+                LoopStep{b.local_size(), 5, {}, {{state, next}}, {b.affine({next}, {state}, 2, 1, 1)}}});
+  const runtime::Profile profile;
+  EXPECT_THAT(run(plan, {1, 2}, {}), ElementsAre(6, 7));
+  const std::vector<runtime::ProfileData::Totals> rows = profile.data().totals;
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[0].site.kernel, "copy");
+  EXPECT_EQ(rows[0].calls, 2);  // The second follows the odd number of swaps.
+  EXPECT_EQ(rows[1].calls, 5);
+  EXPECT_EQ(rows[1].bytes, 5 * 32);
+}
+
 INSTANTIATE_TEST_SUITE_P(Cpu, RunningSteps, testing::Values(false));
 INSTANTIATE_TEST_SUITE_P(Cuda, RunningSteps, testing::Values(true));
 

@@ -2,7 +2,8 @@
 //
 //   summary
 //   files     [{name, path, trouble, lines: [[number, text]]}]
-//   launches  [{kernel, title, source, reads, writes, schedule, reasons, lines}]
+//   steps     [{launch} or {title, line, facts: [[heading, text]], steps}]
+//   launches  [{kernel, title, source, reads, writes, schedule, reasons, lines}]; a library's may have no kernel
 //   boxes     [{launch, node, op, label, type, detail, line, stored, sources}]; sources are earlier boxes
 //   kernels   [{ir, language, code}]
 //
@@ -31,7 +32,20 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-const boxesOfLaunch = groupBy(data.boxes, (box) => box.launch);
+// The line of a loop or a branch belongs to every launch inside it.
+function shareLines(steps, outer) {
+  for (const step of steps) {
+    const launch = data.launches[step.launch];
+    if (launch) launch.lines = [...new Set([...launch.lines, ...outer])];
+    else shareLines(step.steps, step.line ? [...outer, step.line] : outer);
+  }
+}
+shareLines(data.steps, []);
+
+const boxesOfLaunch = new Map([
+  ...data.launches.map((launch, index) => [index, []]),
+  ...groupBy(data.boxes, (box) => box.launch),
+]);
 const launchesOfLine = groupBy(
   data.launches.flatMap((launch, index) => launch.lines.map((line) => ({ line, index }))),
   (pair) => pair.line,
@@ -201,17 +215,30 @@ function drawBoxes(boxes) {
   return html("div", { class: "drawing" }, [drawing]);
 }
 
+function drawFacts(facts) {
+  return html("dl", {}, facts.flatMap(([heading, text]) => [html("dt", {}, [heading]), html("dd", {}, [text])]));
+}
+
 function drawLaunch(launch, index) {
-  const fact = (name) => [html("dt", {}, [name]), html("dd", {}, [launch[name]])];
-  const facts = ["reads", "writes", "schedule"].flatMap(fact);
+  const boxes = boxesOfLaunch.get(index);
   launch.element = html("article", { class: "launch" }, [
     html("h3", {}, [launch.title, html("span", {}, [launch.source])]),
-    html("dl", {}, facts),
+    drawFacts(["reads", "writes", "schedule"].map((name) => [name, launch[name]])),
     ...launch.reasons.map((reason) => html("p", { class: "reason" }, [reason])),
-    drawBoxes(boxesOfLaunch.get(index)),
+    ...(boxes.length > 0 ? [drawBoxes(boxes)] : []),
   ]);
   launch.element.addEventListener("click", () => chooseLaunch(index));
   return launch.element;
+}
+
+function drawStep(step) {
+  if ("launch" in step) return drawLaunch(data.launches[step.launch], step.launch);
+  const heading = html("h3", {}, [step.title, html("span", {}, [step.line ? placeOf(step.line) : ""])]);
+  if (launchesOfLine.has(step.line)) {
+    heading.classList.add("linked");
+    heading.addEventListener("click", () => chooseLine(step.line));
+  }
+  return html("div", { class: "step" }, [heading, drawFacts(step.facts), ...step.steps.map(drawStep)]);
 }
 
 // ---- Listings ----
@@ -287,6 +314,8 @@ function hasOp(box, op) {
   return op === (box.op === "input" ? "load" : box.op);
 }
 
+const NO_KERNEL = { ir: "A library does this work.", language: "Code", code: "" };
+
 let statements = [];
 
 // Only the current launch's code is in the document, which keeps a large plan light.
@@ -328,7 +357,7 @@ function showLaunch(index) {
   marks = [];
   chosenLine = null;
   const launch = data.launches[index];
-  if (launch.kernel !== data.launches[current]?.kernel) drawKernel(data.kernels[launch.kernel]);
+  if (launch.kernel !== data.launches[current]?.kernel) drawKernel(data.kernels[launch.kernel] ?? NO_KERNEL);
   current = index;
   byId("launches").selectedIndex = index;
   mark(launch.element, "current");
@@ -400,7 +429,7 @@ function onListingClick({ currentTarget: pane, target }) {
 function start() {
   const orNote = (items, text) => (items.length > 0 ? items : [html("p", { class: "note" }, [text])]);
   byId("summary").textContent = data.summary;
-  fill(byId("graph"), {}, orNote(data.launches.map(drawLaunch), "There is nothing to compute."));
+  fill(byId("graph"), {}, orNote(data.steps.map(drawStep), "There is nothing to compute."));
   fill(byId("source"), {}, orNote(data.files.map(drawFile), "No source lines are known."));
   fill(byId("launches"), {}, data.launches.map((launch) => html("option", {}, [launch.title])));
 

@@ -1,22 +1,21 @@
 #include "passes/pipeline.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "ir/graph/regions.h"
 #include "ir/plan/steps.h"
-#include "passes/fusion/fuse.h"
-#include "passes/graph/blend_large_updates.h"
+#include "passes/control/plan_regions.h"
 #include "passes/graph/drop_dead_nodes.h"
 #include "passes/graph/drop_markers.h"
-#include "passes/graph/factor_windows.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/fold_views.h"
 #include "passes/graph/merge_common_nodes.h"
 #include "passes/graph/relax_arithmetic.h"
-#include "passes/graph/shorten_live_ranges.h"
 #include "passes/graph/sink_lookups.h"
-#include "passes/graph/split_scatters.h"
 #include "passes/graph/widen_halves.h"
-#include "passes/memory/order_launches.h"
 #include "passes/memory/reuse_buffers.h"
-#include "passes/plan_groups.h"
+#include "passes/plan_straight.h"
 
 namespace plait::passes {
 namespace {
@@ -24,14 +23,30 @@ namespace {
 void allow_tf32(ir::Plan& plan) {
   for (ir::Launch& launch : plan.launches) {
     auto* product = launch.call ? std::get_if<ir::MatrixProduct>(&launch.call->routine) : nullptr;
-    if (product != nullptr) product->in_tf32 = product->operand_dtype == DType::f32;
+    if (product != nullptr) product->in_tf32 = product->operand_dtype == ir::DType::f32;
   }
+}
+
+// A region has a node for each input, even one that has fallen out of use.
+ir::Graph with_all_inputs(const ir::Graph& before, ir::Graph after) {
+  std::vector<bool> has_node(before.input_count);
+  for (const ir::Node& node : after.nodes) {
+    if (node.op == ir::Op::input) has_node[node.as<ir::Input>().index] = true;
+  }
+  for (const ir::Node& node : before.nodes) {
+    if (node.op == ir::Op::input && !has_node[node.as<ir::Input>().index]) after.add(node);
+  }
+  return after;
 }
 
 }  // namespace
 
 ir::Graph as_computed(ir::Graph graph, const ir::Target& target, const Options& options) {
-  return options.fast_math ? relax_arithmetic(std::move(graph), target) : std::move(graph);
+  if (!options.fast_math) return graph;
+  const auto relax_region = [&](ir::Graph region) {
+    return with_all_inputs(region, as_computed(region, target, options));
+  };
+  return relax_arithmetic(change_regions(std::move(graph), relax_region), target);
 }
 
 ir::Graph optimize(ir::Graph graph, ir::SizeOracle& sizes) {
@@ -47,22 +62,15 @@ ir::Graph optimize(ir::Graph graph, ir::SizeOracle& sizes) {
 
 ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Options& options,
                     ir::SizeOracle& sizes, ir::Graph* fused) {
-  ir::Graph optimized = as_computed(graph, target, options);
-  if (options.fuse) optimized = blend_large_updates(std::move(optimized), sizes);
-  optimized = split_scatters(optimize(std::move(optimized), sizes), target, sizes);
-  if (!target.is_gpu()) optimized = factor_windows(std::move(optimized));
-  optimized = shorten_live_ranges(std::move(optimized));
-  verify(optimized);
-
-  Fusion fusion = fuse(optimized, target, options.fuse, sizes);
-  PlanBuilder builder(optimized, fusion.buffers);
-  plan_groups(builder, std::move(fusion), optimized, graph, target, options, sizes);
-
-  std::vector<Overwrite> overwrites = builder.overwrites();
-  ir::Plan plan = builder.finish();
-  order_launches(plan, overwrites, optimized, sizes);
-  plan = write_in_place(std::move(plan), overwrites, optimized, sizes);
-  plan.steps = ir::launches_in_order(plan);
+  const ir::Graph computed = as_computed(graph, target, options);
+  ir::Graph optimized;
+  ir::Plan plan;
+  if (has_regions(computed)) {
+    plan = plan_regions(computed, target, options, sizes, optimized);
+  } else {
+    plan = plan_straight(computed, target, options, sizes, optimized);
+    plan.steps = ir::launches_in_order(plan);
+  }
   plan = reuse_buffers(std::move(plan));
   if (options.fast_products) allow_tf32(plan);
   plan.guards = sizes.guards();

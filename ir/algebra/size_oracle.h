@@ -9,11 +9,13 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "ir/algebra/counters.h"
 #include "ir/algebra/expr.h"
 
 namespace plait::ir {
 
-// Every expression given to it is free of variables.
+// Every expression given to it is free of variables. If it mentions the counter of a loop, a yes holds for
+// all iterations, and a magnitude is the highest.
 class SizeOracle {
  public:
   enum class Guards : uint8_t {
@@ -40,10 +42,16 @@ class SizeOracle {
   double approximate(const Expr& expr);
 
   // Today's value, with no guard. It may only pick a guess, which is then assumed or does no harm.
-  int64_t sample(const Expr& expr) const { return expr.evaluate(values_); }
+  int64_t sample(const Expr& expr) const { return highest(expr, counters_).evaluate(values_); }
   // A guarded upper bound near today's value. Nothing for a parameter, unless larger sizes get a plan of
   // their own.
   std::optional<int64_t> bound(const Expr& expr);
+
+  // Between these two calls, expressions may mention the counter.
+  void enter_loop(Counter counter) { counters_.push_back(std::move(counter)); }
+  void leave_loop() { counters_.pop_back(); }
+  std::span<const Counter> counters() const { return counters_; }
+  bool mentions_counter(const Expr& expr) const;
 
   const Conditions& guards() const { return guards_; }
 
@@ -52,6 +60,7 @@ class SizeOracle {
 
   std::vector<int64_t> values_;
   Guards kept_;
+  std::vector<Counter> counters_;
   Conditions guards_;
   absl::flat_hash_set<Expr> recorded_;
   absl::flat_hash_set<Expr> classified_;

@@ -27,14 +27,15 @@ ir::VariableSet computed_axes(const ir::Node& view, const ir::Node& source) {
 
 }  // namespace
 
-ir::Graph mask_empty_views(ir::Graph graph) {
+ir::Graph mask_empty_views(ir::Graph graph, ir::SizeOracle& sizes) {
   // Views compose only if they have the same fill.
   std::array<std::optional<ir::NodeId>, ir::kDTypes.size()> zeros;
   return rewrite(std::move(graph), [&](ir::Node node, ir::Graph& result) {
     if (node.op != ir::Op::view) return result.add(std::move(node));
     ir::Conditions& conditions = std::get<ir::IndexMap>(node.attributes).conditions;
     for (const int axis : computed_axes(node, result[node.operands[0]])) {
-      if (!ir::Bounds().proves_nonnegative(node.shape[axis] - 1)) conditions.push_back(node.shape[axis] - 1);
+      if (!ir::Bounds(&sizes).proves_nonnegative(node.shape[axis] - 1))
+        conditions.push_back(node.shape[axis] - 1);
     }
     if (!conditions.empty() && node.operands.size() == 1) {
       std::optional<ir::NodeId>& zero = zeros[static_cast<size_t>(node.dtype)];

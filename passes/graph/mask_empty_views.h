@@ -3,10 +3,11 @@
 // condition that it is not empty, which changes no element.
 #pragma once
 
+#include "ir/algebra/size_oracle.h"
 #include "ir/graph/graph.h"
 
 namespace plait::passes {
 
-ir::Graph mask_empty_views(ir::Graph graph);
+ir::Graph mask_empty_views(ir::Graph graph, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

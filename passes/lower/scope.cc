@@ -39,6 +39,11 @@ State Scope::loop(ir::LoopKind kind, const Expr& begin, const Expr& end, const S
     return body(*inner, begin, initial);
   }
 
+  return write_loop(kind, begin, end, initial, body);
+}
+
+State Scope::write_loop(ir::LoopKind kind, const Expr& begin, const Expr& end, const State& initial,
+                        Body body) {
   ir::Loop loop{.kind = kind, .variable = depth_ + 1, .begin = begin, .end = end};
   // On the heap, because loops nest deeply and the stack may be small.
   const auto inner = std::unique_ptr<Scope>(new Scope(*this, loop.body));

@@ -53,6 +53,8 @@ class Scope {
 
   // Gives the carried values after the loop. A serial loop that runs once or never leaves no loop behind.
   State loop(ir::LoopKind kind, const Expr& begin, const Expr& end, const State& initial, Body body);
+  // The same, but the loop is always written.
+  State write_loop(ir::LoopKind kind, const Expr& begin, const Expr& end, const State& initial, Body body);
   // A loop that carries nothing.
   void repeat(ir::LoopKind kind, const Expr& begin, const Expr& end,
               absl::FunctionRef<void(Scope& inner, const Expr& counter)> body);

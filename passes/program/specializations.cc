@@ -87,8 +87,8 @@ class SpecializationBuilder {
     const Sizes sizes = specializations_.empty() ? Sizes(graph_.size_count, kTiers[0].typical)
                                                  : specializations_[specializations_.size() / 2].sizes;
     std::ranges::reverse(specializations_);
-    graph_ = mask_empty_views(std::move(graph_));
-    specializations_.push_back(build(graph_, SizeOracle(sizes, SizeOracle::Guards::none), sizes));
+    SizeOracle any_sizes(sizes, SizeOracle::Guards::none);
+    specializations_.push_back(build(mask_empty_views(std::move(graph_), any_sizes), any_sizes, sizes));
     return std::move(specializations_);
   }
 

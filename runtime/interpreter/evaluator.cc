@@ -9,6 +9,8 @@
 #include <absl/strings/str_cat.h>
 
 #include "ir/check.h"
+#include "ir/graph/regions.h"
+#include "runtime/interpreter/control.h"
 #include "runtime/interpreter/elementwise.h"
 #include "runtime/interpreter/lookups.h"
 #include "runtime/interpreter/reductions.h"
@@ -31,32 +33,10 @@ constexpr int kMaxReadThrough = 16;
 int64_t count_of(const Index& shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) {
-    ir::check(extent > 0 && !__builtin_mul_overflow(count, extent, &count), "a node has a positive size");
+    ir::check(extent >= 0 && !__builtin_mul_overflow(count, extent, &count), "a node's size is not negative");
   }
   return count;
 }
-
-// The elements of one node. Exact ones take no room for a spread.
-class Column {
- public:
-  Column(ir::DType dtype, int64_t count) : dtype_(dtype), bits_(count) {}
-
-  Estimate get(int64_t element) const {
-    const bool exact = spreads_.empty() || spreads_[element].empty();
-    return {{dtype_, bits_[element]}, exact ? std::nullopt : std::optional(spreads_[element])};
-  }
-  void set(int64_t element, const Estimate& estimate) {
-    bits_[element] = estimate.value.bits;
-    if (!estimate.spread && spreads_.empty()) return;
-    spreads_.resize(bits_.size());
-    spreads_[element] = estimate.spread.value_or(Range());
-  }
-
- private:
-  ir::DType dtype_;
-  std::vector<uint64_t> bits_;
-  std::vector<Range> spreads_;
-};
 
 // Of each position along some axes, in row-major order: its offset in an array that has only the axes
 // `stored`.
@@ -83,6 +63,13 @@ struct ReducedOperand {
   std::optional<Column> distinct;
 };
 
+// The result for no elements.
+Literal identity_of(ir::Combiner combiner, ir::DType dtype) {
+  if (combiner == ir::Combiner::max || combiner == ir::Combiner::logsumexp) return Literal::lowest(dtype);
+  if (combiner == ir::Combiner::min) return Literal::highest(dtype);
+  return Literal::from_int(combiner == ir::Combiner::prod ? 1 : 0, dtype);
+}
+
 struct NodeState {
   Index shape;
   int chain_length = 0;     // of the views and casts that a read passes through, this one included
@@ -90,12 +77,14 @@ struct NodeState {
   std::vector<size_t> outputs;
   std::vector<NodeId> last_reader_of;
   std::optional<Column> column;
+  Columns results;  // of a loop or a cond
 };
 
 class GraphEvaluator {
  public:
-  GraphEvaluator(const ir::Graph& graph, const GraphArguments& arguments)
-      : graph_(graph), arguments_(arguments), states_(graph.nodes.size()) {
+  // The inputs of a region are columns, and not memory.
+  GraphEvaluator(const ir::Graph& graph, const GraphArguments& arguments, const Columns* inputs = nullptr)
+      : graph_(graph), arguments_(arguments), inputs_(inputs), states_(graph.nodes.size()) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       states_[id].shape = evaluate(graph[id].shape, arguments.sizes);
       if (graph[id].op == Op::view || graph[id].op == Op::cast) {
@@ -111,7 +100,11 @@ class GraphEvaluator {
       NodeState& state = states_[id];
       if (state.last_reader < 0) continue;
       const int64_t count = count_of(state.shape);
-      if (is_stored(id)) state.column = compute_column(id, count);
+      if (is_control(graph_[id].op)) {
+        state.results = compute_control(graph_[id], columns_of(graph_[id].operands), arguments_);
+      } else if (is_stored(id)) {
+        state.column = compute_column(id, count);
+      }
       for (const size_t output : state.outputs) {
         for (int64_t element = 0; element < count; ++element) visit(output, element, read(id, element));
       }
@@ -123,6 +116,15 @@ class GraphEvaluator {
   bool is_stored(NodeId id) const {
     const int length = states_[id].chain_length;
     return length == 0 ? !graph_[id].operands.empty() : length == kMaxReadThrough;
+  }
+
+  Columns columns_of(std::span<const NodeId> nodes) const {
+    Columns columns;
+    for (const NodeId id : nodes) {
+      Column& column = columns.emplace_back(graph_[id].dtype, count_of(states_[id].shape));
+      for (int64_t element = 0; element < column.size(); ++element) column.set(element, read(id, element));
+    }
+    return columns;
   }
 
   void find_last_readers() {
@@ -153,8 +155,7 @@ class GraphEvaluator {
         if (graph_[id].rank() == 0) element = 0;
       }
     }
-    Estimate estimate =
-        states_[id].column ? states_[id].column->get(element) : Estimate{read_leaf(id, element)};
+    Estimate estimate = states_[id].column ? states_[id].column->get(element) : read_leaf(id, element);
     for (; !casts.empty(); casts.pop_back()) {
       estimate = estimate_elementwise(Op::cast, casts.back(), std::array{estimate});
     }
@@ -186,7 +187,14 @@ class GraphEvaluator {
     return element;
   }
 
-  Literal read_leaf(NodeId id, int64_t element) const {
+  Estimate read_leaf(NodeId id, int64_t element) const {
+    const Node& node = graph_[id];
+    if (node.op == Op::input && inputs_ != nullptr)
+      return (*inputs_)[node.as<ir::Input>().index].get(element);
+    return {read_literal(id, element)};
+  }
+
+  Literal read_literal(NodeId id, int64_t element) const {
     const Node& node = graph_[id];
     if (node.op == Op::constant) return node.as<Literal>();
     if (node.op == Op::scalar) return {node.dtype, arguments_.scalars[node.as<ir::Scalar>().index]};
@@ -204,7 +212,10 @@ class GraphEvaluator {
 
   Column compute_column(NodeId id, int64_t count) const {
     const Node& node = graph_[id];
+    if (node.op == Op::result) return states_[node.operands[0]].results[node.as<ir::Projection>().index];
+    if (is_marker(node.op)) return std::move(columns_of(node.operands).front());
     Column column(node.dtype, count);
+    if (count == 0) return column;  // as a slice may be, in some iterations of a loop
     if (node.op == Op::concat) {
       concatenate(id, column);
     } else if (node.op == Op::update) {
@@ -294,6 +305,11 @@ class GraphEvaluator {
 
   void reduce(NodeId id, Column& column) const {
     const auto& reduction = graph_[id].as<ir::Reduction>();
+    if (count_of(states_[graph_[id].operands[0]].shape) == 0) {
+      for (int64_t result = 0; result < column.size(); ++result)
+        column.set(result, {identity_of(reduction.combiner, graph_[id].dtype)});
+      return;
+    }
     std::vector<ReducedOperand> operands;
     for (const NodeId operand : graph_[id].operands) operands.push_back(prepare(operand, reduction.axes));
     const ir::DType dtype = graph_[operands.front().id].dtype;
@@ -340,6 +356,7 @@ class GraphEvaluator {
 
   const ir::Graph& graph_;
   const GraphArguments& arguments_;
+  const Columns* inputs_;
   std::vector<NodeState> states_;
 };
 
@@ -377,7 +394,25 @@ void evaluate_graph(const ir::Graph& graph, const GraphArguments& arguments,
                 std::ssize(arguments.scalars) >= graph.scalar_count &&
                 std::ssize(arguments.sizes) >= graph.size_count,
             "every parameter has an argument");
-  GraphEvaluator(graph, arguments).run(visit);
+  if (!has_regions(graph)) return GraphEvaluator(graph, arguments).run(visit);
+  const ir::Graph numbered = number_counters(graph);
+  std::vector<int64_t> sizes(arguments.sizes.begin(), arguments.sizes.end());
+  sizes.resize(numbered.size_count);
+  GraphArguments with_counters = arguments;
+  with_counters.sizes = sizes;
+  GraphEvaluator(numbered, with_counters).run(visit);
+}
+
+Columns evaluate_region(const ir::Graph& region, const GraphArguments& arguments, const Columns& inputs) {
+  Columns outputs;
+  for (const ir::Output& output : region.outputs)
+    outputs.emplace_back(region[output.node].dtype,
+                         count_of(evaluate(region[output.node].shape, arguments.sizes)));
+  GraphEvaluator(region, arguments, &inputs)
+      .run([&](size_t output, int64_t element, const Estimate& estimate) {
+        outputs[output].set(element, estimate);
+      });
+  return outputs;
 }
 
 }  // namespace plait::runtime::interpreter

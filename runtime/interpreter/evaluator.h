@@ -9,7 +9,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "ir/graph/graph.h"
-#include "runtime/interpreter/estimate.h"
+#include "runtime/interpreter/column.h"
 #include "runtime/interpreter/interpreter.h"
 
 namespace plait::runtime::interpreter {
@@ -27,5 +27,8 @@ void store(std::byte* address, ir::Literal value);
 // Calls visit(output, element, estimate) for every element of every output.
 void evaluate_graph(const ir::Graph& graph, const GraphArguments& arguments,
                     absl::FunctionRef<void(size_t, int64_t, const Estimate&)> visit);
+
+// Returns its outputs.
+Columns evaluate_region(const ir::Graph& region, const GraphArguments& arguments, const Columns& inputs);
 
 }  // namespace plait::runtime::interpreter

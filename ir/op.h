@@ -35,6 +35,8 @@ enum class Op : uint8_t {
   cond,    // (rank-0 boolean, captured values...): see Branches
   result,  // one of its operand's results
 
+  measure,  // gives its operand, an i64 of rank 0, and makes a size of it: see Measurement
+
   // These two give their operand.
   barrier,        // what follows from it is computed again, and not merged with what follows from its operand
   stop_gradient,  // no gradient goes through it
@@ -150,6 +152,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::loop, "loop", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
     {Op::cond, "cond", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
     {Op::result, "result", 1, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::measure, "measure", 1, Typing::structure, kIntegers, 0, Rounding::exact},
     {Op::barrier, "barrier", 1, Typing::structure, kAny, 0, Rounding::exact},
     {Op::stop_gradient, "stop_gradient", 1, Typing::structure, kAny, 0, Rounding::exact},
     {Op::cast, "cast", 1, Typing::convert, kAny, 1, Rounding::exact},

@@ -4,6 +4,7 @@
 #include "frontend/engine/encoding.h"
 #include "frontend/engine/slot_expressions.h"
 #include "ir/check.h"
+#include "ir/graph/reshape.h"
 
 namespace plait::detail {
 namespace {
@@ -253,30 +254,9 @@ class Decoder {
         {header_.op, dtype(), is_scatter(header_.op) ? source_shape : domain, operands_, std::move(lookup)});
   }
 
-  // Axes that stay as they are, at either end, keep their own positions. The simplifier could not find that
-  // out if the other extents are unrelated size parameters.
   NodeId reshape() {
     Exprs shape = slots(header_.rank);
-    const Exprs source = shape_of(operands_.front());
-    const auto leading = static_cast<int>(std::ranges::mismatch(shape, source).in1 - shape.begin());
-    const auto trailing = static_cast<int>(
-        std::mismatch(shape.rbegin(), shape.rend() - leading, source.rbegin(), source.rend() - leading)
-            .first -
-        shape.rbegin());
-    Expr flat;
-    for (int axis = leading; axis < header_.rank - trailing; ++axis)
-      flat = flat * shape[axis] + Expr::variable(axis);
-
-    Exprs index;
-    for (int axis = 0; axis < leading; ++axis) index.push_back(Expr::variable(axis));
-    const auto changed = std::span(source).subspan(leading, source.size() - leading - trailing);
-    const Exprs strides = ir::row_major_strides(changed);
-    // The first of these is already in range, and needs no modulo.
-    for (size_t axis = 0; axis < changed.size(); ++axis)
-      index.push_back(axis == 0 ? floor_div(flat, strides[0])
-                                : mod(floor_div(flat, strides[axis]), changed[axis]));
-    for (int axis = header_.rank - trailing; axis < header_.rank; ++axis)
-      index.push_back(Expr::variable(axis));
+    Exprs index = ir::reshape_index(shape, shape_of(operands_.front()));
     return add_view(operands_.front(), std::move(shape), std::move(index));
   }
 

@@ -104,4 +104,20 @@ Expr CheckedArithmetic::apply(Atom::Kind kind, const Expr& left, const Expr& rig
   return result;
 }
 
+Expr CheckedArithmetic::replace_size(const Expr& expr, int size, const Expr& value) {
+  std::vector<Expr> addends = {expr.constant_term()};
+  for (const Term& term : expr.terms()) {
+    Expr product = term.coefficient;
+    for (const Atom& atom : term.factors) {
+      const bool is_replaced = atom.kind == Atom::Kind::size && atom.id == size;
+      product = multiply(product, is_replaced      ? value
+                                  : atom.is_leaf() ? Expr(atom)
+                                                   : apply(atom.kind, replace_size(atom.left(), size, value),
+                                                           replace_size(atom.right(), size, value)));
+    }
+    addends.push_back(std::move(product));
+  }
+  return sum(addends);
+}
+
 }  // namespace plait::ir

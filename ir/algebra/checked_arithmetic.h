@@ -31,6 +31,8 @@ class CheckedArithmetic {
   Expr subtract(const Expr& a, const Expr& b) { return add(a, multiply(b, -1)); }
   Expr multiply(const Expr& a, const Expr& b);
   Expr apply(Atom::Kind kind, const Expr& left, const Expr& right);
+  // Expr::replace, for one size.
+  Expr replace_size(const Expr& expr, int size, const Expr& value);
 
  private:
   int64_t allowance_ = int64_t{1} << 21;

@@ -39,7 +39,12 @@ Interval IndexRange::of(const Atom& atom) {
   if (atom.is_leaf()) return {Expr(atom), Expr(atom)};
   const Interval left = of_operand(atom.left());
   const Interval right = of_operand(atom.right());
-  if (atom.kind == Kind::floor_div || atom.kind == Kind::mod) divisors_.push_back(atom.right());
+  const bool divides = atom.kind == Kind::floor_div || atom.kind == Kind::mod;
+  if (divides && !atom.right().variables().empty()) {
+    if (atom.kind == Kind::mod) return {0, arithmetic_.subtract(choose(Kind::max, right.high, 1), 1)};
+    return {choose(Kind::min, left.low, 0), choose(Kind::max, left.high, 0)};
+  }
+  if (divides) divisors_.push_back(atom.right());
   if (atom.variables().empty()) return {Expr(atom), Expr(atom)};
 
   if (atom.kind == Kind::floor_div)

@@ -18,10 +18,10 @@ class IndexRange {
   IndexRange(std::span<const Interval> ranges, CheckedArithmetic& arithmetic)
       : ranges_(ranges), arithmetic_(arithmetic) {}
 
-  // Both ends are reached if the index is linear in its variables. Divisors are free of variables.
+  // Both ends are reached if the index is linear in its variables.
   Interval of(const Expr& index);
 
-  // The answers so far hold if these are positive,
+  // The answers so far hold if these are positive, which are the divisors that are free of variables,
   const std::vector<Expr>& divisors() const { return divisors_; }
   // and if no operand of a division or a comparison overflows: that is, none of these.
   const std::vector<Expr>& extremes() const { return extremes_; }

@@ -150,6 +150,15 @@ struct Projection {
   bool operator==(const Projection&) const = default;
 };
 
+// The size takes the operand's value, and only later nodes may mention it. A run fails if that is negative.
+// Measured sizes are the graph's last, in the order of their nodes, and no launch binds them. A region
+// measures nothing.
+struct Measurement {
+  int size = 0;
+
+  bool operator==(const Measurement&) const = default;
+};
+
 // What a node was made from, as its maker counts such things. It never makes two nodes differ.
 struct Origin {
   int32_t id = -1;
@@ -163,7 +172,7 @@ struct Node {
   Exprs shape;
   absl::InlinedVector<NodeId, 4> operands;
   std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Placement, IndexCheck, Lookup,
-               Reduction, Scan, Sorting, Iteration, Branches, Projection>
+               Reduction, Scan, Sorting, Iteration, Branches, Projection, Measurement>
       attributes;
   Origin origin;
 
@@ -186,6 +195,17 @@ struct Output {
   bool operator==(const Output&) const = default;
 };
 
+// The outputs are the results of a composite op, such as relu or a custom_gradient. Its gradient goes to the
+// inputs by a rule of its own, and not through the nodes between. Only the frontend knows the names.
+struct CompositeRule {
+  std::string name;
+  std::vector<double> arguments;
+  std::vector<NodeId> outputs;
+  std::vector<NodeId> inputs;
+  Origin origin;
+  bool operator==(const CompositeRule&) const = default;
+};
+
 struct Graph {
   std::vector<Node> nodes;
   std::vector<Output> outputs;
@@ -193,6 +213,8 @@ struct Graph {
   int input_count = 0;
   int scalar_count = 0;
   int size_count = 0;
+  // Of several for one output, the last counts. Passes do not keep these, and so are given a graph with none.
+  std::vector<CompositeRule> rules = {};
 
   const Node& operator[](NodeId id) const { return nodes[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }

@@ -36,11 +36,27 @@ int sizes_needed(const Expr& expr) {
 // What a region knows of the graphs around it.
 struct Surroundings {
   int size_count = 0;
+  // The measured sizes. Those from the next one on are not known yet.
+  int first_measured = 0;
+  int next_measured = 0;
+  int end_measured = 0;
   VariableSet counters;
   int depth = 0;
 };
 
-void verify_graph(const Graph& graph, const Surroundings& around);
+void verify_graph(const Graph& graph, Surroundings around);
+
+// Whether it has a size from `first` to below `end`.
+bool mentions_any(const Expr& expr, int first, int end) {
+  if (first == end) return false;
+  return std::ranges::any_of(expr.terms(), [&](const Term& term) {
+    return std::ranges::any_of(term.factors, [&](const Atom& atom) {
+      if (!atom.is_leaf())
+        return mentions_any(atom.left(), first, end) || mentions_any(atom.right(), first, end);
+      return atom.kind == Atom::Kind::size && atom.id >= first && atom.id < end;
+    });
+  });
+}
 
 bool have_one_type(const Node& a, const Node& b) { return a.dtype == b.dtype && a.shape == b.shape; }
 
@@ -89,6 +105,8 @@ class NodeVerifier {
         return verify_cond(attribute<Branches>());
       case Op::result:
         return verify_result(attribute<Projection>().index);
+      case Op::measure:
+        return verify_measure(attribute<Measurement>().size);
       case Op::barrier:
       case Op::stop_gradient:
         attribute<std::monostate>();
@@ -101,7 +119,7 @@ class NodeVerifier {
  private:
   void require(bool holds, std::string_view rule) const {
     if (!holds) [[unlikely]]
-      throw MalformedNode(id_, node_.op, rule);
+      throw MalformedNode(graph_, id_, rule);
   }
 
   const Node& operand(size_t position) const { return graph_[node_.operands[position]]; }
@@ -116,6 +134,8 @@ class NodeVerifier {
     require(VariableSet::below(variable_count).includes(expr.variables()),
             "a variable must name an axis of a view");
     require(sizes_needed(expr) <= around_.size_count, "a size must be one of the graph's");
+    require(!mentions_any(expr, around_.next_measured, around_.end_measured),
+            "a size must be measured before it is used");
     require(around_.counters.includes(counters_in(expr)), "a counter must be that of a loop around it");
   }
 
@@ -145,6 +165,12 @@ class NodeVerifier {
     require(input.strides.size() == node_.shape.size(), "it must have a stride for each axis");
     require(is_alignment(input.alignment), "an alignment must be a power of two");
     for (const Expr& stride : input.strides) verify_expr(stride, 0);
+    const auto is_given = [&](const Expr& expr) {
+      return !mentions_any(expr, around_.first_measured, around_.end_measured);
+    };
+    require(around_.depth > 0 ||
+                (std::ranges::all_of(node_.shape, is_given) && std::ranges::all_of(input.strides, is_given)),
+            "an input's shape and strides must not have a measured size");
     require(!input.view_of || (!input.donated && *input.view_of >= 0 && *input.view_of < graph_.input_count),
             "it must be a view of another of the graph's inputs");
   }
@@ -312,11 +338,7 @@ class NodeVerifier {
     require(++inside.depth <= kMaxNesting, "regions must not be nested more deeply than the limit");
     require(region.input_count == std::ssize(node_.operands) && region.scalar_count == 0,
             "a region must have an input for each operand, and no scalars");
-    try {
-      verify_graph(region, inside);
-    } catch (const MalformedNode& inner) {
-      require(false, absl::StrCat("%", inner.node(), " of its region: ", inner.rule()));
-    }
+    verify_graph(region, inside);
     std::vector<int> uses(node_.operands.size());
     for (const Node& inner : region.nodes) {
       const auto* input = std::get_if<Input>(&inner.attributes);
@@ -391,6 +413,14 @@ class NodeVerifier {
             "it must have the type of that result");
   }
 
+  void verify_measure(int size) const {
+    require(node_.dtype == DType::i64 && node_.rank() == 0 && have_one_type(node_, operand(0)),
+            "it and its operand must be i64 of rank 0");
+    require(around_.depth == 0, "it must not be inside a region");
+    require(size >= 0 && size == around_.next_measured,
+            "the measured sizes must be the last, and be measured once each and in order");
+  }
+
   void verify_elementwise() const {
     attribute<std::monostate>();
     const Typing typing = info(node_.op).typing;
@@ -420,12 +450,27 @@ class NodeVerifier {
   const Surroundings& around_;
 };
 
-void verify_graph(const Graph& graph, const Surroundings& around) {
-  for (NodeId id = 0; id < graph.size(); ++id) NodeVerifier(graph, id, around).run();
+void verify_rule(const Graph& graph, const CompositeRule& rule) {
+  check(!rule.outputs.empty(), "a composite rule has an output");
+  for (const std::vector<NodeId>* nodes : {&rule.outputs, &rule.inputs}) {
+    for (const NodeId id : *nodes) {
+      check(id >= 0 && id < graph.size(), "a composite rule speaks of nodes of the graph");
+      if (is_control(graph[id].op))
+        throw MalformedNode(graph, id, "only its results may be in a gradient rule");
+    }
+  }
+}
+
+void verify_graph(const Graph& graph, Surroundings around) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    NodeVerifier(graph, id, around).run();
+    if (graph[id].op == Op::measure) ++around.next_measured;
+  }
+  for (const CompositeRule& rule : graph.rules) verify_rule(graph, rule);
   for (const Output& output : graph.outputs) {
     check(output.node >= 0 && output.node < graph.size(), "an output is a node of the graph");
     const auto require = [&](bool holds, std::string_view rule) {
-      if (!holds) throw MalformedNode(output.node, graph[output.node].op, rule);
+      if (!holds) throw MalformedNode(graph, output.node, rule);
     };
     require(!is_control(graph[output.node].op), "only its results may be outputs");
     require(is_alignment(output.alignment), "an output's alignment must be a power of two");
@@ -441,10 +486,10 @@ void verify_graph(const Graph& graph, const Surroundings& around) {
 
 }  // namespace
 
-MalformedNode::MalformedNode(NodeId node, Op op, std::string_view rule)
-    : InternalError(
-          absl::StrCat("malformed graph: %", node, " (", std::string(name(op)), "): ", std::string(rule))),
-      node_(node),
+MalformedNode::MalformedNode(const Graph& graph, NodeId id, std::string_view rule)
+    : InternalError(absl::StrCat("malformed graph: %", id, " (", std::string(name(graph[id].op)),
+                                 "): ", std::string(rule))),
+      node_(&graph[id]),
       rule_(rule) {}
 
 ParameterCounts parameters_needed(const Graph& graph) {
@@ -459,9 +504,15 @@ ParameterCounts parameters_needed(const Graph& graph) {
       counts.inputs = std::max(counts.inputs, input->index + 1);
     if (const auto* scalar = std::get_if<Scalar>(&node.attributes))
       counts.scalars = std::max(counts.scalars, scalar->index + 1);
+    if (const auto* measured = std::get_if<Measurement>(&node.attributes))
+      counts.sizes = std::max(counts.sizes, measured->size + 1);
   }
   for (const Output& output : graph.outputs) std::ranges::for_each(output.strides, count_sizes);
   return counts;
+}
+
+int measured_size_count(const Graph& graph) {
+  return static_cast<int>(std::ranges::count(graph.nodes, Op::measure, &Node::op));
 }
 
 Exprs reduced_shape(const Exprs& shape, VariableSet axes) {
@@ -472,6 +523,9 @@ Exprs reduced_shape(const Exprs& shape, VariableSet axes) {
   return kept;
 }
 
-void verify(const Graph& graph) { verify_graph(graph, {graph.size_count}); }
+void verify(const Graph& graph) {
+  const int given = graph.size_count - measured_size_count(graph);
+  verify_graph(graph, {graph.size_count, given, given, graph.size_count});
+}
 
 }  // namespace plait::ir

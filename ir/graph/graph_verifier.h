@@ -11,12 +11,13 @@ namespace plait::ir {
 
 class MalformedNode : public InternalError {
  public:
-  MalformedNode(NodeId node, Op op, std::string_view rule);
-  NodeId node() const { return node_; }
+  MalformedNode(const Graph& graph, NodeId id, std::string_view rule);
+  // It may be in a region, and lasts as long as the graph that was verified.
+  const Node& node() const { return *node_; }
   const std::string& rule() const { return rule_; }
 
  private:
-  NodeId node_;
+  const Node* node_;
   std::string rule_;
 };
 
@@ -29,6 +30,9 @@ struct ParameterCounts {
 
 // The fewest parameters that a launch could bind, whatever counts the graph declares.
 ParameterCounts parameters_needed(const Graph& graph);
+
+// How many of the graph's sizes its nodes measure.
+int measured_size_count(const Graph& graph);
 
 Exprs reduced_shape(const Exprs& shape, VariableSet axes);
 

@@ -1,11 +1,14 @@
 #include "ir/graph/implied_requirements.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include <absl/strings/str_cat.h>
 
 #include "ir/graph/lookup.h"
+#include "ir/graph/regions.h"
+#include "ir/graph/reshape.h"
 
 namespace plait::ir {
 namespace {
@@ -34,14 +37,64 @@ std::vector<Interval> positions_in(const Exprs& shape, CheckedArithmetic& arithm
 
 bool is_always_empty(const Node& node) { return std::ranges::count(node.shape, Expr(0)) > 0; }
 
+bool has_counter(const Expr& expr) { return !counters_in(expr).empty(); }
+
 }  // namespace
 
 ImpliedRequirements::ImpliedRequirements(Program& program, CheckedArithmetic& arithmetic)
-    : program_(program), arithmetic_(arithmetic) {
+    : program_(program), arithmetic_(arithmetic), prover_(arithmetic), scopes_(1) {
   for (const Program::Requirement& stated : program.requirements) required_.insert(stated.nonnegative);
 }
 
-void ImpliedRequirements::require(const Expr& nonnegative, const std::string& complaint) {
+void ImpliedRequirements::enter_loop(const Counter& counter) {
+  counters_.push_back(counter);
+  scopes_.emplace_back();
+}
+
+void ImpliedRequirements::leave_loop() {
+  counters_.pop_back();
+  scopes_.pop_back();
+}
+
+// The expression is free of variables. Its divisors have been required to be positive.
+Interval ImpliedRequirements::range_over(const Expr& expr, const Counter& counter) {
+  if (!mentions_size(expr, counter.size)) return {expr, expr};
+  const Interval values{0, arithmetic_.subtract(counter.count, 1)};
+  IndexRange ranges({&values, 1}, arithmetic_);
+  Interval range = ranges.of(arithmetic_.replace_size(expr, counter.size, Expr::variable(0)));
+  for (const Expr& extreme : ranges.extremes()) require_small(extreme);
+  return range;
+}
+
+Interval ImpliedRequirements::range_in_all_iterations(const Expr& expr) {
+  Interval range{expr, expr};
+  for (const Counter& counter : std::views::reverse(counters_))
+    range = {range_over(range.low, counter).low, range_over(range.high, counter).high};
+  return range;
+}
+
+// What mentions no counter may be computed outside the loop, even if that has no iterations. So only the
+// counters that occur are taken to be in their ranges.
+bool ImpliedRequirements::holds_in_all_iterations(const Expr& nonnegative, Conditions assumptions) {
+  if (counters_.empty()) return false;
+  VariableSet occurring = counters_in(nonnegative);
+  for (const Expr& assumption : assumptions) occurring |= counters_in(assumption);
+  if (occurring.empty()) return false;
+  for (const Counter& counter : std::views::reverse(counters_)) {
+    if (!occurring.contains(counter.size - kFirstCounter)) continue;
+    occurring |= counters_in(counter.count);
+    assumptions.push_back(arithmetic_.subtract(counter.count, Expr::size(counter.size) + 1));
+  }
+  return prover_.proves(nonnegative, assumptions);
+}
+
+void ImpliedRequirements::require(Expr nonnegative, const std::string& complaint) {
+  if (is_never_negative(nonnegative) || holds_in_all_iterations(nonnegative, {})) return;
+  for (const Counter& counter : std::views::reverse(counters_)) {
+    if (!mentions_size(nonnegative, counter.size)) continue;
+    nonnegative = arithmetic_.apply(Kind::max, range_over(nonnegative, counter).low,
+                                    arithmetic_.multiply(counter.count, -1));
+  }
   if (is_never_negative(nonnegative)) return;
   if (nonnegative.is_constant()) throw UnsafeNode(complaint);
   if (required_.insert(nonnegative).second)
@@ -64,6 +117,12 @@ void ImpliedRequirements::require_unless_empty(Expr nonnegative, const Exprs& sh
 // The requirement always holds. It is there because a call is refused if computing it overflows.
 void ImpliedRequirements::require_small(const Expr& value) {
   constexpr int64_t kHarmless = int64_t{1} << 62;
+  if (!counters_.empty() && has_counter(value)) {
+    if (!scopes_.back().small.insert(value).second) return;
+    const Interval range = range_in_all_iterations(value);
+    require_small(range.low);
+    return require_small(range.high);
+  }
   const bool is_shifted_size = value.complexity() == 1 && std::abs(value.terms()[0].coefficient) <= 2 &&
                                std::abs(value.constant_term()) < kHarmless;
   if (value.is_constant() || is_shifted_size) return;
@@ -139,25 +198,93 @@ void ImpliedRequirements::keep_inside(const Expr& index, const Expr& extent, con
                                       const std::string& complaint) {
   const Interval range = range_of(index, domain.shape);
   const Expr last = arithmetic_.subtract(extent, 1);
-  keep_nonnegative(index, range.low, domain, complaint);
-  keep_nonnegative(arithmetic_.subtract(last, index), arithmetic_.subtract(last, range.high), domain,
-                   complaint);
+  const std::pair<Expr, Expr> ends[] = {
+      {index, range.low}, {arithmetic_.subtract(last, index), arithmetic_.subtract(last, range.high)}};
+  for (const auto& [margin, least] : ends) {
+    if (counters_.empty() || !try_to_prove(margin, least, last, domain, complaint))
+      keep_nonnegative(margin, least, domain, complaint);
+  }
+}
+
+// For an index in a loop, whose axis ends at `last`. It may require that the axis is not empty.
+bool ImpliedRequirements::try_to_prove(const Expr& margin, const Expr& least, const Expr& last,
+                                       const Domain& domain, const std::string& complaint) {
+  require_small(least);  // A proof leaves no requirement that would overflow if the index does.
+  if (is_never_negative(least)) return true;
+  Conditions known = domain.conditions;
+  for (const int axis : margin.variables()) {
+    const Expr position = Expr::variable(axis);
+    known.insert(known.end(), {position, arithmetic_.subtract(domain.shape[axis], position + 1)});
+  }
+  if (holds_in_all_iterations(margin, known)) return true;
+  known.push_back(last);
+  if (!domain.conditions.empty() || !holds_in_all_iterations(margin, std::move(known))) return false;
+  require_unless_empty(last, domain.shape, margin.variables(), complaint);
+  return true;
 }
 
 void ImpliedRequirements::add_extent(const Expr& extent) {
-  if (extent.is_constant() || !known_extents_.insert(extent).second) return;
+  if (extent.is_constant() || !scopes_.back().extents.insert(extent).second) return;
   range_of(extent, {});
+  if (!counters_.empty()) require_small(extent);
   require(extent, "an extent is negative");
 }
 
+// For the shapes whose number of elements the reader has not bounded: those with counters, and stacked
+// results.
+void ImpliedRequirements::add_element_count(const Exprs& shape) {
+  Expr bytes = sizeof(double);
+  for (const Expr& extent : shape)
+    bytes =
+        arithmetic_.multiply(bytes, arithmetic_.apply(Kind::max, range_in_all_iterations(extent).high, 1));
+  require_small(bytes);
+}
+
+void ImpliedRequirements::add_loop(const Node& loop) {
+  const auto& iteration = loop.as<Iteration>();
+  if (!iteration.count) return;
+  const Expr& count = *iteration.count;
+  if (count.as_constant().value_or(0) > kMaxMagnitude) throw UnsafeNode("the loop's count is above 2^60");
+  range_of(count, {});
+  require_small(count);
+  require(count, "the loop's count is negative");
+  for (int index = iteration.carried; index < std::ssize(iteration.body->outputs); ++index) {
+    const Exprs shape = result_shape(loop, index);
+    if (shape.size() > kMaxRank) throw UnsafeNode(absl::StrCat("the rank of a result is above ", kMaxRank));
+    add_element_count(shape);
+  }
+}
+
+// A reshape divides by extents. Where those have counters, only its form shows that it stays inside its
+// source.
+bool ImpliedRequirements::try_as_reshape(const Node& view) {
+  const Exprs& source = (*graph_)[view.operands[0]].shape;
+  if (counters_.empty() || view.operands.size() > 1 ||
+      (std::ranges::none_of(source, has_counter) && std::ranges::none_of(view.shape, has_counter)))
+    return false;
+  const ReshapedAxes axes(view.shape, source);
+  if (axes.changed(source).empty()) return false;  // It is a broadcast.
+  const auto count = [&](const Exprs& shape) {
+    Expr product = 1;
+    for (const Expr& extent : axes.changed(shape)) product = arithmetic_.multiply(product, extent);
+    arithmetic_.spend(product.complexity() * std::ssize(source));  // for reshape_index
+    return product;
+  };
+  const Expr spare = arithmetic_.subtract(count(source), count(view.shape));
+  if (view.as<IndexMap>().source_index != reshape_index(view.shape, source)) return false;
+  require(spare, "the view has more elements than its source");
+  return true;
+}
+
 void ImpliedRequirements::add_view(const Node& view) {
+  if (try_as_reshape(view)) return;
   const auto& map = view.as<IndexMap>();
   for (const Expr& condition : map.conditions) {
     const Interval range = range_of(condition, view.shape);
     require_small(range.low);
     require_small(range.high);
   }
-  const Exprs& source = program_.graph[view.operands[0]].shape;
+  const Exprs& source = (*graph_)[view.operands[0]].shape;
   for (size_t axis = 0; axis < source.size(); ++axis) {
     keep_inside(map.source_index[axis], source[axis], {view.shape, map.conditions},
                 absl::StrCat("the view reads outside axis ", axis, " of its source"));
@@ -166,7 +293,7 @@ void ImpliedRequirements::add_view(const Node& view) {
 
 void ImpliedRequirements::add_update(const Node& update) {
   const Exprs& index = update.as<Placement>().base_index;
-  const Exprs& region = program_.graph[update.operands[1]].shape;
+  const Exprs& region = (*graph_)[update.operands[1]].shape;
   for (int axis = 0; axis < update.rank(); ++axis) {
     keep_inside(index[axis], update.shape[axis], {region, {}},
                 absl::StrCat("the update writes outside axis ", axis, " of its base"));
@@ -203,7 +330,7 @@ void ImpliedRequirements::add_limit(const Expr& limit, const Exprs& domain) {
 }
 
 void ImpliedRequirements::add_lookup(const Node& node) {
-  const Graph& graph = program_.graph;
+  const Graph& graph = *graph_;
   const auto& lookup = node.as<Lookup>();
   for (const Expr& limit : lookup.limits)
     node.op == Op::gather ? add_limit(limit, node.shape) : add_extent(limit);
@@ -220,7 +347,7 @@ void ImpliedRequirements::add_lookup(const Node& node) {
 void ImpliedRequirements::add_concat(const Node& concat) {
   const int axis = concat.as<Concatenation>().axis;
   Exprs parts;
-  for (const NodeId part : concat.operands) parts.push_back(program_.graph[part].shape[axis]);
+  for (const NodeId part : concat.operands) parts.push_back((*graph_)[part].shape[axis]);
   const Expr excess = arithmetic_.subtract(arithmetic_.sum(parts), concat.shape[axis]);
   for (const int sign : {1, -1})
     require(arithmetic_.multiply(excess, sign), "the concat's extent is not the total of its parts'");
@@ -230,19 +357,23 @@ void ImpliedRequirements::add_reduce(const Node& reduce) {
   const auto& reduction = reduce.as<Reduction>();
   if (!finds_position(reduction.combiner)) return;
   for (const int axis : reduction.axes) {
-    require(arithmetic_.subtract(program_.graph[reduce.operands[0]].shape[axis], 1),
+    require(arithmetic_.subtract((*graph_)[reduce.operands[0]].shape[axis], 1),
             absl::StrCat("axis ", axis, " has no elements to choose from"));
   }
 }
 
 void ImpliedRequirements::add_sort(const Node& sort) {
-  require(arithmetic_.subtract(program_.graph[sort.operands[0]].shape.back(), sort.shape.back()),
+  require(arithmetic_.subtract((*graph_)[sort.operands[0]].shape.back(), sort.shape.back()),
           "the sort gives more positions than its operand has");
 }
 
-void ImpliedRequirements::add_node(const Node& node, int line) {
+void ImpliedRequirements::add_node(const Graph& graph, const Node& node, int line) {
+  graph_ = &graph;
   line_ = line;
+  prover_.allow_for_node();
   for (const Expr& extent : node.shape) add_extent(extent);
+  if (!counters_.empty() && std::ranges::any_of(node.shape, has_counter)) add_element_count(node.shape);
+  if (node.op == Op::loop) add_loop(node);
   if (is_always_empty(node)) return;  // it is no operand, and no plan computes it
   if (node.op == Op::view) add_view(node);
   if (node.op == Op::update) add_update(node);

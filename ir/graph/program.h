@@ -38,9 +38,11 @@ struct Program {
   struct Size {
     std::string name;
     std::optional<int64_t> typical;  // that plans are tuned for
+    bool is_measured = false;        // by a node, so that a call does not give it
   };
 
-  // A call with other sizes is refused. These keep every index inside its axis, and no extent negative.
+  // A call with other sizes is refused. These keep every index inside its axis, and no extent negative. One
+  // that mentions a measured size is tested as soon as that is known.
   struct Requirement {
     Expr nonnegative;
     std::string complaint;
@@ -54,6 +56,8 @@ struct Program {
   std::vector<Size> sizes;
   std::vector<Requirement> requirements;  // to be tested in order
   std::vector<SourceLine> origins;        // what Node::origin counts in; may be empty
+  // Whether the graph has every stop_gradient and every CompositeRule of the code that it was made from.
+  bool knows_gradients = false;
 
   // The node of each input.
   std::vector<NodeId> input_nodes() const;

@@ -90,6 +90,11 @@ Graph number_counters(Graph graph) {
   return graph;
 }
 
+Graph without_rules(Graph graph) {
+  graph.rules.clear();
+  return change_regions(std::move(graph), without_rules);
+}
+
 Exprs result_shape(const Node& control, int index) {
   const Graph& region = **regions_of(control).front();
   Exprs shape = region[region.outputs[index].node].shape;

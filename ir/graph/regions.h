@@ -34,6 +34,9 @@ void for_each_nested_node(const Node& node, NestedVisitor visit);
 // them among its sizes. An array of sizes can then hold them too.
 Graph number_counters(Graph graph);
 
+// Takes the CompositeRules out of the graph and its regions.
+Graph without_rules(Graph graph);
+
 // The shape of one result of a loop or a cond.
 Exprs result_shape(const Node& control, int index);
 

@@ -15,16 +15,16 @@ Graph parse_graph(std::string_view text) {
   while (in.next_line()) {
     if (in.accept("%")) {
       reader.read_node();
-    } else if (in.accept("output")) {
-      reader.read_output();
+      reader.finish_node();
     } else if (in.accept("parameters")) {
       const auto count = [&](std::string_view kind) { return in.accept(kind) ? in.small_number() : 0; };
       declared = {.inputs = count("inputs"), .scalars = count("scalars"), .sizes = count("sizes")};
-    } else {
-      in.fail_expecting("a node, 'output' or 'parameters'");
+    } else if (!reader.accept_statement()) {
+      in.fail_expecting("a node, 'output', 'gradient' or 'parameters'");
     }
     in.expect_end();
   }
+  reader.expect_no_open_region();
   Graph& graph = reader.graph();
   const ParameterCounts counts = declared ? *declared : parameters_needed(graph);
   graph.input_count = counts.inputs;

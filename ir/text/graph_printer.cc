@@ -1,10 +1,12 @@
 #include "ir/text/graph_printer.h"
 
+#include <utility>
+
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_replace.h>
 
 #include "ir/graph/graph_verifier.h"
+#include "ir/graph/regions.h"
 #include "ir/overloaded.h"
 
 namespace plait::ir {
@@ -54,19 +56,11 @@ std::string reduction_text(const Reduction& reduction, const std::string& operan
                       absl::StrJoin(axes, ", "), "]", reduction.fixed_order ? " fixed_order" : "");
 }
 
-std::string region_text(const Graph& region, const Names& outer) {
-  const Names names{.sizes = outer.sizes};
-  std::string text;
-  for (NodeId id = 0; id < region.size(); ++id) absl::StrAppend(&text, "\n", node_text(region, id, names));
-  for (const Output& output : region.outputs) absl::StrAppend(&text, "\n", output_text(output, names));
-  return absl::StrCat(" {", absl::StrReplaceAll(text, {{"\n", "\n  "}}), "\n}");
-}
-
 std::string loop_text(const Iteration& loop, const Names& names) {
   const std::string range = loop.count ? absl::StrCat(" for ", to_string(Expr::size(loop.counter)), " below ",
                                                       to_string(*loop.count, names.sizes))
                                        : " while";
-  return absl::StrCat(" carry ", loop.carried, range, region_text(*loop.body, names));
+  return absl::StrCat(" carry ", loop.carried, range);
 }
 
 std::string arguments_text(const Node& node, const Names& names) {
@@ -95,21 +89,29 @@ std::string arguments_text(const Node& node, const Names& names) {
           },
           [&](const Sorting& sorting) { return operands + (sorting.descending ? " descending" : ""); },
           [&](const Iteration& loop) { return operands + loop_text(loop, names); },
-          [&](const Branches& branches) {
-            return absl::StrCat(operands, region_text(*branches.if_true, names), " else",
-                                region_text(*branches.if_false, names));
-          },
+          [&](const Branches&) { return std::string(operands); },
           [&](const Projection& result) { return absl::StrCat(" ", result.index, operands); },
+          [&](const Measurement& measured) {
+            return absl::StrCat(operands, " as ", to_string(Expr::size(measured.size), names.sizes));
+          },
       },
       node.attributes);
 }
 
-}  // namespace
-
 std::string node_text(const Graph& graph, NodeId id, const Names& names) {
   const Node& node = graph[id];
-  return absl::StrCat(label(id, names), ": ", std::string(name(node.dtype)), list_text(node.shape, names),
-                      " = ", std::string(name(node.op)), arguments_text(node, names));
+  const std::string type = absl::StrCat(": ", std::string(name(node.dtype)), list_text(node.shape, names));
+  return absl::StrCat(label(id, names), is_control(node.op) ? "" : type, " = ", std::string(name(node.op)),
+                      arguments_text(node, names));
+}
+
+std::string rule_text(const CompositeRule& rule, const Names& names) {
+  const auto append = [](std::string* text, double number) {
+    *text += to_string(Literal::from_double(number, DType::f64));
+  };
+  return absl::StrCat("gradient ", rule.name,
+                      rule.arguments.empty() ? "" : " [" + absl::StrJoin(rule.arguments, ", ", append) + "]",
+                      " of", operands_text(rule.outputs, names), " by", operands_text(rule.inputs, names));
 }
 
 std::string output_text(const Output& output, const Names& names) {
@@ -118,15 +120,40 @@ std::string output_text(const Output& output, const Names& names) {
                       alignment_text(output.alignment));
 }
 
+void append_statements(std::string& text, const Graph& graph, const Names& names,
+                       const NodeAnnotator& annotate, size_t depth) {
+  const std::string indent(2 * depth, ' ');
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const NodeNotes notes = annotate ? annotate(graph[id], depth > 0) : NodeNotes();
+    if (!notes.statement_above.empty()) absl::StrAppend(&text, indent, notes.statement_above, "\n");
+    absl::StrAppend(&text, indent, node_text(graph, id, names), notes.ending);
+    const char* opening = " {\n";
+    for (const Region* region : regions_of(graph[id])) {
+      text += std::exchange(opening, " else {\n");
+      append_statements(text, **region, {.sizes = names.sizes}, annotate, depth + 1);
+      absl::StrAppend(&text, indent, "}");
+    }
+    text += '\n';
+  }
+  for (const CompositeRule& rule : graph.rules) absl::StrAppend(&text, indent, rule_text(rule, names), "\n");
+  for (const Output& output : graph.outputs) absl::StrAppend(&text, indent, output_text(output, names), "\n");
+}
+
+}  // namespace
+
+std::string statements_text(const Graph& graph, const Names& names, const NodeAnnotator& annotate) {
+  std::string text;
+  append_statements(text, graph, names, annotate, 0);
+  return text;
+}
+
 std::string to_string(const Graph& graph) {
   std::string text;
   if (parameters_needed(graph) != ParameterCounts{graph.input_count, graph.scalar_count, graph.size_count}) {
     absl::StrAppend(&text, "parameters inputs ", graph.input_count, " scalars ", graph.scalar_count,
                     " sizes ", graph.size_count, "\n");
   }
-  for (NodeId id = 0; id < graph.size(); ++id) absl::StrAppend(&text, node_text(graph, id), "\n");
-  for (const Output& output : graph.outputs) absl::StrAppend(&text, output_text(output), "\n");
-  return text;
+  return text + statements_text(graph);
 }
 
 }  // namespace plait::ir

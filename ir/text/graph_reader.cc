@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <optional>
 #include <utility>
 
 #include <absl/strings/str_cat.h>
 
 #include "ir/graph/graph_verifier.h"
+#include "ir/graph/regions.h"
 
 namespace plait::ir {
 namespace {
@@ -49,17 +51,19 @@ VariableSet read_axes(LineReader& in) {
 }
 
 bool operands_decide_type(Op op) {
-  return op == Op::concat || op == Op::reduce || op == Op::scan ||
-         (is_elementwise(op) && info(op).typing != Typing::convert);
+  return op == Op::concat || op == Op::reduce || op == Op::scan || op == Op::result || op == Op::measure ||
+         is_control(op) || is_marker(op) || (is_elementwise(op) && info(op).typing != Typing::convert);
 }
 
 }  // namespace
 
+GraphReader::GraphReader(LineReader& in) : in_(in), scopes_(1) {}
+
 std::string_view GraphReader::read_node() {
   const TextPlace start = in_.place();
-  if (graph_.size() == kMaxNodes) in_.fail(absl::StrCat("there are more than ", kMaxNodes, " nodes"));
+  if (places_.size() == kMaxNodes) in_.fail(absl::StrCat("there are more than ", kMaxNodes, " nodes"));
   const std::string_view label = in_.word("a name");
-  if (ids_.contains(std::string(label)))
+  if (scopes_.back().ids.contains(std::string(label)))
     throw ParseError(start, excerpt("%" + std::string(label)) + " is defined twice");
   Node node;
   const bool typed = in_.accept(":");
@@ -74,22 +78,128 @@ std::string_view GraphReader::read_node() {
     throw ParseError(start, excerpt("%" + std::string(label)) + " needs a type, as in '%x: f32[2, 3] ='");
   read_arguments(node);
   if (!typed) infer_type(node);
-  ids_.emplace(label, graph_.add(std::move(node)));
+  scopes_.back().ids.emplace(label, graph().add(std::move(node)));
   return label;
 }
 
+void GraphReader::finish_node() {
+  if (is_control(graph().nodes.back().op)) open_region();
+}
+
+bool GraphReader::accept_statement() {
+  if (in_.accept("output")) {
+    read_output();
+  } else if (in_.accept("gradient")) {
+    read_rule();
+  } else if (is_in_region() && in_.accept("}")) {
+    close_region();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void GraphReader::expect_no_open_region() const {
+  if (is_in_region()) in_.fail(absl::StrCat("the '{' of line ", scopes_.back().opening_line, " has no '}'"));
+}
+
+void GraphReader::open_region() {
+  if (std::ssize(scopes_) > kMaxNesting)
+    in_.fail(absl::StrCat("loops and branches are nested more than ", kMaxNesting, " deep"));
+  in_.expect("{");
+  const Scope& outer = scopes_.back();
+  Scope inner{.counters = outer.counters, .opening_line = in_.place().line};
+  const Node& owner = outer.graph.nodes.back();
+  inner.graph.input_count = static_cast<int>(owner.operands.size());
+  if (owner.op == Op::loop && outer.loop.count) inner.counters.insert(outer.loop.counter - kFirstCounter);
+  in_.set_counters(inner.counters);
+  scopes_.push_back(std::move(inner));
+}
+
+void GraphReader::close_region() {
+  if (graph().outputs.empty()) in_.fail("the region ends without an 'output' statement");
+  Region region(std::move(graph()));
+  scopes_.pop_back();
+  Scope& scope = scopes_.back();
+  in_.set_counters(scope.counters);
+  Node& owner = scope.graph.nodes.back();
+  if (owner.op == Op::loop) {
+    owner.attributes = Iteration{std::move(region), scope.loop.carried, scope.loop.count, scope.loop.counter};
+  } else if (scope.first_branch) {
+    owner.attributes = Branches{*std::exchange(scope.first_branch, std::nullopt), std::move(region)};
+  } else {
+    scope.first_branch = std::move(region);
+    in_.expect("else");
+    open_region();
+  }
+}
+
+void GraphReader::read_loop(Node& node) {
+  if (!in_.accept("carry")) {
+    read_operands(node);
+    in_.expect("carry");
+  }
+  LoopHeader& loop = scopes_.back().loop = {.carried = in_.small_number()};
+  if (in_.accept("while")) return;
+  if (!in_.accept("for")) in_.fail_expecting("'for' or 'while'");
+  const TextPlace start = in_.place();
+  const std::optional<int> counter = counter_called(in_.word("a counter"));
+  if (!counter)
+    throw ParseError(start, absl::StrCat("a counter is called t0, t1, ... or t", kMaxVariables - 1));
+  loop.counter = *counter;
+  in_.expect("below");
+  loop.count = in_.expr();
+}
+
+void GraphReader::read_measure(Node& node) {
+  read_operands(node);
+  in_.expect("as");
+  const TextPlace start = in_.place();
+  const std::optional<int> size = in_.expr().as_size();
+  if (!size) throw ParseError(start, "expected the name of a size");
+  node.attributes = Measurement{*size};
+}
+
+void GraphReader::read_rule() {
+  if (++rule_count_ > kMaxNodes) in_.fail(absl::StrCat("there are more than ", kMaxNodes, " gradient rules"));
+  CompositeRule rule{std::string(in_.word("the name of a rule"))};
+  if (in_.accept("[")) {
+    do {
+      rule.arguments.push_back(in_.literal(DType::f64).to_double());
+      if (std::isnan(rule.arguments.back())) in_.fail("an argument of a rule must not be NaN");
+    } while (in_.accept(","));
+    in_.expect("]");
+  }
+  for (const auto& [word, nodes] : {std::pair("of", &rule.outputs), std::pair("by", &rule.inputs)}) {
+    in_.expect(word);
+    do {
+      nodes->push_back(read_operand());
+    } while (in_.accept(","));
+  }
+  graph().rules.push_back(std::move(rule));
+}
+
+// A region's outputs, like its inputs, have no layout.
 void GraphReader::read_output() {
-  Output& output = graph_.outputs.emplace_back(Output{.node = read_operand()});
+  Output& output = graph().outputs.emplace_back(Output{.node = read_operand()});
+  if (is_in_region()) return;
   if (in_.accept("strides")) output.strides = in_.expr_list();
   output.alignment = read_alignment(in_);
 }
 
 void GraphReader::verify() const {
+  const Graph& graph = scopes_.front().graph;
   try {
-    ir::verify(graph_);
+    ir::verify(graph);
   } catch (const MalformedNode& error) {
-    throw ParseError(places_[error.node()],
-                     absl::StrCat(std::string(name(graph_[error.node()].op)), ": ", error.rule()));
+    const TextPlace* place = places_.data();
+    const auto blame = [&](const Node& node, auto /*counters*/) {
+      if (&node == &error.node())
+        throw ParseError(*place, absl::StrCat(std::string(name(node.op)), ": ", error.rule()));
+      ++place;
+    };
+    for (const Node& node : graph.nodes) for_each_nested_node(node, blame);
+    throw;
   }
 }
 
@@ -174,6 +284,13 @@ void GraphReader::read_arguments(Node& node) {
     case Op::search_left:
     case Op::search_right:
       return read_lookup(node);
+    case Op::loop:
+      return read_loop(node);
+    case Op::result:
+      node.attributes = Projection{in_.small_number()};
+      return read_operands(node);
+    case Op::measure:
+      return read_measure(node);
     default:
       return read_operands(node);
   }
@@ -186,7 +303,9 @@ int GraphReader::read_number(int& next) {
 }
 
 Input GraphReader::read_input(const Exprs& shape) {
-  return {.index = read_number(next_input_),
+  const int index = read_number(scopes_.back().next_input);
+  if (is_in_region()) return {index, row_major_strides(shape), kBufferAlignment};
+  return {.index = index,
           .strides = in_.accept("strides") ? in_.expr_list() : row_major_strides(shape),
           .alignment = read_alignment(in_),
           .donated = in_.accept("expendable"),
@@ -216,8 +335,11 @@ NodeId GraphReader::read_operand() {
   const TextPlace start = in_.place();
   in_.expect("%");
   const std::string label(in_.word("a name"));
-  const auto found = ids_.find(label);
-  if (found == ids_.end()) throw ParseError(start, excerpt("%" + label) + " is not defined above");
+  const auto found = scopes_.back().ids.find(label);
+  if (found == scopes_.back().ids.end()) {
+    throw ParseError(start, absl::StrCat(excerpt("%" + label), " is not defined above",
+                                         is_in_region() ? ", in this region" : ""));
+  }
   return found->second;
 }
 
@@ -226,20 +348,38 @@ void GraphReader::read_operands(Node& node) {
   while (in_.accept(",")) node.operands.push_back(read_operand());
 }
 
+void GraphReader::infer_result_type(Node& node) {
+  const Node& control = graph()[node.operands.front()];
+  if (!is_control(control.op)) return;
+  const Graph& region = **regions_of(control).front();
+  const int index = node.as<Projection>().index;
+  const auto* loop = std::get_if<Iteration>(&control.attributes);
+  if (index >= std::ssize(region.outputs) || (loop != nullptr && !loop->count && index >= loop->carried))
+    return;
+  node.dtype = region[region.outputs[index].node].dtype;
+  node.shape = result_shape(control, index);
+}
+
 // Where the operands are wrong, so is the type, and the verifier says why.
 void GraphReader::infer_type(Node& node) {
-  for (const NodeId id : node.operands) {
-    node.dtype = info(node.op).typing == Typing::compare ? DType::boolean : graph_[id].dtype;
-    if (node.shape.empty()) node.shape = graph_[id].shape;
+  if (is_control(node.op)) {
+    node.dtype = DType::u8;
+    return;
   }
-  if (const auto* reduction = std::get_if<Reduction>(&node.attributes)) {
+  for (const NodeId id : node.operands) {
+    node.dtype = info(node.op).typing == Typing::compare ? DType::boolean : graph()[id].dtype;
+    if (node.shape.empty()) node.shape = graph()[id].shape;
+  }
+  if (node.op == Op::result) {
+    infer_result_type(node);
+  } else if (const auto* reduction = std::get_if<Reduction>(&node.attributes)) {
     node.shape = reduced_shape(node.shape, reduction->axes);
     if (finds_position(reduction->combiner)) node.dtype = DType::i64;
   } else if (const auto* join = std::get_if<Concatenation>(&node.attributes);
              join != nullptr && join->axis < node.rank()) {
     Exprs parts;
     for (const NodeId id : node.operands) {
-      if (join->axis < graph_[id].rank()) parts.push_back(graph_[id].shape[join->axis]);
+      if (join->axis < graph()[id].rank()) parts.push_back(graph()[id].shape[join->axis]);
     }
     try {
       node.shape[join->axis] = in_.arithmetic().sum(parts);

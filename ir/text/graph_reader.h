@@ -1,6 +1,8 @@
-// Reads the statements that the texts of a Graph and of a Program have in common: nodes and outputs.
+// Reads the statements that the texts of a Graph and of a Program have in common: nodes with their regions,
+// gradient rules, and outputs.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,21 +16,53 @@ namespace plait::ir {
 
 class GraphReader {
  public:
-  explicit GraphReader(LineReader& in) : in_(in) {}
+  explicit GraphReader(LineReader& in);
 
-  // Each takes what follows the statement's first token. A node joins the graph unverified, and the result is
-  // its label.
+  // Each takes what follows the statement's first token. A node joins the innermost open graph unverified,
+  // and the result is its label. The caller may read more of its line, and then calls finish_node.
   std::string_view read_node();
-  void read_output();
+  void finish_node();
+  // Reads any of the other statements. Returns false if the line has none of them.
+  bool accept_statement();
+  // For the end of the text.
+  void expect_no_open_region() const;
 
-  Graph& graph() { return graph_; }
-  // Of the node's op.
-  const TextPlace& place_of(NodeId node) const { return places_[node]; }
+  bool is_in_region() const { return scopes_.size() > 1; }
+  // The innermost open one.
+  Graph& graph() { return scopes_.back().graph; }
+  // Of each node's op, in the order of the text, which is that of for_each_nested_node.
+  const std::vector<TextPlace>& places() const { return places_; }
 
   // The graph's counts are set. Throws ParseError.
   void verify() const;
 
  private:
+  // What the line of a loop says about it, but for its operands.
+  struct LoopHeader {
+    int carried = 0;
+    std::optional<Expr> count;
+    int counter = kFirstCounter;
+  };
+
+  // A graph that is being read. If another follows it, that is a region of its last node.
+  struct Scope {
+    Graph graph;
+    absl::flat_hash_map<std::string, NodeId> ids;
+    VariableSet counters;
+    int next_input = 0;
+    int opening_line = 0;
+    // Of its last node.
+    LoopHeader loop;
+    std::optional<Region> first_branch;
+  };
+
+  void read_output();
+  void read_rule();
+  void read_loop(Node& node);
+  void read_measure(Node& node);
+  void open_region();
+  void close_region();
+  void infer_result_type(Node& node);
   Exprs read_shape();
   void read_arguments(Node& node);
   Input read_input(const Exprs& shape);
@@ -41,10 +75,9 @@ class GraphReader {
   void check_shape(const Exprs& shape, const TextPlace& place);
 
   LineReader& in_;
-  Graph graph_;
-  absl::flat_hash_map<std::string, NodeId> ids_;
+  std::vector<Scope> scopes_;
   std::vector<TextPlace> places_;
-  int next_input_ = 0;
+  size_t rule_count_ = 0;
   int next_scalar_ = 0;
   int next_check_ = 0;
 };

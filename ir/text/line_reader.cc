@@ -16,7 +16,7 @@ constexpr std::string_view kSpaces = " \t\f\v";
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr size_t kMaxTextBytes = std::numeric_limits<int>::max();  // so that lines can be counted
 // A level of an expression is printed in up to two pairs of parentheses.
-constexpr int kMaxNesting = 2 * kMaxExprDepth + 1;
+constexpr int kMaxParentheses = 2 * kMaxExprDepth + 1;
 
 bool is_word_character(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 bool ends_a_line(char c) { return c == '\n' || c == '\r'; }
@@ -60,6 +60,11 @@ std::string excerpt(std::string_view text) {
   constexpr size_t kLongest = 40;
   return absl::StrCat("'", absl::CHexEscape(std::string(text.substr(0, kLongest))),
                       text.size() > kLongest ? "...'" : "'");
+}
+
+std::optional<int> counter_called(std::string_view word) {
+  const int number = number_after('t', word);
+  return number >= 0 && number < kMaxVariables ? std::optional(kFirstCounter + number) : std::nullopt;
 }
 
 LineReader::LineReader(std::string_view text, const SizeIds* sizes) : unread_(text), sizes_(sizes) {
@@ -173,7 +178,7 @@ Expr LineReader::expr() {
 }
 
 Expr LineReader::sum() {
-  if (++nesting_ > kMaxNesting) fail("the expression nests too deeply");
+  if (++nesting_ > kMaxParentheses) fail("the expression nests too deeply");
   std::vector<Expr> addends = {term()};
   while (true) {
     const bool adds = accept("+");
@@ -221,16 +226,20 @@ Expr LineReader::factor() {
 
 Expr LineReader::leaf() {
   if (at_number()) return number_up_to(std::numeric_limits<int64_t>::max());
+  const bool is_size = sizes_ != nullptr && accept("$");
   const std::string_view text = peek_word();
+  const std::optional<int> counter = is_size ? std::nullopt : counter_called(text);
   Expr value;
-  if (const int axis = number_after('i', text); axis >= 0 && axis < kMaxVariables) {
+  if (counter && counters_.contains(*counter - kFirstCounter)) {
+    value = Expr::size(*counter);
+  } else if (const int axis = number_after('i', text); axis >= 0 && axis < kMaxVariables) {
     value = Expr::variable(axis);
   } else if (sizes_ != nullptr && !text.empty() && axis < 0) {
     const auto size = sizes_->find(std::string(text));
     if (size == sizes_->end())
       fail(absl::StrCat(excerpt(text), " is not declared above by a 'size' statement"));
     value = Expr::size(size->second);
-  } else if (const int size = number_after('n', text); size >= 0 && size < std::numeric_limits<int>::max()) {
+  } else if (const int size = number_after('n', text); size >= 0 && size < kFirstCounter) {
     value = Expr::size(size);
   } else {
     fail_expecting("an expression");

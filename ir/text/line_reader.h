@@ -26,6 +26,9 @@ std::optional<Number> parse_number(std::string_view text, Base... base) {
 // In single quotes, escaped, and cut short if it is long.
 std::string excerpt(std::string_view text);
 
+// The number of the size that is written t0, t1, ..., if the word is one of those.
+std::optional<int> counter_called(std::string_view word);
+
 class LineReader {
  public:
   using SizeIds = absl::flat_hash_map<std::string, int>;
@@ -60,6 +63,8 @@ class LineReader {
   int small_number();
   Literal literal(DType dtype);
 
+  // In expressions these counters hide the sizes of their names, which are then written $t0, $t1, ...
+  void set_counters(VariableSet counters) { counters_ = counters; }
   Expr expr();
   // "[a, b, c]"
   Exprs expr_list();
@@ -83,6 +88,7 @@ class LineReader {
   int line_number_ = 0;
   int nesting_ = 0;
   const SizeIds* sizes_;
+  VariableSet counters_;
   CheckedArithmetic arithmetic_;
 };
 

@@ -9,7 +9,9 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 
+#include "ir/graph/graph_verifier.h"
 #include "ir/graph/implied_requirements.h"
+#include "ir/graph/regions.h"
 #include "ir/text/graph_reader.h"
 #include "ir/text/program_text.h"
 
@@ -89,6 +91,7 @@ class ProgramParser {
       read_statement();
       in_.expect_end();
     }
+    reader_.expect_no_open_region();
     Graph& graph = reader_.graph();
     if (graph.outputs.empty()) in_.fail("the file ends without an 'output' statement");
     program_.inputs = inputs_.take();
@@ -97,11 +100,17 @@ class ProgramParser {
     graph.scalar_count = static_cast<int>(program_.scalars.size());
     graph.size_count = static_cast<int>(program_.sizes.size());
     reader_.verify();
+    check_measured_sizes(graph);
     // They only describe the evaluation that was dumped. A call allocates its results row-major.
     for (Output& output : graph.outputs) output.strides.clear();
     program_.graph = std::move(graph);
-    add_implied_requirements();
-    if (program_.origins.empty() && !file.empty()) use_own_lines(file);
+    ImpliedRequirements implied(program_, in_.arithmetic());
+    const TextPlace* next = reader_.places().data();
+    add_implied_requirements(program_.graph, implied, next);
+    if (program_.origins.empty() && !file.empty()) {
+      next = reader_.places().data();
+      use_own_lines(program_.graph, file, next);
+    }
     return std::move(program_);
   }
 
@@ -119,16 +128,22 @@ class ProgramParser {
                                     kGraphFileVersion, ": use a newer plait"));
     }
     in_.expect_end();
+    program_.knows_gradients = version >= 2;
   }
 
   void read_statement() {
     if (in_.accept("%")) return read_node();
-    if (in_.accept("output")) return reader_.read_output();
+    if (reader_.accept_statement()) return;
+    if (in_.accept("source")) return read_source();
+    if (reader_.is_in_region()) in_.fail_expecting("a node, 'output', 'gradient', 'source' or '}'");
     if (in_.accept("size")) return read_size();
     if (in_.accept("require")) return read_requirement();
-    if (in_.accept("source")) return read_source();
     if (in_.accept("device")) return read_device();
-    in_.fail_expecting("a node, 'output', 'size', 'require', 'source' or 'device'");
+    if (!in_.accept("gradients"))
+      in_.fail_expecting(
+          "a node, 'output', 'size', 'require', 'source', 'device', 'gradient' or 'gradients'");
+    in_.expect("unknown");
+    program_.knows_gradients = false;
   }
 
   void read_device() {
@@ -140,6 +155,7 @@ class ProgramParser {
 
   void read_size() {
     const TextPlace start = in_.place();
+    in_.accept("$");
     if (in_.at_number()) in_.fail_expecting("a name");
     const std::string name(in_.word("a name"));
     if (name.size() > kLongestName) throw ParseError(start, "the name is too long");
@@ -148,8 +164,22 @@ class ProgramParser {
       throw ParseError(start, absl::StrCat("there are more than ", kMaxSizes, " sizes"));
     if (!size_ids_.try_emplace(name, size_ids_.size()).second)
       throw ParseError(start, excerpt(name) + " is declared twice");
+    const bool is_measured = in_.accept("measured");
     program_.sizes.push_back(
-        {name, in_.accept("typical") ? std::optional(in_.number_up_to(kMaxMagnitude)) : std::nullopt});
+        {name, in_.accept("typical") ? std::optional(in_.number_up_to(kMaxMagnitude)) : std::nullopt,
+         is_measured});
+    size_places_.push_back(start);
+  }
+
+  // The verifier has seen that the nodes measure the last sizes.
+  void check_measured_sizes(const Graph& graph) const {
+    const int first_measured = graph.size_count - measured_size_count(graph);
+    for (int size = 0; size < graph.size_count; ++size) {
+      if (program_.sizes[size].is_measured == (size >= first_measured)) continue;
+      throw ParseError(size_places_[size], size < first_measured
+                                               ? "no node measures this size"
+                                               : "a node measures this size, so declare it 'measured'");
+    }
   }
 
   void read_requirement() {
@@ -178,7 +208,17 @@ class ProgramParser {
   void read_node() {
     const std::string_view label = reader_.read_node();
     Node& node = reader_.graph().nodes.back();
-    const TextPlace& place = reader_.place_of(reader_.graph().size() - 1);
+    if (!reader_.is_in_region()) read_value(node, label);
+    const TextPlace start = in_.place();
+    if (in_.accept("line")) {
+      if (!source_file_) throw ParseError(start, "a line needs a 'source' statement above it");
+      set_origin(node, {*source_file_, in_.small_number()});
+    }
+    reader_.finish_node();
+  }
+
+  void read_value(const Node& node, std::string_view label) {
+    const TextPlace& place = reader_.places().back();
     if (node.op == Op::input) {
       const std::string name(absl::ascii_isdigit(label.front()) ? "" : label);
       inputs_.add(node.as<Input>().index, {name, read_data(node)}, place);
@@ -186,10 +226,6 @@ class ProgramParser {
       in_.expect("value");
       scalars_.add(node.as<Scalar>().index, in_.literal(node.dtype), place);
     }
-    const TextPlace start = in_.place();
-    if (!in_.accept("line")) return;
-    if (!source_file_) throw ParseError(start, "a line needs a 'source' statement above it");
-    set_origin(node, {*source_file_, in_.small_number()});
   }
 
   std::optional<Data> read_data(const Node& node) {
@@ -220,25 +256,34 @@ class ProgramParser {
     node.origin.id = static_cast<int32_t>(program_.origins.size()) - 1;
   }
 
-  void use_own_lines(std::string_view file) {
-    for (NodeId id = 0; id < program_.graph.size(); ++id)
-      set_origin(program_.graph.nodes[id], {std::string(file), reader_.place_of(id).line});
+  void use_own_lines(Graph& graph, std::string_view file, const TextPlace*& next) {
+    for (Node& node : graph.nodes) {
+      set_origin(node, {std::string(file), next++->line});
+      for (Region* region : regions_of(node)) {
+        Graph inner = **region;
+        use_own_lines(inner, file, next);
+        *region = Region(std::move(inner));
+      }
+    }
   }
 
-  void add_implied_requirements() {
-    ImpliedRequirements implied(program_, in_.arithmetic());
-    for (NodeId id = 0; id < program_.graph.size(); ++id) {
-      const Node& node = program_.graph[id];
-      const TextPlace& place = reader_.place_of(id);
+  void add_implied_requirements(const Graph& graph, ImpliedRequirements& implied, const TextPlace*& next) {
+    for (const Node& node : graph.nodes) {
+      const TextPlace& place = *next++;
       try {
-        implied.add_node(node, place.line);
-        if (node.op == Op::input && data_lengths_.contains(node.as<Input>().index))
+        implied.add_node(graph, node, place.line);
+        if (&graph == &program_.graph && node.op == Op::input &&
+            data_lengths_.contains(node.as<Input>().index))
           implied.add_data(node, data_lengths_.at(node.as<Input>().index));
       } catch (const UnsafeNode& fault) {
         throw ParseError(place, fault.what());
       } catch (const CheckedArithmetic::Excess& excess) {
         throw ParseError(place, absl::StrCat("in the range of an index, ", excess.what()));
       }
+      const std::optional<Counter> counter = counter_of(node);
+      if (counter) implied.enter_loop(*counter);
+      for (const Region* region : regions_of(node)) add_implied_requirements(**region, implied, next);
+      if (counter) implied.leave_loop();
     }
   }
 
@@ -249,6 +294,7 @@ class ProgramParser {
   Numbered<Program::Input> inputs_{"input"};
   Numbered<Literal> scalars_{"scalar"};
   absl::flat_hash_map<int, int64_t> data_lengths_;  // in elements, by input
+  std::vector<TextPlace> size_places_;
   std::optional<std::string> source_file_;
   bool has_device_ = false;
 };

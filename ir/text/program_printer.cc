@@ -5,7 +5,9 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 
+#include "ir/graph/regions.h"
 #include "ir/text/graph_printer.h"
+#include "ir/text/line_reader.h"
 #include "ir/text/program_text.h"
 
 namespace plait::ir {
@@ -47,13 +49,23 @@ const SourceLine* source_of(const Program& program, const Node& node) {
   return source.line > 0 ? &source : nullptr;
 }
 
+// A file has the first version that can say all that is in it.
+bool needs_version_2(const Program& program) {
+  const auto is_new = [](const Node& node) {
+    return is_control(node.op) || is_marker(node.op) || node.op == Op::measure;
+  };
+  return program.knows_gradients || !program.graph.rules.empty() ||
+         std::ranges::any_of(program.graph.nodes, is_new);
+}
+
 std::string preamble(const Program& program, const Names& names) {
-  std::string text = absl::StrCat("plait ", kGraphFileVersion, "\n");
+  std::string text = needs_version_2(program) ? "plait 2\n" : "plait 1\n";
+  if (needs_version_2(program) && !program.knows_gradients) text += "gradients unknown\n";
   if (program.gpu) absl::StrAppend(&text, "device cuda ", *program.gpu, "\n");
   for (size_t index = 0; index < program.sizes.size(); ++index) {
     const std::optional<int64_t> typical = program.sizes[index].typical;
-    absl::StrAppend(&text, "size ", names.sizes[index], typical ? absl::StrCat(" typical ", *typical) : "",
-                    "\n");
+    absl::StrAppend(&text, "size ", names.sizes[index], program.sizes[index].is_measured ? " measured" : "",
+                    typical ? absl::StrCat(" typical ", *typical) : "", "\n");
   }
   for (const Program::Requirement& requirement : program.requirements) {
     if (requirement.is_implied) continue;
@@ -70,25 +82,25 @@ std::string to_string(const Program& program) {
   std::vector<std::string> sizes = program.size_names();
   for (size_t index = 0; index < sizes.size(); ++index) {
     if (sizes[index].empty()) sizes[index] = absl::StrCat("n", index);
+    if (counter_called(sizes[index]) && has_regions(graph)) sizes[index].insert(0, "$");
   }
   std::vector<std::string> labels;
   for (const Node& node : graph.nodes)
     labels.push_back(node.op == Op::input ? program.inputs[node.as<Input>().index].name : "");
   const Names names{labels, sizes};
 
-  std::string text = preamble(program, names);
   const std::string* file = nullptr;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const SourceLine* source = source_of(program, graph[id]);
-    if (source != nullptr && (file == nullptr || *file != source->file)) {
-      file = &source->file;
-      absl::StrAppend(&text, "source ", string_text(*file), "\n");
-    }
-    absl::StrAppend(&text, node_text(graph, id, names), value_text(program, graph[id]),
-                    source == nullptr ? "" : absl::StrCat(" line ", source->line), "\n");
-  }
-  for (const Output& output : graph.outputs) absl::StrAppend(&text, output_text(output, names), "\n");
-  return text;
+  const auto annotate = [&](const Node& node, bool is_in_region) {
+    NodeNotes notes{.ending = is_in_region ? "" : value_text(program, node)};
+    const SourceLine* source = source_of(program, node);
+    if (source == nullptr) return notes;
+    if (file == nullptr || *file != source->file)
+      notes.statement_above = "source " + string_text(source->file);
+    file = &source->file;
+    absl::StrAppend(&notes.ending, " line ", source->line);
+    return notes;
+  };
+  return preamble(program, names) + statements_text(graph, names, annotate);
 }
 
 }  // namespace plait::ir

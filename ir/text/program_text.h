@@ -9,8 +9,8 @@
 
 namespace plait::ir {
 
-// Of the files that this release writes. It reads those of every earlier one too.
-inline constexpr int kGraphFileVersion = 1;
+// The latest. This release reads every earlier one too.
+inline constexpr int kGraphFileVersion = 2;
 
 // It reads every constant's data. Each scalar has one node. A size with no name is called n0, n1, ...
 std::string to_string(const Program& program);

@@ -8,6 +8,7 @@ ir::Graph drop_dead_nodes(ir::Graph graph) {
   std::vector<bool> live(graph.nodes.size());
   for (const ir::Output& output : graph.outputs) live[output.node] = true;
   for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (graph[id].op == ir::Op::measure) live[id] = true;  // Its size is used without an edge.
     if (!live[id]) continue;
     for (const ir::NodeId operand : graph[id].operands) live[operand] = true;
   }

@@ -7,6 +7,7 @@
 
 #include "ir/algebra/index_range.h"
 #include "ir/check.h"
+#include "ir/graph/regions.h"
 #include "passes/graph/drop_dead_nodes.h"
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/fold_views.h"
@@ -100,15 +101,26 @@ void restore_inputs_and_scalars(Graph& graph, const Graph& original) {
 struct NamedPass {
   std::string_view name;
   Graph (*run)(Graph);
+  bool enters_regions = true;
 };
 
 constexpr auto kPasses = std::to_array<NamedPass>({
     {"widen_halves", widen_halves},
-    {"fold_views", fold_views_at_any_size},
+    // Its indices could not be proved to stay in range in every iteration.
+    {"fold_views", fold_views_at_any_size, false},
     {"fold_constants", fold_constants},
     {"merge_common_nodes", merge_common_nodes},
     {"drop_dead_nodes", drop_dead_nodes},
 });
+
+Graph run_everywhere(const NamedPass& pass, Graph graph) {
+  if (pass.enters_regions)
+    graph = change_regions(std::move(graph),
+                           [&](Graph region) { return run_everywhere(pass, std::move(region)); });
+  Graph result = pass.run(graph);
+  restore_inputs_and_scalars(result, graph);
+  return result;
+}
 
 }  // namespace
 
@@ -119,13 +131,14 @@ std::vector<std::string> graph_pass_names() {
 }
 
 ir::Program run_graph_passes(ir::Program program, std::span<const std::string> names) {
-  Graph graph = program.graph;
+  if (names.empty()) return program;
+  program.knows_gradients = false;
+  Graph graph = without_rules(program.graph);
   for (const std::string& name : names) {
     const auto* const pass = std::ranges::find(kPasses, name, &NamedPass::name);
     ir::check(pass != kPasses.end(), "a pass is one of those that have names");
-    graph = pass->run(std::move(graph));
+    graph = run_everywhere(*pass, std::move(graph));
   }
-  restore_inputs_and_scalars(graph, program.graph);
   verify(graph);
   program.graph = std::move(graph);
   return program;

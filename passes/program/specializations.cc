@@ -54,7 +54,7 @@ Expr without_clamps(const Expr& expr, SizeOracle& sizes) {
 bool is_always_empty(const ir::Node& node) { return std::ranges::count(node.shape, Expr(0)) > 0; }
 
 ir::Graph as_called(const ir::Program& program, const ir::Target& target, const std::vector<int>& donated) {
-  ir::Graph graph = program.graph;
+  ir::Graph graph = without_rules(program.graph);
   for (ir::Node& node : graph.nodes) {
     auto* input = std::get_if<ir::Input>(&node.attributes);
     if (input == nullptr) continue;

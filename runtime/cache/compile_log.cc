@@ -10,6 +10,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
+#include "ir/graph/regions.h"
 #include "runtime/fork.h"
 
 namespace plait::runtime {
@@ -25,6 +26,12 @@ struct History {
   std::map<std::pair<std::string, int>, ir::Graph> last_graphs;
   size_t nodes = 0;
 };
+
+size_t node_count(const ir::Graph& graph) {
+  size_t count = 0;
+  for (const ir::Node& node : graph.nodes) for_each_nested_node(node, [&](auto&&...) { ++count; });
+  return count;
+}
 
 std::string list_text(const ir::Exprs& exprs) {
   return StrCat(
@@ -68,6 +75,17 @@ Change change_of_input(const ir::Input& before, const ir::Input& now) {
   return "it shares memory with another input";
 }
 
+// What changed inside its body is found later.
+Change change_of_loop(const ir::Iteration& before, const ir::Iteration& now) {
+  const auto count_text = [](const ir::Iteration& loop) {
+    return loop.count ? to_string(*loop.count) : "none";
+  };
+  if (before.count != now.count) return from_to("the count", count_text(before), count_text(now));
+  if (before.carried != now.carried)
+    return from_to("the number of states", StrCat(before.carried), StrCat(now.carried));
+  return std::nullopt;
+}
+
 Change change_of_attributes(const ir::Node& before, const ir::Node& now) {
   if (before.attributes == now.attributes) return std::nullopt;
   switch (now.op) {
@@ -91,6 +109,13 @@ Change change_of_attributes(const ir::Node& before, const ir::Node& now) {
     case ir::Op::search_right:
       return from_to("the index", list_text(before.as<ir::Lookup>().index),
                      list_text(now.as<ir::Lookup>().index));
+    case ir::Op::loop:
+      return change_of_loop(before.as<ir::Iteration>(), now.as<ir::Iteration>());
+    case ir::Op::cond:
+      return std::nullopt;
+    case ir::Op::result:
+      return from_to("the number of a result", StrCat(before.as<ir::Projection>().index),
+                     StrCat(now.as<ir::Projection>().index));
     case ir::Op::sort:
       return "its direction changed";
     case ir::Op::scan:
@@ -115,7 +140,7 @@ std::string subject(const ir::Graph& graph, ir::NodeId id, SourceLines lines) {
                 names.empty() ? "" : " at " + names.front());
 }
 
-std::string difference(const ir::Graph& before, const ir::Graph& now, SourceLines lines) {
+Change difference(const ir::Graph& before, const ir::Graph& now, SourceLines lines) {
   if (before.size() != now.size())
     return from_to("the number of pending ops", StrCat(before.size()), StrCat(now.size()));
   // Look for the most basic difference first: a change of kind also changes extents, and a change of extents
@@ -126,9 +151,16 @@ std::string difference(const ir::Graph& before, const ir::Graph& now, SourceLine
         return StrCat(*change, ", in ", subject(now, id, lines));
     }
   }
+  for (ir::NodeId id = 0; id < now.size(); ++id) {
+    const auto regions = regions_of(now[id]);
+    for (size_t k = 0; k < regions.size(); ++k) {
+      if (const Change change = difference(**regions_of(before[id])[k], **regions[k], lines))
+        return StrCat(*change, ", inside ", subject(now, id, lines));
+    }
+  }
   if (before.outputs != now.outputs)
     return "other values are stored, or the result is read where it was stored";
-  return "the graph is the same, but its plan was evicted, or is for another device";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -142,8 +174,10 @@ std::string cause_of_plan(const ir::SourceLine& line, const ir::Graph& graph, So
   }
   const auto [entry, is_first] = history.last_graphs.try_emplace({line.file, line.line});
   const ir::Graph before = std::exchange(entry->second, graph);
-  history.nodes += graph.nodes.size() - before.nodes.size();
-  return is_first ? "it is the first for this line" : difference(before, graph, lines);
+  history.nodes += node_count(graph) - node_count(before);
+  if (is_first) return "it is the first for this line";
+  return difference(before, graph, lines)
+      .value_or("the graph is the same, but its plan was evicted, or is for another device");
 }
 
 void log_compile(const ir::SourceLine& line, const Executable& executable,

@@ -54,7 +54,8 @@ TEST(GraphFile, Version1StillMeansTheSame) {
 }
 
 TEST(GraphFile, PrintsWhatItRead) {
-  EXPECT_EQ(to_string(parse_program(sample("version_1.plait"))), sample("version_1.plait"));
+  for (const char* name : {"version_1.plait", "version_2.plait"})
+    EXPECT_EQ(to_string(parse_program(sample(name))), sample(name));
 }
 
 TEST(GraphFile, TakesWhatEditorsSave) {
@@ -114,11 +115,11 @@ TEST(GraphFile, AMistakeGetsACaret) {
 }
 
 TEST(GraphFile, RefusesOtherFiles) {
-  EXPECT_THAT(complaint_about(""), StartsWith("line 1, column 1: expected 'plait 1'"));
-  EXPECT_THAT(complaint_about("\x93NUMPY"), HasSubstr("expected 'plait 1'"));
+  EXPECT_THAT(complaint_about(""), StartsWith("line 1, column 1: expected 'plait 2'"));
+  EXPECT_THAT(complaint_about("\x93NUMPY"), HasSubstr("expected 'plait 2'"));
   EXPECT_THAT(complaint_about("\xff\xfep"), HasSubstr("UTF-16"));
-  EXPECT_THAT(complaint_about("plait 2 with more\n?"),
-              HasSubstr("version 2, and this plait reads up to version 1"));
+  EXPECT_THAT(complaint_about("plait 3 with more\n?"),
+              HasSubstr("version 3, and this plait reads up to version 2"));
   EXPECT_THAT(complaint_about("plait 1\n%x: f32[] = input\n"), HasSubstr("without an 'output'"));
 }
 

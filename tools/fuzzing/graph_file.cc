@@ -1,5 +1,6 @@
 // libFuzzer's target for graph files. Any text is either refused with a ParseError, or gives a program that
-// prints and parses back unchanged, and whose indices are in range at all small sizes that it accepts.
+// prints and parses back unchanged, and whose indices are in range at all small sizes that it accepts, in the
+// first and last iterations of its loops.
 #include <algorithm>
 #include <cstdint>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "ir/check.h"
 #include "ir/graph/lookup.h"
+#include "ir/graph/regions.h"
 #include "ir/text/program_text.h"
 
 namespace plait::ir {
@@ -52,8 +54,7 @@ std::vector<Numbers> check_inside(const Exprs& index, const Conditions& conditio
   return places;
 }
 
-void check_node(const Program& program, const Node& node, const Numbers& sizes) {
-  const Graph& graph = program.graph;
+void check_node(const Program& program, const Graph& graph, const Node& node, const Numbers& sizes) {
   for (const Expr& extent : node.shape) check(extent.evaluate(sizes) >= 0, "no extent is negative");
   if (const auto* map = std::get_if<IndexMap>(&node.attributes)) {
     check_inside(map->source_index, map->conditions, node.shape, graph[node.operands[0]].shape, sizes);
@@ -64,12 +65,29 @@ void check_node(const Program& program, const Node& node, const Numbers& sizes) 
   } else if (const auto* lookup = std::get_if<Lookup>(&node.attributes)) {
     check_inside(lookup->index, {}, variable_extents(graph, node), graph[node.operands[0]].shape, sizes);
   } else if (const auto* input = std::get_if<Input>(&node.attributes);
-             input && program.inputs[input->index].data) {
+             input && &graph == &program.graph && program.inputs[input->index].data) {
     const Data& data = *program.inputs[input->index].data;
     Expr offset = data.first / byte_size(node.dtype);
     for (int axis = 0; axis < node.rank(); ++axis)
       offset = offset + input->strides[axis] * Expr::variable(axis);
     check_inside({offset}, {}, node.shape, {data.read().size() / byte_size(node.dtype)}, sizes);
+  }
+}
+
+// `sizes` has room for the counters. `budget` bounds the number of nodes that are looked at.
+void check_graph(const Program& program, const Graph& graph, Numbers& sizes, int& budget) {
+  constexpr int64_t kEachEnd = 4;
+  for (const Node& node : graph.nodes) {
+    if (--budget < 0) return;
+    check_node(program, graph, node, sizes);
+    const std::optional<Counter> counter = counter_of(node);
+    const int64_t count = counter ? counter->count.evaluate(sizes) : 1;
+    check(count >= 0, "no count is negative");
+    for (int64_t step = 0; step < count;
+         step = step == kEachEnd ? std::max(step + 1, count - kEachEnd) : step + 1) {
+      if (counter) sizes[counter->size] = step;
+      for (const Region* region : regions_of(node)) check_graph(program, **region, sizes, budget);
+    }
   }
 }
 
@@ -84,12 +102,16 @@ void check_text(std::string_view text) {
   const Program again = parse_program(printed);
   check(again.graph == program.graph && to_string(again) == printed, "a program parses back unchanged");
 
+  Program numbered = program;
+  numbered.graph = number_counters(program.graph);
   for (const int64_t first : {0, 1, 2, 7}) {
     for (const int64_t step : {0, 3}) {
       Numbers sizes;
       while (sizes.size() < program.sizes.size()) sizes.push_back((first + step * std::ssize(sizes)) % 8);
       if (!accepts(program, sizes)) continue;
-      for (const Node& node : program.graph.nodes) check_node(program, node, sizes);
+      sizes.resize(numbered.graph.size_count);
+      int budget = 1000;
+      check_graph(numbered, numbered.graph, sizes, budget);
     }
   }
 }

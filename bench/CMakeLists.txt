@@ -6,8 +6,8 @@ target_link_libraries(plait_workloads PUBLIC plait_headers)
 if(PLAIT_BUILD_BENCHMARKS)
   find_package(benchmark CONFIG REQUIRED)
   # Benchmarks run in this order. That of exports is last, because it sets the number of threads.
-  add_executable(plait_bench calling_bench.cc fusion_bench.cc planning_bench.cc recording_bench.cc scaling_bench.cc
-                             sizes_bench.cc export_bench.cc)
+  add_executable(plait_bench calling_bench.cc fusion_bench.cc plain_loops_bench.cc planning_bench.cc
+                             recording_bench.cc scaling_bench.cc sizes_bench.cc export_bench.cc)
   target_link_libraries(plait_bench PRIVATE plait_workloads plait::plait plait_no_disk_cache benchmark::benchmark
                                             ${CMAKE_DL_LIBS})
 

@@ -367,9 +367,6 @@ Tensor record_concat(std::span<const Tensor> parts, int axis, const Shape& shape
 
 void record_update(Tensor& target, const AffineView& region, const Tensor& value, Caller where) {
   if (node_of(value).numel == 0 || node_of(target).numel == 0) return;
-  // Before the update, and not after it as an assignment would: the caller's temporaries may be views of the
-  // old value, as in x.set(i, x[j]), and while they live the update could not be in place.
-  laziness::on_assignment(node_of(target));
   Tensor updated = record_from(target, Form::update, shape_of(target), [&](Node& node) {
     add_operand(node, value);
     set_view(node, region);
@@ -427,7 +424,6 @@ Tensor record_search(ir::Op op, const Tensor& sorted, const AffineView& view, co
 void record_scatter(ir::Op op, Tensor& target, const AffineView& view, const Tensor& values,
                     std::span<const Tensor> indices, Caller where) {
   if (node_of(values).numel == 0 || node_of(target).numel == 0) return;
-  laziness::on_assignment(node_of(target));
   Tensor updated = record_from(target, Form::indexed, shape_of(target), [&](Node& node) {
     add_operand(node, values);
     complete_lookup(node, op, view, indices, where);

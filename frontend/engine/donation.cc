@@ -11,10 +11,6 @@
 namespace plait::detail {
 namespace {
 
-// Allocating a smaller buffer from the pool is as fast as reusing an input. Donation is part of a plan's key,
-// so donating it would only create more plans.
-constexpr size_t kMinReusedBytes = size_t{1} << 12;
-
 bool could_hold_a_result(const Node& input) {
   const runtime::Buffer& buffer = *input.owner().buffer;
   return !input.has_handles() && buffer.origin() != runtime::Buffer::Origin::borrowed &&
@@ -44,9 +40,9 @@ absl::flat_hash_map<const runtime::Buffer*, int64_t> count_dying_holders(
 
 }  // namespace
 
-void DonatedInputs::find(const GraphWalk& walk, const laziness::OutputSelection& selection) {
+void DonatedInputs::find(const GraphWalk& walk, const laziness::OutputSelection& selection, Results results) {
   donors_.clear();
-  find_candidates(walk, selection);
+  find_candidates(walk, selection, results);
   if (candidates_.empty()) return;
   donors_.resize(walk.entries().size());
   std::erase_if(candidates_, [&](uint32_t place) {
@@ -61,7 +57,8 @@ void DonatedInputs::find(const GraphWalk& walk, const laziness::OutputSelection&
 }
 
 // The candidates are the bases of updates, and the inputs that have the same size as a large result.
-void DonatedInputs::find_candidates(const GraphWalk& walk, const laziness::OutputSelection& selection) {
+void DonatedInputs::find_candidates(const GraphWalk& walk, const laziness::OutputSelection& selection,
+                                    Results results) {
   candidates_.clear();
   const std::span<const GraphWalk::Entry> entries = walk.entries();
   const auto consider = [&](uint32_t place) {
@@ -76,7 +73,7 @@ void DonatedInputs::find_candidates(const GraphWalk& walk, const laziness::Outpu
     if (!is_result && !entries[place].is_input && !node.is_update()) continue;
     const bool is_known_size = std::ranges::count(result_sizes, node.nbytes()) > 0;
     if (entries[place].is_input) {
-      if (is_known_size) consider(place);
+      if (is_known_size || (results == Results::any && node.nbytes() >= kMinReusedBytes)) consider(place);
       continue;
     }
     if (is_result && !is_known_size && node.nbytes() >= kMinReusedBytes)

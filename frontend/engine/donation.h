@@ -18,8 +18,17 @@ namespace plait::detail {
 
 class DonatedInputs {
  public:
+  // Allocating a smaller buffer from the pool is as fast as reusing an input. Donation is part of a plan's
+  // key, so donating it would only create more plans.
+  static constexpr size_t kMinReusedBytes = size_t{1} << 12;
+
+  // Which values a donated input may come to hold. Those that pass between pieces are not outputs.
+  enum class Results : uint8_t { outputs, any };
+
   // Call this before the evaluation takes its own references to the inputs' buffers.
-  void find(const GraphWalk& walk, const laziness::OutputSelection& selection);
+  void find(const GraphWalk& walk, const laziness::OutputSelection& selection, Results results);
+
+  bool empty() const { return donors_.empty(); }
 
   // If the input at `place` lies in a donated buffer, returns the place of the input that donates that
   // buffer, which may be `place` itself.
@@ -28,7 +37,7 @@ class DonatedInputs {
   }
 
  private:
-  void find_candidates(const GraphWalk& walk, const laziness::OutputSelection& selection);
+  void find_candidates(const GraphWalk& walk, const laziness::OutputSelection& selection, Results results);
   void settle_shared(const GraphWalk& walk, const laziness::OutputSelection& selection);
 
   std::vector<uint32_t> candidates_;

@@ -44,12 +44,19 @@ class Encoder {
   }
 
   void input(const Node& node, uint32_t place, std::optional<uint32_t> donor) {
+    input(node, place,
+          {node.address(), donor, node.owner().buffer->origin() == runtime::Buffer::Origin::pooled});
+  }
+
+  void input(const Node& node, uint32_t place, const BoundInput& bound) {
     using enum InputCode::Fate;
     slots(node.shape);
-    encoding_.inputs.push_back(node.address());
-    const auto fate = !donor ? kept : donor == place ? donated : view_of_donated;
-    code(InputCode{static_cast<uint16_t>(alignment_of(node, fate == donated)), fate});
-    if (fate == view_of_donated) code(*donor);
+    encoding_.inputs.push_back(bound.address);
+    const auto fate = !bound.donor ? kept : bound.donor == place ? donated : view_of_donated;
+    const int alignment =
+        fate == donated && bound.is_pooled ? ir::kBufferAlignment : alignment_of(node, bound.address);
+    code(InputCode{static_cast<uint16_t>(alignment), fate});
+    if (fate == view_of_donated) code(*bound.donor);
     strides(node, node.layout == nullptr ? nullptr : &node.layout->strides);
   }
 
@@ -104,14 +111,15 @@ class Encoder {
     bits(std::get<Filling>(node.attributes).value.bits);
   }
 
-  void outputs(const GraphWalk& walk, std::span<const ir::Output> all) {
+  template <class Entry>
+  void outputs(std::span<const Entry> entries, std::span<const ir::Output> all) {
     for (const ir::Output& output : all) {
       code(output.node);
       code(OutputCode{static_cast<uint16_t>(output.alignment), !output.strides.empty()});
       if (output.strides.empty()) [[likely]]
         continue;
       const Strides given(output.strides | std::views::transform(&ir::Expr::constant_term));
-      strides(*walk.entries()[output.node].node, &given);
+      strides(*entries[output.node].node, &given);
     }
   }
 
@@ -124,11 +132,8 @@ class Encoder {
   // Returns the alignment that goes into the key. A CPU can load a vector from any address, so declaring more
   // than an element's alignment would only create more plans. A donated buffer is the exception: it may hold
   // a result, and kernels write results with full alignment.
-  int alignment_of(const Node& node, bool is_donated) const {
-    if (is_donated && node.owner().buffer->origin() == runtime::Buffer::Origin::pooled) {
-      return ir::kBufferAlignment;
-    }
-    const auto address = reinterpret_cast<uintptr_t>(node.address());
+  int alignment_of(const Node& node, const std::byte* first) const {
+    const auto address = reinterpret_cast<uintptr_t>(first);
     const auto is_aligned = [&](int bytes) { return (address & (bytes - 1)) == 0; };
     if (target_.is_gpu() && is_aligned(target_.vector_bytes)) return target_.vector_bytes;
     return is_aligned(node.element_size()) ? node.element_size() : 1;
@@ -241,11 +246,7 @@ class Encoder {
 void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
             const DonatedInputs& donated_inputs, std::span<const ir::Output> outputs,
             const ir::Target& target, Encoding& encoding) {
-  encoding.structure.clear();
-  encoding.slots.clear();
-  encoding.inputs.clear();
-  encoding.scalars.clear();
-
+  encoding.clear();
   Encoder encoder(target, encoding);
   encoder.code(static_cast<uint32_t>(walk.entries().size()));
   uint32_t place = 0;
@@ -258,7 +259,29 @@ void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
     }
     ++place;
   }
-  encoder.outputs(walk, outputs);
+  encoder.outputs(walk.entries(), outputs);
+}
+
+void encode_listed(std::span<const ListedNode> nodes, std::span<const uint32_t> operands,
+                   std::span<const BoundInput> inputs, std::span<const ir::Output> outputs,
+                   const ir::Target& target, Encoding& encoding) {
+  encoding.clear();
+  Encoder encoder(target, encoding);
+  encoder.code(static_cast<uint32_t>(nodes.size()));
+  const BoundInput* input = inputs.data();
+  uint32_t index = 0;
+  for (const ListedNode& listed : nodes) {
+    const Node& node = *listed.node;
+    encoder.header(listed.is_input ? Form::input : node.form, node,
+                   operands.subspan(listed.first_operand, listed.operand_count));
+    if (listed.is_input) {
+      encoder.input(node, index, *input++);
+    } else {
+      encoder.pending(node, listed.fixed_order);
+    }
+    ++index;
+  }
+  encoder.outputs(nodes, outputs);
 }
 
 void encode_traced(const GraphWalk& walk, std::span<const ir::Output> outputs, Encoding& encoding) {
@@ -280,7 +303,7 @@ void encode_traced(const GraphWalk& walk, std::span<const ir::Output> outputs, E
     }
     ++place;
   }
-  encoder.outputs(walk, outputs);
+  encoder.outputs(walk.entries(), outputs);
 }
 
 RegionEncoding encode_region(const GraphWalk& walk, std::span<const uint32_t> outputs) {
@@ -302,7 +325,7 @@ RegionEncoding encode_region(const GraphWalk& walk, std::span<const uint32_t> ou
   }
   std::vector<ir::Output> all;
   for (const uint32_t place : outputs) all.push_back({static_cast<ir::NodeId>(place)});
-  encoder.outputs(walk, all);
+  encoder.outputs(walk.entries(), all);
 
   RegionEncoding region{{static_cast<uint32_t>(own.slots.size())}, {}};
   for (const int64_t word : own.slots) encode_expression(ExtentAccess::from_word(word), region);

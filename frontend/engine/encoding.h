@@ -32,6 +32,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -89,12 +90,41 @@ struct Encoding {
   std::vector<int64_t> slots;
   std::vector<const std::byte*> inputs;
   std::vector<uint64_t> scalars;
+
+  void clear() {
+    structure.clear();
+    slots.clear();
+    inputs.clear();
+    scalars.clear();
+  }
 };
 
 // Each output names its node by its place in the walk. This overwrites `encoding`, and reuses its capacity.
 void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
             const DonatedInputs& donated_inputs, std::span<const ir::Output> outputs,
             const ir::Target& target, Encoding& encoding);
+
+// A node of a graph that is only a part of a walk.
+struct ListedNode {
+  const Node* node;
+  uint32_t place;  // in the walk
+  uint32_t first_operand;
+  uint32_t operand_count;
+  bool is_input;
+  bool fixed_order;
+};
+
+// Where an input of such a graph lies. Its node may still be pending.
+struct BoundInput {
+  const std::byte* address;
+  std::optional<uint32_t> donor;  // as DonatedInputs::donor_of has it
+  bool is_pooled;
+};
+
+// The same as `encode` for such a graph. Operands, donors and outputs name a node by its index in `nodes`.
+void encode_listed(std::span<const ListedNode> nodes, std::span<const uint32_t> operands,
+                   std::span<const BoundInput> inputs, std::span<const ir::Output> outputs,
+                   const ir::Target& target, Encoding& encoding);
 
 // Encodes a traced graph into an empty `encoding`. Its parameters become inputs, and its slots are encoded
 // Extents, which may be names.

@@ -1,8 +1,6 @@
 #include "frontend/engine/evaluate.h"
 
 #include <algorithm>
-#include <chrono>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -14,17 +12,17 @@
 #include "frontend/engine/graph_walk.h"
 #include "frontend/engine/index_checks.h"
 #include "frontend/engine/laziness/policy.h"
+#include "frontend/engine/piece_runner.h"
+#include "frontend/engine/plans.h"
 #include "frontend/engine/recipes.h"
 #include "frontend/engine/strides.h"
 #include "ir/float_environment.h"
-#include "runtime/cache/compile_log.h"
-#include "runtime/cache/plan_cache.h"
 #include "runtime/per_thread.h"
 
 namespace plait::detail {
 namespace {
 
-using laziness::Purpose;
+using laziness::Occasion, laziness::Purpose;
 
 // Up to this many elements, copying a materialized view one element at a time costs far less than compiling a
 // kernel for it.
@@ -38,12 +36,15 @@ struct Result {
   // The node's new extras. Publishing swaps them with the old ones, which are then freed after the claims
   // end.
   std::unique_ptr<Extras> extras;
+  bool is_published = false;
 };
 
 // The scratch data of an evaluation. Each thread reuses one, so that a warm evaluation allocates only its
 // results.
 struct Workspace {
   GraphWalk walk;
+  laziness::Partition partition;
+  PieceRunner piece_runner;
   laziness::OutputSelection selection;
   RecipeBook recipes;
   DonatedInputs donated_inputs;
@@ -73,90 +74,80 @@ class Evaluation {
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
 
-  // Release the claims before anything is freed, since a nested evaluation may need the same nodes.
   ~Evaluation() {
-    const size_t node_count = work_->walk.entries().size();
-    work_->walk.finish();
-    for (const Result& result : work_->results) {
-      if (is_published_) drop_operands(*result.node);
-      release(result.node, Reference::edge);
-    }
-    work_->results.clear();
-    work_->recipes.clear();
-    work_->input_buffers.clear();
-    work_->outputs.clear();
-    work_->output_addresses.clear();
-    if (node_count <= IdleWorkspace::kMaxNodes) idle_ = std::move(work_);
+    finish();
+    if (node_count_ <= IdleWorkspace::kMaxNodes) idle_ = std::move(work_);
   }
 
   void materialize(std::span<Node* const> nodes) {
-    walk_and_select(nodes, Purpose::materialize);
-    materialize_selected();
+    start_walk(nodes);
+    materialize_walked(nodes, Purpose::materialize);
   }
 
   void materialize_early(Node& node, DecidePurpose decide) {
     Node* root = &node;
-    work_->walk.start({&root, 1});
+    start_walk({&root, 1});
     const std::optional<Purpose> purpose = decide(work_->walk);
     if (!purpose) return;
     if (root != &node.owner()) {
       root = &node.owner();
-      work_->walk.finish();
-      work_->walk.start({&root, 1});
+      finish();
+      start_walk({&root, 1});
     }
-    select_outputs(*purpose);
-    materialize_selected();
+    materialize_walked({&root, 1}, *purpose);
+  }
+
+  void materialize_pieces(std::span<Node* const> nodes, InspectPartition inspect) {
+    start_walk(nodes);
+    const bool has_pieces = work_->partition.divide(work_->walk, Occasion::backlog);
+    inspect(work_->walk, work_->partition);
+    if (has_pieces) run_pieces();
   }
 
   // Computes the node into the destination, and returns its faults. If the node is pending and the
   // destination overlaps one of its inputs, this computes nothing and returns nullopt.
   std::optional<runtime::FaultsRef> try_read(Node& node, std::span<std::byte> destination) {
-    Node* const root = &node;
-    walk_and_select({&root, 1}, Purpose::read);
-    const bool overlaps = node.device == cpu && reads_from(destination);
-    if (overlaps && !node.is_materialized()) return std::nullopt;
-    const uint32_t place = work_->walk.roots().front();
-    if (!work_->walk.entries()[place].is_input) node.was_read = true;
-    add_results();
-    if (work_->selection.is_output(place)) {
-      commit();
-      run();
-      backend_.copy_to_host(destination, node.address());
-      return faults_at(place);
-    }
     // Only a CPU kernel can write directly to the destination. A GPU needs a staging buffer.
     const bool on_host = node.device == cpu;
-    work_->outputs.push_back({static_cast<ir::NodeId>(place), on_host ? 1 : ir::kBufferAlignment});
-    commit();
-    if (on_host && !overlaps) {
+    bool overlaps = false;
+    const std::optional<uint32_t> place = prepare_read(node, [&](uint32_t root) {
+      overlaps = on_host && reads_from(destination);
+      if (!work_->selection.is_output(root))
+        work_->outputs.push_back({static_cast<ir::NodeId>(root), on_host ? 1 : ir::kBufferAlignment});
+      return !overlaps || node.is_materialized();
+    });
+    if (!place) return std::nullopt;
+    if (work_->selection.is_output(*place)) {
+      run();
+      backend_.copy_to_host(destination, node.address());
+    } else if (on_host && !overlaps) {
       run(destination.data());
     } else {
       const runtime::BufferRef staging = backend_.allocate(destination.size());
       run(staging->mutable_data());
       backend_.copy_to_host(destination, staging->data());
     }
-    return faults_at(place);
+    return faults_at(*place);
   }
 
   // The same for a strided destination, on a CPU only. If the destination may overlap an input, this computes
   // nothing and returns false.
   bool try_read(Node& node, std::byte* first, const Strides& strides) {
-    Node* const root = &node;
-    walk_and_select({&root, 1}, Purpose::read);
     const Reach reach = reach_of(node.shape, strides, node.element_size()).value();
-    if (reads_from({first + reach.begin, first + reach.end})) return false;
-    const uint32_t place = work_->walk.roots().front();
-    if (!work_->walk.entries()[place].is_input) node.was_read = true;
-    add_results();
-    work_->outputs.push_back({static_cast<ir::NodeId>(place), 1, {strides.begin(), strides.end()}});
-    commit();
+    const std::optional<uint32_t> place = prepare_read(node, [&](uint32_t root) {
+      work_->outputs.push_back({static_cast<ir::NodeId>(root), 1, {strides.begin(), strides.end()}});
+      return !reads_from({first + reach.begin, first + reach.end});
+    });
+    if (!place) return false;
     run(first);
-    throw_if_failed(faults_at(place));
+    throw_if_failed(faults_at(*place));
     return true;
   }
 
   Forecast forecast(std::span<Node* const> nodes, const ir::Target& target) {
-    walk_and_select(nodes, Purpose::materialize);
+    start_walk(nodes);
+    work_->selection.select(work_->walk, Purpose::materialize);
+    find_recipes_and_donations(DonatedInputs::Results::outputs);
     const GraphWalk& walk = work_->walk;
     std::vector<ir::Output>& outputs = work_->outputs;
     for (uint32_t place = 0; place < walk.entries().size(); ++place) {
@@ -198,48 +189,146 @@ class Evaluation {
     node.operands.clear();
   }
 
-  void walk_and_select(std::span<Node* const> roots, Purpose purpose) {
+  void start_walk(std::span<Node* const> roots) {
     work_->walk.start(roots);
-    select_outputs(purpose);
+    work_->walk.add_sibling_results();
+    node_count_ = std::max(node_count_, work_->walk.entries().size());
   }
 
-  void select_outputs(Purpose purpose) {
-    work_->walk.add_sibling_results();
-    work_->selection.select(work_->walk, purpose);
-    // Write the recipes before looking for donations: an input that a recipe refers to must not be
-    // overwritten.
+  // Ends the walk. Its claims are released before anything is freed, since a nested evaluation may need the
+  // same nodes.
+  void finish() noexcept {
+    work_->walk.finish();
+    forget_results();
+    work_->piece_runner.clear();
+    work_->input_buffers.clear();
+    work_->output_addresses.clear();
+    checks_ = {};
+    faults_.clear();
+  }
+
+  void forget_results() noexcept {
+    for (const Result& result : work_->results) {
+      if (result.is_published) drop_operands(*result.node);
+      release(result.node, Reference::edge);
+    }
+    work_->results.clear();
+    work_->recipes.clear();
+    work_->outputs.clear();
+  }
+
+  void materialize_walked(std::span<Node* const> roots, Purpose purpose) {
+    // There are no results if the pieces, or another thread, have materialized the roots.
+    if (!prepare(roots, purpose, [&] { return !work_->results.empty(); })) return;
+    commit();
+    run();
+  }
+
+  // Prepares and commits a read. Returns the node's place, or nullopt if `add_destination` refuses.
+  std::optional<uint32_t> prepare_read(Node& node, absl::FunctionRef<bool(uint32_t root)> add_destination) {
+    Node* const root = &node;
+    start_walk({&root, 1});
+    if (!prepare({&root, 1}, Purpose::read, [&] { return add_destination(work_->walk.roots().front()); }))
+      return std::nullopt;
+    const uint32_t place = work_->walk.roots().front();
+    if (!work_->walk.entries()[place].is_input) node.was_read = true;
+    commit();
+    return place;
+  }
+
+  // Computes any loops in the walk piece by piece, and then selects the outputs of what remains, encodes that
+  // and looks for its plan. `goes_on` may add outputs before the encoding, or return false to stop there.
+  template <class GoesOn>
+  bool prepare(std::span<Node* const> roots, Purpose purpose, GoesOn goes_on) {
+    laziness::on_request();
+    const GraphWalk& walk = work_->walk;
+    for (;; start_walk(roots)) {
+      if (walk.entries().size() < laziness::kSearchedFirstNodes ||
+          !work_->partition.divide(walk, Occasion::request)) {
+        work_->selection.select(walk, purpose);
+        find_recipes_and_donations(DonatedInputs::Results::outputs);
+        add_results();
+        if (!goes_on()) return false;
+        encode(walk, work_->selection, work_->donated_inputs, work_->outputs, backend_.target(),
+               work_->encoding);
+        executable_ = find_plan(work_->encoding, backend_, settings_, work_->sizes);
+        if (executable_ != nullptr || !work_->partition.divide(walk, Occasion::no_plan)) return true;
+        forget_results();
+      }
+      run_pieces();
+      finish();
+    }
+  }
+
+  // The recipes come first: an input that a recipe refers to must not be overwritten.
+  void find_recipes_and_donations(DonatedInputs::Results results) {
     const std::span<const GraphWalk::Entry> entries = work_->walk.entries();
     for (uint32_t place = 0; place < entries.size(); ++place) {
       if (work_->selection.is_output(place) && entries[place].node->is_default_float)
         work_->recipes.write(work_->walk, place);
     }
-    work_->donated_inputs.find(work_->walk, work_->selection);
+    work_->donated_inputs.find(work_->walk, work_->selection, results);
   }
 
-  void materialize_selected() {
-    add_results();
-    if (work_->results.empty()) return;  // Another thread has materialized them.
-    commit();
-    run();
+  Result& add_result(uint32_t place) {
+    Node* const node = work_->walk.entries()[place].node;
+    Result& result = work_->results.emplace_back(Result{place, node, {}, {}});
+    retain(node, Reference::edge);
+    return result;
   }
 
   void add_results() {
-    const std::span<const GraphWalk::Entry> entries = work_->walk.entries();
-    for (uint32_t place = 0; place < entries.size(); ++place) {
+    for (uint32_t place = 0; place < work_->walk.entries().size(); ++place) {
       if (!work_->selection.is_output(place)) continue;
-      Result& result = work_->results.emplace_back(Result{place, entries[place].node, {}, {}});
-      retain(entries[place].node, Reference::edge);
+      Result& result = add_result(place);
       if (Recipe recipe = work_->recipes.take(place); recipe.wide.defined() || has_last_good(*result.node))
         result.extras = std::make_unique<Extras>(Extras{.recipe = std::move(recipe)});
       work_->outputs.push_back({static_cast<ir::NodeId>(place)});
     }
   }
 
+  // Every pending node stays claimed until the last piece has run, since each piece reads its nodes.
+  void run_pieces() {
+    const GraphWalk& walk = work_->walk;
+    const laziness::OutputSelection& selection = work_->selection;
+    work_->selection.select(walk, work_->partition);
+    find_recipes_and_donations(DonatedInputs::Results::any);
+    work_->results.reserve(walk.entries().size());  // so that nothing below can fail for want of room
+    add_results();
+    for (uint32_t place = 0; place < walk.entries().size(); ++place) {
+      if (selection.needs_fixed_order(place) && work_->partition.computes(place))
+        fix_order(*walk.entries()[place].node);
+    }
+    try {
+      work_->piece_runner.run(
+          {walk, work_->partition, selection, work_->donated_inputs, backend_, settings_, checks_});
+    } catch (...) {
+      for (uint32_t place = 0; place < walk.entries().size(); ++place) {
+        if (!selection.is_output(place) && work_->piece_runner.has_buffer(place)) add_result(place);
+      }
+      publish_pieces();
+      throw;
+    }
+    laziness::on_pieces_computed(walk, work_->partition, selection);
+    publish_pieces();
+  }
+
+  void publish_pieces() {
+    faults_ = checks_.follow(work_->walk);
+    for (Result& result : work_->results) {
+      if (!work_->piece_runner.has_buffer(result.place)) continue;
+      result.buffer = work_->piece_runner.take(result.place);
+      laziness::on_new_buffer(result.node->nbytes());
+      publish(result);
+    }
+  }
+
+  static void fix_order(Node& node) { std::get<Reduce>(node.attributes).reduction.fixed_order = true; }
+
   // Copies all that the launches need out of the nodes, and releases the claims of those that stay pending.
   void commit() {
     GraphWalk& walk = work_->walk;
     const laziness::OutputSelection& selection = work_->selection;
-    encode(walk, selection, work_->donated_inputs, work_->outputs, backend_.target(), work_->encoding);
     if (runtime::wants_source_lines(settings_)) [[unlikely]]
       lines_ = source_lines(walk);
     const std::span<const GraphWalk::Entry> entries = walk.entries();
@@ -249,41 +338,21 @@ class Evaluation {
         work_->input_buffers.push_back(node.owner().buffer);
         continue;
       }
-      if (node.op == ir::Op::check_index || node.form == Form::control) checks_.add(place, node);
+      checks_.add(place, node);
       if (!selection.is_output(place)) {
-        if (selection.needs_fixed_order(place))
-          std::get<Reduce>(node.attributes).reduction.fixed_order = true;
-        if (node.evaluations < std::numeric_limits<uint8_t>::max()) ++node.evaluations;
+        if (selection.needs_fixed_order(place)) fix_order(node);
+        node.count_evaluation();
         walk.release_claim(place);
       }
     }
   }
 
-  const runtime::Executable& find_executable() {
-    const Encoding& encoding = work_->encoding;
-    std::optional<std::chrono::steady_clock::time_point> built_since;
-    const auto build = [&](std::span<const ir::Expr> slots) {
-      built_since = std::chrono::steady_clock::now();
-      return decode(encoding.structure, slots);
-    };
-    const runtime::Executable& executable = runtime::find_executable(
-        {encoding.structure, encoding.slots}, backend_, settings_, build, work_->sizes);
-    if (built_since && settings_.log_compiles) {
-      const std::vector<ir::Expr> constants(encoding.slots.begin(), encoding.slots.end());
-      // The last of the known lines is the nearest to the result.
-      const auto known = std::find_if(lines_.rbegin(), lines_.rend(),
-                                      [](const ir::SourceLine& each) { return each.line != 0; });
-      const ir::SourceLine line = known == lines_.rend() ? ir::SourceLine() : *known;
-      log_compile(line, executable, *built_since,
-                  runtime::cause_of_plan(line, decode(encoding.structure, constants), lines_));
-    }
-    return executable;
-  }
-
   // A read has one more output than there are results, and `last_output` is its address.
   void run(std::byte* last_output = nullptr) {
     const Encoding& encoding = work_->encoding;
-    const runtime::Executable& executable = find_executable();
+    const runtime::Executable& executable =
+        executable_ != nullptr ? *executable_
+                               : build_plan(encoding, {}, backend_, settings_, lines_, work_->sizes);
 
     for (Result& result : work_->results) {
       const std::optional<int> input = executable.input_that_holds(work_->output_addresses.size());
@@ -297,7 +366,6 @@ class Evaluation {
 
     faults_ = checks_.follow(work_->walk, work_->input_buffers);
     for (Result& result : work_->results) publish(result);
-    is_published_ = true;
   }
 
   void publish(Result& result) {
@@ -305,9 +373,13 @@ class Evaluation {
     const bool has_faults = faults_at(result.place) != nullptr;
     if (!faults_.empty()) result.buffer->set_faults(faults_[result.place]);
     node.doubt.store(has_faults ? Doubt::unexamined : Doubt::none, std::memory_order_relaxed);
-    if (has_faults && has_last_good(node)) std::swap(node.extras->last_good, result.extras->last_good);
-    std::swap(node.extras, result.extras);
+    // The node keeps its last good value. Only a result that was not foreseen has no new extras for that.
+    const bool keeps_last_good = has_faults && has_last_good(node);
+    if (keeps_last_good && result.extras != nullptr)
+      std::swap(node.extras->last_good, result.extras->last_good);
+    if (!keeps_last_good || result.extras != nullptr) std::swap(node.extras, result.extras);
     work_->walk.publish(result.place, std::move(result.buffer));
+    result.is_published = true;
   }
 
   runtime::FaultsRef faults_at(uint32_t place) const { return faults_.empty() ? nullptr : faults_[place]; }
@@ -326,7 +398,8 @@ class Evaluation {
   std::vector<ir::SourceLine> lines_;
   IndexChecks checks_;
   std::vector<runtime::FaultsRef> faults_;  // One for each place in the walk, or empty if there are none.
-  bool is_published_ = false;
+  const runtime::Executable* executable_ = nullptr;  // Null if the plan has yet to be built.
+  size_t node_count_ = 0;                            // of the largest walk
 };
 
 // Call this before writing to memory that the node is computed from, since the write would change its value.
@@ -343,6 +416,11 @@ void materialize(std::span<Node* const> nodes) { Evaluation(nodes.front()->devic
 void materialize_early(Node& node, DecidePurpose decide) {
   const ir::DefaultFloatEnvironment environment;
   Evaluation(node.device).materialize_early(node, decide);
+}
+
+void materialize_pieces(std::span<Node* const> nodes, InspectPartition inspect) {
+  const ir::DefaultFloatEnvironment environment;
+  Evaluation(nodes.front()->device).materialize_pieces(nodes, inspect);
 }
 
 std::shared_ptr<const runtime::Faults> read_unchecked(Node& node, std::byte* destination) {

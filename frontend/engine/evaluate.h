@@ -1,5 +1,5 @@
-// Evaluates pending nodes. These functions throw the runtime's exceptions, and then leave every node as it
-// was.
+// Evaluates pending nodes. These functions throw the runtime's exceptions, and then leave every node with the
+// value that it had, though some that were pending may be materialized.
 #pragma once
 
 #include <cstddef>
@@ -25,6 +25,10 @@ void materialize(std::span<Node* const> nodes);
 // this materializes the node's owner.
 using DecidePurpose = absl::FunctionRef<std::optional<laziness::Purpose>(const GraphWalk&)>;
 void materialize_early(Node& node, DecidePurpose decide);
+// For the laziness policy: walks from the nodes, which are on one device, and divides their backlog. It shows
+// the partition to `inspect`, and then computes the pieces, if there are any.
+using InspectPartition = absl::FunctionRef<void(const GraphWalk&, const laziness::Partition&)>;
+void materialize_pieces(std::span<Node* const> nodes, InspectPartition inspect);
 
 // Writes the elements in row-major order, to host memory of any alignment.
 void read(Node& node, std::byte* destination);

@@ -168,15 +168,22 @@ void GraphWalk::finish() noexcept {
 }
 
 std::vector<ir::SourceLine> source_lines(const GraphWalk& walk) {
+  std::vector<const Node*> nodes;
+  nodes.reserve(walk.entries().size());
+  for (const GraphWalk::Entry& entry : walk.entries()) nodes.push_back(entry.node);
+  return source_lines(nodes);
+}
+
+std::vector<ir::SourceLine> source_lines(std::span<const Node* const> nodes) {
   std::vector<ir::SourceLine> lines;
-  lines.reserve(walk.entries().size());
+  lines.reserve(nodes.size());
   const auto add = [&](Caller where) {
     lines.push_back({where.file_name(), static_cast<int>(where.line())});
   };
-  for (const GraphWalk::Entry& entry : walk.entries()) add(entry.node->where);
-  for (const GraphWalk::Entry& entry : walk.entries()) {
-    if (entry.node->form != Form::control) continue;
-    for (const Body& body : control_of(*entry.node).bodies) std::ranges::for_each(body.places, add);
+  for (const Node* node : nodes) add(node->where);
+  for (const Node* node : nodes) {
+    if (node->form != Form::control) continue;
+    for (const Body& body : control_of(*node).bodies) std::ranges::for_each(body.places, add);
   }
   return lines;
 }

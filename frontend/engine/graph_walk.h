@@ -44,6 +44,8 @@ class GraphWalk {
       claim_siblings();
   }
 
+  bool has_results() const { return has_results_; }
+
   // Operands come before their consumers.
   std::span<const Entry> entries() const { return entries_; }
   std::span<const uint32_t> operands(const Entry& entry) const {
@@ -105,5 +107,6 @@ class ScopedGraphWalk : public GraphWalk {
 
 // Returns the source line of each entry, and then of each node in their regions.
 std::vector<ir::SourceLine> source_lines(const GraphWalk& walk);
+std::vector<ir::SourceLine> source_lines(std::span<const Node* const> nodes);
 
 }  // namespace plait::detail

@@ -7,7 +7,7 @@
 
 namespace plait::detail {
 
-void IndexChecks::add(uint32_t place, const Node& node) {
+void IndexChecks::add_sites(uint32_t place, const Node& node) {
   if (node.form != Form::control)
     return sites_.push_back({place, std::get<IndexLimit>(node.attributes), node.where});
   for (const Body& body : control_of(node).bodies) {
@@ -15,21 +15,36 @@ void IndexChecks::add(uint32_t place, const Node& node) {
   }
 }
 
-std::byte* IndexChecks::start(const runtime::Backend& backend) {
-  if (sites_.empty()) return nullptr;
-  status_ = std::make_shared<const runtime::Status>(backend, static_cast<int>(sites_.size()));
-  return status_->address();
+std::byte* IndexChecks::start_sites(const runtime::Backend& backend) {
+  const auto status =
+      std::make_shared<const runtime::Status>(backend, static_cast<int>(sites_.size() - started_));
+  for (int word = 0; started_ < sites_.size(); ++started_) {
+    sites_[started_].status = status;
+    sites_[started_].word = word++;
+  }
+  return status->address();
+}
+
+std::vector<runtime::FaultsRef> IndexChecks::follow(const GraphWalk& walk) const {
+  const auto has_faults = [](const GraphWalk::Entry& entry) {
+    return entry.is_input && entry.node->owner().buffer->faults() != nullptr;
+  };
+  if (started_ == 0 && std::ranges::none_of(walk.entries(), has_faults)) return {};
+  std::vector<runtime::BufferRef> inputs;
+  for (const GraphWalk::Entry& entry : walk.entries()) {
+    if (entry.is_input) inputs.push_back(entry.node->owner().buffer);
+  }
+  return follow(walk, inputs);
 }
 
 std::vector<runtime::FaultsRef> IndexChecks::follow(const GraphWalk& walk,
                                                     std::span<const runtime::BufferRef> inputs) const {
   const std::span<const GraphWalk::Entry> entries = walk.entries();
   std::vector<runtime::FaultsRef> faults;
-  for (int word = 0; word < std::ssize(sites_); ++word) {
-    if (status_->is_clear(word)) continue;
-    const auto& [place, limit, where] = sites_[word];
+  for (const auto& [place, limit, where, status, word] : std::span(sites_).first(started_)) {
+    if (status->is_clear(word)) continue;
     faults.resize(entries.size());
-    faults[place] = combine(faults[place], faults_of_check(status_, word, Call{limit.op, where}.message(""),
+    faults[place] = combine(faults[place], faults_of_check(status, word, Call{limit.op, where}.message(""),
                                                            limit.extent.value()));
   }
   const auto has_faults = [](const runtime::BufferRef& input) { return input->faults() != nullptr; };

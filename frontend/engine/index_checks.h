@@ -15,26 +15,39 @@ namespace plait::detail {
 
 class IndexChecks {
  public:
-  // Call this for each check_index node and control node while it is claimed. The calls must be in the order
-  // of the walk, which is also the order of the checks' words in the status buffer.
-  void add(uint32_t place, const Node& node);
+  // Call this for each pending node of a plan while it is claimed. The calls must be in the order of the
+  // plan's graph, which is also the order of the checks' words in the status buffer.
+  void add(uint32_t place, const Node& node) {
+    if (node.op == ir::Op::check_index || node.form == Form::control) [[unlikely]]
+      add_sites(place, node);
+  }
 
-  // Call this before the run. Returns the status buffer, or null if there are no checks.
-  std::byte* start(const runtime::Backend& backend);
-  // Call this after the run. Returns the faults of each place in the walk, or an empty list if there are
-  // none.
+  // Call this before each plan runs. Returns the status buffer, or null if the plan has no checks.
+  std::byte* start(const runtime::Backend& backend) {
+    return started_ == sites_.size() ? nullptr : start_sites(backend);
+  }
+
+  // Call this after the last run. Returns the faults of each place in the walk, or an empty list if there are
+  // none. `inputs` has the buffer of each input of the walk, in order.
   std::vector<runtime::FaultsRef> follow(const GraphWalk& walk,
                                          std::span<const runtime::BufferRef> inputs) const;
+  // The same, if the walk still has all its claims, so that its inputs are alive.
+  std::vector<runtime::FaultsRef> follow(const GraphWalk& walk) const;
 
  private:
   struct Site {
     uint32_t place;
     IndexLimit limit;
     Caller where;
+    std::shared_ptr<const runtime::Status> status = nullptr;
+    int word = 0;
   };
 
+  void add_sites(uint32_t place, const Node& node);
+  std::byte* start_sites(const runtime::Backend& backend);
+
   std::vector<Site> sites_;
-  std::shared_ptr<const runtime::Status> status_;
+  size_t started_ = 0;  // So many sites have their status.
 };
 
 }  // namespace plait::detail

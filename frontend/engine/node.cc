@@ -63,7 +63,6 @@ Tensor make_stored_view(const Node& viewed, const Shape& shape, std::unique_ptr<
   const Node& owner = viewed.owner();
   Tensor view = make_input(owner.buffer, owner.birth, viewed.dtype, shape, viewed.device, std::move(layout));
   Node& node = *TensorAccess::node(view);
-  laziness::on_materialized_view(node, viewed);
   node.is_default_float = viewed.is_default_float;
   node.follows_a_comparison = viewed.follows_a_comparison;
   node.defaulted_at = viewed.defaulted_at;

@@ -86,6 +86,13 @@ enum class Doubt : uint8_t {
   unexamined
 };
 
+// For the laziness policy: whether the last cut of a backlog left a node pending.
+enum class LeftByCut : uint8_t {
+  no,
+  yes,
+  as_next_steps  // It is in the first two steps after the cut.
+};
+
 // A handle whose assignment never triggers an evaluation, unlike a Tensor's. The engine uses it while it has
 // nodes claimed.
 class Kept : public Tensor {
@@ -122,9 +129,9 @@ struct Extras : runtime::Pooled<Extras> {
 // separately, in the halves of one word.
 enum class Reference : uint64_t { edge = 1, handle = uint64_t{1} << 32 };
 
-// Only the thread that has claimed a pending node may use its `operands`, `evaluations`, `was_read` and
-// `extras`: see graph_walk.h. The other fields are constant once the node is recorded, except for the atomics
-// and `buffer`, which is written once before `state` becomes kMaterialized.
+// Only the thread that has claimed a pending node may use its `operands`, `evaluations`, `was_read`,
+// `left_by_cut` and `extras`: see graph_walk.h. The other fields are constant once the node is recorded,
+// except for the atomics and `buffer`, which is written once before `state` becomes kMaterialized.
 struct Node : runtime::Pooled<Node> {
   static constexpr uint64_t kUnclaimed = 0;
   static constexpr uint64_t kMaterialized = ~uint64_t{0};
@@ -146,7 +153,10 @@ struct Node : runtime::Pooled<Node> {
   bool is_default_float = false;            // It is f32 only because no dtype was given: see recipes.h.
   bool follows_a_comparison = false;        // It depends on a comparison of default floats.
   std::atomic<bool> gave_integers = false;  // It is a default float that has gone into a cast to an integer.
-  std::atomic<uint8_t> stepwise_countdown = 0;  // For the laziness policy: nonzero in a stepwise loop.
+  // These three are for the laziness policy. See laziness/latest_values.h for the last.
+  bool is_in_whole_expression = false;
+  LeftByCut left_by_cut = LeftByCut::no;
+  std::atomic<bool> is_latest_value = false;
   std::atomic<Doubt> doubt = Doubt::none;
   // For the laziness policy: the bit width of the size of the largest value that it keeps alive.
   uint8_t retained_log2 = 0;
@@ -173,6 +183,7 @@ struct Node : runtime::Pooled<Node> {
     if (extras == nullptr) extras = std::make_unique<Extras>();
     return *extras;
   }
+  void count_evaluation() { evaluations += int{evaluations < UINT8_MAX}; }
   bool is_in_doubt() const { return doubt.load(std::memory_order_relaxed) != Doubt::none; }
 
   int rank() const { return static_cast<int>(shape.size()); }

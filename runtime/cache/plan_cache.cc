@@ -130,9 +130,13 @@ class RecentFamilies {
 };
 
 std::shared_ptr<const CachedPlan> build_cached_plan(const Family* family, std::span<const int64_t> slots,
+                                                    std::span<const std::vector<int64_t>> other_slots,
                                                     const Backend& backend, const Settings& settings,
                                                     GraphBuilder build) {
   SlotPattern pattern = family == nullptr ? SlotPattern(slots) : family->latest_pattern().widened(slots);
+  for (const std::vector<int64_t>& others : other_slots) {
+    if (others.size() == slots.size()) pattern = pattern.widened(others);
+  }
   std::vector<int64_t> sizes;
   pattern.match(slots, sizes);
   ir::Graph graph = build(pattern.expressions());
@@ -143,24 +147,30 @@ std::shared_ptr<const CachedPlan> build_cached_plan(const Family* family, std::s
 
 }  // namespace
 
-const Executable& find_executable(const Signature& signature, const Backend& backend,
-                                  const Settings& settings, GraphBuilder build, std::vector<int64_t>& sizes) {
+const Executable* find_executable(const Signature& signature, const Backend& backend,
+                                  const Settings& settings, std::vector<int64_t>& sizes) {
   const Key key = key_of(signature, backend, settings);
   RecentFamilies& recent = PerThread<RecentFamilies>::get();
-  const Family* family = recent.find(key);
-  const auto find = [&] { return family == nullptr ? nullptr : family->find(signature.slots, sizes); };
-  if (const Executable* executable = find()) return *executable;
+  const auto find_in = [&](const Family* family) {
+    return family == nullptr ? nullptr : family->find(signature.slots, sizes);
+  };
+  if (const Executable* executable = find_in(recent.find(key))) return executable;
+  return find_in(recent.remember(immortal<SharedCache>().find(key)));
+}
 
+const Executable& build_executable(const Signature& signature,
+                                   std::span<const std::vector<int64_t>> other_slots, const Backend& backend,
+                                   const Settings& settings, GraphBuilder build,
+                                   std::vector<int64_t>& sizes) {
+  const Key key = key_of(signature, backend, settings);
   auto& shared = immortal<SharedCache>();
-  family = recent.remember(shared.find(key));
-  if (const Executable* executable = find()) return *executable;
-
   const std::shared_ptr<const CachedPlan> plan =
-      build_cached_plan(family, signature.slots, backend, settings, build);
-  family = recent.remember(shared.update(key, [&](const FamilyRef& earlier) {
-    return std::make_shared<const Family>(key, earlier.get(), plan);
-  }));
-  const Executable* executable = find();
+      build_cached_plan(shared.find(key).get(), signature.slots, other_slots, backend, settings, build);
+  const Family* family =
+      PerThread<RecentFamilies>::get().remember(shared.update(key, [&](const FamilyRef& earlier) {
+        return std::make_shared<const Family>(key, earlier.get(), plan);
+      }));
+  const Executable* executable = family->find(signature.slots, sizes);
   ir::check(executable != nullptr, "a plan serves the sizes that it was built for");
   return *executable;
 }

@@ -25,10 +25,17 @@ struct Signature {
 // Returns the graph with these expressions in its slots. The cache fills in Graph::size_count.
 using GraphBuilder = absl::FunctionRef<ir::Graph(std::span<const ir::Expr> slots)>;
 
-// Finds or builds an executable that serves the signature, and leaves the values of its size parameters in
-// `sizes`. The result is valid until this thread's next call.
-const Executable& find_executable(const Signature& signature, const Backend& backend,
-                                  const Settings& settings, GraphBuilder build, std::vector<int64_t>& sizes);
+// Returns an executable that serves the signature, or null if there is none. It leaves the values of the size
+// parameters in `sizes`. The result is valid until this thread's next call of this or of build_executable.
+const Executable* find_executable(const Signature& signature, const Backend& backend,
+                                  const Settings& settings, std::vector<int64_t>& sizes);
+
+// The same, but it builds an executable and adds it to the cache. A slot that has another value in one of
+// `other_slots` becomes a size parameter at once, which saves a second plan if those come with this
+// structure.
+const Executable& build_executable(const Signature& signature,
+                                   std::span<const std::vector<int64_t>> other_slots, const Backend& backend,
+                                   const Settings& settings, GraphBuilder build, std::vector<int64_t>& sizes);
 
 // Sets the limit on the estimated size of the keys, plans and code, and returns the previous limit.
 size_t set_plan_cache_limit(size_t bytes);

@@ -47,11 +47,11 @@ def test_an_evaluation_stops_and_loses_nothing():
     assert pl.array_equal(y, wanted)
 
 
-def test_a_loop_that_reads_nothing_stops_within_its_first_piece():
+def test_a_loop_that_reads_nothing_stops_within_its_first_cut():
     x, launched = numbered(), pl.counters()["kernels_launched"]
     with pytest.raises(KeyboardInterrupt), interrupt_soon():
         turned(x, 100_000)
-    assert pl.counters()["kernels_launched"] == launched  # only a finished run is counted
+    assert pl.counters()["kernels_launched"] - launched < 500  # a cut comes after some 512 steps
 
 
 def test_a_call_of_a_function_stops():

@@ -60,8 +60,10 @@ void expect_addition(uint32_t constant, int64_t count, uint32_t tag = 0) {
 
   const uint32_t structure[] = {constant, tag};
   Slots sizes;
+  const Signature signature{structure, {&count, 1}};
+  const Executable* known = find_executable(signature, *settings().cpu, settings(), sizes);
   const Executable& executable =
-      find_executable({structure, {&count, 1}}, *settings().cpu, settings(), build, sizes);
+      known != nullptr ? *known : build_executable(signature, {}, *settings().cpu, settings(), build, sizes);
   executable.run({{&from, 1}, {}, sizes}, {&to, 1});
   EXPECT_TRUE(output == expected) << count;
 }

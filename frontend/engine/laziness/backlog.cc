@@ -25,16 +25,13 @@ uint32_t weight_of_retained_buffers(const GraphWalk& walk) {
 
 }  // namespace
 
-uint32_t measure_backlog(const GraphWalk& walk) {
-  uint32_t weight = weight_of_retained_buffers(walk);
+Backlog measure_backlog(const GraphWalk& walk) {
+  Backlog backlog{.buffers = weight_of_retained_buffers(walk)};
   for (const GraphWalk::Entry& entry : walk.entries()) {
-    if (!entry.is_input) weight += weight_of_op(*entry.node);
+    if (!entry.is_input) backlog.ops += weight_of_op(*entry.node);
   }
-  for (const GraphWalk::Entry& entry : walk.entries()) {
-    std::atomic<uint32_t>& estimate = entry.node->backlog;
-    if (estimate.load(std::memory_order_relaxed) > weight) estimate.store(weight, std::memory_order_relaxed);
-  }
-  return weight;
+  for (const GraphWalk::Entry& entry : walk.entries()) lower_estimate(*entry.node, backlog.total());
+  return backlog;
 }
 
 }  // namespace plait::detail::laziness

@@ -56,23 +56,30 @@ inline BacklogEstimate merge_estimates(BacklogEstimate older, BacklogEstimate yo
           older.is_pending || younger.is_pending};
 }
 
-// Sets the birth, the estimated backlog and the stepwise countdown of a new pending node from its operands.
+// Sets the birth and the estimated backlog of a new pending node from its operands.
 inline void estimate_backlog(Node& node) {
   if (node.operands.empty()) return;
   BacklogEstimate below;
-  uint8_t countdown = 0;
-  for (const Node* operand : node.operands) {
-    below = merge_estimates(below, estimate_of(*operand));
-    countdown = std::max(countdown, operand->stepwise_countdown.load(std::memory_order_relaxed));
-  }
-  node.stepwise_countdown.store(countdown, std::memory_order_relaxed);
+  for (const Node* operand : node.operands) below = merge_estimates(below, estimate_of(*operand));
   const uint32_t own = weight_of_op(node);
   node.birth = work_clock += own;
   node.backlog.store(below.weight + own, std::memory_order_relaxed);
 }
 
-// Returns the exact weight of the backlog of the walk's root, and lowers any estimate in the walk that is
+inline void lower_estimate(Node& node, uint32_t weight) {
+  if (node.backlog.load(std::memory_order_relaxed) > weight)
+    node.backlog.store(weight, std::memory_order_relaxed);
+}
+
+struct Backlog {
+  uint32_t ops = 0;
+  uint32_t buffers = 0;
+
+  uint32_t total() const { return ops + buffers; }
+};
+
+// Returns the exact weight of the backlog of the walk's roots, and lowers any estimate in the walk that is
 // higher than that.
-uint32_t measure_backlog(const GraphWalk& walk);
+Backlog measure_backlog(const GraphWalk& walk);
 
 }  // namespace plait::detail::laziness

@@ -1,24 +1,21 @@
-// Decides when to evaluate a node that the program has not asked for: the hooks of policy.h.
+// Decides when to evaluate nodes that the program has not asked for: the hooks of policy.h.
 //
-// A long loop is cut into pieces of about a thousand ops. If it is always cut at the same call site, the
-// pieces are the same graph and share one plan. But if its shapes change at each step, no two pieces are
-// alike, and each would be compiled. Such a loop is evaluated stepwise, because single steps can share a plan
-// with size parameters. Node::stepwise_countdown marks its state, and every node that is built on the state
-// inherits the mark.
+// Once a backlog passes the limit, the thread watches a few more ops, to learn of all the states of the loop
+// that it is probably in. It then *cuts*: it walks from the latest values, and computes the pieces of that
+// walk's partition. The loop's last few steps stay pending, so it does not matter where in a step the cut
+// comes. A backlog that has no pieces, yet is too large to leave, is evaluated whole.
 #include <algorithm>
-#include <array>
 #include <new>
 #include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include <absl/container/inlined_vector.h>
-
 #include "frontend/engine/evaluate.h"
 #include "frontend/engine/failure.h"
 #include "frontend/engine/laziness/backlog.h"
 #include "frontend/engine/laziness/expansion.h"
+#include "frontend/engine/laziness/latest_values.h"
 #include "frontend/engine/laziness/policy.h"
 #include "frontend/engine/laziness/unread_results.h"
 #include "runtime/execute/interruption.h"
@@ -26,28 +23,20 @@
 namespace plait::detail::laziness {
 namespace {
 
-enum class Trigger : uint8_t { assignment, recording };
-
-// One op in the user's program. A composite op records several primitives at one source location.
-struct CallSite {
-  const char* file = nullptr;
-  uint32_t line = 0;
-  uint32_t column = 0;
-  Form form = Form::input;
-  ir::Op op = ir::Op::input;
-  bool operator==(const CallSite&) const = default;
+// When the next cut comes. A running loop sets both to suit its step.
+struct Pace {
+  uint32_t limit = kBacklogLimit;
+  uint32_t watch = kWatchWeight;  // the weight of the ops to watch before the cut
 };
 
 struct ThreadState {
+  Pace pace;
+  uint32_t watched = 0;  // the weight of the ops that it has watched, or 0 if it is not watching
+  int whole_expressions = 0;
   // After running out of memory, the thread does not try again until work_clock is `backoff` past
   // `failed_at`.
   uint32_t failed_at = 0;
   uint32_t backoff = 0;
-  uint32_t site_count = 0;
-  int whole_expressions = 0;
-  // A ring of the sites that triggered evaluations, and for each a hash of the sizes that it last evaluated.
-  std::array<CallSite, kRecentSites> recent_sites;
-  std::array<uint64_t, kRecentSites> last_sizes{};
 };
 constinit thread_local ThreadState thread_state;
 
@@ -66,98 +55,129 @@ bool is_temporary_expansion(const GraphWalk& walk, const Node& root) {
       chains[place] = std::max(chains[place], chains[operand] + 1);
     }
   }
-  return is_expansion(root.owner().numel, input_elements) && chains.back() < kExpansionLoopOps;
+  return is_expansion(root.owner().numel, input_elements) && chains[walk.roots().front()] < kExpansionLoopOps;
 }
 
-// A summary of the element counts of a walk's nodes.
-struct SizeSummary {
-  uint64_t hash = 0;
-  bool are_many = false;
-};
+Pace pace_for(const Partition& partition) {
+  const PlainLoop* loop = partition.running_loop();
+  if (loop == nullptr) return {};
+  // A backlog also counts floating nodes, and a step has its share of those.
+  const OpSequence& sequence = partition.sequence();
+  const auto step =
+      static_cast<uint32_t>(int64_t{loop->period} * sequence.total_weight() / sequence.size() + 1);
+  const uint32_t least = step * (loop->fused_steps + 2 * kPendingSteps);
+  return {.limit = std::max({kBacklogLimit, least, std::min(step * kStepsPerCut, kMaxBacklog)}),
+          .watch = std::max(2 * step, kMinWatchWeight)};
+}
 
-SizeSummary summarize_sizes(const GraphWalk& walk) {
-  uint64_t hash = 0;
-  absl::InlinedVector<int64_t, kMaxDistinctSizes + 1> distinct;
-  for (const GraphWalk::Entry& entry : walk.entries()) {
-    const int64_t size = entry.node->numel;
-    hash = (hash + size) * 0x9e3779b97f4a7c15U;
-    if (distinct.size() <= kMaxDistinctSizes && std::ranges::count(distinct, size) == 0)
-      distinct.push_back(size);
+// Prepares the remainder of a partition for the next cut.
+void mark_remainder(const GraphWalk& walk, const Partition& partition) {
+  const OpSequence& sequence = partition.sequence();
+  const PlainLoop* loop = partition.running_loop();
+  const int32_t end = partition.end();
+  const int32_t end_of_next_steps = loop != nullptr && end > loop->begin ? end + 2 * loop->period : end;
+  for (int32_t position = end; position < sequence.size(); ++position) {
+    walk.entries()[sequence.ops()[position].place].node->left_by_cut =
+        position < end_of_next_steps ? LeftByCut::as_next_steps : LeftByCut::yes;
   }
-  return {hash, distinct.size() > kMaxDistinctSizes};
 }
 
-// Starts, continues or winds down stepwise evaluation, for a node that is about to be materialized.
-// `last_hash` is that of the sizes which the same call site evaluated last.
-void update_countdown(Node& node, bool is_stepwise, SizeSummary sizes, uint64_t& last_hash) {
-  const bool repeats = std::exchange(last_hash, sizes.hash) == sizes.hash;
-  uint8_t countdown = 0;
-  if (!repeats && (is_stepwise || sizes.are_many)) {
-    countdown = kRepeatsToEndStepwise;
-  } else if (repeats && is_stepwise) {
-    countdown = std::max<uint8_t>(node.stepwise_countdown.load(std::memory_order_relaxed), 1) - 1;
-  }
-  node.stepwise_countdown.store(countdown, std::memory_order_relaxed);
+// Returns whether the walk has too many ops, or retains too much memory, to be left although it has no
+// pieces.
+bool is_overdue(const Backlog& backlog, const Node& latest, bool awaits_more_steps) {
+  if (backlog.buffers >= kBacklogLimit) return true;
+  return !awaits_more_steps && latest.backlog.load(std::memory_order_relaxed) >= kMaxBacklog;
 }
 
-// Materializes the node if its measured backlog passes the trigger's limit, or its loop is stepwise.
-[[gnu::noinline]] void evaluate_if_due(Node& node, Trigger trigger) {
+void evaluate_whole_backlog(Node& node, uint32_t limit, uint32_t& weight) {
+  materialize_early(node, [&](const GraphWalk& walk) -> std::optional<Purpose> {
+    weight = measure_backlog(walk).total();
+    if (weight < limit || is_temporary_expansion(walk, node)) return std::nullopt;
+    return Purpose::cut_backlog;
+  });
+}
+
+// `weight` receives that of the work which it attempts.
+void cut(Node& node, uint32_t& weight) {
   ThreadState& state = thread_state;
-  if (node.is_materialized() || work_clock - state.failed_at < state.backoff) return;
-  if (state.whole_expressions > 0 && node.backlog.load(std::memory_order_relaxed) < kWholeExpressionLimit)
-    return;
-  state.backoff = 0;
-  const CallSite site{node.where.file_name(), node.where.line(), node.where.column(), node.form, node.op};
-  size_t slot = std::ranges::find(state.recent_sites, site) - state.recent_sites.begin();
-  const bool is_known = slot < kRecentSites;
-  const bool is_assignment = trigger == Trigger::assignment;
-  const bool is_stepwise =
-      is_known && is_assignment && node.stepwise_countdown.load(std::memory_order_relaxed) > 0;
-  const uint32_t usual_limit = is_assignment ? kAssignmentLimit : kRecordingLimit;
-  const uint32_t limit = is_stepwise ? 0 : usual_limit + (is_known ? 0 : kNewSiteMargin);
-  if (node.backlog.load(std::memory_order_relaxed) < limit) return;
-
-  uint32_t weight = limit;
-  try {
-    materialize_early(node, [&](const GraphWalk& walk) -> std::optional<Purpose> {
-      weight = measure_backlog(walk);
-      if (weight < limit || is_temporary_expansion(walk, node)) return std::nullopt;
-      if (!is_known) {
-        slot = state.site_count++ % kRecentSites;
-        state.recent_sites[slot] = site;
+  state.watched = 0;
+  bool needs_whole = false;
+  {
+    const Tensors latest = take_latest_values();
+    std::vector<Node*> roots;
+    roots.reserve(latest.size() + 1);
+    for (const Tensor& value : latest) {
+      if (TensorAccess::node(value)->device == node.device) roots.push_back(TensorAccess::node(value));
+    }
+    roots.push_back(&node);
+    materialize_pieces(roots, [&](const GraphWalk& walk, const Partition& partition) {
+      state.pace = pace_for(partition);
+      if (!partition.pieces().empty()) {
+        weight = partition.sequence().total_weight();
+        return mark_remainder(walk, partition);
       }
-      update_countdown(node, is_stepwise, summarize_sizes(walk), state.last_sizes[slot]);
-      // Treat a single step as `eval` would. Cutting a backlog also materializes the other reachable values,
-      // and here those are the temporaries of the current statement.
-      return is_stepwise ? Purpose::materialize : Purpose::cut_backlog;
+      const Backlog backlog = measure_backlog(walk);
+      needs_whole = is_overdue(backlog, node, partition.running_loop() != nullptr);
+      if (backlog.total() >= kBacklogLimit)
+        state.pace.limit = std::max({state.pace.limit, backlog.total(), kMaxBacklog});
     });
+  }
+  if (!needs_whole) return;
+  state.pace = {};
+  evaluate_whole_backlog(node, kBacklogLimit, weight);
+}
+
+// Runs an evaluation that the program did not ask for. The op is recorded even if that cannot finish.
+template <class Evaluate>
+bool try_early(const Node& node, Evaluate evaluate) {
+  try {
+    evaluate();
   } catch (const std::bad_alloc&) {
-    // Waiting for the backlog to double keeps the total cost of the attempts linear.
-    state.failed_at = work_clock;
-    state.backoff = weight;
+    return false;  // The program gets the error when it reads the value.
   } catch (const runtime::Interrupted&) {
-    return;  // The op is still recorded, and the language binding raises the interrupt after it.
+    return true;  // The language binding raises the interrupt after the op.
   } catch (const std::exception&) {
     rethrow_as_error({"eval", node.where});
   }
+  return true;
+}
+
+// For an op whose backlog is over the limit, or that comes while the thread is watching.
+[[gnu::noinline]] void watch_or_cut(Node& node) {
+  ThreadState& state = thread_state;
+  if (weight_of_op(node) == 0 || node.form == Form::control || node.is_materialized()) return;
+  if (work_clock - state.failed_at < state.backoff) return;
+  const uint32_t backlog = node.backlog.load(std::memory_order_relaxed);
+  if (state.whole_expressions > 0 && backlog < kWholeExpressionLimit) return;
+  state.backoff = 0;
+  const auto [limit, watch] = state.pace;
+  uint32_t weight = limit;
+  const bool had_memory = try_early(node, [&] {
+    if (state.whole_expressions > 0) return evaluate_whole_backlog(node, kWholeExpressionLimit, weight);
+    // Buffers can swell a backlog within a few ops, and then there is no time to watch.
+    if (backlog >= limit && (state.watched >= watch || backlog >= limit + std::max(watch, kWatchWeight)))
+      return cut(node, weight);
+    state.watched += weight_of_op(node);
+    if (state.watched <= 2 * watch) return add_latest_value(node);
+    state.watched = 0;  // The program has turned to other work.
+    take_latest_values();
+  });
+  if (had_memory) return;
+  // Waiting for the backlog to double keeps the total cost of the attempts linear.
+  state.failed_at = work_clock;
+  state.backoff = weight;
 }
 
 // Materializes a small result whose call site retains too much memory, unless it is a temporary expansion.
 [[gnu::noinline]] void evaluate_small_result(Node& result) {
-  try {
-    if (result.is_materialized()) return;
+  if (result.is_materialized() || result.form == Form::control) return;
+  try_early(result, [&] {
     materialize_early(result, [&](const GraphWalk& walk) -> std::optional<Purpose> {
       measure_backlog(walk);  // This corrects the estimates, which matters if the result stays pending.
       if (is_temporary_expansion(walk, result)) return std::nullopt;
       return Purpose::materialize;
     });
-  } catch (const std::bad_alloc&) {
-    return;  // The program gets the error when it reads the result.
-  } catch (const runtime::Interrupted&) {
-    return;
-  } catch (const std::exception&) {
-    rethrow_as_error({"eval", result.where});
-  }
+  });
 }
 
 }  // namespace
@@ -168,10 +188,13 @@ uint32_t on_new_buffer(size_t bytes) {
 }
 
 void on_op_recorded(Node& node) {
+  if (node.operands.empty()) return;
+  const ThreadState& state = thread_state;
+  node.is_in_whole_expression = state.whole_expressions > 0;
   estimate_backlog(node);
   if (estimate_retained_size(node) && charge_call_site(node)) evaluate_small_result(node);
-  if (node.backlog.load(std::memory_order_relaxed) >= kRecordingLimit) [[unlikely]]
-    evaluate_if_due(node, Trigger::recording);
+  if (node.backlog.load(std::memory_order_relaxed) >= state.pace.limit || state.watched > 0) [[unlikely]]
+    watch_or_cut(node);
 }
 
 void on_internal_op(Node& node) {
@@ -179,7 +202,19 @@ void on_internal_op(Node& node) {
   estimate_retained_size(node);
 }
 
-void evaluate_assigned_if_due(Node& node) { evaluate_if_due(node, Trigger::assignment); }
+void on_pieces_computed(const GraphWalk& walk, const Partition& partition, const OutputSelection& selection) {
+  const OpSequence& sequence = partition.sequence();
+  const uint32_t left = sequence.weight(partition.end(), sequence.size());
+  for (uint32_t place = 0; place < walk.entries().size(); ++place) {
+    if (!selection.stays_pending(place)) continue;
+    Node& node = *walk.entries()[place].node;
+    const bool was_computed = sequence.values()[place].position < partition.end();
+    lower_estimate(node, was_computed ? sequence.total_weight() : left);
+    if (was_computed) node.count_evaluation();
+  }
+}
+
+void on_request() { thread_state.pace = {}; }
 
 WholeExpression::WholeExpression() { ++thread_state.whole_expressions; }
 WholeExpression::~WholeExpression() { --thread_state.whole_expressions; }

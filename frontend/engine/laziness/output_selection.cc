@@ -8,22 +8,6 @@
 namespace plait::detail::laziness {
 namespace {
 
-// Limits the optional outputs of one evaluation.
-class OptionalOutputBudget {
- public:
-  bool take(size_t bytes) {
-    if (count_ == kMaxOptionalOutputs) return false;
-    if (count_ >= kMinOptionalOutputs && bytes_ + bytes > kMaxOptionalOutputBytes) return false;
-    ++count_;
-    bytes_ += bytes;
-    return true;
-  }
-
- private:
-  int count_ = 0;
-  size_t bytes_ = 0;
-};
-
 // Returns the number of bytes that destroying this materialized node would free.
 int64_t bytes_freed_with(const Node& input) {
   const Node& owner = input.owner();
@@ -49,6 +33,22 @@ bool can_be_output(const Node& node) {
 }
 
 }  // namespace
+
+// Limits the optional outputs of one evaluation.
+class OutputSelection::OptionalOutputBudget {
+ public:
+  bool take(size_t bytes) {
+    if (count_ == kMaxOptionalOutputs) return false;
+    if (count_ >= kMinOptionalOutputs && bytes_ + bytes > kMaxOptionalOutputBytes) return false;
+    ++count_;
+    bytes_ += bytes;
+    return true;
+  }
+
+ private:
+  int count_ = 0;
+  size_t bytes_ = 0;
+};
 
 std::string_view describe(Motive motive) {
   switch (motive) {
@@ -170,33 +170,70 @@ Motive OutputSelection::optional_motive(const Node& node, const Facts& facts, Pu
   return is_revisited ? Motive::history : Motive::none;
 }
 
+Motive OutputSelection::motive_to_store(const Node& node, const Facts& facts, Purpose purpose,
+                                        OptionalOutputBudget& budget) {
+  if (const Motive required = required_motive(node, facts); required != Motive::none) return required;
+  const Motive optional = optional_motive(node, facts, purpose);
+  return optional != Motive::none && budget.take(node.nbytes()) ? optional : Motive::none;
+}
+
+// Records what follows from a node's motive, for itself and for its operands.
+inline void OutputSelection::settle(const GraphWalk& walk, uint32_t place, bool is_reachable) {
+  Facts& facts = facts_[place];
+  if (facts.motive != Motive::none) facts.is_output = facts.is_computed_in_full = true;
+  if (!is_reachable || facts.is_output) return;
+  const GraphWalk::Entry& entry = walk.entries()[place];
+  facts.stays_pending = true;
+  facts.needs_fixed_order = depends_on_order(*entry.node);
+  for (const uint32_t operand : walk.operands(entry)) facts_[operand].has_lasting_consumer = true;
+}
+
 // Visits consumers before their operands, so the budget goes to the latest values, and a node that only an
 // output uses no longer counts as reachable.
 void OutputSelection::choose(const GraphWalk& walk, Purpose purpose) {
   OptionalOutputBudget budget;
   const std::span<const GraphWalk::Entry> entries = walk.entries();
-  for (size_t place = entries.size(); place-- > 0;) {
+  for (auto place = static_cast<uint32_t>(entries.size()); place-- > 0;) {
     if (entries[place].is_input) continue;
     const Node& node = *entries[place].node;
     Facts& facts = facts_[place];
-    bool stays_pending = (facts.is_held || facts.has_lasting_consumer) && !facts.is_output;
-    if (stays_pending && can_be_output(node)) {
-      facts.motive = required_motive(node, facts);
-      if (facts.motive == Motive::none) {
-        const Motive optional = optional_motive(node, facts, purpose);
-        if (optional != Motive::none && budget.take(node.nbytes())) facts.motive = optional;
+    const bool is_reachable = facts.is_held || facts.has_lasting_consumer;
+    if (is_reachable && !facts.is_output && can_be_output(node))
+      facts.motive = motive_to_store(node, facts, purpose, budget);
+    settle(walk, place, is_reachable);
+    if (!facts.is_computed_in_full) continue;
+    for (const uint32_t operand : walk.operands(entries[place]))
+      facts_[operand].is_computed_in_full |= reads_each_element_once(node, *entries[operand].node);
+  }
+}
+
+// What a step stores must not depend on which step it is, or on why it is computed, since each difference
+// would be another plan. So small values are stored whatever the budget.
+void OutputSelection::select(const GraphWalk& walk, const Partition& partition) {
+  facts_.assign(walk.entries().size(), {});
+  mark_held(walk);
+  OptionalOutputBudget budget;
+  bool has_propagated = false;
+  const std::span<const OpSequence::Value> values = partition.sequence().values();
+  const int32_t end = partition.end();
+  for (auto place = static_cast<uint32_t>(values.size()); place-- > 0;) {
+    Facts& facts = facts_[place];
+    const OpSequence::Value& value = values[place];
+    if (value.position == OpSequence::kInput || !(facts.is_held || facts.has_lasting_consumer)) continue;
+    const Node& node = *walk.entries()[place].node;
+    if (value.position < end && can_be_output(node)) {
+      const bool is_in_a_loop = partition.is_in_a_loop(value.position);
+      const size_t most_bytes = node.has_handles() ? kMaxKeptStepBytes : kMaxUsedStepBytes;
+      if (value.last_use >= end || (is_in_a_loop && node.nbytes() <= most_bytes)) {
+        facts.motive = Motive::backlog;
+      } else {
+        if (!std::exchange(has_propagated, true)) propagate_from_operands(walk);
+        const bool is_before_a_loop = !is_in_a_loop && partition.pieces().back().loop != nullptr;
+        facts.motive = motive_to_store(
+            node, facts, is_before_a_loop ? Purpose::materialize : Purpose::cut_backlog, budget);
       }
     }
-    if (facts.motive != Motive::none) {
-      facts.is_output = facts.is_computed_in_full = true;
-      stays_pending = false;
-    }
-    facts.needs_fixed_order = stays_pending && depends_on_order(node);
-    for (const uint32_t operand : walk.operands(entries[place])) {
-      facts_[operand].has_lasting_consumer |= stays_pending;
-      facts_[operand].is_computed_in_full |=
-          facts.is_computed_in_full && reads_each_element_once(node, *entries[operand].node);
-    }
+    settle(walk, place, true);
   }
 }
 

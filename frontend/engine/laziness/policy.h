@@ -2,11 +2,13 @@
 // "Laziness" in docs/architecture.md explains it by scenarios, and thresholds.h has all of its numbers. The
 // rest of the frontend includes only this header.
 //
-// The policy makes two decisions: when to evaluate early, which it does from the on_* hooks, and which extra
-// outputs an evaluation has, which OutputSelection does. Its terms are:
+// The policy makes three decisions: when to evaluate early, which it does from the on_* hooks; how to divide
+// a long evaluation into pieces, which Partition does; and which extra outputs an evaluation has, which
+// OutputSelection does. Its terms are:
 //
 //   backlog    The pending ops that a node depends on, and the buffers that only those ops keep alive.
-//   stepwise   A loop is evaluated stepwise if each assignment to its state is evaluated by itself.
+//   cut        An early evaluation of most of a backlog.
+//   piece      Consecutive ops that one plan computes, such as a step of a loop.
 //   expansion  A value that is far larger than every input, such as the distances between all pairs of
 //              points. It is usually reduced again, so it is better recomputed than materialized.
 //   held       A node is held if a handle, or a node outside the current evaluation, refers to it.
@@ -21,6 +23,7 @@
 #include <vector>
 
 #include "frontend/engine/graph_walk.h"
+#include "frontend/engine/laziness/partition.h"
 #include "frontend/engine/laziness/thresholds.h"
 #include "frontend/engine/node.h"
 
@@ -29,28 +32,24 @@ namespace plait::detail::laziness {
 // Call this for each new buffer that will hold a tensor. Returns the value for that tensor's Node::birth.
 uint32_t on_new_buffer(size_t bytes);
 
-// Call this for each new pending node that is not traced, once it has its operands. It may evaluate the node.
+// Call this for each new pending node that is not traced, once it has its operands. It may evaluate.
 void on_op_recorded(Node& node);
 
 // Replaces on_op_recorded for a node that the engine creates for itself. It never evaluates, so it is safe
 // while nodes are claimed.
 void on_internal_op(Node& node);
 
-// Call this for a new view of a materialized node, so that a stepwise loop stays stepwise through the view.
-inline void on_materialized_view(Node& view, const Node& viewed) {
-  view.stepwise_countdown.store(viewed.stepwise_countdown.load(std::memory_order_relaxed),
-                                std::memory_order_relaxed);
-}
+// Call this when the program asks for an evaluation.
+void on_request();
 
-// The slow path of on_assignment.
-void evaluate_assigned_if_due(Node& node);
+// The slow path of release_handle.
+void release_handle_of_latest_value(Node* node) noexcept;
 
-// Call this when a handle has been assigned the node, or is about to be updated. It may evaluate the node.
-inline void on_assignment(Node& node) {
-  if (node.backlog.load(std::memory_order_relaxed) >= kAssignmentLimit ||
-      node.stepwise_countdown.load(std::memory_order_relaxed) > 0) [[unlikely]] {
-    evaluate_assigned_if_due(node);
-  }
+// Every handle must be released through this.
+inline void release_handle(Node* node) noexcept {
+  if (node->is_latest_value.load(std::memory_order_acquire)) [[unlikely]]
+    return release_handle_of_latest_value(node);
+  release(node, Reference::handle);
 }
 
 // While one of these exists, its thread allows a far larger backlog, so that a gradient or an optimizer's
@@ -102,9 +101,13 @@ class OutputSelection {
  public:
   // This changes no node.
   void select(const GraphWalk& walk, Purpose purpose);
+  // The same for computing only the pieces of a partition. Their outputs are what the remainder needs.
+  void select(const GraphWalk& walk, const Partition& partition);
 
   bool is_output(uint32_t place) const { return facts_[place].is_output; }
   Motive motive(uint32_t place) const { return facts_[place].motive; }
+  // Whether the node is pending, and the program can still reach it after the evaluation.
+  bool stays_pending(uint32_t place) const { return facts_[place].stays_pending; }
   // Whether the node is a float reduction that stays pending and reachable. It may be computed again, and
   // must then add its terms in the same order, so that the program always sees the same value.
   bool needs_fixed_order(uint32_t place) const { return facts_[place].needs_fixed_order; }
@@ -131,16 +134,25 @@ class OutputSelection {
     // These are the decisions.
     bool is_output = false;
     Motive motive = Motive::none;
+    bool stays_pending = false;
     bool needs_fixed_order = false;
   };
+
+  class OptionalOutputBudget;
 
   bool mark_held(const GraphWalk& walk);
   void propagate_from_operands(const GraphWalk& walk);
   void choose(const GraphWalk& walk, Purpose purpose);
+  void settle(const GraphWalk& walk, uint32_t place, bool is_reachable);
+  static Motive motive_to_store(const Node& node, const Facts& facts, Purpose purpose,
+                                OptionalOutputBudget& budget);
   static Motive required_motive(const Node& node, const Facts& facts);
   static Motive optional_motive(const Node& node, const Facts& facts, Purpose purpose);
 
   std::vector<Facts> facts_;
 };
+
+// Call this when the pieces have been computed, while the walk still has its claims.
+void on_pieces_computed(const GraphWalk& walk, const Partition& partition, const OutputSelection& selection);
 
 }  // namespace plait::detail::laziness

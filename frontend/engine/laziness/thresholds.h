@@ -14,34 +14,64 @@ inline constexpr uint32_t kUpdateWeight = 8;
 // A buffer that only pending ops keep alive weighs 1 for each 64 KiB, so the limits bound memory too.
 inline constexpr size_t kBytesPerWeight = size_t{1} << 16;
 
-// When a backlog is evaluated.
+// When a backlog is cut.
 
-// An assignment evaluates a backlog of this weight. It is more than an ordinary expression has, so only loops
-// are cut into pieces, and it bounds the size of the graph that is compiled for each piece.
-inline constexpr uint32_t kAssignmentLimit = 1024;
-// Any op evaluates a backlog of this weight. It is higher so that a loop is cut at an assignment if it has
-// one: the assigned value is probably the loop's state, and the old state has just lost its handle.
-inline constexpr uint32_t kRecordingLimit = 2 * kAssignmentLimit;
-// Both limits are higher by this much at a call site that has not triggered an evaluation recently. That
-// gives a loop time to come back to the site where it was last cut, so that its pieces share one plan.
-inline constexpr uint32_t kNewSiteMargin = kAssignmentLimit / 2;
-// The number of such recent call sites that a thread remembers.
-inline constexpr size_t kRecentSites = 16;
+// At this weight the thread starts to watch for a cut. It is more than an ordinary expression has.
+inline constexpr uint32_t kBacklogLimit = 1024;
+// It then watches ops of this weight, which should hold a whole step. Once it knows the step, it watches two
+// steps, and at least the second weight.
+inline constexpr uint32_t kWatchWeight = 512;
+inline constexpr uint32_t kMinWatchWeight = 32;
+// A backlog with no loop in it may grow to this weight, which bounds the size of the graph that is compiled.
+inline constexpr uint32_t kMaxBacklog = 2 * kBacklogLimit;
 // No buffer weighs more than this, so that an expression with a few huge temporaries is not cut.
-inline constexpr uint32_t kMaxBufferWeight = kAssignmentLimit / 4;
+inline constexpr uint32_t kMaxBufferWeight = kBacklogLimit / 4;
 // The limit inside a WholeExpression, where a whole forward and backward pass should fit.
-inline constexpr uint32_t kWholeExpressionLimit = 32 * kAssignmentLimit;
-// The weight of a WholeExpression's result, whatever its real backlog. It is below kAssignmentLimit, so that
-// the parameter updates which follow a gradient are not evaluated one parameter at a time.
-inline constexpr uint32_t kTrainingStepWeight = kAssignmentLimit / 2;
+inline constexpr uint32_t kWholeExpressionLimit = 32 * kBacklogLimit;
+// The weight of a WholeExpression's result, whatever its real backlog. It is below kBacklogLimit, so that the
+// parameter updates which follow a gradient are not evaluated one parameter at a time.
+inline constexpr uint32_t kTrainingStepWeight = kBacklogLimit / 2;
+// A cut leaves this many steps of a running loop pending. If the loop ends there, its last one or two lose
+// the ops that nothing needs, and two whole ones must be left to recognize it by.
+inline constexpr int32_t kPendingSteps = 4;
+// Those are walked twice, so a cut waits for this many steps, within kMaxBacklog.
+inline constexpr uint32_t kStepsPerCut = 32;
 
-// When a loop is evaluated stepwise.
+// What counts as a loop.
 
-// A backlog whose values have more distinct element counts than this comes from a loop whose shapes change.
-inline constexpr size_t kMaxDistinctSizes = 32;
-// Stepwise evaluation ends when this many consecutive steps repeat the sizes of the step before them. One
-// repeat could be chance.
-inline constexpr uint8_t kRepeatsToEndStepwise = 8;
+// A step has at most this many ops, and a loop at least this many steps.
+inline constexpr int32_t kMaxStepOps = 512;
+inline constexpr int32_t kMinSteps = 3;
+// A step is large if one of its ops touches more elements than this. Its time then goes on memory, which
+// fusion saves, and not on recording and launching.
+inline constexpr int64_t kLargeStepElements = 4096;
+// A lighter loop is left unrolled. For large steps the weight is about that of a full kernel, so that a
+// filter which is written as a loop over its taps is still one pass.
+inline constexpr uint32_t kMinLoopWeight = 256;
+inline constexpr uint32_t kMinLargeLoopWeight = 512;
+// A thread remembers this many loops, and runs those by steps however few they have.
+inline constexpr size_t kKnownLoops = 32;
+// A request searches a walk of this many nodes for loops before it looks for a plan, as there is seldom one.
+inline constexpr size_t kSearchedFirstNodes = 512;
+
+// How long a piece is.
+
+// Small steps are fused up to this weight, which spreads the fixed cost of running a plan.
+inline constexpr uint32_t kSmallPieceWeight = 64;
+// Large steps are fused up to this weight for each large state, so that the arithmetic outweighs loading and
+// storing the state, and at most up to the second weight, which bounds the time to compile.
+inline constexpr uint32_t kPieceWeightPerState = 64;
+inline constexpr uint32_t kMaxPieceWeight = 256;
+// The steps that are left over run in pieces that are this many times shorter, and so on down to one step.
+inline constexpr int32_t kPieceLengthRatio = 4;
+// Code with no loop in it is cut into pieces of between half of this weight and all of it.
+inline constexpr uint32_t kStraightPieceWeight = 1024;
+// An expansion floats if one element costs at most this many additions.
+inline constexpr int kMaxFloatingCost = 8;
+// A value that the program keeps from a step is materialized up to this size. One that only pending ops keep
+// has a lower limit, since an eager library would not have kept it at all.
+inline constexpr size_t kMaxKeptStepBytes = size_t{1} << 20;
+inline constexpr size_t kMaxUsedStepBytes = size_t{1} << 16;
 
 // When unread small results are evaluated.
 

@@ -25,7 +25,7 @@ Trace::Trace(Kind kind, const std::optional<ir::Expr>& count)
 bool Trace::require(const ir::Expr& nonnegative, absl::FunctionRef<std::string()> complaint) {
   if (kind_ == Kind::function) {
     if (required_.insert(nonnegative).second) requirements_.push_back({nonnegative, complaint()});
-    return ir::counters_in(nonnegative).empty();
+    return !counters_.empty() || ir::counters_in(nonnegative).empty();
   }
   ir::Expr always = nonnegative;
   // Nothing is required of a loop with no iterations.

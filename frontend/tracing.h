@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <absl/container/flat_hash_set.h>
@@ -26,6 +27,8 @@ class Trace {
 
   // A body with a count has a counter.
   explicit Trace(Kind kind = Kind::function, const std::optional<ir::Expr>& count = std::nullopt);
+  // Of a function that is recorded as if it stood inside loops with these counters.
+  explicit Trace(std::vector<ir::Counter> counters) : Trace() { counters_ = std::move(counters); }
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   ~Trace() { innermost = outer_; }

@@ -46,6 +46,8 @@ Tensor make_pending(Form form, DType dtype, const Shape& shape, const Node& mode
 void destroy(Node* node) {
   while (node != nullptr) {
     Node* next = node->next_dead;
+    // A rule holds what the node is computed from. If it were the last to, a long chain would recurse.
+    if (node->is_traced) node->extras.reset();
     for (Node* operand : node->operands) {
       if (drop_reference(operand, Reference::edge)) operand->next_dead = std::exchange(next, operand);
     }

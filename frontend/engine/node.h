@@ -116,6 +116,8 @@ namespace laziness {
 class MemoryCharge;
 }
 
+struct NotedRule;
+
 // Fields that few nodes need. In a materialized node, `recipe` and `last_good` describe the whole buffer,
 // whatever part of it the node's layout shows.
 struct Extras : runtime::Pooled<Extras> {
@@ -123,6 +125,7 @@ struct Extras : runtime::Pooled<Extras> {
   Kept last_good;  // see update_guard.h
   // The laziness policy sets this in a small pending result.
   std::shared_ptr<laziness::MemoryCharge> memory_charge;
+  std::shared_ptr<const NotedRule> rule;  // of a traced node: see gradients/noted_rule.h
 };
 
 // A reference to a node is a handle, from a Tensor, or an edge, from a consumer. The two are counted

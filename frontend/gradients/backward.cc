@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/gradients/forward.h"
 #include "frontend/gradients/rules.h"
 #include "frontend/ops/promotion.h"
 #include "ir/check.h"
@@ -11,10 +12,6 @@ namespace plait::detail {
 namespace {
 
 const Node* node_of(const Tensor& x) { return TensorAccess::node(x); }
-
-void accumulate(Tensor& total, const Term& gradient) {
-  total = total.defined() ? (Term(gradient.call(), total) + gradient).tensor() : gradient.tensor();
-}
 
 Term summed_to(const Term& x, const Shape& shape) {
   const int rank = x.tensor().ndim();
@@ -76,9 +73,13 @@ Tensor& Backward::total(size_t position) { return gradients_.at(node_of(entry_.i
 void Backward::add(size_t position, const Term& gradient) {
   if (!wants(position) || same(element_count(gradient.shape()), 0)) return;
   const Tensor& input = entry_.inputs[position];
-  const Term sum = summed_to(gradient, input.shape());
-  accumulate(total(position),
-             sum.dtype() == f64 ? Term(sum.call(), input).rounded_alike(sum) : sum.cast(input.dtype()));
+  accumulate(total(position), in_dtype_of({gradient.call(), input}, summed_to(gradient, input.shape())));
+}
+
+Tensors Backward::take_totals() {
+  Tensors totals;
+  for (size_t k = 0; k < input_count(); ++k) totals.push_back(wants(k) ? take_total(k) : Tensor());
+  return totals;
 }
 
 Tensors pull_back(std::vector<TapeEntry> entries, const Tensors& at, const Tensors& results,
@@ -123,26 +124,67 @@ Tensors pull_back(std::vector<TapeEntry> entries, const Tensors& at, const Tenso
   return found;
 }
 
-void pull_back_through(Backward& backward, const std::function<Tensor(const Tensors&)>& formula) {
+Tensors gradients_through(const Backward& backward, const Formula& formula, const Tensors& so_far) {
   const Caller where = backward.call().caller;
   Recording recording;
   Tensors arguments;
   Tensors watched;
+  Tensors cotangents;  // first those of the watched arguments themselves
   for (size_t k = 0; k < backward.input_count(); ++k) {
     const Tensor& input = backward.entry().inputs[k];
     arguments.push_back(backward.wants(k) ? watched.emplace_back(recording.watch(input, where)) : input);
+    if (backward.wants(k)) cotangents.push_back(so_far[k]);
   }
-  const Tensor result = formula(arguments);
-  const Tensors gradients = pull_back(recording.finish(), watched, {result}, backward.cotangents(), where);
-  const Tensor* next = gradients.data();
-  for (size_t k = 0; k < backward.input_count(); ++k) {
-    if (!backward.wants(k)) continue;
-    if (const Tensor& gradient = *next++; gradient.defined()) backward.add(k, {backward.call(), gradient});
+  Tensors results = formula(arguments);
+  results.insert(results.begin(), watched.begin(), watched.end());
+  cotangents.insert(cotangents.end(), backward.cotangents().begin(), backward.cotangents().end());
+  const Tensors found = pull_back(recording.finish(), watched, results, cotangents, where);
+  recording.leave_to_outer_ones();
+  Tensors gradients;
+  const Tensor* next = found.data();
+  for (size_t k = 0; k < backward.input_count(); ++k)
+    gradients.push_back(backward.wants(k) ? *next++ : Tensor());
+  return gradients;
+}
+
+void pull_back_through(Backward& backward, const Formula& formula) {
+  const Tensors gradients = gradients_through(backward, formula, backward.take_totals());
+  for (size_t k = 0; k < gradients.size(); ++k) {
+    if (gradients[k].defined()) backward.add(k, {backward.call(), gradients[k]});
   }
 }
 
+Tensors record_formulas(const Call& call, const Formulas& formulas, const Tensors& inputs) {
+  Tensors constants;
+  for (const Tensor& input : inputs) constants.push_back(unwatched(input, call.caller));
+  const auto forward = [call, formula = formulas.values](const TapeEntry& entry, const Tensors& tangents) {
+    return push_forward_through(formula, entry.inputs, tangents, call.caller).second;
+  };
+  return with_rule({.inputs = {inputs.begin(), inputs.end()},
+                    .rule = [formula = formulas.for_gradient](
+                                Backward& backward) { pull_back_through(backward, formula); },
+                    .forward = forward,
+                    .mode = formulas.mode},
+                   formulas.values(constants), call.caller);
+}
+
+Tensor unwatched(const Tensor& x, Caller where) { return is_watched(x) ? record_alias(x, where) : x; }
+
 Term detached(const Term& x) {
-  return is_watched(x.tensor()) ? Term(x.call(), record_alias(x.tensor(), x.call().caller)) : x;
+  const Term constant(x.call(), unwatched(x.tensor(), x.call().caller));
+  return may_need_gradient(constant.tensor()) ? constant.apply(ir::Op::stop_gradient) : constant;
+}
+
+Tensor or_zeros(Tensor derivative, const Term& x) {
+  return derivative.defined() ? std::move(derivative) : x.constant(0, x.shape()).tensor();
+}
+
+void accumulate(Tensor& total, const Term& gradient) {
+  total = total.defined() ? (Term(gradient.call(), total) + gradient).tensor() : gradient.tensor();
+}
+
+Term in_dtype_of(const Term& x, const Term& derivative) {
+  return derivative.dtype() == f64 ? x.rounded_alike(derivative) : derivative.cast(x.dtype());
 }
 
 Term widened(const Term& x) { return is_float(x.dtype()) ? x.cast(working_dtype(x.dtype())) : x; }

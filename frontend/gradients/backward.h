@@ -36,6 +36,10 @@ class Backward {
   void add(size_t position, const Term& gradient);
   // For a rule that changes a few elements of a wanted gradient, which may then be done in place.
   Tensor& total(size_t position);
+  // Leaves zero in its place. The caller adds it back, with whatever it has added.
+  Tensor take_total(size_t position) { return std::move(total(position)); }
+  // The same for every input. One that is not wanted has nothing.
+  Tensors take_totals();
 
  private:
   Call call_;
@@ -48,10 +52,28 @@ class Backward {
 Tensors pull_back(std::vector<TapeEntry> entries, const Tensors& at, const Tensors& results,
                   const Tensors& cotangents, Caller where);
 
-// For the rule of an op whose derivative is that of another formula for it, which is recorded only now.
-void pull_back_through(Backward& backward, const std::function<Tensor(const Tensors&)>& formula);
+using Formula = std::function<Tensors(const Tensors&)>;
 
-// The same elements, watched by nothing.
+// For the rule of an op whose derivative is that of another formula for it, which is recorded only now.
+void pull_back_through(Backward& backward, const Formula& formula);
+// The same, but it returns the gradient of each input, added to its gradient so far. Any may hold nothing.
+Tensors gradients_through(const Backward& backward, const Formula& formula, const Tensors& so_far);
+
+// Two formulas for the same values. Neither may capture a tensor that may need a gradient.
+struct Formulas {
+  Formula values;        // which forward mode uses too
+  Formula for_gradient;  // which only reverse mode records
+  Mode mode;
+};
+// No tape keeps the values on the way to the results.
+Tensors record_formulas(const Call& call, const Formulas& formulas, const Tensors& inputs);
+
+// The same elements, as a constant to every gradient: also to one that is taken of a replay.
 Term detached(const Term& x);
+// The same elements, on no live tape.
+Tensor unwatched(const Tensor& x, Caller where);
+
+// The gradient or tangent of x, with zeros if it holds nothing.
+Tensor or_zeros(Tensor derivative, const Term& x);
 
 }  // namespace plait::detail

@@ -18,6 +18,7 @@ Term one_minus_square(const Term& x) { return (-x + 1) * (x + 1); }
 std::optional<Term> unary(Op op, const Term& g, const Term& x, const Term& r) {
   switch (op) {
     case Op::cast:
+    case Op::barrier:
       return g;
     case Op::neg:
       return -g;
@@ -121,24 +122,25 @@ std::optional<Term> binary(Op op, bool by_first, const Term& g, const Term& x, c
   }
 }
 
-std::optional<Term> partial(const Backward& backward, Op op, size_t position, const Term& g) {
-  const auto operand = [&](size_t k) { return widened(backward.input(k)); };
+}  // namespace
+
+std::optional<Term> times_slope(const TapeEntry& entry, Op op, size_t position, const Term& g) {
+  const auto operand = [&](size_t k) { return widened({g.call(), entry.inputs[k]}); };
   if (op == Op::select) {
     const Term zero = g.constant(0);
     return position == 1 ? where(operand(0), g, zero) : where(operand(0), zero, g);
   }
   if (op == Op::fma) return position == 2 ? g : g * operand(1 - position);
-  if (backward.input_count() == 1) return unary(op, g, operand(0), widened(backward.output()));
-  return binary(op, position == 0, g, operand(0), operand(1), widened(backward.output()));
+  const Term result = widened({g.call(), entry.outputs.front()});
+  if (entry.inputs.size() == 1) return unary(op, g, operand(0), result);
+  return binary(op, position == 0, g, operand(0), operand(1), result);
 }
-
-}  // namespace
 
 void elementwise_rule(Backward& backward, const Node& node) {
   const Term g = widened(backward.cotangent());
   for (size_t position = 0; position < backward.input_count(); ++position) {
     if (!backward.wants(position)) continue;
-    if (const std::optional<Term> gradient = partial(backward, node.op, position, g))
+    if (const std::optional<Term> gradient = times_slope(backward.entry(), node.op, position, g))
       backward.add(position, *gradient);
   }
 }

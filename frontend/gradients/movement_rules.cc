@@ -11,10 +11,6 @@ namespace {
 
 using ir::Op;
 
-Term summed_over(const Term& x, ir::VariableSet axes) {
-  return axes.empty() ? x : widened(x).reduce(ir::Combiner::sum, axes, KeepDims::no);
-}
-
 AffineView region_at(const Shape& starts) {
   AffineView region;
   for (int axis = 0; axis < std::ssize(starts); ++axis) {
@@ -74,8 +70,7 @@ Term added_along(const Term& values, const Term& positions, int axis, Extent ext
 }
 
 void view_rule(Backward& backward, const Node& node) {
-  const ir::VariableSet still = still_axes(view_of(node), node.shape);
-  add_through_view(backward, 0, view_of(node), still, summed_over(backward.cotangent(), still));
+  add_view_gradient(backward, 0, view_of(node), backward.cotangent());
 }
 
 // The gradient of an operand would be the cotangent times the other operand, summed by the view that

@@ -101,7 +101,7 @@ Term through_running_products(const Term& g, const Term& x, const Term& products
   };
   const Term divided = weighted_from_here(products) / where(is_zero(x), one, x);
   Term gradient = where(is_zero(x), x.constant(0), divided);
-  for (int nth = is_watched(x.tensor()) ? 2 : 1; nth > 0; --nth) {
+  for (int nth = may_need_gradient(x.tensor()) ? 2 : 1; nth > 0; --nth) {
     const Term is_nth_zero = is_zero(x) & (zeros == x.constant(nth));
     const Term without_it = scanned(Combiner::prod, where(is_nth_zero, one, x), axis);
     gradient = where(is_nth_zero, weighted_from_here(without_it), gradient);

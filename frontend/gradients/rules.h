@@ -18,6 +18,14 @@ void update_rule(Backward& backward, const Node& node);
 void gather_rule(Backward& backward, const Node& node);
 void scatter_rule(Backward& backward, const Node& node);
 
+// For the entry of an elementwise op: g times the derivative by the input at that position. Nothing stands
+// for 0.
+std::optional<Term> times_slope(const TapeEntry& entry, ir::Op op, size_t position, const Term& g);
+
+void accumulate(Tensor& total, const Term& gradient);
+// A derivative of x, which may have been computed in a wider dtype.
+Term in_dtype_of(const Term& x, const Term& derivative);
+
 inline const AffineView& view_of(const Node& node) {
   return std::get<std::unique_ptr<const Affine>>(node.attributes)->view;
 }

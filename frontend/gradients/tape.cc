@@ -9,8 +9,10 @@
 
 #include "frontend/engine/node.h"
 #include "frontend/errors.h"
+#include "frontend/gradients/noted_rule.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/view_builder.h"
+#include "frontend/tracing.h"
 #include "runtime/fork.h"
 
 namespace plait::detail {
@@ -76,9 +78,29 @@ void append(TapeEntry& entry, uint32_t tape = 0) {
   });
 }
 
+std::shared_ptr<const NotedRule> to_be_kept(const TapeEntry& entry, Tensors values) {
+  NotedRule rule{entry, std::move(values), {}};
+  rule.outputs.clear();
+  if (const Trace* trace = Trace::current())
+    rule.counters.assign(trace->counters().begin(), trace->counters().end());
+  return std::make_shared<const NotedRule>(std::move(rule));
+}
+
+// It is traced even if x is not, as every op inside a branch is. An empty one never is.
+Tensor traced_copy(const Tensor& x, Caller where) {
+  const Trace branch(Trace::Kind::branch);
+  Tensor copy = record_copy(x, where);
+  if (node_of(copy).is_traced) node_of(copy).birth = branch.outer() == nullptr ? 0 : branch.outer()->number();
+  return copy;
+}
+
 }  // namespace
 
 bool is_watched(const Tensor& x) { return tape_of(x) != 0; }
+
+bool may_need_gradient(const Tensor& x) {
+  return tape_of(x) != 0 || (node_of(x).is_traced && is_float(x.dtype()));
+}
 
 void note_primitive(const Tensor& result) {
   Node& node = node_of(result);
@@ -96,7 +118,30 @@ void note_primitive(const Tensor& result) {
   append(entry);
 }
 
-void note_rule(TapeEntry entry) { append(entry); }
+void put_on_tape(TapeEntry entry) { append(entry); }
+
+void note_rule(TapeEntry entry) {
+  if (Node& output = node_of(entry.outputs.front()); output.is_traced)
+    output.own_extras().rule = to_be_kept(entry, {});
+  append(entry);
+}
+
+Tensors with_rule(TapeEntry entry, const Tensors& values, Caller where) {
+  if (values.empty() || std::ranges::none_of(entry.inputs, may_need_gradient)) return values;
+  Tensors outputs;
+  for (const Tensor& value : values) outputs.push_back(record_alias(value, where));
+  const auto is_traced = [](const Tensor& x) { return node_of(x).is_traced; };
+  if (std::ranges::any_of(entry.inputs, is_traced) || std::ranges::any_of(outputs, is_traced)) {
+    const std::shared_ptr<const NotedRule> rule = to_be_kept(entry, outputs);
+    for (Tensor& output : outputs) {
+      output = traced_copy(output, where);
+      if (is_traced(output)) node_of(output).own_extras().rule = rule;
+    }
+  }
+  entry.outputs.assign(outputs.begin(), outputs.end());
+  append(entry);
+  return outputs;
+}
 
 Recording::Recording() : tape_(current_tape), owns_tape_(current_tape == 0) {
   Tapes::with([&](Tapes& tapes) {

@@ -7,6 +7,7 @@
 
 #include "frontend/gradients/rules.h"
 #include "frontend/ops/view_builder.h"
+#include "frontend/tracing.h"
 
 namespace plait::detail {
 namespace {
@@ -174,7 +175,9 @@ class Adjoint {
 bool is_small_part(const Shape& part, const Shape& whole) {
   const Extent own = element_count(part);
   const Extent all = element_count(whole);
-  return are_numbers(own, all) && own.value() < all.value() / kSmallShare;
+  if (are_numbers(own, all)) return own.value() < all.value() / kSmallShare;
+  // The body of a loop stands for many views.
+  return Trace::current() != nullptr && !Trace::current()->counters().empty() && !same(own, all);
 }
 
 }  // namespace
@@ -206,6 +209,13 @@ void add_through_view(Backward& backward, size_t position, AffineView view, ir::
     total = source.constant(0, source.shape()).tensor();
   }
   record_update(total, adjoint.view(), region.tensor(), call.caller);
+}
+
+void add_view_gradient(Backward& backward, size_t position, const AffineView& view, const Term& gradient) {
+  const ir::VariableSet still = still_axes(view, gradient.shape());
+  add_through_view(
+      backward, position, view, still,
+      still.empty() ? gradient : widened(gradient).reduce(ir::Combiner::sum, still, KeepDims::no));
 }
 
 }  // namespace plait::detail

@@ -14,4 +14,7 @@ ir::VariableSet still_axes(const AffineView& view, const Shape& shape);
 void add_through_view(Backward& backward, size_t position, AffineView view, ir::VariableSet still,
                       Term gradient);
 
+// The same for a gradient that has the view's shape.
+void add_view_gradient(Backward& backward, size_t position, const AffineView& view, const Term& gradient);
+
 }  // namespace plait::detail

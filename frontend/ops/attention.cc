@@ -92,17 +92,12 @@ Term along(const Term& x, const Shape& space, int first, int second) {
   return spread(x, batch_labels(x.tensor().ndim() - 2, batch, {batch + first, batch + second}), space);
 }
 
-// Two dots with their operands in one order would be merged, and so stored for each other.
-enum class Order : uint8_t { queries_first, keys_first };
-
-Term scores_of(const Term& q, const Term& k, const AttentionOptions& options, Order order) {
+Term scores_of(const Term& q, const Term& k, const AttentionOptions& options) {
   const Extent depth = q.shape().extent(-1);
   const Shape pairs = space_of(batch_extents(q.call(), q.tensor(), k.tensor(), 2), q.shape().extent(-2),
                                k.shape().extent(-2), depth);
-  Term first = along(q, pairs, 0, 2);
-  Term second = along(k, pairs, 1, 2);
-  if (order == Order::keys_first) std::swap(first, second);
-  return masked(scaled(contract(ir::Combiner::dot, first, second, 1), depth, options.scale), options);
+  const Term products = contract(ir::Combiner::dot, along(q, pairs, 0, 2), along(k, pairs, 1, 2), 1);
+  return masked(scaled(products, depth, options.scale), options);
 }
 
 Term mixed(ir::Combiner combiner, const Term& scores, const Term& values) {
@@ -129,14 +124,15 @@ Term weights_of(const Term& scores) {
 // The forward pass keeps no scores, so the backward pass computes them again, a layer at a time.
 void note_attention(const Term& q, const Term& k, const Term& v, const AttentionOptions& options,
                     const Term& result) {
-  if (!detail::is_watched(result.tensor())) return;
+  if (!detail::may_need_gradient(result.tensor())) return;
   detail::TapeEntry entry{.inputs = {q.tensor(), k.tensor(), v.tensor()}, .outputs = {result.tensor()}};
   if (options.mask) entry.inputs.push_back(*options.mask);
   entry.rule = [call = q.call(), causal = options.causal, scale = options.scale](detail::Backward& backward) {
     pull_back_through(backward, [&](const Tensors& in) {
       const AttentionOptions again{causal, in.size() > 3 ? std::optional(in[3]) : none, scale};
-      const Term scores = scores_of({call, in[0]}, {call, in[1]}, again, Order::keys_first);
-      return mixed(ir::Combiner::dot, weights_of(scores), {call, in[2]}).tensor();
+      // Without the barrier these scores would be merged with the forward ones, which would then be stored.
+      const Term scores = scores_of(Term(call, in[0]).apply(ir::Op::barrier), {call, in[1]}, again);
+      return Tensors{mixed(ir::Combiner::dot, weights_of(scores), {call, in[2]}).tensor()};
     });
   };
   note_rule(std::move(entry));
@@ -156,8 +152,7 @@ Tensor attention(Arg queries, const Tensor& k, const Tensor& v, const AttentionO
   const Term values = for_each_head(types.working(v), q);
 
   const Term given = types.working(q);
-  const Term result =
-      mixed(ir::Combiner::softmax_dot, scores_of(given, keys, options, Order::queries_first), values);
+  const Term result = mixed(ir::Combiner::softmax_dot, scores_of(given, keys, options), values);
   note_attention(given, keys, values, options, result);
   return types.finish(result);
 }

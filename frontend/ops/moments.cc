@@ -10,10 +10,10 @@ namespace {
 // Returns `normal`, which is x, or x centered, times `scale`: the reciprocal root of its mean square. The
 // rule needs two means that do not depend on each other, where the formula's derivative takes three passes.
 Term as_norm_of(const Term& x, Term normal, const Term& scale, ir::VariableSet axes, bool is_centered) {
-  note_rule({&x.tensor()}, normal.tensor(), [=](Backward& backward) {
+  note_rule({&x.tensor(), &scale.tensor()}, normal.tensor(), [axes, is_centered](Backward& backward) {
     const Term g = backward.cotangent(), result = backward.output();
-    backward.add(
-        0, ((is_centered ? g - mean_along(g, axes) : g) - result * mean_along(g * result, axes)) * scale);
+    backward.add(0, ((is_centered ? g - mean_along(g, axes) : g) - result * mean_along(g * result, axes)) *
+                        backward.input(1));
   });
   return normal;
 }

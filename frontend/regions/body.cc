@@ -6,13 +6,39 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "frontend/extents.h"
+#include "frontend/gradients/noted_rule.h"
 #include "frontend/regions/control.h"
 #include "ir/overloaded.h"
 
 namespace plait::detail {
 namespace {
 
-// The counters that a node mentions itself, and not only through its operands.
+ir::VariableSet own_counter_of(const Trace& trace) {
+  return trace.has_own_counter() ? ir::VariableSet::of(trace.counters().back().size - ir::kFirstCounter)
+                                 : ir::VariableSet();
+}
+
+// The rule of a custom gradient may use inputs that its outputs are not computed from.
+bool has_unseen_inputs(const Node& node) {
+  return noted_rule(node) != nullptr && !noted_rule(node)->values.empty();
+}
+
+std::vector<Node*> nodes_of(const Tensors& first, const Tensors& second) {
+  std::vector<Node*> nodes;
+  for (const Tensors* tensors : {&first, &second}) {
+    for (const Tensor& tensor : *tensors) nodes.push_back(TensorAccess::node(tensor));
+  }
+  return nodes;
+}
+
+void add_check(Body& body, const Trace& trace, InnerCheck check) {
+  if (trace.has_own_counter())
+    check.limit.extent = extent_of(highest(expression_of(check.limit.extent), trace.counters().last(1)));
+  body.checks.push_back(check);
+}
+
+}  // namespace
+
 ir::VariableSet counters_of(const Node& node) {
   ir::VariableSet counters;
   const auto add = [&](Extent extent) {
@@ -36,27 +62,6 @@ ir::VariableSet counters_of(const Node& node) {
   return counters;
 }
 
-ir::VariableSet own_counter_of(const Trace& trace) {
-  return trace.has_own_counter() ? ir::VariableSet::of(trace.counters().back().size - ir::kFirstCounter)
-                                 : ir::VariableSet();
-}
-
-std::vector<Node*> nodes_of(const Tensors& first, const Tensors& second) {
-  std::vector<Node*> nodes;
-  for (const Tensors* tensors : {&first, &second}) {
-    for (const Tensor& tensor : *tensors) nodes.push_back(TensorAccess::node(tensor));
-  }
-  return nodes;
-}
-
-void add_check(Body& body, const Trace& trace, InnerCheck check) {
-  if (trace.has_own_counter())
-    check.limit.extent = extent_of(highest(expression_of(check.limit.extent), trace.counters().last(1)));
-  body.checks.push_back(check);
-}
-
-}  // namespace
-
 Tensors find_captured(const Call& call, const Trace& trace, const Tensors& parameters,
                       const Tensors& results) {
   ScopedGraphWalk walk;
@@ -73,7 +78,7 @@ Tensors find_captured(const Call& call, const Trace& trace, const Tensors& param
       call.fail<Error>(
           "a result depends on a tensor from inside another loop, branch or trace, or of another thread");
     const std::span<const uint32_t> operands = walk.operands(entries[place]);
-    is_inside[place] = is_parameter || trace.kind() == Trace::Kind::branch ||
+    is_inside[place] = is_parameter || trace.kind() == Trace::Kind::branch || has_unseen_inputs(node) ||
                        counters_of(node).intersects(own_counter_of(trace)) ||
                        std::ranges::any_of(operands, [&](uint32_t operand) { return is_inside[operand]; });
     if (is_inside[place]) {
@@ -91,7 +96,7 @@ Tensors find_captured(const Call& call, const Trace& trace, const Tensors& param
 }
 
 Body make_body(const Trace& trace, Tensors inputs, Tensors results) {
-  Body body{std::move(inputs), std::move(results)};
+  Body body{std::move(inputs), std::move(results), trace.number()};
   const std::vector<Node*> roots = nodes_of(body.inputs, body.results);
   const absl::flat_hash_set<const Node*> boundary(roots.begin(), roots.begin() + std::ssize(body.inputs));
   ScopedGraphWalk walk;

@@ -23,6 +23,7 @@ struct InnerCheck {
 struct Body {
   Tensors inputs;  // one for each operand of its node: a parameter, or else the captured tensor itself
   Tensors results;
+  uint32_t trace = 0;  // the number of that in which it was recorded
 
   // These cover the bodies inside it too.
   RegionEncoding encoding;
@@ -30,6 +31,9 @@ struct Body {
   std::vector<Caller> places;      // of its nodes, in the order of their origins
   ir::VariableSet outer_counters;  // that it mentions, as ir::counters_in numbers them
 };
+
+// The counters that a node mentions itself, and not only through its operands.
+ir::VariableSet counters_of(const Node& node);
 
 // Returns what the results use from outside the trace, which must be the current one. An op that depends on
 // neither a parameter nor the counter counts as outside, so a loop computes it once. In a branch only what

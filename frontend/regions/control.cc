@@ -1,12 +1,13 @@
 #include "frontend/regions/control.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <plait/function.h>
 
 #include "frontend/extents.h"
-#include "frontend/gradients/tape.h"
+#include "frontend/gradients/control_rules.h"
 #include "frontend/ops/view_builder.h"
 #include "ir/graph/regions.h"
 
@@ -74,23 +75,43 @@ Tensors record_results(const Call& call, ir::Op op, Control control, const Tenso
                        const std::vector<Spec>& types) {
   Tensors results;
   if (types.empty()) return results;
-  const Tensor node = record_control(op, std::make_shared<const Control>(std::move(control)), operands,
-                                     types.front().device, call.caller);
+  const auto shared = std::make_shared<const Control>(std::move(control));
+  const Tensor node = record_control(op, shared, operands, types.front().device, call.caller);
   const auto siblings = std::make_shared<Siblings>();
   int index = 0;
   for (const Spec& type : types) {
     results.push_back(record_result(node, siblings, index, type.dtype, type.shape, call.caller));
     if (!is_empty(results.back())) ++index;
   }
-  if (std::ranges::any_of(operands, is_watched)) {
-    note_rule({.inputs = {operands.begin(), operands.end()},
-               .outputs = {results.begin(), results.end()},
-               .rule = [call](Backward& /*backward*/) { call.fail<Error>("it has no gradient"); }});
-  }
+  note_control(call, shared, operands, without_empty(results));
   return results;
 }
 
+void take_from_same_run(Node& earlier, Node& later) {
+  if (earlier.form != Form::result || later.form != Form::result || earlier.is_traced != later.is_traced ||
+      (earlier.is_traced && earlier.birth != later.birth) || (later.is_in_doubt() && !earlier.is_in_doubt()))
+    return;
+  // The two control nodes are claimed as well, so no other thread is collecting their results.
+  ScopedGraphWalk walk;
+  walk.start(std::array{&earlier, &later}, [&](const Node& node) {
+    return &node != &earlier && &node != &later && node.form != Form::control;
+  });
+  if (earlier.is_materialized() || later.is_materialized()) return;
+  const ResultOf& model = *std::get<std::unique_ptr<const ResultOf>>(later.attributes);
+  earlier.attributes = std::make_unique<const ResultOf>(model.siblings, &earlier, model.index);
+  retain(later.operands.front(), Reference::edge);
+  Node* const replaced = std::exchange(earlier.operands.front(), later.operands.front());
+  if (!earlier.is_traced) model.siblings->add(&earlier);
+  walk.finish();
+  release(replaced, Reference::edge);
+}
+
 }  // namespace
+
+void share_one_run(std::span<const Tensor> earlier, std::span<const Tensor> later) {
+  for (size_t k = 0; k < earlier.size(); ++k)
+    take_from_same_run(*TensorAccess::node(earlier[k]), *TensorAccess::node(later[k]));
+}
 
 Tensor as_next_state(const Call& call, const Tensor& initial, const Tensor& next, size_t number) {
   if (!next.defined()) call.fail<Error>("state ", number, " holds nothing after the body");

@@ -20,6 +20,7 @@ struct Control {
   std::optional<Extent> count;
   int counter = ir::kFirstCounter;  // the number of that size
 
+  bool is_loop() const { return bodies.size() == 1; }
   bool checks_indices() const {
     return std::ranges::any_of(bodies, [](const Body& body) { return !body.checks.empty(); });
   }
@@ -46,5 +47,9 @@ Tensors record_loop(const Call& call, std::optional<Extent> count, const Tensors
 // unless the results of the two have the same types.
 Tensors record_cond(const Call& call, const Tensor& predicate, absl::FunctionRef<Tensors()> if_true,
                     absl::FunctionRef<Tensors()> if_false);
+
+// Each of `earlier` is a result of one loop or cond, and has the same value as the result of another at that
+// position in `later`. Those that are still pending become results of that other, so that only it runs.
+void share_one_run(std::span<const Tensor> earlier, std::span<const Tensor> later);
 
 }  // namespace plait::detail

@@ -60,15 +60,33 @@ Term one_hot_mask(const Term& labels, Extent classes) {
   return chosen == Term::iota(call, classes, labels.tensor().device()).cast(dtype);
 }
 
+Term for_each_class(const Term& row) {
+  return {row.call(), insert_axis(row.call(), row.tensor(), row.tensor().ndim())};
+}
+
+// The softmax less the target. It shares the rows' maxima and totals with the forward pass: after the logits,
+// the inputs are those less their maxima, the totals, the mask of the labels, and perhaps the rows that
+// count.
+void row_losses_rule(detail::Backward& backward, double smoothing) {
+  const ir::DefaultFloatEnvironment environment;
+  const Term shifted = backward.input(1), total = backward.input(2), zero = shifted.constant(0);
+  const std::optional<Term> counts = backward.input_count() > 4 ? std::optional(backward.input(4)) : none;
+  Term target = backward.input(3).cast(zero.dtype());
+  if (smoothing > 0)
+    target =
+        target * zero.scalar(1 - smoothing) + zero.scalar(smoothing) / zero.count(shifted.shape().extent(-1));
+  const Term softmax =
+      exp(shifted) * for_each_class(1 / (counts ? where(*counts, total, zero.constant(1)) : total));
+  const Term gradient = (softmax - target) * for_each_class(backward.cotangent());
+  backward.add(0, counts ? where(for_each_class(*counts), gradient, zero) : gradient);
+}
+
 // One for each label, in the working dtype. Where `counts` is false, it and its gradient are zero.
 Term row_losses(const Term& logits, const Term& labels, const std::optional<Term>& counts, double smoothing) {
   const int axis = labels.tensor().ndim();
   const Extent classes = logits.shape().extent(axis);
   const auto along_rows = [axis](Combiner combiner, const Term& terms) {
     return terms.reduce(combiner, ir::VariableSet::of(axis), KeepDims::no);
-  };
-  const auto for_each_class = [axis](const Term& row) {
-    return Term(row.call(), insert_axis(row.call(), row.tensor(), axis));
   };
 
   const Term x = logits.cast(detail::working_dtype(logits.dtype()));
@@ -87,17 +105,13 @@ Term row_losses(const Term& logits, const Term& labels, const std::optional<Term
   Term losses = total.apply(Op::log) - expected;
   if (counts) losses = where(*counts, losses, zero);
 
-  // The softmax less the target. It shares the rows' maxima and totals with the forward pass.
-  detail::note_rule({&logits.tensor()}, losses.tensor(), [=](detail::Backward& backward) {
-    const ir::DefaultFloatEnvironment environment;
-    Term target = is_label.cast(zero.dtype());
-    if (smoothing > 0)
-      target = target * zero.scalar(1 - smoothing) + zero.scalar(smoothing) / zero.count(classes);
-    const Term softmax =
-        exp(shifted) * for_each_class(1 / (counts ? where(*counts, total, zero.constant(1)) : total));
-    const Term gradient = (softmax - target) * for_each_class(backward.cotangent());
-    backward.add(0, counts ? where(for_each_class(*counts), gradient, zero) : gradient);
-  });
+  if (!detail::may_need_gradient(logits.tensor())) return losses;
+  detail::TapeEntry entry{
+      .inputs = {logits.tensor(), shifted.tensor(), total.tensor(), is_label.tensor()},
+      .outputs = {losses.tensor()},
+      .rule = [smoothing](detail::Backward& backward) { row_losses_rule(backward, smoothing); }};
+  if (counts) entry.inputs.push_back(counts->tensor());
+  note_rule(std::move(entry));
   return losses;
 }
 

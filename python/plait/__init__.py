@@ -12,6 +12,7 @@ from plait._notebook import show as show
 from plait._sets import *  # noqa: F403
 from plait._tracing import trace as trace
 from plait._training import *  # noqa: F403
+from plait._transforms import *  # noqa: F403
 
 __version__: str = _version()
 __array_api_version__ = "2025.12"

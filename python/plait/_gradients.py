@@ -18,6 +18,61 @@ def require_function(given: object, name: str) -> None:
         raise TypeError(f"{name} must be a function, not a {type(given).__name__}")
 
 
+class ChosenArguments:
+    """The positional arguments of one call that a derivative is taken by."""
+
+    def __init__(
+        self, argnums: int | tuple[int, ...], arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> None:
+        self.is_single = isinstance(argnums, int)
+        self.positions = (argnums,) if isinstance(argnums, int) else argnums
+        self.arguments, self.keywords = arguments, keywords
+        count = len(arguments)
+        if not all(-count <= position < count for position in self.positions):
+            raise TypeError(f"argnums is {argnums}, and there are {count} positional arguments")
+        if len({position % count for position in self.positions}) != len(self.positions):
+            raise ValueError(f"argnums {argnums} names an argument twice")
+        self.chosen = tuple(arguments[position] for position in self.positions)
+
+    def leaves(self) -> list[Tensor]:
+        """A tensor that is also passed as a constant gets a copy, so that its use is not taken for a capture."""
+        count = len(self.arguments)
+        others = [
+            each for k, each in enumerate(self.arguments) if {k, k - count}.isdisjoint(self.positions)
+        ]
+        constants = set(map(id, tensors_among([others, self.keywords])))
+        leaves = [x for k in self.positions for x in leaves_of(self.arguments[k], f"argument {k}")]
+        return [+x if id(x) in constants else x for x in leaves]
+
+    def call(self, function: Callable[..., Any], leaves: list[Tensor]) -> Any:
+        replaced = list(self.arguments)
+        for position, tree in zip(self.positions, rebuilt(self.chosen, leaves), strict=True):
+            replaced[position] = tree
+        return function(*replaced, **self.keywords)
+
+    def alike(self, derivatives: Iterable[Tensor]) -> Any:
+        """The derivatives by the leaves, in the structure of the argument, or in a tuple for several."""
+        trees = rebuilt(self.chosen, derivatives)
+        return trees[0] if self.is_single else trees
+
+
+def checked_argnums(argnums: int | Iterable[int]) -> int | tuple[int, ...]:
+    if isinstance(argnums, int):
+        return argnums
+    if not isinstance(argnums, Iterable):
+        raise TypeError(f"argnums must be an integer or a tuple of integers, not a {type(argnums).__name__}")
+    positions = tuple(islice(argnums, MAX_ARGNUMS + 1))
+    if len(positions) > MAX_ARGNUMS:
+        raise ValueError(f"argnums is too long: it takes at most {MAX_ARGNUMS} positions")
+    return positions
+
+
+def without_aux(result: Any) -> tuple[Any, Any]:
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise TypeError("with has_aux, the function must return a tuple of two")
+    return result
+
+
 def value_and_grad(
     loss: Callable[..., Any], argnums: int | tuple[int, ...] = 0, *, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
@@ -26,47 +81,25 @@ def value_and_grad(
     With has_aux, `loss` returns a pair of the loss and anything else, and so does this in place of the loss.
     """
     require_function(loss, "loss")
-    if not isinstance(argnums, int | Iterable):
-        raise TypeError(f"argnums must be an integer or a tuple of integers, not a {type(argnums).__name__}")
-    wanted = (argnums,) if isinstance(argnums, int) else tuple(islice(argnums, MAX_ARGNUMS + 1))
-    if len(wanted) > MAX_ARGNUMS:
-        raise ValueError(f"argnums is too long: it takes at most {MAX_ARGNUMS} positions")
+    argnums = checked_argnums(argnums)
 
     @wraps(loss)
     def differentiated(*arguments: Any, **keywords: Any) -> tuple[Any, Any]:
-        count = len(arguments)
-        if not all(-count <= position < count for position in wanted):
-            raise TypeError(f"argnums is {argnums}, and there are {count} positional arguments")
-        if len({position % count for position in wanted}) != len(wanted):
-            raise ValueError(f"argnums {argnums} names an argument twice")
-        chosen = tuple(arguments[position] for position in wanted)
-        aux = None
+        chosen, aux = ChosenArguments(argnums, arguments, keywords), None
 
         def at(watched: list[Tensor]) -> Any:
             nonlocal aux
-            replaced = list(arguments)
-            for position, tree in zip(wanted, rebuilt(chosen, watched), strict=True):
-                replaced[position] = tree
-            result = loss(*replaced, **keywords)
+            result = chosen.call(loss, watched)
             if has_aux:
-                if not isinstance(result, tuple) or len(result) != 2:
-                    raise TypeError("with has_aux, the function must return a tuple of two")
-                result, aux = result
+                result, aux = without_aux(result)
             elif isinstance(result, tuple):
                 raise TypeError(
                     "the loss must return one tensor: to return more beside it, pass has_aux=True"
                 )
             return result
 
-        # A tensor that is also passed as a constant gets a copy, so that its use is not taken for a capture.
-        others = [
-            each for position, each in enumerate(arguments) if {position, position - count}.isdisjoint(wanted)
-        ]
-        constants = set(map(id, tensors_among([others, keywords])))
-        leaves = [x for position in wanted for x in leaves_of(arguments[position], f"argument {position}")]
-        value, flat = _value_and_grad(at, [+x if id(x) in constants else x for x in leaves])
-        gradients = rebuilt(chosen, flat)
-        return (value, aux) if has_aux else value, gradients[0] if isinstance(argnums, int) else gradients
+        value, gradients = _value_and_grad(at, chosen.leaves())
+        return (value, aux) if has_aux else value, chosen.alike(gradients)
 
     return differentiated
 

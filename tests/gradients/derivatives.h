@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 #include <plait/plait.h>
 
+#include "tests/gradients/transformed.h"
 #include "tests/support/finite_differences.h"
 #include "tests/support/random_tensor.h"
 
@@ -20,8 +21,7 @@ inline Tensors random_point(const std::vector<Shape>& shapes, Elements elements 
   return point;
 }
 
-inline Tensors as_list(const Tensor& x) { return {x}; }
-inline Tensors as_list(Tensors list) { return list; }
+using detail::as_list;
 
 // A function of five tensors that gives one or a list, as a function of up to five.
 template <class Body>
@@ -41,7 +41,8 @@ inline Tensor with(Tensor x, std::initializer_list<Index> indices, Operand value
 inline testing::AssertionResult has_its_derivatives(const TensorFunction& function, const Tensors& at) {
   try {
     const Verdict verdict = check_derivatives(function, at);
-    return testing::AssertionResult(verdict.kind == Verdict::Kind::agrees) << verdict.reason;
+    if (verdict.kind != Verdict::Kind::agrees) return testing::AssertionFailure() << verdict.reason;
+    return survives_transformations(function, at);
   } catch (const std::exception& error) {
     return testing::AssertionFailure() << "it throws: " << error.what();
   }

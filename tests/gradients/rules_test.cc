@@ -1,4 +1,5 @@
-// Every op's first and second derivatives, by each of its float arguments, against finite differences.
+// Every op's first and second derivatives, by each of its float arguments, against finite differences. Then
+// the op under each transformation, against itself.
 #include <cmath>
 
 #include <gmock/gmock.h>

@@ -92,6 +92,8 @@ OTHER_PARAMETERS = {
     "grad",
     "value_and_grad",
     "vjp",
+    "jacobian",
+    "hessian",
     "eval",
     "explain",
     "meshgrid",

@@ -66,6 +66,14 @@ auto on_lists(const char* op, F& function, Caller caller) {
   };
 }
 
+// The same, but it keeps the function.
+template <class F>
+auto kept_on_lists(const char* op, F function, Caller caller) {
+  return [op, function = std::move(function), caller](const Tensors& list) mutable {
+    return as_list(call_with_list(op, function, list, caller));
+  };
+}
+
 // A function of as many plain tensors as there are types, with the line that passed it.
 template <class... Arguments>
 using PlainLoss = std::type_identity_t<Located<std::function<Tensor(const Arguments&...)>>>;

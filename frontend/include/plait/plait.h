@@ -27,4 +27,5 @@
 #include <plait/storage.h>
 #include <plait/tensor.h>
 #include <plait/training.h>
+#include <plait/transforms.h>
 #include <plait/views.h>

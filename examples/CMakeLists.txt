@@ -6,6 +6,7 @@ foreach(source ${sources})
   target_link_libraries(plait_${name} PRIVATE plait::plait)
 endforeach()
 
+add_subdirectory(audio_filter)
 add_subdirectory(models)
 add_subdirectory(preprocess)
 add_subdirectory(training)

@@ -157,6 +157,10 @@ add_test(NAME page COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/page
 set_tests_properties(page PROPERTIES ENVIRONMENT PLAIT_PAGES=$<TARGET_FILE:plait_pages> SKIP_RETURN_CODE 77)
 
 if(PLAIT_BUILD_EXAMPLES)
+  add_test(NAME examples.audio_filter COMMAND Python3::Interpreter
+                                              ${CMAKE_CURRENT_SOURCE_DIR}/examples/audio_filter_test.py)
+  set_tests_properties(examples.audio_filter PROPERTIES ENVIRONMENT
+                       PLAIT_AUDIO_FILTER=$<TARGET_FILE:plait_audio_filter>)
   add_test(NAME examples.demo COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/demo_test.py)
   set_tests_properties(examples.demo PROPERTIES ENVIRONMENT PLAIT_DEMO=$<TARGET_FILE:plait_demo>)
   add_test(NAME examples.gpt COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/gpt_test.py)

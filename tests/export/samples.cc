@@ -1,5 +1,7 @@
 #include "tests/export/samples.h"
 
+#include <utility>
+
 #include "frontend/function/state.h"
 
 namespace plait::export_test {
@@ -73,6 +75,45 @@ Function backward_pass(Device device) {
   return trace(body, {{f32, {"rows", 24}, device}, {f32, {24}, device}});
 }
 
+// Its state is small, so the loop is inside one kernel.
+Function smoothing(Device device) {
+  const auto step = [](const Tensor& level, const Tensor& x) {
+    const Tensor next = 0.75 * level + 0.25 * x;
+    return std::pair(next, next);
+  };
+  const auto body = [&](const Tensors& in) -> Tensors {
+    const auto [last, levels] = scan(step, in[1], in[0]);
+    return {levels, last};
+  };
+  return trace(body, {{f32, {"length", 8}, device}, {f32, {8}, device}});
+}
+
+// A loop of steps, whose buffers swap and whose kernels have scratch memory.
+Function recurrent_layer(Device device) {
+  const Tensor weight = (random_tensor({96, 96}, f32, 1) / 64).eval().to(device);
+  const auto step = [&](const Tensor& hidden, const Tensor& x) {
+    const Tensor next = tanh(matmul(hidden, weight) + x);
+    return std::pair(next, next.sum(1));
+  };
+  const auto body = [&](const Tensors& in) -> Tensors {
+    const auto [last, sums] = scan(step, in[1], in[0]);
+    return {sums, last};
+  };
+  return trace(body, {{f32, {"length", 96}, device}, {f32, {40, 96}, device}});
+}
+
+// A loop and a branch whose conditions the host must read.
+Function shrinking(Device device) {
+  const auto is_large = [](const Tensor& x) { return abs(x).max() > 0.125; };
+  const auto shrink = [](const Tensor& x) {
+    return cond(
+        abs(x).max() > 1, [](const Tensor& y) { return y.flip(0) / 4; },
+        [](const Tensor& y) { return y / 2; }, x);
+  };
+  return trace([&](const Tensors& in) { return Tensors{while_loop(is_large, shrink, in[0])}; },
+               {{f32, {"rows", 300}, device}});
+}
+
 }  // namespace
 
 Function layer_norm_of_rows(Device device) {
@@ -113,6 +154,9 @@ std::vector<Sample> samples() {
       {"model", small_model, each("length", {1, 23, 200})},
       {"ranking", noisy_ranking, each("n", {0, 1, 700})},
       {"gradient", backward_pass, each("rows", {0, 1, 70})},
+      {"smoothing", smoothing, each("length", {0, 1, 500})},
+      {"recurrent", recurrent_layer, each("length", {0, 1, 4, 7})},
+      {"shrinking", shrinking, each("rows", {1, 2, 30})},
       {"append", append_to_cache, {cache(1, 0), cache(9, 0), cache(9, 8)}}};
 }
 

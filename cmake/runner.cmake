@@ -27,7 +27,7 @@ function(plait_embed_runner target)
   file(CONFIGURE OUTPUT ${folder}/runner.c CONTENT "${text}")
 
   # An export may need only libc and libm, so nothing may call the compiler's own library.
-  set(flags -std=c11 -O2 -fPIC -ffreestanding -nostdlibinc -fno-stack-protector -fno-ident -fasynchronous-unwind-tables)
+  set(flags -std=c11 -Os -fPIC -ffreestanding -nostdlibinc -fno-stack-protector -fno-ident -fasynchronous-unwind-tables)
   set(x86_64_array kRunnerForX86)
   set(x86_64_flags -march=x86-64 -fcf-protection=none)
   set(aarch64_array kRunnerForAArch64)

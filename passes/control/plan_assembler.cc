@@ -60,13 +60,13 @@ int PlanAssembler::add_temporary(const ir::Expr& bytes) {
   return buffer_count() - 1;
 }
 
-void PlanAssembler::place(NodeId node, int buffer, NodeId source) {
+void PlanAssembler::place(NodeId node, int buffer, std::initializer_list<NodeId> sources) {
   buffers_[node] = buffer;
-  if (source == kNoNode || shown_as_.contains(node)) return;
-  const ir::Node& placed = flat_[node];
-  const NodeId operand = shown(source);
-  shown_as_[node] =
-      shown_.add({Op::result, placed.dtype, placed.shape, {operand}, ir::Projection(), placed.origin});
+  if (sources.size() == 0 || shown_as_.contains(node)) return;
+  ir::Node placed = flat_[node];
+  placed.operands.clear();
+  for (const NodeId source : sources) placed.operands.push_back(shown(source));
+  shown_as_[node] = shown_.add(std::move(placed));
 }
 
 void PlanAssembler::give_as_output(int index, int buffer) {
@@ -129,10 +129,7 @@ PlanAssembler::Piece PlanAssembler::cut_piece(std::span<const Wanted> wanted,
 NodeId PlanAssembler::shown(NodeId node) {
   if (const auto known = shown_as_.find(node); known != shown_as_.end()) return known->second;
   ir::Node copy = flat_[node];
-  // The states and the results of the loops inside a kernel.
-  const bool is_parameter = copy.op == Op::input && !std::holds_alternative<ir::Input>(copy.attributes);
-  if (is_parameter || copy.op == Op::result)
-    copy = {Op::result, copy.dtype, copy.shape, {}, ir::Projection(), copy.origin};
+  if (copy.op == Op::result) copy.operands.clear();  // of a loop inside a kernel
   // A report needs no more than the nearest source of a long chain of views.
   for (NodeId& operand : copy.operands) {
     while (!shown_as_.contains(operand) && flat_[operand].op == Op::view)
@@ -226,6 +223,12 @@ std::vector<int> PlanAssembler::add_piece(std::span<const Wanted> wanted, Overwr
     give_reasons(launch, plan, wanted, optimized);
     for (ir::BufferArgument& argument : launch.buffers)
       argument = {places[argument.buffer].buffer, places[argument.buffer].byte_offset + argument.byte_offset};
+    // A value that an earlier piece computed is only loaded here.
+    std::erase_if(launch.nodes, [&](NodeId node) {
+      const Op op = shown_[renamed[node]].op;
+      return optimized[node].op == Op::input && op != Op::input && op != Op::result &&
+             std::ranges::count(launch.stored, node, &ir::StoredValue::node) == 0;
+    });
     for (NodeId& node : launch.nodes) node = renamed[node];
     std::ranges::sort(launch.nodes);
     for (ir::StoredValue& value : launch.stored) value.node = renamed[value.node];
@@ -240,7 +243,7 @@ void PlanAssembler::add_recurrence(NodeId loop, Recurrence recurrence, std::span
   const Control& control = flat_.controls.at(loop);
   ir::Launch& launch = recurrence.launch;
   for (size_t k = 0; k < control.parameters.size(); ++k)
-    place(control.parameters[k], results[k], control.initial[k]);
+    place(control.parameters[k], results[k], {control.initial[k]});
   for (const NodeId id : recurrence.nodes) {
     if (flat_[id].op == Op::result || flat_[id].op == Op::input || is_control(flat_[id].op)) continue;
     launch.nodes.push_back(shown(id));
@@ -256,7 +259,7 @@ void PlanAssembler::add_recurrence(NodeId loop, Recurrence recurrence, std::span
                                                       : buffer_of(number);
     if (kind != RecurrenceMemory::Kind::result || control.results[number] == kNoNode) continue;
     const NodeId result = control.results[number];
-    place(result, buffer, control.blocks.front().outputs[number]);
+    place(result, buffer, {control.blocks.front().outputs[number]});
     launch.nodes.push_back(shown(result));
     launch.stored.push_back(
         {shown(result), flat_[loop].origin.id, launch.reason, static_cast<int>(argument)});

@@ -2,6 +2,7 @@
 // loops. It knows which buffer holds each node.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -51,8 +52,8 @@ class PlanAssembler {
   const ir::PlanBuffer& buffer(int id) const { return plan_.buffers[id]; }
   int output_buffer(int index) const { return flat_.graph.input_count + index; }
 
-  // From here on, the buffer holds the node. Reports show the node as made from `source`.
-  void place(ir::NodeId node, int buffer, ir::NodeId source = kNoNode);
+  // From here on, the buffer holds the node. Reports show the node as made from the sources.
+  void place(ir::NodeId node, int buffer, std::initializer_list<ir::NodeId> sources = {});
   bool is_placed(ir::NodeId node) const { return buffers_.contains(node); }
   int buffer_of(ir::NodeId node) const { return buffers_.at(node); }
   // Every use of the first buffer, earlier or later, is one of the second.

@@ -214,7 +214,7 @@ class RegionPlanner {
     std::vector<Wanted> outputs;
     for (size_t k = 0; k < body.outputs.size(); ++k) {
       if (k < carried) {
-        plan_.place(loop.parameters[k], buffers[k], loop.initial[k]);
+        plan_.place(loop.parameters[k], buffers[k], {loop.initial[k]});
         outputs.push_back({.node = body.outputs[k], .reason = kIsAState, .state = buffers[k]});
       } else {
         buffers.push_back(plan_.add_temporary(plan_.bytes_of(loop.results[k])));
@@ -237,7 +237,7 @@ class RegionPlanner {
     }
     steps.emplace_back(std::move(step));
     for (size_t k = 0; k < buffers.size(); ++k) {
-      if (loop.results[k] != kNoNode) plan_.place(loop.results[k], buffers[k], body.outputs[k]);
+      if (loop.results[k] != kNoNode) plan_.place(loop.results[k], buffers[k], {body.outputs[k]});
     }
   }
 
@@ -266,7 +266,7 @@ class RegionPlanner {
           common = copy_to_new_buffer(common, bytes, arms[keeper]);
         arms[1 - keeper].emplace_back(ir::CopyStep{{common, 0}, {other, 0}, bytes});
       }
-      plan_.place(cond.results[k], common, cond.blocks[keeper].outputs[k]);
+      plan_.place(cond.results[k], common, {cond.blocks[0].outputs[k], cond.blocks[1].outputs[k]});
     }
     steps.emplace_back(
         ir::BranchStep{{predicate, 0}, std::move(arms[0]), std::move(arms[1]), flat_[id].origin.id});

@@ -61,6 +61,12 @@ bool writes_an_input(const ir::Plan& plan, const ir::Launch& launch) {
 
 }  // namespace
 
+bool is_state(const ir::Node& node) {
+  return node.op == ir::Op::input && !std::holds_alternative<ir::Input>(node.attributes);
+}
+
+bool is_handed_over(const ir::Node& node) { return is_state(node) || node.op == ir::Op::result; }
+
 std::string bytes_text(double bytes) {
   if (bytes < 10000) return ir::counted(static_cast<int64_t>(bytes), "byte");
   static constexpr std::array kUnits = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
@@ -118,6 +124,7 @@ std::string Account::place(const ir::SourceLine& line) const {
 }
 
 std::string Account::op_name(const ir::Node& node) {
+  if (is_state(node)) return "state";
   if (node.op == ir::Op::reduce) return std::string(name(node.as<ir::Reduction>().combiner));
   const auto is_border = [](const ir::Expr& condition) { return !condition.variables().empty(); };
   if (node.op == ir::Op::view && std::ranges::any_of(node.as<ir::IndexMap>().conditions, is_border))
@@ -220,7 +227,7 @@ std::string Account::ops_of(const ir::Launch& launch) const {
   std::vector<std::pair<std::string, int>> counts;
   for (const ir::NodeId id : launch.nodes) {
     const ir::Node& node = subject_.graph[id];
-    if (node.operands.empty() && node.op != ir::Op::iota) continue;
+    if ((node.operands.empty() && node.op != ir::Op::iota) || is_handed_over(node)) continue;
     std::string op = op_name(node);
     const auto known = std::ranges::find(counts, op, &std::pair<std::string, int>::first);
     ++(known == counts.end() ? counts.emplace_back(std::move(op), 0) : *known).second;

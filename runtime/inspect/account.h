@@ -14,6 +14,11 @@ namespace plait::runtime {
 // Line numbers, by path.
 using LinesByFile = std::map<std::string_view, std::set<int>>;
 
+// Whether a node of the subject's graph is the state of a loop, as an iteration finds it.
+bool is_state(const ir::Node& node);
+// Whether it is that, or a result of a loop or a branch. It computes nothing, and is one of its operands.
+bool is_handed_over(const ir::Node& node);
+
 // 1.05 MB
 std::string bytes_text(double bytes);
 // A whole number, which may be beyond any integer type.

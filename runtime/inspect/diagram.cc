@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
@@ -43,13 +44,14 @@ class Drawer {
 
   std::string label_of(const ir::Node& node) const {
     if (std::optional<std::string> number = number_in(node)) return *std::move(number);
-    if (node.op == ir::Op::input) {
+    if (node.op == ir::Op::input && !is_state(node)) {
       const int index = node.as<ir::Input>().index;
       const std::vector<ir::Program::Input>& inputs = subject_.program.inputs;
       const bool has_name = index < std::ssize(inputs) && !inputs[index].name.empty();
       return has_name ? printable(inputs[index].name) : absl::StrCat("input ", index);
     }
-    if (std::ranges::none_of(node.operands, [&](ir::NodeId id) { return number_in(graph_[id]).has_value(); }))
+    if (is_handed_over(node) ||
+        std::ranges::none_of(node.operands, [&](ir::NodeId id) { return number_in(graph_[id]).has_value(); }))
       return Account::op_name(node);
     const auto append = [&](std::string* text, ir::NodeId id) {
       *text += number_in(graph_[id]).value_or("\u00b7");
@@ -85,6 +87,24 @@ class Drawer {
            std::any_of(launches.begin() + launch + 1, launches.end(), stores_it);
   }
 
+  static void add_once(int box, std::vector<int>& boxes) {
+    if (std::ranges::count(boxes, box) == 0) boxes.push_back(box);
+  }
+
+  // A result of a branch has one for each arm.
+  void add_writers(ir::NodeId value, std::vector<int>& boxes) const {
+    absl::flat_hash_set<ir::NodeId> seen;
+    for (std::vector<ir::NodeId> left = {value}; !left.empty();) {
+      const ir::NodeId id = left.back();
+      left.pop_back();
+      if (stored_[id] != kNoBox) {
+        add_once(stored_[id], boxes);
+      } else if (is_handed_over(graph_[id]) && seen.insert(id).second) {
+        left.insert(left.end(), graph_[id].operands.rbegin(), graph_[id].operands.rend());
+      }
+    }
+  }
+
   std::vector<int> sources_of(int launch, ir::NodeId id, bool is_stored) const {
     const ir::Node& node = graph_[id];
     // A launch that takes up a stored value, to merge its chunks or to add a part, loads none of its
@@ -98,8 +118,11 @@ class Drawer {
       const bool is_here = latest_[operand] != kNoBox && boxes_[latest_[operand]].launch == launch;
       // An update's value is always in the launch that writes it.
       const bool is_loaded = loads_operands && !(changes_base(node.op) && position > 0);
-      const int source = is_here ? latest_[operand] : is_loaded ? stored_[operand] : kNoBox;
-      if (source != kNoBox && std::ranges::count(sources, source) == 0) sources.push_back(source);
+      if (is_here) {
+        add_once(latest_[operand], sources);
+      } else if (is_loaded) {
+        add_writers(operand, sources);
+      }
     }
     return sources;
   }

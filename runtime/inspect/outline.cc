@@ -14,7 +14,7 @@ class Outliner {
   std::vector<OutlineItem> items_for(const ir::Steps& steps) {
     std::vector<OutlineItem> items;
     for (const ir::Step& step : steps)
-      items.push_back(std::visit([this](const auto& each) { return item_for(each); }, step.variant()));
+      items.push_back(std::visit([this](const auto& each) { return this->item_for(each); }, step.variant()));
     return items;
   }
 

@@ -55,7 +55,8 @@ class AudioFilterTest(unittest.TestCase):
 
     def test_halves_the_power_at_the_cutoff_and_stops_a_higher_tone(self) -> None:
         left, right = (
-            [math.sin(2 * math.pi * hertz * frame / RATE) for frame in range(9600)] for hertz in (CUTOFF, 16000)
+            [math.sin(2 * math.pi * hertz * frame / RATE) for frame in range(9600)]
+            for hertz in (CUTOFF, 16000)
         )
         at_cutoff, higher = filtered(left, right)
         self.assertAlmostEqual(amplitude(at_cutoff[4800:]), math.sqrt(0.5), places=4)

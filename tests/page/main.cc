@@ -35,6 +35,15 @@ pl::Tensors chain(const pl::Tensors& inputs) {
   return {pl::floor(x)};
 }
 
+pl::Tensor iterate(const pl::Tensor& x) {
+  const auto shrink = [](const pl::Tensor& y) { return y.t() / 2; };
+  const auto grow = [](const pl::Tensor& y) { return pl::exp(y.t()); };
+#line 1 "loop.cc"
+  const auto step = [&](auto, const pl::Tensor& y) { return pl::cond(y.max() > 1, shrink, grow, y); };
+#line 2 "loop.cc"
+  return pl::fori_loop(0, 100, step, x);
+}
+
 }  // namespace
 
 int main() {
@@ -42,6 +51,7 @@ int main() {
   write("stencil", {stencil(x)});
   write("gpu", {stencil(x)}, "sm_90");
   write("awkward", {awkward(x)});
+  write("loop", {iterate(x)});
   write("nothing", {x});
   std::ofstream("chain.html") << pl::trace(chain, {{pl::f32, {64}}}).dump(pl::Stage::html);
 }

@@ -38,6 +38,7 @@ def find_program(*names: str) -> str:
 
 def write_pages() -> None:
     (folder / "solver.cc").write_text("\n".join(SOLVER))
+    (folder / "loop.cc").write_text("step = cond(y.max() > 1, shrink, grow, y);\nfori_loop(0, 100, step, x);")
     awkward = folder / os.fsdecode(AWKWARD_PATH)
     awkward.parent.mkdir(parents=True)
     awkward.write_bytes(b"\r\n".join(AWKWARD_LINES))
@@ -145,6 +146,18 @@ class PageTest(unittest.TestCase):
         is_ptx = page.texts("#language") == ["PTX"]
         self.assertIn(".entry" if is_ptx else "__global__", page.texts("#code")[0])
 
+    def test_a_loop_holds_its_branch_and_their_launches(self) -> None:
+        page = self.open("loop")
+        self.assertEqual(page.texts("#graph > .step > h3"), ["loop 0: 100 iterationsloop.cc:2"])
+        self.assertEqual(page.texts("#graph > .step > .step > h3"), ["branch 0loop.cc:1"])
+        self.assertEqual(len(page.texts(".step .step .step > .launch")), 2)
+        page.click("#source .row", "fori_loop")
+        self.assertEqual(page.texts(".step .launch.related"), page.texts(".step .launch"))
+        page.click(".box", "exp")
+        self.assertTrue(any("= exp(" in statement for statement in page.texts("#ir .chosen")))
+        page.click(".step > h3", "branch 0")
+        self.assertIn("step = cond(", page.texts("#source .chosen")[0])
+
     def test_a_page_with_no_work(self) -> None:
         page = self.open("nothing")
         self.assertEqual(page.texts("#graph .note"), ["There is nothing to compute."])
@@ -170,6 +183,12 @@ class DotTest(unittest.TestCase):
         )
         self.assertIn(["tanh", "f32[300, 300]", "solver.cc:2"], drawn["node"])
         self.assertNotIn("node", self.render("nothing"))
+
+    def test_a_loop_and_a_branch_are_clusters(self) -> None:
+        titles = [lines[0] for lines in self.render("loop")["cluster"]]
+        self.assertIn("loop 0: 100 iterations, loop.cc:2", titles)
+        self.assertIn("branch 0, loop.cc:1", titles)
+        self.assertEqual(sum(title.startswith("if ") for title in titles), 2)
 
     def test_names_stay_text(self) -> None:
         self.assertIn(["exp", "f32[300, 300]", f"{AWKWARD_NAME}:1"], self.render("awkward")["node"])

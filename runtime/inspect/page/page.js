@@ -261,7 +261,7 @@ const IR_TOKENS = tokensOf({
   type: /\b(?:(?:b?f|u)\d+|bool)(?:x\d+)?\b|\bi\d+x\d+\b|(?<=: |index )i\d+\b/,
   value: /\b[vmins]\d+\b/,
   number: NUMBER,
-  keyword: /\b(?:kernel|for|unrolled|parallel|grid|block|lane|in|if|load|store)\b/,
+  keyword: /\b(?:kernel|for|unrolled|parallel|grid|block|lane|in|if|while|load|store)\b/,
 });
 const CODE_TOKENS = tokensOf({
   comment: /^\s*(?:;|\/\/).*/,

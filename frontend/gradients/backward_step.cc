@@ -31,18 +31,16 @@ Tensors values_in(const std::vector<Part>& first, const std::vector<Part>& secon
 // What is known of each node of the step.
 class StepFacts {
  public:
-  explicit StepFacts(const BackwardStep& step) : counter_(step.counter), graph_(roots_of(step), step.trace) {
-    varies_ = downstream_of(
-        [&](const Node& node) { return node.form == Form::parameter || mentions_counter(node); });
+  explicit StepFacts(const BackwardStep& step) : graph_(roots_of(step), step.trace) {
+    varies_ = downstream_of([&](const Node& node) {
+      return node.form == Form::parameter || mentions_counter(node, step.counter);
+    });
     is_rematerialized_ = downstream_of([](const Node& node) { return node.op == ir::Op::barrier; });
     is_forward_ =
         graph_.upstream(graph_.by_place(step.results, Flags(step.results.size(), true)), Flow::values);
   }
 
   const Subgraph& graph() const { return graph_; }
-  bool mentions_counter(const Node& node) const {
-    return counters_of(node).contains(counter_ - ir::kFirstCounter);
-  }
   // Whether it differs from step to step.
   bool varies(const Node& node) const { return has(varies_, node); }
   // Whether it follows from a barrier, whose purpose is that such values are not kept.
@@ -71,7 +69,6 @@ class StepFacts {
     return place >= 0 && flags[place];
   }
 
-  int counter_;
   Subgraph graph_;
   Flags varies_;
   Flags is_rematerialized_;
@@ -154,9 +151,10 @@ class Deferral {
   // already.
   bool reaches_operands(Node& node, bool is_stacked, Nodes& needed) const {
     if (!facts_.varies(node) || operands_.contains(&node)) return true;
-    if (facts_.mentions_counter(node) || facts_.is_rematerialized(node) || noted_rule(node) != nullptr)
+    if (mentions_counter(node, step_.counter) || facts_.is_rematerialized(node) ||
+        noted_rule(node) != nullptr)
       return false;
-    if (node.form == Form::reduce && node.operands.size() > 1) return add_operands(node, is_stacked, needed);
+    if (is_contraction(node)) return add_operands(node, is_stacked, needed);
     const bool is_sum = node.form == Form::reduce &&
                         std::get<Reduce>(node.attributes).reduction.combiner == ir::Combiner::sum;
     const bool moves = node.form == Form::affine || node.form == Form::reshape || node.form == Form::pad ||
@@ -167,16 +165,14 @@ class Deferral {
   }
 
   bool add_operands(const Node& product, bool is_stacked, Nodes& needed) const {
-    if (std::ranges::any_of(product.operands, [&](const Node* x) { return facts_.mentions_counter(*x); }))
-      return false;
     // The weights are the result of a sum over the steps, and an operand of a product for each step.
     int64_t weights = is_stacked ? 0 : estimated_elements(product.shape);
     for (Node* source : sources_of(product)) {
       if (!facts_.varies(*source)) {
-        if (is_stacked) weights = estimated_elements(source->shape);
+        if (is_stacked) weights = estimated_weights(*source);
         continue;
       }
-      while (source->form == Form::affine && !facts_.mentions_counter(*source) &&
+      while (source->form == Form::affine && !mentions_counter(*source, step_.counter) &&
              noted_rule(*source) == nullptr &&
              estimated_elements(source->operands.front()->shape) <= estimated_elements(source->shape))
         source = source->operands.front();
@@ -233,38 +229,6 @@ void choose_residuals(BackwardStep& step, const StepFacts& facts) {
 }
 
 }  // namespace
-
-std::optional<AffineView> slices_over_steps(const Node& node, int counter) {
-  if (node.form != Form::affine || !node.is_traced || noted_rule(node) != nullptr) return std::nullopt;
-  const auto moves = [&](Extent extent) { return mentions_size(expression_of(extent), counter); };
-  const AffineView& view = view_of(node);
-  if (std::ranges::count_if(view.starts, moves) != 1 || std::ranges::any_of(extents_of(node.shape), moves))
-    return std::nullopt;
-  const auto along = static_cast<int>(std::ranges::find_if(view.starts, moves) - view.starts.begin());
-  ir::VariableSet axes;
-  ir::VariableSet source_axes = ir::VariableSet::of(along);
-  for (const AffineView::AxisMapping& mapping : view.mappings) {
-    if (same(node.shape.extent(mapping.axis), 1)) continue;
-    if (axes.contains(mapping.axis) || source_axes.contains(mapping.source_axis)) return std::nullopt;
-    axes.insert(mapping.axis);
-    source_axes.insert(mapping.source_axis);
-  }
-  for (int axis = 0; axis < node.rank(); ++axis) {
-    if (!axes.contains(axis) && !same(node.shape.extent(axis), 1)) return std::nullopt;
-  }
-
-  const ir::Expr start = expression_of(view.starts[along]);
-  const auto at = [&](int64_t step) {
-    return start.replace([&](const ir::Atom& size) { return size.id == counter ? step : ir::Expr(size); });
-  };
-  const std::optional<int64_t> stride = (at(1) - at(0)).as_constant();
-  if (!stride || start != at(0) + ir::Expr::size(counter) * *stride) return std::nullopt;
-  AffineView all = view;
-  for (AffineView::AxisMapping& mapping : all.mappings) ++mapping.axis;
-  all.starts[along] = extent_of(at(0));
-  all.mappings.push_back({0, along, *stride});
-  return all;
-}
 
 void plan_backward_step(BackwardStep& step) {
   const StepFacts facts(step);

@@ -13,8 +13,6 @@
 
 namespace plait::detail {
 
-struct Node;
-
 struct BackwardStep {
   // A gradient of one of the loop's inputs.
   struct Part {
@@ -41,10 +39,6 @@ struct BackwardStep {
   Tensors sliced_operands;    // which are slices of captured tensors
   Tensors residuals;
 };
-
-// If the node is a view that takes a different slice of its source at each step, such as x[t] or x[:, 2 * t +
-// 1], returns the view that has all of them along a new first axis. No two of its elements are the same.
-std::optional<AffineView> slices_over_steps(const Node& node, int counter);
 
 // Moves large products out of `next` and `stacked`, and then chooses the residuals. The step's trace must be
 // the current one.

@@ -196,17 +196,10 @@ class LoopGradient {
   }
 
   void run_deferred(const Tensors& residuals, const Tensors& operands) {
-    const Substitution over_steps{.batch = count_};
-    Replay replay(call_, step_.trace, over_steps);
+    Replay replay(call_, step_.trace, {.batch = count_});
     for (size_t k = 0; k < residuals.size(); ++k) replay.bind(step_.residuals[k], {residuals[k], true});
     for (size_t k = 0; k < operands.size(); ++k) replay.bind(step_.backward_operands[k], {operands[k], true});
-    for (const Tensor& slice : step_.sliced_operands) {
-      const Node& node = *TensorAccess::node(slice);
-      const Tensor source = replay(TensorAccess::handle_to(node.operands.front())).tensor;
-      replay.bind(slice, {record_view(source, over_steps.of(node.shape, true),
-                                      slices_over_steps(node, step_.counter).value(), call_.caller),
-                          true});
-    }
+    for (const Tensor& slice : step_.sliced_operands) replay.bind_to_steps(slice, step_.counter);
     for (const Part& part : step_.deferred) {
       if (part.slices) {
         add_slices(part, replay.batched(part.value));

@@ -23,6 +23,12 @@ bool has_unseen_inputs(const Node& node) {
   return noted_rule(node) != nullptr && !noted_rule(node)->values.empty();
 }
 
+// It computes nothing, so it need not wait for a branch to be taken. The gradient of a loop around the branch
+// then keeps only the view, and not all of its source.
+bool is_view_of_traced(const Node& node) {
+  return node.form == Form::affine && node.operands.front()->is_traced && noted_rule(node) == nullptr;
+}
+
 std::vector<Node*> nodes_of(const Tensors& first, const Tensors& second) {
   std::vector<Node*> nodes;
   for (const Tensors* tensors : {&first, &second}) {
@@ -78,8 +84,8 @@ Tensors find_captured(const Call& call, const Trace& trace, const Tensors& param
       call.fail<Error>(
           "a result depends on a tensor from inside another loop, branch or trace, or of another thread");
     const std::span<const uint32_t> operands = walk.operands(entries[place]);
-    is_inside[place] = is_parameter || trace.kind() == Trace::Kind::branch || has_unseen_inputs(node) ||
-                       counters_of(node).intersects(own_counter_of(trace)) ||
+    is_inside[place] = is_parameter || (trace.kind() == Trace::Kind::branch && !is_view_of_traced(node)) ||
+                       has_unseen_inputs(node) || counters_of(node).intersects(own_counter_of(trace)) ||
                        std::ranges::any_of(operands, [&](uint32_t operand) { return is_inside[operand]; });
     if (is_inside[place]) {
       for (const uint32_t operand : operands) is_used[operand] = true;

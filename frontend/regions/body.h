@@ -37,7 +37,7 @@ ir::VariableSet counters_of(const Node& node);
 
 // Returns what the results use from outside the trace, which must be the current one. An op that depends on
 // neither a parameter nor the counter counts as outside, so a loop computes it once. In a branch only what
-// was recorded earlier does.
+// was recorded earlier does, and views of that.
 Tensors find_captured(const Call& call, const Trace& trace, const Tensors& parameters,
                       const Tensors& results);
 

@@ -9,6 +9,7 @@
 #include "frontend/extents.h"
 #include "frontend/gradients/control_rules.h"
 #include "frontend/ops/view_builder.h"
+#include "frontend/regions/hoist_products.h"
 #include "ir/graph/regions.h"
 
 namespace plait::detail {
@@ -151,6 +152,7 @@ Tensors record_loop(const Call& call, std::optional<Extent> count, const Tensors
       return unchanged;
     }
     results = without_empty(std::move(results));
+    if (count) results = hoist_products(call, trace, inputs, std::move(results));
     control.carried = static_cast<int>(inputs.size());
     for (const Tensor& captured : find_captured(call, trace, inputs, results)) {
       inputs.push_back(captured);

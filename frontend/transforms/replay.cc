@@ -69,6 +69,14 @@ void Replay::bind(std::span<const Tensor> traced, std::span<const Tensor> values
   for (size_t k = 0; k < traced.size(); ++k) bind(traced[k], {values[k]});
 }
 
+void Replay::bind_to_steps(const Tensor& slice, int counter) {
+  const Node& node = *TensorAccess::node(slice);
+  const Tensor source = (*this)(TensorAccess::handle_to(node.operands.front())).tensor;
+  bind(slice, {record_view(source, substitution_.of(node.shape, true),
+                           slices_over_steps(node, counter).value(), node.where),
+               true});
+}
+
 Mapped Replay::operator()(const Tensor& traced) {
   if (const auto known = values_.find(TensorAccess::node(traced)); known != values_.end())
     return known->second;

@@ -26,6 +26,8 @@ class Replay {
   void bind(const Tensor& traced, Mapped value);
   void bind(std::span<const Tensor> traced, std::span<const Mapped> values);
   void bind(std::span<const Tensor> traced, std::span<const Tensor> values);
+  // For a replay whose batch is the steps of a loop: binds a view that has slices_over_steps to all of those.
+  void bind_to_steps(const Tensor& slice, int counter);
 
   Mapped operator()(const Tensor& traced);
   // For a replay with no batch.

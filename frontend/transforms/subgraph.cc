@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/extents.h"
+#include "frontend/gradients/rules.h"
 #include "frontend/ops/promotion.h"
 
 namespace plait::detail {
@@ -57,9 +58,8 @@ Nodes sources_of(const Node& node) {
       sources.push_back(TensorAccess::node(input));
     return sources;
   }
-  const bool is_contraction = node.form == Form::reduce && node.operands.size() > 1;
   for (Node* operand : node.operands)
-    sources.push_back(is_contraction && is_spread(*operand) ? operand->operands.front() : operand);
+    sources.push_back(is_contraction(node) && is_spread(*operand) ? operand->operands.front() : operand);
   return sources;
 }
 
@@ -115,6 +115,53 @@ int64_t estimated_elements(const Shape& shape) {
         std::max<int64_t>(guess.constant_term(), extent.is_number() ? 1 : kGuessedSize / 2));
   }
   return static_cast<int64_t>(std::min(count, kLargestEstimate));
+}
+
+int64_t estimated_weights(const Node& node) {
+  if (node.is_traced || node.layout == nullptr) return estimated_elements(node.shape);
+  int64_t count = 1;
+  for (int axis = 0; axis < node.rank(); ++axis)
+    count *= node.layout->strides[axis] == 0 ? 1 : node.shape[axis];
+  return count;
+}
+
+bool mentions_counter(const Node& node, int counter) {
+  const auto mentions = [counter](const Node* each) {
+    return counters_of(*each).contains(counter - ir::kFirstCounter);
+  };
+  return mentions(&node) || (is_contraction(node) && std::ranges::any_of(node.operands, mentions));
+}
+
+std::optional<AffineView> slices_over_steps(const Node& node, int counter) {
+  if (node.form != Form::affine || !node.is_traced || noted_rule(node) != nullptr) return std::nullopt;
+  const auto moves = [&](Extent extent) { return mentions_size(expression_of(extent), counter); };
+  const AffineView& view = view_of(node);
+  if (std::ranges::count_if(view.starts, moves) != 1 || std::ranges::any_of(extents_of(node.shape), moves))
+    return std::nullopt;
+  const auto along = static_cast<int>(std::ranges::find_if(view.starts, moves) - view.starts.begin());
+  ir::VariableSet axes;
+  ir::VariableSet source_axes = ir::VariableSet::of(along);
+  for (const AffineView::AxisMapping& mapping : view.mappings) {
+    if (same(node.shape.extent(mapping.axis), 1)) continue;
+    if (axes.contains(mapping.axis) || source_axes.contains(mapping.source_axis)) return std::nullopt;
+    axes.insert(mapping.axis);
+    source_axes.insert(mapping.source_axis);
+  }
+  for (int axis = 0; axis < node.rank(); ++axis) {
+    if (!axes.contains(axis) && !same(node.shape.extent(axis), 1)) return std::nullopt;
+  }
+
+  const ir::Expr start = expression_of(view.starts[along]);
+  const auto at = [&](int64_t step) {
+    return start.replace([&](const ir::Atom& size) { return size.id == counter ? step : ir::Expr(size); });
+  };
+  const std::optional<int64_t> stride = (at(1) - at(0)).as_constant();
+  if (!stride || start != at(0) + ir::Expr::size(counter) * *stride) return std::nullopt;
+  AffineView all = view;
+  for (AffineView::AxisMapping& mapping : all.mappings) ++mapping.axis;
+  all.starts[along] = extent_of(at(0));
+  all.mappings.push_back({0, along, *stride});
+  return all;
 }
 
 Subgraph::Subgraph(std::span<const Tensor> results, absl::FunctionRef<bool(const Node&)> is_boundary) {

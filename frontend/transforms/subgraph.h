@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,8 @@ using Flags = std::vector<bool>;
 
 // Whether the node was recorded in the trace of that number, or in one inside it.
 bool is_inside(const Node& node, uint32_t trace);
+
+inline bool is_contraction(const Node& node) { return node.form == Form::reduce && node.operands.size() > 1; }
 
 // Whether a contraction's operand is a view, and so is recorded again as a part of the contraction. A
 // gradient then goes straight to what it is a view of.
@@ -47,6 +50,16 @@ Mode mode_of(const Control& control);
 
 // A guess, for weighing values against each other when their extents may be named.
 int64_t estimated_elements(const Shape& shape);
+
+// The same for what a product multiplies by, without the axes along which that only repeats.
+int64_t estimated_weights(const Node& node);
+
+// Whether the node's own extents mention that size, or those of the views that it spreads.
+bool mentions_counter(const Node& node, int counter);
+
+// If the node is a view that takes a different slice of its source at each step, such as x[t] or x[:, 2 * t +
+// 1], returns the view that has all of them along a new first axis. No two of its elements are the same.
+std::optional<AffineView> slices_over_steps(const Node& node, int counter);
 
 enum class Flow : uint8_t {
   values,

@@ -35,11 +35,9 @@ class ChosenArguments:
         self.chosen = tuple(arguments[position] for position in self.positions)
 
     def leaves(self) -> list[Tensor]:
-        """A tensor that is also passed as a constant gets a copy, so that its use is not taken for a capture."""
+        """One that is also passed as a constant gets a copy, so that its use is not taken for a capture."""
         count = len(self.arguments)
-        others = [
-            each for k, each in enumerate(self.arguments) if {k, k - count}.isdisjoint(self.positions)
-        ]
+        others = [each for k, each in enumerate(self.arguments) if {k, k - count}.isdisjoint(self.positions)]
         constants = set(map(id, tensors_among([others, self.keywords])))
         leaves = [x for k in self.positions for x in leaves_of(self.arguments[k], f"argument {k}")]
         return [+x if id(x) in constants else x for x in leaves]

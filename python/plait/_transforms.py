@@ -35,7 +35,9 @@ def axes_for(axes: Any, tree: Any, name: str, path: Path = ()) -> list[int | Non
         if problem := mismatch(tree, axes, object):
             raise TypeError(f"{spelled(name, path)} must be an integer, None, or {problem}")
         given: Any = axes
-        return [x for key, branch in branches_of(tree) for x in axes_for(given[key], branch, name, (*path, key))]
+        return [
+            x for key, branch in branches_of(tree) for x in axes_for(given[key], branch, name, (*path, key))
+        ]
     if axes is not None:
         if isinstance(axes, bool) or not hasattr(axes, "__index__"):
             raise TypeError(f"{spelled(name, path)} must be an integer or None, not a {type(axes).__name__}")
@@ -47,7 +49,9 @@ def axes_for(axes: Any, tree: Any, name: str, path: Path = ()) -> list[int | Non
 class TracedCall:
     """One call of a function, with traced tensors in place of some leaves of its arguments."""
 
-    def __init__(self, function: Callable[..., Any], tree: tuple[Any, Any], is_traced: Sequence[bool]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], tree: tuple[Any, Any], is_traced: Sequence[bool]
+    ) -> None:
         self.function, self.tree = function, tree
         self.leaves = [leaf for _, leaf in entries_of(tree)]
         self.positions = [k for k, chosen in enumerate(is_traced) if chosen]
@@ -56,7 +60,9 @@ class TracedCall:
     def tensors(self) -> list[Tensor]:
         paths = [path for path, _ in entries_of(self.tree)]
         models = list(tensors_among(self.tree))
-        return [as_tensors(self.leaves[k], spelled("arguments", paths[k][1:]), models) for k in self.positions]
+        return [
+            as_tensors(self.leaves[k], spelled("arguments", paths[k][1:]), models) for k in self.positions
+        ]
 
     def __call__(self, traced: tuple[Tensor, ...]) -> list[Tensor]:
         leaves = list(self.leaves)
@@ -72,7 +78,7 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
 
     in_axes is an axis, or a tuple with one for each positional argument, and out_axes is that of the results.
     Either may be nested as the tensors are. None shares an argument, which may then be anything, or leaves a
-    result unstacked. Keyword arguments are mapped along axis 0. The function is called once, with traced tensors.
+    result unstacked. Keyword arguments are mapped along axis 0. The function is traced once.
     """
     require_function(function, "function")
 
@@ -131,9 +137,9 @@ def jacobian(
 ) -> Callable[..., Any]:
     """A function that returns the derivative of each result by the argument or arguments at those positions.
 
-    Each has the result's axes and then the argument's. The mode is forward or reverse, whichever is cheaper or
-    possible. With has_aux, `function` returns a pair of its result and anything else, and this the derivative
-    and that.
+    Each has the result's axes and then the argument's. The mode is forward or reverse, whichever is cheaper
+    or possible. With has_aux, `function` returns a pair of its result and anything else, and this the
+    derivative and that.
     """
     require_function(function, "function")
     argnums = checked_argnums(argnums)

@@ -31,6 +31,19 @@ TEST(LoopGradients, OfProductsThatAreTakenOutOfTheLoop) {
                      recurrent(a, b, c, d, e, true));
 }
 
+TEST(LoopGradients, OfFormulasOfSlicesThatAreComputedAhead) {
+  const Tensors at = random_point({{7, 40}, {40, 30}, {30}});
+  const auto step = [](const Tensor& x, const Tensor& w, const Tensor& i, const Tensor& h) {
+    return sin(h) + matmul(relu(layer_norm(x[{5 - 2 * i}]) + x[{i}]), w);
+  };
+  const TensorFunction loop =
+      FUNCTION(fori_loop(0, 3, [&](const Tensor& i, const Tensor& h) { return step(a, b, i, h); }, c));
+  Tensor unrolled = at[2];
+  for (int i = 0; i < 3; ++i) unrolled = step(at[0], at[1], tensor(i), unrolled);
+  EXPECT_TRUE(are_close(loop(at), {unrolled}));
+  EXPECT_TRUE(has_its_derivatives(loop, at));
+}
+
 TEST(LoopGradients, OfStatesThatPassSwapOrAreIgnored) {
   const auto shuffle = [](const Tensor& x, const Tensor& y, const Tensor& z) {
     const auto body = [&](const Tensor& i, const Tensors& s) {
@@ -117,6 +130,35 @@ TEST(LoopGradients, StackOnlyTheSlicesOfALargeState) {
   };
   const Tensor gradient = grad(total, x);
   EXPECT_LT(cost_of([&] { gradient.eval(); }).bytes_allocated, 10 * x.nbytes());
+}
+
+TEST(LoopGradients, StackOnlyTheSlicesThatABranchReads) {
+  const Tensor x = random_tensor({2000, 8}, f64);
+  const auto total = [](const Tensor& input) {
+    const auto body = [&](const Tensor& i, const Tensor& y) {
+      const auto update = [&](const Tensor& old) { return with(old, {i}, sin(old[{i - 1}]) * input[{i}]); };
+      return cond(y[{i, 0}] > 0, update, [](const Tensor& old) { return old; }, y);
+    };
+    return fori_loop(1, input.extent(0), body, input).sum();
+  };
+  const Tensor gradient = grad(total, x);
+  EXPECT_LT(cost_of([&] { gradient.eval(); }).bytes_allocated, 12 * x.nbytes());
+  EXPECT_DERIVATIVES({x[Slice(none, 6)]}, total(a));
+}
+
+// A step has one product each way. The other four are outside the loops.
+TEST(LoopGradients, LeaveOnlyTheRecurrentProductsInTheLoops) {
+  const auto launches = [](int steps) {
+    const Tensors at =
+        random_point({{8, 512}, {steps, 8, 256}, {512, 512}, {256, 512}, {512}}, Elements::ordinary, f32);
+    Profiler profiler;
+    eval(grad([](const Tensors& in) { return recurrent(in[0], in[1], in[2], in[3], in[4])[1].sum(); }, at));
+    int64_t products = 0;
+    for (const KernelProfile& kernel : profiler.kernels())
+      products += kernel.name.find("dot") != std::string::npos ? kernel.calls : 0;
+    return products;
+  };
+  EXPECT_EQ(launches(30) - launches(20), 2 * 10);
 }
 
 TEST(LoopGradients, RunTheForwardLoopOnce) {

@@ -72,6 +72,14 @@ TEST(Vmap, KeepsTheRulesAtKinks) {
   EXPECT_TRUE(holds(jvp(vmap(f), {x}, {ones_like(x)}).second[0], {10, 11, 1}));
 }
 
+TEST(Vmap, ReplaysAndFreesALongChainWithoutRecursion) {
+  const auto chain = [](Tensor x) {
+    for (int step = 0; step < 50000; ++step) x = relu(x);
+    return x;
+  };
+  EXPECT_TRUE(holds(vmap(chain)({tensor({-1., 2.})})[0], {0, 2}));
+}
+
 TEST(Vmap, HasANamedBatchInATrace) {
   const auto each = [](const Tensor& x, const Tensor& w) { return logsumexp(softmax(x * w)); };
   const TensorFunction by_w = [&](const Tensors& in) {

@@ -19,7 +19,9 @@ def assert_close(found, wanted):
             assert_close(one, other)
     else:
         assert found.shape == np.shape(wanted)
-        np.testing.assert_allclose(np.asarray(found), np.asarray(wanted), rtol=1e-9, atol=1e-9, equal_nan=False)
+        np.testing.assert_allclose(
+            np.asarray(found), np.asarray(wanted), rtol=1e-9, atol=1e-9, equal_nan=False
+        )
 
 
 def test_axes_may_be_nested_as_the_tensors_are():
@@ -111,7 +113,9 @@ def test_remat_passes_on_what_is_no_tensor():
         return {name: pl.tanh(x @ p["w"]) ** power}
 
     def loss(f):
-        return pl.grad(lambda p, x: f(p, x, 3, name="y")["y"].sum(), (0, 1))({"w": normal(3, 3)}, normal(2, 3))
+        return pl.grad(lambda p, x: f(p, x, 3, name="y")["y"].sum(), (0, 1))(
+            {"w": normal(3, 3)}, normal(2, 3)
+        )
 
     assert_close(loss(pl.remat(block)), loss(block))
 

@@ -34,6 +34,7 @@ constexpr auto kKinds = std::to_array<Schedule>({
     {"scan down columns", "scan down columns"},
     {"sort of tiles", "sorts tiles"},
     {"merge of runs", "merges sorted runs"},
+    {"loop in a kernel", "a loop inside the kernel"},
 });
 
 constexpr auto kRefinements = std::to_array<Schedule>({
@@ -55,6 +56,8 @@ constexpr auto kRefinements = std::to_array<Schedule>({
     {"planar stages", "a pipeline of", "planar"},
     {"updates in one task", "of updates in one task"},
     {"disjoint updates", "update disjoint regions"},
+    {"loop across lanes", "a loop inside the kernel", "problems at a time"},
+    {"loop that updates memory", "a loop inside the kernel", "updated in memory"},
     {"prefetches", "prefetches"},
     {kStreamed, "past the cache"},
 });

@@ -72,6 +72,7 @@ std::span<const Operation> orderings();
 std::span<const Operation> updates();
 std::span<const Operation> lookups();
 std::span<const Operation> stencils();
+std::span<const Operation> regions();
 // They keep their operand's shape, and fuse into a contraction that reads them.
 std::span<const Operation> preparations();
 std::span<const Operation> arranged_contractions();

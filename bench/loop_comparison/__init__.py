@@ -1,0 +1,1 @@
+"""Compares plait's loops with plain C++ and JAX."""

@@ -93,15 +93,22 @@ def systems() -> list[np.ndarray]:
 class Program:
     run: Callable[..., Any]
     inputs: Callable[[], list[np.ndarray]]
+    result: tuple[tuple[int, ...], type]  # its shape and dtype
     tolerance: float  # relative to the largest element
     outliers: float = 0  # the share of elements that may miss it
 
 
 PROGRAMS = {
-    "biquad": Program(biquad, lambda: [normal(48000, 8).astype(np.float32)], 1e-5),
-    "lorenz": Program(partial(lorenz, 10000), lambda: [normal(3)], 1e-7),
-    "kalman": Program(kalman, tracking_problem, 1e-9),
-    "ensemble": Program(partial(lorenz, 1000), lambda: [normal(10000, 3)], 1e-9),
-    "mandelbrot": Program(mandelbrot, lambda: [np.linspace(-2.25, 0.75, 1024), np.linspace(-1.25, 1.25, 768)], 0, 1e-3),
-    "tridiagonal": Program(tridiagonal, systems, 1e-12),
+    "biquad": Program(biquad, lambda: [normal(48000, 8).astype(np.float32)], ((48000, 8), np.float32), 1e-5),
+    "lorenz": Program(partial(lorenz, 10000), lambda: [normal(3)], ((3,), np.float64), 1e-7),
+    "kalman": Program(kalman, tracking_problem, ((1000, 4), np.float64), 1e-9),
+    "ensemble": Program(partial(lorenz, 1000), lambda: [normal(10000, 3)], ((10000, 3), np.float64), 1e-9),
+    "mandelbrot": Program(
+        mandelbrot,
+        lambda: [np.linspace(-2.25, 0.75, 1024), np.linspace(-1.25, 1.25, 768)],
+        ((768, 1024), np.int32),
+        0,
+        1e-3,
+    ),
+    "tridiagonal": Program(tridiagonal, systems, ((4096, 256), np.float64), 1e-12),
 }

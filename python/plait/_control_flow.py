@@ -107,7 +107,9 @@ def scan(
     return rebuilt(structure, last), rebuilt(outputs, ys)
 
 
-def cond(predicate: Tensor | bool, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any) -> Any:
+def cond(
+    predicate: Tensor | bool, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
+) -> Any:
     """if_true(*operands) or if_false(*operands), by one boolean. Both are called, and only one is computed.
 
     Their results must have the same structure, shapes and dtypes.

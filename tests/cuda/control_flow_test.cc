@@ -32,7 +32,9 @@ TEST_F(CudaControlFlow, EachThreadLeavesItsLoopByItself) {
 TEST_F(CudaControlFlow, TheHostReadsConditions) {
   const Tensor u = random_tensor({3000}, f32, 0, Elements::positive).to(gpu);
   const auto step = [](const Tensor& v) {
-    return cond(v[0] > 2, [](const Tensor& w) { return roll(w, 1, 0) + 1; }, [](const Tensor& w) { return w * 2; }, v);
+    return cond(
+        v[0] > 2, [](const Tensor& w) { return roll(w, 1, 0) + 1; }, [](const Tensor& w) { return w * 2; },
+        v);
   };
   EXPECT_THAT(while_loop([](const Tensor& v) { return v.max() < 9; }, step, u), MatchesInterpreter());
 }

@@ -20,7 +20,9 @@ std::pair<Tensor, Tensor> add_up(const Tensor& total, const Tensor& x) { return 
 Tensor doubled(const Tensor& /*i*/, const Tensor& x) { return x + x; }
 
 // Every element moves, so no two are independent.
-Tensor diffused(const Tensor& /*i*/, const Tensor& u) { return 0.5 * u + 0.25 * (roll(u, 1, 0) + roll(u, -1, 0)); }
+Tensor diffused(const Tensor& /*i*/, const Tensor& u) {
+  return 0.5 * u + 0.25 * (roll(u, 1, 0) + roll(u, -1, 0));
+}
 
 TEST(ControlFlow, CountsFromFirstToBelowEnd) {
   const auto append_digit = [](const Tensor& i, const Tensor& number) { return 10 * number + i; };
@@ -37,7 +39,9 @@ TEST(ControlFlow, ScansEitherWayAndStacks) {
   const auto [last, none_stacked] = scan(add_up, ones({2}), zeros({0, 2}));
   EXPECT_TRUE(holds(last, {1, 1}));
   EXPECT_TRUE(holds(none_stacked, Shape{0, 2}, {}));
-  const auto fibonacci = [](const Tensors& s, const Tensors& /*x*/) { return std::pair(Tensors{s[1], s[0] + s[1]}, Tensors{s[0]}); };
+  const auto fibonacci = [](const Tensors& s, const Tensors& /*x*/) {
+    return std::pair(Tensors{s[1], s[0] + s[1]}, Tensors{s[0]});
+  };
   EXPECT_TRUE(holds(scan(fibonacci, {ones({}), ones({})}, {}, {.length = 6}).second[0], {1, 1, 2, 3, 5, 8}));
 }
 
@@ -57,7 +61,8 @@ TEST(ControlFlow, ASmallStateMakesOneKernelOnEveryMachine) {
       extents.insert(extents.end(), {3, 3});
       const Tensor matrix = random_tensor(extents, f64);
       const auto step = [&](const Tensor& i, const Tensor& p) { return 0.25 * matmul(matrix, p) + i; };
-      EXPECT_THAT(fori_loop(0, 9, step, matrix), AllOf(RunsInKernels(1), MatchesInterpreter())) << to_string(machine);
+      EXPECT_THAT(fori_loop(0, 9, step, matrix), AllOf(RunsInKernels(1), MatchesInterpreter()))
+          << to_string(machine);
     }
   }
 }
@@ -68,20 +73,25 @@ TEST(ControlFlow, ALongStateThatIsUpdatedBySlicesStaysInOneKernel) {
     y.set(i, y[i] + 0.5 * y[i - 1]);
     return y;
   };
-  EXPECT_THAT(fori_loop(1, 300, step, x), AllOf(RunsInKernels(2), MatchesInterpreter()));  // The first copies x.
+  EXPECT_THAT(fori_loop(1, 300, step, x),
+              AllOf(RunsInKernels(2), MatchesInterpreter()));  // The first copies x.
 }
 
 TEST(ControlFlow, ALargeStateSwapsBetweenTwoBuffers) {
   for (const int count : {10, 11}) {
     const Tensor u = random_tensor({5000}, f32);
     EXPECT_THAT(fori_loop(0, count, diffused, u), AllOf(RunsInKernels(count + 1), MatchesInterpreter()));
-    EXPECT_LE(cost_of([&] { fori_loop(0, count, diffused, u).eval(); }).bytes_allocated, 2 * u.nbytes() + 128);
+    EXPECT_LE(cost_of([&] { fori_loop(0, count, diffused, u).eval(); }).bytes_allocated,
+              2 * u.nbytes() + 128);
   }
 }
 
 TEST(ControlFlow, LargeStatesMayTradePlaces) {
-  const auto leapfrog = [](const Tensor& i, const Tensors& u) { return Tensors{u[1], diffused(i, u[1]) - u[0]}; };
-  EXPECT_THAT(fori_loop(0, 7, leapfrog, {random_tensor({999}, f64, 1), random_tensor({999}, f64, 2)}), MatchesInterpreter());
+  const auto leapfrog = [](const Tensor& i, const Tensors& u) {
+    return Tensors{u[1], diffused(i, u[1]) - u[0]};
+  };
+  EXPECT_THAT(fori_loop(0, 7, leapfrog, {random_tensor({999}, f64, 1), random_tensor({999}, f64, 2)}),
+              MatchesInterpreter());
 }
 
 TEST(ControlFlow, SlicesMayGrowWithTheCounter) {
@@ -92,13 +102,17 @@ TEST(ControlFlow, SlicesMayGrowWithTheCounter) {
     x.set(i, (x[i] - (lower[{i, known}] * x[known]).sum()) / lower[{i, i}]);
     return x;
   };
-  EXPECT_TRUE(is_near(matmul(tril(lower), fori_loop(0, 12, substitute, right)), right.to_vector<double>(), 1e5));
+  EXPECT_TRUE(
+      is_near(matmul(tril(lower), fori_loop(0, 12, substitute, right)), right.to_vector<double>(), 1e5));
 }
 
 TEST(ControlFlow, NewCountsAndNumbersCompileOnlyOnce) {
   const auto run = [](int count, double rate) {
     const Tensor x = random_tensor({count, 8}, f32);
-    return cost_of([&] { scan([&](const Tensor& s, const Tensor& v) { return add_up(rate * s, v); }, zeros({8}), x).second.eval(); });
+    return cost_of([&] {
+      scan([&](const Tensor& s, const Tensor& v) { return add_up(rate * s, v); }, zeros({8}), x)
+          .second.eval();
+    });
   };
   run(100, 0.5);
   run(101, 0.5);
@@ -116,8 +130,10 @@ TEST(ControlFlow, ReadingOneResultComputesThoseThatAreHeld) {
 
 TEST(ControlFlow, ThreadsMayReadAndDropTheResultsOfOneLoop) {
   for (int round = 0; round < 50; ++round) {
-    Tensors results = fori_loop(0, 3, [](const Tensor& i, const Tensors& s) { return Tensors{doubled(i, s[0]), s[1] + s[0], s[2] + 1}; },
-                                {ones({}), zeros({}), zeros({})});
+    Tensors results = fori_loop(
+        0, 3,
+        [](const Tensor& i, const Tensors& s) { return Tensors{doubled(i, s[0]), s[1] + s[0], s[2] + 1}; },
+        {ones({}), zeros({}), zeros({})});
     std::jthread reader([second = std::move(results[1])] { EXPECT_EQ(second.item<float>(), 7); });
     std::jthread dropper([third = std::move(results[2])]() mutable { third = {}; });
     EXPECT_EQ(results[0].item<float>(), 8);
@@ -128,12 +144,16 @@ TEST(ControlFlow, OnlyTheChosenBranchIsComputed) {
   const Tensor x = counting({5});
   const auto look_up = [&](int64_t position) {
     const Tensor k = full({}, position, i64).eval();
-    return cond(k < 5, [&](const Tensor& /*unused*/) { return x[k]; }, [](const Tensor& other) { return other; }, -ones({}));
+    return cond(
+        k < 5, [&](const Tensor& /*unused*/) { return x[k]; }, [](const Tensor& other) { return other; },
+        -ones({}));
   };
   EXPECT_TRUE(holds(look_up(3), {3}));
   EXPECT_TRUE(holds(look_up(7), {-1}));
   const auto add_next = [&](const Tensor& i, const Tensor& total) {
-    return cond(i < 4, [&](const Tensor& sum) { return sum + x[i + 1]; }, [](const Tensor& sum) { return sum; }, total);
+    return cond(
+        i < 4, [&](const Tensor& sum) { return sum + x[i + 1]; }, [](const Tensor& sum) { return sum; },
+        total);
   };
   EXPECT_TRUE(holds(fori_loop(0, 5, add_next, zeros({})), {10}));
 }
@@ -157,16 +177,25 @@ TEST(ControlFlow, ANamedCountMayBeZero) {
 
 TEST(ControlFlow, RefusesWhatCannotRepeat) {
   const Tensor x = counting({4});
-  const auto loop = [&](const std::function<Tensor(const Tensor&, Tensor)>& body) { return fori_loop(0, 3, body, x); };
-  EXPECT_REFUSED(ShapeError, "changes state 0 from f32[4] to f32[3]", loop([](auto&, const Tensor& s) { return s[Slice(1)]; }));
-  EXPECT_REFUSED(DTypeError, "changes state 0 from f32[4] to f64[4]", loop([](auto&, const Tensor& s) { return s.astype(f64); }));
-  EXPECT_REFUSED(Error, "is traced", loop([](auto& i, const Tensor& s) { return s + i.template item<int>(); }));
+  const auto loop = [&](const std::function<Tensor(const Tensor&, Tensor)>& body) {
+    return fori_loop(0, 3, body, x);
+  };
+  EXPECT_REFUSED(ShapeError, "changes state 0 from f32[4] to f32[3]",
+                 loop([](auto&, const Tensor& s) { return s[Slice(1)]; }));
+  EXPECT_REFUSED(DTypeError, "changes state 0 from f32[4] to f64[4]",
+                 loop([](auto&, const Tensor& s) { return s.astype(f64); }));
+  EXPECT_REFUSED(Error, "is traced",
+                 loop([](auto& i, const Tensor& s) { return s + i.template item<int>(); }));
   EXPECT_REFUSED(Error, "must take a key", loop([](auto&, const Tensor& s) { return s + randn({4}); }));
-  EXPECT_REFUSED(ShapeError, "must have one element", while_loop([](const Tensor& s) { return s < 9; }, [](const Tensor& s) { return s + 1; }, x));
+  EXPECT_REFUSED(ShapeError, "must have one element",
+                 while_loop([](const Tensor& s) { return s < 9; }, [](const Tensor& s) { return s + 1; }, x));
   EXPECT_REFUSED(DTypeError, "must be a boolean", cond(x[0], std::identity(), std::identity(), x));
-  EXPECT_REFUSED(ShapeError, "second branch", cond(x[0] > 0, std::identity(), [](const Tensor& s) { return s[0]; }, x));
+  EXPECT_REFUSED(ShapeError, "second branch",
+                 cond(x[0] > 0, std::identity(), [](const Tensor& s) { return s[0]; }, x));
   EXPECT_REFUSED(ShapeError, "has no axis", scan(add_up, x, x[0]));
-  std::function<Tensor(const Tensor&, Tensor)> deeper = [&](const Tensor&, const Tensor& s) { return fori_loop(0, 2, deeper, s); };
+  std::function<Tensor(const Tensor&, Tensor)> deeper = [&](const Tensor&, const Tensor& s) {
+    return fori_loop(0, 2, deeper, s);
+  };
   EXPECT_REFUSED(Error, "nested more than 16 deep", loop(deeper));
 }
 

@@ -72,8 +72,16 @@ def test_a_key_for_each_step_gives_new_numbers():
         (TypeError, "bound must be an integer", lambda: pl.fori_loop(0, 2.5, lambda i, s: s, 1)),
         (TypeError, "must return a pair", lambda: pl.scan(lambda s, x: s + x, 0, pl.arange(2))),
         (TypeError, "must return a tensor", lambda: pl.while_loop(lambda s: True, lambda s: s, 1)),
-        (TypeError, r"control_flow_test.py:\d+.*from i64\[\] to f32", lambda: pl.fori_loop(0, 3, lambda i, s: s / 2, 1)),
-        (IndexError, "formula of the counters", lambda: pl.fori_loop(0, 3, lambda i, s: pl.arange(5)[:s].sum(), 1)),
+        (
+            TypeError,
+            r"control_flow_test.py:\d+.*from i64\[\] to f32",
+            lambda: pl.fori_loop(0, 3, lambda i, s: s / 2, 1),
+        ),
+        (
+            IndexError,
+            "formula of the counters",
+            lambda: pl.fori_loop(0, 3, lambda i, s: pl.arange(5)[:s].sum(), 1),
+        ),
     ],
 )
 def test_mistakes_are_named(error, words, call):

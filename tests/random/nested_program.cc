@@ -17,14 +17,36 @@ using Form = NestedProgram::Form;
 
 // Those from kFor on have blocks.
 enum Kind : uint8_t {
-  kMultiply, kReadInput, kSwap, kRoll, kSum, kProduct, kSetElement, kSetAtCounter, kWriteHistory, kReadHistory,
-  kGather, kScatter, kAddToHistory, kCumsum, kPad, kTriangle, kSearch,
-  kFor, kCond, kScan, kCall, kMap, kWhile, kKindCount,
+  kMultiply,
+  kReadInput,
+  kSwap,
+  kRoll,
+  kSum,
+  kProduct,
+  kSetElement,
+  kSetAtCounter,
+  kWriteHistory,
+  kReadHistory,
+  kGather,
+  kScatter,
+  kAddToHistory,
+  kCumsum,
+  kPad,
+  kTriangle,
+  kSearch,
+  kFor,
+  kCond,
+  kScan,
+  kCall,
+  kMap,
+  kWhile,
+  kKindCount,
 };
 constexpr std::array<const char*, kKindCount> kKindNames = {
-    "multiply", "read input", "swap", "roll", "sum", "product", "set element", "set at counter", "write history",
-    "read history", "gather", "scatter", "add to history", "cumsum", "pad", "triangle", "search",
-    "for", "cond", "scan", "call", "map", "while"};
+    "multiply",       "read input",     "swap",          "roll",         "sum",    "product",
+    "set element",    "set at counter", "write history", "read history", "gather", "scatter",
+    "add to history", "cumsum",         "pad",           "triangle",     "search", "for",
+    "cond",           "scan",           "call",          "map",          "while"};
 
 Block any_block(Random& random, int depth, int64_t width, bool is_differentiable) {
   Block block(random.between(1, 4));
@@ -32,7 +54,9 @@ Block any_block(Random& random, int depth, int64_t width, bool is_differentiable
     const bool nests = depth < 2 && random.one_in(3);
     statement = {nests ? static_cast<int>(random.between(kFor, is_differentiable ? kMap : kWhile))
                        : random.below(is_differentiable ? kSearch : kFor),
-                 random.below(width), random.below(4), {}};
+                 random.below(width),
+                 random.below(4),
+                 {}};
     for (int count = !nests ? 0 : statement.kind == kCond ? 2 : 1; count > 0; --count)
       statement.blocks.push_back(any_block(random, depth + 1, width, is_differentiable));
   }
@@ -42,7 +66,8 @@ Block any_block(Random& random, int depth, int64_t width, bool is_differentiable
 std::string block_text(const Block& block) {
   std::string text = "{";
   for (const Statement& statement : block) {
-    absl::StrAppend(&text, " ", kKindNames[statement.kind], "(", statement.element, ", ", statement.variant, ")");
+    absl::StrAppend(&text, " ", kKindNames[statement.kind], "(", statement.element, ", ", statement.variant,
+                    ")");
     for (const Block& inner : statement.blocks) text += block_text(inner);
   }
   return text + " }";
@@ -57,12 +82,14 @@ struct Constructs {
 
   Tensors count(const Tensor& end, const Step& step, Tensors state) const {
     if (form == Form::recorded) return fori_loop(0, end, step, state);
-    for (int64_t i = 0; i < end.item<int64_t>(); ++i) state = step(full({}, i, i64, end.device()), std::move(state));
+    for (int64_t i = 0; i < end.item<int64_t>(); ++i)
+      state = step(full({}, i, i64, end.device()), std::move(state));
     return state;
   }
 
   Tensors count(Extent end, const Step& step, const Tensors& state) const {
-    return form == Form::recorded ? fori_loop(0, end, step, state) : count(full({}, end, i64, state[0].device()), step, state);
+    return form == Form::recorded ? fori_loop(0, end, step, state)
+                                  : count(full({}, end, i64, state[0].device()), step, state);
   }
 
   Tensors choose(const Tensor& predicate, const Change& yes, const Change& no, const Tensors& state) const {
@@ -70,8 +97,8 @@ struct Constructs {
     return predicate.item<bool>() ? yes(state) : no(state);
   }
 
-  std::pair<Tensors, Tensor> scan_over(const std::function<Tensors(Tensors, const Tensor&)>& step, Tensors state,
-                                       const Tensor& xs, bool reverse) const {
+  std::pair<Tensors, Tensor> scan_over(const std::function<Tensors(Tensors, const Tensor&)>& step,
+                                       Tensors state, const Tensor& xs, bool reverse) const {
     if (form == Form::recorded) {
       const auto body = [&](Tensors current, const Tensors& x) {
         const Tensors next = step(std::move(current), x[0]);
@@ -139,7 +166,8 @@ struct Runner {
     return state;
   }
 
-  void compute(const Statement& statement, const Tensor& i, Tensor& a, Tensor& b, const Tensor& history) const {
+  void compute(const Statement& statement, const Tensor& i, Tensor& a, Tensor& b,
+               const Tensor& history) const {
     const auto& [kind, element, variant, blocks] = statement;
     if (kind == kMultiply) a = squash(a * b + element);
     if (kind == kReadInput) b = squash(b) + x[std::array{i, i + 1, steps - i, i - 1}[variant]];
@@ -161,7 +189,8 @@ struct Runner {
     if (kind == kSetElement) a.set(along(element), b[along(width - 1 - element)]);
     if (kind == kSetAtCounter) b.set(along(i % width), a[along(element)]);
     if (kind == kWriteHistory) history.set(i + variant % 2, a + squash(history[i]));
-    if (kind == kReadHistory) a = squash(a + history[std::array{i, i * 0, steps - i, floor_divide(i, 2)}[variant]]);
+    if (kind == kReadHistory)
+      a = squash(a + history[std::array{i, i * 0, steps - i, floor_divide(i, 2)}[variant]]);
     if (kind == kGather) a = squash(a) + b[along(positions[i])][along(newaxis)];
     if (kind == kScatter) a.set(along(positions[i]), b[along(element)]);
     if (kind == kAddToHistory) history = scatter_add(history, positions[i] % (steps + 1), squash(b));
@@ -180,16 +209,21 @@ struct Runner {
     const auto once = [&](Tensors current) { return run(block, i, std::move(current)); };
     if (kind == kFor) {
       const auto step = [&](const Tensor& j, Tensors current) { return run(block, j, std::move(current)); };
-      if (variant < 2 || !counter_is_formula) return constructs.count(std::min<int64_t>(2 * (variant % 2), steps), step, state);
+      if (variant < 2 || !counter_is_formula)
+        return constructs.count(std::min<int64_t>(2 * (variant % 2), steps), step, state);
       return constructs.count(variant == 2 ? minimum(i, 3) : i % 3, step, state);
     }
     if (kind == kCond) {
       const Tensor predicate = std::array{i % 2 == 0, i > element, state[0].max() > 0.3, i < 0}[variant];
-      const auto other = [&, second = &blocks.back()](Tensors current) { return run(*second, i, std::move(current)); };
+      const auto other = [&, second = &blocks.back()](Tensors current) {
+        return run(*second, i, std::move(current));
+      };
       return constructs.choose(predicate, once, other, state);
     }
     if (kind == kScan) {
-      const auto step = [&](Tensors current, const Tensor& v) { return once({current[0] + v, current[1], current[2]}); };
+      const auto step = [&](Tensors current, const Tensor& v) {
+        return once({current[0] + v, current[1], current[2]});
+      };
       auto [last, ys] = constructs.scan_over(step, state, x[Slice(0, 2)], variant % 2 == 0);
       return {last[0], squash(last[1] + ys[0]), last[2]};
     }
@@ -207,7 +241,12 @@ struct Runner {
     }
     // Under a map, each problem has its own count.
     const Tensor end = minimum((state[0].max() > 0.3).astype(i64) + variant, steps);
-    return constructs.count(end, [&](const Tensor& j, Tensors current) { return with_opaque_counter().run(block, j, std::move(current)); }, state);
+    return constructs.count(
+        end,
+        [&](const Tensor& j, Tensors current) {
+          return with_opaque_counter().run(block, j, std::move(current));
+        },
+        state);
   }
 };
 
@@ -233,14 +272,18 @@ NestedProgram::NestedProgram(uint64_t seed, bool is_differentiable) {
 
 Tensors NestedProgram::run(const Tensors& inputs, Form form) const {
   const Device device = inputs[0].device();
-  const Runner runner{{form}, steps_, width_, is_batch_first_ ? -1 : 0, inputs[3], inputs[4], positions_.to(device)};
+  const Runner runner{
+      {form}, steps_, width_, is_batch_first_ ? -1 : 0, inputs[3], inputs[4], positions_.to(device)};
   const Tensors state(inputs.begin(), inputs.begin() + 3);
   if (!is_scan_) {
-    const auto step = [&](const Tensor& i, Tensors current) { return runner.run(body_, i, std::move(current)); };
+    const auto step = [&](const Tensor& i, Tensors current) {
+      return runner.run(body_, i, std::move(current));
+    };
     return runner.constructs.count(steps_, step, state);
   }
   const auto step = [&](Tensors current, const Tensor& v) {
-    return runner.with_opaque_counter().run(body_, zeros({}, i64, device), {current[0], current[1] + v, current[2]});
+    return runner.with_opaque_counter().run(body_, zeros({}, i64, device),
+                                            {current[0], current[1] + v, current[2]});
   };
   auto [last, ys] = runner.constructs.scan_over(step, state, inputs[3][Slice(1)], false);
   return {last[1], ys};
@@ -250,7 +293,8 @@ std::string NestedProgram::text() const {
   std::string shape;
   for (const int64_t extent : inputs_[2].shape()) absl::StrAppend(&shape, " ", extent);
   return absl::StrCat(is_scan_ ? "scan" : "for", block_text(body_), ", with a history of", shape,
-                      inputs_[0].dtype() == f64 ? " floats" : " integers", is_batch_first_ ? ", batch first" : "");
+                      inputs_[0].dtype() == f64 ? " floats" : " integers",
+                      is_batch_first_ ? ", batch first" : "");
 }
 
 }  // namespace plait::fuzz

@@ -21,14 +21,16 @@ void expect_close(const Tensors& actual, const Tensors& expected) {
     const std::vector<double> got = actual[k].to_vector<double>();
     const std::vector<double> wanted = expected[k].to_vector<double>();
     for (size_t element = 0; element < got.size(); ++element)
-      ASSERT_NEAR(got[element], wanted[element], 1e-9 * (1 + std::abs(wanted[element]))) << "result " << k << ", element " << element;
+      ASSERT_NEAR(got[element], wanted[element], 1e-9 * (1 + std::abs(wanted[element])))
+          << "result " << k << ", element " << element;
   }
 }
 
 // Eagerly beside the interpreter, or else as a Function that has been through a graph file.
 void expect_as_unrolled(uint64_t seed, Device device) {
   const NestedProgram program(seed, /*is_differentiable=*/false);
-  SCOPED_TRACE(testing::Message() << "PLAIT_TEST_SEED=" << seed << " PLAIT_TEST_PROGRAMS=1\n" << program.text());
+  SCOPED_TRACE(testing::Message() << "PLAIT_TEST_SEED=" << seed << " PLAIT_TEST_PROGRAMS=1\n"
+                                  << program.text());
   const Tensors expected = program.run(program.inputs(), unrolled);
   const OnMachine machine({kAllVectors[seed % kAllVectors.size()], kCoreCounts[seed % kCoreCounts.size()]});
   const runtime::ScopedSettings checked({.check = true, .threads = 3});
@@ -39,7 +41,8 @@ void expect_as_unrolled(uint64_t seed, Device device) {
     specs.push_back({input.dtype(), input.shape(), device});
   }
   const TensorFunction function = [&](const Tensors& in) { return program.run(in, recorded); };
-  expect_close(seed % 5 < 3 ? function(inputs) : Function::parse(trace(function, specs).dump())(inputs), expected);
+  expect_close(seed % 5 < 3 ? function(inputs) : Function::parse(trace(function, specs).dump())(inputs),
+               expected);
 }
 
 TEST(NestedPrograms, AgreeWithTheInterpreterAndTheirUnrolledForms) {
@@ -55,9 +58,12 @@ TEST_F(CudaPrograms, NestLikeTheirUnrolledForms) {
 TEST(NestedPrograms, AgreeWithFiniteDifferences) {
   for (uint64_t k = 0; k < program_count(12) && !HasFailure(); ++k) {
     const NestedProgram program(first_seed() + k, /*is_differentiable=*/true);
-    const Verdict verdict = check_derivatives([&](const Tensors& in) { return program.run(in, recorded); }, program.inputs());
-    EXPECT_EQ(verdict.kind, Verdict::Kind::agrees) << "PLAIT_TEST_SEED=" << first_seed() + k << " PLAIT_TEST_PROGRAMS=1\n"
-                                                   << program.text() << "\n" << verdict.reason;
+    const Verdict verdict =
+        check_derivatives([&](const Tensors& in) { return program.run(in, recorded); }, program.inputs());
+    EXPECT_EQ(verdict.kind, Verdict::Kind::agrees)
+        << "PLAIT_TEST_SEED=" << first_seed() + k << " PLAIT_TEST_PROGRAMS=1\n"
+        << program.text() << "\n"
+        << verdict.reason;
   }
 }
 

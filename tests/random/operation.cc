@@ -7,8 +7,9 @@
 namespace plait::fuzz {
 
 std::vector<std::span<const Operation>> every_table() {
-  return {sources(), movements(), elementwise_operations(), reductions(), contractions(),         orderings(),
-          updates(), lookups(),   preparations(),           stencils(),   arranged_contractions(), regions()};
+  return {
+      sources(), movements(), elementwise_operations(), reductions(), contractions(),          orderings(),
+      updates(), lookups(),   preparations(),           stencils(),   arranged_contractions(), regions()};
 }
 
 const Operation& operation_named(std::string_view name) {

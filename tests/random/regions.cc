@@ -42,7 +42,9 @@ class Inner {
 
  private:
   static const Operation& choose(Random& random) {
-    const std::array tables = {movements(), elementwise_operations(), reductions(), contractions(), orderings(), updates(), lookups()};
+    const std::array tables = {
+        movements(), elementwise_operations(), reductions(), contractions(), orderings(), updates(),
+        lookups()};
     while (true) {
       const Operation& operation = random.pick(random.pick(tables));
       if (operation.arity == Arity::one) return operation;
@@ -71,9 +73,10 @@ Value scanned_by(Call& call) {
     const Tensor next = mixed(state, x);
     return std::pair(next, inner(next));
   };
-  return inner.result(scan(step, first, call.tensor(), {.reverse = reverse}).second,
-                      reverse ? "scan(/* state = x - state; y = ($1)(state) */, $0[0], $0, {.reverse = true}).second"
-                              : "scan(/* state = x - state; y = ($1)(state) */, $0[0], $0).second");
+  return inner.result(
+      scan(step, first, call.tensor(), {.reverse = reverse}).second,
+      reverse ? "scan(/* state = x - state; y = ($1)(state) */, $0[0], $0, {.reverse = true}).second"
+              : "scan(/* state = x - state; y = ($1)(state) */, $0[0], $0).second");
 }
 
 // Each slice follows from the one before, in place.
@@ -101,16 +104,19 @@ Value branched(Call& call) {
   const int axis = call.any_axis();
   const bool is_true = call.numbers.one_in(2);
   Inner inner(call);
-  const Tensor result = cond(full({}, is_true, boolean, call.device), std::ref(inner),
-                             [&](const Tensor& x) { return inner(x.flip(axis)); }, call.tensor());
-  return inner.result(result, is_true ? "cond(/* true */, $1, /* the same of a flip */, $0)" : "cond(/* false */, $1, /* the same of a flip */, $0)");
+  const Tensor result = cond(
+      full({}, is_true, boolean, call.device), std::ref(inner),
+      [&](const Tensor& x) { return inner(x.flip(axis)); }, call.tensor());
+  return inner.result(result, is_true ? "cond(/* true */, $1, /* the same of a flip */, $0)"
+                                      : "cond(/* false */, $1, /* the same of a flip */, $0)");
 }
 
 // In eager code a call is computed at once, so its sums could not be held to the bounds of the whole program.
 Value called(Call& call) {
   const Tensor& x = call.tensor();
   Inner inner(call);
-  const Function function = trace([&](const Tensor& parameter) { return inner(parameter); }, {{x.dtype(), x.shape(), x.device()}});
+  const Function function =
+      trace([&](const Tensor& parameter) { return inner(parameter); }, {{x.dtype(), x.shape(), x.device()}});
   require(!inner.depends_on_order());
   return inner.result(function(x).front(), "trace($1, {/* as $0 */})($0)[0]");
 }
@@ -118,7 +124,8 @@ Value called(Call& call) {
 Value mapped(Call& call) {
   const int axis = call.any_axis();
   Inner inner(call);
-  const Tensor result = vmap([&](const Tensor& x) { return inner(x); }, {.in_axes = {axis}})({call.tensor()}).front();
+  const Tensor result =
+      vmap([&](const Tensor& x) { return inner(x); }, {.in_axes = {axis}})({call.tensor()}).front();
   Value value = inner.result(result, "vmap($1, ");
   absl::StrAppend(&value.code, "{.in_axes = {", axis, "}})({", call.name(), "})[0]");
   return value;
@@ -128,9 +135,12 @@ Value mapped(Call& call) {
 
 std::span<const Operation> regions() {
   static const std::vector<Operation> table = {
-      {"scan with a body", Arity::one, 4, scanned_by}, {"recurrence", Arity::one, 2, recurred},
-      {"iteration", Arity::one, 2, iterated},          {"cond", Arity::one, 2, branched},
-      {"call", Arity::one, 2, called},                 {"vmap", Arity::one, 4, mapped},
+      {"scan with a body", Arity::one, 4, scanned_by},
+      {"recurrence", Arity::one, 2, recurred},
+      {"iteration", Arity::one, 2, iterated},
+      {"cond", Arity::one, 2, branched},
+      {"call", Arity::one, 2, called},
+      {"vmap", Arity::one, 4, mapped},
   };
   return table;
 }

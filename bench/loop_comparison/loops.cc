@@ -1,8 +1,7 @@
 // The loops of programs.py as plain C++. Each function takes its inputs, and then the memory for its result.
+#include <Eigen/Dense>
 #include <cstdint>
 #include <vector>
-
-#include <Eigen/Dense>
 
 namespace {
 
@@ -94,7 +93,8 @@ void mandelbrot(const double* real, const double* imaginary, int32_t* counts) {
   }
 }
 
-void tridiagonal(const double* lower, const double* middle, const double* upper, const double* right, double* x) {
+void tridiagonal(const double* lower, const double* middle, const double* upper, const double* right,
+                 double* x) {
   constexpr int64_t kRows = 256;
 #pragma omp parallel
   {

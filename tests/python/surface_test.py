@@ -26,6 +26,7 @@ RENAMED = {
     "borrow": "asarray",
     "to_dlpack": "Tensor.__dlpack__",
     "to_legacy_dlpack": "Tensor.__dlpack__",
+    "as_extent": "Tensor.__getitem__",
     "broadcast_tensors": "broadcast_arrays",
     "contiguous": "copy",
     "equal": "array_equal",

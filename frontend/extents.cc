@@ -39,14 +39,18 @@ bool is_reserved(const std::string& name) {
   return is_position || name == "min" || name == "max";
 }
 
-Expr size_called(const std::string& name) {
-  if (!detail::is_identifier(name))
-    kExtent.fail<ShapeError>("a name is letters, digits and underscores, not '", name, "'");
-  if (is_reserved(name)) kExtent.fail<ShapeError>("the name '", name, "' is reserved");
+Expr interned_size(const std::string& name) {
   const std::scoped_lock lock(table().mutex);
   if (const auto known = table().ids.find(name); known != table().ids.end()) return Expr::size(known->second);
   table().names.push_back(name);
   return Expr::size(table().ids[name] = static_cast<int>(table().names.size()) - 1);
+}
+
+Expr size_called(const std::string& name) {
+  if (!detail::is_identifier(name))
+    kExtent.fail<ShapeError>("a name is letters, digits and underscores, not '", name, "'");
+  if (is_reserved(name)) kExtent.fail<ShapeError>("the name '", name, "' is reserved");
+  return interned_size(name);
 }
 
 double largest_coefficient(const Expr& expr) {
@@ -74,10 +78,13 @@ Certainty is_at_least(Extent a, Extent b) {
   return detail::is_always_nonnegative(right - left) ? Certainty::never : Certainty::depends;
 }
 
-bool clamps_or_rounds(const Expr& expr) {
-  return std::ranges::any_of(expr.terms(), [](const ir::Term& term) {
-    return !std::ranges::all_of(term.factors, &ir::Atom::is_leaf);
-  });
+bool clamps_rounds_or_measures(const Expr& expr) {
+  const auto is_plain = [](const ir::Atom& atom) {
+    return atom.is_leaf() &&
+           (atom.id >= ir::kFirstCounter || detail::is_identifier(detail::name_of_size(atom.id)));
+  };
+  return std::ranges::any_of(
+      expr.terms(), [&](const ir::Term& term) { return !std::ranges::all_of(term.factors, is_plain); });
 }
 
 }  // namespace
@@ -110,6 +117,10 @@ std::string detail::name_of_size(int id) {
   return table().names[id];
 }
 
+Extent detail::measured_size(std::string_view op, size_t number) {
+  return extent_of(interned_size(absl::StrCat(std::string(op), "#", number)));
+}
+
 std::string detail::describe(Extent extent) {
   if (extent.is_number()) return std::to_string(extent.value());
   const Expr expression = expression_of(extent);
@@ -130,7 +141,7 @@ Certainty detail::is_nonnegative(Extent extent) {
 }
 
 bool detail::may_agree(Extent a, Extent b) {
-  return !are_numbers(a, b) && clamps_or_rounds(expression_of(a) - expression_of(b));
+  return !are_numbers(a, b) && clamps_rounds_or_measures(expression_of(a) - expression_of(b));
 }
 
 Extent detail::named_min(Extent a, Extent b) {

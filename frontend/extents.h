@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include <absl/container/inlined_vector.h>
 #include <plait/shape.h>
@@ -38,6 +39,8 @@ inline ExtentList extents_of(const Shape& shape) {
 ir::Expr expression_of(Extent extent);
 Extent extent_of(const ir::Expr& expression);
 std::string name_of_size(int id);
+// A size that a call measures. Its name has a '#', so it is none that a user could give.
+Extent measured_size(std::string_view op, size_t number);
 std::string describe(Extent extent);
 
 bool is_identifier(const std::string& name);
@@ -53,7 +56,8 @@ enum class Certainty : uint8_t { never, depends, always };
 Certainty is_nonnegative(Extent extent);
 
 // Whether two extents that are not the same may yet be meant to be equal, as the lengths of slices that clamp
-// or round in different ways are. Different names are taken to differ.
+// or round in different ways are. Different names are taken to differ, but a measured size may equal
+// anything.
 bool may_agree(Extent a, Extent b);
 
 Extent named_min(Extent a, Extent b);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/graph/graph_verifier.h"
 #include "ir/graph/regions.h"
 #include "ir/plan/steps.h"
 #include "passes/control/plan_regions.h"
@@ -11,6 +12,7 @@
 #include "passes/graph/fold_constants.h"
 #include "passes/graph/fold_views.h"
 #include "passes/graph/merge_common_nodes.h"
+#include "passes/graph/pack_loop_weights.h"
 #include "passes/graph/relax_arithmetic.h"
 #include "passes/graph/sink_lookups.h"
 #include "passes/graph/widen_halves.h"
@@ -65,8 +67,9 @@ ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Opti
   const ir::Graph computed = as_computed(graph, target, options);
   ir::Graph optimized;
   ir::Plan plan;
-  if (has_regions(computed)) {
-    plan = plan_regions(computed, target, options, sizes, optimized);
+  if (has_regions(computed) || measured_size_count(computed) > 0) {
+    plan = plan_regions(target.is_gpu() ? computed : pack_loop_weights(computed), target, options, sizes,
+                        optimized);
   } else {
     plan = plan_straight(computed, target, options, sizes, optimized);
     plan.steps = ir::launches_in_order(plan);

@@ -185,7 +185,7 @@ if(TARGET plait_command)
 endif()
 
 if(PLAIT_BUILD_PYTHON)
-  foreach(part elementwise standard exchange ecosystem module lengths files views numbers state training nested arguments surface interrupts numpy_habits transforms)
+  foreach(part elementwise standard exchange ecosystem module lengths files views numbers state training nested functions arguments surface interrupts numpy_habits transforms)
     add_test(NAME python.${part} COMMAND ${Python_EXECUTABLE} -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/python/${part}_test.py)
     set_tests_properties(python.${part} PROPERTIES ENVIRONMENT
                          "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PLAIT_LIBRARY=$<TARGET_FILE:plait>;CXX=${CMAKE_CXX_COMPILER}")

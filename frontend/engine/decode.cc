@@ -11,16 +11,6 @@ namespace {
 
 using ir::Expr, ir::Exprs, ir::NodeId, ir::Op, ir::VariableSet;
 
-// Returns the position that a padded border reads from, for a position outside [0, extent).
-Expr fold_into(const Expr& position, const Expr& extent, Border border) {
-  if (border == Border::edge) return min(max(position, 0), extent - 1);
-  if (border == Border::wrap) return mod(position, extent);
-  const bool repeats_edge = border == Border::symmetric;
-  const Expr period = repeats_edge ? 2 * extent : max(2 * extent - 2, 1);
-  const Expr phase = mod(position, period);
-  return min(phase, period - phase - int{repeats_edge});
-}
-
 // What a graph and its regions number in common.
 struct Numbering {
   int checks = 0;
@@ -327,6 +317,15 @@ class Decoder {
 };
 
 }  // namespace
+
+Expr fold_into(const Expr& position, const Expr& extent, Border border) {
+  if (border == Border::edge) return min(max(position, 0), extent - 1);
+  if (border == Border::wrap) return mod(position, extent);
+  const bool repeats_edge = border == Border::symmetric;
+  const Expr period = repeats_edge ? 2 * extent : max(2 * extent - 2, 1);
+  const Expr phase = mod(position, period);
+  return min(phase, period - phase - int{repeats_edge});
+}
 
 ir::Graph decode(std::span<const uint32_t> structure, std::span<const ir::Expr> slots) {
   Numbering numbering;

@@ -139,6 +139,9 @@ struct RegionEncoding {
 // Everything that the walk takes for an input becomes one of the region's.
 RegionEncoding encode_region(const GraphWalk& walk, std::span<const uint32_t> outputs);
 
+// Returns the position that a padded border reads from, for a position outside [0, extent).
+ir::Expr fold_into(const ir::Expr& position, const ir::Expr& extent, Border border);
+
 // Builds the Graph. Broadcasts, kept axes, reshapes and pads all become views. Their indices are not
 // simplified, so the interpreter sees what was recorded. A node's origin is its place in the walk. The
 // origins of the nodes in regions follow those, in the order of source_lines.

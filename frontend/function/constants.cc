@@ -11,6 +11,7 @@
 #include "frontend/engine/strides.h"
 #include "frontend/errors.h"
 #include "frontend/function/footprint.h"
+#include "frontend/function/recording.h"
 #include "frontend/function/weight_panels.h"
 #include "ir/target.h"
 #include "runtime/execute/faults.h"
@@ -115,6 +116,10 @@ class ConstantAttacher {
       renamed.push_back(constant < 0 ? graph.add(std::move(node)) : add_constant(std::move(node), constant));
     }
     for (ir::Output& output : graph.outputs) output.node = renamed[output.node];
+    for (ir::CompositeRule& rule : graph.rules) {
+      for (ir::NodeId& id : rule.inputs) id = renamed[id];
+      for (ir::NodeId& id : rule.outputs) id = renamed[id];
+    }
     graph.input_count = static_cast<int>(program_.inputs.size());
     return std::move(constants_);
   }
@@ -135,8 +140,9 @@ class ConstantAttacher {
     for (const Tensor& each : captured_) nodes.push_back(node_of(each).numel == 0 ? nullptr : &node_of(each));
     const std::vector<std::optional<Panels>> panels = choose_panels(program_.graph);
     for (const Region& region : regions_of(nodes)) {
-      if (try_to_pack(region, std::span(panels).subspan(parameter_count_))) continue;
-      if (region.bytes - region.used >= std::max(region.used, kMinWastedBytes)) {
+      const bool may_copy = !FunctionRecording::current()->is_shared(*region.holder);
+      if (may_copy && try_to_pack(region, std::span(panels).subspan(parameter_count_))) continue;
+      if (may_copy && region.bytes - region.used >= std::max(region.used, kMinWastedBytes)) {
         for (const size_t member : region.members) homes_[member].is_compacted = true;
       } else if (region.members.size() > 1) {
         for (const size_t member : region.members) homes_[member].shared = shared_.size();

@@ -7,6 +7,7 @@
 #include "frontend/engine/graph_walk.h"
 #include "frontend/function/footprint.h"
 #include "frontend/function/min_cut.h"
+#include "frontend/function/recording.h"
 
 namespace plait::detail {
 namespace {
@@ -75,13 +76,14 @@ class FoldPlanner {
     facts_[place].vertex = network_.add_vertex(facts_[place].least_bytes);
   }
 
-  // Memory that several views share is paid for once.
+  // Memory that several views share is paid for once, and that of another Function not at all.
   void add_stored_data() {
     std::vector<const Node*> stored;
     for (const GraphWalk::Entry& entry : entries_)
       stored.push_back(entry.is_input && entry.node->numel != 0 ? entry.node : nullptr);
     for (const Region& region : regions_of(stored)) {
-      const int memory = network_.add_vertex(region.used);
+      const int memory =
+          network_.add_vertex(FunctionRecording::current()->is_shared(*region.holder) ? 0 : region.used);
       network_.mark_source(memory);
       for (const size_t place : region.members) {
         add_vertex(place);

@@ -6,9 +6,9 @@
 
 #include "frontend/engine/failure.h"
 #include "frontend/extents.h"
+#include "frontend/function/inline.h"
 #include "frontend/function/state.h"
 #include "frontend/gradients/captures.h"
-#include "frontend/gradients/tape.h"
 
 namespace plait {
 
@@ -22,12 +22,8 @@ namespace {
 
 Tensors call_with(const Call& call, const Function& function, std::span<Tensor> arguments,
                   const Sizes& sizes) {
-  if (std::ranges::any_of(arguments, [](const Tensor& x) { return x.defined() && detail::is_watched(x); }))
-      [[unlikely]] {
-    call.fail<Error>(
-        "no gradient goes through a Function: trace the gradient instead, or use stop_gradient or "
-        "custom_gradient");
-  }
+  if (detail::must_be_inlined(arguments)) [[unlikely]]
+    return inline_call(call, FunctionAccess::state(function, call), arguments, {sizes.begin(), sizes.end()});
   // The call may replace its arguments by copies.
   const Tensors given =
       detail::Captures::are_followed() ? Tensors(arguments.begin(), arguments.end()) : Tensors();
@@ -55,6 +51,17 @@ Tensors Function::consume(std::span<Tensor> arguments, const Sizes& sizes, Calle
   }
 }
 
+Tensors Function::call_with_extents(const Tensors& arguments, const NamedExtents& sizes,
+                                    Caller caller) const {
+  const Call call{"Function", caller};
+  Sizes numbers;
+  for (const auto& [name, extent] : sizes) {
+    if (!extent.is_number()) return inline_call(call, FunctionAccess::state(*this, call), arguments, sizes);
+    numbers.emplace(name, extent.value());
+  }
+  return (*this)(arguments, numbers, caller);
+}
+
 std::vector<Spec> Function::parameters() const {
   const detail::FunctionState& state = FunctionAccess::state(*this, {"parameters", Caller()});
   const ir::Program& program = state.program();
@@ -73,7 +80,7 @@ std::vector<Spec> Function::parameters() const {
 }
 
 std::vector<std::string> Function::size_names() const {
-  return FunctionAccess::state(*this, {"size_names", Caller()}).program().size_names();
+  return FunctionAccess::state(*this, {"size_names", Caller()}).signature().size_names();
 }
 
 }  // namespace plait

@@ -53,12 +53,15 @@ struct FunctionState::Constants {
   // Null for each parameter.
   Addresses inputs;
   Buffers buffers;
+  std::vector<const Tensor*> by_input;
 };
 
-FunctionState::FunctionState(ir::Program program, Tensors constants, runtime::Provenance provenance)
+FunctionState::FunctionState(ir::Program program, Tensors constants, runtime::Provenance provenance,
+                             CodedRules coded_rules)
     : provenance_(provenance),
       callable_(std::move(program)),
       signature_(callable_.program()),
+      coded_rules_(std::move(coded_rules)),
       status_words_(status_words(callable_.program().graph)),
       precheck_(Precheck::of(callable_.program())) {
   for (const ir::Literal& scalar : callable_.program().scalars) scalars_.push_back(scalar.bits);
@@ -73,9 +76,10 @@ ir::Target FunctionState::target() const {
 }
 
 std::unique_ptr<FunctionState::Constants> FunctionState::bind(Tensors constants) const {
-  auto bound = std::make_unique<Constants>(Constants{std::move(constants), {}, {}});
+  auto bound = std::make_unique<Constants>(Constants{std::move(constants), {}, {}, {}});
   const Tensor* next = bound->tensors.data();
   for (const ir::Program::Input& input : program().inputs) {
+    bound->by_input.push_back(input.data ? next : nullptr);
     const Node* node = input.data ? TensorAccess::node(*next++) : nullptr;
     bound->inputs.push_back(node == nullptr || node->numel == 0 ? nullptr : node->address());
     bound->buffers.push_back(node == nullptr ? nullptr : &*node->owner().buffer);
@@ -94,6 +98,47 @@ const FunctionState::Constants& FunctionState::constants() const {
   return constants_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }
 
+const Tensor& FunctionState::constant(int input) const { return *constants().by_input[input]; }
+
+// `bindings` refers to `sizes`, which receives those that are measured.
+Tensors FunctionState::run(const Call& call, const runtime::Executable& executable,
+                           const runtime::GraphArguments& bindings, SizeValues& sizes,
+                           std::span<const Node* const> donors) const {
+  const runtime::Backend& backend = backend_of(device());
+  const ir::Graph& graph = program().graph;
+  absl::InlinedVector<runtime::BufferRef, 8> buffers(graph.outputs.size());
+  absl::InlinedVector<std::byte*, 16> outputs(buffers.size());
+  const auto allocate = [&](size_t output, size_t bytes) {
+    const std::optional<int> holder = executable.input_that_holds(output);
+    buffers[output] = holder ? donors[*holder]->buffer : backend.allocate(bytes);
+    return outputs[output] = buffers[output]->mutable_data();
+  };
+  for (size_t output = 0; output < buffers.size(); ++output) {
+    const ir::Node& node = graph[graph.outputs[output].node];
+    size_t bytes = byte_size(node.dtype);
+    for (const ir::Expr& extent : node.shape) bytes *= extent.evaluate(sizes);
+    if (!executable.is_measured(output)) allocate(output, bytes);
+  }
+  if (signature_.measures_sizes()) [[unlikely]] {
+    runtime::Measurements measurements{
+        .allocate_output = allocate,
+        .on_measured = [&](int size, int64_t value) { signature_.take_measured(call, size, value, sizes); }};
+    executable.run(bindings, outputs, program().origins, &measurements);
+  } else {
+    executable.run(bindings, outputs, program().origins);
+  }
+  Tensors results;
+  results.reserve(buffers.size());
+  for (const ir::Output& output : graph.outputs) {
+    const ir::Node& node = graph[output.node];
+    SizeValues extents;
+    for (const ir::Expr& extent : node.shape) extents.push_back(extent.evaluate(sizes));
+    results.push_back(
+        make_stored(std::move(buffers[results.size()]), from_ir(node.dtype), Shape(extents), device()));
+  }
+  return results;
+}
+
 // Whether a result could take the place of the argument, in memory or in the caller's variable.
 bool FunctionState::may_replace(const Node& argument, const SizeValues& sizes) const {
   return std::ranges::any_of(program().graph.outputs, [&](const ir::Output& output) {
@@ -105,7 +150,7 @@ bool FunctionState::may_replace(const Node& argument, const SizeValues& sizes) c
 }
 
 Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments, const Sizes& given) const {
-  const SizeValues sizes = signature_.bind(call, arguments, given);
+  SizeValues sizes = signature_.bind(call, arguments, given);
   call.check_device(device());
   const runtime::Backend& backend = backend_of(device());
   if (!std::ranges::all_of(arguments, &Tensor::is_evaluated))
@@ -123,7 +168,8 @@ Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments,
     const int input = signature_.parameters()[position].input;
     inputs[input] = node->numel == 0 ? nullptr : node->address();
     buffers[input] = &*node->owner().buffer;
-    if (!is_unseen_by_others(*node)) continue;
+    // A measured size may yet fail a requirement, and then the arguments must be whole.
+    if (!is_unseen_by_others(*node) || signature_.measures_sizes()) continue;
     donors[input] = node;
     donations.inputs.push_back(input);
     donations.are_aligned = donations.are_aligned && is_aligned(*node, ir::kBufferAlignment);
@@ -141,23 +187,10 @@ Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments,
   }
   const runtime::Executable& executable = callable_.find(backend, runtime::settings(), donations, sizes);
 
-  const ir::Graph& graph = program().graph;
-  Tensors results;
-  results.reserve(graph.outputs.size());
-  absl::InlinedVector<std::byte*, 16> outputs;
-  for (const ir::Output& output : graph.outputs) {
-    const ir::Node& node = graph[output.node];
-    SizeValues extents;
-    size_t bytes = byte_size(node.dtype);
-    for (const ir::Expr& extent : node.shape) bytes *= extents.emplace_back(extent.evaluate(sizes));
-    const std::optional<int> holder = executable.input_that_holds(outputs.size());
-    runtime::BufferRef buffer = holder ? donors[*holder]->buffer : backend.allocate(bytes);
-    outputs.push_back(buffer->mutable_data());
-    results.push_back(make_stored(std::move(buffer), from_ir(node.dtype), Shape(extents), device()));
-  }
   const auto status =
       status_words_ == 0 ? nullptr : std::make_shared<const runtime::Status>(backend, status_words_);
-  executable.run({inputs, scalars_, sizes, status ? status->address() : nullptr}, outputs, program().origins);
+  Tensors results =
+      run(call, executable, {inputs, scalars_, sizes, status ? status->address() : nullptr}, sizes, donors);
   const std::vector<runtime::FaultsRef> faults = faults_of_outputs(program(), sizes, status, buffers);
   const bool has_passed = risks_data && precheck_ != nullptr;
   for (size_t index = 0; index < faults.size(); ++index) {

@@ -164,7 +164,8 @@ Tensors record_formulas(const Call& call, const Formulas& formulas, const Tensor
                     .rule = [formula = formulas.for_gradient](
                                 Backward& backward) { pull_back_through(backward, formula); },
                     .forward = forward,
-                    .mode = formulas.mode},
+                    .mode = formulas.mode,
+                    .name = {std::string(formulas.name), {}}},
                    formulas.values(constants), call.caller);
 }
 

@@ -64,6 +64,7 @@ struct Formulas {
   Formula values;        // which forward mode uses too
   Formula for_gradient;  // which only reverse mode records
   Mode mode;
+  std::string_view name;  // of the rule
 };
 // No tape keeps the values on the way to the results.
 Tensors record_formulas(const Call& call, const Formulas& formulas, const Tensors& inputs);

@@ -67,7 +67,8 @@ Tensors call_with_rule(const Call& call, const TensorFunction& function, const G
   detail::TapeEntry entry{.inputs = {inputs.begin(), inputs.end()},
                           .rule = [call, rule, count = inputs.size()](
                                       Backward& backward) { apply_rule(call, rule, count, backward); },
-                          .mode = detail::Mode::reverse};
+                          .mode = detail::Mode::reverse,
+                          .name = {"custom_gradient", {}}};
   for (Tensor& parameter : captured_parameters(constants, outputs))
     entry.inputs.push_back(std::move(parameter));
   return with_rule(std::move(entry), outputs, call.caller);

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include <absl/container/inlined_vector.h>
@@ -28,6 +30,17 @@ enum class Mode : uint8_t {
   forward   // It has no gradient in reverse mode.
 };
 
+// What a graph file calls a rule: see named_rule.h.
+struct RuleName {
+  std::string text;
+  std::vector<double> arguments;
+};
+// The name of a library's rule after vmap has this in front, and one more argument: a bit for each input,
+// which is set if that has the batch axis.
+inline constexpr std::string_view kMappedRule = "mapped_";
+// Its outputs are computed again for their gradients.
+inline constexpr std::string_view kRematRule = "remat";
+
 // A rule holds no tensor: whatever it uses is among the inputs, even if that gets no gradient. Then it can be
 // applied to other tensors, when a traced op is replayed.
 struct TapeEntry {
@@ -36,6 +49,7 @@ struct TapeEntry {
   Rule rule;            // empty for a primitive, whose node tells its rule
   ForwardRule forward;  // If it is empty, it is derived from the rule.
   Mode mode = Mode::either;
+  RuleName name = {};
 };
 
 bool is_watched(const Tensor& x);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "frontend/gradients/named_rule.h"
 #include "frontend/gradients/rules.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/tracing.h"
@@ -157,14 +158,8 @@ class Adjoint {
     Term sums =
         Term(call(), skewed.finish()).reduce(ir::Combiner::sum, ir::VariableSet::of(axis + 1), KeepDims::no);
     // The skewed view is both a window and a diagonal, which has no adjoint here. That of the whole is plain.
-    note_rule({&windows.tensor()}, sums.tensor(), [axis, stride, dilation](Backward& backward) {
-      const Term g = backward.cotangent(), source = backward.input();
-      ViewBuilder again(g.call(), g.tensor());
-      again.keep(0, axis);
-      again.map_axis(axis, source.shape().extent(axis), stride);
-      again.map_axis(axis, source.shape().extent(axis + 1), dilation);
-      backward.add(0, {g.call(), again.finish()});
-    });
+    note_rule(kOverlapAddRule, {&windows.tensor()}, sums.tensor(),
+              {static_cast<double>(stride), static_cast<double>(dilation)});
     return sums;
   }
 
@@ -180,7 +175,35 @@ bool is_small_part(const Shape& part, const Shape& whole) {
   return Trace::current() != nullptr && !Trace::current()->counters().empty() && !same(own, all);
 }
 
+// Of Adjoint::overlaid. The arguments are the stride and the dilation.
+void overlap_add_rule(Backward& backward, RuleArguments steps) {
+  const Term g = backward.cotangent(), source = backward.input();
+  const int axis = g.tensor().ndim() - 1;
+  ViewBuilder again(g.call(), g.tensor());
+  again.keep(0, axis);
+  for (const int k : {0, 1})
+    again.map_axis(axis, source.shape().extent(axis + k), static_cast<int64_t>(steps[k]));
+  backward.add(0, {g.call(), again.finish()});
+}
+
+bool fits_overlap_add(const TapeEntry& entry, RuleArguments steps) {
+  const Tensor &windows = entry.inputs.front(), &sums = entry.outputs.front();
+  const int axis = sums.ndim() - 1;
+  const auto is_step = [](double step) { return is_integer_in(step, 1, int64_t{1} << 53); };
+  if (steps.size() != 2 || !std::ranges::all_of(steps, is_step) || axis < 0 || windows.ndim() != axis + 2 ||
+      !std::ranges::equal(words_of(shape_of(windows)).first(axis), words_of(shape_of(sums)).first(axis)))
+    return false;
+  Extent last = 0;
+  for (const int k : {0, 1}) last = last + (windows.extent(axis + k) - 1) * static_cast<int64_t>(steps[k]);
+  Call{"overlap_add", Caller()}.require<ShapeError>(
+      max(sums.extent(axis) - 1 - last, -min(windows.extent(axis), windows.extent(axis + 1))),
+      [] { return "the windows reach outside their sums"; });
+  return true;
+}
+
 }  // namespace
+
+const NamedRule kOverlapAddRule{"overlap_add", overlap_add_rule, fits_overlap_add};
 
 ir::VariableSet still_axes(const AffineView& view, const Shape& shape) {
   ir::VariableSet still = ir::VariableSet::below(static_cast<int>(shape.size()));

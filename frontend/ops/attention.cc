@@ -6,6 +6,7 @@
 #include <plait/contractions.h>
 
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/contraction.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/softmax.h"
@@ -121,24 +122,49 @@ Term weights_of(const Term& scores) {
   return as_softmax_of(scores, axis, powers * where(total == zero, zero, 1 / total));
 }
 
+// The inputs are q, k, v and any mask. The arguments are whether it is causal, and any scale.
+AttentionOptions options_of(std::span<const Tensor> inputs, detail::RuleArguments arguments) {
+  return {arguments[0] != 0, inputs.size() > 3 ? std::optional(inputs[3]) : none,
+          arguments.size() > 1 ? std::optional(arguments[1]) : none};
+}
+
 // The forward pass keeps no scores, so the backward pass computes them again, a layer at a time.
+void attention_rule(detail::Backward& backward, detail::RuleArguments arguments) {
+  const Call call{"attention", backward.call().caller};
+  pull_back_through(backward, [&](const Tensors& in) {
+    // Without the barrier these scores would be merged with the forward ones, which would then be stored.
+    const Term scores =
+        scores_of(Term(call, in[0]).apply(ir::Op::barrier), {call, in[1]}, options_of(in, arguments));
+    return Tensors{mixed(ir::Combiner::dot, weights_of(scores), {call, in[2]}).tensor()};
+  });
+}
+
+bool fits_attention(const detail::TapeEntry& entry, detail::RuleArguments arguments) {
+  const Tensor& result = entry.outputs.front();
+  if (entry.inputs.size() < 3 || arguments.empty() || !detail::is_wide_float(result)) return false;
+  const Call call{"attention", Caller()};
+  Tensors in;
+  for (const Tensor& x : entry.inputs)
+    in.push_back(detail::record_parameter(x.dtype(), x.shape(), x.device(), {}));
+  if (std::ranges::count(in.begin(), in.begin() + 3, result.dtype(), &Tensor::dtype) != 3) return false;
+  check_shapes(call, in[0], in[1], in[2]);
+  const Term scores = scores_of({call, in[0]}, {call, in[1]}, options_of(in, arguments));
+  return same(mixed(ir::Combiner::dot, scores, {call, in[2]}).shape(), result.shape());
+}
+
 void note_attention(const Term& q, const Term& k, const Term& v, const AttentionOptions& options,
                     const Term& result) {
   if (!detail::may_need_gradient(result.tensor())) return;
   detail::TapeEntry entry{.inputs = {q.tensor(), k.tensor(), v.tensor()}, .outputs = {result.tensor()}};
   if (options.mask) entry.inputs.push_back(*options.mask);
-  entry.rule = [call = q.call(), causal = options.causal, scale = options.scale](detail::Backward& backward) {
-    pull_back_through(backward, [&](const Tensors& in) {
-      const AttentionOptions again{causal, in.size() > 3 ? std::optional(in[3]) : none, scale};
-      // Without the barrier these scores would be merged with the forward ones, which would then be stored.
-      const Term scores = scores_of(Term(call, in[0]).apply(ir::Op::barrier), {call, in[1]}, again);
-      return Tensors{mixed(ir::Combiner::dot, weights_of(scores), {call, in[2]}).tensor()};
-    });
-  };
-  note_rule(std::move(entry));
+  std::vector<double> arguments = {options.causal ? 1.0 : 0.0};
+  if (options.scale) arguments.push_back(*options.scale);
+  note_rule(with_named_rule(std::move(entry), detail::kAttentionRule, arguments));
 }
 
 }  // namespace
+
+const detail::NamedRule detail::kAttentionRule{"attention", attention_rule, fits_attention};
 
 Tensor attention(Arg queries, const Tensor& k, const Tensor& v, const AttentionOptions& options) {
   const Call call{"attention", queries.caller()};

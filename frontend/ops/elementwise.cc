@@ -7,6 +7,7 @@
 
 #include "frontend/errors.h"
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/operands.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
@@ -115,7 +116,7 @@ Term multiplied_out(const Term& x, int exponent) {
 }
 
 // At a bound the gradient is all the value's, where a maximum would share it.
-void clip_rule(detail::Backward& backward) {
+void clip_rule(detail::Backward& backward, detail::RuleArguments /*none*/) {
   const Term g = backward.cotangent(), x = backward.input(0), low = backward.input(1),
              high = backward.input(2);
   const Term zero = g.constant(0);
@@ -125,6 +126,10 @@ void clip_rule(detail::Backward& backward) {
 }
 
 }  // namespace
+
+const detail::NamedRule detail::kClipRule{
+    "clip", clip_rule,
+    [](const TapeEntry& entry, RuleArguments /*none*/) { return is_elementwise_of(entry, 3); }};
 
 Tensor add(Operand a, Operand b) { return binary("add", Op::add, a, b); }
 Tensor subtract(Operand a, Operand b) { return binary("subtract", Op::sub, a, b); }
@@ -256,7 +261,8 @@ Tensor clip(Arg x, std::optional<Operand> low, std::optional<Operand> high) {
   const Term ceiling = high ? Term(call, *high, common) : given.constant(ir::Literal::highest(dtype));
   Term result = low ? given.apply(Op::maximum, floor) : given;
   if (high) result = result.apply(Op::minimum, ceiling);
-  detail::note_rule({&given.tensor(), &floor.tensor(), &ceiling.tensor()}, result.tensor(), clip_rule);
+  detail::note_rule(detail::kClipRule, {&given.tensor(), &floor.tensor(), &ceiling.tensor()},
+                    result.tensor());
   return narrowed(call, result.tensor(), common);
 }
 

@@ -5,6 +5,7 @@
 #include <plait/elementwise.h>
 
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/operands.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
@@ -14,7 +15,7 @@ namespace plait {
 namespace {
 
 using detail::Backward, detail::Call, detail::Common, detail::Term, detail::is_float;
-using ir::Op;
+using detail::RuleArguments, ir::Op;
 
 constexpr double kHalfRoot = std::numbers::sqrt2 / 2;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -51,18 +52,13 @@ Term at_least(const Term& x, double bound) {
 // x / (1 + decay), where the decay overflows as x falls. The bound makes the limit 0, not -inf / inf.
 Term gated(const Term& x, const Term& decay) { return at_least(x, -1e30) / (decay + 1); }
 
-// A formula that overflows on its way to a limit has no derivative there, so these say what theirs is. The
-// slope is of the input and the result.
-Term with_slope(const Term& x, Term result, Term (*slope)(const Term&, const Term&)) {
-  detail::note_rule({&x.tensor()}, result.tensor(), [slope](Backward& backward) {
-    backward.add(0, backward.cotangent() * slope(backward.input(), backward.output()));
-  });
+// A formula that overflows on its way to a limit has no derivative there, so a rule says what its slope is.
+Term with_slope(const detail::NamedRule& rule, const Term& x, Term result) {
+  note_rule(rule, {&x.tensor()}, result.tensor());
   return result;
 }
 
-Term logistic(const Term& x) {
-  return with_slope(x, 1 / (exp(-x) + 1), [](const Term& /*x*/, const Term& s) { return s * (-s + 1); });
-}
+Term logistic(const Term& x) { return with_slope(detail::kSigmoidRule, x, 1 / (exp(-x) + 1)); }
 
 // Of x * logistic(u), where x * du/dx is `stretch`.
 Term slope_of_gate(const Term& u, const Term& stretch) {
@@ -73,7 +69,61 @@ Term slope_of_gate(const Term& u, const Term& stretch) {
 // Far enough out that a gate is 0 or 1 in any precision, and near enough that nothing overflows.
 Term within_reach(const Term& x) { return -at_least(-at_least(x, -1e3), -1e3); }
 
+// gelu_tanh: (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), where u is sqrt(2 / pi) * (x + 0.044715 x^3).
+constexpr double kLinear = -2 * std::numbers::log2e * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kCubic = 0.044715 * kLinear;
+
+void sigmoid_rule(Backward& backward, RuleArguments /*none*/) {
+  const Term s = backward.output();
+  backward.add(0, backward.cotangent() * (s * (-s + 1)));
+}
+
+void silu_rule(Backward& backward, RuleArguments /*none*/) {
+  const Term near = within_reach(backward.input());
+  backward.add(0, backward.cotangent() * slope_of_gate(near, near));
+}
+
+void gelu_rule(Backward& backward, RuleArguments /*none*/) {
+  const Term near = within_reach(backward.input());
+  const Term density = exp(near * near * -0.5) * (kHalfRoot * std::numbers::inv_sqrtpi);
+  backward.add(0, backward.cotangent() * fma(near, density, (near * kHalfRoot).apply(Op::erf) * 0.5 + 0.5));
+}
+
+void gelu_tanh_rule(Backward& backward, RuleArguments /*none*/) {
+  const Term near = within_reach(backward.input());
+  const ir::DefaultFloatEnvironment environment;
+  const auto cubic = [&](double factor) {
+    const double scale = -std::numbers::ln2;
+    return near * fma(near * near, near.constant(factor * scale * kCubic), near.constant(scale * kLinear));
+  };
+  backward.add(0, backward.cotangent() * slope_of_gate(cubic(1), cubic(3)));
+}
+
+void relu_rule(Backward& backward, RuleArguments /*none*/) {
+  const Term zero = backward.cotangent().constant(0);
+  backward.add(0, where(backward.output() <= zero, zero, backward.cotangent()));
+}
+
+void logaddexp_rule(Backward& backward, RuleArguments /*none*/) {
+  const Term left = backward.input(0), right = backward.input(1), zero = left.constant(0);
+  const Term difference = left - right;
+  const Term lead = where((left == right) & (difference != difference), zero, difference);
+  // As in logsumexp, -inf gets no gradient, even beside another.
+  const Term g = where(backward.output() == zero.constant(-kInfinity), zero, backward.cotangent());
+  backward.add(0, g * logistic(lead));
+  backward.add(1, g * logistic(-lead));
+}
+
 }  // namespace
+
+const detail::NamedRule detail::kSigmoidRule{"sigmoid", sigmoid_rule, fits_unary};
+const detail::NamedRule detail::kSiluRule{"silu", silu_rule, fits_unary};
+const detail::NamedRule detail::kGeluRule{"gelu", gelu_rule, fits_unary};
+const detail::NamedRule detail::kGeluTanhRule{"gelu_tanh", gelu_tanh_rule, fits_unary};
+const detail::NamedRule detail::kReluRule{"relu", relu_rule, fits_unary};
+const detail::NamedRule detail::kLogAddExpRule{
+    "logaddexp", logaddexp_rule,
+    [](const TapeEntry& entry, RuleArguments /*none*/) { return is_elementwise_of(entry, 2); }};
 
 Tensor reciprocal(Arg x) {
   const Term value("reciprocal", x);
@@ -119,8 +169,7 @@ Tensor nextafter(Operand from, Operand toward) {
   const Term tiniest = a.constant(ir::Literal{detail::to_ir(dtype), 1}).apply(Op::copysign, b);
   const Term moved = where(a == a.constant(0), tiniest, neighbour);
   const Term result = where(rises | falls, moved, where(a == b, b, a + b));
-  detail::note_rule({&a.tensor(), &b.tensor()}, result.tensor(),
-                    [](Backward& backward) { backward.add(0, backward.cotangent()); });
+  note_rule(detail::kPassThroughRule, {&a.tensor(), &b.tensor()}, result.tensor());
   return result.tensor();
 }
 
@@ -131,68 +180,36 @@ Tensor logaddexp(Operand a, Operand b) {
   // Equal infinities are 0 apart, though their difference is NaN.
   const Term gap = where(x == y, x.constant(0), abs(x - y));
   const Term result = x.apply(Op::maximum, y) + exp(-gap).apply(Op::log1p);
-  detail::note_rule({&x.tensor(), &y.tensor()}, result.tensor(), [](Backward& backward) {
-    const Term left = backward.input(0), right = backward.input(1), zero = left.constant(0);
-    const Term difference = left - right;
-    const Term lead = where((left == right) & (difference != difference), zero, difference);
-    // As in logsumexp, -inf gets no gradient, even beside another.
-    const Term g = where(backward.output() == zero.constant(-kInfinity), zero, backward.cotangent());
-    backward.add(0, g * logistic(lead));
-    backward.add(1, g * logistic(-lead));
-  });
+  note_rule(detail::kLogAddExpRule, {&x.tensor(), &y.tensor()}, result.tensor());
   return result.cast(dtype).tensor();
 }
 
 Tensor relu(Arg x) {
   const Term value("relu", x);
   Tensor result = value.apply(Op::maximum, value.constant(0)).tensor();
-  detail::note_rule({&value.tensor()}, result, [](Backward& backward) {
-    const Term zero = backward.cotangent().constant(0);
-    backward.add(0, where(backward.output() <= zero, zero, backward.cotangent()));
-  });
+  note_rule(detail::kReluRule, {&value.tensor()}, result);
   return result;
 }
 
 Tensor sigmoid(Arg x) { return in_working_precision("sigmoid", x, logistic); }
 
 Tensor silu(Arg x) {
-  return in_working_precision("silu", x, [](const Term& v) {
-    return with_slope(v, gated(v, exp(-v)), [](const Term& given, const Term& /*result*/) {
-      const Term near = within_reach(given);
-      return slope_of_gate(near, near);
-    });
-  });
+  return in_working_precision(
+      "silu", x, [](const Term& v) { return with_slope(detail::kSiluRule, v, gated(v, exp(-v))); });
 }
 
 Tensor gelu(Arg x) {
   return in_working_precision("gelu", x, [](const Term& v) {
     // Below the bound erf is -1 in any precision, and the limit is 0, not inf - inf.
     const Term half = at_least(v, -10) * 0.5;
-    return with_slope(v, fma(half, (v * kHalfRoot).apply(Op::erf), half),
-                      [](const Term& given, const Term& /*result*/) {
-                        const Term near = within_reach(given);
-                        const Term density = exp(near * near * -0.5) * (kHalfRoot * std::numbers::inv_sqrtpi);
-                        return fma(near, density, (near * kHalfRoot).apply(Op::erf) * 0.5 + 0.5);
-                      });
+    return with_slope(detail::kGeluRule, v, fma(half, (v * kHalfRoot).apply(Op::erf), half));
   });
 }
 
 Tensor gelu_tanh(Arg x) {
-  // (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), where u is sqrt(2 / pi) * (x + 0.044715 x^3).
-  static constexpr double kLinear = -2 * std::numbers::log2e * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  static constexpr double kCubic = 0.044715 * kLinear;
   return in_working_precision("gelu_tanh", x, [](const Term& v) {
     const Term decay = (v * fma(v * v, v.constant(kCubic), v.constant(kLinear))).apply(Op::exp2);
-    return with_slope(v, gated(v, decay), [](const Term& given, const Term& /*result*/) {
-      const Term near = within_reach(given);
-      const ir::DefaultFloatEnvironment environment;
-      const auto cubic = [&](double factor) {
-        const double scale = -std::numbers::ln2;
-        return near *
-               fma(near * near, near.constant(factor * scale * kCubic), near.constant(scale * kLinear));
-      };
-      return slope_of_gate(cubic(1), cubic(3));
-    });
+    return with_slope(detail::kGeluTanhRule, v, gated(v, decay));
   });
 }
 

@@ -9,6 +9,8 @@
 #include <plait/indexing.h>
 
 #include "frontend/engine/update_guard.h"
+#include "frontend/function/recording.h"
+#include "frontend/ops/nonzero.h"
 #include "frontend/ops/selection.h"
 #include "frontend/ops/term.h"
 #include "frontend/regions/counter.h"
@@ -125,8 +127,9 @@ struct Choice {
     }
     check_mask(call, x, axis, index);
     // A mask of rank 0 names no axis, and adds one of extent 1 or 0.
-    if (index.ndim() == 0) return widen(call, {call.readable(index).item<int64_t>(call.caller)});
-    for (Tensor& along_axis : nonzero({call.readable(index), call.caller}))
+    const Call as_mask{"mask", call.caller};
+    if (index.ndim() == 0) return widen(call, {measured_extent(as_mask, cast(call, index, i64))});
+    for (Tensor& along_axis : positions_of_nonzero(as_mask, index))
       positions.push_back({std::move(along_axis), axis++, 0});
     widen(call, positions.back().indices.shape());
   }

@@ -8,6 +8,7 @@
 #include <plait/ordering.h>
 
 #include "frontend/engine/update_guard.h"
+#include "frontend/function/recording.h"
 #include "frontend/ops/comparisons.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/selection.h"
@@ -122,10 +123,33 @@ Tensor scatter_add(Arg x, const Tensor& indices, Operand values, Axis axis) {
   return result;
 }
 
+namespace {
+
+// `ends` has the running totals of the counts. The first of those that wraps is negative.
+Extent total_of(const Call& call, const Tensor& counts, const Tensor& ends) {
+  if (detail::same(counts.extent(0), 0)) return 0;
+  if (detail::TensorAccess::node(counts)->is_traced) {
+    const auto over_all = [](ir::Combiner combiner, const Term& x) {
+      return x.reduce(combiner, ir::VariableSet::of(0), KeepDims::no);
+    };
+    const Term each(call, counts);
+    const Term is_wrong = over_all(ir::Combiner::max, (each < 0) | (Term(call, ends) < 0));
+    return measured_extent(call,
+                           where(is_wrong, each.constant(-1), over_all(ir::Combiner::sum, each)).tensor());
+  }
+  if (counts.min(call.caller).item<int64_t>(call.caller) < 0)
+    call.fail<ShapeError>("one of the counts is negative");
+  if (ends.min(call.caller).item<int64_t>(call.caller) < 0)
+    call.fail<ShapeError>("the sum of the counts does not fit in 63 bits");
+  return ends[-1].item<int64_t>(call.caller);
+}
+
+}  // namespace
+
 Tensor repeat(Arg x, const Tensor& counts, Axis axis) {
   const Call call{"repeat", x.caller()};
   const Extent length = call.defined(x.tensor()).extent(call.axis(x.tensor(), axis));
-  call.check_same_device(x.tensor(), call.readable(counts));
+  call.check_same_device(x.tensor(), call.defined(counts));
   if (detail::kind_of(counts.dtype()) != detail::NumberKind::integer)
     call.fail<DTypeError>("the counts ", describe(counts), " are not integers");
   if (!broadcasts_to(call, counts.shape(), {length}))
@@ -133,13 +157,7 @@ Tensor repeat(Arg x, const Tensor& counts, Axis axis) {
                           describe(x.tensor()));
   const Tensor each = broadcast_view(call, cast(call, counts, i64), {length});
   const Tensor ends = cumsum({each, call.caller}, 0).eval(call.caller);
-  const bool is_empty = ends.numel() == 0;
-  if (!is_empty && each.min(call.caller).item<int64_t>(call.caller) < 0)
-    call.fail<ShapeError>("one of the counts is negative");
-  // The first total that wraps is negative.
-  if (!is_empty && ends.min(call.caller).item<int64_t>(call.caller) < 0)
-    call.fail<ShapeError>("the sum of the counts does not fit in 63 bits");
-  const int64_t total = is_empty ? 0 : ends[-1].item<int64_t>(call.caller);
+  const Extent total = total_of(call, each, ends);
   const Tensor places = Term::iota(call, total, counts.device()).tensor();
   return take(x, searchsorted({ends, call.caller}, places, Side::right), axis);
 }

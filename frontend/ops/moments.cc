@@ -1,6 +1,7 @@
 #include "frontend/ops/moments.h"
 
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/record.h"
 
@@ -10,12 +11,16 @@ namespace {
 // Returns `normal`, which is x, or x centered, times `scale`: the reciprocal root of its mean square. The
 // rule needs two means that do not depend on each other, where the formula's derivative takes three passes.
 Term as_norm_of(const Term& x, Term normal, const Term& scale, ir::VariableSet axes, bool is_centered) {
-  note_rule({&x.tensor(), &scale.tensor()}, normal.tensor(), [axes, is_centered](Backward& backward) {
-    const Term g = backward.cotangent(), result = backward.output();
-    backward.add(0, ((is_centered ? g - mean_along(g, axes) : g) - result * mean_along(g * result, axes)) *
-                        backward.input(1));
-  });
+  note_rule(kNormRule, {&x.tensor(), &scale.tensor()}, normal.tensor(),
+            {static_cast<double>(axes.bits()), is_centered ? 1.0 : 0.0});
   return normal;
+}
+
+void norm_rule(Backward& backward, RuleArguments arguments) {
+  const auto axes = ir::VariableSet::from_bits(static_cast<uint64_t>(arguments[0]));
+  const Term g = backward.cotangent(), result = backward.output();
+  const Term centered = arguments[1] != 0 ? g - mean_along(g, axes) : g;
+  backward.add(0, (centered - result * mean_along(g * result, axes)) * backward.input(1));
 }
 
 Term sum_along(const Term& x, ir::VariableSet axes) {
@@ -24,6 +29,14 @@ Term sum_along(const Term& x, ir::VariableSet axes) {
 }
 
 }  // namespace
+
+// Its inputs are x and the scale. Its arguments are a bit for each axis, and whether it is centered.
+const NamedRule kNormRule{"norm", norm_rule, [](const TapeEntry& entry, RuleArguments arguments) {
+                            const Tensor& x = entry.inputs.front();
+                            return is_elementwise_of(entry, 2) && have_one_type(x, entry.outputs.front()) &&
+                                   is_wide_float(x) && arguments.size() == 2 &&
+                                   is_integer_in(arguments[0], 0, int64_t{1} << x.ndim());
+                          }};
 
 Tensor for_norm(const Call& call, const Tensor& x, DType input, DType result) {
   if (result == f64) return promoted(call, x, f64);

@@ -1,4 +1,6 @@
 // The positions of the elements that are not zero.
+#include "frontend/ops/nonzero.h"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -8,6 +10,7 @@
 #include <plait/ordering.h>
 
 #include "frontend/engine/failure.h"
+#include "frontend/function/recording.h"
 #include "frontend/ops/term.h"
 
 namespace plait {
@@ -30,25 +33,54 @@ Tensor positions_on_host(const Call& call, const Tensor& flags) {
 // The k-th is where the running count first exceeds k. Only the total comes to the host.
 Tensor positions_on_device(const Call& call, const Tensor& flags) {
   const Tensor counts = cumsum({flags.flatten(0, -1, call.caller), call.caller}, 0).eval(call.caller);
-  const int64_t total = flags.numel() == 0 ? 0 : counts[-1].item<int64_t>(call.caller);
+  const int64_t total = counts[-1].item<int64_t>(call.caller);
   const Tensor ordinals = Term::iota(call, total, flags.device()).tensor();
   return searchsorted({counts, call.caller}, ordinals, Side::right).eval(call.caller);
+}
+
+// A call counts the elements, and measures that. On the CPU each position is then written to its place, in
+// one pass.
+Tensor positions_when_called(const Call& call, const Tensor& flags) {
+  const Extent elements = detail::element_count(flags.shape());
+  const Term is_set(call, detail::record_reshape(flags, {elements}, call.caller));
+  const Term ones = is_set.cast(i64);
+  const Extent total = detail::measured_extent(
+      call, ones.reduce(ir::Combiner::sum, ir::VariableSet::of(0), KeepDims::no).tensor());
+  call.require<ShapeError>(elements - total, [] { return "more elements are counted than there are"; });
+  const Term counts(call, detail::record_scan(ir::Combiner::sum, ones.tensor(), 0, call.caller));
+  if (flags.device() != cpu)
+    return searchsorted({counts.tensor(), call.caller}, Term::iota(call, total, flags.device()).tensor(),
+                        Side::right);
+  Tensor positions = ones.constant(0, {total}).tensor();
+  const Tensor places = where(is_set, counts + -1, counts.constant(-1)).tensor();
+  detail::record_scatter(ir::Op::scatter, positions, {.starts = {0}, .mappings = {{1, 0, 1}}},
+                         Term::iota(call, elements, cpu).tensor(), {&places, 1}, call.caller);
+  return positions;
+}
+
+Tensor flat_positions(const Call& call, const Tensor& flags) {
+  if (detail::TensorAccess::node(flags)->is_traced) return positions_when_called(call, flags);
+  if (detail::same(detail::element_count(flags.shape()), 0))
+    return Term::iota(call, 0, flags.device()).tensor();
+  return with_public_errors(call, [&] {
+    return flags.device() == cpu ? positions_on_host(call, flags) : positions_on_device(call, flags);
+  });
 }
 
 }  // namespace
 
 Tensors nonzero(Arg x) {
   const Call call{"nonzero", x.caller()};
-  const Tensor& given = call.readable(x.tensor());
+  const Tensor& given = call.defined(x.tensor());
   if (given.ndim() == 0) call.fail<ShapeError>(describe(given), " has no axes: use reshape({1})");
-  const Tensor flags = cast(call, given, boolean);
-  Term rest(call, with_public_errors(call, [&] {
-              return given.device() == cpu ? positions_on_host(call, flags)
-                                           : positions_on_device(call, flags);
-            }));
-  Tensors positions(given.ndim());
-  for (int axis = given.ndim() - 1; axis > 0; --axis) {
-    const Term extent = rest.scalar(ir::Literal::from_int(given.size(axis), ir::DType::i64));
+  return positions_of_nonzero(call, given);
+}
+
+Tensors detail::positions_of_nonzero(const Call& call, const Tensor& x) {
+  Term rest(call, flat_positions(call, cast(call, x, boolean)));
+  Tensors positions(x.ndim());
+  for (int axis = x.ndim() - 1; axis > 0; --axis) {
+    const Term extent(call, filled_with(call, {x.extent(axis), call.caller}, i64, {}, x.device()));
     const Term quotient = rest.apply(ir::Op::floor_div, extent);
     positions[axis] = (rest - quotient * extent).tensor();
     rest = quotient;

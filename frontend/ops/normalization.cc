@@ -4,6 +4,7 @@
 #include "frontend/engine/recipes.h"
 #include "frontend/errors.h"
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/moments.h"
 #include "frontend/ops/operands.h"
 #include "frontend/ops/promotion.h"
@@ -55,13 +56,30 @@ class Normalization {
   DType asked_ = dtype_;  // stays an integer's while the parameters have the default float
 };
 
+// Of these two, the argument is the axis.
+
+void softmax_rule(Backward& backward, detail::RuleArguments axis) {
+  const Term g = backward.cotangent(), result = backward.output();
+  backward.add(0, (g - reduced(Combiner::sum, g * result, static_cast<int>(axis[0]))) * result);
+}
+
+void log_softmax_rule(Backward& backward, detail::RuleArguments axis) {
+  const Term g = backward.cotangent();
+  backward.add(0, g - exp(backward.output()) * reduced(Combiner::sum, g, static_cast<int>(axis[0])));
+}
+
+bool fits_softmax(const detail::TapeEntry& entry, detail::RuleArguments axis) {
+  return fits_unary(entry, {}) && detail::is_wide_float(entry.inputs.front()) && axis.size() == 1 &&
+         detail::is_integer_in(axis[0], 0, entry.inputs.front().ndim());
+}
+
 }  // namespace
 
+const detail::NamedRule detail::kSoftmaxRule{"softmax", softmax_rule, fits_softmax};
+const detail::NamedRule detail::kLogSoftmaxRule{"log_softmax", log_softmax_rule, fits_softmax};
+
 Term detail::as_softmax_of(const Term& scores, int axis, Term weights) {
-  note_rule({&scores.tensor()}, weights.tensor(), [axis](Backward& backward) {
-    const Term g = backward.cotangent(), result = backward.output();
-    backward.add(0, (g - reduced(Combiner::sum, g * result, axis)) * result);
-  });
+  note_rule(kSoftmaxRule, {&scores.tensor()}, weights.tensor(), {static_cast<double>(axis)});
   return weights;
 }
 
@@ -77,10 +95,7 @@ Tensor log_softmax(Arg x, Axis axis) {
   const Term input = rows.input();
   const Term shifted = rows.below_max(input);
   const Term result = shifted - rows.sum(exp(shifted)).apply(Op::log);
-  detail::note_rule({&input.tensor()}, result.tensor(), [along = rows.axis()](Backward& backward) {
-    const Term g = backward.cotangent();
-    backward.add(0, g - exp(backward.output()) * reduced(Combiner::sum, g, along));
-  });
+  note_rule(detail::kLogSoftmaxRule, {&input.tensor()}, result.tensor(), {static_cast<double>(rows.axis())});
   return rows.finish(result);
 }
 

@@ -10,6 +10,7 @@
 #include "frontend/engine/recipes.h"
 #include "frontend/gradients/backward.h"
 #include "frontend/gradients/captures.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
 #include "frontend/record.h"
@@ -67,7 +68,7 @@ std::optional<Tensor> in_f64(const Call& call, const Tensor& x) {
   }
   Tensor result = record_copy(*wide, call.caller);
   Captures::note(result, std::array{TensorAccess::node(x)});
-  note_rule({&x}, result, [](Backward& backward) { backward.add(0, backward.cotangent()); });
+  note_rule(kPassThroughRule, {&x}, result);
   return result;
 }
 

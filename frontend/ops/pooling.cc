@@ -2,6 +2,7 @@
 #include <plait/contractions.h>
 
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/windows.h"
 
@@ -24,25 +25,37 @@ Term windows_of(const Term& padded, const Windows& windows) {
   return {padded.call(), view.finish()};
 }
 
-// The input is the windows over an image of that shape. Of equal elements in one, the first takes the whole
-// gradient, where a maximum would share it.
-void max_pool_rule(detail::Backward& backward, const Windows& geometry, const Shape& image) {
+// Of equal elements in a window, the first takes the whole gradient, where a maximum would share it. The
+// inputs are the windows and, if there is padding, windows that are 1 inside the image. The argument is the
+// rank of a window.
+void max_pool_rule(detail::Backward& backward, detail::RuleArguments arguments) {
   const detail::Call& call = backward.call();
-  const int rank = static_cast<int>(image.size());
+  const int rank = static_cast<int>(arguments[0]);
   const auto first_largest = [&](const Term& x) {
     return x.reduce(ir::Combiner::argmax, last_axes(x, rank), keepdims);
   };
   const Term windows = backward.input();
   Term first = first_largest(windows);
-  const Term is_inside = geometry.padded(windows.constant(1, image), windows.constant(0));
   // The padding wins only a tie among -inf, and then it comes before the window's first real element.
-  if (!detail::same(is_inside.shape(), image))
-    first = first.apply(ir::Op::maximum, first_largest(windows_of(is_inside, geometry)));
+  if (backward.input_count() > 1) first = first.apply(ir::Op::maximum, first_largest(backward.input(1)));
   const Shape window(detail::words_of(windows.shape()).last(rank));
   const Term counted = Term::iota(call, detail::element_count(window), windows.tensor().device());
   const Term positions(call, detail::record_reshape(counted.tensor(), window, call.caller));
   const Term g(call, detail::record_reshape(backward.cotangent().tensor(), first.shape(), call.caller));
   backward.add(0, where(positions == first, g, g.constant(0)));
+}
+
+bool fits_max_pool(const detail::TapeEntry& entry, detail::RuleArguments arguments) {
+  const Tensor &windows = entry.inputs.front(), &inside = entry.inputs.back(),
+               &largest = entry.outputs.front();
+  const int rank = windows.ndim() - largest.ndim();
+  return entry.inputs.size() <= 2 && arguments.size() == 1 && arguments[0] == rank && rank > 0 &&
+         detail::is_wide_float(windows) && detail::is_wide_float(inside) && inside.ndim() >= rank &&
+         inside.ndim() <= windows.ndim() &&
+         std::ranges::equal(detail::words_of(detail::shape_of(windows)).last(inside.ndim()),
+                            detail::words_of(detail::shape_of(inside))) &&
+         std::ranges::equal(detail::words_of(detail::shape_of(windows)).first(largest.ndim()),
+                            detail::words_of(detail::shape_of(largest)));
 }
 
 class Pool {
@@ -67,10 +80,7 @@ class Pool {
     const Term lowest = x.constant(ir::Literal::lowest(detail::to_ir(x.dtype())));
     const Term windows = windows_of(windows_.padded(x, lowest), windows_);
     const Term largest = reduce(ir::Combiner::max, windows);
-    detail::note_rule({&windows.tensor()}, largest.tensor(),
-                      [geometry = windows_, image = image_shape()](detail::Backward& backward) {
-                        max_pool_rule(backward, geometry, image);
-                      });
+    if (detail::may_need_gradient(windows.tensor())) note_max_rule(windows, largest);
     return largest.cast(x_.dtype()).tensor();
   }
 
@@ -81,6 +91,15 @@ class Pool {
   }
 
  private:
+  void note_max_rule(const Term& windows, const Term& largest) const {
+    detail::TapeEntry entry{{windows.tensor()}, {largest.tensor()}};
+    const Term is_inside = windows_.padded(windows.constant(1, image_shape()), windows.constant(0));
+    if (!detail::same(is_inside.shape(), image_shape()))
+      entry.inputs.push_back(windows_of(is_inside, windows_).tensor());
+    const auto rank = static_cast<double>(rank_);
+    note_rule(with_named_rule(std::move(entry), detail::kMaxPoolRule, {&rank, 1}));
+  }
+
   Shape image_shape() const { return detail::words_of(x_.shape()).last(rank_); }
 
   Term reduce(ir::Combiner combiner, const Term& windows) const {
@@ -109,6 +128,8 @@ class Pool {
 };
 
 }  // namespace
+
+const detail::NamedRule detail::kMaxPoolRule{"max_pool", max_pool_rule, fits_max_pool};
 
 Tensor max_pool1d(Arg x, const Shape& window, const PoolOptions& options) {
   return Pool("max_pool1d", 1, x, window, options).max();

@@ -5,6 +5,7 @@
 
 #include "frontend/errors.h"
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/moments.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
@@ -43,12 +44,7 @@ class Reduction {
   Tensor stddev(double correction) const {
     const Term squared = variance(correction);
     const Term root = squared.apply(ir::Op::sqrt);
-    // Equal elements sit on a kink, as those of abs do at 0, and not on the root's infinite slope.
-    detail::note_rule({&squared.tensor()}, root.tensor(), [](detail::Backward& backward) {
-      const Term g = backward.cotangent(), result = backward.output();
-      const Term is_flat = result == g.constant(0);
-      backward.add(0, where(is_flat, g.constant(0), g * 0.5 / where(is_flat, g.constant(1), result)));
-    });
+    note_rule(detail::kStddevRule, {&squared.tensor()}, root.tensor());
     return rounded_moment(root);
   }
 
@@ -107,7 +103,17 @@ class Reduction {
   KeepDims keep_ = KeepDims::no;
 };
 
+// Of the root of a variance. Equal elements sit on a kink, as those of abs do at 0, and not on the root's
+// infinite slope.
+void stddev_rule(detail::Backward& backward, detail::RuleArguments /*none*/) {
+  const Term g = backward.cotangent(), result = backward.output();
+  const Term is_flat = result == g.constant(0);
+  backward.add(0, where(is_flat, g.constant(0), g * 0.5 / where(is_flat, g.constant(1), result)));
+}
+
 }  // namespace
+
+const detail::NamedRule detail::kStddevRule{"stddev", stddev_rule, fits_unary};
 
 Tensor sum(Arg x) { return Reduction("sum", x).sum(); }
 Tensor sum(Arg x, const Axes& axes, KeepDims keep) { return Reduction("sum", x, axes, keep).sum(); }

@@ -6,6 +6,8 @@
 #include <plait/sets.h>
 
 #include "frontend/errors.h"
+#include "frontend/ops/nonzero.h"
+#include "frontend/ops/view_builder.h"
 
 namespace plait {
 namespace {
@@ -21,16 +23,18 @@ Tensor flattened(const Call& call, const Tensor& x) {
 Unique unique(Arg x) {
   const Call call{"unique", x.caller()};
   const auto here = [&](const Tensor& tensor) { return Arg(tensor, call.caller); };
-  const Tensor elements = flattened(call, call.readable(x.tensor())).eval(call.caller);
-  const int64_t count = elements.numel();
+  const Tensor elements = flattened(call, x.tensor()).eval(call.caller);
+  const Extent count = elements.extent(0);
   const Tensor order = argsort(here(elements)).eval(call.caller);
-  if (count == 0) return {elements, order, order.reshape(x.tensor().shape(), call.caller), order};
+  if (detail::same(count, 0)) return {elements, order, order.reshape(x.tensor().shape(), call.caller), order};
 
   const Tensor sorted = take(here(elements), order).eval(call.caller);
-  const Tensor differs = not_equal({sorted.narrow(0, 1, count - 1, call.caller), call.caller},
-                                   sorted.narrow(0, 0, count - 1, call.caller));
-  const Tensor starts = nonzero(here(pad(here(differs), {{1, 0}}, true))).front();
-  const Tensor runs = pad(here(cumsum(here(differs), 0)), {{1, 0}});
+  // A named count may be 0.
+  const Extent first = detail::min(count, 1);
+  const Tensor differs = not_equal({narrow_view(call, sorted, 0, first, count - first), call.caller},
+                                   narrow_view(call, sorted, 0, 0, count - first));
+  const Tensor starts = positions_of_nonzero(call, pad(here(differs), {{first, 0}}, true)).front();
+  const Tensor runs = pad(here(cumsum(here(differs), 0)), {{first, 0}});
   Tensor inverse = runs;
   inverse.set(Index(order, call.caller), {runs, call.caller});
   return {.values = take(here(sorted), starts),

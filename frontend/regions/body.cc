@@ -6,6 +6,8 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "frontend/extents.h"
+#include "frontend/function/graph_rules.h"
+#include "frontend/function/recording.h"
 #include "frontend/gradients/noted_rule.h"
 #include "frontend/regions/control.h"
 #include "ir/overloaded.h"
@@ -35,6 +37,10 @@ std::vector<Node*> nodes_of(const Tensors& first, const Tensors& second) {
     for (const Tensor& tensor : *tensors) nodes.push_back(TensorAccess::node(tensor));
   }
   return nodes;
+}
+
+Tensors needed_by_rules(const Trace& trace, const Tensors& results) {
+  return FunctionRecording::current() == nullptr ? Tensors() : tensors_of_rules(results, trace.number());
 }
 
 void add_check(Body& body, const Trace& trace, InnerCheck check) {
@@ -71,8 +77,9 @@ ir::VariableSet counters_of(const Node& node) {
 Tensors find_captured(const Call& call, const Trace& trace, const Tensors& parameters,
                       const Tensors& results) {
   ScopedGraphWalk walk;
-  walk.start(nodes_of(parameters, results),
-             [&](const Node& node) { return !node.is_traced || node.birth < trace.number(); });
+  std::vector<Node*> roots = nodes_of(parameters, results);
+  for (const Tensor& x : needed_by_rules(trace, results)) roots.push_back(TensorAccess::node(x));
+  walk.start(roots, [&](const Node& node) { return !node.is_traced || node.birth < trace.number(); });
   const std::span<const GraphWalk::Entry> entries = walk.entries();
   std::vector<bool> is_inside(entries.size());
   std::vector<bool> is_used(entries.size());
@@ -103,15 +110,18 @@ Tensors find_captured(const Call& call, const Trace& trace, const Tensors& param
 
 Body make_body(const Trace& trace, Tensors inputs, Tensors results) {
   Body body{std::move(inputs), std::move(results), trace.number()};
-  const std::vector<Node*> roots = nodes_of(body.inputs, body.results);
+  body.tensors_of_rules = needed_by_rules(trace, body.results);
+  std::vector<Node*> roots = nodes_of(body.inputs, body.results);
+  for (const Tensor& x : body.tensors_of_rules) roots.push_back(TensorAccess::node(x));
   const absl::flat_hash_set<const Node*> boundary(roots.begin(), roots.begin() + std::ssize(body.inputs));
   ScopedGraphWalk walk;
   walk.start(roots, [&](const Node& node) { return boundary.contains(&node); });
-  body.encoding = encode_region(walk, walk.roots().subspan(body.inputs.size()));
+  body.encoding = encode_region(walk, walk.roots().subspan(body.inputs.size(), body.results.size()));
   std::vector<Caller> inner_places;
   for (const GraphWalk::Entry& entry : walk.entries()) {
     const Node& node = *entry.node;
     body.places.push_back(node.where);
+    if (FunctionRecording::current() != nullptr) body.nodes.push_back(&node);
     if (entry.is_input) continue;
     body.outer_counters |= counters_of(node) - own_counter_of(trace);
     if (node.op == ir::Op::check_index)

@@ -25,6 +25,11 @@ struct Body {
   Tensors results;
   uint32_t trace = 0;  // the number of that in which it was recorded
 
+  // Only while a Function is traced, whose graph then holds the gradient rules: what those refer to, and the
+  // node at each place of the encoding.
+  Tensors tensors_of_rules = {};
+  std::vector<const Node*> nodes = {};
+
   // These cover the bodies inside it too.
   RegionEncoding encoding;
   std::vector<InnerCheck> checks;  // in the order of their status words

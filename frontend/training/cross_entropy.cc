@@ -6,6 +6,7 @@
 #include <plait/training.h>
 
 #include "frontend/gradients/backward.h"
+#include "frontend/gradients/named_rule.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/selection.h"
 #include "frontend/ops/term.h"
@@ -66,9 +67,10 @@ Term for_each_class(const Term& row) {
 
 // The softmax less the target. It shares the rows' maxima and totals with the forward pass: after the logits,
 // the inputs are those less their maxima, the totals, the mask of the labels, and perhaps the rows that
-// count.
-void row_losses_rule(detail::Backward& backward, double smoothing) {
+// count. The argument is the smoothing.
+void row_losses_rule(detail::Backward& backward, detail::RuleArguments arguments) {
   const ir::DefaultFloatEnvironment environment;
+  const double smoothing = arguments[0];
   const Term shifted = backward.input(1), total = backward.input(2), zero = shifted.constant(0);
   const std::optional<Term> counts = backward.input_count() > 4 ? std::optional(backward.input(4)) : none;
   Term target = backward.input(3).cast(zero.dtype());
@@ -79,6 +81,19 @@ void row_losses_rule(detail::Backward& backward, double smoothing) {
       exp(shifted) * for_each_class(1 / (counts ? where(*counts, total, zero.constant(1)) : total));
   const Term gradient = (softmax - target) * for_each_class(backward.cotangent());
   backward.add(0, counts ? where(for_each_class(*counts), gradient, zero) : gradient);
+}
+
+bool fits_row_losses(const detail::TapeEntry& entry, detail::RuleArguments arguments) {
+  const std::span<const Tensor> in = entry.inputs;
+  const Tensor& losses = entry.outputs.front();
+  if (arguments.size() != 1 || in.size() < 4 || in.size() > 5 || in[0].ndim() == 0) return false;
+  const Shape rows(detail::words_of(detail::shape_of(in[0])).first(in[0].ndim() - 1));
+  const auto is_mask_of = [](const Tensor& mask, const Shape& shape) {
+    return mask.dtype() == boolean && detail::same(mask.shape(), shape);
+  };
+  return detail::same(rows, losses.shape()) && detail::same(in[1].shape(), in[0].shape()) &&
+         in[1].dtype() == losses.dtype() && detail::have_one_type(in[2], losses) &&
+         is_mask_of(in[3], in[0].shape()) && (in.size() == 4 || is_mask_of(in[4], rows));
 }
 
 // One for each label, in the working dtype. Where `counts` is false, it and its gradient are zero.
@@ -106,12 +121,10 @@ Term row_losses(const Term& logits, const Term& labels, const std::optional<Term
   if (counts) losses = where(*counts, losses, zero);
 
   if (!detail::may_need_gradient(logits.tensor())) return losses;
-  detail::TapeEntry entry{
-      .inputs = {logits.tensor(), shifted.tensor(), total.tensor(), is_label.tensor()},
-      .outputs = {losses.tensor()},
-      .rule = [smoothing](detail::Backward& backward) { row_losses_rule(backward, smoothing); }};
+  detail::TapeEntry entry{.inputs = {logits.tensor(), shifted.tensor(), total.tensor(), is_label.tensor()},
+                          .outputs = {losses.tensor()}};
   if (counts) entry.inputs.push_back(counts->tensor());
-  note_rule(std::move(entry));
+  note_rule(with_named_rule(std::move(entry), detail::kCrossEntropyRule, {&smoothing, 1}));
   return losses;
 }
 
@@ -120,6 +133,8 @@ Term sum_of_all(const Term& x) {
 }
 
 }  // namespace
+
+const detail::NamedRule detail::kCrossEntropyRule{"cross_entropy", row_losses_rule, fits_row_losses};
 
 Tensor cross_entropy(Arg logits, const Tensor& labels, const CrossEntropyOptions& options) {
   const ir::DefaultFloatEnvironment environment;

@@ -48,7 +48,8 @@ Tensors call_rematerialized(const Call& call, const TensorFunction& function, Te
     arguments.push_back(captured);
   }
   const auto once = [traced](const Tensors& given) { return (*traced)(given); };
-  return record_formulas(call, {once, again, detail::mode_of(traced->results, traced->trace)}, arguments);
+  return record_formulas(
+      call, {once, again, detail::mode_of(traced->results, traced->trace), detail::kRematRule}, arguments);
 }
 
 }  // namespace

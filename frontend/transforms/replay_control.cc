@@ -229,7 +229,8 @@ std::vector<Mapped> replay_batched_cond(const Call& call, const std::shared_ptr<
   for (const Mapped& input : inputs) given.push_back(input.tensor);
   if (substitution.active.defined()) given.push_back(substitution.active);
   const Formulas formulas{[cond](const Tensors& x) { return cond->values(x); },
-                          [cond](const Tensors& x) { return cond->for_gradient(x); }, mode_of(*control)};
+                          [cond](const Tensors& x) { return cond->for_gradient(x); }, mode_of(*control),
+                          "vmap_of_cond"};
   std::vector<Mapped> mapped;
   for (Tensor& result : record_formulas(call, formulas, given)) mapped.push_back({std::move(result), true});
   return mapped;

@@ -135,6 +135,11 @@ TapeEntry replay_rule(const Call& call, const NotedRule& rule, std::span<const T
   for (size_t k = 0; k < inputs.size(); ++k)
     context->inputs.push_back(slot_for(rule.inputs[k], inputs[k].is_batched));
   for (const Tensor& output : traced_outputs) context->outputs.push_back(slot_for(output, is_batched));
+  if (is_plain && is_batched && !entry.name.text.empty()) {
+    entry.name.text.insert(0, kMappedRule);
+    double& bits = entry.name.arguments.emplace_back();
+    for (size_t k = 0; k < inputs.size(); ++k) bits += inputs[k].is_batched ? 1 << k : 0;
+  }
   context->substitution.active = Tensor();
   context->has_mask = !is_plain && is_batched && substitution.active.defined();
   if (context->has_mask) entry.inputs.push_back(substitution.active);

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "ir/algebra/bounds.h"
+
 namespace plait::ir {
 namespace {
 
@@ -20,7 +22,15 @@ int64_t class_begin(int64_t magnitude) {
 }  // namespace
 
 void SizeOracle::record(const Expr& nonnegative) {
-  if (!nonnegative.is_constant() && recorded_.insert(nonnegative).second) guards_.push_back(nonnegative);
+  if (nonnegative.is_constant() || mentions_measured(nonnegative)) return;
+  if (recorded_.insert(nonnegative).second) guards_.push_back(nonnegative);
+}
+
+bool SizeOracle::mentions_measured(const Expr& expr) const {
+  for (int size = static_cast<int>(values_.size()) - measured_; size < std::ssize(values_); ++size) {
+    if (mentions_size(expr, size)) return true;
+  }
+  return false;
 }
 
 bool SizeOracle::mentions_counter(const Expr& expr) const {
@@ -30,6 +40,7 @@ bool SizeOracle::mentions_counter(const Expr& expr) const {
 
 bool SizeOracle::assume_nonnegative(const Expr& expr) {
   if (mentions_counter(expr)) return assume_nonnegative(lowest(expr, counters_));
+  if (mentions_measured(expr)) return Bounds().proves_nonnegative(expr);
   if (expr.evaluate(values_) < 0 || (kept_ == Guards::none && !expr.is_constant())) return false;
   record(expr);
   return true;
@@ -37,7 +48,7 @@ bool SizeOracle::assume_nonnegative(const Expr& expr) {
 
 bool SizeOracle::assume_equal(const Expr& a, const Expr& b) {
   if (mentions_counter(a) || mentions_counter(b)) return !mentions_counter(a - b) && assume_equal(a - b, 0);
-  if (a.evaluate(values_) != b.evaluate(values_)) return false;
+  if (mentions_measured(a - b) || a.evaluate(values_) != b.evaluate(values_)) return false;
   if (a != b) {
     if (kept_ == Guards::none) return false;
     record(a - b);
@@ -47,6 +58,7 @@ bool SizeOracle::assume_equal(const Expr& a, const Expr& b) {
 }
 
 bool SizeOracle::assume_divisible(const Expr& expr, int64_t divisor) {
+  if (mentions_measured(expr)) return is_multiple_of(expr, divisor);
   if (!mentions_counter(expr)) return assume_nonnegative(-mod(expr, divisor));
   // Each term with a counter must be a multiple without it, and so must the sum of the others.
   Expr rest = expr.constant_term();
@@ -73,7 +85,7 @@ bool SizeOracle::is_at_most(const Expr& expr, int64_t limit) {
 
 std::optional<int64_t> SizeOracle::bound(const Expr& expr) {
   if (mentions_counter(expr)) return bound(max(highest(expr, counters_), 1));
-  if (expr.is_constant() || kept_ != Guards::all) return expr.as_constant();
+  if (expr.is_constant() || kept_ != Guards::all || mentions_measured(expr)) return expr.as_constant();
   const auto bound =
       static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(sample(expr), 1))));
   record(bound - expr);

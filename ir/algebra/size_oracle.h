@@ -15,7 +15,8 @@
 namespace plait::ir {
 
 // Every expression given to it is free of variables. If it mentions the counter of a loop, a yes holds for
-// all iterations, and a magnitude is the highest.
+// all iterations, and a magnitude is the highest. No guard can speak of a size that the run measures, so a
+// yes holds for all its values.
 class SizeOracle {
  public:
   enum class Guards : uint8_t {
@@ -24,9 +25,9 @@ class SizeOracle {
     none,         // nothing is assumed, and the plan serves any sizes
   };
 
-  // `values` are those of the evaluation that the plan is built for.
-  explicit SizeOracle(std::vector<int64_t> values = {}, Guards kept = Guards::all)
-      : values_(std::move(values)), kept_(kept) {}
+  // `values` are those of the evaluation that the plan is built for. The last `measured` are only guesses.
+  explicit SizeOracle(std::vector<int64_t> values = {}, Guards kept = Guards::all, int measured = 0)
+      : values_(std::move(values)), kept_(kept), measured_(measured) {}
 
   // A yes is guarded. A no promises nothing, so it may only forgo an optimisation.
   bool assume_nonnegative(const Expr& expr);
@@ -57,9 +58,11 @@ class SizeOracle {
 
  private:
   void record(const Expr& nonnegative);
+  bool mentions_measured(const Expr& expr) const;
 
   std::vector<int64_t> values_;
   Guards kept_;
+  int measured_;
   std::vector<Counter> counters_;
   Conditions guards_;
   absl::flat_hash_set<Expr> recorded_;

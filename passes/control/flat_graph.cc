@@ -20,6 +20,7 @@ class Flattener {
         .input_count = graph.input_count, .scalar_count = graph.scalar_count, .size_count = graph.size_count};
     flat_.top = add_block(graph, nullptr);
     mark_live(flat_.top.outputs);
+    mark_live(measures_);
     prune(flat_.top);
     return std::move(flat_);
   }
@@ -53,6 +54,13 @@ class Flattener {
       }
       ir::Node copy = node;
       for (NodeId& operand : copy.operands) operand = renamed[operand];
+      if (node.op == Op::measure) {
+        renamed.push_back(copy.operands.front());
+        block.nodes.push_back(add(std::move(copy)));
+        flat_.controls[block.nodes.back()].predicate = renamed.back();
+        measures_.push_back(block.nodes.back());
+        continue;
+      }
       std::vector<NodeId> own_results;
       renamed.push_back(is_control(node.op) ? add_control(copy, own_results) : add(std::move(copy)));
       if (is_control(node.op)) results[renamed.back()] = std::move(own_results);
@@ -185,6 +193,7 @@ class Flattener {
   std::vector<int> formula_lengths_;
   std::vector<std::vector<NodeId>> needs_;  // for each node, what is live if it is
   std::vector<bool> is_live_;
+  std::vector<NodeId> measures_;
 };
 
 }  // namespace

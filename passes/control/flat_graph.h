@@ -19,14 +19,15 @@ struct Block {
   std::vector<ir::NodeId> outputs;
 };
 
-// A loop or a cond. It has only the states and the outputs that something needs.
+// A loop or a cond. It has only the states and the outputs that something needs. A measure interrupts the
+// launches as they do, and counts as a cond with no blocks.
 struct Control {
   std::vector<Block> blocks;         // a loop's body, or the branches for true and for false
   std::vector<ir::NodeId> results;   // one for each output of a block, or kNoNode if only the loop needs it
   std::vector<ir::NodeId> captured;  // the nodes outside it that its blocks use
   ir::NodeId first_node = 0;         // The nodes from here to below its own are inside it.
 
-  ir::NodeId predicate = kNoNode;  // of a cond
+  ir::NodeId predicate = kNoNode;  // of a cond, or what a measure reads
 
   // Of a loop, for each carried value. With no count, the first is the condition: see ir::Iteration.
   std::vector<ir::NodeId> initial;

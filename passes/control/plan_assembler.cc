@@ -21,16 +21,16 @@ struct PlanAssembler::Piece {
   std::vector<NodeId> inputs;
 };
 
-PlanAssembler::PlanAssembler(const ir::Graph& graph, int counter_count, const FlatGraph& flat,
+PlanAssembler::PlanAssembler(const ir::Graph& graph, int local_count, const FlatGraph& flat,
                              const ir::Target& target, const Options& options, ir::SizeOracle& sizes)
     : graph_(graph),
       flat_(flat),
       target_(target),
       options_(options),
       sizes_(sizes),
-      plan_{.size_count = graph.size_count - counter_count,
+      plan_{.size_count = graph.size_count - local_count,
             .scalar_count = graph.scalar_count,
-            .local_size_count = counter_count},
+            .local_size_count = local_count},
       shown_{.input_count = graph.input_count,
              .scalar_count = graph.scalar_count,
              .size_count = graph.size_count} {

@@ -42,8 +42,8 @@ struct Overwritable {
 
 class PlanAssembler {
  public:
-  // `graph` is what `flat` was made from. Its last `counter_count` sizes are counters.
-  PlanAssembler(const ir::Graph& graph, int counter_count, const FlatGraph& flat, const ir::Target& target,
+  // `graph` is what `flat` was made from. Its last `local_count` sizes are measured, or counters.
+  PlanAssembler(const ir::Graph& graph, int local_count, const FlatGraph& flat, const ir::Target& target,
                 const Options& options, ir::SizeOracle& sizes);
 
   ir::Expr bytes_of(ir::NodeId node) const;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/algebra/bounds.h"
+#include "ir/graph/graph_verifier.h"
 #include "ir/graph/regions.h"
 #include "passes/control/phases.h"
 #include "passes/control/plan_assembler.h"
@@ -15,9 +16,11 @@ namespace {
 using ir::Expr, ir::NodeId, ir::Op;
 
 constexpr std::string_view kIsUsedLater = "a loop or a branch uses it, or what follows one does";
+constexpr std::string_view kIsUsedAfterMeasuring = "it is used again after an extent has been measured";
 constexpr std::string_view kIsAState = "it is the state of a loop";
 constexpr std::string_view kIsStacked = "a loop stacks it";
 constexpr std::string_view kIsAPredicate = "it chooses a branch";
+constexpr std::string_view kIsMeasured = "it is the extent of later tensors";
 constexpr std::string_view kIsOfABranch = "it is a result of a branch";
 
 // A plan's loop has one condition for all. So the body itself must keep the elements that have stopped as
@@ -52,14 +55,14 @@ void give_one_condition(FlatGraph& flat, Block& around, NodeId id) {
 
 class RegionPlanner {
  public:
-  RegionPlanner(const ir::Graph& graph, int counter_count, const ir::Target& target, const Options& options,
+  RegionPlanner(const ir::Graph& graph, int local_count, const ir::Target& target, const Options& options,
                 ir::SizeOracle& sizes)
       : graph_(graph),
         flat_(flatten(graph)),
         target_(target),
         options_(options),
         sizes_(sizes),
-        plan_(graph, counter_count, flat_, target, options, sizes) {}
+        plan_(graph, local_count, flat_, target, options, sizes) {}
 
   ir::Plan run(ir::Graph& shown) && {
     std::vector<Wanted> outputs;
@@ -87,7 +90,7 @@ class RegionPlanner {
   std::vector<Stop> find_stops(Block& block) {
     std::vector<Stop> stops;
     for (const NodeId id : std::vector(block.nodes)) {
-      if (!is_control(flat_[id].op)) continue;
+      if (!flat_.controls.contains(id)) continue;
       const Control& control = flat_.controls.at(id);
       Stop& stop = stops.emplace_back(Stop{id, std::nullopt});
       if (!control.is_loop()) continue;
@@ -126,10 +129,14 @@ class RegionPlanner {
     };
     for (int k = 0; k < std::ssize(stops); ++k) {
       const Control& control = flat_.controls.at(stops[k].node);
+      const auto* measured = std::get_if<ir::Measurement>(&flat_[stops[k].node].attributes);
       std::vector<Wanted> wanted;
       for (const NodeId node : demands[k].copied)
-        wanted.push_back({node, control.is_loop() ? kIsAState : kIsAPredicate});
-      for (const NodeId node : phases.kept_by(k)) wanted.push_back({node, kIsUsedLater});
+        wanted.push_back({node, control.is_loop()     ? kIsAState
+                                : measured != nullptr ? kIsMeasured
+                                                      : kIsAPredicate});
+      for (const NodeId node : phases.kept_by(k))
+        wanted.push_back({node, measured != nullptr ? kIsUsedAfterMeasuring : kIsUsedLater});
       Overwritable dying = dying_in(2 * k);
       dying.states.clear();  // An inner loop may run in the buffer of an outer state.
       std::vector<int> buffers = compute(wanted, std::move(dying), steps);
@@ -138,7 +145,9 @@ class RegionPlanner {
         owned.nodes.insert(wanted[kept].node);
       }
       buffers.resize(demands[k].copied.size());
-      if (stops[k].recurrence) {
+      if (measured != nullptr) {
+        steps.emplace_back(ir::MeasureStep{{buffers.front(), 0}, measured->size});
+      } else if (stops[k].recurrence) {
         plan_kernel(stops[k].node, *std::move(stops[k].recurrence), buffers, steps);
       } else if (control.is_loop()) {
         plan_loop(stops[k].node, buffers, steps);
@@ -285,7 +294,8 @@ class RegionPlanner {
 ir::Plan plan_regions(const ir::Graph& graph, const ir::Target& target, const Options& options,
                       ir::SizeOracle& sizes, ir::Graph& shown) {
   const ir::Graph numbered = number_counters(graph);
-  return RegionPlanner(numbered, numbered.size_count - graph.size_count, target, options, sizes).run(shown);
+  const int local_count = measured_size_count(graph) + numbered.size_count - graph.size_count;
+  return RegionPlanner(numbered, local_count, target, options, sizes).run(shown);
 }
 
 }  // namespace plait::passes

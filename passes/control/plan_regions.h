@@ -1,5 +1,5 @@
-// Plans a graph that has loops or branches. It is cut into straight pieces, which are planned like any graph,
-// and each loop becomes one kernel, or else a step that runs the pieces of its body.
+// Plans a graph that has loops, branches or measured sizes. It is cut into straight pieces, which are planned
+// like any graph, and each loop becomes one kernel, or else a step that runs the pieces of its body.
 #pragma once
 
 #include "ir/plan/plan.h"

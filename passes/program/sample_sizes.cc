@@ -4,6 +4,9 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "ir/graph/graph_verifier.h"
+#include "ir/plan/steps.h"
+
 namespace plait::passes {
 namespace {
 
@@ -97,8 +100,10 @@ Sizes mend(Sizes sizes, const Wishes& wishes) {
 Expr most_elements(const ir::Graph& graph) {
   Expr most = 0;
   absl::flat_hash_set<Expr> seen;
+  const int given = graph.size_count - measured_size_count(graph);
   for (const ir::Node& node : graph.nodes) {
     const Expr elements = product(node.shape);
+    if (last_size_in(elements) >= given) continue;  // No guard can speak of it.
     if (!elements.is_constant() && seen.insert(elements).second)
       most = most == 0 ? elements : max(most, elements);
   }

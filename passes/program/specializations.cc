@@ -6,6 +6,7 @@
 
 #include "ir/algebra/size_oracle.h"
 #include "ir/graph/graph_exprs.h"
+#include "ir/graph/graph_verifier.h"
 #include "passes/graph/mask_empty_views.h"
 #include "passes/program/sample_sizes.h"
 
@@ -108,7 +109,7 @@ class SpecializationBuilder {
   }
 
   Specialization build_guarded(const Sizes& sizes, int64_t least_elements) const {
-    SizeOracle oracle(sizes, SizeOracle::Guards::assumptions);
+    SizeOracle oracle(sizes, SizeOracle::Guards::assumptions, measured_size_count(graph_));
     ir::Graph graph = graph_;
     for_each_expr(graph, [&](Expr& expr) { expr = without_clamps(expr, oracle); });
     for (const ir::Node& node : graph.nodes) {

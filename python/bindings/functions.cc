@@ -58,10 +58,18 @@ Callable traced(const nb::callable& body, const std::vector<Spec>& parameters,
 }
 
 Tensors call_flat(const Callable& self, Tensors arguments, const nb::kwargs& named) {
-  Sizes sizes;
-  if (!nb::try_cast(named, sizes))
-    throw nb::type_error("a keyword gives a named size its value, which is an integer");
-  return unlocked([&](Caller at) { return self.function(std::move(arguments), sizes, at); });
+  if (Sizes sizes; nb::try_cast(named, sizes))
+    return unlocked([&](Caller at) { return self.function(std::move(arguments), sizes, at); });
+  NamedExtents extents;
+  for (const auto& [name, value] : named) {
+    const Tensor* counter = tensor_in(value);
+    const std::optional<Extent> extent =
+        counter != nullptr && counter->is_traced() ? as_extent({*counter, here()}) : extent_in(value);
+    if (!extent || nb::isinstance<nb::str>(value))
+      throw nb::type_error("a keyword gives a named size its value, which is an integer");
+    extents.emplace(nb::cast<std::string>(name), *extent);
+  }
+  return unlocked([&](Caller at) { return self.function(arguments, extents, at); });
 }
 
 nb::object call(const Callable& self, const nb::args& given, const nb::kwargs& named) {
@@ -106,9 +114,12 @@ void bind_functions(nb::module_& module) {
       .def_static(
           "parse", [](const std::string& text) { return Callable{Function::parse(text, here())}; }, "text"_a,
           "The function of a graph file, which is the text that dump gives.")
-      .def("__call__", call,
-           nb::sig("def __call__(self, *arguments: typing.Any, **sizes: int) -> typing.Any"),
-           "Computes the results now. Keywords give the named sizes that are no axis of an argument.")
+      .def(
+          "__call__", call,
+          nb::sig("def __call__(self, *arguments: typing.Any, **sizes: int | Extent | Tensor) -> typing.Any"),
+          "Computes the results now or, inside a trace, a loop or a transformation, records its ops. "
+          "Keywords "
+          "give the named sizes that are no axis of an argument.")
       .def("__getstate__",
            [](const Callable& self) {
              return std::pair(self.function.dump(Stage::graph, "", here()), self.structure);

@@ -179,7 +179,7 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
           "nonzero",
           [](Tensor x) { return to_tuple(unlocked([&](Caller caller) { return nonzero({x, caller}); })); },
           "x"_a,
-          "For each axis, the positions of the elements that are not zero. It computes x now, and cannot be "
+          "For each axis, the positions of the elements that are not zero. It computes x now, unless that is "
           "traced.");
 }
 

@@ -106,7 +106,7 @@ void bind_manipulation(nb::module_& module, TensorClass& tensor) {
           "axis"_a = 0, "Joins tensors of one shape along a new axis.")
       .def("repeat", repeated, "x"_a, "repeats"_a, any_axis,
            "Each element several times in a row. With no axis, x is flattened first. A tensor of counts is "
-           "computed now, and cannot be traced.")
+           "computed now, unless it is traced.")
       .def("roll", rolled, "x"_a, "shift"_a, any_axis,
            "Moves elements to higher positions, wrapping round at the end. With no axis, in row-major order.")
       .def("tile", &tile, "x"_a, "repetitions"_a, "The whole of x, repetitions[i] times along axis i.")

@@ -614,7 +614,7 @@ def interpolate(x: Tensor, size: int | int | Extent | Sequence[int | str | Exten
 
 def nonzero(x: Tensor) -> tuple[Tensor, ...]:
     """
-    For each axis, the positions of the elements that are not zero. It computes x now, and cannot be traced.
+    For each axis, the positions of the elements that are not zero. It computes x now, unless that is traced.
     """
 
 def from_dlpack(x: object, *, device: Device | str | None = None, copy: bool | None = None) -> Tensor:
@@ -1039,7 +1039,7 @@ def stack(arrays: Sequence[Tensor], axis: int = 0) -> Tensor:
 
 def repeat(x: Tensor, repeats: Tensor | int | Extent, axis: int | None = None) -> Tensor:
     """
-    Each element several times in a row. With no axis, x is flattened first. A tensor of counts is computed now, and cannot be traced.
+    Each element several times in a row. With no axis, x is flattened first. A tensor of counts is computed now, unless it is traced.
     """
 
 def roll(x: Tensor, shift: int | Sequence[int], axis: int | Sequence[int] | None = None) -> Tensor:
@@ -1442,9 +1442,9 @@ class Function:
     def parse(text: str) -> Function:
         """The function of a graph file, which is the text that dump gives."""
 
-    def __call__(self, *arguments: Any, **sizes: int) -> Any:
+    def __call__(self, *arguments: Any, **sizes: int | Extent | Tensor) -> Any:
         """
-        Computes the results now. Keywords give the named sizes that are no axis of an argument.
+        Computes the results now or, inside a trace, a loop or a transformation, records its ops. Keywords give the named sizes that are no axis of an argument.
         """
 
     def __getstate__(self) -> tuple[str, object]: ...

@@ -27,7 +27,7 @@ class UniqueInverse(NamedTuple):
 def unique_all(x: Tensor, /) -> UniqueAll:
     """The distinct values, ascending, where each first comes, the inverse indices, and the counts.
 
-    It sorts x now, and cannot be traced.
+    It sorts x now, unless that is traced.
     """
     return UniqueAll(*_unique(x))
 

@@ -25,7 +25,7 @@ ir::SourceLine line_of_result(const ir::Program& program) {
 std::string cause_of_call(const ir::Program& program, const Donations& donations,
                           std::span<const int64_t> sizes) {
   std::string cause = "a Function is first called";
-  for (size_t index = 0; index < sizes.size(); ++index)
+  for (size_t index = 0; index < sizes.size() && !program.sizes[index].is_measured; ++index)
     absl::StrAppend(&cause, index == 0 ? " with sizes such as " : ", ", program.sizes[index].name, " = ",
                     sizes[index]);
   if (!donations.inputs.empty())

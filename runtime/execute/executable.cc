@@ -84,7 +84,7 @@ Executable::Executable(passes::Specialization specialization, const Backend& bac
   }
   for (ir::Kernel& kernel : plan.kernels) loaded_.kernel_names.push_back(std::move(kernel.name));
   plan.kernels.clear();  // The kernels' IR is far larger than their machine code, and is no longer needed.
-  if ((settings.check || is_interpreted_) && !ir::has_step<ir::MeasureStep>(plan.steps))
+  if (is_interpreted_ ? !ir::has_step<ir::MeasureStep>(plan.steps) : settings.check)
     reference_ =
         passes::as_computed(std::move(specialization.graph), backend.target(), settings.plan_options());
   if (settings.check) optimized_ = std::move(specialization.optimized);
@@ -108,7 +108,7 @@ void Executable::run(const GraphArguments& arguments, std::span<std::byte* const
                      Measurements* measurements) const {
   if (reference_ && !has_empty_node(*reference_, arguments.sizes))
     return is_interpreted_ ? interpret(*reference_, arguments, outputs)
-                           : run_checked(arguments, outputs, lines);
+                           : run_checked(arguments, outputs, lines, measurements);
   if (is_interpreted_) throw CompilerGone();
   launch_all(arguments, outputs, lines, measurements);
 }
@@ -163,11 +163,13 @@ std::string Executable::first_wrong_launch(const Snapshot& snapshot, const Graph
 }
 
 void Executable::run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs,
-                             SourceLines lines) const {
+                             SourceLines lines, Measurements* measurements) const {
   const Snapshot snapshot(*loaded_.backend, *reference_, arguments);
   try {
-    launch_all(arguments, outputs, lines);
-    std::optional<std::string> mismatch = snapshot.find_mismatch(*reference_, outputs);
+    launch_all(arguments, outputs, lines, measurements);
+    if (measurements != nullptr && has_empty_node(*reference_, arguments.sizes)) return;
+    std::optional<std::string> mismatch = snapshot.find_wrong_size();
+    if (!mismatch) mismatch = snapshot.find_mismatch(*reference_, outputs);
     if (!mismatch) mismatch = snapshot.find_stray_mark();
     if (mismatch) {
       snapshot.restore();

@@ -56,15 +56,16 @@ class Executable {
 
   // Allocates all that it needs before it writes anything, but for what has a measured size. It may throw
   // OutOfMemory, Interrupted, or Mismatch if the settings ask for a check. In each case the inputs are
-  // unchanged.
+  // unchanged. For a check, `measurements` must write what it learns into the sizes and the outputs given
+  // here.
   void run(const GraphArguments& arguments, std::span<std::byte* const> outputs, SourceLines lines = {},
            Measurements* measurements = nullptr) const;
 
  private:
   void launch_all(const GraphArguments& arguments, std::span<std::byte* const> outputs, SourceLines lines,
                   Measurements* measurements = nullptr) const;
-  void run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs,
-                   SourceLines lines) const;
+  void run_checked(const GraphArguments& arguments, std::span<std::byte* const> outputs, SourceLines lines,
+                   Measurements* measurements) const;
   std::string first_wrong_launch(const Snapshot& snapshot, const GraphArguments& arguments,
                                  std::span<std::byte* const> outputs, SourceLines lines) const;
 
@@ -73,8 +74,7 @@ class Executable {
   std::unique_ptr<LaunchSequence> sequence_;
   std::vector<std::optional<int>> left_in_;  // for each output
   std::vector<bool> is_measured_;            // likewise
-  // The unoptimized graph. It is kept only if it is interpreted or results are checked, and the plan measures
-  // no size.
+  // The unoptimized graph. It is kept only if it is interpreted or results are checked.
   std::optional<ir::Graph> reference_;
   ir::Graph optimized_;  // It is kept only if results are checked.
   bool is_interpreted_ = false;

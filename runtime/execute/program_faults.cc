@@ -26,6 +26,7 @@ std::vector<FaultsRef> faults_of_outputs(const ir::Program& program, std::span<c
 
   std::vector<FaultsRef> faults;
   faults.reserve(program.graph.nodes.size());
+  FaultsRef of_sizes;  // Any output may depend on a measured size.
   for (const ir::Node& node : program.graph.nodes) {
     FaultsRef own;
     if (const auto* input = std::get_if<ir::Input>(&node.attributes))
@@ -37,10 +38,12 @@ std::vector<FaultsRef> faults_of_outputs(const ir::Program& program, std::span<c
       own = combine(own, faults_of_check(status, check->word, place_of(program, each), extent));
     });
     for (const ir::NodeId operand : node.operands) own = combine(own, faults[operand]);
+    if (node.op == ir::Op::measure) of_sizes = combine(of_sizes, own);
     faults.push_back(std::move(own));
   }
   std::vector<FaultsRef> of_outputs;
-  for (const ir::Output& output : program.graph.outputs) of_outputs.push_back(faults[output.node]);
+  for (const ir::Output& output : program.graph.outputs)
+    of_outputs.push_back(combine(faults[output.node], of_sizes));
   return of_outputs;
 }
 

@@ -287,6 +287,7 @@ int Run::call(const PlaitLaunch& call) {
 
 void Run::allocate_measured(int size) {
   const ir::Plan& plan = loaded_.plan;
+  if (measurements_ != nullptr && measurements_->on_measured) measurements_->on_measured(size, values_[size]);
   ir::check(values_[size] >= 0, "a measured size is not negative");
   measured_temporaries_.resize(plan.buffers.size());
   is_measured_.resize(sizes().size());

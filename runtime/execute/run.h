@@ -66,6 +66,8 @@ struct Measurements {
   std::function<std::byte*(int output, size_t bytes)> allocate_output;
   // After the run, the size parameters and then the local sizes. Those of counters mean nothing.
   std::vector<int64_t> sizes;
+  // If there is one, it sees each size before anything uses it, and throws if that will not do.
+  std::function<void(int size, int64_t value)> on_measured;
 };
 
 class Run {

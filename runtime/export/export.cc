@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <set>
+#include <stdexcept>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
@@ -15,6 +16,7 @@
 #include "codegen/export/object.h"
 #include "runtime/cpu/compiler_use.h"
 #include "runtime/cuda/devices.h"
+#include "runtime/execute/source_lines.h"
 #include "runtime/export/build_unit.h"
 #include "runtime/settings.h"
 
@@ -26,6 +28,18 @@ using codegen::GpuCode;
 
 // From the newest, which a device should prefer.
 using Architectures = std::set<int, std::greater<>>;
+
+void refuse_measured_sizes(const ir::Program& program) {
+  for (const ir::Node& node : program.graph.nodes) {
+    if (node.op != ir::Op::measure) continue;
+    const std::vector<std::string> lines = short_names(program.origins, {&node.origin.id, 1});
+    throw std::invalid_argument(absl::StrCat(
+        "the extent '", program.sizes[node.as<ir::Measurement>().size].name, "'",
+        lines.empty() ? "" : " of " + lines.front(),
+        " depends on the elements of a tensor, and the caller of an export must know every shape in advance: "
+        "use where, or sort and keep a fixed number"));
+  }
+}
 
 // None, if the request is for a CPU.
 Architectures gpu_architectures(const ExportRequest& request) {
@@ -69,6 +83,7 @@ std::vector<ExportedFile> add_gpu_images(exporting::Unit& unit, const Architectu
 
 std::vector<ExportedFile> export_program(const ir::Program& program, const ExportRequest& request) {
   exporting::check_function_name(request.name);
+  refuse_measured_sizes(program);
   const Architectures architectures = gpu_architectures(request);
   exporting::Unit unit = build_unit(program, request.name, target_of(request, architectures),
                                     settings().plan_options(), request.row_pitch);

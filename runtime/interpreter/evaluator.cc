@@ -213,7 +213,7 @@ class GraphEvaluator {
   Column compute_column(NodeId id, int64_t count) const {
     const Node& node = graph_[id];
     if (node.op == Op::result) return states_[node.operands[0]].results[node.as<ir::Projection>().index];
-    if (is_marker(node.op)) return std::move(columns_of(node.operands).front());
+    if (is_marker(node.op) || node.op == ir::Op::measure) return std::move(columns_of(node.operands).front());
     Column column(node.dtype, count);
     if (count == 0) return column;  // as a slice may be, in some iterations of a loop
     if (node.op == Op::concat) {

@@ -21,7 +21,9 @@ ir::Program program_of(const ir::Graph& graph, const GraphArguments& arguments, 
   program.scalars.resize(graph.scalar_count);
   for (const int64_t size : arguments.sizes) program.sizes.push_back({"", size});
   for (const ir::Node& node : graph.nodes) {
-    if (const auto* scalar = std::get_if<ir::Scalar>(&node.attributes)) {
+    if (const auto* measured = std::get_if<ir::Measurement>(&node.attributes)) {
+      program.sizes[measured->size].is_measured = true;
+    } else if (const auto* scalar = std::get_if<ir::Scalar>(&node.attributes)) {
       program.scalars[scalar->index] = {node.dtype, arguments.scalars[scalar->index]};
     } else if (const auto* input = std::get_if<ir::Input>(&node.attributes)) {
       const std::span<const std::byte> bytes = memory_of(node, arguments);

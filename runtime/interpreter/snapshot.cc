@@ -77,6 +77,22 @@ std::optional<std::string> Snapshot::find_mismatch(const ir::Graph& graph,
   return runtime::find_mismatch(graph, arguments(), results);
 }
 
+std::optional<std::string> Snapshot::find_wrong_size() const {
+  std::vector<ir::Output> measures;
+  std::vector<const std::byte*> sizes;
+  for (ir::NodeId id = 0; id < graph_.size(); ++id) {
+    if (graph_[id].op != ir::Op::measure) continue;
+    measures.push_back({id});
+    sizes.push_back(
+        reinterpret_cast<const std::byte*>(&arguments_.sizes[graph_[id].as<ir::Measurement>().size]));
+  }
+  if (measures.empty()) return std::nullopt;
+  ir::Graph graph = graph_;
+  graph.outputs = std::move(measures);
+  const std::optional<std::string> mismatch = runtime::find_mismatch(graph, arguments(), sizes);
+  return mismatch ? std::optional("of the measured sizes, " + *mismatch) : std::nullopt;
+}
+
 std::optional<std::string> Snapshot::find_stray_mark() const {
   if (arguments_.status == nullptr) return std::nullopt;
   std::vector<int64_t> marked(status_words(graph_));

@@ -26,6 +26,8 @@ class Snapshot {
 
   // `graph` has the same parameters as the snapshot's own. Its outputs are in the back end's memory.
   std::optional<std::string> find_mismatch(const ir::Graph& graph, std::span<std::byte* const> outputs) const;
+  // Describes a measured size, among the arguments', that is not the value of its node.
+  std::optional<std::string> find_wrong_size() const;
   // Describes a check that marked an index, though none of its indices is out of range.
   std::optional<std::string> find_stray_mark() const;
 

@@ -47,10 +47,5 @@ TEST(FunctionIndices, AScatterUpdatesAGivenArgumentInPlace) {
   EXPECT_TRUE(equal(cache[tensor({7, 99})], rows));
 }
 
-TEST(FunctionIndices, AMaskThatSelectsCannotBeTraced) {
-  const auto body = [](const Tensors& in) { return Tensors{in[0][in[0] > 0]}; };
-  EXPECT_THAT([&] { trace(body, {{f32, {4}}}); }, ThrowsMessage<Error>(HasSubstr("is traced")));
-}
-
 }  // namespace
 }  // namespace plait

@@ -112,8 +112,6 @@ TEST(Tracing, KeepsItsTensorsAndNamesToItself) {
   EXPECT_THAT([&] { escaped.item<float>(); }, ThrowsMessage<Error>(HasSubstr("is traced")));
   EXPECT_THAT([&] { trace([&](const Tensors& in) { return Tensors{in[0] + escaped}; }, {{f32, {2}}}); },
               ThrowsMessage<Error>(HasSubstr("another trace")));
-  EXPECT_THAT([&] { trace([&](const Tensors& in) { return first(in); }, {{f32, {2}}}); },
-              ThrowsMessage<Error>(HasSubstr("call the C++ function instead")));
   EXPECT_THAT([] { zeros({"n"}); }, ThrowsMessage<ShapeError>(HasSubstr("'n' is used outside trace")));
   EXPECT_THAT([] { ones({4}).narrow(0, "n", 1); }, ThrowsMessage<ShapeError>(HasSubstr("outside trace")));
   EXPECT_THAT([] { Extent("n") / "parts"; }, ThrowsMessage<ShapeError>(HasSubstr("outside trace")));

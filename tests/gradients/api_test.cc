@@ -117,9 +117,6 @@ TEST(Grad, RefusesWhatHasNoGradient) {
   EXPECT_REFUSED(Error, "result 0 of the function holds nothing",
                  grad([](const Tensors&) { return Tensor(); }, {x}));
   EXPECT_REFUSED(Error, "there is no function", grad({}, {x}));
-  const Function twice = trace([](const Tensors& in) { return Tensors{in[0] * 2}; }, {{f32, {3}}});
-  EXPECT_REFUSED(Error, "no gradient goes through a Function",
-                 grad([&](const Tensors& in) { return twice(in)[0].sum(); }, {x}));
 }
 
 TEST(Vjp, WeighsEachResultByItsCotangent) {

@@ -131,7 +131,7 @@ TEST(Tape, RefusesATraceThatWouldCutIt) {
   const Loss loss = [](const Tensors& in) {
     return trace(FUNCTION(a * in[0]), {{f32, {2}}})({ones({2})})[0].sum();
   };
-  EXPECT_REFUSED(Error, "no gradient goes through a Function", grad(loss, {ones({2})}));
+  EXPECT_REFUSED(Error, "a Function holds that as a constant", grad(loss, {ones({2})}));
 }
 
 TEST(Tape, PassesABadIndexOnToTheGradient) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <absl/strings/match.h>
 #include <plait/plait.h>
 
 #include "tests/support/random_tensor.h"
@@ -84,6 +85,16 @@ bool can_be_traced(const TensorFunction& function, const Tensors& at) {
   }
 }
 
+// By way of a graph file, unless that cannot hold all its rules.
+TensorFunction as_a_function(const TensorFunction& function, const Tensors& at) {
+  std::vector<Spec> specs;
+  for (const Tensor& x : at) specs.push_back({x.dtype(), x.shape(), x.device()});
+  const Function traced = trace(function, specs);
+  const std::string text = traced.dump();
+  const bool has_code = absl::StrContains(text, "custom_gradient") || absl::StrContains(text, "vmap_of_cond");
+  return [f = has_code ? traced : Function::parse(text)](const Tensors& arguments) { return f(arguments); };
+}
+
 testing::AssertionResult maps_as_it_should(const TensorFunction& function, Tensors at, const InAxes& axes) {
   for (size_t k = 0; k < at.size(); ++k) {
     if (axes[k]) at[k] = stack({at[k], at[k] * 1.03}).eval();
@@ -122,8 +133,11 @@ testing::AssertionResult are_close(const Tensors& found, const Tensors& wanted) 
 }
 
 testing::AssertionResult survives_transformations(const TensorFunction& function, const Tensors& at) {
-  with_derivatives(function, at);
+  const Tensors wanted = with_derivatives(function, at);
   if (!can_be_traced(function, at)) return testing::AssertionSuccess();
+  if (testing::AssertionResult result = are_close(with_derivatives(as_a_function(function, at), at), wanted);
+      !result)
+    return result << " as a Function";
   std::vector<InAxes> choices = {InAxes(at.size(), 0)};
   if (at.size() > 1) {
     choices.emplace_back(at.size(), none).front() = 0;

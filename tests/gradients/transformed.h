@@ -10,8 +10,8 @@ namespace plait {
 testing::AssertionResult are_close(const Tensors& found, const Tensors& wanted);
 
 // jvp must be the transpose of vjp. A map, a map of remat and a scan over two points near `at` must give the
-// results, gradients and tangents of two calls, whichever arguments they share. Those are left out if the
-// function reads values, and so cannot be traced.
+// results, gradients and tangents of two calls, whichever arguments they share. A Function must give those of
+// one. These are left out if the function reads values, and so cannot be traced.
 testing::AssertionResult survives_transformations(const TensorFunction& function, const Tensors& at);
 
 }  // namespace plait

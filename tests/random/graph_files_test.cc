@@ -17,7 +17,7 @@ namespace plait::fuzz {
 namespace {
 
 constexpr uint64_t kPrograms = 400;
-constexpr uint64_t kRunEvery = 20;  // as running one compiles it three times
+constexpr uint64_t kRunEvery = 20;  // as running one compiles it five times
 
 // All NaNs count as one value.
 Bits comparable_bits(const Tensor& tensor) {
@@ -39,6 +39,12 @@ std::vector<bool> find_determined(const Program& program, const std::vector<Valu
   return is_determined;
 }
 
+// The same function, from inlining it into a trace.
+Function called(const Function& function) {
+  if (function.parameters().empty()) return function;
+  return trace([&](const Tensors& arguments) { return function(arguments); }, function.parameters());
+}
+
 TEST(RandomPrograms, SurviveAsGraphFiles) {
   int compared = 0;
   for (uint64_t seed = 0; seed < kPrograms && !HasFailure(); ++seed) {
@@ -56,13 +62,14 @@ TEST(RandomPrograms, SurviveAsGraphFiles) {
     SCOPED_TRACE("after the graph passes\n" + simpler);
     const Function optimized = Function::parse(simpler);
     EXPECT_EQ(optimized.dump(), simpler);
+    EXPECT_NO_THROW(Function::parse(called(optimized).dump()));
     if (seed % kRunEvery != 0) continue;
 
     const Tensors arguments = detail::pending_program(outputs, {}).arguments;
     const std::vector<bool> is_determined = find_determined(program, values);
     const runtime::ScopedSettings checked({.check = true});
     eval(outputs);
-    for (const Function& function : {parsed, optimized}) {
+    for (const Function& function : {parsed, optimized, called(parsed), called(optimized)}) {
       const Tensors results = function(arguments);
       ASSERT_EQ(results.size(), outputs.size());
       for (size_t k = 0; k < results.size(); ++k) {

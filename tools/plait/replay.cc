@@ -73,8 +73,9 @@ Tensors replay(const Function& function, const Sizes& sizes) {
   const auto is_empty = [&](const ir::Node& node) {
     return std::ranges::count(extents_of(node, values), 0) > 0;
   };
-  // No evaluation has an empty node.
-  if (std::ranges::any_of(program.graph.nodes, is_empty)) return function(Tensors(), sizes, Caller());
+  // No evaluation has an empty node, or measures a size.
+  if (std::ranges::any_of(program.graph.nodes, is_empty) || signature.measures_sizes())
+    return function(Tensors(), sizes, Caller());
 
   call.check_device(signature.device());
   Tensors results =

@@ -66,8 +66,8 @@ Sizes with_defaults(Sizes sizes, const ir::Program& program) {
     }
   }
   for (size_t index = 0; index < program.sizes.size(); ++index) {
-    const auto& [name, typical] = program.sizes[index];
-    if (is_an_axis[index] || sizes.contains(name)) continue;
+    const auto& [name, typical, is_measured] = program.sizes[index];
+    if (is_an_axis[index] || is_measured || sizes.contains(name)) continue;
     if (!typical)
       throw std::runtime_error("no argument gives the named extent '" + name + "': pass --size " + name +
                                "=N");

@@ -34,6 +34,8 @@ struct Spec {
 
 // Values of named extents.
 using Sizes = std::map<std::string, int64_t>;
+// The same for a call inside a trace or a loop, where a value may be named itself.
+using NamedExtents = std::map<std::string, Extent>;
 
 struct ExportOptions {
   // A CPU: "host", "x86-64-v2", "x86-64-v3", "x86-64-v4" or "aarch64". Or GPU architectures, such as
@@ -55,9 +57,15 @@ class Function {
 
   // Computes the results now. A tensor that is moved in, and that nothing else can see, may be updated in
   // place: state = f(std::move(state)). `sizes` gives the named extents that are no axis of a parameter.
-  // If it throws, the Error gives the arguments back.
+  // If it throws, the Error gives the arguments back. If an argument is traced or is being differentiated, or
+  // inside a branch, it records the function's ops instead, as its body would.
   [[nodiscard]] Tensors operator()(Tensors arguments, const Sizes& sizes = {},
                                    Caller = Caller::current()) const;
+  template <class = void>  // so that plain numbers choose the overload above
+  [[nodiscard]] Tensors operator()(const Tensors& arguments, const NamedExtents& sizes,
+                                   Caller caller = Caller::current()) const {
+    return call_with_extents(arguments, sizes, caller);
+  }
   // For a braced list, which would otherwise hold on to what is moved into it.
   template <size_t kCount>
   [[nodiscard]] Tensors operator()(Tensor (&&arguments)[kCount], const Sizes& sizes = {},
@@ -71,7 +79,7 @@ class Function {
   }
 
   std::vector<Spec> parameters() const;
-  // The named extents, in the order of their first appearance.
+  // The named extents that a call gives, in the order of their first appearance.
   std::vector<std::string> size_names() const;
 
   // As the free functions of these names. The stages after `graph` are those of a call at the typical sizes.
@@ -89,6 +97,8 @@ class Function {
 
   // Leaves the arguments holding nothing.
   [[nodiscard]] Tensors consume(std::span<Tensor> arguments, const Sizes& sizes, Caller caller) const;
+  [[nodiscard]] Tensors call_with_extents(const Tensors& arguments, const NamedExtents& sizes,
+                                          Caller caller) const;
 
   std::shared_ptr<const detail::FunctionState> state_;
 };

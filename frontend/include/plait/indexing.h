@@ -34,7 +34,7 @@ enum class Side : uint8_t { left, right };
 [[nodiscard]] Tensor searchsorted(Arg sorted, Operand values, Side side = Side::left);
 
 // For each axis, the positions of the elements that are not zero, in row-major order. The shape depends on
-// the elements, so it computes x, and cannot be traced.
+// the elements, so it computes x. In a trace it has a named extent, which each call measures.
 [[nodiscard]] Tensors nonzero(Arg x);
 
 // Resamples the last axes of x to the extents in `size`, as PyTorch does. `linear` serves any number of axes,

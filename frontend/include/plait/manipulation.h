@@ -46,7 +46,7 @@ template <detail::Length Amount, class Fill = int>
 [[nodiscard]] Tensor repeat(Arg x, Extent count);
 [[nodiscard]] Tensor repeat(Arg x, Extent count, Axis axis);
 // With an integer count for each position along the axis, or one for all. The shape depends on the counts, so
-// it computes them, and they cannot be traced.
+// it computes them, unless they are traced.
 [[nodiscard]] Tensor repeat(Arg x, const Tensor& counts, Axis axis);
 // The whole of x, counts[i] times along axis i. The shorter of the two shapes gets leading ones.
 [[nodiscard]] Tensor tile(Arg x, const Shape& counts);

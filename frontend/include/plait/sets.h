@@ -13,7 +13,7 @@ struct Unique {
   Tensor counts;   // i64: how often each value comes
 };
 
-// The shapes depend on the elements, so it sorts x now, and cannot be traced. The results are pending, and
+// The shapes depend on the elements, so it sorts x now, unless that is traced. The results are pending, and
 // those that you do not read cost nothing more.
 [[nodiscard]] Unique unique(Arg x);
 

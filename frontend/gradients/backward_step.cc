@@ -17,6 +17,10 @@ using Part = BackwardStep::Part;
 // A smaller reduction is recomputed rather than stacked. A product with smaller weights stays in the loop,
 // which may then keep everything in registers.
 constexpr int64_t kLargeWork = 1024;
+// A sum along an axis that is this long is taken to go across a batch. What is kept for each element of that,
+// in place of the sum, may be this many times as large as the loop's state.
+constexpr int64_t kSmallestBatch = 16;
+constexpr int64_t kMaxShareOfState = 4;
 // More than all the bytes that a cut could have.
 constexpr int64_t kCannotBeStacked = int64_t{1} << 62;
 
@@ -91,6 +95,7 @@ class Deferral {
       std::erase_if(step_.stacked, [&](const Part& part) { return try_to_defer(part); });
     }
     for (size_t k = 0; k < sums.size(); ++k) {
+      std::erase_if(sums[k].terms, [&](const Part& term) { return try_to_carry_for_each(term); });
       if (sums[k].terms.size() == sums[k].count) continue;
       for (const Part& term : sums[k].terms)
         accumulate(sums[k].rest, {{"grad", node_of(term.value).where}, term.value});
@@ -143,35 +148,76 @@ class Deferral {
     return true;
   }
 
+  // Those that a sum or a dot reduces. There are none if keeping them would take too much memory.
+  ir::VariableSet batch_axes_of(const Node& node) const {
+    if (!is_sum_or_dot(node) || noted_rule(node) != nullptr) return {};
+    const Shape& space = node.operands.front()->shape;
+    ir::VariableSet axes;
+    ExtentList kept = extents_of(node.shape);
+    for (const int axis : std::get<Reduce>(node.attributes).reduction.axes) {
+      const Extent extent = space.extent(axis);
+      if (estimated_elements({extent}) < kSmallestBatch ||
+          mentions_size(expression_of(extent), step_.counter))
+        continue;
+      axes.insert(axis);
+      kept.push_back(extent);
+    }
+    int64_t state = 0;
+    for (const Tensor& x : step_.state) state += estimated_elements(x.shape());
+    return estimated_elements(Shape(kept)) <= kMaxShareOfState * state ? axes : ir::VariableSet();
+  }
+
+  bool try_to_carry_for_each(const Part& term) {
+    Node* node = &node_of(term.value);
+    while (is_inside(*node, step_.trace) && !mentions_counter(*node, step_.counter) &&
+           noted_rule(*node) == nullptr && (node->form == Form::affine || node->form == Form::reshape))
+      node = node->operands.front();
+    const ir::VariableSet batch = is_inside(*node, step_.trace) ? batch_axes_of(*node) : ir::VariableSet();
+    if (batch.empty() || counters_of(*node).contains(step_.counter - ir::kFirstCounter)) return false;
+
+    const Call call{"grad", node->where};
+    const ir::VariableSet inner = std::get<Reduce>(node->attributes).reduction.axes - batch;
+    Term each(call, TensorAccess::handle_to(node->operands.front()));
+    if (is_contraction(*node)) each = each * Term(call, TensorAccess::handle_to(node->operands.back()));
+    if (!inner.empty()) each = each.reduce(ir::Combiner::sum, inner, keepdims);
+    const Term carried(call, record_parameter(each.dtype(), each.shape(), node->device, node->where));
+    step_.batch_sums.push_back(
+        {term, TensorAccess::handle_to(node), carried.tensor(), (carried + each).tensor(), batch});
+    return true;
+  }
+
   bool is_slice(const Node& node) const {
     return slices_over_steps(node, step_.counter) && !facts_.varies(*node.operands.front());
   }
 
-  // Whether only views and sums lie between the node and large products, or operands that are stacked
-  // already.
+  // Whether only views and sums lie between the node and what is better done for all the steps at once, or
+  // operands that are stacked already.
   bool reaches_operands(Node& node, bool is_stacked, Nodes& needed) const {
     if (!facts_.varies(node) || operands_.contains(&node)) return true;
     if (mentions_counter(node, step_.counter) || facts_.is_rematerialized(node) ||
         noted_rule(node) != nullptr)
       return false;
-    if (is_contraction(node)) return add_operands(node, is_stacked, needed);
-    const bool is_sum = node.form == Form::reduce &&
-                        std::get<Reduce>(node.attributes).reduction.combiner == ir::Combiner::sum;
+    if (is_stacked && !batch_axes_of(node).empty()) return add_operands(node, needed);
+    if (is_contraction(node)) return weights_of(node, is_stacked) >= kLargeWork && add_operands(node, needed);
     const bool moves = node.form == Form::affine || node.form == Form::reshape || node.form == Form::pad ||
                        node.op == ir::Op::cast;
-    return (is_sum || moves) && std::ranges::all_of(node.operands, [&](Node* operand) {
+    return (is_sum_or_dot(node) || moves) && std::ranges::all_of(node.operands, [&](Node* operand) {
              return reaches_operands(*operand, is_stacked, needed);
            });
   }
 
-  bool add_operands(const Node& product, bool is_stacked, Nodes& needed) const {
-    // The weights are the result of a sum over the steps, and an operand of a product for each step.
-    int64_t weights = is_stacked ? 0 : estimated_elements(product.shape);
-    for (Node* source : sources_of(product)) {
-      if (!facts_.varies(*source)) {
-        if (is_stacked) weights = estimated_weights(*source);
-        continue;
-      }
+  // The weights are the result of a sum over the steps, and an operand of a product for each step.
+  int64_t weights_of(const Node& product, bool is_stacked) const {
+    if (!is_stacked) return estimated_elements(product.shape);
+    for (const Node* source : sources_of(product)) {
+      if (!facts_.varies(*source)) return estimated_weights(*source);
+    }
+    return 0;
+  }
+
+  bool add_operands(const Node& reduction, Nodes& needed) const {
+    for (Node* source : sources_of(reduction)) {
+      if (!facts_.varies(*source)) continue;
       while (source->form == Form::affine && !mentions_counter(*source, step_.counter) &&
              noted_rule(*source) == nullptr &&
              estimated_elements(source->operands.front()->shape) <= estimated_elements(source->shape))
@@ -181,7 +227,7 @@ class Deferral {
         return false;
       needed.push_back(source);
     }
-    return weights >= kLargeWork;
+    return true;
   }
 
   BackwardStep& step_;
@@ -200,6 +246,7 @@ bool is_costly(const Node& node) {
 void choose_residuals(BackwardStep& step, const StepFacts& facts) {
   Tensors roots = values_in(step.next, step.stacked);
   roots.insert(roots.end(), step.backward_operands.begin(), step.backward_operands.end());
+  for (const BackwardStep::BatchSum& sum : step.batch_sums) roots.push_back(sum.next);
   const auto is_free = [&](const Node& node) {
     return !is_inside(node, step.trace) || std::ranges::count(step.residuals, &node, TensorAccess::node) > 0;
   };

@@ -22,6 +22,16 @@ struct BackwardStep {
     std::optional<AffineView> slices;
   };
 
+  // A term of a gradient that is a sum across a batch, as for a parameter that an ensemble shares. The loop
+  // carries a total for each element of the batch, so those stay independent, and it can be one kernel.
+  struct BatchSum {
+    Part term;
+    Tensor reduction;  // which the term is a view of
+    Tensor carried;
+    Tensor next;
+    ir::VariableSet axes;  // of the totals, which are summed after the loop
+  };
+
   uint32_t trace = 0;
   int counter = 0;  // the number of that size, which counts the forward steps
   Tensors state;    // parameters: the forward loop's state
@@ -31,6 +41,7 @@ struct BackwardStep {
   // and then the gradients so far of captured tensors.
   Tensors carried;
   std::vector<Part> next;
+  std::vector<BatchSum> batch_sums;
   std::vector<Part> stacked;   // gradients of slices
   std::vector<Part> deferred;  // gradients of slices, and terms that are summed over the steps
 
@@ -40,8 +51,8 @@ struct BackwardStep {
   Tensors residuals;
 };
 
-// Moves large products out of `next` and `stacked`, and then chooses the residuals. The step's trace must be
-// the current one.
+// Moves large products and sums out of `next` and `stacked`, and then chooses the residuals. The step's trace
+// must be the current one.
 void plan_backward_step(BackwardStep& step);
 
 }  // namespace plait::detail

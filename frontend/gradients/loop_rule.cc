@@ -12,6 +12,7 @@
 namespace plait::detail {
 namespace {
 
+using BatchSum = BackwardStep::BatchSum;
 using Part = BackwardStep::Part;
 
 class LoopGradient {
@@ -172,16 +173,22 @@ class LoopGradient {
       initial.push_back(
           or_zeros(k < carried_ ? backward_.cotangents()[k] : backward_.take_total(k), backward_.input(k)));
     }
+    Tensors carried = step_.carried;
+    for (const BatchSum& sum : step_.batch_sums) {
+      carried.push_back(sum.carried);
+      initial.push_back(or_zeros({}, {call_, sum.carried}));
+    }
     const Tensors all = record_loop(call_, count_, initial, [&](Extent counter, const Tensors& state) {
       const Extent step = count_ - 1 - counter;
       const Substitution substitution = at_step(step);
       Replay replay(call_, step_.trace, substitution);
-      replay.bind(step_.carried, state);
+      replay.bind(carried, state);
       for (size_t k = 0; k < residuals.size(); ++k)
         replay.bind(step_.residuals[k],
                     {slice_at(residuals[k], step, substitution.of(step_.residuals[k].shape()))});
       Tensors results;
       for (const Part& part : step_.next) results.push_back(replay(part.value).tensor);
+      for (const BatchSum& sum : step_.batch_sums) results.push_back(replay(sum.next).tensor);
       for (const Part& part : step_.stacked) results.push_back(replay(part.value).tensor);
       for (const Tensor& operand : step_.backward_operands) results.push_back(replay(operand).tensor);
       return results;
@@ -189,6 +196,7 @@ class LoopGradient {
     const Tensor* next = all.data();
     const auto next_stack = [&] { return slice_axis(call_, *next++, 0, Slice(none, none, -1)); };
     for (const Part& part : step_.next) backward_.add(part.input, {call_, *next++});
+    for (const BatchSum& sum : step_.batch_sums) add_batch_sum(sum, {call_, *next++});
     for (const Part& part : step_.stacked) add_slices(part, next_stack());
     Tensors operands;
     while (operands.size() < step_.backward_operands.size()) operands.push_back(next_stack());
@@ -207,6 +215,13 @@ class LoopGradient {
         backward_.add(part.input, {call_, replay.summed(part.value)});
       }
     }
+  }
+
+  void add_batch_sum(const BatchSum& sum, const Term& totals) {
+    Replay replay(call_, step_.trace);
+    const Term total = totals.reduce(ir::Combiner::sum, sum.axes, KeepDims::no);
+    replay.bind(sum.reduction, {record_reshape(total.tensor(), sum.reduction.shape(), call_.caller)});
+    backward_.add(sum.term.input, {call_, replay(sum.term.value).tensor});
   }
 
   void add_slices(const Part& part, const Tensor& gradients) {

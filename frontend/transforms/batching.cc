@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/engine/recipes.h"
 #include "frontend/gradients/rules.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/transforms/subgraph.h"
@@ -104,6 +105,10 @@ class Primitive {
 
   Tensor elementwise() const {
     if (node_.op == Op::stop_gradient) return detached({call_, full(0)}).tensor();
+    // The parameter that stood for a default float had no recipe.
+    const Tensor& first = sources_.front().tensor;
+    if (node_.op == Op::cast && node_.dtype == f64 && is_default_float(first) && !first.is_traced())
+      return cast_as_asked(call_, first, f64);
     Tensors x;
     for (const auto& [tensor, is_batched] : sources_)
       x.push_back(is_batched ? aligned_to_rank(call_, tensor, node_.rank() + 1) : tensor);

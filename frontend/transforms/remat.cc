@@ -5,6 +5,7 @@
 #include <plait/transforms.h>
 
 #include "frontend/gradients/backward.h"
+#include "frontend/regions/counter.h"
 #include "frontend/transforms/replay.h"
 
 namespace plait {
@@ -25,31 +26,41 @@ struct TracedCall {
   }
 };
 
-Tensors call_rematerialized(const Call& call, const TensorFunction& function, Tensors arguments) {
+Tensors call_rematerialized(const Call& call, const TensorFunction& function, const Tensors& arguments) {
   const auto traced = std::make_shared<TracedCall>(TracedCall{call});
+  Tensors inputs;
   {
     const detail::Trace trace(detail::Trace::Kind::body);
     traced->trace = trace.number();
-    for (const Tensor& x : arguments)
-      traced->inputs.push_back(
-          detail::record_parameter(call.defined(x).dtype(), x.shape(), x.device(), call.caller));
-    traced->results = function(traced->inputs);
+    Tensors parameters = arguments;
+    for (Tensor& x : parameters) {
+      // A loop's counter stays what it is, so that indexing by it still takes a view.
+      if (detail::formula_of(call.defined(x))) continue;
+      inputs.push_back(x);
+      x = traced->inputs.emplace_back(
+          detail::record_parameter(x.dtype(), x.shape(), x.device(), call.caller));
+    }
+    traced->results = function(parameters);
   }
   for (size_t k = 0; k < traced->results.size(); ++k) {
     if (!traced->results[k].defined()) call.fail<Error>("result ", k, " of the function holds nothing");
   }
-  const auto again = [traced, count = arguments.size()](Tensors given) {
-    for (Tensor& x : std::span(given).first(count))
-      x = detail::Term(traced->call, x).apply(ir::Op::barrier).tensor();
-    return (*traced)(given);
-  };
   for (const Tensor& captured : detail::captured_by(traced->results, traced->trace)) {
     traced->inputs.push_back(captured);
-    arguments.push_back(captured);
+    inputs.push_back(captured);
   }
+  const auto again = [traced](Tensors given) {
+    for (Tensor& x : given) {
+      const bool is_a_number =
+          std::holds_alternative<detail::Filling>(detail::TensorAccess::node(x)->attributes);
+      if (!is_a_number && !detail::formula_of(x))
+        x = detail::Term(traced->call, x).apply(ir::Op::barrier).tensor();
+    }
+    return (*traced)(given);
+  };
   const auto once = [traced](const Tensors& given) { return (*traced)(given); };
   return record_formulas(
-      call, {once, again, detail::mode_of(traced->results, traced->trace), detail::kRematRule}, arguments);
+      call, {once, again, detail::mode_of(traced->results, traced->trace), detail::kRematRule}, inputs);
 }
 
 }  // namespace

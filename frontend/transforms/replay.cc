@@ -36,12 +36,6 @@ bool commutes_with_sums(const Node& node) {
   return !ir::is_half(to_ir(node.dtype)) && (node.op == Op::add || node.op == Op::sub || node.op == Op::neg);
 }
 
-bool is_sum_or_dot(const Node& node) {
-  const auto* reduce = std::get_if<Reduce>(&node.attributes);
-  return reduce != nullptr &&
-         (reduce->reduction.combiner == ir::Combiner::sum || reduce->reduction.combiner == ir::Combiner::dot);
-}
-
 bool is_zeros(const Node& node) {
   return node.form == Form::constant && std::get<Filling>(node.attributes).value.bits == 0;
 }

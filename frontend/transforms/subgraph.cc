@@ -45,6 +45,12 @@ bool is_inside(const Node& node, uint32_t trace) {
          (node.form == Form::result ? is_inside(*node.operands.front(), trace) : node.birth >= trace);
 }
 
+bool is_sum_or_dot(const Node& node) {
+  const auto* reduce = std::get_if<Reduce>(&node.attributes);
+  return reduce != nullptr &&
+         (reduce->reduction.combiner == ir::Combiner::sum || reduce->reduction.combiner == ir::Combiner::dot);
+}
+
 // A strided view keeps its operand even once that is evaluated.
 bool is_spread(const Node& operand) {
   return operand.form == Form::affine &&

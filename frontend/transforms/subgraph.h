@@ -25,6 +25,8 @@ bool is_inside(const Node& node, uint32_t trace);
 
 inline bool is_contraction(const Node& node) { return node.form == Form::reduce && node.operands.size() > 1; }
 
+bool is_sum_or_dot(const Node& node);
+
 // Whether a contraction's operand is a view, and so is recorded again as a part of the contraction. A
 // gradient then goes straight to what it is a view of.
 bool is_spread(const Node& operand);

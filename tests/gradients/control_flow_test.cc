@@ -146,6 +146,22 @@ TEST(LoopGradients, StackOnlyTheSlicesThatABranchReads) {
   EXPECT_DERIVATIVES({x[Slice(none, 6)]}, total(a));
 }
 
+// A sum across the ensemble at each step would take launches at each step.
+TEST(LoopGradients, OfWhatAnEnsembleSharesAreSummedAfterTheLoop) {
+  const auto member = [](const Tensor& start, const Tensor& rate, const Tensor& mixing,
+                         const Tensor& forces) {
+    const auto step = [&](const Tensor& s, const Tensor& force) {
+      return Step(sin(s * rate + matmul(mixing, s) * 0.1) * force, s.sum());
+    };
+    return scan(step, start, forces).first;
+  };
+  const TensorFunction ensemble = vmap(member, {{0, none, none, none}});
+  EXPECT_TRUE(has_its_derivatives(ensemble, random_point({{20, 2}, {}, {2, 2}, {3}})));
+  const Tensors at = random_point({{1000, 2}, {}, {2, 2}, {100}});
+  const Tensors gradients = grad([&](const Tensors& in) { return ensemble(in)[0].sum(); }, at);
+  EXPECT_LT(cost_of([&] { eval(gradients); }).kernels_launched, 12);
+}
+
 // A step has one product each way. The other four are outside the loops.
 TEST(LoopGradients, LeaveOnlyTheRecurrentProductsInTheLoops) {
   const auto launches = [](int steps) {

@@ -88,6 +88,7 @@ def test_jvp_takes_trees_and_none():
     x, y, t = normal(3), normal(3, seed=1), normal(3, seed=2)
     value, slope = pl.jvp(lambda p, y: {"z": p["x"] * y}, ({"x": x}, y), ({"x": t}, None))
     assert_close((value["z"], slope["z"]), (x * y, t * y))
+    assert pl.jvp(pl.square, (3.0,), (2.0,))[1].item() == 12
     with pytest.raises(TypeError, match="primals must be a tuple"):
         pl.jvp(pl.sin, x, t)
 
@@ -118,6 +119,18 @@ def test_remat_passes_on_what_is_no_tensor():
         )
 
     assert_close(loss(pl.remat(block)), loss(block))
+
+
+@pytest.mark.parametrize("transform", [pl.vmap, pl.remat])
+def test_a_default_float_still_meets_doubles_unrounded(transform):
+    assert transform(lambda x: (x + 0.2) * np.float64(1))(pl.asarray([0.1])).tolist() == [0.1 + 0.2]
+
+
+def test_a_rematerialized_body_slices_by_its_counter():
+    def gradient(transform):
+        return pl.grad(lambda x: pl.fori_loop(0, 3, transform(lambda i, a: a * x[: i + 1].sum()), x[0]))(normal(3))
+
+    assert_close(gradient(pl.remat), gradient(lambda body: body))
 
 
 def test_a_rule_may_update_its_tensors_under_a_map():

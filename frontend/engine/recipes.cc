@@ -13,6 +13,7 @@
 #include "frontend/engine/strides.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/record.h"
+#include "frontend/tracing.h"
 
 namespace plait::detail {
 namespace {
@@ -112,12 +113,16 @@ Tensor defaulted(Tensor fresh, Caller where) {
 }
 
 Tensor asked_for(Tensor fresh, Caller where) {
-  if (!is_default_float(fresh)) return fresh;
+  // The parameter of a map may stand for a default float.
+  const bool may_be_replayed = fresh.is_traced() && fresh.dtype() == f32 && Trace::current() != nullptr &&
+                               Trace::current()->kind() != Trace::Kind::function;
+  if (!is_default_float(fresh) && !may_be_replayed) return fresh;
   if (!TensorAccess::node(fresh)->has_only_one_handle()) {
     Tensor whole = record_whole_view(fresh, where);
     TensorAccess::swap(fresh, whole);
   }
   TensorAccess::node(fresh)->is_default_float = false;
+  if (may_be_replayed) TensorAccess::node(fresh)->defaulted_at = where;
   return fresh;
 }
 

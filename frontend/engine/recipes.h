@@ -53,6 +53,10 @@ void note_integers_of(const Tensor& x);
 // float, and `asked_for` marks its dtype as explicit.
 Tensor defaulted(Tensor fresh, Caller where);
 Tensor asked_for(Tensor fresh, Caller where);
+// Whether a traced node went through asked_for, and so must again when it is replayed.
+inline bool was_asked_for(const Node& node) {
+  return node.is_traced && !node.is_default_float && node.defaulted_at.line() != 0;
+}
 
 // Returns the default float x, recomputed in f64, or nullopt if a recipe that it needs was dropped. No
 // gradient flows through the result.

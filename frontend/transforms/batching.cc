@@ -42,7 +42,11 @@ class Primitive {
     call_.check_shape(shape_, node.dtype);
   }
 
-  Mapped record() const { return {result(), is_batched_}; }
+  Mapped record() const {
+    if (was_asked_for(node_)) return {asked_for(result(), call_.caller), is_batched_};
+    const bool is_defaulted = node_.op == Op::cast && node_.is_default_float;
+    return {is_defaulted ? defaulted(result(), node_.defaulted_at) : result(), is_batched_};
+  }
 
  private:
   Tensor result() const {

@@ -118,7 +118,10 @@ def jvp(function: Callable[..., Any], primals: Sequence[Any], tangents: Sequence
     require_function(function, "function")
     if not isinstance(primals, tuple | list):
         raise TypeError(f"primals must be a tuple with each argument, not a {type(primals).__name__}")
-    primals, tangents = as_tensors(primals, "primals"), as_tensors(tangents, "tangents", tensors_among(primals))
+    primals, tangents = (
+        as_tensors(primals, "primals"),
+        as_tensors(tangents, "tangents", tensors_among(primals)),
+    )
     outputs = None
 
     def flat(watched: list[Tensor]) -> list[Tensor]:

@@ -122,13 +122,21 @@ def test_remat_passes_on_what_is_no_tensor():
 
 
 @pytest.mark.parametrize("transform", [pl.vmap, pl.remat])
-def test_a_default_float_still_meets_doubles_unrounded(transform):
-    assert transform(lambda x: (x + 0.2) * np.float64(1))(pl.asarray([0.1])).tolist() == [0.1 + 0.2]
+def test_default_floats_meet_doubles_as_they_do_eagerly(transform):
+    def f(x, k):
+        return (x + 0.2) * one, x.astype(pl.float32) * one, x.astype(pl.float32), k / 3
+
+    one, arguments = pl.ones((), dtype=pl.float64), (pl.asarray([0.1]), pl.asarray([1]))
+    assert [(y * one).tolist() for y in transform(f)(*arguments)] == [
+        (y * one).tolist() for y in f(*arguments)
+    ]
 
 
 def test_a_rematerialized_body_slices_by_its_counter():
     def gradient(transform):
-        return pl.grad(lambda x: pl.fori_loop(0, 3, transform(lambda i, a: a * x[: i + 1].sum()), x[0]))(normal(3))
+        return pl.grad(lambda x: pl.fori_loop(0, 3, transform(lambda i, a: a * x[: i + 1].sum()), x[0]))(
+            normal(3)
+        )
 
     assert_close(gradient(pl.remat), gradient(lambda body: body))
 

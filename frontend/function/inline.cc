@@ -358,7 +358,7 @@ Tensor constant_for(const Inlining& inlining, const ir::Node& input) {
 
 // The argument with the parameter's very extents, and with the dtype that the call would have taken it for.
 Tensor argument_for(const Call& call, const Tensor& argument, const Shape& shape) {
-  if (same(argument.shape(), shape) && !is_default_float(argument)) return argument;
+  if (same(argument.shape(), shape)) return asked_for(argument, call.caller);
   ViewBuilder view(call, argument);
   for (int axis = 0; axis < argument.ndim(); ++axis) view.map_axis(axis, shape.extent(axis));
   return asked_for(view.finish(), call.caller);

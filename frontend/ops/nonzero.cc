@@ -43,11 +43,12 @@ Tensor positions_on_device(const Call& call, const Tensor& flags) {
 Tensor positions_when_called(const Call& call, const Tensor& flags) {
   const Extent elements = detail::element_count(flags.shape());
   const Term is_set(call, detail::record_reshape(flags, {elements}, call.caller));
+  // Each cast is an op of its own, so that only the flags are kept while the count is read.
   const Term ones = is_set.cast(i64);
   const Extent total = detail::measured_extent(
       call, ones.reduce(ir::Combiner::sum, ir::VariableSet::of(0), KeepDims::no).tensor());
   call.require<ShapeError>(elements - total, [] { return "more elements are counted than there are"; });
-  const Term counts(call, detail::record_scan(ir::Combiner::sum, ones.tensor(), 0, call.caller));
+  const Term counts(call, detail::record_scan(ir::Combiner::sum, is_set.cast(i64).tensor(), 0, call.caller));
   if (flags.device() != cpu)
     return searchsorted({counts.tensor(), call.caller}, Term::iota(call, total, flags.device()).tensor(),
                         Side::right);

@@ -9,6 +9,7 @@
 #include <absl/strings/str_join.h>
 
 #include "ir/algebra/size_oracle.h"
+#include "ir/graph/regions.h"
 #include "ir/plan/steps.h"
 #include "passes/program/specializations.h"
 #include "runtime/counters.h"
@@ -127,8 +128,8 @@ void Executable::launch_all(const GraphArguments& arguments, std::span<std::byte
 std::string Executable::first_wrong_launch(const Snapshot& snapshot, const GraphArguments& arguments,
                                            std::span<std::byte* const> outputs, SourceLines lines) const {
   const ir::Plan& plan = loaded_.plan;
-  if (!loaded_.is_straight)
-    return "The plan has loops or branches, so its launches were not checked one by one";
+  if (!loaded_.is_straight || has_regions(*reference_))
+    return "The plan has loops, branches or measured sizes, so its launches were not checked one by one";
   std::vector<size_t> last_writer(optimized_.size());
   for (size_t index = 0; index < plan.launches.size(); ++index) {
     for (const ir::StoredValue& value : plan.launches[index].stored) last_writer[value.node] = index;

@@ -8,6 +8,8 @@ import unittest
 from pathlib import Path
 
 SOFTMAX = str(Path(__file__).parents[1] / "text/files/softmax.plait")
+LOOPS = str(Path(__file__).parents[1] / "text/files/version_2.plait")
+MEASURED = str(Path(__file__).parents[1] / "text/files/slices_in_loops.plait")
 
 SHIFT = """plait 1
 size n
@@ -140,6 +142,26 @@ class CommandTest(unittest.TestCase):
 
     def test_explain_cites_the_graph_file(self) -> None:
         self.assertIn("softmax.plait:", self.plait("explain", SOFTMAX))
+
+    def test_every_command_takes_loops_and_branches(self) -> None:
+        (self.folder / "rows.npy").write_bytes(npy((2, 2), 1, -9, 2, 1))
+        self.plait("opt", LOOPS, "--passes", "all", "-o", "simpler.plait")
+        for file in (LOOPS, "simpler.plait"):
+            words = ("rows.npy", "ten.npy", "--size", "t0=0", "-o", "states.npy", "-o", "last.npy")
+            self.plait("run", file, *words, PLAIT_CHECK="1")
+            self.assertEqual(
+                self.floats_in("states.npy", 4) + self.floats_in("last.npy", 1), (0, 0, 2, 1, 16)
+            )
+        self.assertIn("branch 0", self.plait("explain", LOOPS))
+        self.plait("view", LOOPS, "-o", "loops.html")
+        self.assertIn("branch 0", (self.folder / "loops.html").read_text())
+
+    def test_a_measured_size_is_run_and_explained_but_not_exported(self) -> None:
+        graph = Path(MEASURED).read_text().replace("%count: i64[] = input", "%count: i64[] = input data [2]")
+        (self.folder / "a.npy").write_bytes(npy((3, 3), *range(9)))
+        self.assertIn("f32[2]\n[0. 4.]", self.plait("run", "-", "a.npy", stdin=graph, PLAIT_CHECK="1"))
+        self.assertIn("measure: reads the extent k", self.plait("explain", MEASURED))
+        self.assertIn("the extent 'k' depends on", self.start("export", MEASURED).stderr)
 
     def test_view_writes_a_page(self) -> None:
         self.assertEqual(self.plait("view", "shift.plait"), "shift.html\n")

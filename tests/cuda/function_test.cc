@@ -27,6 +27,19 @@ TEST_F(CudaFunctions, ServeEverySize) {
               testing::ThrowsMessage<DeviceError>(testing::HasSubstr("must be on cuda:0")));
 }
 
+TEST_F(CudaFunctions, MeasureExtentsAndHaveGradients) {
+  const Tensor weight = tensor({2.F, 3.F, 4.F}).to(gpu);
+  const Function f = Function::parse(
+      trace([&](Tensor x) { return (relu(x) * weight)[x >= 0]; }, {{f32, {"rows", 3}, gpu}}).dump());
+  const Tensor x = tensor({{1.F, -1.F, 0.F}, {-2.F, 5.F, 6.F}}).to(gpu);
+  EXPECT_THAT(f(x)[0].to_vector<float>(), testing::ElementsAre(2, 0, 15, 24));
+  EXPECT_EQ(f(-abs(x) - 1)[0].size(0), 0);
+  const Loss loss = [&](const Tensors& in) { return f(in)[0].sum(); };
+  const Function slope = trace([&](const Tensors& in) { return grad(loss, in); }, {{f32, {"n", 3}, gpu}});
+  for (const Tensor& gradient : {grad(loss, {x})[0], slope(x)[0]})
+    EXPECT_THAT(gradient.to_vector<float>(), testing::ElementsAre(2, 0, 0, 0, 3, 4));
+}
+
 TEST_F(CudaFunctions, UpdateInPlaceAndTakeMisalignedViews) {
   const Function f =
       trace([](const Tensors& in) { return Tensors{in[0] + in[1]}; }, {{i32, {"n"}, gpu}, {i32, {"n"}, gpu}});

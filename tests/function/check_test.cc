@@ -76,6 +76,26 @@ TEST_F(WrongPlan, HasItsFirstWrongKernelNamedAndCanBeReplayed) {
   EXPECT_THAT(Function::parse(replay.str())({})[0].to_vector<float>(), ElementsAre(1, 2, 4, 4));
 }
 
+TEST_F(WrongPlan, CanBeReplayedWithItsLoop) {
+  specialization.graph = ir::parse_graph(R"(%x: f32[4] = input 0 expendable
+                                            %l = loop %x carry 1 for t0 below 3 {
+                                              %x: f32[4] = input
+                                              %a: f32[] = view %x[t0 + 1]
+                                              %b = floor %a
+                                              %y: f32[4] = update %x, %b at [t0]
+                                              output %y
+                                            }
+                                            %last = result 0 %l
+                                            %z = add %last, %x
+                                            output %z)");
+  ir::SizeOracle sizes;
+  specialization.plan = passes::build_plan(specialization.graph, runtime::settings().cpu->target(), {}, sizes,
+                                           &specialization.optimized);
+  for (ir::Kernel& kernel : specialization.plan.kernels) replace_op(kernel.body, ir::Op::floor, ir::Op::ceil);
+  EXPECT_THAT(complaint(), HasSubstr("at [1] is 6, but should be 5"));
+  EXPECT_THAT(Function::parse(replay.str())({})[0].to_vector<float>(), ElementsAre(3, 5, 7.5, 8));
+}
+
 TEST_F(WrongPlan, BlamesNoKernelForAWrongSimplification) {
   specialization.graph.nodes[2].op = ir::Op::ceil;
   EXPECT_THAT(complaint(), HasSubstr("every kernel agrees with the optimized graph"));

@@ -77,6 +77,17 @@ TEST(CompileLog, GivesTheCauseOfEachPlan) {
   EXPECT_THAT(step(random_tensor({3, 18}, f64) + 1), HasSubstr("the number of pending ops changed"));
 }
 
+TEST(CompileLog, LooksInsideLoops) {
+  const Tensor x = random_tensor({7});
+  const auto run = [&](int count, Tensor (*op)(Arg)) {
+    return logged([&] { fori_loop(0, count, [&](const Tensor&, Tensor s) { return op(s); }, x).eval(); });
+  };
+  run(20, sin);
+  EXPECT_THAT(run(20, cos),
+              AllOf(HasSubstr("the op changed from sin to cos"), HasSubstr("inside the loop at ")));
+  EXPECT_THAT(run(21, cos), HasSubstr("the count changed from 20 to 21"));
+}
+
 TEST(CompileLog, CoversFunctions) {
   const Function f = trace([](const Tensors& in) { return Tensors{atan(in[0])}; }, {{f32, {"n"}}});
   const Tensor x = random_tensor({5});

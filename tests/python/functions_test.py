@@ -4,9 +4,10 @@ import pickle
 from pathlib import Path
 
 import numpy as np
-import plait as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
+import plait as pl
 
 VECTOR = pl.Spec(pl.float32, ("n",))
 
@@ -42,9 +43,10 @@ def test_a_named_size_may_be_an_extent_or_a_counter():
 
 
 def test_a_custom_gradient_outlives_its_trace_but_not_a_pickle():
-    rounded = pl.custom_gradient(pl.round, lambda inputs, outputs, cotangent: (3 * cotangent,))
-    f = pl.trace(lambda x: rounded(x).sum(), [VECTOR])
-    del rounded
+    def body(x):
+        return pl.custom_gradient(pl.round, lambda inputs, outputs, cotangent: (3 * cotangent,))(x).sum()
+
+    f = pl.trace(body, [VECTOR])
     assert_allclose(pl.grad(f)(pl.ones(2)), [3, 3])
     with pytest.raises(RuntimeError, match="functions_test.py.*no gradient goes through 'custom_gradient'"):
         pl.grad(as_pickled(f))(pl.ones(2))
@@ -75,6 +77,11 @@ def test_masks_and_unique_values_are_traced():
 
     f = as_pickled(pl.trace(body, [VECTOR]))
     for a in [np.float32([2, -1, 0, 2, 5]), np.float32([-3]), np.float32([])]:
-        expected = np.where(a < 0, 2 * a, a), a[a > 0], np.unique(a, return_counts=True)[1], a[a > 0].repeat(2)
+        expected = (
+            np.where(a < 0, 2 * a, a),
+            a[a > 0],
+            np.unique(a, return_counts=True)[1],
+            a[a > 0].repeat(2),
+        )
         for found, wanted in zip(f(pl.asarray(a)), expected, strict=True):
             assert_array_equal(found, wanted)

@@ -9,6 +9,7 @@
 #include "frontend/engine/node.h"
 #include "frontend/function/state.h"
 #include "ir/graph/lookup.h"
+#include "ir/graph/regions.h"
 #include "runtime/execute/program_faults.h"
 
 namespace plait::command {
@@ -37,7 +38,7 @@ Tensors evaluate(const ir::Program& program, const Numbers& sizes, Device device
   std::vector<uint64_t> scalars;
   for (const ir::Literal& scalar : program.scalars) scalars.push_back(scalar.bits);
 
-  const runtime::Executable executable(program.graph, sizes, backend, runtime::settings());
+  const runtime::Executable executable(without_rules(program.graph), sizes, backend, runtime::settings());
   Tensors results;
   std::vector<std::byte*> outputs;
   for (const ir::Output& output : program.graph.outputs) {

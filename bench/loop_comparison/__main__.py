@@ -1,4 +1,4 @@
-"""Times loops beside plain C++ and JAX, and checks each result against that of C++."""
+"""Times loops beside plain C++ and JAX, and an LSTM's training beside PyTorch. It checks every result."""
 
 import argparse
 import os
@@ -15,10 +15,12 @@ from comparison.contender import Contender, ContenderError
 from comparison.lineup import environment_for
 from comparison.machine import THREADS, processor
 from comparison.report import header, line
+from loop_comparison import lstm
 from loop_comparison.programs import PROGRAMS
 from loop_comparison.worker import CONTENDERS
 
 COMPILER = ("c++", "-O3", "-march=native", "-fopenmp", "-DNDEBUG")
+NAMES = [*PROGRAMS, "lstm"]
 TURN_SECONDS = 0.1
 COLUMNS = (
     "C++ ms",
@@ -76,22 +78,32 @@ def measure(name: str, folder: Path, rounds: int) -> str:
     return line(name, *times, *ratios, f"{first['function']:.0f}", f"{first['jax']:.0f}")
 
 
+def print_table(names: list[str], folder: Path, rounds: int) -> None:
+    build_library(folder)
+    print("\n" + header("Loop", *COLUMNS))
+    for name in names:
+        print(measure(name, folder, rounds), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/compare-loops", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(PROGRAMS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    if not set(options.names) <= set(PROGRAMS):
-        parser.error(f"the programs must be among {', '.join(PROGRAMS)}")
+    if not set(options.names) <= set(NAMES):
+        parser.error(f"the programs must be among {', '.join(NAMES)}")
     if options.rounds < 1:
         parser.error("there must be at least 1 round")
     try:
         with tempfile.TemporaryDirectory() as folder:
-            build_library(Path(folder))
-            print(f"{processor()}, {THREADS} threads, jax {version('jax')}, {' '.join(COMPILER)}.\n")
-            print(header("Loop", *COLUMNS))
-            for name in options.names or PROGRAMS:
-                print(measure(name, Path(folder), options.rounds), flush=True)
+            names = options.names or NAMES
+            peers = ", ".join(f"{package} {version(package)}" for package in ("jax", "torch"))
+            print(f"{processor()}, {THREADS} threads, {peers}, {' '.join(COMPILER)}.")
+            if loops := [name for name in names if name in PROGRAMS]:
+                print_table(loops, Path(folder), options.rounds)
+            if "lstm" in names:
+                print()
+                lstm.print_table(Path(folder), options.rounds)
     except (ContenderError, OSError, subprocess.CalledProcessError) as failure:
         sys.exit(f"compare-loops: {failure}")
 

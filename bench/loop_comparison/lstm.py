@@ -1,14 +1,13 @@
 """Times a step of training an LSTM over 100 steps, beside PyTorch's Python loop and its fused nn.LSTM.
 
-usage: python -m loop_comparison.lstm [CONTENDER BATCH INPUTS HIDDEN]
+usage: python -m loop_comparison.lstm CONTENDER BATCH INPUTS HIDDEN
 
-With no arguments it prints a table. With them it is one contender: it writes the weights' gradients of its
-first step to result.npy, and then answers each line `time SECONDS` with the least seconds of a step.
+That runs one contender: it writes the weights' gradients of its first step to result.npy, and then answers each
+line `time SECONDS` with the least seconds of a step.
 """
 
 import os
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
@@ -146,8 +145,4 @@ def print_table(folder: Path, rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        serve(*sys.argv[1:])
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            print_table(Path(scratch), rounds=5)
+    serve(*sys.argv[1:])

@@ -114,7 +114,8 @@ class Deferral {
   static Node& node_of(const Tensor& x) { return *TensorAccess::node(x); }
 
   Sum terms_of(size_t k) const {
-    const auto& [input, value, none] = step_.next[k];
+    const size_t input = step_.next[k].input;
+    const Tensor& value = step_.next[k].value;
     Sum sum{value};
     if (input < step_.state.size()) return sum;
     const Subgraph& graph = facts_.graph();

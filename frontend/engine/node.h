@@ -93,21 +93,9 @@ enum class LeftByCut : uint8_t {
   as_next_steps  // It is in the first two steps after the cut.
 };
 
-// A handle whose assignment never triggers an evaluation, unlike a Tensor's. The engine uses it while it has
-// nodes claimed.
-class Kept : public Tensor {
- public:
-  Kept() = default;
-  Kept(Tensor tensor) : Tensor(std::move(tensor)) {}
-  Kept(const Kept&) = default;
-  Kept(Kept&&) = default;
-  ~Kept() = default;
-  Kept& operator=(Kept other) noexcept;
-};
-
 // The graph that computes a value of the default float in f64: see recipes.h.
 struct Recipe {
-  Kept wide;
+  Tensor wide;
   int ops = 0;
   int64_t kept_bytes = 0;
 };
@@ -122,7 +110,7 @@ struct NotedRule;
 // whatever part of it the node's layout shows.
 struct Extras : runtime::Pooled<Extras> {
   Recipe recipe;
-  Kept last_good;  // see update_guard.h
+  Tensor last_good;  // see update_guard.h
   // The laziness policy sets this in a small pending result.
   std::shared_ptr<laziness::MemoryCharge> memory_charge;
   std::shared_ptr<const NotedRule> rule;  // of a traced node: see gradients/noted_rule.h
@@ -169,16 +157,17 @@ struct Node : runtime::Pooled<Node> {
   uint32_t birth = 0;
   std::atomic<uint32_t> tape = 0;  // The number of the tape that watches it, or 0: see gradients/tape.h.
   int64_t numel;                   // An Extent in its encoded form, so in a trace it may stand for a name.
-  Shape shape;
+  // The fields that every walk reads come first, so that it touches few cache lines.
+  std::unique_ptr<const Layout> layout;  // Null for a row-major node that is not a strided view.
   absl::InlinedVector<Node*, 3> operands;
+  Caller where;
+  Shape shape;
   std::variant<std::monostate, Filling, Reduce, ir::Concatenation, IndexLimit, ir::Scan, ir::Sorting,
                std::unique_ptr<const Affine>, std::unique_ptr<const Pad>, std::shared_ptr<const Control>,
                std::unique_ptr<const ResultOf>>
       attributes;
-  std::unique_ptr<const Layout> layout;  // Null for a row-major node that is not a strided view.
   runtime::BufferRef buffer;
   std::unique_ptr<Extras> extras;
-  Caller where;
   Caller defaulted_at;  // The source location that chose the default float, if it is known.
   Node* next_dead = nullptr;
 
@@ -264,11 +253,6 @@ struct TensorAccess {
     return storage;
   }
 };
-
-inline Kept& Kept::operator=(Kept other) noexcept {
-  TensorAccess::swap(*this, other);
-  return *this;
-}
 
 // Returns a materialized tensor. If `layout` is null, it is row-major and starts at the start of the buffer.
 Tensor make_stored(runtime::BufferRef buffer, DType dtype, const Shape& shape, Device device,

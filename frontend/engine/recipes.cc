@@ -27,7 +27,7 @@ constexpr int64_t kRecipeAllowance = int64_t{1} << 14;
 constexpr size_t kMaxKeptNumbers = size_t{1} << 17;
 
 using Operands = absl::InlinedVector<Node*, 4>;
-using Widened = absl::flat_hash_map<const Node*, Kept>;
+using Widened = absl::flat_hash_map<const Node*, Tensor>;
 
 // Returns null if the node has no recipe.
 const Recipe* recipe_of(const Node& materialized) {
@@ -61,7 +61,7 @@ bool must_round_as_f32(const Node& node, bool is_materialized) {
   return node.operands.front()->gave_integers.load(std::memory_order_relaxed);
 }
 
-Kept apply_like(const Node& model, ir::Op op, DType dtype, std::span<Node* const> operands) {
+Tensor apply_like(const Node& model, ir::Op op, DType dtype, std::span<Node* const> operands) {
   Tensor result = make_like(model, dtype, operands);
   TensorAccess::node(result)->op = op;
   return result;
@@ -72,12 +72,12 @@ Kept apply_like(const Node& model, ir::Op op, DType dtype, std::span<Node* const
 Tensor widened_with_f32_rounding(const Node& node, Node* whole, std::span<Node* const> narrow,
                                  std::span<Node* const> wide) {
   const bool is_remainder = node.op == ir::Op::mod;
-  Kept rounded;
+  Tensor rounded;
   if (whole == nullptr) rounded = apply_like(node, is_remainder ? ir::Op::floor_div : node.op, f32, narrow);
-  Kept count =
+  Tensor count =
       apply_like(node, ir::Op::cast, f64, std::array{whole != nullptr ? whole : TensorAccess::node(rounded)});
   if (!is_remainder) return count;
-  const Kept taken = apply_like(node, ir::Op::mul, f64, std::array{TensorAccess::node(count), wide[1]});
+  const Tensor taken = apply_like(node, ir::Op::mul, f64, std::array{TensorAccess::node(count), wide[1]});
   return apply_like(node, ir::Op::sub, f64, std::array{wide[0], TensorAccess::node(taken)});
 }
 
@@ -216,7 +216,7 @@ void RecipeBook::write(const GraphWalk& walk, uint32_t place) {
   if (!recipe) return;
   std::ranges::sort(needs_, {}, &Need::place);  // so that operands come first
   for (const Need& need : needs_) {
-    Kept& made = slots_[need.place].copies[need.is_wide];
+    Tensor& made = slots_[need.place].copies[need.is_wide];
     const bool is_shared = walk.entries()[need.place].is_input && !need.is_wide;
     if (!is_shared && !made.defined()) made = copy(walk, need);
   }

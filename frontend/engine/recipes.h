@@ -85,7 +85,7 @@ class RecipeBook {
     bool rounds_as_f32 = false;
   };
   struct Slot {
-    std::array<Kept, 2> copies;              // Both arrays are indexed by Need::is_wide.
+    std::array<Tensor, 2> copies;            // Both arrays are indexed by Need::is_wide.
     std::array<uint32_t, 2> needed_by = {};  // 1 plus the place of the last result that needed it, or 0.
     Recipe recipe;
   };

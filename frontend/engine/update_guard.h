@@ -44,7 +44,7 @@ class UpdateGuard {
                         std::span<const Tensor> indices);
   void attach(const Tensor& updated);
 
-  Kept last_good_;
+  Tensor last_good_;
 };
 
 }  // namespace plait::detail

@@ -187,7 +187,6 @@ void verify_inputs(const Call& call, const Tensors& parameters, const Tensors& s
   for (const Tensors* group : {&gradients, &parameters, &state}) verify_indices(call, *group);
 }
 
-// Whole lists are moved, since assigning one tensor may evaluate it alone.
 void commit(Update next, Tensors& parameters, Tensors& state, Tensors& gradients) {
   gradients.clear();
   parameters = std::move(next.parameters);

@@ -18,12 +18,6 @@ constexpr int kMaxUnmergedSteps = 8;
 // A base of fewer bytes is not worth a copy to let go of.
 constexpr size_t kLeastPinned = size_t{1} << 14;
 
-// Assigning would count as a loop's rebinding, and might evaluate.
-void rebind_quietly(Tensor& handle, Tensor value) noexcept {
-  const Tensor old = std::move(handle);
-  std::construct_at(&handle, std::move(value));
-}
-
 const Route& merge(ViewStep& step, const Tensor& base) {
   if (step.route) return *step.route;
   Route route = step.previous != nullptr ? merge(*step.previous, base) : Route{{}, ViewPath(base)};
@@ -159,7 +153,7 @@ void Array::replay() {
 void Array::keep(Tensor replayed) {
   slot_ = family_->replayed.size();
   family_->replayed.push_back(this);
-  rebind_quietly(value_, std::move(replayed));
+  value_ = std::move(replayed);
 }
 
 void Array::set(std::span<const Index> indices, const Operand& value) {
@@ -192,7 +186,7 @@ void Array::update(const Change& change, Caller caller) {
 }
 
 void Array::replace(Tensor value, Caller caller) {
-  update([&](Tensor& own) { rebind_quietly(own, std::move(value)); }, caller);
+  update([&](Tensor& own) { own = std::move(value); }, caller);
   (family_ != nullptr ? family_->base : this)->was_replaced_ = true;
 }
 
@@ -251,7 +245,7 @@ void Array::become_base() noexcept try {
                    : value_;
   step_ = nullptr;
   delete std::exchange(family_, nullptr);
-  rebind_quietly(value_, std::move(own));
+  value_ = std::move(own);
 } catch (const std::exception&) {
   return;  // it stays a view
 }

@@ -69,7 +69,7 @@ void plain_kalman(benchmark::State& state) {
   const Tensor motion = (eye(4, f64) + 0.1 * roll(eye(4, f64), 2, 1)).eval();
   const Tensor noise = (0.01 * eye(4, f64)).eval();
   const Tensor sensor = tensor({1.0, 0.5, 0.0, 0.0}).eval();
-  time_loop(state, kSteps, 20, [&] {
+  time_loop(state, kSteps, 19, [&] {
     Tensor x = zeros({4}, f64), p = eye(4, f64), track = zeros({kSteps, 4}, f64);
     for (int t = 0; t < kSteps; ++t) {
       x = matmul(motion, x);

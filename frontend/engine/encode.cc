@@ -262,9 +262,9 @@ void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
   encoder.outputs(walk.entries(), outputs);
 }
 
-void encode_listed(std::span<const ListedNode> nodes, std::span<const uint32_t> operands,
-                   std::span<const BoundInput> inputs, std::span<const ir::Output> outputs,
-                   const ir::Target& target, Encoding& encoding) {
+[[gnu::flatten]] void encode_listed(std::span<const ListedNode> nodes, std::span<const uint32_t> operands,
+                                    std::span<const BoundInput> inputs, std::span<const ir::Output> outputs,
+                                    const ir::Target& target, Encoding& encoding) {
   encoding.clear();
   Encoder encoder(target, encoding);
   encoder.code(static_cast<uint32_t>(nodes.size()));

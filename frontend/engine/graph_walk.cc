@@ -62,7 +62,7 @@ inline bool GraphWalk::visit(Node* node) {
     resolved_.push_back(place);
     return true;
   }
-  path_.push_back({node, 0});
+  path_.emplace_back().node = node;
   if (state != Node::kMaterialized &&
       node->state.compare_exchange_strong(state, claim_for(kNoPlaceYet), std::memory_order_acquire)) {
     return true;
@@ -93,7 +93,7 @@ inline void GraphWalk::complete(Node* node) {
   resolved_.push_back(place);
 }
 
-bool GraphWalk::attempt(std::span<Node* const> roots, Contention contention) {
+[[gnu::flatten]] bool GraphWalk::attempt(std::span<Node* const> roots, Contention contention) {
   while (!path_.empty() || resolved_.size() < roots.size()) {
     Node* next = nullptr;
     if (path_.empty()) {
@@ -135,6 +135,8 @@ void GraphWalk::claim_siblings() {
 }
 
 uint32_t GraphWalk::place_of_input(Node* node) {
+  // The only edge to it is the one that is being followed, as for the row of a table that each step takes.
+  if (!path_.empty() && node->has_only_edges(1)) return add_entry(node, 0, true);
   for (const uint32_t place : first_inputs_) {
     if (entries_[place].node == node) return place;
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
+#include <utility>
 
 #include "frontend/engine/strides.h"
 
@@ -20,12 +22,18 @@ const runtime::Buffer* buffer_at(const PartitionedWalk& whole, uint32_t place) {
 
 void PieceGraph::start(const PartitionedWalk& whole) {
   const std::span<const OpSequence::Value> values = whole.sequence.values();
-  stamp_ = 0;
-  marks_.assign(values.size(), {});
+  // A walk has far fewer pieces than half of the stamps.
+  if (stamp_ > std::numeric_limits<uint32_t>::max() / 2) {
+    stamp_ = 0;
+    marks_.clear();
+  }
+  marks_.resize(std::max(marks_.size(), values.size()));
   if (whole.donated_inputs.empty()) return;
+  last_alias_uses_.assign(values.size(), 0);
   for (uint32_t place = 0; place < values.size(); ++place) {
+    if (values[place].position != OpSequence::kInput) continue;
     if (const std::optional<uint32_t> donor = whole.donated_inputs.donor_of(place))
-      marks_[*donor].last_alias_use = std::max(marks_[*donor].last_alias_use, values[place].last_use);
+      last_alias_uses_[*donor] = std::max(last_alias_uses_[*donor], values[place].last_use);
   }
 }
 
@@ -39,14 +47,15 @@ inline void PieceGraph::add_input(const PartitionedWalk& whole, uint32_t place) 
     is_last_use = values[home].last_use < end_ && !whole.selection.is_output(home);
   } else if (const std::optional<uint32_t> donor = whole.donated_inputs.donor_of(place)) {
     home = *donor;
-    is_last_use = marks_[home].last_alias_use < end_;
+    is_last_use = last_alias_uses_[home] < end_;
   }
   const runtime::Buffer* buffer = buffer_at(whole, home);
   const uintptr_t start = buffer == nullptr ? 0 : std::bit_cast<uintptr_t>(buffer->data());
-  nodes_.push_back({&node, place, 0, 0, true, false});
-  inputs_.push_back({index, home, is_last_use});
-  bindings_.push_back({std::bit_cast<const std::byte*>(start + node.byte_offset()), std::nullopt,
-                       buffer == nullptr || buffer->origin() == runtime::Buffer::Origin::pooled});
+  nodes_.emplace_back() = {&node, place, 0, 0, true, false};
+  inputs_.emplace_back() = {index, home, is_last_use};
+  BoundInput& binding = bindings_.emplace_back();
+  binding.address = std::bit_cast<const std::byte*>(start + node.byte_offset());
+  binding.is_pooled = buffer == nullptr || buffer->origin() == runtime::Buffer::Origin::pooled;
   marks_[place].stamp = stamp_;
   marks_[place].index = index;
 }
@@ -55,8 +64,8 @@ inline void PieceGraph::add_pending(const PartitionedWalk& whole, uint32_t place
   const GraphWalk::Entry& entry = whole.walk.entries()[place];
   const OpSequence::Value& value = whole.sequence.values()[place];
   const auto index = static_cast<uint32_t>(nodes_.size());
-  nodes_.push_back({entry.node, place, static_cast<uint32_t>(operands_.size()), entry.operand_count, false,
-                    whole.selection.needs_fixed_order(place)});
+  nodes_.emplace_back() = {entry.node,          place, static_cast<uint32_t>(operands_.size()),
+                           entry.operand_count, false, whole.selection.needs_fixed_order(place)};
   for (const uint32_t operand : whole.walk.operands(entry)) operands_.push_back(marks_[operand].index);
   marks_[place].stamp = stamp_;
   marks_[place].index = index;
@@ -86,7 +95,9 @@ inline void PieceGraph::add_with_operands(const PartitionedWalk& whole, uint32_t
   }
 }
 
-void PieceGraph::list(const PartitionedWalk& whole, int32_t begin, int32_t end) {
+// Each list is appended to with `emplace_back() =`, since copying a struct that was just built stalls the
+// processor.
+[[gnu::flatten]] void PieceGraph::list(const PartitionedWalk& whole, int32_t begin, int32_t end) {
   begin_ = begin;
   end_ = end;
   ++stamp_;
@@ -105,7 +116,7 @@ void PieceGraph::list(const PartitionedWalk& whole, int32_t begin, int32_t end) 
 }
 
 // The rule is that of DonatedInputs: a buffer that dies is donated if it is updated, or could hold a result.
-void PieceGraph::choose_donors(const PartitionedWalk& whole) {
+[[gnu::noinline]] void PieceGraph::choose_donors(const PartitionedWalk& whole) {
   bool has_donors = false;
   const auto offer = [&](const Input& input) {
     const Node& node = *nodes_[input.index].node;

@@ -52,8 +52,7 @@ class PieceGraph {
     uint32_t stamp = 0;
     uint32_t index = 0;
     uint32_t donor_stamp = 0;
-    uint32_t donor = 0;           // the index of the input that donates its buffer
-    int32_t last_alias_use = -1;  // of an input that may be donated, or of any other input in its buffer
+    uint32_t donor = 0;  // the index of the input that donates its buffer
   };
 
   bool is_listed(uint32_t place) const { return marks_[place].stamp == stamp_; }
@@ -64,8 +63,10 @@ class PieceGraph {
 
   int32_t begin_ = 0;
   int32_t end_ = 0;
-  uint32_t stamp_ = 0;
+  uint32_t stamp_ = 0;  // It goes on from walk to walk, so that the marks need no clearing.
   std::vector<Mark> marks_;
+  // For each input that may be donated, the last use of any input in its buffer.
+  std::vector<int32_t> last_alias_uses_;
   std::vector<uint32_t> path_;
 
   std::vector<ListedNode> nodes_;

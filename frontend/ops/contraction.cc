@@ -1,9 +1,9 @@
 #include "frontend/ops/contraction.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "frontend/ops/promotion.h"
-#include "frontend/ops/view_builder.h"
 #include "frontend/record.h"
 
 namespace plait::detail {
@@ -32,15 +32,22 @@ Term ContractionTypes::working(const Tensor& operand) const {
   return {call_, promoted(call_, operand, wide)};
 }
 
-Term spread(const Term& x, const Labels& labels, const Shape& space) {
-  ViewBuilder view(x.call(), x.tensor());
+Term spread(Term x, const Labels& labels, const Shape& space) {
+  const Shape& shape = x.shape();
+  const auto rank = static_cast<int>(shape.size());
+  // An operand that already spans the space needs no view, unless a gradient's rule will look for one.
+  const bool spans_it = same(shape, space) && std::ranges::equal(labels, std::views::iota(0, rank));
+  if (spans_it && !x.tensor().is_differentiated() && !x.tensor().is_traced()) return x;
+  AffineView view;
+  view.starts.resize(rank, 0);
   for (int label = 0; label < std::ssize(space); ++label) {
-    view.broadcast(space.extent(label));
-    for (int axis = 0; axis < std::ssize(labels); ++axis) {
-      if (labels[axis] == label && !same(x.shape().extent(axis), 1)) view.also_map_axis(axis);
+    for (int axis = 0; axis < rank; ++axis) {
+      if (labels[axis] == label && !same(shape.extent(axis), 1))
+        view.mappings.emplace_back() = {label, axis, 1};
     }
   }
-  return {x.call(), view.finish()};
+  x.call().check_shape(space, x.dtype());
+  return {x.call(), record_view(x.tensor(), space, view, x.call().caller)};
 }
 
 Term contract(ir::Combiner combiner, const Term& a, const Term& b, int depth) {
@@ -61,7 +68,7 @@ ExtentList batch_extents(const Call& call, const Tensor& a, const Tensor& b, int
 Labels batch_labels(int count, int batch_rank, std::initializer_list<int> others) {
   Labels labels;
   for (int axis = batch_rank - count; axis < batch_rank; ++axis) labels.push_back(axis);
-  labels.insert(labels.end(), others);
+  for (const int other : others) labels.push_back(other);
   return labels;
 }
 

@@ -19,7 +19,7 @@ class ContractionTypes {
 
   // Throws if the result would be boolean.
   Term working(const Tensor& operand) const;
-  Tensor finish(const Term& result) const { return result.cast(result_).tensor(); }
+  Tensor finish(Term result) const { return std::move(result).cast(result_).tensor(); }
   void make_float();
 
  private:
@@ -32,7 +32,7 @@ class ContractionTypes {
 using Labels = absl::InlinedVector<int, 8>;
 
 // x at every position of the space. An axis of extent 1 broadcasts, and axes of one label give a diagonal.
-Term spread(const Term& x, const Labels& labels, const Shape& space);
+Term spread(Term x, const Labels& labels, const Shape& space);
 
 // Over the last `depth` axes, which may be none or empty. The operands have one shape.
 Term contract(ir::Combiner combiner, const Term& a, const Term& b, int depth);

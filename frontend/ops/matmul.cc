@@ -1,4 +1,5 @@
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include <plait/contractions.h>
@@ -11,16 +12,18 @@ namespace {
 
 using detail::batch_labels, detail::Call, detail::describe, detail::Labels, detail::Term;
 
-Term sum_of_products(const Term& a, const Labels& of_a, const Term& b, const Labels& of_b,
+Term sum_of_products(Term a, const Labels& of_a, Term b, const Labels& of_b,
                      const detail::ExtentList& extents, int depth = 1) {
   const Shape space(extents);
-  return contract(ir::Combiner::dot, spread(a, of_a, space), spread(b, of_b, space), depth);
+  return contract(ir::Combiner::dot, spread(std::move(a), of_a, space), spread(std::move(b), of_b, space),
+                  depth);
 }
 
 void check_depths(const Call& call, const Tensor& a, const Tensor& b, int axis_of_b, const char* b_is) {
-  if (a.ndim() == 0 || b.ndim() == 0)
+  const Shape &of_a = detail::shape_of(a), &of_b = detail::shape_of(b);
+  if (of_a.empty() || of_b.empty())
     call.fail<ShapeError>("cannot multiply ", describe(a), " by ", b_is, describe(b), ": one has no axes");
-  if (!call.agree(a.extent(-1), b.extent(axis_of_b))) {
+  if (!call.agree(of_a.extent(-1), of_b.extent(axis_of_b))) {
     call.fail<ShapeError>("cannot multiply ", describe(a), " by ", b_is, describe(b), ": the inner axes are ",
                           describe(a.extent(-1)), " and ", describe(b.extent(axis_of_b)));
   }
@@ -33,16 +36,18 @@ Tensor matmul(Arg left, const Tensor& b) {
   const Tensor& a = left.tensor();
   detail::ContractionTypes types(call, a);
   types.add(b);
-  check_depths(call, a, b, b.ndim() > 1 ? -2 : -1, "");
+  const Shape &shape_a = detail::shape_of(a), &shape_b = detail::shape_of(b);
+  const auto rank_a = static_cast<int>(shape_a.size()), rank_b = static_cast<int>(shape_b.size());
+  check_depths(call, a, b, rank_b > 1 ? -2 : -1, "");
 
-  detail::ExtentList space = batch_extents(call, a, b, 2);
+  detail::ExtentList space = rank_a > 2 || rank_b > 2 ? batch_extents(call, a, b, 2) : detail::ExtentList();
   const int batch = static_cast<int>(space.size());
-  if (a.ndim() > 1) space.push_back(a.extent(-2));
-  if (b.ndim() > 1) space.push_back(b.extent(-1));
+  if (rank_a > 1) space.push_back(shape_a.extent(-2));
+  if (rank_b > 1) space.push_back(shape_b.extent(-1));
   const int depth = static_cast<int>(space.size());
-  space.push_back(a.extent(-1));
-  const Labels of_a = a.ndim() > 1 ? batch_labels(a.ndim() - 2, batch, {batch, depth}) : Labels{depth};
-  const Labels of_b = b.ndim() > 1 ? batch_labels(b.ndim() - 2, batch, {depth, depth - 1}) : Labels{depth};
+  space.push_back(shape_a.extent(-1));
+  const Labels of_a = rank_a > 1 ? batch_labels(rank_a - 2, batch, {batch, depth}) : Labels{depth};
+  const Labels of_b = rank_b > 1 ? batch_labels(rank_b - 2, batch, {depth, depth - 1}) : Labels{depth};
   return types.finish(sum_of_products(types.working(a), of_a, types.working(b), of_b, space));
 }
 

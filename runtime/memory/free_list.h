@@ -19,6 +19,7 @@ class FreeList {
     top_ = new (block) Link{top_};
     ++size_;
   }
+  const void* top() const { return top_; }
   void* pop() {
     Link* block = top_;
     top_ = block->next;
@@ -41,7 +42,14 @@ class Pooled {
  public:
   static void* operator new(size_t bytes) {
     FreeList& unused = PerThread<Pool>::get().unused;
-    return unused.empty() ? ::operator new(bytes) : unused.pop();
+    if (unused.empty()) return ::operator new(bytes);
+    void* const object = unused.pop();
+    // A loop frees a thousand nodes at once, so the next one has left the first cache by the time it is used.
+    if (const auto* next = static_cast<const char*>(unused.top())) {
+      for (size_t offset = 0; offset < sizeof(T); offset += kCacheLine) __builtin_prefetch(next + offset, 1);
+      __builtin_prefetch(next + sizeof(T) - 1, 1);
+    }
+    return object;
   }
   static void operator delete(void* object) {
     Pool* pool = PerThread<Pool>::find();
@@ -53,6 +61,7 @@ class Pooled {
   }
 
  private:
+  static constexpr size_t kCacheLine = 64;
   // Pooling is off under AddressSanitizer, because reusing an object at once would hide a use after free.
   static constexpr size_t kMaxUnused = kSanitizesAddresses ? 0 : 8192;
 

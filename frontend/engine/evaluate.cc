@@ -54,6 +54,9 @@ struct Workspace {
   std::vector<runtime::BufferRef> input_buffers;
   std::vector<Result> results;
   std::vector<int64_t> sizes;
+  // Whether the last large walk had a loop. The next is then searched before it is encoded, which saves
+  // encoding a graph that has no plan, and gives the same result.
+  bool expects_a_loop = false;
 };
 
 struct IdleWorkspace {
@@ -243,8 +246,9 @@ class Evaluation {
     laziness::on_request();
     const GraphWalk& walk = work_->walk;
     for (;; start_walk(roots)) {
-      if (walk.entries().size() < laziness::kSearchedFirstNodes ||
-          !work_->partition.divide(walk, Occasion::request)) {
+      const bool is_large = walk.entries().size() >= laziness::kSearchedFirstNodes;
+      const bool is_searched = is_large && std::exchange(work_->expects_a_loop, false);
+      if (!is_searched || !work_->partition.divide(walk, Occasion::request)) {
         work_->selection.select(walk, purpose);
         find_recipes_and_donations(DonatedInputs::Results::outputs);
         add_results();
@@ -255,6 +259,7 @@ class Evaluation {
         if (executable_ != nullptr || !work_->partition.divide(walk, Occasion::no_plan)) return true;
         forget_results();
       }
+      work_->expects_a_loop |= is_large;
       run_pieces();
       finish();
     }

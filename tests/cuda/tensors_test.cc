@@ -31,6 +31,23 @@ TEST_F(CudaTensors, GoThereAndBack) {
   EXPECT_EQ((zeros({0, 3}, f32, gpu) + 1).to(cpu).shape(), Shape({0, 3}));
 }
 
+TEST_F(CudaTensors, APlainLoopRunsByItsSteps) {
+  const auto run = [](Device device, int count) {
+    const Tensor x = arange(400 * 3, i32).reshape({400, 3}).to(device).eval();
+    Tensor out = zeros_like(x), state = x[0];
+    for (int step = 0; step < count; ++step) {
+      state = take(state, (state + step) % 3, 0) + x[step];
+      out.set(step, state.flip(0));
+    }
+    return out.eval();
+  };
+  EXPECT_TRUE(equal(run(gpu, 300).to(cpu), run(cpu, 300)));
+  const Counters before = counters();
+  const Tensor longer = run(gpu, 387);
+  EXPECT_EQ((counters() - before).kernels_compiled, 0);
+  EXPECT_TRUE(equal(longer.to(cpu), run(cpu, 387)));
+}
+
 TEST_F(CudaTensors, AreReadPrintedAndSavedAsOthersAre) {
   const Tensor x = tensor({{1, 2}, {3, 4}}).to(gpu);
   EXPECT_EQ((x[{1, 0}].item<int>()), 3);

@@ -193,11 +193,46 @@ TEST(PlainLoops, AStateThatIsKeptOrViewedIsNotOverwritten) {
   for (int k = 0; k < std::ssize(kept); ++k) EXPECT_EQ(kept[k].sum().item<int>(), 1999 * 1000 + 211 * k);
 }
 
+TEST(PlainLoops, AStateThatAReadDoesNotNeedKeepsUp) {
+  const Tensor start = counting({1 << 16}, i32);
+  const auto run = [&](int count) {
+    Tensor sum = zeros_like(start), term = start;
+    for (int step = 1; step <= count; ++step) {
+      sum = sum + term;
+      term = term + 1;
+      ASSERT_EQ(term.min().item<int>(), step);
+    }
+    EXPECT_LT(std::ranges::count(dump({sum}), '\n'), 20);
+    EXPECT_EQ(sum.data<int32_t>()[0], count * (count - 1) / 2);
+  };
+  run(30);
+  for (const int count : {30, 31, 32, 33, 100}) EXPECT_EQ(cost_of([&] { run(count); }).kernels_compiled, 0);
+}
+
 TEST(PlainLoops, AFilterOverItsTapsIsLeftToTheFuser) {
   const Tensor x = counting({100000});
   Tensor total = x[Slice(0, -149)] * 1;
   for (int tap = 1; tap < 150; ++tap) total += x[Slice(tap, 100000 - 149 + tap)] * 2;
   EXPECT_EQ(cost_of([&] { total.eval(); }).plans_built, 1);
+}
+
+TEST(PlainLoops, TheLayersOfANetworkAreOnePlan) {
+  const Tensor weight = eye(64, f32).eval();
+  Tensor x = counting({8, 64});
+  for (int layer = 0; layer < 200; ++layer) x = abs(matmul(x, weight)) + 1;
+  EXPECT_EQ(cost_of([&] { x.eval(); }).plans_built, 1);
+  EXPECT_EQ(x[0][3].item<int>(), 203);
+}
+
+TEST(PlainLoops, AStepMayHoldALoopWithSeveralResults) {
+  expect_one_set_of_plans(
+      [](Tensors& state, int /*step*/) {
+        const auto turn = [](const Tensor& /*i*/, Tensors pair) {
+          return Tensors{pair[1], pair[0] + pair[1]};
+        };
+        state = fori_loop(0, 3, turn, Tensors{state[0] * 3, state[1] + 1});
+      },
+      {counting({4}, u32), counting({4}, u32)});
 }
 
 TEST(PlainLoops, AListOfTermsIsNotStoredBeforeItIsAddedUp) {

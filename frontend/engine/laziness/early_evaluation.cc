@@ -33,6 +33,7 @@ struct ThreadState {
   Pace pace;
   uint32_t watched = 0;  // the weight of the ops that it has watched, or 0 if it is not watching
   int whole_expressions = 0;
+  uint32_t last_request = 0;  // work_clock when the program last asked for an evaluation
   // After running out of memory, the thread does not try again until work_clock is `backoff` past
   // `failed_at`.
   uint32_t failed_at = 0;
@@ -180,6 +181,25 @@ bool try_early(const Node& node, Evaluate evaluate) {
   });
 }
 
+// A loop that reads something at each step may have a state that the read does not need, as the solution is
+// beside the residual. Left pending, it would keep every step's terms alive, and push them out of the cache.
+[[gnu::noinline]] void evaluate_trailing_operands(const Node& node) {
+  const ThreadState& state = thread_state;
+  for (Node* operand : node.operands) {
+    const uint32_t own = weight_of_buffer(operand->owner().nbytes());
+    if (own == 0 || operand->is_materialized() ||
+        static_cast<int32_t>(operand->birth - state.last_request) > 0 ||
+        operand->backlog.load(std::memory_order_relaxed) > kMaxTrailingBuffers * own + kMaxTrailingOps)
+      continue;
+    try_early(node, [&] {
+      materialize_early(*operand, [&](const GraphWalk& walk) {
+        return measure_backlog(walk).buffers >= kTrailingRatio * own ? std::optional(Purpose::materialize)
+                                                                     : std::nullopt;
+      });
+    });
+  }
+}
+
 }  // namespace
 
 uint32_t on_new_buffer(size_t bytes) {
@@ -191,6 +211,7 @@ void on_op_recorded(Node& node) {
   if (node.operands.empty()) return;
   const ThreadState& state = thread_state;
   node.is_in_whole_expression = state.whole_expressions > 0;
+  if (node.nbytes() >= kBytesPerWeight && !node.is_in_whole_expression) evaluate_trailing_operands(node);
   estimate_backlog(node);
   if (estimate_retained_size(node) && charge_call_site(node)) evaluate_small_result(node);
   if (node.backlog.load(std::memory_order_relaxed) >= state.pace.limit || state.watched > 0) [[unlikely]]
@@ -214,7 +235,10 @@ void on_pieces_computed(const GraphWalk& walk, const Partition& partition, const
   }
 }
 
-void on_request() { thread_state.pace = {}; }
+void on_request() {
+  thread_state.pace = {};
+  thread_state.last_request = work_clock;
+}
 
 WholeExpression::WholeExpression() { ++thread_state.whole_expressions; }
 WholeExpression::~WholeExpression() { --thread_state.whole_expressions; }

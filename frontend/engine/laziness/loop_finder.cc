@@ -15,6 +15,8 @@ using Op = OpSequence::Op;
 
 bool has_large_op(std::span<const Op> ops) { return std::ranges::any_of(ops, &Op::is_large); }
 
+bool is_large_product(const Op& op) { return op.is_large && op.is_contraction; }
+
 }  // namespace
 
 std::span<const PlainLoop> LoopFinder::find(const GraphWalk& walk, const OpSequence& sequence,
@@ -47,7 +49,7 @@ std::span<const PlainLoop> LoopFinder::find(const GraphWalk& walk, const OpSeque
 
 bool LoopFinder::take(const Repetition& found, Occasion occasion, bool is_regular) {
   const bool is_resumed = resumes(found);
-  const bool is_new_or_resumed = is_resumed || is_long(found);
+  const bool is_new_or_resumed = is_resumed || is_long(found, occasion);
   if (!is_new_or_resumed && occasion != Occasion::no_plan) return false;
   const auto step = std::span(signatures_).subspan(found.begin, found.period);
   const uint32_t signature = std::accumulate(step.begin(), step.end(), uint32_t{0});
@@ -75,10 +77,15 @@ bool LoopFinder::take(const Repetition& found, Occasion occasion, bool is_regula
 bool LoopFinder::take_short_and_varying(const Repetition& found) {
   const std::span<const Op> ops = sequence_->ops().subspan(found.begin, found.end - found.begin);
   const std::span<const Op> step = step_of(found);
-  const bool varies = std::ranges::any_of(step, &Op::is_update) ||
-                      !std::ranges::equal(step, ops.subspan(found.period, found.period), {},
-                                          &Op::exact_signature, &Op::exact_signature);
-  if (!varies || found.count() < kMinSteps || has_large_op(ops)) return false;
+  const bool updates = std::ranges::any_of(step, &Op::is_update);
+  const bool changes_size = !std::ranges::equal(step, ops.subspan(found.period, found.period), {},
+                                                &Op::exact_signature, &Op::exact_signature);
+  // Large steps may gain from fusion, which only their updates rule out, and a few of those may share a
+  // launch.
+  const bool is_worth_it = has_large_op(ops) ? updates && found.count() >= kMinLargeUpdateSteps &&
+                                                   std::ranges::none_of(step, is_large_product)
+                                             : (updates || changes_size) && found.count() >= kMinSteps;
+  if (!is_worth_it) return false;
   add(found, first_step_of(found), false);
   return true;
 }
@@ -90,8 +97,11 @@ void LoopFinder::add(const Repetition& found, int32_t first_step, bool is_resume
                     .is_resumed = is_resumed});
 }
 
-bool LoopFinder::is_long(const Repetition& found) const {
+bool LoopFinder::is_long(const Repetition& found, Occasion occasion) const {
   if (found.count() < kMinSteps) return false;
+  // A network's layers are not worth cutting apart if they fit in one backlog. Large products separate their
+  // kernels, which they then share anyway, and their number does not change.
+  if (occasion != Occasion::backlog && std::ranges::any_of(step_of(found), is_large_product)) return false;
   const uint32_t weight = found.count() * sequence_->weight(found.begin, found.begin + found.period);
   return weight >= kMinLoopWeight && (weight >= kMinLargeLoopWeight || !has_large_op(step_of(found)));
 }
@@ -128,6 +138,8 @@ int32_t LoopFinder::first_step_of(const Repetition& found) {
 int32_t LoopFinder::count_fused_steps(const PlainLoop& loop) const {
   const int32_t end = loop.begin + loop.period;
   const std::span<const Op> step = sequence_->ops().subspan(loop.begin, loop.period);
+  // Nothing fuses across a large reduction, and single steps then need the fewest buffers.
+  if (std::ranges::any_of(step, [](const Op& op) { return op.is_large && op.is_barrier; })) return 1;
   uint32_t wanted = kSmallPieceWeight;
   if (has_large_op(step)) {
     const auto is_state = [&](const Op& op) {

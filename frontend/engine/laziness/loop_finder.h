@@ -29,7 +29,7 @@ struct PlainLoop {
   bool is_resumed = false;  // A cut has computed its earlier steps.
 };
 
-// Each thread has one, which remembers the long loops that it has found.
+// It remembers the long loops that it has found.
 class LoopFinder {
  public:
   // Returns the loops in order. They do not overlap, and stay valid until the next call.
@@ -48,7 +48,7 @@ class LoopFinder {
   bool take(const Repetition& found, Occasion occasion, bool is_regular);
   bool take_short_and_varying(const Repetition& found);
   void add(const Repetition& found, int32_t first_step, bool is_resumed);
-  bool is_long(const Repetition& found) const;
+  bool is_long(const Repetition& found, Occasion occasion) const;
   bool resumes(const Repetition& found) const;
   std::span<const OpSequence::Op> step_of(const Repetition& found) const;
   int32_t first_step_of(const Repetition& found);

@@ -26,7 +26,7 @@ uint32_t site_of(const Node& node) {
 
 }  // namespace
 
-bool OpSequence::build(const GraphWalk& walk, std::span<const uint32_t> wanted) {
+[[gnu::flatten]] bool OpSequence::build(const GraphWalk& walk, std::span<const uint32_t> wanted) {
   const std::span<const GraphWalk::Entry> entries = walk.entries();
   values_.resize(entries.size());
   formulas_.clear();
@@ -74,14 +74,20 @@ inline void OpSequence::add_op(const GraphWalk& walk, uint32_t place) {
   }
   value.position = 0;
   births_.push_back(static_cast<int32_t>(node.birth));
-  unsorted_.push_back({place, value.site, mix(loose, sizes), loose, static_cast<uint8_t>(weight_of_op(node)),
-                       touched > kLargeStepElements, node.is_update(),
-                       node.form == Form::reduce || node.form == Form::scan || node.form == Form::sort,
-                       node.left_by_cut});
+  unsorted_.emplace_back() = {place,
+                              value.site,
+                              mix(loose, sizes),
+                              loose,
+                              static_cast<uint8_t>(weight_of_op(node)),
+                              touched > kLargeStepElements,
+                              node.is_update(),
+                              node.form == Form::reduce || node.form == Form::scan || node.form == Form::sort,
+                              node.form == Form::reduce && entry.operand_count > 1,
+                              node.left_by_cut};
 }
 
 // For a large node that has operands, and is no strided view.
-bool OpSequence::floats(const GraphWalk& walk, uint32_t place) {
+[[gnu::noinline]] bool OpSequence::floats(const GraphWalk& walk, uint32_t place) {
   const std::span<const GraphWalk::Entry> entries = walk.entries();
   const Node& node = *entries[place].node;
   if (node.form != Form::elementwise) return false;
@@ -105,7 +111,7 @@ bool OpSequence::floats(const GraphWalk& walk, uint32_t place) {
   return true;
 }
 
-void OpSequence::sort_by_birth() {
+[[gnu::noinline]] void OpSequence::sort_by_birth() {
   ops_.clear();
   if (births_.empty()) return;
   // The clock wraps around, so births are counted from that of some op.

@@ -41,6 +41,7 @@ class OpSequence {
     bool is_large;  // It reads or writes many elements, so that fusing it with its neighbours matters.
     bool is_update;
     bool is_barrier;  // Its consumers need all of its operand first: it is a reduction, a scan or a sort.
+    bool is_contraction;
     LeftByCut left_by_cut;
   };
 

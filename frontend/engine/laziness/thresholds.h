@@ -37,6 +37,15 @@ inline constexpr int32_t kPendingSteps = 4;
 // Those are walked twice, so a cut waits for this many steps, within kMaxBacklog.
 inline constexpr uint32_t kStepsPerCut = 32;
 
+// When a trailing value is evaluated: one that an evaluation has passed by, and that is then used again.
+
+// It alone keeps alive this many times its own size, as a sum does whose terms a loop has dropped.
+inline constexpr uint32_t kTrailingRatio = 2;
+// That takes a walk to find out, so it is tried only while the value's backlog is at most this many times the
+// weight of its own buffer, plus this many ops.
+inline constexpr uint32_t kMaxTrailingBuffers = 8;
+inline constexpr uint32_t kMaxTrailingOps = 64;
+
 // What counts as a loop.
 
 // A step has at most this many ops, and a loop at least this many steps.
@@ -49,9 +58,12 @@ inline constexpr int64_t kLargeStepElements = 4096;
 // filter which is written as a loop over its taps is still one pass.
 inline constexpr uint32_t kMinLoopWeight = 256;
 inline constexpr uint32_t kMinLargeLoopWeight = 512;
+// Beside other heavy work, a lighter loop counts too if its steps update or change their sizes. Large steps
+// must update, and be at least this many: more than the channels of an image.
+inline constexpr int32_t kMinLargeUpdateSteps = 6;
 // A thread remembers this many loops, and runs those by steps however few they have.
 inline constexpr size_t kKnownLoops = 32;
-// A request searches a walk of this many nodes for loops before it looks for a plan, as there is seldom one.
+// A request may search a walk of this many nodes for loops before it looks for a plan.
 inline constexpr size_t kSearchedFirstNodes = 512;
 
 // How long a piece is.
@@ -60,7 +72,7 @@ inline constexpr size_t kSearchedFirstNodes = 512;
 inline constexpr uint32_t kSmallPieceWeight = 64;
 // Large steps are fused up to this weight for each large state, so that the arithmetic outweighs loading and
 // storing the state, and at most up to the second weight, which bounds the time to compile.
-inline constexpr uint32_t kPieceWeightPerState = 64;
+inline constexpr uint32_t kPieceWeightPerState = 128;
 inline constexpr uint32_t kMaxPieceWeight = 256;
 // The steps that are left over run in pieces that are this many times shorter, and so on down to one step.
 inline constexpr int32_t kPieceLengthRatio = 4;

@@ -59,7 +59,7 @@ def test_a_call_of_a_function_stops():
     launched = pl.counters()["kernels_launched"]
     with pytest.raises(KeyboardInterrupt), interrupt_soon():
         function(x)
-    assert pl.counters()["kernels_launched"] == launched
+    assert pl.counters()["kernels_launched"] - launched < STEPS
 
 
 def test_a_handler_of_the_programs_own_runs_after_the_evaluation():

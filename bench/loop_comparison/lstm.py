@@ -2,8 +2,8 @@
 
 usage: python -m loop_comparison.lstm CONTENDER BATCH INPUTS HIDDEN
 
-That runs one contender: it writes the weights' gradients of its first step to result.npy, and then answers each
-line `time SECONDS` with the least seconds of a step.
+That runs one contender: it writes the weights' gradients of its first step to result.npy, and then
+answers each line `time SECONDS` with the least seconds of a step.
 """
 
 import os

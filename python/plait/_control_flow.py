@@ -30,7 +30,7 @@ def flattened(tree: Any, name: str, models: Iterable[Tensor] = ()) -> tuple[Any,
 
 
 def matched(structure: Any, models: Sequence[Tensor], tree: Any, name: str) -> list[Tensor]:
-    """The leaves of a tree that must have the structure. A number takes the dtype of its model, if it fits."""
+    """The leaves of a tree that must have the structure. A number takes its model's dtype if it can."""
     if tree is None and structure is not None:
         raise TypeError(f"{name} is None: the function must return it")
     leaves = leaves_like(structure, tree, name, object)
@@ -86,9 +86,10 @@ def scan(
     length: int | Extent | None = None,
     reverse: bool = False,
 ) -> tuple[Any, Any]:
-    """For each slice x along the first axis of xs, state, y = body(state, x). Returns the last state and the ys.
+    """For each slice x along the first axis of xs, state, y = body(state, x).
 
-    The ys are stacked along a new first axis. With no xs, give a length. In reverse, the ys keep the order of xs.
+    Returns the last state, and the ys stacked along a new first axis. With no xs, give a length. In reverse,
+    the ys keep the order of xs.
     """
     require_function(body, "body")
     inputs, sequences = flattened(xs, "xs", tensors_among(state))

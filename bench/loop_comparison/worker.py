@@ -8,6 +8,7 @@ import ctypes
 import os
 import sys
 import time
+from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -49,7 +50,7 @@ def in_cpp(name: str, inputs: list[np.ndarray]) -> Call:
     return call
 
 
-CONTENDERS = {
+CONTENDERS: dict[str, Callable[[str, list[np.ndarray]], Call]] = {
     "c++": in_cpp,
     "plait": partial(in_plait, is_traced=False),
     "function": partial(in_plait, is_traced=True),

@@ -19,6 +19,15 @@ TEST_F(CudaControlFlow, AFilterTakesAThreadForEachChannel) {
   }
 }
 
+// NVRTC's time grows steeply with the number of conditions in a kernel.
+TEST_F(CudaControlFlow, SpareThreadsLeaveByOneCondition) {
+  const Tensor weights = random_tensor({8, 8}, f32).to(gpu);
+  const auto step = [&](const Tensor& /*i*/, const Tensor& state) { return matmul(state, weights); };
+  const Tensor last = fori_loop(0, 3, step, random_tensor({5, 8}, f32).to(gpu));
+  EXPECT_THAT(dump(last, Stage::cuda), testing::Not(testing::HasSubstr(">= 0 ?")));
+  EXPECT_THAT(last, AllOf(RunsInKernels(1), MatchesInterpreter()));
+}
+
 TEST_F(CudaControlFlow, EachThreadLeavesItsLoopByItself) {
   const auto halvings = [](const Tensor& n) {
     const auto step = [](const Tensors& s) { return Tensors{floor_divide(s[0], 2), s[1] + 1}; };

@@ -19,6 +19,7 @@ using ir::NodeId, ir::Op;
 
 // What the unrolled statements may cost in all, in additions. It bounds the time to compile them.
 constexpr int kMostUnrolledCost = 6000;
+constexpr int kMostUnrolledCostOnGpu = 2000;
 // A launch takes about as long as so many scalar additions. With one problem the kernel uses no vectors, so
 // it is worth having only while it costs less than the launches of a plan's loop.
 constexpr int kCostOfALaunch = 256;
@@ -52,11 +53,18 @@ class RecurrencePlanner {
     result_.launch.tasks = ceil_div(product(tiles), threads);
 
     Scope root(result_.kernel, target_);
-    for_each_task(root, result_.launch.tasks, threads, 1, [&](Scope& task, const Expr& number) {
-      place(batch, task, tiles, number * threads + task.thread_number, threads);
+    const auto write = [&](Scope& task, const Expr& unit) {
+      place(batch, task, tiles, unit);
       StatementWriter writer(task, batch, result_, budget(), sizes_);
       write_recurrence(flat_, id_, layout_, writer);
       describe(batch, writer.costs());
+    };
+    for_each_task(root, result_.launch.tasks, threads, 1, [&](Scope& task, const Expr& number) {
+      const Expr unit = number * threads + task.thread_number;
+      if (is_multiple_of(product(tiles), threads)) return write(task, unit);
+      // A block's spare threads skip everything. A condition on each access would take minutes to compile.
+      task.repeat(ir::LoopKind::serial, 0, min(product(tiles) - unit, 1),
+                  [&](Scope& wanted, const Expr& /*once*/) { write(wanted, unit); });
     });
     result_.launch.sizes = number_sizes(result_.kernel);
     for (int memory = 0; memory < std::ssize(result_.memories); ++memory) add_argument(memory);
@@ -67,7 +75,8 @@ class RecurrencePlanner {
 
  private:
   int budget() const {
-    if (target_.is_gpu() || !layout_.batch.empty()) return kMostUnrolledCost;
+    if (target_.is_gpu()) return kMostUnrolledCostOnGpu;
+    if (!layout_.batch.empty()) return kMostUnrolledCost;
     const auto takes_a_launch = [&](NodeId id) {
       const Op op = flat_[id].op;
       return op == Op::reduce || op == Op::scan || op == Op::input || changes_base(op) || is_control(op);
@@ -120,9 +129,8 @@ class RecurrencePlanner {
   bool depends_on_own_counter(const Expr& expr) const { return ir::last_size_in(expr) >= loop_.counter; }
 
   // `unit` counts the tiles of the batch in row-major order.
-  static void place(BatchPlace& batch, Scope& task, const Exprs& tiles, Expr unit, int threads) {
+  static void place(BatchPlace& batch, Scope& task, const Exprs& tiles, Expr unit) {
     task.set_lanes(batch.lanes);
-    if (threads > 1) batch.guard.push_back(product(tiles) - 1 - unit);
     batch.positions.resize(tiles.size());
     for (auto axis = std::ssize(tiles); axis-- > 0;) {
       Expr& position = batch.positions[axis];

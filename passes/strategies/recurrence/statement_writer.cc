@@ -223,8 +223,7 @@ void StatementWriter::prefetch(const ir::Access& access, int lanes, int depth) {
 ValueId StatementWriter::load(int memory, const Expr& index, int least_depth) {
   ir::Access where = access(memory, index);
   const int lanes = std::max(lanes_of(index), where.offset ? type_of(*where.offset).lanes : 1);
-  // On a CPU only the last lanes can lie outside the batch, and on a GPU whole threads.
-  if (lanes > 1 || !batch_.vector) where.conditions = batch_.guard;
+  if (lanes > 1) where.conditions = batch_.guard;
   const int home = std::max(least_depth, depth_of(index));
   prefetch(where, lanes, home);
   return settle(levels_[home].scope->load(std::move(where), lanes), home, 1);
@@ -237,7 +236,7 @@ void StatementWriter::store(int memory, const Expr& index, VariableSet axes, Val
   where.mask = mask;
   for (const std::optional<ValueId> operand : {std::optional(value), where.offset, mask})
     decline_unless(!operand || type_of(*operand).lanes <= lanes);
-  if (lanes > 1 || !batch_.vector) where.conditions = batch_.guard;
+  if (lanes > 1) where.conditions = batch_.guard;
   for (const int axis : VariableSet::below(static_cast<int>(batch_.extents.size())) - axes)
     where.conditions.push_back(-batch_.positions[axis].substitute(ir::kLane, 0));
   where.conditions = levels_.back().scope->bounds().simplify(where.conditions);
@@ -253,7 +252,7 @@ void StatementWriter::mark(int word, ValueId value, ValueId mask, int least_dept
   const int lanes = std::max(type_of(value).lanes, type_of(mask).lanes);
   result_.kernel.memories[status].written = true;
   ir::Access where{.memory = status, .index = word, .mask = mask};
-  if (lanes > 1 || !batch_.vector) where.conditions = batch_.guard;
+  if (lanes > 1) where.conditions = batch_.guard;
   levels_[std::max({least_depth, depth_of(value), depth_of(mask)})].scope->add(
       ir::Store{.access = std::move(where), .value = value, .lanes = lanes, .is_mark = true});
 }

@@ -29,7 +29,7 @@ struct BatchPlace {
   Exprs positions;            // in the kernel's variables
   std::optional<int> vector;  // the axis whose position has the lane in it
   int lanes = 1;
-  Conditions guard;  // under which the positions are inside the extents
+  Conditions guard;  // under which a lane is inside the batch
 };
 
 class StatementWriter {

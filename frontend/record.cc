@@ -386,6 +386,7 @@ Tensor record_control(ir::Op op, std::shared_ptr<const Control> control, std::sp
       node.is_traced |= !body.outer_counters.empty() || std::ranges::any_of(body.encoding.slots, is_name);
     if (control->checks_indices()) node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
     node.attributes = std::move(control);
+    node.is_traced |= Trace::may_be_skipped() && can_fail_or_hang(node);
   });
 }
 
@@ -405,7 +406,7 @@ Tensor record_index_check(const Tensor& indices, Extent extent, std::string_view
   return record_from(indices, Form::indexed, indices.shape(), [&](Node& node) {
     node.op = ir::Op::check_index;
     node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
-    node.is_traced |= !extent.is_number();
+    node.is_traced |= !extent.is_number() || Trace::may_be_skipped();
     node.attributes.emplace<IndexLimit>(IndexLimit{extent, op});
     node.where = where;
   });

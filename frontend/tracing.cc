@@ -16,6 +16,7 @@ Trace::Trace(Kind kind, const std::optional<ir::Expr>& count)
   if (kind != Kind::function) {
     depth_ = outer_ == nullptr ? 1 : outer_->depth_ + 1;
     is_inside_a_branch_ = kind == Kind::branch || is_inside_a_branch();
+    is_inside_one_that_may_not_run_ = may_be_skipped();
     if (outer_ != nullptr) counters_ = outer_->counters_;
   }
   if (count) counters_.push_back({ir::kFirstCounter + static_cast<int>(counters_.size()), *count});

@@ -37,6 +37,12 @@ class Trace {
   static Trace* current() { return innermost; }
   static bool is_inside_a_branch() { return innermost != nullptr && innermost->is_inside_a_branch_; }
 
+  // For a loop that may have no iterations. An op that can fail, or never end, is then traced like one in a
+  // branch, and stays inside the loop even if it is the same in every iteration.
+  void allow_no_iterations() { may_not_run_ = is_inside_one_that_may_not_run_ = true; }
+  bool may_not_run() const { return may_not_run_; }
+  static bool may_be_skipped() { return innermost != nullptr && innermost->is_inside_one_that_may_not_run_; }
+
   Kind kind() const { return kind_; }
   Trace* outer() const { return outer_; }
   // No other trace of the process has it, and one that began later has a higher one.
@@ -60,6 +66,8 @@ class Trace {
   uint32_t number_;
   int depth_ = 0;
   bool is_inside_a_branch_ = false;
+  bool may_not_run_ = false;
+  bool is_inside_one_that_may_not_run_ = false;
   bool has_own_counter_;
   std::vector<ir::Counter> counters_;
   std::vector<ir::Program::Requirement> requirements_;

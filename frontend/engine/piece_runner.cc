@@ -38,8 +38,11 @@ class StepPlanner {
   const runtime::Executable& build(int32_t begin, int32_t steps, std::vector<int64_t>& sizes) {
     const int32_t length = steps * loop_.period;
     std::vector<std::vector<int64_t>> other_slots;
+    const std::vector<uint32_t> structure = encode(begin, length).structure;
     for (const int32_t other : {begin + loop_.period, begin + 2 * loop_.period, loop_.end - length}) {
-      if (other > begin && other + length <= loop_.end) other_slots.push_back(encode(other, length).slots);
+      // The slots of another structure mean other things.
+      if (other > begin && other + length <= loop_.end && encode(other, length).structure == structure)
+        other_slots.push_back(encoding_.slots);
     }
     const Encoding& encoding = encode(begin, length);
     if (const runtime::Executable* known = find_plan(encoding, task_.backend, task_.settings, sizes))

@@ -1,7 +1,9 @@
 // The public loops and branches, as the one kind of loop and the one kind of branch that graphs have.
 #include <algorithm>
+#include <utility>
 
 #include <plait/control_flow.h>
+#include <plait/reductions.h>
 
 #include "frontend/extents.h"
 #include "frontend/ops/operands.h"
@@ -9,6 +11,7 @@
 #include "frontend/ops/view_builder.h"
 #include "frontend/regions/control.h"
 #include "frontend/regions/counter.h"
+#include "frontend/transforms/subgraph.h"
 
 namespace plait {
 namespace {
@@ -52,6 +55,30 @@ Tensor tensor_at(const Call& call, const LoopBound& bound, Device device) {
   return filled_with(call, {std::get<Extent>(bound.value), call.caller}, i64, {}, device);
 }
 
+// A bad index reads some other element, and is reported only afterwards. So a loop whose condition depends on
+// one must stop, or it might never end. `next` has the next value of each of the state, the condition first.
+Tensor stopping_at_bad_indices(const Call& call, const Tensors& state, const Tensors& next) {
+  const uint32_t trace = detail::Trace::current()->number();
+  const detail::Subgraph graph(next, trace);
+  detail::Flags matters(next.size());
+  matters.front() = true;
+  detail::Flags needed;
+  for (detail::Flags before; before != matters;) {
+    before = matters;
+    needed = graph.upstream(graph.by_place(next, matters), detail::Flow::values);
+    matters = graph.by_tensor(state, needed);
+    matters.front() = true;
+  }
+  Term goes_on(call, next.front());
+  for (size_t place = 0; place < needed.size(); ++place) {
+    const auto& [node, needs, is_boundary] = graph.entries()[place];
+    if (!needed[place] || is_boundary || node->op != ir::Op::check_index) continue;
+    const Term is_good = Term(call, detail::TensorAccess::handle_to(node)) > -1;
+    goes_on = goes_on & Term(call, all({is_good.tensor(), call.caller}));
+  }
+  return goes_on.tensor();
+}
+
 Tensors record_while(const Call& call, absl::FunctionRef<Tensor(const Tensors&)> condition,
                      absl::FunctionRef<Tensors(Tensors)> body, const Tensors& initial) {
   const auto with_condition = [&](Tensors state) {
@@ -59,14 +86,15 @@ Tensors record_while(const Call& call, absl::FunctionRef<Tensor(const Tensors&)>
     return state;
   };
   Tensors results =
-      record_loop(call, std::nullopt, with_condition(initial), [&](Extent /*none*/, Tensors state) {
-        state.erase(state.begin());
-        Tensors next = checked_state(call, body(std::move(state)), initial.size());
+      record_loop(call, std::nullopt, with_condition(initial), [&](Extent /*none*/, const Tensors& state) {
+        Tensors next = checked_state(call, body({state.begin() + 1, state.end()}), initial.size());
         // If the state has changed its type, that is the error to report, and not what the condition makes of
         // it.
         for (size_t k = 0; k < next.size(); ++k)
           next[k] = detail::as_next_state(call, initial[k], next[k], k);
-        return with_condition(std::move(next));
+        next = with_condition(std::move(next));
+        next.front() = stopping_at_bad_indices(call, state, next);
+        return next;
       });
   results.erase(results.begin());
   return results;

@@ -92,7 +92,8 @@ Tensors find_captured(const Call& call, const Trace& trace, const Tensors& param
           "a result depends on a tensor from inside another loop, branch or trace, or of another thread");
     const std::span<const uint32_t> operands = walk.operands(entries[place]);
     is_inside[place] = is_parameter || (trace.kind() == Trace::Kind::branch && !is_view_of_traced(node)) ||
-                       has_unseen_inputs(node) || counters_of(node).intersects(own_counter_of(trace)) ||
+                       (trace.may_not_run() && can_fail_or_hang(node)) || has_unseen_inputs(node) ||
+                       counters_of(node).intersects(own_counter_of(trace)) ||
                        std::ranges::any_of(operands, [&](uint32_t operand) { return is_inside[operand]; });
     if (is_inside[place]) {
       for (const uint32_t operand : operands) is_used[operand] = true;

@@ -125,7 +125,9 @@ Tensors record_loop(const Call& call, std::optional<Extent> count, const Tensors
   std::vector<Spec> types;
   Tensors operands = without_empty(initial);
   {
-    const Trace trace(Trace::Kind::body, count ? std::optional(expression_of(*count)) : std::nullopt);
+    const bool always_runs = count && is_nonnegative(*count - 1) == Certainty::always;
+    Trace trace(Trace::Kind::body, count ? std::optional(expression_of(*count)) : std::nullopt);
+    if (!always_runs) trace.allow_no_iterations();
     check_depth(call, trace);
     if (count) control.counter = trace.counters().back().size;
     Tensors state;

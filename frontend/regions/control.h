@@ -30,6 +30,11 @@ inline const Control& control_of(const Node& node) {
   return *std::get<std::shared_ptr<const Control>>(node.attributes);
 }
 
+inline bool can_fail_or_hang(const Node& node) {
+  if (node.form != Form::control) return node.op == ir::Op::check_index;
+  return control_of(node).checks_indices() || (node.op == ir::Op::loop && !control_of(node).count);
+}
+
 // Is called once. It returns the next state, and then any values that are to be stacked. A loop with no count
 // gives it 0 for a counter.
 using LoopBody = absl::FunctionRef<Tensors(Extent counter, Tensors state)>;

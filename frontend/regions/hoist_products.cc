@@ -56,7 +56,8 @@ Tensors hoist_products(const Call& call, const Trace& trace, const Tensors& stat
   Tensors views;
   Tensors products;
   for (const Subgraph::Entry& entry : graph.entries()) {
-    slices.push_back(slice_behind(entry, slices, counter));
+    const bool stays = trace.may_not_run() && !entry.is_boundary && entry.node->op == ir::Op::check_index;
+    slices.push_back(stays ? kStaysInside : slice_behind(entry, slices, counter));
     if (slices.back() <= 0) continue;
     if (mentions_counter(*entry.node, counter)) views.push_back(TensorAccess::handle_to(entry.node));
     if (is_worth_hoisting(graph, entry, slices)) products.push_back(TensorAccess::handle_to(entry.node));

@@ -60,6 +60,26 @@ Interval range_over(const Expr& expr, const Counter& counter) {
   return total;
 }
 
+// Ranges forget that the two sides of min(t, 3) - t move together. So this takes the two cases of a minimum
+// or a maximum apart, up to so many times over.
+constexpr int kMaxCaseSplits = 3;
+
+Expr lowest_over(const Expr& expr, const Counter& counter, int splits_left) {
+  const auto is_choice = [&](const Term& term) {
+    const Atom::Kind kind = term.factors.front().kind;
+    return term.factors.size() == 1 && (kind == Atom::Kind::min || kind == Atom::Kind::max) &&
+           mentions_size(Expr(term), counter.size) && mentions_size(expr - Expr(term), counter.size);
+  };
+  const auto choice = std::ranges::find_if(expr.terms(), is_choice);
+  if (splits_left == 0 || choice == expr.terms().end()) return range_over(expr, counter).low;
+  const Atom& atom = choice->factors.front();
+  const Expr rest = expr - Expr(*choice);
+  const Expr left = lowest_over(rest + atom.left() * choice->coefficient, counter, splits_left - 1);
+  const Expr right = lowest_over(rest + atom.right() * choice->coefficient, counter, splits_left - 1);
+  const bool takes_the_lower = (atom.kind == Atom::Kind::min) == (choice->coefficient > 0);
+  return Bounds().simplify(takes_the_lower ? min(left, right) : max(left, right));
+}
+
 }  // namespace
 
 bool mentions_size(const Expr& expr, int size) {
@@ -84,7 +104,7 @@ VariableSet counters_in(const Expr& expr) {
 
 Expr lowest(Expr expr, std::span<const Counter> counters) {
   for (const Counter& counter : std::views::reverse(counters)) {
-    if (mentions_size(expr, counter.size)) expr = range_over(expr, counter).low;
+    if (mentions_size(expr, counter.size)) expr = lowest_over(expr, counter, kMaxCaseSplits);
   }
   return expr;
 }

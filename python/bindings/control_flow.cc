@@ -31,9 +31,15 @@ Tensors counted(nb::handle first, nb::handle end, const nb::callable& body, cons
 }
 
 Tensors repeated(const nb::callable& condition, const nb::callable& body, const Tensors& state) {
+  // The condition does not own the state, so a write to that raises, and is not lost.
+  const auto goes_on = [&](const Tensors& current) {
+    const nb::tuple given = to_tuple(current);
+    const TraceScope scope;
+    return tensors_in(condition(given)).front();
+  };
   return while_loop(
-      [&](const Tensors& current) { return tensors_in(call_as_body(condition, current)).front(); },
-      [&](const Tensors& current) { return tensors_in(call_as_body(body, current)); }, state, here());
+      goes_on, [&](const Tensors& current) { return tensors_in(call_as_body(body, current)); }, state,
+      here());
 }
 
 std::pair<Tensors, Tensors> scanned(const nb::callable& body, const Tensors& state, const Tensors& xs,

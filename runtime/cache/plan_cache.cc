@@ -134,9 +134,7 @@ std::shared_ptr<const CachedPlan> build_cached_plan(const Family* family, std::s
                                                     const Backend& backend, const Settings& settings,
                                                     GraphBuilder build) {
   SlotPattern pattern = family == nullptr ? SlotPattern(slots) : family->latest_pattern().widened(slots);
-  for (const std::vector<int64_t>& others : other_slots) {
-    if (others.size() == slots.size()) pattern = pattern.widened(others);
-  }
+  for (const std::vector<int64_t>& others : other_slots) pattern = pattern.widened(others);
   std::vector<int64_t> sizes;
   pattern.match(slots, sizes);
   ir::Graph graph = build(pattern.expressions());

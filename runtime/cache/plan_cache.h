@@ -31,7 +31,7 @@ const Executable* find_executable(const Signature& signature, const Backend& bac
                                   const Settings& settings, std::vector<int64_t>& sizes);
 
 // The same, but it builds an executable and adds it to the cache. A slot that has another value in one of
-// `other_slots` becomes a size parameter at once, which saves a second plan if those come with this
+// `other_slots` becomes a size parameter at once, which saves a second plan. They must be slots of the same
 // structure.
 const Executable& build_executable(const Signature& signature,
                                    std::span<const std::vector<int64_t>> other_slots, const Backend& backend,

@@ -168,6 +168,46 @@ TEST(ControlFlow, ABadIndexInsideALoopIsAnError) {
   }
 }
 
+TEST(ControlFlow, ASearchThatRunsOffTheEndStops) {
+  const Tensor x = counting({3});
+  const auto search = [&](double wanted) {
+    return while_loop([&](const Tensor& i) { return x[i] < wanted; }, [](const Tensor& i) { return i + 1; },
+                      zeros({}, i64));
+  };
+  EXPECT_TRUE(holds(search(2), {2}));
+  EXPECT_REFUSED(IndexError, "3 is out of range", search(9).item<int>());
+}
+
+TEST(ControlFlow, NothingFailsOrHangsInALoopThatNeverRuns) {
+  const Tensor x = counting({4});
+  const Tensor zero = zeros({}, i64).eval();
+  const auto is_positive = [](const Tensor& s) { return s > 0; };
+  const auto endless = [&] {
+    return while_loop([](const Tensor& s) { return s < 1; }, std::identity(), zero);
+  };
+  EXPECT_TRUE(holds(while_loop(is_positive, [&](const Tensor& s) { return s - endless(); }, zero), {0}));
+  EXPECT_TRUE(
+      holds(while_loop(is_positive, [&](const Tensor& s) { return s + x[zero + 7]; }, zeros({})), {0}));
+  const auto add_next = [&](const Tensor& i, const Tensor& total) {
+    return fori_loop(0, 3 - i, [&](const Tensor& /*j*/, const Tensor& sum) { return sum + x[i + 1]; }, total);
+  };
+  EXPECT_TRUE(holds(fori_loop(0, 4, add_next, zeros({})), {10}));
+}
+
+TEST(ControlFlow, ClampedSlicesAgreeIfTheyDoInEveryIteration) {
+  const Tensor weights = ones({3});
+  const auto add_up_prefixes = [&](const Tensor& x) {
+    const auto step = [&](const Tensor& i, const Tensor& total) {
+      const Slice known(0, as_extent(i));
+      return total + (weights[known] * x[known]).sum();
+    };
+    return fori_loop(0, x.extent(0), step, zeros({}));
+  };
+  const Function f = trace(add_up_prefixes, {{f32, {"n"}}});
+  EXPECT_TRUE(holds(f(counting({4}))[0], {4}));
+  EXPECT_THROW(f(counting({5})), ShapeError);
+}
+
 TEST(ControlFlow, ANamedCountMayBeZero) {
   const Function f = trace([](const Tensor& x) { return scan(add_up, zeros({2}), x); }, {{f32, {"n", 2}}});
   EXPECT_TRUE(holds(f(counting({3, 2}))[1], Shape{3, 2}, {0, 1, 2, 4, 6, 9}));

@@ -51,6 +51,40 @@ def test_a_body_may_not_write_to_what_it_captures():
     assert out.tolist() == [0, 0, 0]
 
 
+def test_a_condition_may_not_write_to_the_state():
+    def goes_on(state):
+        state += 1
+        return state < 5
+
+    with pytest.raises(RuntimeError, match="is updated"):
+        pl.while_loop(goes_on, lambda state: 2 * state, pl.zeros(1))
+
+
+def test_a_triangle_of_named_size_has_a_gradient():
+    def nest(x):
+        def row(i, total):
+            return pl.fori_loop(0, x.shape[0] - 1 - i, lambda j, product: product * x[j], total)
+
+        return pl.fori_loop(0, x.shape[0], row, 1.0)
+
+    gradient = pl.trace(pl.grad(nest), [pl.Spec(pl.float32, ("n",))])
+    assert gradient(pl.asarray([2.0, 3.0, 5.0])).tolist() == [12, 4, 0]
+
+
+@pytest.mark.parametrize("length", [3, 17])
+def test_a_plain_loop_whose_steps_differ_in_structure(length):
+    def run(xp):
+        a = xp.arange(length)
+        b, c = a + 1, xp.zeros_like(a)
+        for i in range(100):
+            a = (xp.roll(b, i) - a[b % length]) % 1009
+            if i % 2:
+                a, b, c = b, c, a
+        return a.tolist()
+
+    assert run(pl) == run(np)
+
+
 def test_a_branch_may_give_numbers():
     x = pl.asarray([2.0, -3.0], dtype=pl.float64)
     assert [float(pl.cond(v > 0, pl.sqrt, lambda _: 0, v)) for v in x] == [np.sqrt(2), 0]

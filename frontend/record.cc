@@ -15,6 +15,7 @@
 #include "frontend/gradients/tape.h"
 #include "frontend/regions/control.h"
 #include "frontend/tracing.h"
+#include "frontend/transforms/subgraph.h"
 
 namespace plait::detail {
 namespace {
@@ -385,6 +386,7 @@ Tensor record_control(ir::Op op, std::shared_ptr<const Control> control, std::sp
     for (const Body& body : control->bodies)
       node.is_traced |= !body.outer_counters.empty() || std::ranges::any_of(body.encoding.slots, is_name);
     if (control->checks_indices()) node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
+    node.is_traced |= Trace::current() != nullptr && must_stay_in_a_body(mode_of(*control));
     node.attributes = std::move(control);
     node.is_traced |= Trace::may_be_skipped() && can_fail_or_hang(node);
   });

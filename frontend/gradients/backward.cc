@@ -157,7 +157,8 @@ void pull_back_through(Backward& backward, const Formula& formula) {
 Tensors record_formulas(const Call& call, const Formulas& formulas, const Tensors& inputs) {
   Tensors constants;
   for (const Tensor& input : inputs) constants.push_back(unwatched(input, call.caller));
-  const auto forward = [call, formula = formulas.values](const TapeEntry& entry, const Tensors& tangents) {
+  const auto forward = [call, formula = formulas.for_tangents](const TapeEntry& entry,
+                                                               const Tensors& tangents) {
     return push_forward_through(formula, entry.inputs, tangents, call.caller).second;
   };
   return with_rule({.inputs = {inputs.begin(), inputs.end()},

@@ -59,9 +59,10 @@ void pull_back_through(Backward& backward, const Formula& formula);
 // The same, but it returns the gradient of each input, added to its gradient so far. Any may hold nothing.
 Tensors gradients_through(const Backward& backward, const Formula& formula, const Tensors& so_far);
 
-// Two formulas for the same values. Neither may capture a tensor that may need a gradient.
+// Formulas for the same values. None may capture a tensor that may need a gradient.
 struct Formulas {
-  Formula values;        // which forward mode uses too
+  Formula values;
+  Formula for_tangents;  // which only forward mode records
   Formula for_gradient;  // which only reverse mode records
   Mode mode;
   std::string_view name;  // of the rule

@@ -96,6 +96,10 @@ Tensor traced_copy(const Tensor& x, Caller where) {
 
 }  // namespace
 
+bool must_stay_in_a_body(Mode mode) {
+  return mode == Mode::reverse && Trace::current() != nullptr && Trace::current()->depth() > 0;
+}
+
 bool is_watched(const Tensor& x) { return tape_of(x) != 0; }
 
 bool may_need_gradient(const Tensor& x) {
@@ -131,7 +135,8 @@ Tensors with_rule(TapeEntry entry, const Tensors& values, Caller where) {
   Tensors outputs;
   for (const Tensor& value : values) outputs.push_back(record_alias(value, where));
   const auto is_traced = [](const Tensor& x) { return node_of(x).is_traced; };
-  if (std::ranges::any_of(entry.inputs, is_traced) || std::ranges::any_of(outputs, is_traced)) {
+  if (must_stay_in_a_body(entry.mode) || std::ranges::any_of(entry.inputs, is_traced) ||
+      std::ranges::any_of(outputs, is_traced)) {
     const std::shared_ptr<const NotedRule> rule = to_be_kept(entry, outputs);
     for (Tensor& output : outputs) {
       output = traced_copy(output, where);

@@ -30,6 +30,10 @@ enum class Mode : uint8_t {
   forward   // It has no gradient in reverse mode.
 };
 
+// A user's rule need not be linear, so it must get the cotangent of each iteration or element, and not their
+// sum. Inside a loop or a map its op is therefore traced, even if its inputs are the same for all.
+bool must_stay_in_a_body(Mode mode);
+
 // What a graph file calls a rule: see named_rule.h.
 struct RuleName {
   std::string text;

@@ -28,12 +28,15 @@ Extent covering(Extent a, Extent b) { return same(a, 1) || (!same(b, 1) && b.is_
 // i64[]. A position along an iota is that position, so no primitive is needed for it.
 Tensor value_of(const Call& call, Extent named, Device device) {
   const auto counted_to = [&](Extent position) {
+    if (position.is_number())
+      return record_constant({ir::DType::i64, static_cast<uint64_t>(position.value())}, {}, device);
     return record_view(record_iota(position + 1, device, call.caller), {}, {.starts = {position}},
                        call.caller);
   };
   if (is_nonnegative(named) == Certainty::always) return counted_to(named);
   const Tensor above = counted_to(max(named, 0));
-  const Tensor below = counted_to(max(-named, 0));
+  // Spelled so that the difference of the two positions is `named` again: see formula_of.
+  const Tensor below = counted_to(max(named, 0) - named);
   return record_elementwise(ir::Op::sub, i64, {}, {&above, &below}, call.caller);
 }
 

@@ -10,6 +10,7 @@
 #include "frontend/function/recording.h"
 #include "frontend/gradients/noted_rule.h"
 #include "frontend/regions/control.h"
+#include "frontend/transforms/subgraph.h"
 #include "ir/overloaded.h"
 
 namespace plait::detail {
@@ -21,7 +22,9 @@ ir::VariableSet own_counter_of(const Trace& trace) {
 }
 
 // The rule of a custom gradient may use inputs that its outputs are not computed from.
-bool has_unseen_inputs(const Node& node) {
+// It must also run in each iteration: see must_stay_in_a_body.
+bool has_a_custom_rule(const Node& node) {
+  if (node.form == Form::control) return mode_of(control_of(node)) == Mode::reverse;
   return noted_rule(node) != nullptr && !noted_rule(node)->values.empty();
 }
 
@@ -92,7 +95,7 @@ Tensors find_captured(const Call& call, const Trace& trace, const Tensors& param
           "a result depends on a tensor from inside another loop, branch or trace, or of another thread");
     const std::span<const uint32_t> operands = walk.operands(entries[place]);
     is_inside[place] = is_parameter || (trace.kind() == Trace::Kind::branch && !is_view_of_traced(node)) ||
-                       (trace.may_not_run() && can_fail_or_hang(node)) || has_unseen_inputs(node) ||
+                       (trace.may_not_run() && can_fail_or_hang(node)) || has_a_custom_rule(node) ||
                        counters_of(node).intersects(own_counter_of(trace)) ||
                        std::ranges::any_of(operands, [&](uint32_t operand) { return is_inside[operand]; });
     if (is_inside[place]) {

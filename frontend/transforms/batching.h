@@ -25,6 +25,8 @@ struct Substitution {
   // other branch. Its results are unused, so it must not fail an index check or keep a loop running.
   Tensor active;
   bool some_is_active = true;  // If this is false, it is not known.
+  // Whether an op with a user's rule is batched even if none of its inputs is: see must_stay_in_a_body.
+  bool batches_users_rules = false;
 
   void set(int size, Extent value);
   Extent of(Extent extent) const;

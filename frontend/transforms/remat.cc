@@ -60,7 +60,7 @@ Tensors call_rematerialized(const Call& call, const TensorFunction& function, co
   };
   const auto once = [traced](const Tensors& given) { return (*traced)(given); };
   return record_formulas(
-      call, {once, again, detail::mode_of(traced->results, traced->trace), detail::kRematRule}, inputs);
+      call, {once, once, again, detail::mode_of(traced->results, traced->trace), detail::kRematRule}, inputs);
 }
 
 }  // namespace

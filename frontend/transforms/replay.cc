@@ -125,8 +125,9 @@ Mapped Replay::under_its_rule(const Node& node, const NotedRule& rule) {
       has_values ? values_of(nodes_behind(rule.values))
                  : std::vector{record_again(call_, node, values_of(sources_of(node)), substitution_)};
   // The rule needs a cotangent for each element, even of an output that is the same for all.
-  const bool is_batched =
-      std::ranges::any_of(inputs, &Mapped::is_batched) || std::ranges::any_of(values, &Mapped::is_batched);
+  const bool is_batched = (substitution_.batches_users_rules && rule.mode == Mode::reverse) ||
+                          std::ranges::any_of(inputs, &Mapped::is_batched) ||
+                          std::ranges::any_of(values, &Mapped::is_batched);
   Tensors outputs;
   for (const Mapped& value : values)
     outputs.push_back(is_batched ? substitution_.batched(call_, value) : value.tensor);

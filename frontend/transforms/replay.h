@@ -54,7 +54,7 @@ class Replay {
 
 // Records a loop or a cond again, given a Mapped for each of inputs_of it, and returns its results.
 std::vector<Mapped> replay_control(const Call& call, const std::shared_ptr<const Control>& control,
-                                   std::span<const Mapped> inputs, const Substitution& substitution);
+                                   std::span<const Mapped> inputs, Substitution substitution);
 
 // Returns the entry, still with no outputs, that gives a rule's outputs their derivatives after a replay.
 // `traced_outputs` has their types from before it. All or none of the new ones are batched.

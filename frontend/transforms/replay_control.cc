@@ -20,14 +20,16 @@ Flags batched_among(std::span<const Mapped> values) {
 
 bool has_any(const Flags& flags) { return std::ranges::find(flags, true) != flags.end(); }
 
-Flags batched_results(const Control& control, const Flags& inputs) {
+Flags batched_results(const Control& control, const Flags& inputs, const Substitution& substitution) {
+  if (substitution.batches_users_rules) return Flags(control.bodies.front().results.size(), true);
   return has_any(inputs) ? results_reached(control, inputs, Flow::values)
                          : Flags(control.bodies.front().results.size());
 }
 
 // The shape of a while loop's condition must begin that of every carried value.
-Flags batched_state(const Control& control, std::span<const Mapped> inputs) {
-  Flags flags = batched_results(control, batched_among(inputs));
+Flags batched_state(const Control& control, std::span<const Mapped> inputs,
+                    const Substitution& substitution) {
+  Flags flags = batched_results(control, batched_among(inputs), substitution);
   flags.resize(control.carried);
   if (!control.count &&
       (flags.front() || (control.bodies.front().inputs.front().ndim() > 0 && has_any(flags))))
@@ -57,7 +59,7 @@ std::vector<Mapped> replay_loop(const Call& call, const Control& control, std::s
                                 const Substitution& substitution) {
   const Body& body = control.bodies.front();
   const Tensors formals = formal_inputs_of(control);
-  Flags is_batched = batched_state(control, inputs);
+  Flags is_batched = batched_state(control, inputs, substitution);
   Tensors initial;
   for (int k = 0; k < control.carried; ++k)
     initial.push_back(is_batched[k] ? substitution.batched(call, inputs[k]) : inputs[k].tensor);
@@ -103,7 +105,7 @@ Tensors replay_branch(const Call& call, const Control& control, int branch, std:
 
 std::vector<Mapped> replay_cond(const Call& call, const Control& control, std::span<const Mapped> inputs,
                                 const Substitution& substitution) {
-  const Flags is_batched = batched_results(control, batched_among(inputs));
+  const Flags is_batched = batched_results(control, batched_among(inputs), substitution);
   const auto branch = [&](int which) {
     return replay_branch(call, control, which, inputs, is_batched, substitution);
   };
@@ -228,9 +230,10 @@ std::vector<Mapped> replay_batched_cond(const Call& call, const std::shared_ptr<
   Tensors given;
   for (const Mapped& input : inputs) given.push_back(input.tensor);
   if (substitution.active.defined()) given.push_back(substitution.active);
-  const Formulas formulas{[cond](const Tensors& x) { return cond->values(x); },
-                          [cond](const Tensors& x) { return cond->for_gradient(x); }, mode_of(*control),
-                          "vmap_of_cond"};
+  const Formula guarded = [cond](const Tensors& x) { return cond->for_gradient(x); };
+  // Tangents come from the guarded formula too, since a gradient may be taken of them.
+  const Formulas formulas{[cond](const Tensors& x) { return cond->values(x); }, guarded, guarded,
+                          mode_of(*control), "vmap_of_cond"};
   std::vector<Mapped> mapped;
   for (Tensor& result : record_formulas(call, formulas, given)) mapped.push_back({std::move(result), true});
   return mapped;
@@ -239,7 +242,8 @@ std::vector<Mapped> replay_batched_cond(const Call& call, const std::shared_ptr<
 }  // namespace
 
 std::vector<Mapped> replay_control(const Call& call, const std::shared_ptr<const Control>& control,
-                                   std::span<const Mapped> inputs, const Substitution& substitution) {
+                                   std::span<const Mapped> inputs, Substitution substitution) {
+  substitution.batches_users_rules = substitution.batches_users_rules && mode_of(*control) == Mode::reverse;
   if (control->is_loop()) return replay_loop(call, *control, inputs, substitution);
   if (inputs.front().is_batched) return replay_batched_cond(call, control, inputs, substitution);
   return replay_cond(call, *control, inputs, substitution);

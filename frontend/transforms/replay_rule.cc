@@ -141,6 +141,7 @@ TapeEntry replay_rule(const Call& call, const NotedRule& rule, std::span<const T
     for (size_t k = 0; k < inputs.size(); ++k) bits += inputs[k].is_batched ? 1 << k : 0;
   }
   context->substitution.active = Tensor();
+  context->substitution.batches_users_rules = false;
   context->has_mask = !is_plain && is_batched && substitution.active.defined();
   if (context->has_mask) entry.inputs.push_back(substitution.active);
 

@@ -57,7 +57,7 @@ Tensor shared_result(const Call& call, Mapped result, size_t number) {
 Tensors detail::call_mapped(std::string_view op, const TensorFunction& function, const Tensors& arguments,
                             const MapOptions& options, Caller caller) {
   const Call call{op, caller};
-  Substitution substitution;
+  Substitution substitution{.batches_users_rules = true};
   const Tensors batches = batches_of(
       call, arguments, one_for_each(call, options.in_axes, arguments.size(), "in_axes", "arguments"),
       substitution.batch);

@@ -7,6 +7,7 @@
 #include "ir/algebra/size_oracle.h"
 #include "ir/graph/graph_exprs.h"
 #include "ir/graph/graph_verifier.h"
+#include "ir/graph/regions.h"
 #include "passes/graph/mask_empty_views.h"
 #include "passes/program/sample_sizes.h"
 
@@ -53,6 +54,14 @@ Expr without_clamps(const Expr& expr, SizeOracle& sizes) {
 }
 
 bool is_always_empty(const ir::Node& node) { return std::ranges::count(node.shape, Expr(0)) > 0; }
+
+int count_empty_nodes(const ir::Graph& graph) {
+  int count = 0;
+  for (const ir::Node& node : graph.nodes)
+    for_each_nested_node(
+        node, [&](const ir::Node& each, auto /*counters*/) { count += is_always_empty(each) ? 1 : 0; });
+  return count;
+}
 
 ir::Graph as_called(const ir::Program& program, const ir::Target& target, const std::vector<int>& donated) {
   ir::Graph graph = without_rules(program.graph);
@@ -101,17 +110,22 @@ class SpecializationBuilder {
     last_round_ = *round;
     // The lowest tier that there is serves all below it too.
     const int64_t least = specializations_.empty() ? 0 : tier.least;
-    Specialization specialization = build_guarded(*round, least);
+    std::optional<Specialization> specialization = build_guarded(*round, least);
+    if (!specialization) return;
     const std::optional<Sizes> odd = sample_sizes(program_, tier.typical, Parity::odd);
-    if (odd && !ir::hold(specialization.plan.guards, *odd))
-      specializations_.push_back(build_guarded(*odd, least));
-    specializations_.push_back(std::move(specialization));
+    if (odd && !ir::hold(specialization->plan.guards, *odd)) {
+      if (std::optional<Specialization> other = build_guarded(*odd, least))
+        specializations_.push_back(*std::move(other));
+    }
+    specializations_.push_back(*std::move(specialization));
   }
 
-  Specialization build_guarded(const Sizes& sizes, int64_t least_elements) const {
+  // Nothing, if these sizes leave a node of a loop or a branch empty. The plan for any sizes serves them.
+  std::optional<Specialization> build_guarded(const Sizes& sizes, int64_t least_elements) const {
     SizeOracle oracle(sizes, SizeOracle::Guards::assumptions, measured_size_count(graph_));
     ir::Graph graph = graph_;
     for_each_expr(graph, [&](Expr& expr) { expr = without_clamps(expr, oracle); });
+    if (count_empty_nodes(graph) > count_empty_nodes(graph_)) return std::nullopt;
     for (const ir::Node& node : graph.nodes) {
       for (const Expr& extent : node.shape) oracle.assume_nonnegative(extent - 1);
     }

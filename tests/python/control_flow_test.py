@@ -121,3 +121,28 @@ def test_a_key_for_each_step_gives_new_numbers():
 def test_mistakes_are_named(error, words, call):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_counter_that_may_be_negative_is_a_formula():
+    x = pl.asarray([1.0, 2.0, 3.0])
+    window = pl.fori_loop(0, 3, lambda i, s: pl.fori_loop(-i, i, lambda j, s: s + x[j:].sum(), s), 0.0)
+    assert window.item() == 28
+
+    def backwards(x):
+        n = x.shape[0]
+        return pl.fori_loop(0, n, lambda i, s: 2 * s + x[n - 1 - i], 0.0)
+
+    traced = pl.trace(backwards, [pl.Spec(pl.float32, ("n",))])
+    assert [traced(x).item(), traced(pl.zeros(0)).item()] == [17, 0]
+
+
+def test_a_body_may_write_to_a_slice_that_is_empty_at_most_sizes():
+    def f(x):
+        def body(i, w):
+            w[x.shape[0] :] *= 2 * x.sum()
+            return w + 1
+
+        return pl.fori_loop(0, x.shape[0], body, pl.ones(2))
+
+    traced = pl.trace(f, [pl.Spec(pl.float32, ("n",))])
+    assert [traced(pl.ones(n)).tolist() for n in (0, 1, 3)] == [[1, 1], [2, 3], [4, 4]]

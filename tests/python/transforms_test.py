@@ -198,3 +198,32 @@ def test_the_gradient_of_a_scan_is_saved_for_any_length():
     f = pl.Function.parse(pl.trace(both, [pl.Spec(pl.float64, ()), pl.Spec(pl.float64, ("n", 2))]).dump())
     for x in (normal(1, 2), normal(37, 2)):
         assert_close(f(normal(), x), both(normal(), x))
+
+
+clipped = pl.custom_gradient(lambda z: z * 1, lambda z, y, g: (pl.clip(g, -1, 1),))
+
+
+def twice(w):
+    return pl.fori_loop(0, 2, lambda i, s: s + clipped(w) / 2, 0.0)
+
+
+@pytest.mark.parametrize("use", [clipped, twice, pl.remat(clipped)])
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_a_rule_gets_each_cotangent_of_a_shared_weight_and_not_their_sum(use, is_traced):
+    x = pl.asarray([1.0, 2.0, 3.0])
+    expected = pl.grad(lambda w: sum(use(w) * e for e in x))(pl.asarray(1.0)).item()
+    assert expected == (5 if use is twice else 3)
+    for loss in (
+        lambda w: pl.scan(lambda s, e: (s + use(w) * e, None), 0.0, x)[0],
+        lambda w: pl.vmap(lambda e: use(w) * e)(x).sum(),
+    ):
+        slope = pl.trace(pl.grad(loss), [pl.Spec(pl.float32, ())]) if is_traced else pl.grad(loss)
+        assert slope(pl.asarray(1.0)).item() == expected
+
+
+def test_an_untaken_branch_puts_no_nan_into_the_gradient_of_a_tangent():
+    def f(w):
+        return pl.vmap(lambda z: pl.cond(z > 0, pl.sqrt, lambda z: z, z))(pl.asarray([4.0, -1.0]) * w).sum()
+
+    one = pl.asarray(1.0)
+    assert_close(pl.grad(lambda w: pl.jvp(f, (w,), (one,))[1])(one), -0.5)

@@ -89,7 +89,8 @@ class RecurrencePlanner {
   void choose_vector(BatchPlace& batch) const {
     double longest = 0;
     for (int axis = 0; axis < std::ssize(batch.extents); ++axis) {
-      const double extent = std::min<double>(sizes_.estimate(batch.extents[axis]), target_.vector_bytes / 4);
+      const double extent =
+          std::min<double>(sizes_.estimate(batch.extents[axis]), target_.vector_bytes / 4.0);
       if (extent < longest) continue;
       longest = extent;
       batch.vector = axis;

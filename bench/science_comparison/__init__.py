@@ -1,0 +1,1 @@
+"""Times FFTs, factorizations and statistics beside their fastest peers."""

@@ -1,0 +1,73 @@
+"""Times FFTs, factorizations and statistics beside their peers, and checks every result."""
+
+import argparse
+import os
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+
+from comparison.contender import Contender, ContenderError
+from comparison.lineup import environment_for
+from science_comparison.catalog import workloads
+from science_comparison.workload import Workload
+
+TURN_SECONDS = 0.1
+
+
+def start(contender: str, workload: Workload, folder: Path) -> Contender:
+    environment = environment_for(contender, "cpu", folder) | {"PLAIT_CACHE": "0"}
+    # The process runs in another folder, where a relative path would lead nowhere.
+    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    command = [sys.executable, "-m", "science_comparison.worker", contender, workload.name]
+    return Contender(contender, command, folder, environment)
+
+
+def check(contender: str, workload: Workload, folder: Path) -> None:
+    with np.load(folder / "results.npz") as results:
+        error = workload.error(workload.inputs(), tuple(results.values()))
+    if not error <= workload.tolerance:
+        raise ContenderError(f"{contender}'s {workload.name} errs by {error:.3g}, over {workload.tolerance}")
+
+
+def row_for(workload: Workload, rounds: int) -> str:
+    first: dict[str, float] = {}
+    least: dict[str, float] = {}
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        processes = []
+        for name in workload.contenders:
+            processes.append(stack.enter_context(closing(start(name, workload, Path(folder)))))
+            first[name] = float(processes[-1].reply())
+            check(name, workload, Path(folder))
+        for _ in range(rounds):
+            for process in processes:
+                seconds = float(process.ask(f"time {TURN_SECONDS}"))
+                least[process.name] = min(seconds, least.get(process.name, seconds))
+            processes = processes[1:] + processes[:1]
+    own = least.pop("plait")
+    peers = ", ".join(f"{name} {1e3 * seconds:.3g}" for name, seconds in least.items())
+    speedup = min(least.values()) / own
+    return f"| {workload.name} | {1e3 * own:.3g} | {peers} | {speedup:.2f} | {1e3 * first['plait']:.0f} |"
+
+
+def main() -> None:
+    known = workloads()
+    parser = argparse.ArgumentParser(prog="bench/compare-science", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"the start of any of {', '.join(known)}")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    chosen = [each for name, each in known.items() if name.startswith(tuple(options.names) or "")]
+    if not chosen or options.rounds < 1:
+        parser.error(f"there must be at least 1 round, and a workload among {', '.join(known)}")
+    print("| Work | plait, ms | Peers, ms | Over the best peer | First call, ms |\n|---|---:|---|---:|---:|")
+    try:
+        for workload in chosen:
+            print(row_for(workload, options.rounds), flush=True)
+    except (ContenderError, OSError) as failure:
+        sys.exit(f"compare-science: {failure}")
+
+
+if __name__ == "__main__":
+    main()

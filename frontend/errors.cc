@@ -90,13 +90,18 @@ void Call::check_same_device(const Tensor& a, const Tensor& b) const {
                     describe(b.device()));
 }
 
+void Call::refuse_complex(const std::string& what) const {
+  fail<DTypeError>("a real number is needed in place of ", what, ": use real, imag or abs");
+}
+
 void Call::check_dtype(DType dtype) const {
-  if (dtype > f64) fail<DTypeError>("there is no dtype number ", static_cast<int>(dtype));
+  if (dtype > c128) fail<DTypeError>("there is no dtype number ", static_cast<int>(dtype));
 }
 
 Extent Call::check_shape(const Shape& shape, DType dtype) const {
   check_dtype(dtype);
-  if (shape.size() > kMaxRank) fail<ShapeError>("rank ", shape.size(), " is above the limit of ", kMaxRank);
+  if (const int limit = ir::max_rank(to_ir(dtype)); std::ssize(shape) > limit)
+    fail<ShapeError>("rank ", shape.size(), " is above the limit of ", limit);
   int64_t bytes = ir::byte_size(to_ir(dtype));
   int64_t count = 1;
   bool has_names = false;

@@ -20,7 +20,7 @@ inline constexpr int kMaxRank = 32;
 
 constexpr ir::DType to_ir(DType dtype) { return static_cast<ir::DType>(dtype); }
 constexpr DType from_ir(ir::DType dtype) { return static_cast<DType>(dtype); }
-static_assert(to_ir(boolean) == ir::DType::boolean && to_ir(f64) == ir::DType::f64);
+static_assert(to_ir(boolean) == ir::DType::boolean && to_ir(c128) == ir::DType::c128);
 
 std::string describe(DType dtype);                       // f32
 std::string describe(std::span<const int64_t> extents);  // [2, 3]
@@ -46,6 +46,14 @@ struct Call {
       fail<Error>("the tensor holds nothing: it was never assigned, or was moved from");
     return x;
   }
+
+  // The same, for an op that takes no complex numbers.
+  const Tensor& real(const Tensor& x) const {
+    if (ir::is_complex(to_ir(defined(x).dtype()))) [[unlikely]]
+      refuse_complex(describe(x));
+    return x;
+  }
+  [[noreturn]] void refuse_complex(const std::string& what) const;
 
   // The same, for a tensor whose elements are wanted.
   const Tensor& readable(const Tensor& x) const;

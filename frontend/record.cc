@@ -42,7 +42,7 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
     complete(node);
     if (Trace::is_inside_a_branch()) [[unlikely]]
       node.is_traced |= node.layout == nullptr && !node.operands.empty();
-    if (dtype == f32) inherit_default_float(node);
+    if (dtype == f32 || dtype == c64) inherit_default_float(node);
     if (dtype == boolean) note_comparison(node);
     Captures::note(result, node.operands);
     if (node.tape.load(std::memory_order_relaxed) != 0) [[unlikely]]
@@ -232,7 +232,7 @@ Tensor record_scalar(ir::Literal value, const Shape& shape, Device device) {
 Tensor record_default_float(ir::Literal rounded, ir::Literal exact, Passing passing, const Shape& shape,
                             Device device) {
   const Form form = passing == Passing::compiled_in ? Form::constant : Form::scalar;
-  return record(form, f32, shape, device, [&](Node& node) {
+  return record(form, from_ir(rounded.dtype), shape, device, [&](Node& node) {
     node.attributes.emplace<Filling>(Filling{rounded, exact});
     node.is_default_float = true;
   });

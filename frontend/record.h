@@ -22,7 +22,8 @@ namespace plait::detail {
 Tensor record_constant(ir::Literal value, const Shape& shape, Device device);
 // A number that may change from call to call, at every position: an argument of the launch.
 Tensor record_scalar(ir::Literal value, const Shape& shape, Device device);
-// Either of those, for a number that is rounded to an f32 that nobody asked for: see engine/recipes.h.
+// Either of those, for a number that is rounded to an f32 or a c64 that nobody asked for: see
+// engine/recipes.h.
 enum class Passing : uint8_t { compiled_in, at_launch };
 Tensor record_default_float(ir::Literal rounded, ir::Literal exact, Passing passing, const Shape& shape,
                             Device device);

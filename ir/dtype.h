@@ -9,9 +9,10 @@
 namespace plait::ir {
 
 // A boolean is one byte in memory. Kernels write 0 or 1, and read any other byte as true.
-enum class DType : uint8_t { boolean, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64 };
+// A complex number is its real part and then its imaginary part. Only a Graph has those: see split_complex.h.
+enum class DType : uint8_t { boolean, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64, c64, c128 };
 
-enum class Category : uint8_t { boolean, unsigned_integer, signed_integer, floating };
+enum class Category : uint8_t { boolean, unsigned_integer, signed_integer, floating, complex };
 
 struct DTypeInfo {
   std::string_view name;
@@ -19,7 +20,7 @@ struct DTypeInfo {
   Category category;
 };
 
-inline constexpr std::array<DTypeInfo, 13> kDTypes = {{
+inline constexpr std::array<DTypeInfo, 15> kDTypes = {{
     {"bool", 1, Category::boolean},
     {"u8", 1, Category::unsigned_integer},
     {"i8", 1, Category::signed_integer},
@@ -33,7 +34,11 @@ inline constexpr std::array<DTypeInfo, 13> kDTypes = {{
     {"bf16", 2, Category::floating},
     {"f32", 4, Category::floating},
     {"f64", 8, Category::floating},
+    {"c64", 8, Category::complex},
+    {"c128", 16, Category::complex},
 }};
+// The dtypes that kernels know come first.
+inline constexpr size_t kRealDTypeCount = static_cast<size_t>(DType::c64);
 
 constexpr const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
 constexpr std::string_view name(DType dtype) { return info(dtype).name; }
@@ -44,5 +49,16 @@ constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DTy
 constexpr bool is_signed(DType dtype) { return info(dtype).category == Category::signed_integer; }
 constexpr bool is_unsigned(DType dtype) { return info(dtype).category == Category::unsigned_integer; }
 constexpr bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }
+constexpr bool is_complex(DType dtype) { return dtype >= DType::c64; }
+
+// The dtype of a complex number's parts. A real dtype is its own.
+constexpr DType part_dtype(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::c64 ? DType::f32 : DType::f64;
+}
+// The narrowest complex dtype that holds a float or a complex number of this one.
+constexpr DType complex_dtype(DType dtype) {
+  return part_dtype(dtype) == DType::f64 ? DType::c128 : DType::c64;
+}
 
 }  // namespace plait::ir

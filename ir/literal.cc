@@ -110,12 +110,12 @@ std::string shortest(Float value) {
 }  // namespace
 
 Literal Literal::lowest(DType dtype) {
-  if (is_float(dtype)) return from_double(-kInfinity, dtype);
+  if (is_float(part_dtype(dtype))) return from_double(-kInfinity, dtype);
   return {dtype, is_signed(dtype) ? (mask_of(dtype) >> 1) + 1 : 0};
 }
 
 Literal Literal::highest(DType dtype) {
-  if (is_float(dtype)) return from_double(kInfinity, dtype);
+  if (is_float(part_dtype(dtype))) return from_double(kInfinity, dtype);
   if (dtype == DType::boolean) return {dtype, 1};
   return {dtype, is_signed(dtype) ? mask_of(dtype) >> 1 : mask_of(dtype)};
 }
@@ -130,6 +130,8 @@ double Literal::to_double() const {
 
 Literal Literal::cast(DType to) const {
   if (to == dtype && to != DType::boolean) return *this;
+  if (is_complex(dtype) || is_complex(to))
+    return {to, Literal{part_dtype(dtype), bits}.cast(part_dtype(to)).bits};
   if (is_integer(dtype) && is_integer(to))
     return {to, (is_signed(dtype) ? static_cast<uint64_t>(sign_extend(*this)) : bits) & mask_of(to)};
   const Number number = decode(*this);
@@ -147,7 +149,7 @@ std::string to_string(const Literal& literal) {
     char* end = std::to_chars(hex.data(), hex.data() + hex.size(), literal.bits, 16).ptr;
     return "nan(0x" + std::string(hex.data(), end) + ")";
   }
-  return literal.dtype == DType::f64 ? shortest(value) : shortest(static_cast<float>(value));
+  return part_dtype(literal.dtype) == DType::f64 ? shortest(value) : shortest(static_cast<float>(value));
 }
 
 }  // namespace plait::ir

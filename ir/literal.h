@@ -9,6 +9,7 @@
 
 namespace plait::ir {
 
+// A literal of a complex dtype is a real number: it has the bits of its real part.
 struct Literal {
   DType dtype = DType::f32;
   uint64_t bits = 0;  // the element as memory holds it, zero-extended

@@ -42,6 +42,7 @@ enum class Op : uint8_t {
   stop_gradient,  // no gradient goes through it
 
   // Elementwise.
+  // A complex number casts only to a boolean or another complex dtype.
   cast,     // rounds once, to nearest even; float to integer truncates and saturates, NaN to 0; integers wrap
   bitcast,  // between dtypes of one size
   neg,
@@ -96,7 +97,12 @@ enum class Op : uint8_t {
   less_equal,
   select,  // (boolean, if true, if false)
   fma,
-  philox,  // (key, stream, position), all i64: a random u32; see philox.h. Lowering spells it out
+  // Only a Graph has these four: see split_complex.h.
+  real,
+  imag,
+  conj,
+  make_complex,  // (real part, imaginary part), both f32 or both f64
+  philox,        // (key, stream, position), all i64: a random u32; see philox.h. Lowering spells it out
 };
 
 enum class Typing : uint8_t {
@@ -118,7 +124,11 @@ inline constexpr Domain kIntegers =
     domain_of(Category::signed_integer) | domain_of(Category::unsigned_integer);
 inline constexpr Domain kBits = kIntegers | domain_of(Category::boolean);
 inline constexpr Domain kNumbers = kIntegers | kFloats;
-inline constexpr Domain kAny = kBits | kFloats;
+inline constexpr Domain kReal = kBits | kFloats;
+inline constexpr Domain kComplex = domain_of(Category::complex);
+inline constexpr Domain kInexact = kFloats | kComplex;
+inline constexpr Domain kArithmetic = kNumbers | kComplex;
+inline constexpr Domain kAny = kReal | kComplex;
 
 inline constexpr int kVariadic = -1;
 
@@ -144,11 +154,11 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::check_index, "check_index", 1, Typing::structure, kIntegers, 3, Rounding::exact},
     {Op::gather, "gather", kVariadic, Typing::structure, kAny, 2, Rounding::exact},
     {Op::scatter, "scatter", kVariadic, Typing::structure, kAny, 2, Rounding::exact},
-    {Op::scatter_add, "scatter_add", kVariadic, Typing::structure, kNumbers, 3, Rounding::approximate},
-    {Op::search_left, "search_left", 2, Typing::structure, kAny, 128, Rounding::exact},
-    {Op::search_right, "search_right", 2, Typing::structure, kAny, 128, Rounding::exact},
+    {Op::scatter_add, "scatter_add", kVariadic, Typing::structure, kArithmetic, 3, Rounding::approximate},
+    {Op::search_left, "search_left", 2, Typing::structure, kReal, 128, Rounding::exact},
+    {Op::search_right, "search_right", 2, Typing::structure, kReal, 128, Rounding::exact},
     {Op::scan, "scan", 1, Typing::structure, kAny, 1, Rounding::exact},
-    {Op::sort, "sort", 1, Typing::structure, kAny, 1, Rounding::exact},
+    {Op::sort, "sort", 1, Typing::structure, kReal, 1, Rounding::exact},
     {Op::loop, "loop", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
     {Op::cond, "cond", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
     {Op::result, "result", 1, Typing::structure, kAny, 0, Rounding::exact},
@@ -157,44 +167,44 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::stop_gradient, "stop_gradient", 1, Typing::structure, kAny, 0, Rounding::exact},
     {Op::cast, "cast", 1, Typing::convert, kAny, 1, Rounding::exact},
     {Op::bitcast, "bitcast", 1, Typing::convert, kNumbers, 0, Rounding::exact},
-    {Op::neg, "neg", 1, Typing::same, kNumbers, 1, Rounding::exact},
+    {Op::neg, "neg", 1, Typing::same, kArithmetic, 1, Rounding::exact},
     {Op::abs, "abs", 1, Typing::same, kNumbers, 1, Rounding::exact},
     {Op::bit_not, "bit_not", 1, Typing::same, kBits, 1, Rounding::exact},
     {Op::floor, "floor", 1, Typing::same, kFloats, 1, Rounding::exact},
     {Op::ceil, "ceil", 1, Typing::same, kFloats, 1, Rounding::exact},
     {Op::round, "round", 1, Typing::same, kFloats, 1, Rounding::exact},
     {Op::trunc, "trunc", 1, Typing::same, kFloats, 1, Rounding::exact},
-    {Op::sqrt, "sqrt", 1, Typing::same, kFloats, 8, Rounding::exact},
-    {Op::rsqrt, "rsqrt", 1, Typing::same, kFloats, 6, Rounding::approximate},
-    {Op::exp, "exp", 1, Typing::same, kFloats, 12, Rounding::approximate},
-    {Op::exp2, "exp2", 1, Typing::same, kFloats, 10, Rounding::approximate},
-    {Op::expm1, "expm1", 1, Typing::same, kFloats, 19, Rounding::approximate},
-    {Op::log, "log", 1, Typing::same, kFloats, 15, Rounding::approximate},
-    {Op::log2, "log2", 1, Typing::same, kFloats, 15, Rounding::approximate},
-    {Op::log10, "log10", 1, Typing::same, kFloats, 17, Rounding::approximate},
-    {Op::log1p, "log1p", 1, Typing::same, kFloats, 28, Rounding::approximate},
-    {Op::sin, "sin", 1, Typing::same, kFloats, 22, Rounding::approximate},
-    {Op::cos, "cos", 1, Typing::same, kFloats, 22, Rounding::approximate},
-    {Op::tan, "tan", 1, Typing::same, kFloats, 28, Rounding::approximate},
-    {Op::asin, "asin", 1, Typing::same, kFloats, 32, Rounding::approximate},
-    {Op::acos, "acos", 1, Typing::same, kFloats, 32, Rounding::approximate},
-    {Op::atan, "atan", 1, Typing::same, kFloats, 22, Rounding::approximate},
-    {Op::sinh, "sinh", 1, Typing::same, kFloats, 32, Rounding::approximate},
-    {Op::cosh, "cosh", 1, Typing::same, kFloats, 22, Rounding::approximate},
-    {Op::tanh, "tanh", 1, Typing::same, kFloats, 20, Rounding::approximate},
-    {Op::asinh, "asinh", 1, Typing::same, kFloats, 52, Rounding::approximate},
-    {Op::acosh, "acosh", 1, Typing::same, kFloats, 44, Rounding::approximate},
-    {Op::atanh, "atanh", 1, Typing::same, kFloats, 38, Rounding::approximate},
+    {Op::sqrt, "sqrt", 1, Typing::same, kInexact, 8, Rounding::exact},
+    {Op::rsqrt, "rsqrt", 1, Typing::same, kInexact, 6, Rounding::approximate},
+    {Op::exp, "exp", 1, Typing::same, kInexact, 12, Rounding::approximate},
+    {Op::exp2, "exp2", 1, Typing::same, kInexact, 10, Rounding::approximate},
+    {Op::expm1, "expm1", 1, Typing::same, kInexact, 19, Rounding::approximate},
+    {Op::log, "log", 1, Typing::same, kInexact, 15, Rounding::approximate},
+    {Op::log2, "log2", 1, Typing::same, kInexact, 15, Rounding::approximate},
+    {Op::log10, "log10", 1, Typing::same, kInexact, 17, Rounding::approximate},
+    {Op::log1p, "log1p", 1, Typing::same, kInexact, 28, Rounding::approximate},
+    {Op::sin, "sin", 1, Typing::same, kInexact, 22, Rounding::approximate},
+    {Op::cos, "cos", 1, Typing::same, kInexact, 22, Rounding::approximate},
+    {Op::tan, "tan", 1, Typing::same, kInexact, 28, Rounding::approximate},
+    {Op::asin, "asin", 1, Typing::same, kInexact, 32, Rounding::approximate},
+    {Op::acos, "acos", 1, Typing::same, kInexact, 32, Rounding::approximate},
+    {Op::atan, "atan", 1, Typing::same, kInexact, 22, Rounding::approximate},
+    {Op::sinh, "sinh", 1, Typing::same, kInexact, 32, Rounding::approximate},
+    {Op::cosh, "cosh", 1, Typing::same, kInexact, 22, Rounding::approximate},
+    {Op::tanh, "tanh", 1, Typing::same, kInexact, 20, Rounding::approximate},
+    {Op::asinh, "asinh", 1, Typing::same, kInexact, 52, Rounding::approximate},
+    {Op::acosh, "acosh", 1, Typing::same, kInexact, 44, Rounding::approximate},
+    {Op::atanh, "atanh", 1, Typing::same, kInexact, 38, Rounding::approximate},
     {Op::erf, "erf", 1, Typing::same, kFloats, 17, Rounding::approximate},
-    {Op::add, "add", 2, Typing::same, kNumbers, 1, Rounding::exact},
-    {Op::sub, "sub", 2, Typing::same, kNumbers, 1, Rounding::exact},
-    {Op::mul, "mul", 2, Typing::same, kNumbers, 1, Rounding::exact},
-    {Op::div, "div", 2, Typing::same, kFloats, 6, Rounding::exact},
+    {Op::add, "add", 2, Typing::same, kArithmetic, 1, Rounding::exact},
+    {Op::sub, "sub", 2, Typing::same, kArithmetic, 1, Rounding::exact},
+    {Op::mul, "mul", 2, Typing::same, kArithmetic, 1, Rounding::exact},
+    {Op::div, "div", 2, Typing::same, kInexact, 6, Rounding::exact},
     {Op::floor_div, "floor_div", 2, Typing::same, kNumbers, 40, Rounding::exact},
     {Op::mod, "mod", 2, Typing::same, kNumbers, 40, Rounding::exact},
-    {Op::pow, "pow", 2, Typing::same, kNumbers, 130, Rounding::approximate},
-    {Op::maximum, "maximum", 2, Typing::same, kAny, 3, Rounding::exact},
-    {Op::minimum, "minimum", 2, Typing::same, kAny, 3, Rounding::exact},
+    {Op::pow, "pow", 2, Typing::same, kArithmetic, 130, Rounding::approximate},
+    {Op::maximum, "maximum", 2, Typing::same, kReal, 3, Rounding::exact},
+    {Op::minimum, "minimum", 2, Typing::same, kReal, 3, Rounding::exact},
     {Op::atan2, "atan2", 2, Typing::same, kFloats, 32, Rounding::approximate},
     {Op::hypot, "hypot", 2, Typing::same, kFloats, 40, Rounding::approximate},
     {Op::copysign, "copysign", 2, Typing::same, kFloats, 1, Rounding::exact},
@@ -205,10 +215,14 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::shift_right, "shift_right", 2, Typing::same, kIntegers, 2, Rounding::exact},
     {Op::equal, "equal", 2, Typing::compare, kAny, 1, Rounding::exact},
     {Op::not_equal, "not_equal", 2, Typing::compare, kAny, 1, Rounding::exact},
-    {Op::less, "less", 2, Typing::compare, kAny, 1, Rounding::exact},
-    {Op::less_equal, "less_equal", 2, Typing::compare, kAny, 1, Rounding::exact},
+    {Op::less, "less", 2, Typing::compare, kReal, 1, Rounding::exact},
+    {Op::less_equal, "less_equal", 2, Typing::compare, kReal, 1, Rounding::exact},
     {Op::select, "select", 3, Typing::select, kAny, 1, Rounding::exact},
     {Op::fma, "fma", 3, Typing::same, kFloats, 1, Rounding::exact},
+    {Op::real, "real", 1, Typing::convert, kComplex, 0, Rounding::exact},
+    {Op::imag, "imag", 1, Typing::convert, kComplex, 0, Rounding::exact},
+    {Op::conj, "conj", 1, Typing::same, kComplex, 1, Rounding::exact},
+    {Op::make_complex, "make_complex", 2, Typing::convert, kFloats, 0, Rounding::exact},
     {Op::philox, "philox", 3, Typing::convert, kIntegers, 30, Rounding::exact},
 });
 
@@ -218,6 +232,7 @@ constexpr bool is_elementwise(Op op) { return info(op).typing != Typing::structu
 constexpr bool is_scatter(Op op) { return op == Op::scatter || op == Op::scatter_add; }
 constexpr bool is_control(Op op) { return op == Op::loop || op == Op::cond; }
 constexpr bool is_marker(Op op) { return op == Op::barrier || op == Op::stop_gradient; }
+constexpr bool takes_a_part(Op op) { return op == Op::real || op == Op::imag; }
 constexpr bool is_search(Op op) { return op == Op::search_left || op == Op::search_right; }
 // Whether the result is the first operand with some elements changed, and so may be made in its memory.
 constexpr bool changes_base(Op op) { return op == Op::update || is_scatter(op); }
@@ -250,26 +265,29 @@ struct CombinerInfo {
 };
 
 inline constexpr auto kCombiners = std::to_array<CombinerInfo>({
-    {Combiner::sum, "sum", 1, kNumbers, 1, Rounding::approximate},
+    {Combiner::sum, "sum", 1, kArithmetic, 1, Rounding::approximate},
     {Combiner::prod, "prod", 1, kNumbers, 1, Rounding::approximate},
-    {Combiner::max, "max", 1, kAny, 2, Rounding::exact},
-    {Combiner::min, "min", 1, kAny, 2, Rounding::exact},
-    {Combiner::argmax, "argmax", 1, kAny, 5, Rounding::exact},
-    {Combiner::argmin, "argmin", 1, kAny, 5, Rounding::exact},
+    {Combiner::max, "max", 1, kReal, 2, Rounding::exact},
+    {Combiner::min, "min", 1, kReal, 2, Rounding::exact},
+    {Combiner::argmax, "argmax", 1, kReal, 5, Rounding::exact},
+    {Combiner::argmin, "argmin", 1, kReal, 5, Rounding::exact},
     {Combiner::squared_deviations, "squared_deviations", 1, kFloats, 6, Rounding::approximate},
     {Combiner::logsumexp, "logsumexp", 1, kFloats, 22, Rounding::approximate},
-    {Combiner::dot, "dot", 2, kNumbers, 1, Rounding::approximate},
+    {Combiner::dot, "dot", 2, kArithmetic, 1, Rounding::approximate},
     {Combiner::softmax_dot, "softmax_dot", 2, kFloats, 26, Rounding::approximate},
 });
 
 constexpr const CombinerInfo& info(Combiner combiner) { return kCombiners[static_cast<size_t>(combiner)]; }
 constexpr std::string_view name(Combiner combiner) { return info(combiner).name; }
+constexpr bool accepts(Combiner combiner, DType dtype) {
+  return (info(combiner).domain & domain_of(info(dtype).category)) != 0;
+}
 constexpr bool finds_position(Combiner combiner) {
   return combiner == Combiner::argmax || combiner == Combiner::argmin;
 }
 constexpr bool is_contraction(Combiner combiner) { return info(combiner).arity == 2; }
 constexpr bool depends_on_order(Combiner combiner, DType operand) {
-  return is_float(operand) && info(combiner).rounding == Rounding::approximate;
+  return is_float(part_dtype(operand)) && info(combiner).rounding == Rounding::approximate;
 }
 
 static_assert(

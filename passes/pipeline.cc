@@ -6,6 +6,7 @@
 #include "ir/graph/graph_verifier.h"
 #include "ir/graph/regions.h"
 #include "ir/plan/steps.h"
+#include "passes/complex/split_complex.h"
 #include "passes/control/plan_regions.h"
 #include "passes/graph/drop_dead_nodes.h"
 #include "passes/graph/drop_markers.h"
@@ -44,6 +45,7 @@ ir::Graph with_all_inputs(const ir::Graph& before, ir::Graph after) {
 }  // namespace
 
 ir::Graph as_computed(ir::Graph graph, const ir::Target& target, const Options& options) {
+  graph = split_complex(std::move(graph));
   if (!options.fast_math) return graph;
   const auto relax_region = [&](ir::Graph region) {
     return with_all_inputs(region, as_computed(region, target, options));

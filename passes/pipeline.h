@@ -22,7 +22,7 @@ struct Options {
 // The reason that a launch gives for storing an output.
 inline constexpr std::string_view kIsAResult = "it is a result";
 
-// The graph whose results a plan gives: the same one, or what fast_math makes of it.
+// The graph whose results a plan gives: the same one in real numbers, or what fast_math makes of that.
 ir::Graph as_computed(ir::Graph graph, const ir::Target& target, const Options& options);
 
 // Graph to graph. The outputs keep their order and their values.

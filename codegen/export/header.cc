@@ -72,7 +72,9 @@ constexpr const char* kStatusAttribute = R"(
 #endif
 )";
 
-std::string c_type(ir::DType dtype) {
+// An array of complex numbers is one of their parts, which C and C++ both allow a pointer to be cast to.
+std::string c_type(ir::DType element) {
+  const ir::DType dtype = part_dtype(element);
   if (dtype == ir::DType::f32) return "float";
   if (dtype == ir::DType::f64) return "double";
   return StrCat(is_signed(dtype) ? "int" : "uint", bit_size(dtype), "_t");
@@ -97,9 +99,10 @@ std::string operand_table(const Unit& unit) {
     *text += to_string(extent, unit.sizes);
   };
   const auto row = [&](const char* role, const Operand& operand) {
-    return absl::StrFormat("//   %-6s  %-*s  %s[%s]%s", role, width, operand.name,
+    return absl::StrFormat("//   %-6s  %-*s  %s[%s]%s%s", role, width, operand.name,
                            std::string(name(operand.dtype)),
                            absl::StrJoin(operand.shape, ", ", append_extent),
+                           is_complex(operand.dtype) ? ", as pairs of a real and an imaginary part" : "",
                            operand.pitch ? ", whose rows start " + operand.pitch->name + " bytes apart" : "");
   };
   std::string text;

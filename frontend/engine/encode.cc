@@ -136,7 +136,7 @@ class Encoder {
     const auto address = reinterpret_cast<uintptr_t>(first);
     const auto is_aligned = [&](int bytes) { return (address & (bytes - 1)) == 0; };
     if (target_.is_gpu() && is_aligned(target_.vector_bytes)) return target_.vector_bytes;
-    return is_aligned(node.element_size()) ? node.element_size() : 1;
+    return is_aligned(node.element_alignment()) ? node.element_alignment() : 1;
   }
 
   // A null `given` means row-major.

@@ -182,6 +182,7 @@ struct Node : runtime::Pooled<Node> {
   // Whether it is its first operand with some elements changed.
   bool is_update() const { return form == Form::update || ir::is_scatter(op); }
   int element_size() const { return ir::byte_size(static_cast<ir::DType>(dtype)); }
+  int element_alignment() const { return ir::byte_size(ir::part_dtype(static_cast<ir::DType>(dtype))); }
   size_t nbytes() const { return static_cast<size_t>(numel) * element_size(); }
   int64_t byte_offset() const { return layout == nullptr ? 0 : layout->byte_offset; }
 

@@ -40,15 +40,17 @@ const Recipe* recipe_of(const Node& materialized) {
 // one byte an element, so that it may be as large as the value.
 int64_t cost_of_keeping(const Node& materialized) {
   const auto bytes = static_cast<int64_t>(materialized.owner().buffer->size());
-  return materialized.dtype == f64 || recipe_of(materialized) != nullptr ? bytes / materialized.element_size()
-                                                                         : bytes;
+  return part_dtype(materialized.dtype) == f64 || recipe_of(materialized) != nullptr
+             ? bytes / materialized.element_size()
+             : bytes;
 }
 
 // Returns the f64 version of a pending default float. Its float operands must already be f64.
 Tensor widened(const Node& node, std::span<Node* const> operands) {
-  if (node.op == ir::Op::cast && operands.front()->dtype == f64)
+  const DType wide = is_complex(node.dtype) ? c128 : f64;
+  if (node.op == ir::Op::cast && operands.front()->dtype == wide)
     return TensorAccess::handle_to(operands.front());
-  return make_like(node, f64, operands);
+  return make_like(node, wide, operands);
 }
 
 // Whether the node rounds to whole numbers, and its f64 version must arrive at the same ones as f32 does: see
@@ -105,7 +107,7 @@ Tensor materialized_recipe(const Call& call, const Node& materialized, const Rec
 
 Tensor defaulted(Tensor fresh, Caller where) {
   Node& node = *TensorAccess::node(fresh);
-  if (node.dtype == f32 && node.numel != 0) {
+  if (part_dtype(node.dtype) == f32 && node.numel != 0) {
     node.is_default_float = true;
     node.defaulted_at = where;
   }
@@ -114,7 +116,8 @@ Tensor defaulted(Tensor fresh, Caller where) {
 
 Tensor asked_for(Tensor fresh, Caller where) {
   // The parameter of a map may stand for a default float.
-  const bool may_be_replayed = fresh.is_traced() && fresh.dtype() == f32 && Trace::current() != nullptr &&
+  const bool may_be_replayed = fresh.is_traced() && part_dtype(fresh.dtype()) == f32 &&
+                               Trace::current() != nullptr &&
                                Trace::current()->kind() != Trace::Kind::function;
   if (!is_default_float(fresh) && !may_be_replayed) return fresh;
   if (!TensorAccess::node(fresh)->has_only_one_handle()) {

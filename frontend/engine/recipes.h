@@ -3,7 +3,7 @@
 // A node is a default float if it is f32 because no dtype was given, and no float with an explicit dtype went
 // into it. When it meets an f64 tensor, its ops are recorded again in f64. While it is pending, those ops are
 // still in its graph. Materializing it drops that graph, so it then keeps an f64 copy of the graph, called
-// its recipe, unless that would cost too much.
+// its recipe, unless that would cost too much. The same holds for a c64, whose f64 version is a c128.
 //
 // Integer and boolean nodes are never recomputed from f64 values, since the program may already have used
 // them. So the f64 graph must stay consistent with them. For example, the fraction x - floor(x) must match an
@@ -30,7 +30,7 @@ inline void inherit_default_float(Node& node) {
   for (const Node* operand : node.operands) {
     if (operand->is_default_float) {
       if (source == nullptr || source->defaulted_at.line() == 0) source = operand;
-    } else if (ir::is_float(to_ir(operand->dtype))) {
+    } else if (ir::is_float(part_dtype(to_ir(operand->dtype)))) {
       return;
     }
   }

@@ -94,7 +94,7 @@ ir::Expr index_in(const Tensor& elements, const Node& view) {
 int alignment_of(const Node& node) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(node.address()) | ir::gpu_target("").vector_bytes;
   const auto alignment = static_cast<int>(address & -address);
-  return alignment < node.element_size() ? 1 : alignment;
+  return alignment < node.element_alignment() ? 1 : alignment;
 }
 
 class ConstantAttacher {

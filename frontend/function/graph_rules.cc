@@ -212,7 +212,7 @@ Tensors under_rule(const Call& call, const ir::CompositeRule& rule, const CodedR
   if (std::ranges::any_of(inputs, has_no_elements) || has_no_elements(values.front())) return values;
   const Tensor output = record_alias(values.front(), call.caller);
   std::optional<TapeEntry> entry;
-  if (values.size() == 1 && is_float(output.dtype()))
+  if (values.size() == 1 && is_inexact(output.dtype()))
     entry = entry_of_library(call, rule.name, rule.arguments, {{inputs.begin(), inputs.end()}, {output}});
   if (!entry)
     call.fail<Error>("the graph's gradient rule '", rule.name, "' does not fit its nodes or arguments");

@@ -27,8 +27,9 @@ bool is_aligned(const Node& node, size_t bytes) {
 // Whether a kernel can read it as a parameter, where it lies.
 bool is_packed(const Node& node, const runtime::Backend& backend) {
   const ir::Target& target = backend.target();
-  return node.numel == 0 || (is_contiguous(node) &&
-                             is_aligned(node, target.is_gpu() ? target.vector_bytes : node.element_size()));
+  return node.numel == 0 ||
+         (is_contiguous(node) &&
+          is_aligned(node, target.is_gpu() ? target.vector_bytes : node.element_alignment()));
 }
 
 bool is_unseen_by_others(const Node& node) {

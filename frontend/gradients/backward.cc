@@ -92,7 +92,7 @@ Tensors pull_back(std::vector<TapeEntry> entries, const Tensors& at, const Tenso
   for (const TapeEntry& entry : entries) {
     if (!depends(entry)) continue;
     for (const Tensor& output : entry.outputs) {
-      if (is_float(output.dtype())) gradients.try_emplace(node_of(output));
+      if (is_inexact(output.dtype())) gradients.try_emplace(node_of(output));
     }
   }
   for (size_t k = 0; k < results.size(); ++k) {
@@ -186,7 +186,8 @@ void accumulate(Tensor& total, const Term& gradient) {
 }
 
 Term in_dtype_of(const Term& x, const Term& derivative) {
-  return derivative.dtype() == f64 ? x.rounded_alike(derivative) : derivative.cast(x.dtype());
+  if (is_complex(derivative.dtype()) && !is_complex(x.dtype())) return in_dtype_of(x, real(derivative));
+  return part_dtype(derivative.dtype()) == f64 ? x.rounded_alike(derivative) : derivative.cast(x.dtype());
 }
 
 Term widened(const Term& x) { return is_float(x.dtype()) ? x.cast(working_dtype(x.dtype())) : x; }

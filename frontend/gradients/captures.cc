@@ -17,7 +17,7 @@ Captures::Captures(const Tensors& passed) {
 }
 
 void Captures::follow(const Tensor& result, std::span<Node* const> operands) {
-  if (!is_float(result.dtype())) return;
+  if (!is_inexact(result.dtype())) return;
   for (Captures* each = innermost; each != nullptr; each = each->outer_) {
     absl::btree_set<size_t> arguments;
     for (const Node* operand : operands) {

@@ -1,8 +1,10 @@
-// At a tie or a kink, each rule gives what PyTorch's does.
+// At a tie or a kink, each rule gives what PyTorch's does. As there, the gradient by x + iy is the derivative
+// by x plus i times that by y, so a holomorphic op multiplies it by the conjugate of its derivative.
 #include <numbers>
 #include <optional>
 
 #include "frontend/gradients/rules.h"
+#include "frontend/ops/promotion.h"
 #include "ir/check.h"
 
 namespace plait::detail {
@@ -22,6 +24,12 @@ std::optional<Term> unary(Op op, const Term& g, const Term& x, const Term& r) {
       return g;
     case Op::neg:
       return -g;
+    case Op::real:
+      return real(g);
+    case Op::imag:
+      return imag(g);
+    case Op::conj:
+      return conj(g);
     case Op::abs:
       return where(x > 0, g, where(x < 0, -g, g.constant(0)));
     case Op::sqrt:
@@ -61,6 +69,7 @@ std::optional<Term> unary(Op op, const Term& g, const Term& x, const Term& r) {
     case Op::tanh:
       return g * one_minus_square(r);
     case Op::asinh:
+      if (is_complex(x.dtype())) return g / r.apply(Op::cosh);
       return g / x.apply(Op::hypot, x.constant(1));
     case Op::acosh:
       return g * (x + -1).apply(Op::rsqrt) * (x + 1).apply(Op::rsqrt);
@@ -101,7 +110,7 @@ std::optional<Term> binary(Op op, bool by_first, const Term& g, const Term& x, c
       const Term zero = x.constant(0);
       const Term one = x.constant(1);
       if (by_first) return g * (y * where((y == zero) & (x == zero), one, x).apply(Op::pow, y + -1));
-      return g * (r * where((x == zero) & (zero <= y), one, x).apply(Op::log));
+      return g * (r * where((x == zero) & (real(zero) <= real(y)), one, x).apply(Op::log));
     }
     case Op::maximum:
       return where(x == y, g * 0.5, zero_where(own < other, g));
@@ -122,6 +131,16 @@ std::optional<Term> binary(Op op, bool by_first, const Term& g, const Term& x, c
   }
 }
 
+// The transpose of times_slope, as a map between real vectors.
+std::optional<Term> times_adjoint(const TapeEntry& entry, Op op, size_t position, const Term& g) {
+  if (takes_a_part(op)) return times_slope(entry, Op::make_complex, op == Op::real ? 0 : 1, g);
+  if (op == Op::make_complex) return position == 0 ? real(g) : imag(g);
+  const bool has_real_slope = !is_complex(g.dtype()) || ir::info(op).typing != ir::Typing::same ||
+                              op == Op::add || op == Op::sub || op == Op::neg || op == Op::conj;
+  if (has_real_slope) return times_slope(entry, op, position, g);
+  return conj(times_slope(entry, op, position, conj(g)).value());
+}
+
 }  // namespace
 
 std::optional<Term> times_slope(const TapeEntry& entry, Op op, size_t position, const Term& g) {
@@ -130,6 +149,8 @@ std::optional<Term> times_slope(const TapeEntry& entry, Op op, size_t position, 
     const Term zero = g.constant(0);
     return position == 1 ? where(operand(0), g, zero) : where(operand(0), zero, g);
   }
+  if (op == Op::make_complex)
+    return position == 0 ? make_complex(g, g.constant(0)) : make_complex(g.constant(0), g);
   if (op == Op::fma) return position == 2 ? g : g * operand(1 - position);
   const Term result = widened({g.call(), entry.outputs.front()});
   if (entry.inputs.size() == 1) return unary(op, g, operand(0), result);
@@ -140,7 +161,7 @@ void elementwise_rule(Backward& backward, const Node& node) {
   const Term g = widened(backward.cotangent());
   for (size_t position = 0; position < backward.input_count(); ++position) {
     if (!backward.wants(position)) continue;
-    if (const std::optional<Term> gradient = times_slope(backward.entry(), node.op, position, g))
+    if (const std::optional<Term> gradient = times_adjoint(backward.entry(), node.op, position, g))
       backward.add(position, *gradient);
   }
 }

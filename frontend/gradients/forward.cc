@@ -30,7 +30,7 @@ std::vector<const TapeEntry*> entries_between(std::span<const TapeEntry> entries
       continue;
     dependent.push_back(&entry);
     for (const Tensor& output : entry.outputs) {
-      if (is_float(output.dtype())) reached.insert(TensorAccess::node(output));
+      if (is_inexact(output.dtype())) reached.insert(TensorAccess::node(output));
     }
   }
   NodeSet needed;
@@ -39,7 +39,7 @@ std::vector<const TapeEntry*> entries_between(std::span<const TapeEntry> entries
   for (const TapeEntry* entry : std::views::reverse(dependent)) {
     size_t taken = 0;
     for (const Tensor& output : entry->outputs)
-      taken += is_float(output.dtype()) ? needed.erase(TensorAccess::node(output)) : 0;
+      taken += is_inexact(output.dtype()) ? needed.erase(TensorAccess::node(output)) : 0;
     if (taken == 0) continue;
     between.push_back(entry);
     for (const Tensor& input : entry->inputs) needed.insert(TensorAccess::node(input));
@@ -54,7 +54,7 @@ Tensors by_transposing(const Call& call, const TapeEntry& entry, const Tensors& 
   Tensors watched;
   for (const Tensor& output : entry.outputs) {
     Tensor& cotangent = cotangents.emplace_back();
-    if (!is_float(output.dtype())) continue;
+    if (!is_inexact(output.dtype())) continue;
     // Any value would do for a rule that is linear. A user's may clip, and that of a running product tests
     // for 0.
     const Term anywhere = Term(call, output).constant(entry.rule ? 0 : 1, output.shape());
@@ -89,7 +89,7 @@ Tensor through_linear(const Call& call, const TapeEntry& entry, const Tensors& t
   std::vector<Mapped> sources;
   for (size_t k = 0; k < tangents.size(); ++k) {
     const Term input(call, entry.inputs[k]);
-    sources.push_back({is_float(input.dtype()) ? or_zeros(tangents[k], input) : input.tensor()});
+    sources.push_back({is_inexact(input.dtype()) ? or_zeros(tangents[k], input) : input.tensor()});
   }
   return record_again(call, *TensorAccess::node(entry.outputs.front()), sources).tensor;
 }

@@ -51,7 +51,8 @@ std::pair<Tensor, Tensors> differentiate(const Call& call, const Loss& loss, con
   if (!loss) call.fail<Error>("there is no function");
   const auto seed = [&](const Tensors& results) {
     const Tensor& value = results.front();
-    if (!is_float(value.dtype())) call.fail<DTypeError>("the loss must be a float, and is ", describe(value));
+    if (!is_float(value.dtype()))
+      call.fail<DTypeError>("the loss must be a real float, and is ", describe(value));
     if (!detail::same(detail::element_count(value.shape()), 1))
       call.fail<ShapeError>("the loss must have one element, and is ", describe(value),
                             ": reduce it, or use vjp");

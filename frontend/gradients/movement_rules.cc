@@ -80,7 +80,8 @@ void contraction_rule(Backward& backward, const Node& node) {
   const ir::Reduction& reduction = std::get<Reduce>(node.attributes).reduction;
   ir::check(reduction.combiner == ir::Combiner::dot, "attention has a rule of its own");
   const Shape& space = backward.entry().inputs[2].shape();
-  const Term cotangent = backward.cotangent();
+  // The other operand is to be conjugated. It spans the whole space, so the cotangent and the result are.
+  const Term cotangent = conj(backward.cotangent());
   ViewBuilder everywhere(call, cotangent.tensor());
   for (int axis = 0, kept = 0; axis < std::ssize(space); ++axis) {
     if (reduction.axes.contains(axis)) {
@@ -97,10 +98,11 @@ void contraction_rule(Backward& backward, const Node& node) {
     const AffineView view = is_view ? view_of(operand) : region_at(Shape(ExtentList(space.size(), 0)));
     const ir::VariableSet still = still_axes(view, space);
     const Term other = backward.input(3 - side);
-    add_through_view(backward, side, view, still,
-                     still.empty() ? g * other
-                                   : Term(call, record_contraction(ir::Combiner::dot, g.tensor(),
-                                                                   other.tensor(), still, call.caller)));
+    add_through_view(
+        backward, side, view, still,
+        conj(still.empty() ? g * other
+                           : Term(call, record_contraction(ir::Combiner::dot, g.tensor(), other.tensor(),
+                                                           still, call.caller))));
   }
 }
 

@@ -19,11 +19,11 @@ void gather_rule(Backward& backward, const Node& node);
 void scatter_rule(Backward& backward, const Node& node);
 
 // For the entry of an elementwise op: g times the derivative by the input at that position. Nothing stands
-// for 0.
+// for 0. If the op is not holomorphic, g is a tangent, and this is what the op's linearization makes of it.
 std::optional<Term> times_slope(const TapeEntry& entry, ir::Op op, size_t position, const Term& g);
 
 void accumulate(Tensor& total, const Term& gradient);
-// A derivative of x, which may have been computed in a wider dtype.
+// A derivative of x, which may have been computed in a wider dtype. That of a real x is the real part.
 Term in_dtype_of(const Term& x, const Term& derivative);
 
 inline const AffineView& view_of(const Node& node) {

@@ -58,7 +58,7 @@ uint32_t tape_of(const Tensor& x) { return node_of(x).tape.load(std::memory_orde
 
 void mark_outputs(const TapeEntry& entry, uint32_t tape) {
   for (const Tensor& output : entry.outputs)
-    node_of(output).tape.store(is_float(output.dtype()) ? tape : 0, std::memory_order_relaxed);
+    node_of(output).tape.store(is_inexact(output.dtype()) ? tape : 0, std::memory_order_relaxed);
 }
 
 // Puts the entry on the tape of its inputs, which is `tape` too if that is not 0.
@@ -103,12 +103,12 @@ bool must_stay_in_a_body(Mode mode) {
 bool is_watched(const Tensor& x) { return tape_of(x) != 0; }
 
 bool may_need_gradient(const Tensor& x) {
-  return tape_of(x) != 0 || (node_of(x).is_traced && is_float(x.dtype()));
+  return tape_of(x) != 0 || (node_of(x).is_traced && is_inexact(x.dtype()));
 }
 
 void note_primitive(const Tensor& result) {
   Node& node = node_of(result);
-  if (!is_float(node.dtype)) return node.tape.store(0, std::memory_order_relaxed);
+  if (!is_inexact(node.dtype)) return node.tape.store(0, std::memory_order_relaxed);
   TapeEntry entry{.outputs = {result}};
   // A contraction's gradients go straight to what its operands are views of, and those come first.
   if (node.form == Form::reduce && node.operands.size() > 1) {

@@ -17,7 +17,7 @@ using laziness::WholeExpression;
 
 void check_arguments(const Call& call, const Tensors& at) {
   for (size_t k = 0; k < at.size(); ++k) {
-    if (!is_float(call.defined(at[k]).dtype())) {
+    if (!is_inexact(call.defined(at[k]).dtype())) {
       call.fail<DTypeError>(
           "argument ", k, " is ", describe(at[k]),
           ", and only floats have gradients: capture it in the function, or convert with astype");
@@ -108,8 +108,9 @@ Tensors tangents_of(const Call& call, const TapedCall& taped, const Tensors& tan
 
 Tensor fitted(const Call& call, const Tensor& given, const Tensor& x, const std::string& what) {
   call.check_same_device(x, given);
-  if (!is_float(x.dtype()) || !is_float(given.dtype()))
+  if (!is_inexact(x.dtype()) || !is_inexact(given.dtype()))
     call.fail<DTypeError>(what, " is ", describe(given), " for ", describe(x), ", and both must be floats");
+  if (!is_complex(x.dtype())) call.real(given);
   bool agrees = given.ndim() == x.ndim();
   for (int axis = 0; agrees && axis < x.ndim(); ++axis)
     agrees = call.agree(given.extent(axis), x.extent(axis));

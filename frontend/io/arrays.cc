@@ -42,7 +42,7 @@ Tensor read_npy(const Call& call, Source& input) {
   if (header.fortran_order) std::ranges::reverse(header.type.shape);
   const Tensor stored = read_array(call, header.type, [&](std::span<std::byte> bytes) {
     input.read(bytes.data(), bytes.size(), "the data");
-    if (header.big_endian) swap_bytes(bytes, ir::byte_size(header.type.dtype));
+    if (header.big_endian) swap_bytes(bytes, byte_size(part_dtype(header.type.dtype)));
   });
   return header.fortran_order ? reverse_axes(call, stored) : stored;
 }

@@ -25,6 +25,7 @@ dlpack::DataType data_type_of(DType dtype) {
   const auto bits = static_cast<uint8_t>(8 * detail::byte_size(dtype));
   if (dtype == boolean) return {Code::boolean, bits};
   if (dtype == bf16) return {Code::bfloat, bits};
+  if (detail::is_complex(dtype)) return {Code::complex, bits};
   if (detail::is_float(dtype)) return {Code::ieee_float, bits};
   return {ir::is_signed(detail::to_ir(dtype)) ? Code::signed_int : Code::unsigned_int, bits};
 }
@@ -88,12 +89,11 @@ class Loan {
 };
 
 DType dtype_in(const Call& call, const Description& tensor) {
-  for (int number = 0; number <= static_cast<int>(f64); ++number) {
+  for (int number = 0; number < std::ssize(ir::kDTypes); ++number) {
     if (data_type_of(static_cast<DType>(number)) == tensor.dtype) return static_cast<DType>(number);
   }
   call.fail<DTypeError>("no dtype holds DLPack's type code ", static_cast<int>(tensor.dtype.code), " of ",
-                        static_cast<int>(tensor.dtype.bits), " bits and ", tensor.dtype.lanes, " lanes",
-                        tensor.dtype.code == Code::complex ? ": plait has no complex numbers" : "");
+                        static_cast<int>(tensor.dtype.bits), " bits and ", tensor.dtype.lanes, " lanes");
 }
 
 Device device_in(const Call& call, const Description& tensor) {

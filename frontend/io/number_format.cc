@@ -102,6 +102,17 @@ std::vector<std::string> format_floats(std::span<const Literal> elements) {
   return words;
 }
 
+void align_right(std::vector<std::string>& words, size_t width = 0) {
+  for (const std::string& word : words) width = std::max(width, word.size());
+  for (std::string& word : words) word.insert(0, width - word.size(), ' ');
+}
+
+// The j follows the last digit, and any padding follows that.
+std::string as_imaginary(std::string word, bool is_signed) {
+  if (is_signed && !word.starts_with('-')) word.insert(0, "+");
+  return word.insert(word.find_last_not_of(' ') + 1, "j");
+}
+
 }  // namespace
 
 std::string format_scalar(Literal element) {
@@ -126,9 +137,26 @@ std::vector<std::string> format_column(std::span<const Literal> elements) {
   } else {
     for (const Literal element : elements) words.push_back(format_scalar(element));
   }
-  size_t width = elements.front().dtype == ir::DType::boolean ? std::string_view("False").size() : 0;
-  for (const std::string& word : words) width = std::max(width, word.size());
-  for (std::string& word : words) word.insert(0, width - word.size(), ' ');
+  align_right(words, elements.front().dtype == ir::DType::boolean ? std::string_view("False").size() : 0);
+  return words;
+}
+
+std::string format_complex_scalar(Literal re, Literal im) {
+  const auto format = [](Literal part) {
+    std::string word = format_scalar(part);
+    return word.ends_with(".0") ? word.erase(word.size() - 2) : word;
+  };
+  if (re.bits == 0) return as_imaginary(format(im), false);
+  return "(" + format(re) + as_imaginary(format(im), true) + ")";
+}
+
+std::vector<std::string> format_complex_column(std::span<const Literal> parts) {
+  std::array<std::vector<Literal>, 2> columns;
+  for (size_t k = 0; k < parts.size(); ++k) columns[k % 2].push_back(parts[k]);
+  std::vector<std::string> words = format_column(columns[0]), imaginary = format_floats(columns[1]);
+  for (std::string& word : imaginary) word = as_imaginary(std::move(word), true);
+  align_right(imaginary);
+  for (size_t k = 0; k < words.size(); ++k) words[k] += imaginary[k];
   return words;
 }
 

@@ -23,7 +23,7 @@ bool is_elided(const Tensor& x, int axis) {
 }
 
 // In the order of printing. They are one strided view, in which an elided axis is two: which end, and where
-// in it.
+// in it. A complex number is its two parts.
 std::vector<ir::Literal> shown_elements(const detail::Call& call, const Tensor& x) {
   detail::ViewBuilder view(call, x);
   for (int axis = 0; axis < x.ndim(); ++axis) {
@@ -36,9 +36,9 @@ std::vector<ir::Literal> shown_elements(const detail::Call& call, const Tensor& 
   }
   const Tensor shown = x.numel() > kMostShownWhole ? view.finish() : x;
   const std::vector<std::byte> bytes = shown.to_bytes(call.caller);
-  std::vector<ir::Literal> elements(shown.numel());
-  for (size_t i = 0; i < elements.size(); ++i)
-    elements[i] = detail::load_element(bytes.data(), i, detail::to_ir(x.dtype()));
+  const ir::DType dtype = part_dtype(detail::to_ir(x.dtype()));
+  std::vector<ir::Literal> elements(bytes.size() / byte_size(dtype));
+  for (size_t i = 0; i < elements.size(); ++i) elements[i] = detail::load_element(bytes.data(), i, dtype);
   return elements;
 }
 
@@ -106,6 +106,10 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& x) {
   if (call.readable(x).numel() == 0) return stream << "[]";
   const ir::DefaultFloatEnvironment environment;
   const std::vector<ir::Literal> elements = shown_elements(call, x);
+  if (is_complex(detail::to_ir(x.dtype()))) {
+    if (x.ndim() == 0) return stream << detail::format_complex_scalar(elements[0], elements[1]);
+    return stream << Typesetter(x, detail::format_complex_column(elements)).typeset();
+  }
   if (x.ndim() == 0) return stream << detail::format_scalar(elements.front());
   return stream << Typesetter(x, detail::format_column(elements)).typeset();
 }

@@ -7,6 +7,7 @@
 #include "frontend/errors.h"
 #include "frontend/io/elements.h"
 #include "frontend/ops/operands.h"
+#include "frontend/ops/promotion.h"
 
 namespace plait {
 namespace {
@@ -18,6 +19,18 @@ constexpr size_t kMostConvertedOnHost = size_t{1} << 14;
 
 void check_one_element(const Call& call, const Tensor& x) {
   if (call.readable(x).numel() != 1) call.fail<ShapeError>(describe(x), " does not have exactly one element");
+}
+
+// One of the two dtypes is complex, and the result loses no imaginary part.
+void convert_complex(const void* element, DType from, void* destination, DType to) {
+  const ir::Literal re = detail::load_element(element, 0, part_dtype(to_ir(from)));
+  const ir::Literal im =
+      detail::is_complex(from) ? detail::load_element(element, 1, re.dtype) : ir::Literal{re.dtype, 0};
+  const ir::DType part = part_dtype(to_ir(to));
+  if (to == boolean)
+    return detail::store_element(destination, 0, {part, re.cast(part).bits | im.cast(part).bits});
+  detail::store_element(destination, 0, re.cast(part));
+  detail::store_element(destination, 1, im.cast(part));
 }
 
 template <class Allocate>
@@ -41,6 +54,10 @@ Tensor::operator bool() const {
 void Tensor::read_item(void* destination, DType dtype, Caller caller) const {
   check_one_element({"item", caller}, *this);
   const DType own = this->dtype();
+  if (detail::is_complex(own) || detail::is_complex(dtype)) {
+    if (dtype != boolean && !detail::is_complex(dtype)) Call{"item", caller}.real(*this);
+    return convert_complex(to_bytes(caller).data(), own, destination, dtype);
+  }
   ir::Literal element{to_ir(own), 0};
   copy_bytes_to(&element.bits, 1, own, caller);
   detail::store_element(destination, 0, element.cast(to_ir(dtype)));
@@ -50,7 +67,8 @@ void Tensor::read_vector(void* vector, Allocate allocate, DType dtype, Caller ca
   const Call call{"to_vector", caller};
   const size_t count = call.readable(*this).numel();
   void* destination = allocate_for(call, *this, [&] { return allocate(vector, count); });
-  if (dtype == this->dtype() || count > kMostConvertedOnHost) {
+  if (dtype == this->dtype() || count > kMostConvertedOnHost || detail::is_complex(dtype) ||
+      detail::is_complex(this->dtype())) {
     cast(call, *this, dtype).copy_bytes_to(destination, count, dtype, caller);
     return;
   }

@@ -87,6 +87,7 @@ std::optional<Term> without_promotion(const Call& call, Op op, const Operand& a,
 
 Tensor compare(const Call& call, Op op, const Operand& a, const Operand& b, const Common& common) {
   call.check_shape(common.shape, common.dtype);
+  if (!accepts(op, to_ir(common.dtype))) call.refuse_complex(detail::describe(common.dtype));
   if (is_float(common.dtype)) {
     if (const std::optional<Term> exact = without_promotion(call, op, a, b, common)) return exact->tensor();
   }

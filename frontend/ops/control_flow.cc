@@ -44,8 +44,7 @@ std::optional<Extent> extent_at(const Call& call, const LoopBound& bound) {
   const auto* tensor = std::get_if<Tensor>(&bound.value);
   if (tensor == nullptr) return std::get<Extent>(bound.value);
   const ir::DType dtype = detail::to_ir(call.defined(*tensor).dtype());
-  if (ir::is_float(dtype) || dtype == ir::DType::boolean)
-    call.fail<DTypeError>("a bound must be an integer, and is ", describe(*tensor));
+  if (!is_integer(dtype)) call.fail<DTypeError>("a bound must be an integer, and is ", describe(*tensor));
   if (tensor->ndim() != 0) call.fail<ShapeError>("a bound must have rank 0, and is ", describe(*tensor));
   return detail::formula_of(*tensor);
 }

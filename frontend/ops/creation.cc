@@ -3,6 +3,7 @@
 #include <limits>
 
 #include <plait/creation.h>
+#include <plait/elementwise.h>
 
 #include "frontend/engine/recipes.h"
 #include "frontend/errors.h"
@@ -70,7 +71,8 @@ Tensor filled(const Call& call, const Shape& shape, const Operand& value, std::o
 Literal read_bound(const Call& call, const Operand& bound) {
   const Tensor* x = bound.tensor();
   if (x == nullptr) return number_of_64_bits(call, bound);
-  if (call.readable(*x).numel() != 1) call.fail<ShapeError>("a bound must be one number, not ", describe(*x));
+  if (call.real(call.readable(*x)).numel() != 1)
+    call.fail<ShapeError>("a bound must be one number, not ", describe(*x));
   if (detail::is_float(x->dtype()))
     return Literal::from_double(cast_as_asked(call, *x, f64).item<double>(call.caller), ir::DType::f64);
   if (x->dtype() == u64) return {ir::DType::u64, x->item<uint64_t>(call.caller)};
@@ -131,7 +133,7 @@ void check_ends(const Call& call, double first, double last, std::optional<DType
   const DType dtype = given.value_or(default_float());
   for (const double end : {first, last}) {
     const Literal number = Literal::from_double(end, ir::DType::f64);
-    if (detail::is_float(dtype) && dtype != f64 && detail::overflows_f32(number))
+    if (detail::is_inexact(dtype) && detail::part_dtype(dtype) != f64 && detail::overflows_f32(number))
       refuse_f32_overflow(call, number);
   }
 }
@@ -142,7 +144,7 @@ std::optional<DType> dtype_for(const Call& call, std::initializer_list<const Ope
   if (given) return given;
   for (const Operand* bound : bounds) {
     const Tensor* x = bound->tensor();
-    if (x != nullptr && detail::is_float(call.defined(*x).dtype()) && !detail::is_default_float(*x))
+    if (x != nullptr && detail::is_inexact(call.defined(*x).dtype()) && !detail::is_default_float(*x))
       given = promote(call, given.value_or(x->dtype()), x->dtype());
   }
   return given;
@@ -168,6 +170,26 @@ int64_t float_range_length(const Call& call, double start, double stop, double s
   if (count >= 0x1p63) call.fail<ShapeError>("the number of elements does not fit in 63 bits");
   check_ends(call, start, count == 0 ? start : start + (count - 1) * step, dtype);
   return static_cast<int64_t>(count);
+}
+
+Tensor complex_linspace(const Call& call, const Operand& start, const Operand& stop, Extent count,
+                        std::optional<DType> given, std::optional<Device> device) {
+  std::optional<DType> dtype = dtype_for(call, {&start, &stop}, given);
+  if (dtype && !given) dtype = detail::complex_dtype(*dtype);
+  const Device place = unify(call, {&start, &stop}).device;
+  const auto spaced = [&](Tensor (*part)(Arg)) {
+    const auto end = [&](const Operand& whole) {
+      const Tensor* x = whole.tensor();
+      return Operand(
+          part({x != nullptr ? cast_as_asked(call, *x, c128) : filled_with(call, whole, c128, {}, place),
+                call.caller}),
+          call.caller);
+    };
+    return Term(call, linspace(end(start), end(stop), count, f64, device));
+  };
+  const Term values = make_complex(spaced(real), spaced(imag));
+  if (dtype) return finished(values, dtype);
+  return detail::defaulted(values.cast(default_dtype(detail::NumberKind::complex)).tensor(), call.caller);
 }
 
 }  // namespace
@@ -204,9 +226,10 @@ Tensor full_like(Arg x, Operand value, std::optional<DType> dtype) {
     return filled(call, model.shape(), value, dtype.value_or(model.dtype()), model.device());
   const Tensor* given = value.tensor();
   if (given == nullptr)
-    return detail::defaulted(filled_with(call, value, f32, model.shape(), model.device()), call.caller);
+    return detail::defaulted(filled_with(call, value, model.dtype(), model.shape(), model.device()),
+                             call.caller);
   check_assignment(call, model, call.defined(*given).dtype());
-  return filled(call, model.shape(), cast(call, *given, f32), none, model.device());
+  return filled(call, model.shape(), cast(call, *given, model.dtype()), none, model.device());
 }
 
 Tensor arange(Extent stop, DType dtype, Device device, Caller caller) {
@@ -261,6 +284,8 @@ Tensor linspace(double start, double stop, Extent count, std::optional<DType> dt
 Tensor linspace(Operand start, Operand stop, Extent count, std::optional<DType> dtype,
                 std::optional<Device> device) {
   const Call call{"linspace", start.caller()};
+  if (std::max(detail::kind_of(start), detail::kind_of(stop)) == detail::NumberKind::complex)
+    return complex_linspace(call, start, stop, count, dtype, device);
   const ir::DefaultFloatEnvironment environment;
   const auto is_number = [](const Operand& end) {
     return end.tensor() == nullptr && !OperandAccess::named(end);

@@ -23,7 +23,8 @@ using ir::Op;
 // Integers and booleans become the default float for an op that takes only floats.
 DType operand_dtype(const Call& call, Op op, DType dtype) {
   if (ir::accepts(op, to_ir(dtype))) return dtype;
-  if (ir::info(op).domain == ir::kFloats) return default_float();
+  if (detail::is_complex(dtype)) call.refuse_complex(describe(dtype));
+  if ((ir::info(op).domain & ir::kIntegers) == 0) return default_float();
   call.fail<DTypeError>("does not take ", describe(dtype), ": convert with astype");
 }
 
@@ -38,12 +39,35 @@ Tensor unary(std::string_view name, Op op, Arg arg) {
 
 Tensor math(Op op, Arg x) { return unary(ir::name(op), op, x); }
 
+Tensor unless_real(Op op, Arg z) {
+  const Term value(ir::name(op), z);
+  return (detail::is_complex(value.dtype()) ? value.apply(op) : value.copy()).tensor();
+}
+
 Tensor rounding(Op op, Arg arg) {
   const Tensor& x = Call{ir::name(op), arg.caller()}.defined(arg.tensor());
-  return detail::is_float(x.dtype()) ? math(op, arg) : detail::record_copy(x, arg.caller());
+  if (op == Op::round && detail::is_complex(x.dtype())) {
+    const Term z("round", arg);
+    return make_complex(real(z).apply(op), imag(z).apply(op)).tensor();
+  }
+  return detail::is_inexact(x.dtype()) ? math(op, arg) : detail::record_copy(x, arg.caller());
+}
+
+// A real factor or divisor scales each part. As a complex number it would cost more, and its imaginary part
+// of 0 would make NaN of an infinity.
+Tensor scaled(const Call& call, Op op, const Operand& z, const Operand& factor, Common common) {
+  const Term whole(call, z, common);
+  common.dtype = detail::part_dtype(common.dtype);
+  const Term scale(call, factor, common);
+  return make_complex(real(whole).apply(op, scale), imag(whole).apply(op, scale)).tensor();
 }
 
 Tensor binary(const Call& call, Op op, const Operand& a, const Operand& b, Common common) {
+  if (detail::is_complex(common.dtype) && (op == Op::mul || op == Op::div)) [[unlikely]] {
+    if (detail::kind_of(b) != detail::NumberKind::complex) return scaled(call, op, a, b, common);
+    if (op == Op::mul && detail::kind_of(a) != detail::NumberKind::complex)
+      return scaled(call, op, b, a, common);
+  }
   if (common.dtype == boolean && (op == Op::add || op == Op::mul))
     op = op == Op::add ? Op::bit_or : Op::bit_and;
   if (const DType dtype = operand_dtype(call, op, common.promoted()); !common.half) common.dtype = dtype;
@@ -70,7 +94,7 @@ Tensor choice(std::string_view name, Op op, const Operand& a, const Operand& b) 
 Tensor division(std::string_view name, Op op, const Operand& a, const Operand& divisor) {
   const Call call{name, a.caller()};
   Common common = unify(call, {&a, &divisor});
-  if (!detail::is_float(common.dtype) && divisor.tensor() == nullptr) {
+  if (!detail::is_inexact(common.dtype) && divisor.tensor() == nullptr) {
     const std::optional<Extent> named = detail::OperandAccess::named(divisor);
     const Extent magnitude =
         named ? detail::max(*named, -*named) : Extent(number_of_64_bits(call, divisor).bits != 0 ? 1 : 0);
@@ -84,8 +108,9 @@ Tensor division(std::string_view name, Op op, const Operand& a, const Operand& d
 Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b) {
   const Call call{name, a.caller()};
   const auto truth = [&](const Operand& operand) {
-    if (detail::OperandAccess::named(operand))
-      return cast(call, filled_with(call, operand, i64, {}, unify(call, {&a, &b}).device), boolean);
+    if (const DType own = detail::OperandAccess::number_dtype(operand);
+        own == c128 || detail::OperandAccess::named(operand))
+      return cast(call, filled_with(call, operand, own, {}, unify(call, {&a, &b}).device), boolean);
     return operand.tensor() != nullptr ? cast(call, call.defined(*operand.tensor()), boolean) : Tensor();
   };
   const auto as_operand = [&](const Operand& operand, const Tensor& converted) {
@@ -97,14 +122,19 @@ Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b)
   return binary(name, op, as_operand(a, first), as_operand(b, second));
 }
 
-// These take at most three roundings, which keeps within pow's 4 ULP, and overflow only where pow does.
+// These take at most three roundings, which keeps within pow's 4 ULP, and overflow only where pow does. For
+// a complex base, multiplying is the more accurate way up to far higher powers.
 std::optional<int> small_exponent(const Operand& exponent, DType dtype) {
-  if (exponent.tensor() != nullptr || detail::OperandAccess::named(exponent) || dtype == boolean)
+  constexpr double kHighestComplexPower = 100;
+  if (exponent.tensor() != nullptr || detail::OperandAccess::named(exponent) || dtype == boolean ||
+      detail::kind_of(exponent) == detail::NumberKind::complex)
     return std::nullopt;
   const ir::DefaultFloatEnvironment environment;
   const double value = detail::OperandAccess::number(exponent).to_double();
   const double lowest = detail::is_float(dtype) ? -2 : 0;
-  if (value != std::trunc(value) || value < lowest || value > 4) return std::nullopt;
+  const bool is_small =
+      detail::is_complex(dtype) ? std::abs(value) <= kHighestComplexPower : value >= lowest && value <= 4;
+  if (value != std::trunc(value) || !is_small) return std::nullopt;
   return static_cast<int>(value);
 }
 
@@ -185,11 +215,33 @@ Tensor acosh(Arg x) { return math(Op::acosh, x); }
 Tensor atanh(Arg x) { return math(Op::atanh, x); }
 Tensor erf(Arg x) { return math(Op::erf, x); }
 
+Tensor real(Arg z) { return unless_real(Op::real, z); }
+Tensor imag(Arg z) { return imag(Term("imag", z)).tensor(); }
+Tensor conj(Arg z) { return unless_real(Op::conj, z); }
+
+Tensor angle(Arg z) {
+  const Term value("angle", z);
+  return binary("angle", Op::atan2, {imag(value).tensor(), z.caller()}, real(value).tensor());
+}
+
+Tensor make_complex(Operand re, Operand im) {
+  const Call call{"make_complex", re.caller()};
+  Common common = unify(call, {&re, &im});
+  if (detail::is_complex(common.dtype)) call.refuse_complex(describe(common.dtype));
+  common.dtype = detail::working_dtype(common.dtype);
+  common.half = std::nullopt;
+  return make_complex(Term(call, re, common), Term(call, im, common)).tensor();
+}
+
 Tensor negative(Arg x) { return unary("negative", Op::neg, x); }
 Tensor positive(Arg x) { return Term("positive", x).copy().tensor(); }
 
 Tensor abs(Arg x) {
   const Tensor& value = Call{"abs", x.caller()}.defined(x.tensor());
+  if (detail::is_complex(value.dtype())) {
+    const Term z("abs", x);
+    return real(z).apply(Op::hypot, imag(z)).tensor();
+  }
   return value.dtype() == boolean ? detail::record_copy(value, x.caller()) : unary("abs", Op::abs, x);
 }
 
@@ -201,7 +253,7 @@ Tensor square(Arg x) {
 Tensor pow(Operand base, Operand exponent) {
   const Call call{"pow", base.caller()};
   const Common common = unify(call, {&base, &exponent});
-  if (!detail::is_float(common.dtype) && exponent.tensor() == nullptr) {
+  if (!detail::is_inexact(common.dtype) && exponent.tensor() == nullptr) {
     const std::optional<Extent> named = detail::OperandAccess::named(exponent);
     const bool is_negative = !named && number_of_64_bits(call, exponent).to_double() < 0;
     call.require<ShapeError>(named.value_or(is_negative ? -1 : 0), [] {
@@ -269,10 +321,10 @@ Tensor clip(Arg x, std::optional<Operand> low, std::optional<Operand> high) {
 Tensor bitcast(Arg x, DType dtype) {
   const Term value("bitcast", x);
   value.call().check_dtype(dtype);
-  if (dtype == boolean || value.dtype() == boolean ||
+  if (!accepts(Op::bitcast, to_ir(dtype)) || !accepts(Op::bitcast, to_ir(value.dtype())) ||
       detail::byte_size(dtype) != detail::byte_size(value.dtype())) {
     value.call().fail<DTypeError>("cannot read ", describe(x.tensor()), " as ", describe(dtype),
-                                  ": the dtypes must have one size, and neither may be bool");
+                                  ": the dtypes must have one size, and neither may be bool or complex");
   }
   return (dtype == value.dtype() ? value.copy() : value.bitcast(dtype)).tensor();
 }

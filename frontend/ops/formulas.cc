@@ -43,6 +43,22 @@ Term everywhere(const Term& x, bool value) {
   return x.constant(ir::Literal{ir::DType::boolean, value ? 1U : 0U}, x.shape());
 }
 
+Term is_infinity(const Term& x) { return abs(x) == x.constant(kInfinity); }
+
+// z / abs(z), or 0. Dividing by the larger part first keeps the absolute value in range.
+Term direction_of(const Term& z) {
+  const Term x = real(z), y = imag(z), zero = x.constant(0), one = x.constant(1);
+  const Term larger = detached(abs(x).apply(Op::maximum, abs(y)));
+  const Term is_zero = larger == zero;
+  const auto scaled = [&](const Term& part) {
+    return where(is_infinity(part) & (larger == larger), one.apply(Op::copysign, part),
+                 part / where(is_zero, one, larger));
+  };
+  const Term re = where(is_zero, zero, scaled(x)), im = where(is_zero, zero, scaled(y));
+  const Term length = where(is_zero, one, re.apply(Op::hypot, im));
+  return make_complex(re / length, im / length);
+}
+
 // Keeps NaN as Op::maximum does, but is one instruction, since it need not order the zeros.
 Term at_least(const Term& x, double bound) {
   const Term floor = x.constant(bound);
@@ -127,28 +143,34 @@ const detail::NamedRule detail::kLogAddExpRule{
 
 Tensor reciprocal(Arg x) {
   const Term value("reciprocal", x);
+  if (detail::is_complex(value.dtype())) return (1 / value).tensor();
   return (1 / value.cast(detail::float_dtype(value.dtype()))).tensor();
 }
 
 Tensor sign(Arg x) {
   const Term value("sign", x);
   if (value.dtype() == boolean) return value.copy().tensor();
+  if (detail::is_complex(value.dtype())) return direction_of(value).tensor();
   return where(value > 0, value.constant(1), where(value < 0, value.constant(-1), abs(value))).tensor();
 }
 
 Tensor isnan(Arg x) {
   const Term value("isnan", x);
-  return (is_float(value.dtype()) ? value.apply(Op::not_equal, value) : everywhere(value, false)).tensor();
+  return (detail::is_inexact(value.dtype()) ? value.apply(Op::not_equal, value) : everywhere(value, false))
+      .tensor();
 }
 
 Tensor isinf(Arg x) {
   const Term value("isinf", x);
-  return (is_float(value.dtype()) ? abs(value) == value.constant(kInfinity) : everywhere(value, false))
-      .tensor();
+  if (detail::is_complex(value.dtype()))
+    return (is_infinity(real(value)) | is_infinity(imag(value))).tensor();
+  return (is_float(value.dtype()) ? is_infinity(value) : everywhere(value, false)).tensor();
 }
 
 Tensor isfinite(Arg x) {
   const Term value("isfinite", x);
+  if (detail::is_complex(value.dtype()))
+    return ((abs(real(value)) < kInfinity) & (abs(imag(value)) < kInfinity)).tensor();
   return (is_float(value.dtype()) ? abs(value) < kInfinity : everywhere(value, true)).tensor();
 }
 

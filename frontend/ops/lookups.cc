@@ -60,7 +60,7 @@ ViewBuilder view_along(const Call& call, const Tensor& x, int axis, const Shape&
 // The table and the values have one dtype.
 Term search(const Term& table, const Term& sought, Side side) {
   const Call& call = table.call();
-  const int axis = table.tensor().ndim() - 1;
+  const int axis = call.real(table.tensor()).ndim() - 1;
   const Shape shape = axis == 0 ? sought.shape() : shape_along(call, table.tensor(), axis, sought.tensor());
   call.check_shape(shape, i64);
   detail::AffineView view = view_along(call, table.tensor(), axis, shape).view();

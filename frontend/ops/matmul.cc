@@ -122,7 +122,7 @@ Tensor vecdot(Arg left, const Tensor& right, Axis axis) {
   detail::ExtentList space = batch_extents(call, a, b, 1);
   const int batch = static_cast<int>(space.size());
   space.push_back(a.extent(-1));
-  return types.finish(sum_of_products(types.working(a), batch_labels(a.ndim() - 1, batch, {batch}),
+  return types.finish(sum_of_products(conj(types.working(a)), batch_labels(a.ndim() - 1, batch, {batch}),
                                       types.working(b), batch_labels(b.ndim() - 1, batch, {batch}), space));
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <utility>
 
+#include <plait/elementwise.h>
 #include <plait/gradients.h>
 
 #include "frontend/engine/recipes.h"
@@ -47,6 +47,17 @@ Tensor value_of(const Call& call, Extent named, Device device) {
   return shape.empty() ? value : record_view(value, shape, {}, call.caller);
 }
 
+[[gnu::cold]] Tensor filled_with_complex(const Call& call, const Operand& number, DType dtype,
+                                         const Shape& shape, Device device, bool allows_infinity) {
+  if (dtype == boolean) return cast(call, filled_with(call, number, c128, shape, device), boolean);
+  if (!is_complex(dtype)) call.refuse_complex("a complex one");
+  const auto part = [&](const Operand& each) {
+    return Term(call, filled_with(call, each, part_dtype(dtype), shape, device, allows_infinity));
+  };
+  const auto [re, im] = OperandAccess::parts(number);
+  return make_complex(part(re), part(im)).tensor();
+}
+
 // An operand of a half type's op that is applied in f32. Only a number outside the half type's normal range
 // skips the rounding to it.
 [[gnu::cold]] Tensor widened_from_half(const Call& call, const Operand& operand, const Common& common) {
@@ -64,10 +75,10 @@ std::optional<Tensor> in_f64(const Call& call, const Tensor& x) {
   std::optional<Tensor> wide = recomputed_in_f64(call, x);
   if (!wide) return wide;
   if (TensorAccess::node(x)->follows_a_comparison) {
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    const auto is_finite = [&](const Term& y) { return Term(call, isfinite({y.tensor(), call.caller})); };
     const Term doubles(call, *wide), floats(call, stop_gradient({x, call.caller}));
-    const Term is_lost = (abs(floats) < kInfinity) & (abs(doubles) < kInfinity).apply(ir::Op::bit_not);
-    wide = where(is_lost, floats.cast(f64), doubles).tensor();
+    const Term is_lost = is_finite(floats) & is_finite(doubles).apply(ir::Op::bit_not);
+    wide = where(is_lost, floats.cast(doubles.dtype()), doubles).tensor();
   }
   Tensor result = record_copy(*wide, call.caller);
   Captures::note(result, std::array{TensorAccess::node(x)});
@@ -166,7 +177,8 @@ Common unify(const Call& call, std::initializer_list<const Operand*> operands, c
       numbers = std::max(numbers, kind_of(*operand));
     }
   }
-  if (numbers > kind_of(common.dtype)) common.dtype = default_dtype(numbers);
+  if (numbers > kind_of(common.dtype))
+    common.dtype = is_float(common.dtype) ? complex_dtype(common.dtype) : default_dtype(numbers);
   if (ir::is_half(to_ir(common.dtype)) &&
       std::ranges::any_of(operands, [&](const Operand* each) { return exceeds_half(*each, common.dtype); }))
     common.half = std::exchange(common.dtype, f32);
@@ -176,33 +188,35 @@ Common unify(const Call& call, std::initializer_list<const Operand*> operands, c
 Tensor cast(const Call& call, const Tensor& x, DType dtype) {
   if (x.dtype() == dtype) return x;
   call.check_shape(shape_of(x), dtype);
+  if (dtype != boolean && !is_complex(dtype)) call.real(x);
   Tensor result = record_elementwise(ir::Op::cast, dtype, shape_of(x), {&x}, call.caller);
   if (is_default_float(x) && kind_of(dtype) == NumberKind::integer) note_integers_of(x);
-  if (is_float(x.dtype())) return result;
+  if (is_inexact(x.dtype())) return result;
   return defaulted(std::move(result), call.caller);
 }
 
 Tensor promoted(const Call& call, const Tensor& x, DType dtype) {
-  if (dtype == f32 && x.dtype() == f64) return defaulted(cast(call, x, f32), Caller());
-  if (dtype != f64 || !is_default_float(x) || same(element_count(shape_of(x)), 0))
+  if (part_dtype(dtype) == f32 && part_dtype(x.dtype()) == f64)
+    return defaulted(cast(call, x, dtype), Caller());
+  if (part_dtype(dtype) != f64 || !is_default_float(x) || same(element_count(shape_of(x)), 0))
     return cast(call, x, dtype);
   call.check_shape(shape_of(x), dtype);
   std::optional<Tensor> wide = in_f64(call, x);
-  if (wide) return *std::move(wide);
+  if (wide) return cast(call, *wide, dtype);
   call.fail<DTypeError>("f64 meets ", describe_default(x),
                         " and has come too far in f32 to be computed again in f64", std::string(kRemedy));
 }
 
 Tensor cast_as_asked(const Call& call, const Tensor& x, DType dtype) {
-  if (dtype == f64 && is_default_float(x)) {
+  if (part_dtype(dtype) == f64 && is_default_float(x)) {
     call.check_shape(shape_of(x), dtype);
-    if (std::optional<Tensor> wide = in_f64(call, x)) return *std::move(wide);
+    if (std::optional<Tensor> wide = in_f64(call, x)) return cast(call, *wide, dtype);
   }
   return asked_for(cast(call, x, dtype), call.caller);
 }
 
 void check_assignment(const Call& call, const Tensor& target, DType value) {
-  if (value == f64 && is_default_float(target))
+  if (part_dtype(value) == f64 && is_default_float(target))
     call.fail<DTypeError>("f64 would be rounded into ", describe_default(target), std::string(kRemedy));
 }
 
@@ -210,11 +224,15 @@ Tensor filled_with(const Call& call, const Operand& number, DType dtype, const S
                    bool allows_infinity) {
   if (const std::optional<Extent> named = OperandAccess::named(number))
     return filled_with_named(call, *named, dtype, shape, device);
-  const ir::Literal exact = is_float(dtype) ? OperandAccess::number(number) : number_of_64_bits(call, number);
-  if (dtype != f64 && overflows_f32(exact) && is_float(dtype) && !allows_infinity) [[unlikely]]
+  if (OperandAccess::number_dtype(number) == c128) [[unlikely]]
+    return filled_with_complex(call, number, dtype, shape, device, allows_infinity);
+  const ir::Literal exact =
+      is_inexact(dtype) ? OperandAccess::number(number) : number_of_64_bits(call, number);
+  if (overflows_f32(exact) && part_dtype(dtype) != f64 && is_inexact(dtype) && !allows_infinity) [[unlikely]]
     refuse_f32_overflow(call, exact);
   const ir::Literal rounded = convert_number(call, exact, dtype);
-  if (dtype == f32) return record_default_float(rounded, exact, Passing::at_launch, shape, device);
+  if (part_dtype(dtype) == f32)
+    return record_default_float(rounded, exact, Passing::at_launch, shape, device);
   return record_scalar(rounded, shape, device);
 }
 

@@ -46,7 +46,7 @@ Tensor fill_for(const Call& call, const Tensor& x, const Operand& value) {
     call.check_same_device(x, call.defined(*fill));
     if (fill->ndim() != 0) call.fail<ShapeError>("the value must have rank 0, and is ", describe(*fill));
   }
-  if (detail::kind_of(value) == detail::NumberKind::floating && !detail::is_float(x.dtype())) {
+  if (detail::kind_of(value) == detail::NumberKind::floating && !detail::is_inexact(x.dtype())) {
     call.fail<DTypeError>("cannot fill ", describe(x), " with a float");
   }
   if (const Tensor* fill = value.tensor()) check_assignment(call, x, fill->dtype());

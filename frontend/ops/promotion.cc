@@ -20,7 +20,7 @@ DType promote_across_signs(const Call& call, DType with_sign, DType without_sign
 }
 
 bool fits(ir::Literal integer, ir::Literal converted) {
-  if (ir::is_float(converted.dtype)) return std::isfinite(converted.to_double());
+  if (is_inexact(from_ir(converted.dtype))) return std::isfinite(converted.to_double());
   // At 64 bits, a conversion that changes the sign still converts back.
   return converted.cast(integer.dtype) == integer && (converted.to_double() < 0) == (integer.to_double() < 0);
 }
@@ -29,6 +29,7 @@ bool fits(ir::Literal integer, ir::Literal converted) {
 
 DType promote(const Call& call, DType a, DType b) {
   if (a == b) return a;
+  if (is_complex(a) || is_complex(b)) return std::max(complex_dtype(a), complex_dtype(b));
   if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
   const bool a_is_signed = ir::is_signed(to_ir(a));
   if (a_is_signed != ir::is_signed(to_ir(b))) {
@@ -71,7 +72,8 @@ ir::Literal convert_number(const Call& call, ir::Literal number, DType dtype) {
   return converted;
 }
 
-void require_fit(const Call& call, Extent number, DType dtype) {
+void require_fit(const Call& call, Extent number, DType given) {
+  const DType dtype = part_dtype(given);
   if (number.is_number()) {
     convert_number(call, ir::Literal::from_int(number.value(), ir::DType::i64), dtype);
     return;

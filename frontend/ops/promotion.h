@@ -1,6 +1,7 @@
 // The dtype that operands of different dtypes meet in, and the conversion of plain numbers to it.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -13,11 +14,18 @@
 namespace plait::detail {
 
 struct OperandAccess {
-  // A boolean, an i64, a u64 or an f64. Throws for a named extent.
+  // A boolean, an i64, a u64 or an f64. Throws for a named extent or a complex number.
   static ir::Literal number(const Operand& operand) {
+    if (operand.number_.dtype == c128) [[unlikely]]
+      Call{"operand", operand.caller_}.refuse_complex("a complex one");
     if (operand.number_.kind == Operand::Kind::named) [[unlikely]]
       throw_not_a_number(static_cast<int64_t>(operand.number_.bits), operand.caller_);
     return {to_ir(operand.number_.dtype), operand.number_.bits};
+  }
+  // Of a complex number.
+  static std::array<Operand, 2> parts(const Operand& operand) {
+    return {Operand(nullptr, operand.caller_, {operand.number_.bits, f64}),
+            Operand(nullptr, operand.caller_, {operand.imaginary_bits_, f64})};
   }
   static std::optional<Extent> named(const Operand& operand) {
     if (operand.number_.kind != Operand::Kind::named) return std::nullopt;
@@ -31,10 +39,11 @@ struct OperandAccess {
   static DType number_dtype(const Operand& operand) { return is_huge(operand) ? i64 : operand.number_.dtype; }
 };
 
-enum class NumberKind : uint8_t { boolean, integer, floating };
+enum class NumberKind : uint8_t { boolean, integer, floating, complex };
 
 constexpr NumberKind kind_of(DType dtype) {
   if (dtype == boolean) return NumberKind::boolean;
+  if (ir::is_complex(to_ir(dtype))) return NumberKind::complex;
   return ir::is_float(to_ir(dtype)) ? NumberKind::floating : NumberKind::integer;
 }
 inline NumberKind kind_of(const Operand& operand) {
@@ -45,19 +54,28 @@ inline NumberKind kind_of(const Operand& operand) {
 inline constexpr int64_t kLargestF16 = 65504;
 
 constexpr bool is_float(DType dtype) { return kind_of(dtype) == NumberKind::floating; }
+constexpr bool is_complex(DType dtype) { return ir::is_complex(to_ir(dtype)); }
+// Whether it is a float or complex, and so has derivatives.
+constexpr bool is_inexact(DType dtype) { return kind_of(dtype) >= NumberKind::floating; }
+constexpr DType part_dtype(DType dtype) { return from_ir(ir::part_dtype(to_ir(dtype))); }
+constexpr DType complex_dtype(DType dtype) { return from_ir(ir::complex_dtype(to_ir(dtype))); }
 constexpr int byte_size(DType dtype) { return ir::byte_size(to_ir(dtype)); }
 
 // For a number with no tensor of its kind to follow.
 inline DType default_dtype(NumberKind kind) {
   if (kind == NumberKind::boolean) return boolean;
+  if (kind == NumberKind::complex) return complex_dtype(default_float());
   return kind == NumberKind::integer ? i64 : default_float();
 }
 
-// The result of math on this dtype, and the dtype that a formula of several steps works in.
+// The result of math on this dtype, and the dtype that a formula of several steps works in. Both are real,
+// so an op that casts to them refuses complex numbers.
 inline DType float_dtype(DType dtype) { return is_float(dtype) ? dtype : default_float(); }
 inline DType working_dtype(DType dtype) { return float_dtype(dtype) == f64 ? f64 : f32; }
+// The working dtype of an op that takes complex numbers too.
+inline DType inexact_dtype(DType dtype) { return is_complex(dtype) ? dtype : working_dtype(dtype); }
 // Whether it is an integer with more digits than f32 has.
-constexpr bool is_wide_integer(DType dtype) { return !is_float(dtype) && byte_size(dtype) >= 4; }
+constexpr bool is_wide_integer(DType dtype) { return !is_inexact(dtype) && byte_size(dtype) >= 4; }
 // The dtype in which to subtract nearby elements: f32 would round wide integers first.
 inline DType dtype_for_differences(DType dtype) {
   return is_wide_integer(dtype) ? f64 : working_dtype(dtype);

@@ -21,7 +21,7 @@ void check_floats(const Call& call, const Shape& shape, DType dtype) {
 
 void check_integers(const Call& call, int64_t low, int64_t high, const Shape& shape, DType dtype) {
   call.check_shape(shape, dtype);
-  if (detail::is_float(dtype))
+  if (detail::is_inexact(dtype))
     call.fail<DTypeError>("it draws integers, not ", describe(dtype), ": convert them with astype");
   if (low >= high) call.fail<Error>("there is no integer from ", low, " up to but not including ", high);
   const ir::DType type = detail::to_ir(dtype);

@@ -6,6 +6,7 @@
 #include "frontend/errors.h"
 #include "frontend/gradients/backward.h"
 #include "frontend/gradients/named_rule.h"
+#include "frontend/ops/complex_products.h"
 #include "frontend/ops/moments.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
@@ -34,6 +35,7 @@ class Reduction {
   Tensor count_nonzero() const { return fold(x_.cast(boolean).cast(i64), Combiner::sum, 0).tensor(); }
 
   Tensor mean() const {
+    if (is_complex()) return make_complex(part_mean(real(x_)), part_mean(imag(x_))).tensor();
     const Term total = fold(for_moments(), Combiner::sum, 0);
     return rounded_moment(total / total.count(count()));
   }
@@ -49,6 +51,11 @@ class Reduction {
   }
 
  private:
+  Reduction(const Reduction& whole, Term part)
+      : x_(std::move(part)), axes_(whole.axes_), keep_(whole.keep_) {}
+  Term part_mean(Term part) const { return {x_.call(), Reduction(*this, std::move(part)).mean()}; }
+
+  bool is_complex() const { return detail::is_complex(x_.dtype()); }
   Extent count() const { return detail::reduced_count(x_.shape(), axes_); }
 
   Term as_float() const { return x_.cast(working_dtype(x_.dtype())); }
@@ -56,16 +63,18 @@ class Reduction {
   // f32 would keep seven digits of a timestamp.
   Term for_moments() const { return x_.cast(detail::dtype_for_differences(x_.dtype())); }
   Tensor rounded_moment(const Term& result) const {
-    return detail::is_wide_integer(x_.dtype()) ? result.tensor() : rounded(result);
+    return detail::is_wide_integer(x_.dtype()) || is_complex() ? result.tensor() : rounded(result);
   }
 
   Term fold(const Term& operand, Combiner combiner, double if_empty) const {
     if (detail::same(count(), 0))
       return operand.constant(if_empty, detail::reduced_shape(x_.shape(), axes_, keep_));
+    if (is_complex() && combiner == Combiner::prod) return complex_product(operand, axes_, keep_);
     return operand.reduce(combiner, axes_, keep_);
   }
 
   Tensor accumulate(Combiner combiner, double identity) const {
+    if (is_complex()) return fold(x_, combiner, identity).tensor();
     if (detail::is_float(x_.dtype())) return rounded(fold(as_float(), combiner, identity));
     return fold(x_.cast(ir::is_unsigned(to_ir(x_.dtype())) ? u64 : i64), combiner, identity).tensor();
   }
@@ -81,6 +90,9 @@ class Reduction {
   }
 
   Term variance(double correction) const {
+    if (is_complex())
+      return Reduction(*this, real(x_)).variance(correction) +
+             Reduction(*this, imag(x_)).variance(correction);
     const Term squares =
         fold(detail::same(count(), 0) ? for_moments() : shifted(), Combiner::squared_deviations, 0);
     return squares / squares.count(count(), correction);

@@ -1,5 +1,6 @@
 #include <plait/ordering.h>
 
+#include "frontend/ops/complex_products.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/term.h"
 #include "frontend/ops/view_builder.h"
@@ -13,7 +14,7 @@ using ir::Combiner;
 
 // Sums and products of integers widen, as those of sum and prod do.
 DType result_dtype(Combiner combiner, DType dtype) {
-  if (detail::is_float(dtype) || combiner == Combiner::max || combiner == Combiner::min) return dtype;
+  if (detail::is_inexact(dtype) || combiner == Combiner::max || combiner == Combiner::min) return dtype;
   return ir::is_unsigned(to_ir(dtype)) ? u64 : i64;
 }
 
@@ -21,6 +22,9 @@ Tensor scan(std::string_view op, Combiner combiner, Arg x, int axis) {
   const Term input(op, x);
   const detail::Call& call = input.call();
   axis = call.axis(x.tensor(), axis);
+  if (detail::is_complex(input.dtype()) && combiner == Combiner::prod)
+    return running_complex_products(input, axis).tensor();
+  if (combiner != Combiner::sum) call.real(x.tensor());
   const DType result = result_dtype(combiner, input.dtype());
   const Term operand = input.cast(ir::is_half(to_ir(result)) ? f32 : result);
   return Term(call, detail::record_scan(combiner, operand.tensor(), axis, call.caller)).cast(result).tensor();

@@ -7,6 +7,7 @@
 
 #include "frontend/errors.h"
 #include "frontend/ops/nonzero.h"
+#include "frontend/ops/promotion.h"
 #include "frontend/ops/view_builder.h"
 
 namespace plait {
@@ -18,6 +19,14 @@ Tensor flattened(const Call& call, const Tensor& x) {
   return x.reshape({detail::element_count(call.defined(x).shape())}, call.caller);
 }
 
+// Of a vector. Complex numbers go by their real parts, and then by their imaginary parts.
+Tensor sorted_order(Arg x) {
+  if (!detail::is_complex(x.tensor().dtype())) return argsort(x);
+  const Caller caller = x.caller();
+  const Tensor by_imag = argsort({imag(x), caller});
+  return take({by_imag, caller}, argsort({take({real(x), caller}, by_imag), caller}));
+}
+
 }  // namespace
 
 Unique unique(Arg x) {
@@ -25,7 +34,7 @@ Unique unique(Arg x) {
   const auto here = [&](const Tensor& tensor) { return Arg(tensor, call.caller); };
   const Tensor elements = flattened(call, x.tensor()).eval(call.caller);
   const Extent count = elements.extent(0);
-  const Tensor order = argsort(here(elements)).eval(call.caller);
+  const Tensor order = sorted_order(here(elements)).eval(call.caller);
   if (detail::same(count, 0)) return {elements, order, order.reshape(x.tensor().shape(), call.caller), order};
 
   const Tensor sorted = take(here(elements), order).eval(call.caller);
@@ -49,6 +58,10 @@ Tensor isin(Operand elements, Operand candidates) {
   if (candidates.tensor() == nullptr) return elements == candidates;
   if (sought == nullptr) return (elements == candidates).any(call.caller);
   call.check_same_device(call.defined(*sought), call.defined(*candidates.tensor()));
+  if (detail::is_complex(sought->dtype()) || detail::is_complex(candidates.tensor()->dtype())) {
+    const Operand each(sought->unsqueeze(-1, call.caller), call.caller);
+    return (each == flattened(call, *candidates.tensor())).any(-1, KeepDims::no, call.caller);
+  }
   const Tensor table = sort({flattened(call, *candidates.tensor()), call.caller});
   const auto place = [&](Side side) { return searchsorted({table, call.caller}, elements, side); };
   // A search finds NaN among NaNs.

@@ -35,7 +35,7 @@ Term reshaped(const Term& x, const Shape& shape) {
 
 Term sorted_positions(const Term& x, Extent count, SortOrder order) {
   x.call().check_shape(with_last(x.shape(), {count}), i64);
-  return {x.call(), record_sort(x.tensor(), count, order == descending, x.call().caller)};
+  return {x.call(), record_sort(x.call().real(x.tensor()), count, order == descending, x.call().caller)};
 }
 
 // Values whose first in the order is what max or min gives. Floats are not so for min, in which NaN wins.

@@ -26,8 +26,8 @@ Term Term::iota(const Call& call, Extent count, Device device) {
 }
 
 Term Term::number(ir::Literal exact, Passing passing, const Shape& shape) const {
-  call_.check_shape(shape, f32);
-  const ir::Literal rounded = exact.cast(ir::DType::f32);
+  call_.check_shape(shape, dtype());
+  const ir::Literal rounded = exact.cast(to_ir(dtype()));
   return {call_, record_default_float(rounded, exact, passing, shape, value_.device())};
 }
 
@@ -37,7 +37,7 @@ Term Term::constant(double value, const Shape& shape) const {
 }
 
 Term Term::constant(ir::Literal value, const Shape& shape) const {
-  if (is_default_float(value_) && value.dtype == ir::DType::f32)
+  if (is_default_float(value_) && value.dtype == to_ir(dtype()))
     return number(value, Passing::compiled_in, shape);
   call_.check_shape(shape, from_ir(value.dtype));
   return {call_, record_constant(value, shape, value_.device())};
@@ -49,7 +49,7 @@ Term Term::scalar(double value) const {
 }
 
 Term Term::scalar(ir::Literal value) const {
-  if (is_default_float(value_) && value.dtype == ir::DType::f32) return number(value, Passing::at_launch, {});
+  if (is_default_float(value_) && value.dtype == to_ir(dtype())) return number(value, Passing::at_launch, {});
   return {call_, record_scalar(value, {}, value_.device())};
 }
 
@@ -63,15 +63,19 @@ Term Term::count(Extent count, double less) const {
 Term Term::cast(DType dtype) const& { return {call_, detail::cast(call_, value_, dtype)}; }
 Term Term::rounded_alike(const Term& wide) const {
   if (!is_default_float(value_)) return wide.cast(dtype());
-  return {call_, defaulted(detail::cast(call_, wide.value_, f32), call_.caller)};
+  return {call_, defaulted(detail::cast(call_, wide.value_, dtype()), call_.caller)};
 }
 Term Term::bitcast(DType dtype) const { return record(ir::Op::bitcast, dtype, shape(), {&value_}); }
 Term Term::copy() const { return {call_, record_copy(value_, call_.caller)}; }
 
-Term Term::apply(ir::Op op) const { return record(op, dtype(), shape(), {&value_}); }
+Term Term::apply(ir::Op op) const {
+  return record(op, takes_a_part(op) ? part_dtype(dtype()) : dtype(), shape(), {&value_});
+}
 
 Term Term::apply(ir::Op op, const Term& second) const {
-  const DType result = ir::info(op).typing == ir::Typing::compare ? boolean : dtype();
+  const DType result = ir::info(op).typing == ir::Typing::compare ? boolean
+                       : op == ir::Op::make_complex               ? complex_dtype(dtype())
+                                                                  : dtype();
   return record(op, result, broadcast_checked_earlier(call_, shape(), second.shape()),
                 {&value_, &second.value_});
 }
@@ -83,6 +87,7 @@ Term Term::apply(ir::Op op, const Term& second, const Term& third) const {
 }
 
 Term Term::reduce(ir::Combiner combiner, ir::VariableSet axes, KeepDims keep) const {
+  if (!accepts(combiner, ir::DType::c64)) call_.real(value_);
   if (ir::finds_position(combiner)) call_.check_shape(reduced_shape(shape(), axes, keep), i64);
   if (!axes.empty()) return {call_, record_reduce(combiner, value_, axes, keep, call_.caller)};
   if (ir::finds_position(combiner)) return constant(ir::Literal{ir::DType::i64, 0}, shape());
@@ -93,8 +98,14 @@ Term Term::reduce(ir::Combiner combiner, ir::VariableSet axes, KeepDims keep) co
 Term Term::record(ir::Op op, DType dtype, const Shape& shape,
                   std::initializer_list<const Tensor*> operands) const {
   call_.check_shape(shape, dtype);
+  if (!accepts(op, ir::DType::c64)) call_.real(value_);
   return {call_, record_elementwise(op, dtype, shape, operands, call_.caller)};
 }
+
+Term real(const Term& z) { return is_complex(z.dtype()) ? z.apply(ir::Op::real) : z; }
+Term imag(const Term& z) { return is_complex(z.dtype()) ? z.apply(ir::Op::imag) : z.constant(0, z.shape()); }
+Term conj(const Term& z) { return is_complex(z.dtype()) ? z.apply(ir::Op::conj) : z; }
+Term make_complex(const Term& re, const Term& im) { return re.apply(ir::Op::make_complex, im); }
 
 Tensor rounded_for(const Term& result, DType operands) {
   const DType dtype = float_dtype(operands);

@@ -86,6 +86,13 @@ inline Term where(const Term& condition, const Term& a, const Term& b) {
   return condition.apply(ir::Op::select, a, b);
 }
 
+// Of a real term these give itself, zeros and itself.
+Term real(const Term& z);
+Term imag(const Term& z);
+Term conj(const Term& z);
+// The parts are both f32 or both f64.
+Term make_complex(const Term& re, const Term& im);
+
 // The result of math on operands of that dtype, in its own. For integers that is the default float.
 Tensor rounded_for(const Term& result, DType operands);
 

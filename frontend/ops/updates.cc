@@ -22,7 +22,9 @@ namespace {
 using detail::Call, detail::describe, detail::NumberKind;
 
 void check_kind(const Call& call, const Tensor& target, NumberKind kind) {
-  if (kind != NumberKind::floating || detail::is_float(target.dtype())) return;
+  if (kind < NumberKind::floating || kind <= detail::kind_of(target.dtype())) return;
+  if (kind == NumberKind::complex)
+    call.fail<DTypeError>("cannot put a complex number into ", describe(target), ": use real, imag or abs");
   call.fail<DTypeError>("cannot put a float into ", describe(target), ": convert with astype");
 }
 

@@ -14,7 +14,9 @@
 #include "frontend/errors.h"
 #include "frontend/gradients/captures.h"
 #include "frontend/ops/indexing.h"
+#include "frontend/ops/promotion.h"
 #include "frontend/ops/selection.h"
+#include "frontend/ops/term.h"
 #include "frontend/record.h"
 #include "ir/graph/program.h"
 
@@ -23,7 +25,8 @@ namespace {
 
 struct PathStep {
   Shape shape;
-  std::optional<AffineView> view;  // none for a reshape
+  std::optional<AffineView> view;   // none for a reshape
+  std::optional<ir::Op> part = {};  // If it is real or imag, the step takes that of each complex number.
 };
 using PathSteps = std::span<const PathStep>;
 
@@ -51,7 +54,14 @@ AffineView compose(const AffineView& first, const AffineView& second, const Shap
 }
 
 void append_step(std::vector<PathStep>& steps, PathStep next) {
-  if (!steps.empty() && steps.back().view.has_value() == next.view.has_value()) {
+  // The part stays last, so that a write rebuilds only the numbers that it changes.
+  if (!steps.empty() && steps.back().part) {
+    PathStep last{next.shape, std::nullopt, steps.back().part};
+    steps.pop_back();
+    append_step(steps, std::move(next));
+    return steps.push_back(std::move(last));
+  }
+  if (!steps.empty() && !next.part && steps.back().view.has_value() == next.view.has_value()) {
     const std::optional<AffineView> earlier = std::move(steps.back().view);
     if (earlier && next.view) next.view = compose(*earlier, *next.view, next.shape);
     steps.pop_back();
@@ -61,6 +71,7 @@ void append_step(std::vector<PathStep>& steps, PathStep next) {
 
 Tensor apply_step(const PathStep& step, const Tensor& x, Caller caller) {
   if (step.view) return record_view(x, step.shape, *step.view, caller);
+  if (step.part) return Term({"view", caller}, x).apply(*step.part).tensor();
   // Undoing the reshape that the last write left keeps a run of writes one chain of updates.
   Node& node = *TensorAccess::node(x);
   const bool is_reshaped = !node.is_traced && node.tape.load(std::memory_order_relaxed) == 0 &&
@@ -78,7 +89,13 @@ void change_through(const Call& call, PathSteps steps, Tensor& base,
   change_through(call, steps.subspan(1), part, change);
   if (const std::optional<AffineView>& view = steps.front().view)
     return update_region(call, base, *view, part);
-  Tensor whole = record_reshape(contiguous({part, call.caller}), base.shape(), call.caller);
+  const auto with_part = [&](ir::Op which) {
+    const Term z(call, base), changed(call, part);
+    return which == ir::Op::real ? make_complex(changed, imag(z)) : make_complex(real(z), changed);
+  };
+  Tensor whole = steps.front().part
+                     ? with_part(*steps.front().part).tensor()
+                     : record_reshape(contiguous({part, call.caller}), base.shape(), call.caller);
   TensorAccess::swap(base, whole);
 }
 
@@ -122,9 +139,10 @@ struct ViewPath::Steps {
   DType dtype;
   Device device;
   Shape base;
-  std::vector<PathStep> all;  // views and reshapes take turns
+  std::vector<PathStep> all;  // Views and reshapes take turns. A part may end them.
 
   const Shape& shape() const { return all.empty() ? base : all.back().shape; }
+  DType result_dtype() const { return !all.empty() && all.back().part ? part_dtype(dtype) : dtype; }
   bool is_empty() const { return same(element_count(shape()), 0); }
 };
 
@@ -133,13 +151,15 @@ ViewPath::ViewPath(const Tensor& base)
 
 // The views of a pending value are ops, whose nodes tell what they do.
 ViewPath ViewPath::then(const View& view) const {
-  const Tensor probe = record_constant({to_ir(steps_->dtype), 0}, steps_->shape(), steps_->device);
+  const Tensor probe = record_constant({to_ir(steps_->result_dtype()), 0}, steps_->shape(), steps_->device);
   const Tensor result = view(probe);
   auto longer = std::make_shared<Steps>(*steps_);
   std::vector<PathStep> added;
   const Node* node = TensorAccess::node(result);
-  for (; node->form == Form::affine || node->form == Form::reshape; node = node->operands.front()) {
+  for (; node->form == Form::affine || node->form == Form::reshape || takes_a_part(node->op);
+       node = node->operands.front()) {
     PathStep& step = added.emplace_back(PathStep{node->shape, std::nullopt});
+    if (takes_a_part(node->op)) step.part = node->op;
     if (node->form == Form::affine)
       step.view = std::get<std::unique_ptr<const Affine>>(node->attributes)->view;
   }
@@ -149,6 +169,7 @@ ViewPath ViewPath::then(const View& view) const {
     AffineView nowhere;
     nowhere.starts.resize(longer->base.size(), 0);
     longer->all = {{result.shape(), nowhere}};
+    if (result.dtype() != longer->dtype) longer->all.push_back({result.shape(), std::nullopt, ir::Op::real});
   }
   ViewPath path = *this;
   path.steps_ = std::move(longer);
@@ -172,7 +193,9 @@ void ViewPath::set(Tensor& base, std::span<const Index> indices, Operand value) 
     change_through(call, steps, base, [&](Tensor& part) { set_indexed(call, part, indices, value); });
     return;
   }
-  const Tensor values = value_for(call, base, region.steps_->shape(), value);
+  const bool is_part = steps_->result_dtype() != steps_->dtype;
+  const Tensor values =
+      value_for(call, is_part ? replay(base, call.caller) : base, region.steps_->shape(), value);
   region.replace(base, values, call.caller);
 }
 
@@ -201,7 +224,7 @@ bool ViewPath::is_strided() const {
           next[mapping.axis] = next[mapping.axis] + (*strides)[mapping.source_axis] * mapping.step;
       }
       strides = next;
-    } else {
+    } else if (!step.part) {
       strides = restrided(*shape, *strides, step.shape);
     }
     shape = &step.shape;
@@ -215,6 +238,7 @@ bool ViewPath::operator==(const ViewPath& other) const {
   };
   const auto same_start = [](Extent a, Extent b) { return same(a, b); };
   return std::ranges::equal(steps_->all, other.steps_->all, [&](const PathStep& a, const PathStep& b) {
+    if (a.part != b.part) return false;
     if (!same(a.shape, b.shape) || !a.view || !b.view) return same(a.shape, b.shape) && !a.view && !b.view;
     return std::ranges::equal(a.view->starts, b.view->starts, same_start) &&
            std::ranges::equal(a.view->mappings, b.view->mappings, same_mapping);

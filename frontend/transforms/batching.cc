@@ -111,8 +111,9 @@ class Primitive {
     if (node_.op == Op::stop_gradient) return detached({call_, full(0)}).tensor();
     // The parameter that stood for a default float had no recipe.
     const Tensor& first = sources_.front().tensor;
-    if (node_.op == Op::cast && node_.dtype == f64 && is_default_float(first) && !first.is_traced())
-      return cast_as_asked(call_, first, f64);
+    if (node_.op == Op::cast && part_dtype(node_.dtype) == f64 && is_default_float(first) &&
+        !first.is_traced())
+      return cast_as_asked(call_, first, node_.dtype);
     Tensors x;
     for (const auto& [tensor, is_batched] : sources_)
       x.push_back(is_batched ? aligned_to_rank(call_, tensor, node_.rank() + 1) : tensor);

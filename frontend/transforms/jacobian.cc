@@ -38,16 +38,23 @@ int64_t elements_in(const Tensors& tensors) {
 }
 
 bool goes_forward(const TapedCall& taped) {
+  // A backward pass would give only the real part of a complex result's derivative.
+  if (std::ranges::any_of(taped.results, detail::is_complex, &Tensor::dtype)) return true;
   const Mode mode = mode_between(taped.entries, taped.watched, taped.results);
   return mode == Mode::either ? elements_in(taped.watched) <= elements_in(taped.results)
                               : mode == Mode::forward;
 }
 
 std::vector<Tensors> jacobian_of(const Call& call, const TensorFunction& function, const Tensors& at) {
+  for (const Tensor& x : at) {
+    if (detail::is_complex(call.defined(x).dtype()))
+      call.fail<DTypeError>("an argument is ", describe(x),
+                            ": pass its real and imaginary parts, and join them with make_complex");
+  }
   detail::Differentiation differentiation(call, function, at);
   const TapedCall& taped = differentiation.taped();
   for (size_t k = 0; k < taped.results.size(); ++k) {
-    if (!detail::is_float(taped.results[k].dtype()))
+    if (!detail::is_inexact(taped.results[k].dtype()))
       call.fail<DTypeError>("result ", k, " is ", describe(taped.results[k]),
                             ", and only floats have derivatives");
   }
@@ -64,7 +71,9 @@ std::vector<Tensors> jacobian_of(const Call& call, const TensorFunction& functio
                                              {.out_axes = {is_forward ? -1 : 0}}, call.caller);
     for (size_t end = 0; end < ends.size(); ++end) {
       const auto [result, argument] = is_forward ? std::pair(end, start) : std::pair(start, end);
-      const DType dtype = at[argument].dtype();
+      const DType own = at[argument].dtype();
+      const DType dtype =
+          detail::is_complex(taped.results[result].dtype()) ? detail::complex_dtype(own) : own;
       const Shape shape = joined_shapes(call, taped.results[result].shape(), at[argument].shape(), dtype);
       blocks[result][argument] =
           detail::record_reshape(Term(call, ends[end]).cast(dtype).tensor(), shape, call.caller);

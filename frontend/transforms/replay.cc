@@ -32,7 +32,8 @@ bool commutes_with_sums(const Node& node) {
            node.form == Form::concat || node.form == Form::update;
   }
   const Node& first = *node.operands.front();
-  if (node.op == Op::cast) return is_float(first.dtype) && first.element_size() >= node.element_size();
+  if (node.op == Op::cast)
+    return is_inexact(node.dtype) && is_inexact(first.dtype) && first.element_size() >= node.element_size();
   return !ir::is_half(to_ir(node.dtype)) && (node.op == Op::add || node.op == Op::sub || node.op == Op::neg);
 }
 

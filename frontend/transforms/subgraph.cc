@@ -25,7 +25,7 @@ Nodes needs_of(const Node& node) {
 
 bool carries(const Node& node, Flow flow) {
   return flow == Flow::values || node.form == Form::control ||
-         (is_float(node.dtype) && node.op != ir::Op::stop_gradient);
+         (is_inexact(node.dtype) && node.op != ir::Op::stop_gradient);
 }
 
 Tensors all_results_of(const Control& control) {

@@ -18,6 +18,8 @@
 namespace plait::ir {
 
 inline constexpr int kMaxRank = 32;
+// The parts of a complex number become one more axis.
+constexpr int max_rank(DType dtype) { return kMaxRank - int{is_complex(dtype)}; }
 // Of every buffer that plait allocates, in bytes.
 inline constexpr int kBufferAlignment = 64;
 

@@ -19,7 +19,7 @@ bool is_alignment(int bytes) { return bytes > 0 && std::has_single_bit(static_ca
 
 bool is_well_formed(const Literal& literal) {
   if (literal.dtype == DType::boolean) return literal.bits <= 1;
-  return std::cmp_less_equal(std::bit_width(literal.bits), bit_size(literal.dtype));
+  return std::cmp_less_equal(std::bit_width(literal.bits), bit_size(part_dtype(literal.dtype)));
 }
 
 int sizes_needed(const Expr& expr) {
@@ -140,7 +140,7 @@ class NodeVerifier {
   }
 
   void verify_shape() const {
-    require(node_.rank() <= kMaxRank, "its rank must not exceed the limit");
+    require(node_.rank() <= max_rank(node_.dtype), "its rank must not exceed the limit");
     for (const Expr& extent : node_.shape) {
       verify_expr(extent, 0);
       require(extent.as_constant().value_or(0) >= 0, "an extent must not be negative");
@@ -240,8 +240,7 @@ class NodeVerifier {
             "its operands must have one dtype and one shape");
     require(!reduction.axes.empty() && VariableSet::below(source.rank()).includes(reduction.axes),
             "it must reduce some of its operand's axes");
-    require((info(reduction.combiner).domain & domain_of(info(source.dtype).category)) != 0 &&
-                !is_half(source.dtype),
+    require(accepts(reduction.combiner, source.dtype) && !is_half(source.dtype),
             "its operand's dtype must be one that the combiner takes");
     require(node_.dtype == (finds_position(reduction.combiner) ? DType::i64 : source.dtype),
             "it must have the dtype that the combiner gives");
@@ -256,16 +255,16 @@ class NodeVerifier {
     require(scan.axis >= 0 && scan.axis < node_.rank(), "its axis must be one of its own");
     require(operand(0).dtype == node_.dtype && operand(0).shape == node_.shape,
             "it must have its operand's dtype and shape");
-    require(
-        (info(scan.combiner).domain & domain_of(info(node_.dtype).category)) != 0 && !is_half(node_.dtype),
-        "its operand's dtype must be one that the combiner takes");
+    require(accepts(scan.combiner, node_.dtype) && !is_half(node_.dtype),
+            "its operand's dtype must be one that the combiner takes");
   }
 
   void verify_sort() const {
     attribute<Sorting>();
     const Node& source = operand(0);
     require(node_.dtype == DType::i64, "it must be i64");
-    require(!is_half(source.dtype), "its operand must not be of a half type");
+    require(!is_half(source.dtype) && !is_complex(source.dtype),
+            "its operand must not be complex, or of a half type");
     require(source.rank() > 0 && source.rank() == node_.rank() &&
                 std::equal(source.shape.begin(), source.shape.end() - 1, node_.shape.begin()),
             "its shape must be its operand's, but for the last axis");
@@ -328,7 +327,8 @@ class NodeVerifier {
   void verify_search(const Lookup& lookup) const {
     require(node_.dtype == DType::i64 && operand(1).shape == node_.shape,
             "it must be i64, with the shape of its values");
-    require(operand(0).dtype == operand(1).dtype, "its operands must have one dtype");
+    require(operand(0).dtype == operand(1).dtype && !is_complex(operand(0).dtype),
+            "its operands must have one real dtype");
     require(lookup.limits.size() == 1, "it must have one limit");
     verify_lookup(lookup);
   }
@@ -440,6 +440,13 @@ class NodeVerifier {
     require(node_.op != Op::bitcast ||
                 (accepts(Op::bitcast, node_.dtype) && byte_size(node_.dtype) == byte_size(common)),
             "a bitcast must give a number of the same size");
+    require(node_.op != Op::cast || !is_complex(common) || is_complex(node_.dtype) ||
+                node_.dtype == DType::boolean,
+            "a cast must not drop an imaginary part");
+    require(!takes_a_part(node_.op) || node_.dtype == part_dtype(common),
+            "it must have the dtype of its operand's parts");
+    require(node_.op != Op::make_complex || (is_complex(node_.dtype) && part_dtype(node_.dtype) == common),
+            "its operands must have the dtype of its parts");
     require(node_.op != Op::philox || (common == DType::i64 && node_.dtype == DType::u32),
             "it must take i64 and give u32");
   }

@@ -40,7 +40,10 @@ std::optional<Literal> parse_float(std::string_view text, DType dtype) {
 }
 
 std::optional<Literal> parse_literal(std::string_view text, DType dtype) {
-  if (is_float(dtype)) return parse_float(text, dtype);
+  if (is_float(part_dtype(dtype))) {
+    const std::optional<Literal> number = parse_float(text, part_dtype(dtype));
+    return number ? std::optional(Literal{dtype, number->bits}) : std::nullopt;
+  }
   // An integer or a boolean has one spelling, so a wrong or overflowing one does not print back.
   const Literal literal =
       text.starts_with('-')

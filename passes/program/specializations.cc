@@ -184,7 +184,7 @@ Specialization typical_specialization(const ir::Program& program, const ir::Targ
 }
 
 int parameter_alignment(ir::DType dtype, const ir::Target& target) {
-  return target.is_gpu() ? target.vector_bytes : byte_size(dtype);
+  return target.is_gpu() ? target.vector_bytes : byte_size(part_dtype(dtype));
 }
 
 ir::Plan without_buffer_alignment(ir::Plan plan, const ir::Target& target) {

@@ -164,7 +164,8 @@ void Array::set(std::span<const Index> indices, const Operand& value) {
     if (!way) return base.set(indices, own.lend());
     write_along(*way, base, [&](Tensor& start) { way->path.set(start, indices, own.lend()); });
   };
-  const bool may_widen = was_unfilled_ && own.tensor() != nullptr && own.tensor()->dtype() == f64;
+  const bool may_widen = was_unfilled_ && own.tensor() != nullptr &&
+                         (own.tensor()->dtype() == f64 || own.tensor()->dtype() == c128);
   write([&](Tensor& base) {
     if (!may_widen || !detail::has_default_float(base)) return assign(base);
     // Unlike a cast, this throws if the elements so far cannot be computed in f64.

@@ -36,6 +36,8 @@ Format format_of(const Py_buffer& view) {
     return code.size() == 1 && codes.find(code) != std::string_view::npos;
   };
   const auto size = static_cast<size_t>(view.itemsize);
+  if ((code == "Zf" && size == 8) || (code == "Zd" && size == 16))
+    return {size == 8 ? c64 : c128, is_swapped};
   if (std::has_single_bit(size) && size <= 8) {
     const int width = std::countr_zero(size);
     if (is_one_of("bhilqn")) return {std::array{i8, i16, i32, i64}[width], is_swapped};
@@ -65,8 +67,9 @@ Tensor copy_of(const Py_buffer& view, Format format) {
   std::vector<std::byte> bytes(view.len);
   if (view.len > 0 && PyBuffer_ToContiguous(bytes.data(), &view, view.len, 'C') != 0)
     throw nb::python_error();
-  for (auto element = bytes.begin(); format.is_swapped && element != bytes.end(); element += view.itemsize)
-    std::reverse(element, element + view.itemsize);
+  const Py_ssize_t size = view.itemsize / (has_complex_elements(format.dtype) ? 2 : 1);
+  for (auto number = bytes.begin(); format.is_swapped && number != bytes.end(); number += size)
+    std::reverse(number, number + size);
   return from_bytes(bytes, shape_of(view), format.dtype, here());
 }
 

@@ -23,7 +23,9 @@ std::optional<Operand> foreign_number(nb::handle object) {
   if (!is_scalar || !nb::hasattr(object, "item")) return std::nullopt;
   const DefaultFloats modes;
   const nb::object plain = nb::steal(PyObject_CallMethod(object.ptr(), "item", nullptr));
-  if (take_error() || (!PyLong_Check(plain.ptr()) && !PyFloat_Check(plain.ptr()))) return std::nullopt;
+  if (take_error() ||
+      (!PyLong_Check(plain.ptr()) && !PyFloat_Check(plain.ptr()) && !PyComplex_Check(plain.ptr())))
+    return std::nullopt;
   return number_in(plain);
 }
 
@@ -78,6 +80,8 @@ std::optional<Operand> number_in(nb::handle object) noexcept {
   if (PyFloat_Check(raw)) return Operand(PyFloat_AS_DOUBLE(raw), here());
   if (PyBool_Check(raw)) return Operand(raw == Py_True, here());
   if (PyLong_Check(raw)) return integer_operand(raw);
+  if (PyComplex_Check(raw))
+    return Operand(std::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw)), here());
   if (nb::isinstance<NamedExtent>(object)) return Operand(nb::inst_ptr<NamedExtent>(object)->extent, here());
   return foreign_number(object);
 }

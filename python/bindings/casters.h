@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/complex.h>
 #include <nanobind/stl/detail/nb_list.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -28,7 +29,9 @@ struct NamedExtent {
 };
 
 // The members of Python's DType, by their values.
-inline std::array<PyObject*, static_cast<size_t>(f64) + 1> dtype_objects;
+inline std::array<PyObject*, static_cast<size_t>(c128) + 1> dtype_objects;
+
+inline bool has_complex_elements(DType dtype) { return dtype == c64 || dtype == c128; }
 
 // Whether a Python error was set. It is then cleared.
 bool take_error() noexcept;
@@ -133,7 +136,7 @@ template <>
 struct type_caster<double> {
   NB_TYPE_CASTER(double, const_name("float"))
   bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    if (plait::python::Array::in(object) != nullptr) return false;
+    if (plait::python::Array::in(object) != nullptr || PyComplex_Check(object.ptr())) return false;
     value = PyFloat_AsDouble(object.ptr());
     return !plait::python::take_error();
   }
@@ -188,7 +191,7 @@ struct type_caster<plait::Operand> {
 
   const plait::Tensor* tensor = nullptr;
   std::optional<plait::Operand> number;
-  static constexpr auto Name = const_name<plait::python::Array>() + const_name(" | float | ") +
+  static constexpr auto Name = const_name<plait::python::Array>() + const_name(" | complex | ") +
                                const_name<plait::python::NamedExtent>();
 };
 

@@ -31,7 +31,15 @@ ArrayObject asarray(nb::handle object, MaybeDType dtype, MaybeDevice device, std
 
 // The dtype of x for a tensor like it, or none if that is to take the default float as x did.
 MaybeDType dtype_like(const Tensor& x, MaybeDType given) {
-  return given || (detail::has_default_float(x) && default_float() == f32) ? given : x.dtype();
+  return given || (detail::has_default_float(x) && default_float() == x.dtype()) ? given : x.dtype();
+}
+
+// A default c64 cannot be asked for by leaving out the dtype.
+template <Tensor (*kFill)(const Shape&, MaybeDType, Device, Caller)>
+Tensor filled_alike(const Tensor& x, MaybeDType dtype, Device device) {
+  if (dtype || x.dtype() != c64 || !detail::has_default_float(x) || default_float() != f32)
+    return kFill(x.shape(), dtype_like(x, dtype), device, here());
+  return make_complex({kFill(x.shape(), none, device, here()), here()}, 0);
 }
 
 template <Tensor (*kFill)(const Shape&, MaybeDType, Device, Caller),
@@ -46,7 +54,7 @@ void def_filled(nb::module_& module, const std::string& name, const std::string&
       (about + " With no dtype, it has the default float.").c_str());
   module.def((name + "_like").c_str(),
              [](const Tensor& x, MaybeDType dtype, MaybeDevice device) {
-               return kMake(kFill(x.shape(), dtype_like(x, dtype), device.value_or(x.device()), here()));
+               return kMake(filled_alike<kFill>(x, dtype, device.value_or(x.device())));
              },
              "x"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
              (about + " It has the shape of x and, by default, its dtype and device.").c_str());
@@ -54,7 +62,7 @@ void def_filled(nb::module_& module, const std::string& name, const std::string&
 
 Tensor filled_like(const Tensor& x, Operand value, MaybeDType dtype, MaybeDevice device) {
   if (device.value_or(x.device()) == x.device()) return full_like({x, value.caller()}, value, dtype);
-  const Tensor model = zeros(x.shape(), dtype_like(x, dtype), *device, value.caller());
+  const Tensor model = filled_alike<zeros>(x, dtype, *device);
   return full_like({model, value.caller()}, value);
 }
 

@@ -9,10 +9,6 @@ namespace {
 using Unary = Tensor (*)(Arg);
 using Binary = Tensor (*)(Operand, Operand);
 
-// Of real numbers.
-Tensor conjugate(Arg x) { return lazy_copy(x.tensor()); }
-Tensor imaginary_part(Arg x) { return zeros_like(x); }
-
 template <class Op>
 struct Entry {
   const char* name;
@@ -54,7 +50,7 @@ constexpr Entry<Unary> kUnary[] = {
     {"round", round, "Rounds to the nearest integer, with ties to even, and keeps the dtype."},
     {"rsqrt", rsqrt, "1 / sqrt(x)."},
     {"sigmoid", sigmoid, "1 / (1 + exp(-x))."},
-    {"sign", sign, "-1, 0 or 1, and NaN for NaN."},
+    {"sign", sign, "-1, 0 or 1, and NaN for NaN. Of a complex number that is not 0, x / abs(x)."},
     {"signbit", signbit, "Whether the sign bit is set, as it is in -0.0."},
     {"silu", silu, "x * sigmoid(x)."},
     {"sin", sin, "The sine of angles in radians."},
@@ -66,8 +62,8 @@ constexpr Entry<Unary> kUnary[] = {
     {"tan", tan, "The tangent of angles in radians."},
     {"tanh", tanh, "The hyperbolic tangent."},
     {"trunc", trunc, "Rounds toward zero, and keeps the dtype."},
-    {"conj", conjugate, "The complex conjugate. Every dtype is real, so it is a copy."},
-    {"imag", imaginary_part, "The imaginary part. Every dtype is real, so it is zeros."},
+    {"conj", conj, "The complex conjugate."},
+    {"angle", angle, "The angle of a complex number, in radians from -pi to pi."},
 };
 
 constexpr Entry<Binary> kBinary[] = {
@@ -92,6 +88,7 @@ constexpr Entry<Binary> kBinary[] = {
     {"logical_and", logical_and, "Whether both are not zero."},
     {"logical_or", logical_or, "Whether either is not zero."},
     {"logical_xor", logical_xor, "Whether exactly one is not zero."},
+    {"make_complex", make_complex, "x1 + x2 * 1j, exactly: an infinite part makes no NaN."},
     {"maximum", maximum, "The larger of each pair. NaN wins."},
     {"minimum", minimum, "The smaller of each pair. NaN wins."},
     {"multiply", multiply, "x1 * x2."},
@@ -133,7 +130,7 @@ bool are_equal(Tensor a, Tensor b) {
 }
 
 bool are_close(Tensor a, Operand given, double rtol, double atol) {
-  const Tensor b = given.tensor() != nullptr ? *given.tensor() : full({}, given.lend(), f64, a.device());
+  const Tensor b = given.tensor() != nullptr ? *given.tensor() : full({}, given.lend(), c128, a.device());
   return unlocked([&](Caller caller) { return allclose({a, caller}, b, rtol, atol); });
 }
 
@@ -145,7 +142,7 @@ void bind_elementwise(nb::module_& module) {
     module.def(name, op, nb::sig(("def " + std::string(name) + "(x: Tensor, /) -> Tensor").c_str()), about);
   for (const auto& [name, op, about] : kBinary) {
     const std::string signature =
-        "def " + std::string(name) + "(x1: Tensor | float, x2: Tensor | float, /) -> Tensor";
+        "def " + std::string(name) + "(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor";
     module.def(name, op, nb::sig(signature.c_str()), about);
   }
   module
@@ -153,9 +150,6 @@ void bind_elementwise(nb::module_& module) {
            nb::sig("def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = "
                    "None) -> Tensor"),
            "minimum(maximum(x, min), max), in the dtype of x. A bound of None is no bound.")
-      .def(
-          "real", [](nb::handle_t<Array> x) { return x; }, nb::sig("def real(x: Tensor, /) -> Tensor"),
-          "The real part. Every dtype is real, so it is x itself.")
       .def("where", &where, "condition"_a, "x1"_a, "x2"_a,
            "x1 where the boolean condition is true, and x2 elsewhere. Both are computed.")
       .def("fma", static_cast<Tensor (*)(Operand, Operand, Operand)>(fma), "a"_a, "b"_a, "c"_a,

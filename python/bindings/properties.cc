@@ -11,6 +11,7 @@ template <class Use>
 nb::object with_python_type(DType dtype, Use use) {
   if (dtype == boolean) return use(bool{});
   if (dtype == u64) return use(uint64_t{});
+  if (has_complex_elements(dtype)) return use(std::complex<double>{});
   return dtype >= f16 ? use(double{}) : use(int64_t{});
 }
 

@@ -33,7 +33,7 @@ nb::tuple items_of(nb::handle sequence, size_t limit) {
 
 bool is_plain_number(nb::handle object) {
   // NumPy's float64 is a float too, and has a dtype to keep.
-  return (PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr())) &&
+  return (PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr()) || PyComplex_Check(object.ptr())) &&
          PyObject_CheckBuffer(object.ptr()) == 0;
 }
 
@@ -41,17 +41,26 @@ bool is_array(nb::handle object) {
   return PyObject_CheckBuffer(object.ptr()) != 0 || nb::hasattr(object, "__dlpack__");
 }
 
+// `value` is what Python has just made of the number, or of a part of it.
+template <class T>
+T rounded(double value, nb::handle number) {
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  if (std::isinf(static_cast<T>(value)) && std::isfinite(value))
+    throw nb::type_error(
+        nb::str("the number {} would be infinite in f32: work in f64").format(number).c_str());
+  return static_cast<T>(value);
+}
+
 template <class T>
 T converted(nb::handle number) {
   if constexpr (std::is_same_v<T, bool>) {
     return static_cast<bool>(nb::bool_(number));
+  } else if constexpr (detail::ComplexNumber<T>) {
+    const Py_complex value = PyComplex_AsCComplex(number.ptr());
+    return {rounded<typename T::value_type>(value.real, number),
+            rounded<typename T::value_type>(value.imag, number)};
   } else if constexpr (std::is_floating_point_v<T>) {
-    const double value = PyFloat_AsDouble(number.ptr());
-    if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-    if (std::isinf(static_cast<T>(value)) && std::isfinite(value))
-      throw nb::type_error(
-          nb::str("the number {} would be infinite in f32: work in f64").format(number).c_str());
-    return static_cast<T>(value);
+    return rounded<T>(PyFloat_AsDouble(number.ptr()), number);
   } else {
     T value = 0;
     if (nb::try_cast(nb::int_(number), value)) return value;
@@ -65,6 +74,7 @@ class Leaves {
   explicit Leaves(nb::handle object) { collect(object, 0, kMaxElements); }
 
   bool has_floats() const { return !dtypes_.empty() && *dtypes_.rbegin() >= f16; }
+  bool has_complex() const { return !dtypes_.empty() && has_complex_elements(*dtypes_.rbegin()); }
 
   DType common_dtype() const {
     if (dtypes_.empty()) return default_float();
@@ -74,28 +84,43 @@ class Leaves {
     return common;
   }
 
-  // In f32, which is of the default float unless a leaf has asked for a float's dtype.
+  // In f32 or c64, which is of the default float unless a leaf has asked for a float's dtype.
   Tensor floats() const {
     if (has_arrays_) return stacked([&](nb::handle leaf) { return float_leaf(leaf); });
-    if (has_typed_floats_ || default_float() != f32) return tensor(f32);
-    return detail::from_plain_floats(values<double>(), extents_, caller_);
+    if (has_typed_floats_ || default_float() != f32) return tensor(has_complex() ? c64 : f32);
+    if (!has_complex()) return detail::from_plain_floats(values<double>(), extents_, caller_);
+    const std::vector<std::complex<double>> numbers = values<std::complex<double>>();
+    const Tensor pairs =
+        detail::from_plain_floats({reinterpret_cast<const double*>(numbers.data()), 2 * numbers.size()},
+                                  {std::ssize(numbers), 2}, caller_);
+    const auto part = [&](int which) {
+      return Operand(pairs.narrow(1, which, 1, caller_).reshape(extents_, caller_), caller_);
+    };
+    return make_complex(part(0), part(1));
   }
 
   // With no dtype asked for.
   Tensor tensor() const {
     const DType dtype = common_dtype();
-    if (dtype == f32) return floats();
+    if (dtype == f32 || dtype == c64) return floats();
     if (!has_arrays_) return tensor(dtype);
     // Stacking refuses a default float that it cannot compute in f64, where a cast would only widen it.
     return stacked([&](nb::handle leaf) {
       const Tensor* given = tensor_in(leaf);
-      return given != nullptr && given->dtype() == f32 ? *given : as_tensor(leaf, dtype);
+      return given != nullptr && (given->dtype() == f32 || given->dtype() == c64) ? *given
+                                                                                  : as_tensor(leaf, dtype);
     });
   }
 
   Tensor tensor(DType dtype) const {
     if (has_arrays_) return stacked([&](nb::handle leaf) { return as_tensor(leaf, dtype); });
+    if (has_complex() && dtype != boolean && !has_complex_elements(dtype))
+      return tensor(c128).astype(dtype, caller_);  // which refuses
     switch (dtype) {
+      case c64:
+        return packed<std::complex<float>>(dtype);
+      case c128:
+        return packed<std::complex<double>>(dtype);
       case boolean:
         return packed<bool>(dtype);
       case u8:
@@ -140,6 +165,7 @@ class Leaves {
   }
 
   static DType plain_dtype(nb::handle number) {
+    if (PyComplex_Check(number.ptr())) return default_float() == f32 ? c64 : c128;
     return PyBool_Check(number.ptr()) ? boolean : PyFloat_Check(number.ptr()) ? default_float() : i64;
   }
 
@@ -217,8 +243,9 @@ Tensor import_sequence(nb::handle object, std::optional<DType> dtype) {
 
 Tensor import_sequence_for(nb::handle object, DType dtype) {
   const Leaves leaves(object);
-  if (dtype == f32 && !leaves.has_floats()) return leaves.floats();
-  return leaves.has_floats() && (dtype < f16 || dtype == f32) ? leaves.tensor() : leaves.tensor(dtype);
+  const bool is_single = dtype == f32 || dtype == c64;
+  if (is_single && !leaves.has_floats()) return leaves.floats();
+  return leaves.has_floats() && (dtype < f16 || is_single) ? leaves.tensor() : leaves.tensor(dtype);
 }
 
 }  // namespace plait::python

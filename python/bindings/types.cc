@@ -35,7 +35,7 @@ void bind_dtype(nb::module_& module) {
   const auto name = [](nb::handle dtype) { return nb::str(dtype.attr("name")); };
   nb::enum_<DType>(module, "DType",
                    "The type of a tensor's elements. Wherever one is expected, NumPy's dtype, its name, or "
-                   "bool, int or float serves too, and compares equal to it.")
+                   "bool, int, float or complex serves too, and compares equal to it.")
       .value("bool", boolean)
       .value("uint8", u8)
       .value("int8", i8)
@@ -49,6 +49,8 @@ void bind_dtype(nb::module_& module) {
       .value("bfloat16", bf16)
       .value("float32", f32)
       .value("float64", f64)
+      .value("complex64", c64)
+      .value("complex128", c128)
       .def(
           "__eq__",
           [](nb::handle self, nb::handle other) -> nb::object {

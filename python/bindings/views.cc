@@ -42,6 +42,21 @@ ArrayObject with_new_axes(Array& x, const Axes& axes) {
   return viewed<expand_dims>(x, axes);
 }
 
+ArrayObject real_part(nb::handle_t<Array> z) {
+  Array& x = *Array::in(z);
+  return has_complex_elements(x.value().dtype()) ? viewed<real>(x) : ArrayObject(nb::borrow(z));
+}
+
+ArrayObject imaginary_part(Array& z) {
+  return has_complex_elements(z.value().dtype()) ? viewed<imag>(z) : Array::make(imag({z.value(), here()}));
+}
+
+void assign_imaginary_part(Array& z, nb::handle value) {
+  if (!has_complex_elements(z.value().dtype()))
+    throw nb::type_error("a real tensor has no imaginary part to set");
+  imaginary_part(z)[nb::ellipsis()] = value;
+}
+
 ArrayObject broadcast(Array& x, const Shape& shape) { return viewed<broadcast_to, kReadOnly>(x, shape); }
 
 ArrayObject squeezed(Array& x, const std::optional<Axes>& axes) {
@@ -152,6 +167,13 @@ void bind_views(nb::module_& module, TensorClass& tensor) {
            "A read-only view in which two axes give way to a last one, along their diagonal. A positive "
            "offset lies above the main one.");
   tensor.def_prop_ro("T", transposed_matrix, "The transpose of a matrix, as a view.")
+      .def_prop_rw(
+          "real", real_part,
+          [](nb::handle_t<Array> z, nb::handle value) { real_part(z)[nb::ellipsis()] = value; },
+          "The real part, as a view.")
+      .def_prop_rw("imag", imaginary_part, assign_imaginary_part,
+                   "The imaginary part, as a view. That of a real tensor is zeros.")
+      .def("conj", &conj, "The complex conjugate.")
       .def_prop_ro("mT", viewed<t>, "A view with the last two axes swapped.")
       .def("transpose", transposed, "axes"_a,
            "A view with the axes in this order, or reversed, as in NumPy. To swap two, use swapaxes.")
@@ -167,6 +189,10 @@ void bind_views(nb::module_& module, TensorClass& tensor) {
       .def(
           "reshape", reshaped, "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none(),
           "The same elements in another shape, of which one length may be -1. It is a view where NumPy's is.")
+      .def("real", real_part, nb::sig("def real(x: Tensor, /) -> Tensor"),
+           "The real part, as a view. That of a real tensor is x itself.")
+      .def("imag", imaginary_part, nb::sig("def imag(x: Tensor, /) -> Tensor"),
+           "The imaginary part, as a view. That of a real tensor is zeros.")
       .def("broadcast_to", broadcast, "x"_a, "shape"_a,
            "A read-only view that repeats x along new leading axes and axes of length 1.")
       .def("broadcast_shapes", common_shape, "shapes"_a, "The shape that all of these broadcast to.")

@@ -5,11 +5,12 @@ from typing import Any
 
 from plait._core import Extent, Tensor, _cond, _fori_loop, _scan, _while_loop, asarray
 from plait._gradients import require_function
+from plait._dtypes import result_type
 from plait._trees import entries_of, leaves_like, rebuilt, spelled, structure_of, tensors_among
 
 __all__ = ["cond", "fori_loop", "scan", "while_loop"]
 
-NUMBERS = (bool, int, float)
+NUMBERS = (bool, int, float, complex)
 
 
 def as_tensors(tree: Any, name: str, models: Iterable[Tensor] = ()) -> Any:
@@ -35,8 +36,7 @@ def matched(structure: Any, models: Sequence[Tensor], tree: Any, name: str) -> l
         raise TypeError(f"{name} is None: the function must return it")
     leaves = leaves_like(structure, tree, name, object)
     for k, (model, leaf) in enumerate(zip(models, leaves, strict=True)):
-        is_whole = "float" not in str(model.dtype)
-        if type(leaf) in NUMBERS and not (is_whole and isinstance(leaf, float)):
+        if type(leaf) in NUMBERS and (isinstance(leaf, int) or result_type(model, leaf) == model.dtype):
             leaves[k] = asarray(leaf, dtype=model.dtype, device=model.device)
     return flattened(rebuilt(structure, leaves), name, models)[1]
 

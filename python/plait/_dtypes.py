@@ -12,6 +12,8 @@ __all__ = [
     "bfloat16",
     "bool",
     "can_cast",
+    "complex64",
+    "complex128",
     "finfo",
     "float16",
     "float32",
@@ -34,11 +36,13 @@ bool = DType.bool
 int8, int16, int32, int64 = DType.int8, DType.int16, DType.int32, DType.int64
 uint8, uint16, uint32, uint64 = DType.uint8, DType.uint16, DType.uint32, DType.uint64
 float16, bfloat16, float32, float64 = DType.float16, DType.bfloat16, DType.float32, DType.float64
+complex64, complex128 = DType.complex64, DType.complex128
 
 SIGNED_BITS = {int8: 8, int16: 16, int32: 32, int64: 64}
 UNSIGNED_BITS = {uint8: 8, uint16: 16, uint32: 32, uint64: 64}
 # The bits of the exponent, and of the fraction.
 FLOAT_FIELDS = {float16: (5, 10), bfloat16: (8, 7), float32: (8, 23), float64: (11, 52)}
+PARTS = {complex64: float32, complex128: float64}
 
 KINDS = {
     "bool": {bool},
@@ -46,17 +50,18 @@ KINDS = {
     "unsigned integer": {*UNSIGNED_BITS},
     "integral": {*SIGNED_BITS, *UNSIGNED_BITS},
     "real floating": {*FLOAT_FIELDS},
-    "complex floating": set(),
-    "numeric": {*SIGNED_BITS, *UNSIGNED_BITS, *FLOAT_FIELDS},
+    "complex floating": {*PARTS},
+    "numeric": {*SIGNED_BITS, *UNSIGNED_BITS, *FLOAT_FIELDS, *PARTS},
 }
+INEXACT = {*FLOAT_FIELDS, *PARTS}
 
 
 # As in NumPy and PyTorch, Python's float is a float64, whatever the default float is.
-BY_NAME = {**DType.__members__, "int": int64, "float": float64, "double": float64}
+BY_NAME = {**DType.__members__, "int": int64, "float": float64, "double": float64, "complex": complex128}
 # NumPy's codes, but for i8 and u8: those are 64 bits there, and 8 in plait's messages.
 BY_NAME |= {"f2": float16, "f4": float32, "f8": float64, "i1": int8, "i2": int16, "i4": int32}
-BY_NAME |= {"u1": uint8, "u2": uint16, "u4": uint32}
-BY_TYPE: dict[type, DType] = {builtins.bool: bool, int: int64, float: float64}
+BY_NAME |= {"u1": uint8, "u2": uint16, "u4": uint32, "c8": complex64, "c16": complex128}
+BY_TYPE: dict[type, DType] = {builtins.bool: bool, int: int64, float: float64, complex: complex128}
 
 
 class NumpyDType(Protocol):
@@ -109,8 +114,9 @@ def dtype_of(given: object, name: str) -> DType:
 
 
 def finfo(type: DTypeLike | Tensor, /) -> FloatInfo:
-    """The limits of a float dtype: bits, eps, max, min and smallest_normal."""
+    """The limits of a float, or of a complex number's parts: bits, eps, max, min and smallest_normal."""
     dtype = dtype_of(type, "type")
+    dtype = PARTS.get(dtype, dtype)
     if dtype not in FLOAT_FIELDS:
         raise ValueError(f"{dtype} is not a float")
     exponent, fraction = FLOAT_FIELDS[dtype]
@@ -150,21 +156,23 @@ def promote_types(type1: DTypeLike, type2: DTypeLike, /) -> DType:
     return _promote_types(dtype_of(type1, "type1"), dtype_of(type2, "type2"))
 
 
-def result_type(*arrays_and_dtypes: Tensor | DTypeLike | float) -> DType:
+def result_type(*arrays_and_dtypes: Tensor | DTypeLike | complex) -> DType:
     """The dtype that these tensors, dtypes and plain numbers meet in."""
-    numbers = [each for each in arrays_and_dtypes if isinstance(each, int | float)]
+    numbers = [each for each in arrays_and_dtypes if isinstance(each, int | float | complex)]
     dtypes = [
         dtype_of(each, "each of arrays_and_dtypes")
         for each in arrays_and_dtypes
-        if not isinstance(each, int | float)
+        if not isinstance(each, int | float | complex)
     ]
     if not dtypes:
         raise ValueError("result_type needs a tensor or a dtype")
     result = bool
     # Floats go first: beside one, no two integers need a dtype that holds both.
-    for dtype in sorted(dtypes, key=lambda each: each not in FLOAT_FIELDS):
+    for dtype in sorted(dtypes, key=lambda each: each not in INEXACT):
         result = _promote_types(result, dtype)
-    if result not in FLOAT_FIELDS and any(isinstance(number, float) for number in numbers):
+    if any(isinstance(number, complex) for number in numbers):
+        return _promote_types(result if result in INEXACT else default_float(), complex64)
+    if result not in INEXACT and any(isinstance(number, float) for number in numbers):
         return default_float()
     if result == bool and not all(isinstance(number, builtins.bool) for number in numbers):
         return int64
@@ -172,9 +180,9 @@ def result_type(*arrays_and_dtypes: Tensor | DTypeLike | float) -> DType:
 
 
 def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> builtins.bool:
-    """Whether the standard's rules promote the one to the other. They never change the kind."""
+    """Whether the standard's rules promote the one to the other. An integer never becomes a float."""
     source, target = dtype_of(from_, "from_"), dtype_of(to, "to")
-    if not any({source, target} <= KINDS[kind] for kind in ("bool", "integral", "real floating")):
+    if not any({source, target} <= kind for kind in (KINDS["bool"], KINDS["integral"], INEXACT)):
         return False
     if uint64 in (source, target) and not {source, target} <= KINDS["unsigned integer"]:
         return False

@@ -1,7 +1,7 @@
 """What the standard lets a program ask about a library."""
 
 from plait._core import Device, DType, cuda_device_count, default_float
-from plait._dtypes import Kind, isdtype
+from plait._dtypes import Kind, isdtype, promote_types
 
 HALVES = (DType.float16, DType.bfloat16)  # which the standard does not have
 
@@ -17,7 +17,12 @@ class Info:
         return (Device("cpu"), *(Device(f"cuda:{index}") for index in range(cuda_device_count())))
 
     def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
-        return {"real floating": default_float(), "integral": DType.int64, "indexing": DType.int64}
+        return {
+            "real floating": default_float(),
+            "complex floating": promote_types(default_float(), DType.complex64),
+            "integral": DType.int64,
+            "indexing": DType.int64,
+        }
 
     def dtypes(self, *, device: Device | None = None, kind: Kind | None = None) -> dict[str, DType]:
         standard = (dtype for dtype in DType if dtype not in HALVES)

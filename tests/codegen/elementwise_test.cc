@@ -17,7 +17,7 @@ using ir::Literal;
 using ir::Op;
 
 std::vector<DType> all_dtypes() {
-  std::vector<DType> dtypes(ir::kDTypes.size());
+  std::vector<DType> dtypes(ir::kRealDTypeCount);
   for (size_t i = 0; i < dtypes.size(); ++i) dtypes[i] = static_cast<DType>(i);
   return dtypes;
 }

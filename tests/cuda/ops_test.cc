@@ -45,7 +45,7 @@ TEST_P(CudaOps, Arithmetic) {
 TEST_P(CudaOps, Casts) {
   const Tensor x = rows_of(input(kOneLane, 3));
   Tensors results;
-  for (size_t to = 0; to < ir::kDTypes.size(); ++to) {
+  for (size_t to = 0; to < ir::kRealDTypeCount; ++to) {
     const auto other = static_cast<DType>(to);
     results.push_back(x.astype(other));
     const bool are_numbers = dtype != boolean && other != boolean;
@@ -70,7 +70,7 @@ TEST_P(CudaOps, ReductionsOfRowsAndOfColumns) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(EveryDType, CudaOps, testing::Range<int>(0, ir::kDTypes.size()),
+INSTANTIATE_TEST_SUITE_P(EveryDType, CudaOps, testing::Range<int>(0, ir::kRealDTypeCount),
                          [](const auto& instance) { return std::string(ir::kDTypes[instance.param].name); });
 
 using CudaMath = CudaOps;
@@ -87,7 +87,7 @@ TEST_P(CudaMath, FunctionsAreWithinTheirBounds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Floats, CudaMath,
-                         testing::Values(int{ir::kDTypes.size()} - 2, int{ir::kDTypes.size()} - 1));
+                         testing::Values(int{ir::kRealDTypeCount} - 2, int{ir::kRealDTypeCount} - 1));
 
 }  // namespace
 }  // namespace plait

@@ -36,6 +36,8 @@ def assert_same(found, wanted, epsilons=0, signed_zeros=True, slack=0.0):
     found = np.from_dlpack(found)
     wanted = np.asarray(wanted) if isinstance(wanted, np.generic) else np.from_dlpack(wanted)
     assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
+    if found.dtype.kind == "c":
+        found, wanted = (np.stack([each.real, each.imag]) for each in (found, wanted))
     if found.dtype.kind != "f":
         np.testing.assert_array_equal(found, wanted)
         return

@@ -8,6 +8,7 @@ BOOL = [np.dtype("bool")]
 SIGNED = [np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)]
 UNSIGNED = [np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)]
 FLOATS = [np.dtype("float32"), np.dtype("float64")]
+COMPLEX = [np.dtype("complex64"), np.dtype("complex128")]
 INTEGERS = SIGNED + UNSIGNED
 NUMBERS = INTEGERS + FLOATS
 ALL = BOOL + NUMBERS
@@ -16,6 +17,9 @@ ALL = BOOL + NUMBERS
 def special_values(dtype):
     if dtype.kind == "b":
         return np.array([False, True])
+    if dtype.kind == "c":
+        parts = special_values(np.finfo(dtype).dtype)[::2]
+        return np.stack(np.meshgrid(parts, parts), axis=-1).view(dtype).ravel()
     if dtype.kind == "f":
         info = np.finfo(dtype)
         positive = [

@@ -73,6 +73,7 @@ std::span<const Operation> updates();
 std::span<const Operation> lookups();
 std::span<const Operation> stencils();
 std::span<const Operation> regions();
+std::span<const Operation> complex_operations();
 // They keep their operand's shape, and fuse into a contraction that reads them.
 std::span<const Operation> preparations();
 std::span<const Operation> arranged_contractions();
@@ -89,7 +90,7 @@ bool can_broadcast(const Extents& a, const Extents& b);
 
 inline bool is_float(const Tensor& x) { return ir::is_float(static_cast<ir::DType>(x.dtype())); }
 
-inline DType any_dtype(Random& random) { return static_cast<DType>(random.below(ir::kDTypes.size())); }
+inline DType any_dtype(Random& random) { return static_cast<DType>(random.below(ir::kRealDTypeCount)); }
 
 // As C++ spells them.
 inline std::string spell(DType dtype) {

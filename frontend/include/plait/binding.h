@@ -17,7 +17,7 @@ namespace plait::detail {
 // costs what it changes.
 class ViewPath {
  public:
-  // It takes nothing but views of its argument.
+  // It takes nothing but views of its argument, or the real or imaginary part of a complex one.
   using View = std::function<Tensor(const Tensor&)>;
 
   // The whole of the base.

@@ -1,6 +1,7 @@
 // Element types, and the devices that hold elements.
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <iosfwd>
 #include <type_traits>
@@ -8,11 +9,18 @@
 #pragma GCC visibility push(default)
 namespace plait {
 
-enum class DType : uint8_t { boolean, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64 };
+// c64 and c128 are complex numbers whose parts are f32 and f64.
+enum class DType : uint8_t { boolean, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64, c64, c128 };
 using enum DType;
 
+namespace detail {
 template <class T>
-concept Number = std::is_arithmetic_v<T>;
+concept ComplexNumber = std::is_same_v<std::remove_cv_t<T>, std::complex<float>> ||
+                        std::is_same_v<std::remove_cv_t<T>, std::complex<double>>;
+}  // namespace detail
+
+template <class T>
+concept Number = std::is_arithmetic_v<T> || detail::ComplexNumber<T>;
 
 struct Device {
   enum class Kind : uint8_t { cpu, cuda };
@@ -30,9 +38,10 @@ namespace detail {
 // Integers go by size and sign, so long and long long agree. long double is kept as a double.
 template <Number T>
 constexpr DType dtype_of() {
-  static_assert(std::is_floating_point_v<T> || sizeof(T) <= 8, "no dtype is wider than 64 bits");
+  static_assert(!std::is_integral_v<T> || sizeof(T) <= 8, "no integer dtype is wider than 64 bits");
   constexpr bool kSigned = std::is_signed_v<T>;
   if (std::is_same_v<std::remove_cv_t<T>, bool>) return boolean;
+  if (ComplexNumber<T>) return sizeof(T) == 8 ? c64 : c128;
   if (std::is_floating_point_v<T>) return sizeof(T) <= 4 ? f32 : f64;
   if (sizeof(T) == 1) return kSigned ? i8 : u8;
   if (sizeof(T) == 2) return kSigned ? i16 : u16;

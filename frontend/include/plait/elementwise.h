@@ -1,5 +1,5 @@
 // Elementwise ops. Operands broadcast as in NumPy and promote as in PyTorch. A plain number takes the
-// tensor's dtype unless it is of a higher kind (bool < integer < float). Integers wrap.
+// tensor's dtype unless it is of a higher kind (bool < integer < float < complex). Integers wrap.
 #pragma once
 
 #include <optional>
@@ -30,7 +30,7 @@ DType promote_types(DType a, DType b, Caller = Caller::current());
 [[nodiscard]] Tensor positive(Arg x);
 [[nodiscard]] Tensor abs(Arg x);
 [[nodiscard]] Tensor square(Arg x);
-// -1, 0 or 1; NaN for NaN.
+// -1, 0 or 1; NaN for NaN. Of a complex number that is not 0, x / abs(x).
 [[nodiscard]] Tensor sign(Arg x);
 
 // NaN wins, and +0 is above -0.
@@ -76,6 +76,15 @@ DType promote_types(DType a, DType b, Caller = Caller::current());
 [[nodiscard]] Tensor logaddexp(Operand a, Operand b);
 [[nodiscard]] Tensor copysign(Operand magnitude, Operand sign);
 [[nodiscard]] Tensor nextafter(Operand from, Operand toward);
+
+// Complex numbers. A real number is its own real part and conjugate, and its imaginary part is 0.
+[[nodiscard]] Tensor real(Arg z);
+[[nodiscard]] Tensor imag(Arg z);
+[[nodiscard]] Tensor conj(Arg z);
+// In radians, from -pi to pi.
+[[nodiscard]] Tensor angle(Arg z);
+// From two real parts, exactly: re + im * i would make NaN of an infinite part.
+[[nodiscard]] Tensor make_complex(Operand re, Operand im);
 
 // Activations. relu keeps the dtype. gelu is x times the normal distribution function, and gelu_tanh is its
 // usual approximation.

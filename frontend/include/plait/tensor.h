@@ -248,7 +248,10 @@ class Operand {
       : kept_(tensor), tensor_(&kept_), caller_(caller) {}
   template <Number T>
   Operand(T number, Caller caller = Caller::current()) : caller_(caller) {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (detail::ComplexNumber<T>) {
+      number_ = {Operand(number.real(), caller).number_.bits, c128};
+      imaginary_bits_ = Operand(number.imag(), caller).number_.bits;
+    } else if constexpr (std::is_same_v<T, float>) {
       number_ = {detail::widened_bits(number), f64};
     } else if constexpr (std::is_floating_point_v<T>) {
       number_ = {std::bit_cast<uint64_t>(static_cast<double>(number)), f64};
@@ -265,14 +268,15 @@ class Operand {
       : kept_(other.tensor_ == nullptr ? Tensor() : *other.tensor_),
         tensor_(other.tensor_ == nullptr ? nullptr : &kept_),
         caller_(other.caller_),
-        number_(other.number_) {}
+        number_(other.number_),
+        imaginary_bits_(other.imaginary_bits_) {}
   Operand& operator=(const Operand& other);
 
   // Null for a number.
   const Tensor* tensor() const { return tensor_; }
   Caller caller() const { return caller_; }
   // For passing it on to another op: cheaper than a copy, as it refers to this one's tensor.
-  Operand lend() const& { return {tensor_, caller_, number_}; }
+  Operand lend() const& { return {tensor_, caller_, number_, imaginary_bits_}; }
 
  private:
   friend struct detail::OperandAccess;
@@ -285,13 +289,17 @@ class Operand {
   };
 
   // Field by field: a wider load of what was just stored would stall the processor.
-  Operand(const Tensor* tensor, Caller caller, const Value& number)
-      : tensor_(tensor), caller_(caller), number_{number.bits, number.dtype, number.kind} {}
+  Operand(const Tensor* tensor, Caller caller, const Value& number, uint64_t imaginary_bits = 0)
+      : tensor_(tensor),
+        caller_(caller),
+        number_{number.bits, number.dtype, number.kind},
+        imaginary_bits_(imaginary_bits) {}
 
   Tensor kept_;
   const Tensor* tensor_ = nullptr;
   Caller caller_;
   Value number_;
+  uint64_t imaginary_bits_ = 0;  // of a complex number, as an f64. `number_` has its real part
 };
 
 // Computes the tensors together, so that they share work and kernels.

@@ -17,8 +17,8 @@ constexpr std::string_view kSignature = "\x93NUMPY";
 constexpr size_t kAlignment = 64;
 
 // In the order of DType.
-constexpr std::array<std::string_view, 13> kTypeCodes = {"b1", "u1", "i1", "u2", "i2", "u4", "i4",
-                                                         "u8", "i8", "f2", "V2", "f4", "f8"};
+constexpr std::array<std::string_view, ir::kDTypes.size()> kTypeCodes = {
+    "b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "V2", "f4", "f8", "c8", "c16"};
 
 // What NumPy's letter for a kind of element means.
 const char* describe_kind(std::string_view code) {
@@ -26,7 +26,7 @@ const char* describe_kind(std::string_view code) {
     case 'O':
       return "pickled Python objects";
     case 'c':
-      return "complex numbers";
+      return "complex numbers of another size";
     case 'S':
     case 'U':
       return "strings";

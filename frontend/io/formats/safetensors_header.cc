@@ -17,16 +17,15 @@ namespace {
 constexpr size_t kAlignment = 64;
 constexpr const char* kMetadataKey = "__metadata__";
 
-// In the order of DType.
-constexpr std::array<std::string_view, 13> kDTypeNames = {"BOOL", "U8",  "I8",  "U16",  "I16", "U32", "I32",
-                                                          "U64",  "I64", "F16", "BF16", "F32", "F64"};
+// In the order of DType. The format has no name for the last, c128.
+constexpr std::array<std::string_view, 14> kDTypeNames = {"BOOL", "U8",  "I8",  "U16",  "I16", "U32", "I32",
+                                                          "U64",  "I64", "F16", "BF16", "F32", "F64", "C64"};
 
 std::string describe_foreign(const std::string& dtype) {
   const char* kind = "of an unknown kind";
   if (dtype.starts_with("F8_")) kind = "8-bit floats";
   if (dtype.starts_with("F6_")) kind = "6-bit floats";
   if (dtype == "F4") kind = "4-bit floats";
-  if (dtype == "C64") kind = "complex numbers";
   return absl::StrCat("no dtype holds its elements, which are ", kind, " (", excerpt(dtype), ")");
 }
 
@@ -142,6 +141,9 @@ std::string encode_safetensors_header(const SafetensorsHeader& header) {
   }
   for (const SafetensorsEntry& entry : header.entries) {
     if (entry.name == kMetadataKey) refuse("the format keeps the name '", kMetadataKey, "' for itself");
+    if (entry.type.dtype == ir::DType::c128)
+      refuse("the format has no dtype for ", quoted_name(entry.name),
+             ", which is c128: save its parts, or use an .npz file");
     members.push_back(absl::StrCat(to_json(entry.name), R"(:{"dtype":")",
                                    std::string(kDTypeNames.at(static_cast<size_t>(entry.type.dtype))),
                                    R"(","shape":[)", absl::StrJoin(entry.type.shape, ","),

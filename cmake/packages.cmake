@@ -40,5 +40,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0 | liblapack3") # It is loaded at run time.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++ | clang")
 include(CPack)

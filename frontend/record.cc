@@ -392,6 +392,18 @@ Tensor record_control(ir::Op op, std::shared_ptr<const Control> control, std::sp
   });
 }
 
+Tensor record_linalg(const ir::Linalg& linalg, std::span<const Tensor> operands, Caller where) {
+  return record_from(operands.front(), Form::linalg, {}, [&](Node& node) {
+    node.op = ir::Op::linalg;
+    node.where = where;
+    node.attributes = linalg;
+    for (const Tensor& operand : operands.subspan(1)) add_operand(node, operand);
+    if (!linalg.word) return;
+    node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
+    node.is_traced |= Trace::may_be_skipped();
+  });
+}
+
 Tensor record_result(const Tensor& control, const std::shared_ptr<Siblings>& siblings, int index, DType dtype,
                      const Shape& shape, Caller where) {
   Tensor result = record(Form::result, dtype, shape, control.device(), [&](Node& node) {

@@ -13,6 +13,7 @@
 #include <plait/tensor.h>
 
 #include "ir/algebra/variable_set.h"
+#include "ir/linalg.h"
 #include "ir/literal.h"
 #include "ir/op.h"
 
@@ -98,6 +99,8 @@ struct Control;
 class Siblings;
 Tensor record_control(ir::Op op, std::shared_ptr<const Control> control, std::span<const Tensor> operands,
                       Device device, Caller where);
+// The node alone, without its results: linalg/routines.h adds those. It is checked if it has any word.
+Tensor record_linalg(const ir::Linalg& linalg, std::span<const Tensor> operands, Caller where);
 Tensor record_result(const Tensor& control, const std::shared_ptr<Siblings>& siblings, int index, DType dtype,
                      const Shape& shape, Caller where);
 

@@ -29,10 +29,12 @@ enum class Op : uint8_t {
   scan,          // each element combined with all before it along an axis
   sort,          // i64: the positions along the last axis of its operand's first elements in sorted order
 
-  // These two own regions, and have several results. Their own type is u8 of rank 0, and only `result` uses
-  // it.
+  // These three have several results. Their own type is u8 of rank 0, and only `result` uses it. The first
+  // two
+  // own regions.
   loop,    // (carried values..., captured values...): see Iteration
   cond,    // (rank-0 boolean, captured values...): see Branches
+  linalg,  // (a) or (a, b): factors or solves each matrix of a batch. See linalg.h
   result,  // one of its operand's results
 
   measure,  // gives its operand, an i64 of rank 0, and makes a size of it: see Measurement
@@ -161,6 +163,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::sort, "sort", 1, Typing::structure, kReal, 1, Rounding::exact},
     {Op::loop, "loop", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
     {Op::cond, "cond", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
+    {Op::linalg, "linalg", kVariadic, Typing::structure, kFloats, 0, Rounding::approximate},
     {Op::result, "result", 1, Typing::structure, kAny, 0, Rounding::exact},
     {Op::measure, "measure", 1, Typing::structure, kIntegers, 0, Rounding::exact},
     {Op::barrier, "barrier", 1, Typing::structure, kAny, 0, Rounding::exact},
@@ -231,6 +234,7 @@ constexpr std::string_view name(Op op) { return info(op).name; }
 constexpr bool is_elementwise(Op op) { return info(op).typing != Typing::structure; }
 constexpr bool is_scatter(Op op) { return op == Op::scatter || op == Op::scatter_add; }
 constexpr bool is_control(Op op) { return op == Op::loop || op == Op::cond; }
+constexpr bool has_results(Op op) { return is_control(op) || op == Op::linalg; }
 constexpr bool is_marker(Op op) { return op == Op::barrier || op == Op::stop_gradient; }
 constexpr bool takes_a_part(Op op) { return op == Op::real || op == Op::imag; }
 constexpr bool is_search(Op op) { return op == Op::search_left || op == Op::search_right; }

@@ -69,7 +69,7 @@ ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Opti
   const ir::Graph computed = as_computed(graph, target, options);
   ir::Graph optimized;
   ir::Plan plan;
-  if (has_regions(computed) || measured_size_count(computed) > 0) {
+  if (has_several_results(computed) || measured_size_count(computed) > 0) {
     plan = plan_regions(target.is_gpu() ? computed : pack_loop_weights(computed), target, options, sizes,
                         optimized);
   } else {

@@ -96,7 +96,7 @@ class Backend {
   virtual std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel,
                                                      std::string_view code) const = 0;
 
-  // Null if the device has no library for it.
+  // Null if the device has no library for it. It may instead throw an error that says more.
   virtual std::unique_ptr<const LoadedRoutine> load_routine(const ir::Routine& /*routine*/) const {
     return nullptr;
   }

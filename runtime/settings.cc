@@ -127,6 +127,7 @@ Settings parse_settings(absl::FunctionRef<const char*(const char*)> variable) {
           .dump = parse_stages(read("PLAIT_DUMP")),
           .nvrtc = read("PLAIT_NVRTC").value,
           .cublas_lt = read("PLAIT_CUBLASLT").value,
+          .lapack = read("PLAIT_LAPACK").value,
           .cuda_graphs = parse_switch(read("PLAIT_CUDA_GRAPHS"), true),
           .disk_cache = parse_disk_cache(read)};
 }

@@ -32,6 +32,7 @@ struct Settings {
   std::vector<Stage> dump;       // PLAIT_DUMP
   std::string nvrtc;             // PLAIT_NVRTC
   std::string cublas_lt;         // PLAIT_CUBLASLT
+  std::string lapack;            // PLAIT_LAPACK
   bool cuda_graphs = true;       // PLAIT_CUDA_GRAPHS
   DiskCache disk_cache;          // PLAIT_CACHE, PLAIT_CACHE_DIR, PLAIT_CACHE_MB
   const PlanObserver* plan_observer = nullptr;

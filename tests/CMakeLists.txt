@@ -92,6 +92,8 @@ target_link_libraries(plait_corpus PRIVATE plait_random_programs plait_workloads
 plait_add_suite(workloads plait_workloads plait_test_support)
 plait_add_suite(text plait_test_support)
 target_compile_definitions(text_tests PRIVATE PLAIT_GRAPH_FILES="${CMAKE_CURRENT_SOURCE_DIR}/text/files")
+plait_add_suite(linalg plait_test_support)
+target_sources(linalg_tests PRIVATE export/c_programs.cc)
 plait_add_suite(export plait_test_support)
 set_tests_properties(export PROPERTIES ENVIRONMENT GTEST_FILTER=-CudaExport*)
 
@@ -185,7 +187,7 @@ if(TARGET plait_command)
 endif()
 
 if(PLAIT_BUILD_PYTHON)
-  foreach(part elementwise standard exchange ecosystem module lengths files views numbers state training nested functions arguments surface interrupts numpy_habits transforms)
+  foreach(part elementwise linalg linalg_transforms lapack standard exchange ecosystem module lengths files views numbers state training nested functions arguments surface interrupts numpy_habits transforms)
     add_test(NAME python.${part} COMMAND ${Python_EXECUTABLE} -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/python/${part}_test.py)
     set_tests_properties(python.${part} PROPERTIES ENVIRONMENT
                          "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PLAIT_LIBRARY=$<TARGET_FILE:plait>;CXX=${CMAKE_CXX_COMPILER}")

@@ -9,7 +9,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 
-#include "codegen/cuda/python_packages.h"
+#include "codegen/python_packages.h"
 
 namespace plait::codegen {
 namespace {

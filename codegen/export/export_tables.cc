@@ -8,10 +8,12 @@
 #include "codegen/cuda/source.h"
 #include "codegen/cuda/toolkit.h"
 #include "codegen/export/cpu_features.h"
+#include "codegen/lapack.h"
 #include "codegen/llvm/compile.h"
 #include "codegen/tables/formula_builder.h"
 #include "codegen/tables/step_table.h"
 #include "ir/check.h"
+#include "ir/graph/lookup.h"
 #include "ir/plan/steps.h"
 #include "runner/export/cpu.h"
 #include "runner/export/gpu.h"
@@ -82,7 +84,7 @@ class ExportWriter {
     function_.parameter_count = static_cast<int32_t>(unit_.parameters.size());
     function_.array_count = static_cast<int32_t>(arrays.size());
     function_.named_size_count = static_cast<int32_t>(unit_.sizes.size());
-    function_.checks_indices = unit_.checks_indices;
+    function_.has_checks = unit_.has_checks();
     std::ranges::transform(unit_.scalars, arena_.add(function_.scalars, unit_.scalars.size()).begin(),
                            &ir::Literal::bits);
     add_cuts();
@@ -134,9 +136,10 @@ class ExportWriter {
       plan.buffers.push_back({.role = ir::PlanBuffer::Role::temporary, .bytes = bytes});
     }
     for (ir::Launch& launch : plan.launches) {
-      launch.kernel = number_of(specialization.kernels[launch.kernel]);
+      if (launch.kernel != ir::kNoKernel) launch.kernel = number_of(specialization.kernels[launch.kernel]);
       for (ir::BufferArgument& argument : launch.buffers) {
-        if (plan.buffers[argument.buffer].role == ir::PlanBuffer::Role::status) argument.byte_offset = 0;
+        if (plan.buffers[argument.buffer].role == ir::PlanBuffer::Role::status)
+          argument.byte_offset = offset_of_mark(argument);
       }
     }
     write_step_table(plan, entry.plan, arena_);
@@ -150,6 +153,19 @@ class ExportWriter {
     auto routine = arena_.add(entry.routines, routines.size()).begin();
     for (const ir::Routine& each : routines)
       std::visit([&](const auto& own) { write_routine(own, *routine++); }, each);
+  }
+
+  int64_t offset_of_mark(const ir::BufferArgument& status) const {
+    const int64_t word = status.byte_offset.constant_term() / ir::kStatusWordBytes;
+    return int64_t{ir::kStatusWordBytes} *
+           (std::ranges::count(unit_.matrix_words, word) > 0 ? kPlaitMatrixMark : kPlaitIndexMark);
+  }
+
+  void write_routine(const ir::LapackRoutine& call, PlaitRoutine& entry) {
+    PlaitLapackRoutine& description = arena_.add<PlaitLapackRoutine>(1).front();
+    description = describe_for_lapack(call);
+    arena_.link_symbol(entry.call, "plait_call_lapack");
+    arena_.link(entry.description, &description);
   }
 
   void write_routine(const ir::MatrixProduct& product, PlaitRoutine& entry) {
@@ -180,6 +196,7 @@ class ExportWriter {
     std::vector<ir::Expr> seen = {0};
     ir::Expr most = 0;
     for (const ir::Launch& launch : specialization.plan.launches) {
+      if (launch.kernel == ir::kNoKernel) continue;  // LAPACK takes its memory from malloc.
       const ir::Expr bytes = launch.call ? int64_t{kPlaitCublasLtScratchBytes}
                                          : most_workers(specialization.plan, launch) *
                                                worker_bytes(specialization.kernels[launch.kernel]);

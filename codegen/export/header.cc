@@ -57,7 +57,22 @@ std::string declare_index_error(const Unit& unit) {
 enum { PLAIT_ERROR_INDEX = $0 };
 #endif
 )";
-  return unit.checks_indices ? absl::Substitute(kText, int{kPlaitBadIndex}) : "";
+  return unit.has_checks() ? absl::Substitute(kText, int{kPlaitBadIndex}) : "";
+}
+
+std::string declare_linalg_errors() {
+  constexpr const char* kText = R"(
+#ifndef PLAIT_EXPORT_LINALG_1
+#define PLAIT_EXPORT_LINALG_1
+// After these the outputs may have been written, but are not valid. No other memory was touched.
+enum {
+  PLAIT_ERROR_LINALG = $0,  // a matrix was singular, or was not positive definite
+  PLAIT_ERROR_LAPACK = $1,  // no LAPACK was found that passes its test, or a matrix is too large for it
+  PLAIT_ERROR_MEMORY = $2   // malloc had no memory for LAPACK
+};
+#endif
+)";
+  return absl::Substitute(kText, int{kPlaitBadMatrix}, int{kPlaitNoLapack}, int{kPlaitNoMemory});
 }
 
 constexpr const char* kStatusAttribute = R"(
@@ -146,6 +161,15 @@ bool any_plan(const Unit& unit, bool (*has)(const ir::Plan&)) {
 
 bool calls_library(const ir::Plan& plan) { return !routines_of(plan).empty(); }
 
+bool needs_lapack(const Unit& unit) { return !unit.target.is_gpu() && any_plan(unit, calls_library); }
+
+constexpr const char* kLapackNote = R"(//
+// It needs LAPACK, which its first call loads: the file that PLAIT_LAPACK names in the environment, or else
+// libopenblas.so.0 or liblapack.so.3. Before glibc 2.34, link with -ldl -lpthread too. Beside the workspace,
+// LAPACK takes memory from malloc. For a matrix of 65,536 elements or more it may start as many threads of its
+// own as max_parts allows, and the last bits of its results then depend on that number.
+)";
+
 bool reads_a_condition(const ir::Plan& plan) {
   bool reads = ir::has_step<ir::BranchStep>(plan.steps);
   for_each_step(plan.steps, [&](const ir::Step& step) {
@@ -186,8 +210,9 @@ std::string describe_contract(const Unit& unit) {
             "() bytes, at any alignment. Its contents do not matter.\n"
             "// Calls may run at the same time if each has its own.\n");
   if (!unit.target.is_gpu())
-    return text +
-           "// With null for threads, it runs on the calling thread. It returns PLAIT_OK or an error.\n";
+    return StrCat(
+        text, "// With null for threads, it runs on the calling thread. It returns PLAIT_OK or an error.\n",
+        needs_lapack(unit) ? kLapackNote : "");
   if (any_plan(unit, calls_library))
     text += "// Large products go to cuBLASLt if the loader finds it, and to slower kernels if not.\n";
   return StrCat(
@@ -205,11 +230,12 @@ std::string declaration(const std::string& start, const std::vector<std::string>
 }
 
 std::string declare_index_check(const Unit& unit) {
-  if (!unit.checks_indices || !unit.target.is_gpu()) return "";
+  if (!unit.has_checks() || !unit.target.is_gpu()) return "";
   return StrCat(
       "\n// Waits for the stream, and returns PLAIT_ERROR_INDEX if the last call that was queued with this "
       "workspace\n"
       "// met an index out of range. Otherwise it returns as that call does.\n",
+      unit.matrix_words.empty() ? "" : "// It returns PLAIT_ERROR_LINALG for a bad matrix in the same way.\n",
       declaration("PLAIT_NODISCARD int " + unit.check_symbol(),
                   {"const void* workspace", "struct CUstream_st* stream"}));
 }
@@ -260,9 +286,11 @@ $3$4
 #endif
 )";
   const char* stream = unit.target.is_gpu() ? "struct CUstream_st;  // of CUstream and cudaStream_t\n\n" : "";
+  const bool has_linalg_errors = needs_lapack(unit) || !unit.matrix_words.empty();
   return absl::Substitute(kText, unit.name, describe_target(unit),
-                          shared_declarations() + declare_index_error(unit) + kStatusAttribute, stream,
-                          declare_functions(unit) + declare_index_check(unit));
+                          shared_declarations() + declare_index_error(unit) +
+                              (has_linalg_errors ? declare_linalg_errors() : "") + kStatusAttribute,
+                          stream, declare_functions(unit) + declare_index_check(unit));
 }
 
 bool is_c_header_of(std::string_view text, const std::string& name) {

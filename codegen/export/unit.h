@@ -87,8 +87,10 @@ struct Unit {
   std::vector<Specialization> in_place_specializations;
   std::vector<Alias> aliases;
 
-  // Then all checks mark one word: the first of the workspace that has ir::kBufferAlignment.
+  // All checks of indices mark one word: the first of the workspace that has ir::kBufferAlignment. All checks
+  // of matrices, which have these numbers in the plans, mark the next.
   bool checks_indices = false;
+  std::vector<int> matrix_words;
 
   std::vector<ir::Kernel> kernels;  // no two alike
   std::vector<InputPlace> inputs;
@@ -96,6 +98,7 @@ struct Unit {
   std::vector<ir::Literal> scalars;
   std::vector<GpuImage> gpu_images;  // a device takes the first that it can run
 
+  bool has_checks() const { return checks_indices || !matrix_words.empty(); }
   size_t size_count() const { return sizes.size() + gap_count; }
   // The parameters, and then the results.
   std::vector<Operand> arrays() const {

@@ -103,6 +103,8 @@ class Decoder {
         return indexed();
       case Form::control:
         return control();
+      case Form::linalg:
+        return linalg();
       case Form::result:
         return result();
     }
@@ -288,6 +290,13 @@ class Decoder {
       node.attributes = ir::Iteration{region(), carried, count, std::max(counter, ir::kFirstCounter)};
     }
     return graph_.add(std::move(node));
+  }
+
+  NodeId linalg() {
+    const auto [routine, is_complex, is_checked] = code<LinalgCode>();
+    ir::Linalg linalg{routine, is_complex != 0};
+    if (is_checked != 0) linalg.word = numbering_.checks++;
+    return graph_.add({Op::linalg, ir::DType::u8, {}, operands_, linalg});
   }
 
   NodeId result() {

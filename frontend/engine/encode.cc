@@ -94,6 +94,8 @@ class Encoder {
         return concat(node, std::get<ir::Concatenation>(node.attributes).axis);
       case Form::control:
         return control(control_of(node));
+      case Form::linalg:
+        return linalg(std::get<ir::Linalg>(node.attributes));
       case Form::result:
         code(std::get<std::unique_ptr<const ResultOf>>(node.attributes)->index);
         return slots(node.shape);
@@ -178,6 +180,10 @@ class Encoder {
       encoding_.structure.insert(encoding_.structure.end(), structure.begin(), structure.end());
       encoding_.slots.insert(encoding_.slots.end(), slots.begin(), slots.end());
     }
+  }
+
+  void linalg(const ir::Linalg& linalg) {
+    code(LinalgCode{linalg.routine, linalg.is_complex, linalg.word.has_value()});
   }
 
   void elementwise(const Node& node) {

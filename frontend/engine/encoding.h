@@ -27,6 +27,7 @@
 //   control      the number of carried values, the counter or 0, [the count, if it has a counter], and each
 //                region: the number of its slots, each as slot_expressions.h writes it, the length of its
 //                structure, and that
+//   linalg       a LinalgCode
 //   result       its number, [extents]
 #pragma once
 
@@ -77,6 +78,12 @@ struct ReduceCode {
   ir::Combiner combiner;
   KeepDims keep;
   uint16_t fixed_order;
+};
+
+struct LinalgCode {
+  ir::LinalgRoutine routine;
+  uint8_t is_complex;
+  uint16_t is_checked;
 };
 
 struct AxisMappingCode {

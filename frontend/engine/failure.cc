@@ -24,6 +24,8 @@ void rethrow_as_error(const Call& call) {
     throw;
   } catch (const runtime::BadIndex& failure) {
     throw IndexError(failure.what());
+  } catch (const runtime::BadMatrix& failure) {
+    throw LinAlgError(failure.what());
   } catch (const runtime::Interrupted&) {
     call.fail<Interrupted>("interrupted");
   } catch (const runtime::OutOfMemory& failure) {

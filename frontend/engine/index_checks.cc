@@ -6,12 +6,22 @@
 #include "frontend/regions/control.h"
 
 namespace plait::detail {
+namespace {
+
+runtime::FaultsRef faults_at(const CheckSubject& subject, Caller where,
+                             const std::shared_ptr<const runtime::Status>& status, int word) {
+  if (const auto* limit = std::get_if<IndexLimit>(&subject))
+    return faults_of_check(status, word, Call{limit->op, where}.message(""), limit->extent.value());
+  const auto routine = std::get<ir::LinalgRoutine>(subject);
+  return faults_of_check(status, word, Call{public_name(routine), where}.message(""), routine);
+}
+
+}  // namespace
 
 void IndexChecks::add_sites(uint32_t place, const Node& node) {
-  if (node.form != Form::control)
-    return sites_.push_back({place, std::get<IndexLimit>(node.attributes), node.where});
+  if (node.form != Form::control) return sites_.push_back({place, subject_of(node), node.where});
   for (const Body& body : control_of(node).bodies) {
-    for (const InnerCheck& check : body.checks) sites_.push_back({place, check.limit, check.where});
+    for (const InnerCheck& check : body.checks) sites_.push_back({place, check.subject, check.where});
   }
 }
 
@@ -41,11 +51,10 @@ std::vector<runtime::FaultsRef> IndexChecks::follow(const GraphWalk& walk,
                                                     std::span<const runtime::BufferRef> inputs) const {
   const std::span<const GraphWalk::Entry> entries = walk.entries();
   std::vector<runtime::FaultsRef> faults;
-  for (const auto& [place, limit, where, status, word] : std::span(sites_).first(started_)) {
+  for (const auto& [place, subject, where, status, word] : std::span(sites_).first(started_)) {
     if (status->is_clear(word)) continue;
     faults.resize(entries.size());
-    faults[place] = combine(faults[place], faults_of_check(status, word, Call{limit.op, where}.message(""),
-                                                           limit.extent.value()));
+    faults[place] = combine(faults[place], faults_at(subject, where, status, word));
   }
   const auto has_faults = [](const runtime::BufferRef& input) { return input->faults() != nullptr; };
   if (faults.empty() && std::ranges::none_of(inputs, has_faults)) return faults;

@@ -1,5 +1,5 @@
-// Finds which results of an evaluation depend on out-of-range indices, whether the evaluation checks those
-// itself or its inputs came from them.
+// Finds which results of an evaluation depend on out-of-range indices or bad matrices, whether the evaluation
+// checks those itself or its inputs came from them.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +18,7 @@ class IndexChecks {
   // Call this for each pending node of a plan while it is claimed. The calls must be in the order of the
   // plan's graph, which is also the order of the checks' words in the status buffer.
   void add(uint32_t place, const Node& node) {
-    if (node.op == ir::Op::check_index || node.form == Form::control) [[unlikely]]
+    if (node.is_check() || node.form == Form::control) [[unlikely]]
       add_sites(place, node);
   }
 
@@ -37,7 +37,7 @@ class IndexChecks {
  private:
   struct Site {
     uint32_t place;
-    IndexLimit limit;
+    CheckSubject subject;
     Caller where;
     std::shared_ptr<const runtime::Status> status = nullptr;
     int word = 0;

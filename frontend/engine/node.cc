@@ -76,7 +76,7 @@ Tensor make_like(const Node& model, DType dtype, std::span<Node* const> operands
   Tensor result = make_pending(model.form, dtype, model.shape, model, operands);
   Node& node = *TensorAccess::node(result);
   node.op = model.op;
-  if (node.op == ir::Op::check_index) node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
+  if (model.is_check()) node.doubt.store(Doubt::unexamined, std::memory_order_relaxed);
   std::visit(ir::Overloaded{
                  [&](const Filling& filling) {
                    const ir::Literal value =

@@ -48,7 +48,9 @@ enum class Form : uint8_t {
   update,
   indexed,  // an op that takes positions from tensors; Node::op says which
   control,  // a loop or a cond, as Node::op says: see regions/control.h
-  result,   // of a control node
+  linalg,   // It has several results too. Its own dtype is its operands', so that a default float passes
+            // through.
+  result,   // of a control or a linalg node
 };
 
 // The value of a constant or a scalar.
@@ -68,6 +70,9 @@ struct IndexLimit {
   std::string_view op;  // The name of the public op, for the error message.
 };
 
+// What a node checks: see Node::is_check.
+using CheckSubject = std::variant<IndexLimit, ir::LinalgRoutine>;
+
 // The index mapping of a view, of a look-up, or of the region that an update replaces.
 struct Affine : runtime::Pooled<Affine> {
   AffineView view;
@@ -79,7 +84,7 @@ struct Pad : runtime::Pooled<Pad> {
   Border border = Border::edge;
 };
 
-// Whether a value may come from a bad index: see update_guard.h.
+// Whether a value may come from a bad index or a bad matrix: see update_guard.h.
 enum class Doubt : uint8_t {
   none,
   deferred,  // Finding out takes a kernel launch, or waiting for a GPU.
@@ -163,8 +168,8 @@ struct Node : runtime::Pooled<Node> {
   Caller where;
   Shape shape;
   std::variant<std::monostate, Filling, Reduce, ir::Concatenation, IndexLimit, ir::Scan, ir::Sorting,
-               std::unique_ptr<const Affine>, std::unique_ptr<const Pad>, std::shared_ptr<const Control>,
-               std::unique_ptr<const ResultOf>>
+               ir::Linalg, std::unique_ptr<const Affine>, std::unique_ptr<const Pad>,
+               std::shared_ptr<const Control>, std::unique_ptr<const ResultOf>>
       attributes;
   runtime::BufferRef buffer;
   std::unique_ptr<Extras> extras;
@@ -179,6 +184,12 @@ struct Node : runtime::Pooled<Node> {
   bool is_in_doubt() const { return doubt.load(std::memory_order_relaxed) != Doubt::none; }
 
   int rank() const { return static_cast<int>(shape.size()); }
+  // Whether its only consumers are result nodes.
+  bool has_results() const { return form == Form::control || form == Form::linalg; }
+  // Whether it marks a status word itself, for a bad index or a bad matrix.
+  bool is_check() const {
+    return op == ir::Op::check_index || (form == Form::linalg && std::get<ir::Linalg>(attributes).word);
+  }
   // Whether it is its first operand with some elements changed.
   bool is_update() const { return form == Form::update || ir::is_scatter(op); }
   int element_size() const { return ir::byte_size(static_cast<ir::DType>(dtype)); }
@@ -207,6 +218,11 @@ struct Node : runtime::Pooled<Node> {
   // Returns the address of the first element. The node must be materialized and not empty.
   const std::byte* address() const { return owner().buffer->data() + byte_offset(); }
 };
+
+inline CheckSubject subject_of(const Node& check) {
+  if (check.form == Form::linalg) return std::get<ir::Linalg>(check.attributes).routine;
+  return std::get<IndexLimit>(check.attributes);
+}
 
 inline void retain(Node* node, Reference kind) {
   node->references.fetch_add(static_cast<uint64_t>(kind), std::memory_order_relaxed);

@@ -104,10 +104,9 @@ Findings examine(std::span<const Tensor> tensors, Doubt least) {
         (is_good ? found.bad : found.undecided).push_back(TensorAccess::handle_to(&node));
         doubt = is_good ? Doubt::unexamined : Doubt::deferred;
       }
-    } else if (node.form == Form::control && !node.is_traced && control_of(node).checks_indices()) {
+    } else if (node.has_results() && !node.is_traced && can_fail(node)) {
       doubt = Doubt::deferred;
-    } else if (node.form == Form::result && !node.is_traced &&
-               control_of(*node.operands.front()).checks_indices()) {
+    } else if (node.form == Form::result && !node.is_traced && can_fail(*node.operands.front())) {
       found.undecided.push_back(TensorAccess::handle_to(&node));
     }
     for (const uint32_t operand : walk.operands(entry))
@@ -141,6 +140,13 @@ Tensor kept_for(const Tensor& x) {
   return part;
 }
 
+// Replaces the value by its last good one, and returns whether it had one.
+bool go_back(Tensor& value) {
+  Tensor earlier = kept_for(value);
+  if (earlier.defined()) TensorAccess::swap(value, earlier);
+  return earlier.defined();
+}
+
 bool was_computed(const Tensor& x) {
   Node* const node = TensorAccess::node(x);
   ScopedGraphWalk walk;
@@ -154,6 +160,8 @@ bool was_computed_and_is_good(const Call& call, const Tensor& x) {
     verify_indices(call, {&x, 1});
     return true;
   } catch (const IndexError&) {
+    return false;
+  } catch (const LinAlgError&) {
     return false;
   }
 }
@@ -212,9 +220,9 @@ plait::Tensor plait::last_good(Arg x) {
       detail::verify_indices(call, {&value, 1});
       return value;
     } catch (const IndexError&) {
-      Tensor earlier = detail::kept_for(value);
-      if (!earlier.defined()) throw;
-      detail::TensorAccess::swap(value, earlier);
+      if (!detail::go_back(value)) throw;
+    } catch (const LinAlgError&) {
+      if (!detail::go_back(value)) throw;
     }
   }
 }

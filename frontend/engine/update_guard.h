@@ -16,8 +16,8 @@ namespace plait::detail {
 
 inline bool is_in_doubt(const Tensor& x) { return TensorAccess::node(x)->is_in_doubt(); }
 
-// Throws IndexError if one of the tensors depends on a bad index. It computes only the indices, and waits for
-// a GPU if it must. It ignores traced indices.
+// Throws IndexError if one of the tensors depends on a bad index, and LinAlgError for a bad matrix. It
+// computes only the indices, and waits for a GPU if it must. It ignores traced indices.
 void verify_indices(const Call& call, std::span<const Tensor> tensors);
 
 class UpdateGuard {

@@ -95,7 +95,7 @@ class FoldPlanner {
   // A node that no call may repeat is a source of the network, so the cut lies at it or after it.
   void add_pending(uint32_t place) {
     const Node& node = *entries_[place].node;
-    if (node.form == Form::control) return;
+    if (node.has_results()) return;
     const std::span<const uint32_t> operands = walk_.operands(entries_[place]);
     // A random draw is data in its own right. A sort or a loop is far too slow to repeat for the sake of
     // memory.

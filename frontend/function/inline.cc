@@ -12,6 +12,7 @@
 #include "frontend/function/inline_indices.h"
 #include "frontend/function/recording.h"
 #include "frontend/gradients/backward.h"
+#include "frontend/linalg/routines.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/regions/control.h"
 #include "ir/graph/graph_exprs.h"
@@ -126,7 +127,7 @@ class GraphInliner {
   struct Slot {
     const ir::CompositeRule* rule = nullptr;
     bool is_started = false;
-    std::optional<Tensors> values;  // one, but for a loop or a cond
+    std::optional<Tensors> values;  // one, but for a loop, a cond or a linalg
   };
 
   Tensors values_of(std::span<const NodeId> ids) {
@@ -190,7 +191,7 @@ class GraphInliner {
 
   void record(NodeId id) {
     const ir::Node& node = graph_[id];
-    slots_[id].values = is_control(node.op) ? results_of(node) : Tensors{value_of(node, false)};
+    slots_[id].values = has_results(node.op) ? results_of(node) : Tensors{value_of(node, false)};
   }
 
   void record(const ir::CompositeRule& rule) {
@@ -234,6 +235,8 @@ class GraphInliner {
   Tensors results_of(const ir::Node& node) {
     const Call call = inlining_.call_at(node);
     const Tensors operands = values_of(node.operands);
+    if (const auto* linalg = std::get_if<ir::Linalg>(&node.attributes))
+      return record_routine(call, *linalg, operands);
     if (const auto* branches = std::get_if<ir::Branches>(&node.attributes)) {
       return record_cond(
           call, operands.front(),

@@ -11,8 +11,8 @@ std::unique_ptr<const Precheck> Precheck::of(const ir::Program& program) {
   std::vector<ir::Output> checks;
   std::vector<bool> is_costly;
   for (const ir::Node& node : program.graph.nodes) {
-    // A loop may hide checks, which cannot run without it.
-    if (is_control(node.op) || node.op == ir::Op::measure) return nullptr;
+    // A loop or a routine of linalg may hide checks, which cannot run without it.
+    if (has_results(node.op) || node.op == ir::Op::measure) return nullptr;
     const auto* reduction = std::get_if<ir::Reduction>(&node.attributes);
     const bool follows =
         (reduction != nullptr && ir::is_contraction(reduction->combiner)) ||

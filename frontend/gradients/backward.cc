@@ -52,6 +52,7 @@ void primitive_rule(Backward& backward, const Node& node) {
     case Form::iota:
     case Form::sort:
     case Form::control:
+    case Form::linalg:
     case Form::result:
       break;
   }

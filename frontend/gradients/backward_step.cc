@@ -263,7 +263,7 @@ void choose_residuals(BackwardStep& step, const StepFacts& facts) {
   for (const Subgraph::Entry& entry : graph.entries()) {
     const Node& node = *entry.node;
     const bool starts = entry.is_boundary && !is_free(node);
-    const bool can_stack = starts || (facts.is_forward(node) && node.form != Form::control);
+    const bool can_stack = starts || (facts.is_forward(node) && !node.has_results());
     const int vertex =
         cut.add_vertex(can_stack ? estimated_elements(node.shape) * node.element_size() : kCannotBeStacked);
     if (starts) cut.mark_source(vertex);

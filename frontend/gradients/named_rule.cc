@@ -20,8 +20,8 @@ const NamedRule kPassThroughRule{
 const NamedRule* find_rule(std::string_view name) {
   for (const NamedRule* rule :
        {&kAttentionRule, &kClipRule, &kCrossEntropyRule, &kGeluRule, &kGeluTanhRule, &kLogAddExpRule,
-        &kLogSoftmaxRule, &kMaxPoolRule, &kNormRule, &kOverlapAddRule, &kPassThroughRule, &kReluRule,
-        &kSigmoidRule, &kSiluRule, &kSoftmaxRule, &kStddevRule}) {
+        &kLogSoftmaxRule, &kLstsqRule, &kMaxPoolRule, &kNormRule, &kOverlapAddRule, &kPassThroughRule,
+        &kPinvRule, &kReluRule, &kSigmoidRule, &kSiluRule, &kSoftmaxRule, &kStddevRule}) {
     if (rule->name == name) return rule;
   }
   return nullptr;

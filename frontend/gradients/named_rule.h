@@ -23,8 +23,8 @@ struct NamedRule {
 
 // Each is defined beside its op.
 extern const NamedRule kAttentionRule, kClipRule, kCrossEntropyRule, kGeluRule, kGeluTanhRule, kLogAddExpRule,
-    kLogSoftmaxRule, kMaxPoolRule, kNormRule, kOverlapAddRule, kPassThroughRule, kReluRule, kSigmoidRule,
-    kSiluRule, kSoftmaxRule, kStddevRule;
+    kLogSoftmaxRule, kLstsqRule, kMaxPoolRule, kNormRule, kOverlapAddRule, kPassThroughRule, kPinvRule,
+    kReluRule, kSigmoidRule, kSiluRule, kSoftmaxRule, kStddevRule;
 
 // Null if there is none.
 const NamedRule* find_rule(std::string_view name);

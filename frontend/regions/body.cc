@@ -47,8 +47,8 @@ Tensors needed_by_rules(const Trace& trace, const Tensors& results) {
 }
 
 void add_check(Body& body, const Trace& trace, InnerCheck check) {
-  if (trace.has_own_counter())
-    check.limit.extent = extent_of(highest(expression_of(check.limit.extent), trace.counters().last(1)));
+  if (auto* limit = std::get_if<IndexLimit>(&check.subject); limit != nullptr && trace.has_own_counter())
+    limit->extent = extent_of(highest(expression_of(limit->extent), trace.counters().last(1)));
   body.checks.push_back(check);
 }
 
@@ -128,8 +128,7 @@ Body make_body(const Trace& trace, Tensors inputs, Tensors results) {
     if (FunctionRecording::current() != nullptr) body.nodes.push_back(&node);
     if (entry.is_input) continue;
     body.outer_counters |= counters_of(node) - own_counter_of(trace);
-    if (node.op == ir::Op::check_index)
-      add_check(body, trace, {std::get<IndexLimit>(node.attributes), node.where});
+    if (node.is_check()) add_check(body, trace, {subject_of(node), node.where});
     if (node.form != Form::control) continue;
     for (const Body& inner : control_of(node).bodies) {
       for (const InnerCheck& check : inner.checks) add_check(body, trace, check);

@@ -12,10 +12,10 @@
 
 namespace plait::detail {
 
-// A check of indices inside a body. If its extent changes from one iteration to the next, this has the
+// A check inside a body. If the extent that it indexes changes from one iteration to the next, this has the
 // highest.
 struct InnerCheck {
-  IndexLimit limit;
+  CheckSubject subject;
   Caller where;
 };
 

@@ -30,9 +30,13 @@ inline const Control& control_of(const Node& node) {
   return *std::get<std::shared_ptr<const Control>>(node.attributes);
 }
 
+// Whether it is a check, or has one inside it.
+inline bool can_fail(const Node& node) {
+  return node.form == Form::control ? control_of(node).checks_indices() : node.is_check();
+}
+
 inline bool can_fail_or_hang(const Node& node) {
-  if (node.form != Form::control) return node.op == ir::Op::check_index;
-  return control_of(node).checks_indices() || (node.op == ir::Op::loop && !control_of(node).count);
+  return can_fail(node) || (node.op == ir::Op::loop && !control_of(node).count);
 }
 
 // Is called once. It returns the next state, and then any values that are to be stacked. A loop with no count

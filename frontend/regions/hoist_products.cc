@@ -29,8 +29,7 @@ int64_t slice_behind(const Subgraph::Entry& entry, const std::vector<int64_t>& e
     slice = std::max(slice, earlier[need]);
   }
   if (slice == 0 && slices_over_steps(node, counter)) return estimated_elements(node.shape);
-  const bool is_plain = node.form != Form::parameter && node.form != Form::control &&
-                        node.op != ir::Op::barrier &&
+  const bool is_plain = node.form != Form::parameter && !node.has_results() && node.op != ir::Op::barrier &&
                         (noted_rule(node) == nullptr || noted_rule(node)->values.empty());
   const bool grows = slice > 0 && estimated_elements(node.shape) > kMaxGrowth * slice;
   return is_plain && !grows && !mentions_counter(node, counter) ? slice : kStaysInside;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/gradients/rules.h"
+#include "frontend/linalg/routines.h"
 #include "frontend/ops/promotion.h"
 
 namespace plait::detail {
@@ -108,6 +109,11 @@ Mapped Replay::record(Node& node) {
   if (node.form == Form::control) {
     groups_.emplace(&node, replay_control({call_.op, node.where},
                                           std::get<std::shared_ptr<const Control>>(node.attributes),
+                                          values_of(sources_of(node)), substitution_));
+    return {};
+  }
+  if (node.form == Form::linalg) {
+    groups_.emplace(&node, replay_routine({call_.op, node.where}, std::get<ir::Linalg>(node.attributes),
                                           values_of(sources_of(node)), substitution_));
     return {};
   }

@@ -48,7 +48,7 @@ class Replay {
   Substitution substitution_;
   absl::flat_hash_map<const Node*, Mapped> values_;
   absl::flat_hash_map<const Node*, Tensor> sums_;
-  // The results of each control node, and the outputs of each rule that has several.
+  // The results of each control or linalg node, and the outputs of each rule that has several.
   absl::flat_hash_map<const void*, std::vector<Mapped>> groups_;
 };
 

@@ -12,6 +12,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "ir/algebra/expr.h"
+#include "ir/linalg.h"
 #include "ir/literal.h"
 #include "ir/op.h"
 
@@ -174,7 +175,7 @@ struct Node {
   Exprs shape;
   absl::InlinedVector<NodeId, 4> operands;
   std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Placement, IndexCheck, Lookup,
-               Reduction, Scan, Sorting, Iteration, Branches, Projection, Measurement>
+               Reduction, Scan, Sorting, Iteration, Branches, Linalg, Projection, Measurement>
       attributes;
   Origin origin;
 

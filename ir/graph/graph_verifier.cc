@@ -9,6 +9,7 @@
 #include "ir/check.h"
 #include "ir/graph/graph.h"
 #include "ir/graph/graph_exprs.h"
+#include "ir/graph/linalg_node.h"
 #include "ir/graph/lookup.h"
 #include "ir/graph/regions.h"
 
@@ -58,6 +59,9 @@ bool mentions_any(const Expr& expr, int first, int end) {
   });
 }
 
+// ImpliedRequirements sees to it that such extents are equal in every run.
+bool may_be_equal(const Expr& a, const Expr& b) { return a == b || !a.is_constant() || !b.is_constant(); }
+
 bool have_one_type(const Node& a, const Node& b) { return a.dtype == b.dtype && a.shape == b.shape; }
 
 class NodeVerifier {
@@ -103,6 +107,8 @@ class NodeVerifier {
         return verify_loop(attribute<Iteration>());
       case Op::cond:
         return verify_cond(attribute<Branches>());
+      case Op::linalg:
+        return verify_linalg(attribute<Linalg>());
       case Op::result:
         return verify_result(attribute<Projection>().index);
       case Op::measure:
@@ -155,8 +161,8 @@ class NodeVerifier {
     for (const NodeId operand : node_.operands) {
       require(operand >= 0 && operand < id_, "an operand must come before its user");
       require(std::ranges::count(graph_[operand].shape, Expr(0)) == 0, "an operand must not be empty");
-      require(is_control(graph_[operand].op) == (node_.op == Op::result),
-              "a result, and nothing else, must have a loop or a cond as its operand");
+      require(has_results(graph_[operand].op) == (node_.op == Op::result),
+              "a result, and nothing else, must have a loop or a cond as its operand, or a linalg");
     }
   }
 
@@ -405,7 +411,35 @@ class NodeVerifier {
             "its regions' outputs must have the same types");
   }
 
+  void verify_linalg(const Linalg& linalg) const {
+    const LinalgInfo& routine = info(linalg.routine);
+    require(node_.dtype == DType::u8 && node_.rank() == 0, "its own type must be u8 of rank 0");
+    require(std::ssize(node_.operands) == routine.arity,
+            "it must have as many operands as its routine takes");
+    const Node &a = operand(0), &b = graph_[node_.operands.back()];
+    require((a.dtype == DType::f32 || a.dtype == DType::f64) && b.dtype == a.dtype,
+            "its operands must be all f32 or all f64");
+    const int rows = a.rank() - (linalg.is_complex ? 3 : 2);
+    require(rows >= 0 && b.rank() == a.rank(), "its operands must be batches of matrices, of one rank");
+    require(!linalg.is_complex || (may_be_equal(a.shape.back(), 2) && may_be_equal(b.shape.back(), 2)),
+            "a complex operand's last extent must be 2");
+    require(std::equal(a.shape.begin(), a.shape.begin() + rows + 1, b.shape.begin()),
+            "its operands must have the same batch and rows");
+    require(!routine.is_square || a.shape[rows] == a.shape[rows + 1], "its matrix must be square");
+    require(!linalg.word || (*linalg.word >= 0 && !routine.failure.empty()),
+            "only a routine that can fail may have a status word, whose number must not be negative");
+  }
+
+  void verify_linalg_result(int index) const {
+    const std::vector<LinalgResult> results = linalg_results(graph_, operand(0));
+    require(index >= 0 && index < std::ssize(results), "it must be one of its operand's results");
+    require(node_.dtype == graph_[operand(0).operands.front()].dtype &&
+                std::ranges::equal(node_.shape, results[index].shape, may_be_equal),
+            "it must have the type of that result");
+  }
+
   void verify_result(int index) const {
+    if (operand(0).op == Op::linalg) return verify_linalg_result(index);
     const Graph& region = **regions_of(operand(0)).front();
     require(index >= 0 && index < std::ssize(region.outputs), "it must be one of its operand's results");
     require(node_.dtype == region[region.outputs[index].node].dtype &&
@@ -462,7 +496,7 @@ void verify_rule(const Graph& graph, const CompositeRule& rule) {
   for (const std::vector<NodeId>* nodes : {&rule.outputs, &rule.inputs}) {
     for (const NodeId id : *nodes) {
       check(id >= 0 && id < graph.size(), "a composite rule speaks of nodes of the graph");
-      if (is_control(graph[id].op))
+      if (has_results(graph[id].op))
         throw MalformedNode(graph, id, "only its results may be in a gradient rule");
     }
   }
@@ -479,7 +513,7 @@ void verify_graph(const Graph& graph, Surroundings around) {
     const auto require = [&](bool holds, std::string_view rule) {
       if (!holds) throw MalformedNode(graph, output.node, rule);
     };
-    require(!is_control(graph[output.node].op), "only its results may be outputs");
+    require(!has_results(graph[output.node].op), "only its results may be outputs");
     require(is_alignment(output.alignment), "an output's alignment must be a power of two");
     const auto is_size = [&](const Expr& stride) {
       return stride.variables().empty() && counters_in(stride).empty() &&

@@ -6,6 +6,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "ir/graph/linalg_node.h"
 #include "ir/graph/lookup.h"
 #include "ir/graph/regions.h"
 #include "ir/graph/reshape.h"
@@ -367,6 +368,28 @@ void ImpliedRequirements::add_sort(const Node& sort) {
           "the sort gives more positions than its operand has");
 }
 
+void ImpliedRequirements::require_equal(const Expr& a, const Expr& b, const std::string& complaint) {
+  if (a == b) return;
+  require(arithmetic_.subtract(a, b), complaint);
+  require(arithmetic_.subtract(b, a), complaint);
+}
+
+// A plan has memory for every result, even for one that no node takes.
+void ImpliedRequirements::add_linalg(const Node& linalg) {
+  for (const LinalgResult& result : linalg_results(*graph_, linalg)) add_element_count(result.shape);
+  if (!linalg.as<Linalg>().is_complex) return;
+  for (const NodeId operand : linalg.operands)
+    require_equal((*graph_)[operand].shape.back(), 2, "a complex operand's last extent is not 2");
+}
+
+void ImpliedRequirements::add_linalg_result(const Node& result) {
+  const Exprs shape =
+      linalg_results(*graph_, (*graph_)[result.operands[0]])[result.as<Projection>().index].shape;
+  for (int axis = 0; axis < result.rank(); ++axis)
+    require_equal(result.shape[axis], shape[axis],
+                  absl::StrCat("axis ", axis, " is not that of the routine's result"));
+}
+
 void ImpliedRequirements::add_node(const Graph& graph, const Node& node, int line) {
   graph_ = &graph;
   line_ = line;
@@ -374,6 +397,8 @@ void ImpliedRequirements::add_node(const Graph& graph, const Node& node, int lin
   for (const Expr& extent : node.shape) add_extent(extent);
   if (!counters_.empty() && std::ranges::any_of(node.shape, has_counter)) add_element_count(node.shape);
   if (node.op == Op::loop) add_loop(node);
+  if (node.op == Op::linalg) add_linalg(node);
+  if (node.op == Op::result && graph[node.operands[0]].op == Op::linalg) add_linalg_result(node);
   if (is_always_empty(node)) return;  // it is no operand, and no plan computes it
   if (node.op == Op::view) add_view(node);
   if (node.op == Op::update) add_update(node);

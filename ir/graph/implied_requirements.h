@@ -61,6 +61,9 @@ class ImpliedRequirements {
   void add_concat(const Node& concat);
   void add_reduce(const Node& reduce);
   void add_sort(const Node& sort);
+  void add_linalg(const Node& linalg);
+  void add_linalg_result(const Node& result);
+  void require_equal(const Expr& a, const Expr& b, const std::string& complaint);
 
   Interval range_of(const Expr& index, const Exprs& shape);
   void keep_inside(const Expr& index, const Expr& extent, const Domain& domain, const std::string& complaint);

@@ -6,12 +6,17 @@
 
 namespace plait::ir {
 
+std::optional<int> status_word(const Node& node) {
+  if (const auto* check = std::get_if<IndexCheck>(&node.attributes)) return check->word;
+  const auto* linalg = std::get_if<Linalg>(&node.attributes);
+  return linalg != nullptr ? linalg->word : std::nullopt;
+}
+
 int status_words(const Graph& graph) {
   int count = 0;
   for (const Node& node : graph.nodes) {
     for_each_nested_node(node, [&](const Node& each, auto /*counters*/) {
-      if (const auto* check = std::get_if<IndexCheck>(&each.attributes))
-        count = std::max(count, check->word + 1);
+      count = std::max(count, status_word(each).value_or(-1) + 1);
     });
   }
   return count;

@@ -12,6 +12,8 @@ inline constexpr int kStatusWordBytes = 8;
 
 // How many the graph's checks of indices write.
 int status_words(const Graph& graph);
+// The word that the node itself may mark: that of a check of indices, or of matrices.
+std::optional<int> status_word(const Node& node);
 
 // The rest are for a node that has a Lookup.
 

@@ -66,6 +66,10 @@ bool has_regions(const Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const Node& node) { return is_control(node.op); });
 }
 
+bool has_several_results(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) { return has_results(node.op); });
+}
+
 std::optional<Counter> counter_of(const Node& node) {
   const auto* loop = std::get_if<Iteration>(&node.attributes);
   if (loop == nullptr || !loop->count) return std::nullopt;

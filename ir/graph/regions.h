@@ -19,6 +19,8 @@ absl::InlinedVector<const Region*, 2> regions_of(const Node& node);
 absl::InlinedVector<Region*, 2> regions_of(Node& node);
 
 bool has_regions(const Graph& graph);
+// Whether it has a loop, a cond or a linalg, at each of which a plan is cut.
+bool has_several_results(const Graph& graph);
 
 // The counter of a loop that has one.
 std::optional<Counter> counter_of(const Node& node);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ir/dtype.h"
+#include "ir/linalg.h"
 
 namespace plait::ir {
 
@@ -51,9 +52,29 @@ struct MatrixProduct {
 // Such as "bf16 by transposed bf16 to f32".
 std::string to_string(const MatrixProduct& product);
 
-using Routine = std::variant<MatrixProduct>;
+// A linalg node, by LAPACK. The call's buffers are the operands' first elements, the results, and the status
+// word if it is checked. Its sizes are m, n, k and the batch's extents, and then each operand's strides,
+// which count real numbers and have any sign. The results are row-major.
+struct LapackRoutine {
+  LinalgRoutine routine = LinalgRoutine::solve;
+  DType dtype = DType::f32;  // of a real number, or of a complex one's parts
+  bool is_complex = false;
+  bool is_checked = false;
+  int batch_rank = 0;
 
-// Such as "matmul_nt_bf16_f32", where "t" is a transposed operand.
+  int result_count() const;
+  int size_count() const {
+    return 3 + batch_rank + info(routine).arity * (batch_rank + (is_complex ? 3 : 2));
+  }
+  bool operator==(const LapackRoutine&) const = default;
+};
+
+// What the error says if a plan for a GPU has the call.
+std::string refusal_on_gpu(const LapackRoutine& call);
+
+using Routine = std::variant<MatrixProduct, LapackRoutine>;
+
+// Such as "matmul_nt_bf16_f32", where "t" is a transposed operand, or "svd_c64".
 std::string name(const Routine& routine);
 // Such as "cuBLASLt".
 std::string library_of(const Routine& routine);

@@ -18,7 +18,7 @@
 namespace plait::ir {
 
 struct PlanBuffer {
-  // A plan that checks indices has a status: an i64 for each IndexCheck, which starts as 0.
+  // A plan that checks indices or matrices has a status: an i64 for each check, which starts as 0.
   enum class Role : uint8_t { input, output, temporary, status };
 
   Role role = Role::temporary;

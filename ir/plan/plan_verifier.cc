@@ -155,7 +155,9 @@ class PlanVerifier {
   }
 
   void verify(const Launch& launch) {
-    for (const Expr& size : launch.sizes) verify_count(size);
+    // A stride of LAPACK's operands may be negative.
+    const bool has_strides = launch.call && std::holds_alternative<LapackRoutine>(launch.call->routine);
+    for (const Expr& size : launch.sizes) has_strides ? verify(size) : verify_count(size);
     for (const int scalar : launch.scalars)
       require(scalar >= 0 && scalar < plan_.scalar_count, "a scalar is one of the plan's");
     verify_count(launch.tasks);
@@ -210,6 +212,16 @@ class PlanVerifier {
     require(launch.call->uses == std::vector{read, read, write} &&
                 launch.sizes.size() == MatrixProduct::kSizes && launch.scalars.empty(),
             "a call has the arguments of its routine");
+  }
+
+  void verify_arguments(const Launch& launch, const LapackRoutine& call) const {
+    using enum LibraryCall::Use;
+    require(call.dtype == DType::f32 || call.dtype == DType::f64, "LAPACK takes f32 or f64");
+    std::vector uses(info(call.routine).arity, read);
+    uses.insert(uses.end(), call.result_count() + int{call.is_checked}, write);
+    require(
+        launch.call->uses == uses && std::ssize(launch.sizes) == call.size_count() && launch.scalars.empty(),
+        "a call has the arguments of its routine");
   }
 
   void verify_access(const BufferArgument& argument, bool is_written) const {

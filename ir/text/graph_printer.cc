@@ -90,6 +90,11 @@ std::string arguments_text(const Node& node, const Names& names) {
           [&](const Sorting& sorting) { return operands + (sorting.descending ? " descending" : ""); },
           [&](const Iteration& loop) { return operands + loop_text(loop, names); },
           [&](const Branches&) { return std::string(operands); },
+          [&](const Linalg& linalg) {
+            return absl::StrCat(" ", std::string(name(linalg.routine)), operands,
+                                linalg.is_complex ? " complex" : "",
+                                linalg.word ? absl::StrCat(" check ", *linalg.word) : "");
+          },
           [&](const Projection& result) { return absl::StrCat(" ", result.index, operands); },
           [&](const Measurement& measured) {
             return absl::StrCat(operands, " as ", to_string(Expr::size(measured.size), names.sizes));
@@ -101,7 +106,7 @@ std::string arguments_text(const Node& node, const Names& names) {
 std::string node_text(const Graph& graph, NodeId id, const Names& names) {
   const Node& node = graph[id];
   const std::string type = absl::StrCat(": ", std::string(name(node.dtype)), list_text(node.shape, names));
-  return absl::StrCat(label(id, names), is_control(node.op) ? "" : type, " = ", std::string(name(node.op)),
+  return absl::StrCat(label(id, names), has_results(node.op) ? "" : type, " = ", std::string(name(node.op)),
                       arguments_text(node, names));
 }
 

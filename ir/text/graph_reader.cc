@@ -9,6 +9,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "ir/graph/graph_verifier.h"
+#include "ir/graph/linalg_node.h"
 #include "ir/graph/regions.h"
 
 namespace plait::ir {
@@ -52,7 +53,7 @@ VariableSet read_axes(LineReader& in) {
 
 bool operands_decide_type(Op op) {
   return op == Op::concat || op == Op::reduce || op == Op::scan || op == Op::result || op == Op::measure ||
-         is_control(op) || is_marker(op) || (is_elementwise(op) && info(op).typing != Typing::convert);
+         has_results(op) || is_marker(op) || (is_elementwise(op) && info(op).typing != Typing::convert);
 }
 
 }  // namespace
@@ -286,6 +287,14 @@ void GraphReader::read_arguments(Node& node) {
       return read_lookup(node);
     case Op::loop:
       return read_loop(node);
+    case Op::linalg: {
+      Linalg linalg{read_name<LinalgRoutine>(in_, kLinalgRoutines, "a routine")};
+      read_operands(node);
+      linalg.is_complex = in_.accept("complex");
+      if (in_.accept("check")) linalg.word = read_number(next_check_);
+      node.attributes = linalg;
+      return;
+    }
     case Op::result:
       node.attributes = Projection{in_.small_number()};
       return read_operands(node);
@@ -350,9 +359,16 @@ void GraphReader::read_operands(Node& node) {
 
 void GraphReader::infer_result_type(Node& node) {
   const Node& control = graph()[node.operands.front()];
+  const int index = node.as<Projection>().index;
+  if (const auto* linalg = std::get_if<Linalg>(&control.attributes)) {
+    const Node &a = graph()[control.operands.front()], &b = graph()[control.operands.back()];
+    if (a.rank() < (linalg->is_complex ? 3 : 2) || b.rank() != a.rank()) return;
+    const std::vector<LinalgResult> results = linalg_results(graph(), control);
+    node.dtype = a.dtype;
+    if (index < std::ssize(results)) node.shape = results[index].shape;
+  }
   if (!is_control(control.op)) return;
   const Graph& region = **regions_of(control).front();
-  const int index = node.as<Projection>().index;
   const auto* loop = std::get_if<Iteration>(&control.attributes);
   if (index >= std::ssize(region.outputs) || (loop != nullptr && !loop->count && index >= loop->carried))
     return;
@@ -362,7 +378,7 @@ void GraphReader::infer_result_type(Node& node) {
 
 // Where the operands are wrong, so is the type, and the verifier says why.
 void GraphReader::infer_type(Node& node) {
-  if (is_control(node.op)) {
+  if (has_results(node.op)) {
     node.dtype = DType::u8;
     return;
   }

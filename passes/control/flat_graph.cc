@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/graph/linalg_node.h"
 #include "ir/graph/regions.h"
 
 namespace plait::passes {
@@ -49,7 +50,7 @@ class Flattener {
         continue;
       }
       if (node.op == Op::result) {
-        renamed.push_back(results.at(renamed[node.operands[0]])[node.as<ir::Projection>().index]);
+        renamed.push_back(result_for(node, renamed[node.operands[0]], results));
         continue;
       }
       ir::Node copy = node;
@@ -64,10 +65,34 @@ class Flattener {
       std::vector<NodeId> own_results;
       renamed.push_back(is_control(node.op) ? add_control(copy, own_results) : add(std::move(copy)));
       if (is_control(node.op)) results[renamed.back()] = std::move(own_results);
+      if (node.op == Op::linalg) add_linalg_results(renamed.back());
       block.nodes.push_back(renamed.back());
     }
     for (const ir::Output& output : graph.outputs) block.outputs.push_back(renamed[output.node]);
     return block;
+  }
+
+  void add_linalg_results(NodeId id) {
+    const ir::DType dtype = flat_[flat_[id].operands.front()].dtype;
+    std::vector<NodeId>& results = flat_.linalg_results[id];
+    for (ir::LinalgResult& result : linalg_results(flat_.graph, flat_[id])) {
+      const ir::Projection projection{static_cast<int>(results.size())};
+      results.push_back(
+          add({Op::result, dtype, std::move(result.shape), {id}, projection, flat_[id].origin}));
+    }
+  }
+
+  // The node that stands for a result node of `owner`.
+  NodeId result_for(const ir::Node& node, NodeId owner,
+                    const absl::flat_hash_map<NodeId, std::vector<NodeId>>& results_of_controls) {
+    const int index = node.as<ir::Projection>().index;
+    if (flat_[owner].op != Op::linalg) return results_of_controls.at(owner)[index];
+    const NodeId result = flat_.linalg_results.at(owner)[index];
+    if (flat_[result].shape == node.shape) return result;
+    // The node writes the same extents in another way.
+    ir::IndexMap whole;
+    for (int axis = 0; axis < node.rank(); ++axis) whole.source_index.push_back(ir::Expr::variable(axis));
+    return add({Op::view, node.dtype, node.shape, {result}, std::move(whole), node.origin});
   }
 
   static bool never_changes(const ir::Iteration& loop, int state) {

@@ -43,6 +43,8 @@ struct FlatGraph {
   ir::Graph graph;
   Block top;
   absl::flat_hash_map<ir::NodeId, Control> controls;
+  // For each linalg node, which keeps its operands and attributes: a node for each of its results.
+  absl::flat_hash_map<ir::NodeId, std::vector<ir::NodeId>> linalg_results;
   // For each node: whether it is computed wherever it is used, inside a loop too, and is never stored. Such
   // are views, constants, and short formulas of scalars.
   std::vector<bool> is_free;

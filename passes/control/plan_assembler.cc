@@ -271,6 +271,25 @@ void PlanAssembler::add_recurrence(NodeId loop, Recurrence recurrence, std::span
   add_launch(std::move(launch), &recurrence.kernel, steps);
 }
 
+void PlanAssembler::add_linalg(NodeId id, LinalgLaunch planned, std::vector<int> buffers, ir::Steps& steps) {
+  const ir::Node& node = flat_[id];
+  ir::Launch& launch = planned.launch;
+  launch.reason = "it is a result of a routine of linalg";
+  launch.nodes = {shown(id)};
+  if (node.origin.id >= 0) launch.origins = {node.origin.id};
+  for (const NodeId result : flat_.linalg_results.at(id)) {
+    const auto argument =
+        std::ranges::find(launch.buffers, std::ssize(buffers), &ir::BufferArgument::buffer) -
+        launch.buffers.begin();
+    place(result, buffers.emplace_back(add_temporary(bytes_of(result))), {id});
+    launch.nodes.push_back(shown(result));
+    launch.stored.push_back({shown(result), node.origin.id, launch.reason, static_cast<int>(argument)});
+  }
+  buffers.push_back(status_);
+  for (ir::BufferArgument& argument : launch.buffers) argument.buffer = buffers[argument.buffer];
+  add_launch(std::move(launch), planned.kernel ? &*planned.kernel : nullptr, steps);
+}
+
 ir::Plan PlanAssembler::finish(ir::Steps steps, ir::Graph* shown_graph) && {
   plan_.steps = std::move(steps);
   const ir::PartVisitor rename{.buffer = [&](int& buffer) {

@@ -15,6 +15,7 @@
 #include "ir/plan/plan.h"
 #include "passes/control/flat_graph.h"
 #include "passes/pipeline.h"
+#include "passes/strategies/linalg/linalg.h"
 #include "passes/strategies/recurrence/recurrence.h"
 
 namespace plait::passes {
@@ -65,6 +66,8 @@ class PlanAssembler {
   std::vector<int> add_piece(std::span<const Wanted> wanted, Overwritable overwritable, ir::Steps& steps);
   // `results` has the buffer of each of the loop's results that it writes.
   void add_recurrence(ir::NodeId loop, Recurrence recurrence, std::span<const int> results, ir::Steps& steps);
+  // `buffers` has that of each operand. This places the results.
+  void add_linalg(ir::NodeId id, LinalgLaunch planned, std::vector<int> buffers, ir::Steps& steps);
 
   // `shown` receives the optimized pieces, end to end.
   ir::Plan finish(ir::Steps steps, ir::Graph* shown) &&;

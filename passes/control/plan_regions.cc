@@ -6,9 +6,11 @@
 
 #include "ir/algebra/bounds.h"
 #include "ir/graph/graph_verifier.h"
+#include "ir/graph/linalg_node.h"
 #include "ir/graph/regions.h"
 #include "passes/control/phases.h"
 #include "passes/control/plan_assembler.h"
+#include "passes/control/strided_operands.h"
 
 namespace plait::passes {
 namespace {
@@ -17,6 +19,7 @@ using ir::Expr, ir::NodeId, ir::Op;
 
 constexpr std::string_view kIsUsedLater = "a loop or a branch uses it, or what follows one does";
 constexpr std::string_view kIsUsedAfterMeasuring = "it is used again after an extent has been measured";
+constexpr std::string_view kIsUsedByLinalg = "a routine of linalg uses it, or what follows one does";
 constexpr std::string_view kIsAState = "it is the state of a loop";
 constexpr std::string_view kIsStacked = "a loop stacks it";
 constexpr std::string_view kIsAPredicate = "it chooses a branch";
@@ -81,15 +84,21 @@ class RegionPlanner {
   }
 
  private:
-  // A loop or a branch of the block that is being planned.
+  // A loop, a branch or a linalg node of the block that is being planned.
   struct Stop {
     NodeId node;
     std::optional<Recurrence> recurrence;
+    std::vector<std::optional<StridedView>> operands = {};  // of a linalg: those that it reads in place
   };
 
   std::vector<Stop> find_stops(Block& block) {
     std::vector<Stop> stops;
     for (const NodeId id : std::vector(block.nodes)) {
+      if (flat_[id].op == Op::linalg) {
+        Stop& stop = stops.emplace_back(Stop{id, std::nullopt});
+        for (const NodeId operand : flat_[id].operands)
+          stop.operands.push_back(as_strided_view(flat_, operand, sizes_));
+      }
       if (!flat_.controls.contains(id)) continue;
       const Control& control = flat_.controls.at(id);
       Stop& stop = stops.emplace_back(Stop{id, std::nullopt});
@@ -101,7 +110,25 @@ class RegionPlanner {
     return stops;
   }
 
+  Demands demands_of_linalg(const Stop& stop) const {
+    Demands demands;
+    for (size_t k = 0; k < stop.operands.size(); ++k) {
+      if (stop.operands[k]) demands.read.push_back(stop.operands[k]->base);
+      if (!stop.operands[k]) demands.copied.push_back(flat_[stop.node].operands[k]);
+    }
+    return demands;
+  }
+
+  // Why the piece before the stop stores a value: one that is copied for the stop, and one that is kept.
+  std::pair<std::string_view, std::string_view> reasons_before(const Stop& stop) const {
+    const Op op = flat_[stop.node].op;
+    if (op == Op::linalg) return {kIsUsedByLinalg, kIsUsedByLinalg};
+    if (op == Op::measure) return {kIsMeasured, kIsUsedAfterMeasuring};
+    return {op == Op::loop ? kIsAState : kIsAPredicate, kIsUsedLater};
+  }
+
   Demands demands_of(const Stop& stop) const {
+    if (flat_[stop.node].op == Op::linalg) return demands_of_linalg(stop);
     const Control& control = flat_.controls.at(stop.node);
     Demands demands{.read = control.captured};
     if (!control.is_loop()) demands.copied.push_back(control.predicate);
@@ -128,15 +155,10 @@ class RegionPlanner {
       return dying;
     };
     for (int k = 0; k < std::ssize(stops); ++k) {
-      const Control& control = flat_.controls.at(stops[k].node);
-      const auto* measured = std::get_if<ir::Measurement>(&flat_[stops[k].node].attributes);
+      const auto [is_copied, is_kept] = reasons_before(stops[k]);
       std::vector<Wanted> wanted;
-      for (const NodeId node : demands[k].copied)
-        wanted.push_back({node, control.is_loop()     ? kIsAState
-                                : measured != nullptr ? kIsMeasured
-                                                      : kIsAPredicate});
-      for (const NodeId node : phases.kept_by(k))
-        wanted.push_back({node, measured != nullptr ? kIsUsedAfterMeasuring : kIsUsedLater});
+      for (const NodeId node : demands[k].copied) wanted.push_back({node, is_copied});
+      for (const NodeId node : phases.kept_by(k)) wanted.push_back({node, is_kept});
       Overwritable dying = dying_in(2 * k);
       dying.states.clear();  // An inner loop may run in the buffer of an outer state.
       std::vector<int> buffers = compute(wanted, std::move(dying), steps);
@@ -145,7 +167,14 @@ class RegionPlanner {
         owned.nodes.insert(wanted[kept].node);
       }
       buffers.resize(demands[k].copied.size());
-      if (measured != nullptr) {
+      if (const auto linalg = flat_.linalg_results.find(stops[k].node);
+          linalg != flat_.linalg_results.end()) {
+        plan_routine(stops[k], buffers, steps);
+        owned.nodes.insert(linalg->second.begin(), linalg->second.end());
+        continue;
+      }
+      const Control& control = flat_.controls.at(stops[k].node);
+      if (const auto* measured = std::get_if<ir::Measurement>(&flat_[stops[k].node].attributes)) {
         steps.emplace_back(ir::MeasureStep{{buffers.front(), 0}, measured->size});
       } else if (stops[k].recurrence) {
         plan_kernel(stops[k].node, *std::move(stops[k].recurrence), buffers, steps);
@@ -198,6 +227,25 @@ class RegionPlanner {
       }
     }
     plan_.add_recurrence(id, std::move(recurrence), results, steps);
+  }
+
+  // `copies` has the buffers of the operands that it does not read in place.
+  void plan_routine(const Stop& stop, std::span<const int> copies, ir::Steps& steps) {
+    const ir::Node& node = flat_[stop.node];
+    LinalgProblem problem{.linalg = node.as<ir::Linalg>(),
+                          .dtype = flat_[node.operands.front()].dtype,
+                          .extents = matrix_extents(flat_.graph, node),
+                          .results = linalg_results(flat_.graph, node)};
+    std::vector<int> buffers;
+    auto copy = copies.begin();
+    for (size_t k = 0; k < stop.operands.size(); ++k) {
+      const std::optional<StridedView>& view = stop.operands[k];
+      buffers.push_back(view ? plan_.buffer_of(view->base) : *copy++);
+      problem.operands.push_back(
+          view ? view->layout
+               : StridedOperand{0, row_major_strides(flat_[node.operands[k]].shape), ir::kBufferAlignment});
+    }
+    plan_.add_linalg(stop.node, plan_linalg(problem, target_, sizes_), std::move(buffers), steps);
   }
 
   // The slice of a stacked result that the current iteration writes.

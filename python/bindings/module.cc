@@ -20,6 +20,9 @@ void translate_errors(const std::exception_ptr& thrown, void* /*payload*/) {
     raise(PyExc_TypeError, error);
   } catch (const IndexError& error) {
     raise(PyExc_IndexError, error);
+  } catch (const LinAlgError& error) {
+    const nb::object own = nb::module_::import_("plait._linalg_error").attr("make_error")();
+    raise(own.type().ptr(), error);
   } catch (const FileError& error) {
     raise(PyExc_OSError, error);
   } catch (const MemoryError& error) {
@@ -29,8 +32,8 @@ void translate_errors(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-// NVIDIA's wheels may be among this interpreter's packages. The rest of sys.path is left out, since it holds
-// the script's folder or the current directory.
+// The wheels of NVIDIA and of OpenBLAS may be among this interpreter's packages. The rest of sys.path is left
+// out, since it holds the script's folder or the current directory.
 void name_package_folders() {
   const nb::object encode = nb::module_::import_("os").attr("fsencode");
   for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
@@ -68,6 +71,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_manipulation(module, tensor);
   bind_reductions(module, tensor);
   bind_ordering(module);
+  bind_linalg(module);
   bind_networks(module);
   bind_random(module);
   bind_files(module);

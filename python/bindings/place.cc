@@ -34,7 +34,7 @@ Instruction describe(PyFrameObject* frame, PyCodeObject* code, int offset) {
   PyCode_Addr2Location(code, offset, &line, &column, &end_line, &end_column);
   const nb::object globals = nb::steal(PyFrame_GetGlobals(frame));
   // The ops of one expression often start at the same column, and seldom end at it.
-  return {code, offset, text_of(PyDict_GetItemString(globals.ptr(), "__name__")).starts_with("plait._"),
+  return {code, offset, text_of(PyDict_GetItemString(globals.ptr(), "__name__")).starts_with("plait."),
           Caller::at(text_of(code->co_filename), std::max(line, 0), std::max(end_column, 0))};
 }
 

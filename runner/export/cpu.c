@@ -53,13 +53,6 @@ static bool cpu_supports(const struct PlaitCpuTarget* target) {
 
 #endif
 
-// The plait_threads of the header.
-struct Threads {
-  void (*parallel_for)(void* pool, int parts, void (*run)(void* job, int part), void* job);
-  void* pool;
-  int max_parts;
-};
-
 // As in the JIT's thread pool, a share of the tasks is claimed in about so many pieces.
 enum { kClaimsPerShare = 16 };
 
@@ -101,27 +94,35 @@ static void drain_share(const struct Job* job, int64_t part, int64_t share) {
   }
 }
 
-// Every kernel runs from here, whichever thread that is on, and no other code of an export has floats.
+uint64_t plait_enter_default_floats(void) {
+  const uint64_t callers = float_control();
+  if ((callers & ~(uint64_t)kFloatFlags) != kDefaultFloatControl) set_float_control(kDefaultFloatControl);
+  return callers;
+}
+
+void plait_leave_default_floats(uint64_t callers) {
+  if ((callers & ~(uint64_t)kFloatFlags) != kDefaultFloatControl) set_float_control(callers);
+}
+
+// Every kernel runs from here, whichever thread that is on. The only other code with floats is LAPACK's.
 //
 // Tasks may differ in cost, as those of causal attention do, and threads may start late. So a part that has
 // finished its share goes on to claim from the others'.
 static void run_part(void* shared, int part) {
   const struct Job* job = shared;
-  const uint64_t callers = float_control();
-  const bool is_default = (callers & ~(uint64_t)kFloatFlags) == kDefaultFloatControl;
-  if (!is_default) set_float_control(kDefaultFloatControl);
+  const uint64_t callers = plait_enter_default_floats();
   if (job->claims == NULL) {
     run_tasks(job, part, start_of_share(job, part), start_of_share(job, part + 1));
   } else {
     for (int64_t turn = 0; turn < job->parts; ++turn) drain_share(job, part, (part + turn) % job->parts);
   }
-  if (!is_default) set_float_control(callers);
+  plait_leave_default_floats(callers);
 }
 
 // But for the caller's limit, it depends on the sizes alone, so the workspace does too. export_tables.cc has
 // the same number as an expression.
 static int64_t count_parts(const struct PlaitRun* run, const struct PlaitLaunch* launch, bool has_scratch,
-                           const struct Threads* threads) {
+                           const struct PlaitThreads* threads) {
   if (threads == NULL || threads->parallel_for == NULL || run->values[launch->tasks] == 1) return 1;
   const int64_t paying = run->values[launch->work] / plait_max(kPlaitAdditionsPerPart / launch->cost, 1);
   const int64_t parts = plait_min(plait_min(run->values[launch->tasks], paying), threads->max_parts);
@@ -129,7 +130,7 @@ static int64_t count_parts(const struct PlaitRun* run, const struct PlaitLaunch*
 }
 
 // More parts than there can be workers are left to the caller's pool to balance.
-static void run_in_parts(struct Job job, int64_t tasks, const struct Threads* threads) {
+static void run_in_parts(struct Job job, int64_t tasks, const struct PlaitThreads* threads) {
   struct Claims claims[kPlaitMaxWorkers];
   job.least = tasks / job.parts;
   job.longer = tasks % job.parts;
@@ -189,10 +190,12 @@ static int start_on_cpu(struct PlaitCall* call) {
 }
 
 int plait_call_on_cpu(const struct PlaitExport* function, const uint64_t* arguments) {
-  static const struct PlaitLauncher kLauncher = {
-      .device = {.launch = launch_on_cpu, .copy = copy_on_cpu, .read = read_on_cpu},
-      .start = start_on_cpu,
-      .clear_word = clear_word_on_cpu};
+  static const struct PlaitLauncher kLauncher = {.device = {.launch = launch_on_cpu,
+                                                            .call = plait_call_routine,
+                                                            .copy = copy_on_cpu,
+                                                            .read = read_on_cpu},
+                                                 .start = start_on_cpu,
+                                                 .clear_word = clear_word_on_cpu};
   struct PlaitCall call = {.function = function, .launcher = &kLauncher};
   return plait_dispatch(&call, arguments);
 }

@@ -39,6 +39,20 @@ struct PlaitCpuTarget {
   int32_t* verdict;          // 0 until the CPU has been asked, and then one more than the status
 };
 
+// The plait_threads of the header.
+struct PlaitThreads {
+  void (*parallel_for)(void* pool, int parts, void (*run)(void* job, int part), void* job);
+  void* pool;
+  int max_parts;
+};
+
+// Between these two, the thread has the default floating-point modes. The first returns those that it had.
+uint64_t plait_enter_default_floats(void);
+void plait_leave_default_floats(uint64_t callers);
+
+// The call of a PlaitRoutine whose description is a PlaitLapackRoutine.
+int plait_call_lapack(const struct PlaitRun* run, const void* description);
+
 // The exported function, with a word for each of its arguments.
 int plait_call_on_cpu(const struct PlaitExport* function, const uint64_t* arguments);
 

@@ -119,7 +119,7 @@ static void place_buffers(struct PlaitCall* call, const struct Memory* memories,
   const struct PlaitSpecialization* specialization = call->specialization;
   const struct PlaitPlan* plan = &specialization->plan;
   const uint64_t status = plait_align_up(memories[call->function->array_count].address);
-  uint64_t unused = status + (call->function->checks_indices ? kPlaitAlignment : 0);
+  uint64_t unused = status + (call->function->has_checks ? kPlaitAlignment : 0);
   for (int32_t buffer = 0; buffer < plan->first_scalar - plan->first_address; ++buffer) {
     const struct PlaitPlace place = specialization->places[buffer];
     uint64_t address = status;
@@ -157,9 +157,16 @@ static int run_specialization(struct PlaitCall* call, const struct Memory* memor
 
 int plait_report_indices(struct PlaitCall* call, uint64_t workspace) {
   const struct PlaitRun run = {.context = call};
-  int64_t mark = 0;
-  PLAIT_TRY(call->launcher->device.read(&run, &mark, plait_align_up(workspace), sizeof mark));
-  return mark == 0 ? kPlaitOk : kPlaitBadIndex;
+  int64_t marks[kPlaitMarkCount] = {0};
+  PLAIT_TRY(call->launcher->device.read(&run, marks, plait_align_up(workspace), sizeof marks));
+  if (marks[kPlaitIndexMark] != 0) return kPlaitBadIndex;
+  return marks[kPlaitMatrixMark] != 0 ? kPlaitBadMatrix : kPlaitOk;
+}
+
+int plait_call_routine(const struct PlaitRun* run, const struct PlaitLaunch* launch) {
+  const struct PlaitCall* call = run->context;
+  const struct PlaitRoutine* routine = &call->specialization->routines[launch->routine];
+  return routine->call(run, routine->description);
 }
 
 int plait_dispatch(struct PlaitCall* call, const uint64_t* arguments) {
@@ -184,10 +191,11 @@ int plait_dispatch(struct PlaitCall* call, const uint64_t* arguments) {
   PLAIT_TRY(check_pointers(function, memories));
 
   PLAIT_TRY(call->launcher->start(call));
-  if (function->checks_indices) PLAIT_TRY(call->launcher->clear_word(call, plait_align_up(workspace)));
+  for (int word = 0; function->has_checks && word < kPlaitMarkCount; ++word)
+    PLAIT_TRY(call->launcher->clear_word(call, plait_align_up(workspace) + word * sizeof(int64_t)));
   call->specialization = is_any_in_place(function, memories) ? in_place : apart;
   if (call->specialization == in_place) PLAIT_TRY(move_parameters_to_results(call, memories));
   PLAIT_TRY(run_specialization(call, memories, values));
-  const bool reports_now = function->checks_indices && !call->launcher->is_asynchronous;
+  const bool reports_now = function->has_checks && !call->launcher->is_asynchronous;
   return reports_now ? plait_report_indices(call, workspace) : kPlaitOk;
 }

@@ -22,7 +22,13 @@ enum PlaitStatus {
   kPlaitWrongTarget,
   kPlaitNoDriver,
   kPlaitBadIndex,
+  kPlaitBadMatrix,
+  kPlaitNoLapack,
+  kPlaitNoMemory,
 };
+
+// The words in the first block of the workspace, if the function has checks. All checks of a kind mark one.
+enum { kPlaitIndexMark, kPlaitMatrixMark, kPlaitMarkCount };
 
 // Of each block of the workspace, and of the constants.
 enum { kPlaitAlignment = 64 };
@@ -46,7 +52,7 @@ struct PlaitPlace {
 };
 
 struct PlaitRoutine {
-  // Returns 0 or kPlaitRefused. The arguments are in run->arguments.
+  // Returns 0, kPlaitRefused or a PlaitStatus. The arguments are in run->arguments.
   int (*call)(const struct PlaitRun* run, const void* description);
   const void* description;
 };
@@ -75,7 +81,7 @@ struct PlaitExport {
   int32_t parameter_count;
   int32_t array_count;
   int32_t named_size_count;
-  int32_t checks_indices;  // If so, the first block of the workspace is a word that every check marks.
+  int32_t has_checks;
 
   // A call runs the first specialization of a family whose guards hold, and the last has none. Those of the
   // second family, which may be empty, leave the result of every alias in its parameter's memory.
@@ -119,8 +125,12 @@ struct PlaitCall {
 // Checks the arguments, which are those of the exported function with a word for each, and runs the plan that
 // serves them. The call has its function and its launcher.
 int plait_dispatch(struct PlaitCall* call, const uint64_t* arguments);
-// Waits for the earlier steps, and returns kPlaitBadIndex if a check has marked this workspace.
+// Waits for the earlier steps, and returns kPlaitBadIndex or kPlaitBadMatrix if a check has marked this
+// workspace.
 int plait_report_indices(struct PlaitCall* call, uint64_t workspace);
+
+// The `call` of every device.
+int plait_call_routine(const struct PlaitRun* run, const struct PlaitLaunch* launch);
 
 // These two leave room to align. A sum that would overflow stays at its most, which no allocation can give.
 //

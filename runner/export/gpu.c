@@ -1,6 +1,6 @@
 #include "runner/export/gpu.h"
 
-#include "runner/export/loading.h"
+#include "runner/loading.h"
 #include "runner/status.h"
 
 enum { kDriverFunctionCount = 11 };
@@ -120,12 +120,6 @@ static int launch_on_gpu(const struct PlaitRun* run, const struct PlaitLaunch* l
                                  session->base.call.threads_or_stream, addresses, NULL);
 }
 
-static int call_on_gpu(const struct PlaitRun* run, const struct PlaitLaunch* launch) {
-  const struct PlaitCall* call = run->context;
-  const struct PlaitRoutine* routine = &call->specialization->routines[launch->routine];
-  return routine->call(run, routine->description);
-}
-
 static int copy_on_gpu(const struct PlaitRun* run, uint64_t to, uint64_t from, size_t bytes) {
   const struct GpuSession* session = run->context;
   return -session->driver.copy(to, from, bytes, session->base.call.threads_or_stream);
@@ -143,7 +137,7 @@ static int clear_word_on_gpu(struct PlaitCall* call, uint64_t address) {
 }
 
 static const struct PlaitLauncher kGpuLauncher = {
-    .device = {.launch = launch_on_gpu, .call = call_on_gpu, .copy = copy_on_gpu, .read = read_on_gpu},
+    .device = {.launch = launch_on_gpu, .call = plait_call_routine, .copy = copy_on_gpu, .read = read_on_gpu},
     .start = start_on_gpu,
     .clear_word = clear_word_on_gpu,
     .is_asynchronous = true};

@@ -2,7 +2,7 @@
 // own.
 #include "runner/cublas_lt.h"
 #include "runner/export/gpu.h"
-#include "runner/export/loading.h"
+#include "runner/loading.h"
 
 // Each has a handle. On any later device, the kernels run.
 enum { kMaxDevices = 64 };

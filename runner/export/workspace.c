@@ -17,7 +17,7 @@ static uint64_t add_block(uint64_t total, int64_t bytes) {
 }
 
 static uint64_t status_bytes(const struct PlaitExport* function) {
-  return function->checks_indices ? kPlaitAlignment : 0;
+  return function->has_checks ? kPlaitAlignment : 0;
 }
 
 static uint64_t with_room_to_align(uint64_t bytes) {

@@ -113,6 +113,8 @@ Change change_of_attributes(const ir::Node& before, const ir::Node& now) {
       return change_of_loop(before.as<ir::Iteration>(), now.as<ir::Iteration>());
     case ir::Op::cond:
       return std::nullopt;
+    case ir::Op::linalg:
+      return "its routine changed";
     case ir::Op::result:
       return from_to("the number of a result", StrCat(before.as<ir::Projection>().index),
                      StrCat(now.as<ir::Projection>().index));

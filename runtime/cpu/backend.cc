@@ -11,6 +11,7 @@
 #include "codegen/llvm/identity.h"
 #include "ir/plan/plan.h"
 #include "runtime/cpu/compiler_use.h"
+#include "runtime/cpu/lapack.h"
 #include "runtime/cpu/loader.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/fork.h"
@@ -88,6 +89,11 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<const CompiledKernel> load(const ir::Kernel& kernel, std::string_view code) const override {
     return std::make_unique<CpuKernel>(kernel, code);
+  }
+
+  std::unique_ptr<const LoadedRoutine> load_routine(const ir::Routine& routine) const override {
+    const auto* call = std::get_if<ir::LapackRoutine>(&routine);
+    return call != nullptr ? load_lapack_routine(*call) : nullptr;
   }
 
  private:

@@ -132,6 +132,7 @@ std::unique_ptr<const CompiledKernel> CudaBackend::load(const ir::Kernel& kernel
 }
 
 std::unique_ptr<const LoadedRoutine> CudaBackend::load_routine(const ir::Routine& routine) const {
+  if (const auto* call = std::get_if<ir::LapackRoutine>(&routine)) throw DeviceFailure(refusal_on_gpu(*call));
   const auto* product = std::get_if<ir::MatrixProduct>(&routine);
   const cuda::MatmulLibrary* library = product != nullptr ? matmul_library() : nullptr;
   return library != nullptr ? library->load(*product) : nullptr;

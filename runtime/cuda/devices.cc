@@ -10,8 +10,8 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "codegen/cuda/python_packages.h"
 #include "codegen/cuda/toolkit.h"
+#include "codegen/python_packages.h"
 #include "codegen/shared_library.h"
 #include "runtime/errors.h"
 #include "runtime/fork.h"

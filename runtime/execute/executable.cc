@@ -128,8 +128,9 @@ void Executable::launch_all(const GraphArguments& arguments, std::span<std::byte
 std::string Executable::first_wrong_launch(const Snapshot& snapshot, const GraphArguments& arguments,
                                            std::span<std::byte* const> outputs, SourceLines lines) const {
   const ir::Plan& plan = loaded_.plan;
-  if (!loaded_.is_straight || has_regions(*reference_))
-    return "The plan has loops, branches or measured sizes, so its launches were not checked one by one";
+  if (!loaded_.is_straight || has_several_results(*reference_))
+    return "The plan has loops, branches, linalg or measured sizes, so its launches were not checked one by "
+           "one";
   std::vector<size_t> last_writer(optimized_.size());
   for (size_t index = 0; index < plan.launches.size(); ++index) {
     for (const ir::StoredValue& value : plan.launches[index].stored) last_writer[value.node] = index;

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <span>
 #include <utility>
+#include <variant>
 
 #include <absl/strings/str_cat.h>
 
@@ -22,7 +23,8 @@ struct Check {
   std::shared_ptr<const Status> status;
   int word;
   std::string place;
-  int64_t extent;
+  std::variant<int64_t, ir::LinalgRoutine>
+      subject;  // the extent that is indexed, or the routine that may fail
 };
 
 using Checks = std::vector<std::shared_ptr<const Check>>;
@@ -35,6 +37,16 @@ class Faults {
  public:
   Checks checks;  // at least one, in the order that they were made
 };
+
+namespace {
+
+FaultsRef faults_of(Check check) {
+  static std::atomic<uint64_t> count = 0;
+  check.serial = count++;
+  return std::make_shared<const Faults>(Faults{{std::make_shared<const Check>(std::move(check))}});
+}
+
+}  // namespace
 
 Status::Status(const Backend& backend, int words)
     : backend_(backend),
@@ -68,10 +80,12 @@ bool Status::is_all_clear() const {
 }
 
 FaultsRef faults_of_check(std::shared_ptr<const Status> status, int word, std::string place, int64_t extent) {
-  static std::atomic<uint64_t> count = 0;
-  auto check =
-      std::make_shared<const Check>(Check{count++, std::move(status), word, std::move(place), extent});
-  return std::make_shared<const Faults>(Faults{{std::move(check)}});
+  return faults_of({0, std::move(status), word, std::move(place), extent});
+}
+
+FaultsRef faults_of_check(std::shared_ptr<const Status> status, int word, std::string place,
+                          ir::LinalgRoutine routine) {
+  return faults_of({0, std::move(status), word, std::move(place), routine});
 }
 
 FaultsRef combine(const FaultsRef& a, const FaultsRef& b) {
@@ -109,8 +123,10 @@ void throw_if_failed(const FaultsRef& faults) {
   const FaultsRef failed = settled(faults);
   if (failed == nullptr) return;
   const Check& check = *failed->checks.front();
+  if (const auto* routine = std::get_if<ir::LinalgRoutine>(&check.subject))
+    throw BadMatrix(check.place + std::string(info(*routine).failure));
   throw BadIndex(absl::StrCat(check.place, "the index ", check.status->word(check.word),
-                              " is out of range for an axis of extent ", check.extent));
+                              " is out of range for an axis of extent ", std::get<int64_t>(check.subject)));
 }
 
 }  // namespace plait::runtime

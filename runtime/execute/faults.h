@@ -1,6 +1,6 @@
-// Tracks the out-of-range indices that a value depends on. A value's faults are the index checks behind it
-// that have failed or may still fail. A GPU reveals the outcome only when its kernels have run, so a value
-// carries its open checks until something reads it.
+// Tracks the out-of-range indices that a value depends on, and the matrices that a routine could not take. A
+// value's faults are the checks behind it that have failed or may still fail. A GPU reveals the outcome only
+// when its kernels have run, so a value carries its open checks until something reads it.
 #pragma once
 
 #include <atomic>
@@ -18,6 +18,12 @@ namespace plait::runtime {
 
 // Its message starts with the source location of the op that used the index.
 class BadIndex : public std::runtime_error {
+ public:
+  using runtime_error::runtime_error;
+};
+
+// The same for a matrix that is singular, or not positive definite.
+class BadMatrix : public std::runtime_error {
  public:
   using runtime_error::runtime_error;
 };
@@ -50,6 +56,8 @@ using FaultsRef = std::shared_ptr<const Faults>;
 
 // `place` is the start of the error message, such as "model.cc:41: take: ".
 FaultsRef faults_of_check(std::shared_ptr<const Status> status, int word, std::string place, int64_t extent);
+FaultsRef faults_of_check(std::shared_ptr<const Status> status, int word, std::string place,
+                          ir::LinalgRoutine routine);
 FaultsRef combine(const FaultsRef& a, const FaultsRef& b);
 // Returns the faults without the checks that are now known to have passed. It waits for a device only if very
 // many checks are open.
@@ -57,7 +65,7 @@ FaultsRef still_open(const FaultsRef& faults);
 // Waits for the checks, and returns the earliest that failed, or null.
 FaultsRef settled(const FaultsRef& faults);
 
-// Waits for the checks, and throws BadIndex for the earliest that failed.
+// Waits for the checks, and throws BadIndex or BadMatrix for the earliest that failed.
 void throw_if_failed(const FaultsRef& faults);
 
 }  // namespace plait::runtime

@@ -5,6 +5,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "ir/graph/lookup.h"
 #include "ir/graph/regions.h"
 #include "runtime/execute/source_lines.h"
 
@@ -13,7 +14,9 @@ namespace {
 
 std::string place_of(const ir::Program& program, const ir::Node& check) {
   const std::vector<std::string> names = short_names(program.origins, {&check.origin.id, 1});
-  return names.empty() ? "index: " : absl::StrCat(names.front(), ": index: ");
+  const auto* linalg = std::get_if<ir::Linalg>(&check.attributes);
+  const std::string op(linalg != nullptr ? public_name(linalg->routine) : "index");
+  return absl::StrCat(names.empty() ? "" : names.front() + ": ", op, ": ");
 }
 
 }  // namespace
@@ -32,10 +35,14 @@ std::vector<FaultsRef> faults_of_outputs(const ir::Program& program, std::span<c
     if (const auto* input = std::get_if<ir::Input>(&node.attributes))
       own = still_open(inputs[input->index]->faults());
     for_each_nested_node(node, [&](const ir::Node& each, std::span<const ir::Counter> counters) {
+      const std::optional<int> word = status_word(each);
+      if (!word || status->is_clear(*word)) return;
+      const auto failing = [&](auto subject) {
+        return faults_of_check(status, *word, place_of(program, each), subject);
+      };
       const auto* check = std::get_if<ir::IndexCheck>(&each.attributes);
-      if (check == nullptr || status->is_clear(check->word)) return;
-      const int64_t extent = highest(check->extent, counters).evaluate(sizes);
-      own = combine(own, faults_of_check(status, check->word, place_of(program, each), extent));
+      own = combine(own, check != nullptr ? failing(highest(check->extent, counters).evaluate(sizes))
+                                          : failing(each.as<ir::Linalg>().routine));
     });
     for (const ir::NodeId operand : node.operands) own = combine(own, faults[operand]);
     if (node.op == ir::Op::measure) of_sizes = combine(of_sizes, own);

@@ -12,6 +12,7 @@
 #include "codegen/export/header.h"
 #include "codegen/export/names.h"
 #include "ir/graph/lookup.h"
+#include "ir/graph/regions.h"
 #include "passes/program/specializations.h"
 
 namespace plait::runtime {
@@ -33,10 +34,13 @@ bool has_streaming_store(const std::vector<ir::Statement>& body) {
   });
 }
 
-// An export needs only libc and libm.
-void refuse_calls_without_fallback(const ir::Plan& plan) {
+// An export needs only libc and libm, and LAPACK if its header says so.
+void refuse_calls_without_fallback(const ir::Plan& plan, const ir::Target& target) {
   for (const ir::Launch& launch : plan.launches) {
-    if (launch.kernel == ir::kNoKernel)
+    if (launch.kernel != ir::kNoKernel) continue;
+    const auto* lapack = std::get_if<ir::LapackRoutine>(&launch.call->routine);
+    if (lapack != nullptr && target.is_gpu()) throw std::invalid_argument(refusal_on_gpu(*lapack));
+    if (lapack == nullptr)
       throw std::invalid_argument(absl::StrCat("an export cannot depend on ",
                                                library_of(launch.call->routine), ", which computes ",
                                                name(launch.call->routine)));
@@ -78,7 +82,12 @@ class UnitBuilder {
     for (const ir::Program::Requirement& each : program_.requirements)
       unit_.requirements.push_back(each.nonnegative);
     unit_.scalars = program_.scalars;
-    unit_.checks_indices = status_words(program_.graph) > 0;
+    for (const ir::Node& node : program_.graph.nodes) {
+      for_each_nested_node(node, [&](const ir::Node& each, auto /*counters*/) {
+        if (each.op == ir::Op::check_index) unit_.checks_indices = true;
+        if (each.op == ir::Op::linalg && status_word(each)) unit_.matrix_words.push_back(*status_word(each));
+      });
+    }
   }
 
   // The user's own names come before the numbered ones.
@@ -141,7 +150,7 @@ class UnitBuilder {
   std::vector<exporting::Specialization> adopt(const std::vector<passes::Specialization>& specializations) {
     std::vector<exporting::Specialization> adopted;
     for (const passes::Specialization& specialization : specializations) {
-      refuse_calls_without_fallback(specialization.plan);
+      refuse_calls_without_fallback(specialization.plan, unit_.target);
       ir::Plan plan = passes::without_buffer_alignment(specialization.plan, unit_.target);
       std::vector<exporting::KernelChoice> choices;
       for (size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) {

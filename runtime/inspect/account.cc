@@ -125,6 +125,7 @@ std::string Account::place(const ir::SourceLine& line) const {
 
 std::string Account::op_name(const ir::Node& node) {
   if (is_state(node)) return "state";
+  if (node.op == ir::Op::linalg) return std::string(name(node.as<ir::Linalg>().routine));
   if (node.op == ir::Op::reduce) return std::string(name(node.as<ir::Reduction>().combiner));
   const auto is_border = [](const ir::Expr& condition) { return !condition.variables().empty(); };
   if (node.op == ir::Op::view && std::ranges::any_of(node.as<ir::IndexMap>().conditions, is_border))

@@ -12,6 +12,7 @@
 #include "ir/graph/regions.h"
 #include "runtime/interpreter/control.h"
 #include "runtime/interpreter/elementwise.h"
+#include "runtime/interpreter/linalg.h"
 #include "runtime/interpreter/lookups.h"
 #include "runtime/interpreter/reductions.h"
 #include "runtime/interpreter/sorting.h"
@@ -77,7 +78,7 @@ struct NodeState {
   std::vector<size_t> outputs;
   std::vector<NodeId> last_reader_of;
   std::optional<Column> column;
-  Columns results;  // of a loop or a cond
+  Columns results;  // of a loop, a cond or a linalg
 };
 
 class GraphEvaluator {
@@ -102,6 +103,8 @@ class GraphEvaluator {
       const int64_t count = count_of(state.shape);
       if (is_control(graph_[id].op)) {
         state.results = compute_control(graph_[id], columns_of(graph_[id].operands), arguments_);
+      } else if (graph_[id].op == Op::linalg) {
+        state.results = compute_linalg(graph_, graph_[id], columns_of(graph_[id].operands), arguments_);
       } else if (is_stored(id)) {
         state.column = compute_column(id, count);
       }

@@ -101,7 +101,8 @@ std::optional<std::string> Snapshot::find_stray_mark() const {
   const std::vector<int64_t> allowed = interpreter::find_marks(graph_, arguments());
   for (size_t word = 0; word < marked.size(); ++word) {
     if (marked[word] != 0 && allowed[word] == 0)
-      return absl::StrCat("check ", word, " marked the index ", marked[word], ", but has none out of range");
+      return absl::StrCat("check ", word, " marked the index ", marked[word],
+                          ", but has none out of range, and no bad matrix");
   }
   return std::nullopt;
 }

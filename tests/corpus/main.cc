@@ -31,6 +31,14 @@ class IdleKernel final : public runtime::CompiledKernel {
               std::byte* /*scratch*/) const override {}
 };
 
+class IdleRoutine final : public runtime::LoadedRoutine {
+ public:
+  size_t scratch_bytes() const override { return 0; }
+  bool try_call(std::span<const uint64_t> /*arguments*/, std::byte* /*scratch*/) const override {
+    return true;
+  }
+};
+
 // Plans for any target. Its kernels do nothing, so every computed element is 0.
 class IdleBackend final : public runtime::Backend {
  public:
@@ -63,6 +71,10 @@ class IdleBackend final : public runtime::Backend {
   std::unique_ptr<const runtime::CompiledKernel> load(const ir::Kernel& /*kernel*/,
                                                       std::string_view /*code*/) const override {
     return std::make_unique<IdleKernel>();
+  }
+  // A product has a kernel as its fallback.
+  std::unique_ptr<const runtime::LoadedRoutine> load_routine(const ir::Routine& routine) const override {
+    return std::holds_alternative<ir::LapackRoutine>(routine) ? std::make_unique<IdleRoutine>() : nullptr;
   }
 
  private:

@@ -7,6 +7,10 @@ import scipy.interpolate
 import scipy.special
 import scipy.stats
 import sklearn
+from scipy.spatial.transform import Rotation
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import cosine_similarity, euclidean_distances
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -75,3 +79,47 @@ def test_it_keeps_the_digits_of_doubles(name):
     with sklearn.config_context(array_api_dispatch=True):
         found = PROGRAMS_OF_DOUBLES[name](pl.asarray(data))
     np.testing.assert_allclose(np.asarray(found), PROGRAMS_OF_DOUBLES[name](data), rtol=1e-11, strict=True)
+
+
+def discriminant(x):
+    xp = x.__array_namespace__()
+    labels = xp.astype(x[:, 0] + x[:, 1] > 2, xp.int64) + xp.astype(x[:, 2] > 1, xp.int64)
+    return LinearDiscriminantAnalysis().fit(x, labels).predict_proba(x)
+
+
+def mixture(covariance):
+    def fit(x):
+        model = GaussianMixture(2, covariance_type=covariance, init_params="random", random_state=0)
+        return model.fit(x).score_samples(x)
+
+    return fit
+
+
+def rotations(x):
+    return Rotation.from_rotvec(x[:, :3])
+
+
+PROGRAMS_WITH_LINALG = {
+    "PCA": lambda x: PCA(3, svd_solver="full").fit_transform(x),
+    "PCA by eigh": lambda x: PCA(3, svd_solver="covariance_eigh", whiten=True).fit(x).score_samples(x),
+    "randomized PCA": lambda x: PCA(
+        2, svd_solver="randomized", power_iteration_normalizer="QR", random_state=0
+    ).fit_transform(x),
+    "Ridge": lambda x: Ridge(solver="svd").fit(x[:, 1:], x[:, 0]).predict(x[:, 1:]),
+    "LinearDiscriminantAnalysis": discriminant,
+    "GaussianMixture, full": mixture("full"),
+    "GaussianMixture, tied": mixture("tied"),
+    "Rotation.apply": lambda x: (rotations(x) * rotations(x[:, 3:]).inv()).apply(x[:, 2:5]),
+    "Rotation.from_matrix": lambda x: Rotation.from_matrix(rotations(x).as_matrix() + 0.01).as_euler("zyx"),
+    "Rotation.mean": lambda x: rotations(x).mean().as_matrix(),
+    "Rotation.align_vectors": lambda x: Rotation.align_vectors(x[:, :3], x[:, 3:])[0].as_matrix(),
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS_WITH_LINALG)
+def test_it_factors_matrices_as_it_does_for_numpy(name):
+    data = np.random.default_rng(0).normal(1, 3, (40, 6))
+    with sklearn.config_context(array_api_dispatch=True):
+        found = PROGRAMS_WITH_LINALG[name](pl.asarray(data))
+    assert isinstance(found, pl.Tensor)
+    np.testing.assert_allclose(np.asarray(found), PROGRAMS_WITH_LINALG[name](data), atol=1e-9, strict=True)

@@ -129,7 +129,7 @@ class Headers:
             head = re.sub(r"^template <.*?> (requires ?\(.*?\) )?", "", statement.head)
             if found := re.match(r"enum class (\w+)", head):
                 self.enums[found[1]] = split_parameters(re.sub(r"//.*", "", statement.body))
-            elif found := re.match(r"(?:class|struct) (\w+)", head):
+            elif found := re.match(r"(?:class|struct|namespace) (?:plait::)?(\w+)", head):
                 self.read(statement.body or "", found[1])
             elif re.search(r"\boperator\b|= delete|^(using|concept|public)\b", head):
                 continue
@@ -172,6 +172,15 @@ def test_python_has_all_that_cpp_has():
 
 def test_cpp_has_all_that_python_has():
     assert PUBLIC - {RENAMED.get(name, name) for name in CPP.names()} == listed(ONLY_IN_PYTHON)
+
+
+def test_both_have_all_of_linalg():
+    own = {name.removeprefix("linalg."): each for name, each in CPP.overloads.items() if "linalg." in name}
+    shared = {"cross", "diagonal", "matmul", "tensordot", "vecdot"}
+    assert {*own, *shared, "LinAlgError"} == set(pl.linalg.__all__)
+    for name, (parameters,) in own.items():
+        assert len(inspect.signature(getattr(pl.linalg, name)).parameters) == len(parameters), name
+    assert all(inspect.getdoc(getattr(pl.linalg, name)) for name in pl.linalg.__all__)
 
 
 @pytest.mark.parametrize("name", sorted(CPP.overloads.keys() & PUBLIC - RENAMED.keys() - OTHER_PARAMETERS))

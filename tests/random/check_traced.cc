@@ -10,6 +10,7 @@
 #include "frontend/engine/devices.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/pending_program.h"
+#include "passes/complex/split_complex.h"
 #include "runtime/interpreter/snapshot.h"
 #include "tests/export/c_programs.h"
 #include "tests/random/as_function.h"
@@ -44,8 +45,8 @@ void expect_within_bounds(const Tensors& actual, const Tensors& expected) {
   std::vector<uint64_t> scalars;
   for (const ir::Literal& scalar : program.scalars) scalars.push_back(scalar.bits);
   const runtime::GraphArguments arguments{inputs, scalars};
-  if (const auto mismatch =
-          runtime::Snapshot(backend, program.graph, arguments).find_mismatch(program.graph, outputs))
+  const ir::Graph graph = passes::split_complex(program.graph);
+  if (const auto mismatch = runtime::Snapshot(backend, graph, arguments).find_mismatch(graph, outputs))
     throw std::runtime_error(*mismatch);
 }
 

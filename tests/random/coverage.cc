@@ -32,6 +32,7 @@ constexpr auto kKinds = std::to_array<Schedule>({
     {"single-query attention", "online softmax", "a query at a time"},
     {"scan along rows", "scan along rows"},
     {"scan down columns", "scan down columns"},
+    {"call of LAPACK", "by LAPACK"},
     {"sort of tiles", "sorts tiles"},
     {"merge of runs", "merges sorted runs"},
     {"loop in a kernel", "a loop inside the kernel"},

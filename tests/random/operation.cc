@@ -7,19 +7,11 @@
 namespace plait::fuzz {
 
 std::vector<std::span<const Operation>> every_table() {
-  return {sources(),
-          movements(),
-          elementwise_operations(),
-          reductions(),
-          contractions(),
-          orderings(),
-          updates(),
-          lookups(),
-          preparations(),
-          stencils(),
-          arranged_contractions(),
-          regions(),
-          complex_operations()};
+  return {sources(),        movements(),         elementwise_operations(),
+          reductions(),     contractions(),      orderings(),
+          linear_algebra(), updates(),           lookups(),
+          preparations(),   stencils(),          arranged_contractions(),
+          regions(),        complex_operations()};
 }
 
 const Operation& operation_named(std::string_view name) {

@@ -69,6 +69,7 @@ std::span<const Operation> elementwise_operations();
 std::span<const Operation> reductions();
 std::span<const Operation> contractions();
 std::span<const Operation> orderings();
+std::span<const Operation> linear_algebra();
 std::span<const Operation> updates();
 std::span<const Operation> lookups();
 std::span<const Operation> stencils();

@@ -10,7 +10,7 @@
 
 #include <gmock/gmock.h>
 
-#include "codegen/cuda/python_packages.h"
+#include "codegen/python_packages.h"
 #include "tests/runtime/scratch_folder.h"
 
 namespace plait::runtime {

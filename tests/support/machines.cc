@@ -69,6 +69,10 @@ class GuardedBackend final : public runtime::Backend {
     return std::make_unique<AlwaysThreaded>(cpu_->load(kernel, code));
   }
 
+  std::unique_ptr<const runtime::LoadedRoutine> load_routine(const ir::Routine& routine) const override {
+    return cpu_->load_routine(routine);
+  }
+
   const ir::Target& target() const override { return cpu_->target(); }
   BufferRef borrow(const void* data, size_t bytes, std::function<void()> release) const override {
     return cpu_->borrow(data, bytes, std::move(release));

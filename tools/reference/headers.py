@@ -82,7 +82,9 @@ def described(statement: Statement) -> list[str]:
     """The lines of a public statement, or none if it is not for users."""
     head, body = statement.head, statement.body
     if body is not None and head.startswith("namespace"):
-        return [] if head.endswith("detail") else public_lines(body)
+        if head.endswith("detail"):
+            return []
+        return public_lines(body) if head == "namespace plait" else [f"{head} {{", *public_lines(body), "}"]
     if body is not None and head.startswith("enum"):
         return f"{head} {{{body}}};{statement.beside}".split("\n")
     if body is not None and head.startswith(("class", "struct")):

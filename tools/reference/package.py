@@ -44,7 +44,7 @@ def exported(folder: Path) -> tuple[Definitions, Definitions]:
     found = definitions(top)
     others: dict[str, ast.ClassDef] = {}
     for node in top:
-        if not isinstance(node, ast.ImportFrom) or not node.module:
+        if not isinstance(node, ast.ImportFrom) or not node.module or node.module == "plait":
             continue
         offered = definitions(module(folder, node.module.removeprefix("plait.")))
         names = [alias.name for alias in node.names]
@@ -58,6 +58,12 @@ def exported(folder: Path) -> tuple[Definitions, Definitions]:
     }
     hidden = (results & others.keys()) - dict(found).keys()
     return sorted(found, key=lambda each: each[0]), [(name, others[name]) for name in sorted(hidden)]
+
+
+def submodules(folder: Path) -> list[str]:
+    top = module(folder, "__init__")
+    imports = [node for node in top if isinstance(node, ast.ImportFrom) and node.module == "plait"]
+    return [alias.name for node in imports for alias in node.names]
 
 
 def description(node: ast.FunctionDef | ast.ClassDef) -> str:
@@ -111,6 +117,11 @@ def sections(folder: Path) -> Iterator[str]:
     yield classes.pop("Tensor")
     yield "### Values and functions\n\n" + "\n".join(listed(names)) + "\n"
     yield from classes.values()
+    for name in submodules(folder):
+        members = definitions(module(folder, name))
+        functions = [each for each in members if isinstance(each[1], ast.FunctionDef)]
+        results += [each for each in members if isinstance(each[1], ast.ClassDef)]
+        yield f"### plait.{name}\n\n" + "\n".join(listed(functions)) + "\n"
     yield "### Results\n\nThe functions above return these classes, which have no name in `plait`.\n"
     lines = []
     for name, node in results:

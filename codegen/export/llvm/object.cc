@@ -43,7 +43,7 @@ class ModuleWriter {
     define_entry(unit_.workspace_symbol(), "plait_workspace_bound", unit_.sizes.size());
     define_entry(unit_.name, is_gpu ? "plait_call_on_gpu" : "plait_call_on_cpu",
                  unit_.arrays().size() + unit_.size_count() + 2);
-    if (is_gpu && unit_.checks_indices) define_entry(unit_.check_symbol(), "plait_check_indices_on_gpu", 2);
+    if (is_gpu && unit_.has_checks()) define_entry(unit_.check_symbol(), "plait_check_indices_on_gpu", 2);
     link_runner();
   }
 

@@ -146,7 +146,7 @@ bool try_early(const Node& node, Evaluate evaluate) {
 // For an op whose backlog is over the limit, or that comes while the thread is watching.
 [[gnu::noinline]] void watch_or_cut(Node& node) {
   ThreadState& state = thread_state;
-  if (weight_of_op(node) == 0 || node.form == Form::control || node.is_materialized()) return;
+  if (weight_of_op(node) == 0 || node.has_results() || node.is_materialized()) return;
   if (work_clock - state.failed_at < state.backoff) return;
   const uint32_t backlog = node.backlog.load(std::memory_order_relaxed);
   if (state.whole_expressions > 0 && backlog < kWholeExpressionLimit) return;
@@ -171,7 +171,7 @@ bool try_early(const Node& node, Evaluate evaluate) {
 
 // Materializes a small result whose call site retains too much memory, unless it is a temporary expansion.
 [[gnu::noinline]] void evaluate_small_result(Node& result) {
-  if (result.is_materialized() || result.form == Form::control) return;
+  if (result.is_materialized() || result.has_results()) return;
   try_early(result, [&] {
     materialize_early(result, [&](const GraphWalk& walk) -> std::optional<Purpose> {
       measure_backlog(walk);  // This corrects the estimates, which matters if the result stays pending.

@@ -181,8 +181,7 @@ std::span<const double> LoopFinder::stored_bytes() {
     const OpSequence::Value& value = sequence_->values()[op.place];
     if (value.last_use < 0) continue;
     const Node& node = *walk_->entries()[op.place].node;
-    const auto bytes =
-        static_cast<double>(node.form == Form::control ? kHuge : std::min(node.nbytes(), kHuge));
+    const auto bytes = static_cast<double>(node.has_results() ? kHuge : std::min(node.nbytes(), kHuge));
     stored_bytes_[value.position + 1] += bytes;
     stored_bytes_[value.last_use + 1] -= bytes;
   }

@@ -81,7 +81,8 @@ inline void OpSequence::add_op(const GraphWalk& walk, uint32_t place) {
                               static_cast<uint8_t>(weight_of_op(node)),
                               touched > kLargeStepElements,
                               node.is_update(),
-                              node.form == Form::reduce || node.form == Form::scan || node.form == Form::sort,
+                              node.form == Form::reduce || node.form == Form::scan ||
+                                  node.form == Form::sort || node.form == Form::linalg,
                               node.form == Form::reduce && entry.operand_count > 1,
                               node.left_by_cut};
 }

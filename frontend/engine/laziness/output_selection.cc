@@ -29,7 +29,7 @@ bool reads_each_element_once(const Node& consumer, const Node& operand) {
 
 // A strided view is materialized through its base. A constant or an iota is cheaper to compute than to load.
 bool can_be_output(const Node& node) {
-  return node.layout == nullptr && !node.operands.empty() && node.form != Form::control;
+  return node.layout == nullptr && !node.operands.empty() && !node.has_results();
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ std::string_view describe(Motive motive) {
     case Motive::ordering:
       return "the program can still reach it, and it is a scan or a sort";
     case Motive::control:
-      return "the program can still reach it, and it is a result of a loop or a branch";
+      return "the program can still reach it, and it is a result of a loop or a branch, or of linalg";
     case Motive::loop_state:
       return "the program still holds it, and it is the state of a loop";
     case Motive::tiny:

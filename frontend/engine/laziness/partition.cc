@@ -106,7 +106,7 @@ void Partition::add_straight_code() {
 bool Partition::separates_a_result(const GraphWalk& walk) const {
   return std::ranges::any_of(sequence_.ops(), [&](const OpSequence::Op& op) {
     const OpSequence::Value& value = sequence_.values()[op.place];
-    return walk.entries()[op.place].node->form == Form::control &&
+    return walk.entries()[op.place].node->has_results() &&
            piece_at(value.position) != piece_at(value.last_use);
   });
 }

@@ -44,6 +44,12 @@ class IndexError : public Error {
   using Error::Error;
 };
 
+// A matrix that a function of linalg cannot take: it is singular, or is not positive definite.
+class LinAlgError : public Error {
+ public:
+  using Error::Error;
+};
+
 // A device that is not available, or operands on different devices.
 class DeviceError : public Error {
  public:

@@ -17,6 +17,7 @@
 #include <plait/gradients.h>
 #include <plait/indexing.h>
 #include <plait/lambdas.h>
+#include <plait/linalg.h>
 #include <plait/manipulation.h>
 #include <plait/ordering.h>
 #include <plait/profiler.h>

@@ -188,6 +188,9 @@ class RecurrencePlanner {
 
 std::optional<Recurrence> plan_recurrence(const FlatGraph& flat, NodeId loop, const ir::Target& target,
                                           ir::SizeOracle& sizes) try {
+  for (NodeId id = flat.controls.at(loop).first_node; id < loop; ++id) {
+    if (flat[id].op == Op::linalg) return std::nullopt;
+  }
   return RecurrencePlanner(flat, loop, target, sizes).run();
 } catch (const NoRecurrence&) {
   return std::nullopt;

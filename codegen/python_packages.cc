@@ -1,4 +1,4 @@
-#include "codegen/cuda/python_packages.h"
+#include "codegen/python_packages.h"
 
 #include <glob.h>
 #include <unistd.h>
@@ -73,7 +73,7 @@ void add_python_packages(std::string folder) {
   added_folders().folders.push_back(std::move(folder));
 }
 
-std::vector<std::string> nvidia_wheel_folders() {
+std::vector<std::string> find_in_python_packages(const char* pattern) {
   std::vector<std::string> packages;
   {
     const std::scoped_lock lock(added_folders().mutex);
@@ -84,10 +84,9 @@ std::vector<std::string> nvidia_wheel_folders() {
   for (const std::string& prefix : python_prefixes())
     append_matches(packages, prefix, "{/local,}/{lib,lib64}/python3*/{site,dist}-packages");
 
-  // CUDA 13's wheels share nvidia/cu13/lib. Each of CUDA 12's has its own, such as nvidia/cuda_nvrtc/lib.
-  std::vector<std::string> folders;
-  for (const std::string& folder : packages) append_matches(folders, folder, "/nvidia/*/lib");
-  return folders;
+  std::vector<std::string> paths;
+  for (const std::string& folder : packages) append_matches(paths, folder, pattern);
+  return paths;
 }
 
 }  // namespace plait::codegen

@@ -21,7 +21,6 @@ std::optional<Value> inline_function(Op op, Operands x) {
   if (op == Op::rsqrt) return rsqrt(x[0]);
   if (!x[0].target().has_fma) return std::nullopt;
   if (op == Op::pow && x[0].dtype() == DType::f32) return pow_f32(x[0], x[1]);
-  if (op == Op::hypot && x[0].dtype() == DType::f32) return hypot_f32(x[0], x[1]);
   // clang-format off
   switch (op) {
     case Op::exp:   return exp(x[0]);
@@ -38,6 +37,7 @@ std::optional<Value> inline_function(Op op, Operands x) {
     case Op::acos:  return acos(x[0]);
     case Op::atan:  return atan(x[0]);
     case Op::atan2: return atan2(x[0], x[1]);
+    case Op::hypot: return hypot(x[0], x[1]);
     case Op::sinh:  return sinh(x[0]);
     case Op::cosh:  return cosh(x[0]);
     case Op::tanh:  return tanh(x[0]);

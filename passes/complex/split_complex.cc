@@ -8,6 +8,7 @@
 
 #include "ir/graph/regions.h"
 #include "passes/complex/formulas.h"
+#include "passes/fusion/products.h"
 #include "passes/graph/rewrite.h"
 
 namespace plait::passes {
@@ -52,10 +53,11 @@ struct Split {
 
 class Splitter {
  public:
-  explicit Splitter(ir::Graph graph) : old_(std::exchange(graph.nodes, {})), graph_(std::move(graph)) {}
+  explicit Splitter(ir::Graph graph)
+      : old_{.nodes = std::exchange(graph.nodes, {})}, graph_(std::move(graph)) {}
 
   ir::Graph run() && {
-    for (const ir::Node& node : old_) {
+    for (const ir::Node& node : old_.nodes) {
       const NodeId first = graph_.size();
       splits_.push_back(split(node));
       set_origins(first, node.origin);
@@ -265,19 +267,29 @@ class Splitter {
   // Four real products, or two if an operand is real.
   Split split_dot(const ir::Node& node) {
     const Split a = splits_[node.operands[0]], b = splits_[node.operands[1]];
-    const auto dot = [&](int of_a, int of_b) {
-      return Real(graph_, graph_.add({Op::reduce,
-                                      part_dtype(node.dtype),
-                                      node.shape,
-                                      {a.parts[of_a], b.parts[of_b]},
-                                      node.attributes}));
+    ir::Reduction reduction = node.as<ir::Reduction>();
+    const auto reduce = [&](absl::InlinedVector<NodeId, 4> operands) {
+      return Real(graph_, graph_.add({Op::reduce, part_dtype(node.dtype), node.shape, std::move(operands),
+                                      reduction}));
     };
+    const ir::VariableSet left = axes_used_by(old_, node.operands[0]) - reduction.axes;
+    const ir::VariableSet right = axes_used_by(old_, node.operands[1]) - reduction.axes;
+    if (left.includes(right) || right.includes(left)) {
+      // One operand is a vector. Each product would read the other again, where sums share one pass over it.
+      const Parts z = parts(node.operands[0]), w = parts(node.operands[1]);
+      const Parts terms = a.was_real   ? Parts{z.re * w.re, z.re * w.im}
+                          : b.was_real ? Parts{z.re * w.re, z.im * w.re}
+                                       : apply(Op::mul, z, w);
+      reduction.combiner = ir::Combiner::sum;
+      return from_parts(node, {reduce({terms.re.id()}), reduce({terms.im.id()})});
+    }
+    const auto dot = [&](int of_a, int of_b) { return reduce({a.parts[of_a], b.parts[of_b]}); };
     if (a.was_real) return from_parts(node, {dot(0, 0), dot(0, 1)});
     if (b.was_real) return from_parts(node, {dot(0, 0), dot(1, 0)});
     return from_parts(node, {dot(0, 0) - dot(1, 1), dot(0, 1) + dot(1, 0)});
   }
 
-  std::vector<ir::Node> old_;
+  ir::Graph old_;
   ir::Graph graph_;
   std::vector<Split> splits_;  // for each old node
 };

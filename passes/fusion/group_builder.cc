@@ -256,7 +256,7 @@ void GroupBuilder::pass_to_reduce(Use& use, const ir::Node& node) {
   for (const ir::NodeId operand : node.operands) {
     if (!roles_[use.node].has_matrices) break;
     VariableSet& used = group.packed_operands.emplace_back();
-    for (const int axis : axes_used_by(graph_[operand])) used |= index[axis].variables();
+    for (const int axis : axes_used_by(graph_, operand)) used |= index[axis].variables();
   }
   const int source_position = intern({.index = std::move(index), .conditions = position(use).conditions});
   for (const ir::NodeId operand : node.operands)

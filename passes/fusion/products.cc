@@ -97,8 +97,8 @@ class RoleFinder {
     } else if (!gives_scores) {
       const Exprs& space = graph_[node.operands[0]].shape;
       if (iterations(space, VariableSet::below(static_cast<int>(space.size()))) < kMinTerms) return;
-      const VariableSet left = axes_used_by(graph_[node.operands[0]]) - reduction.axes;
-      const VariableSet right = axes_used_by(graph_[node.operands[1]]) - reduction.axes;
+      const VariableSet left = axes_used_by(graph_, node.operands[0]) - reduction.axes;
+      const VariableSet right = axes_used_by(graph_, node.operands[1]) - reduction.axes;
       roles_[id].has_matrices =
           std::min(iterations(space, left - right), iterations(space, right - left)) > kTinyExtent;
     }
@@ -120,7 +120,8 @@ class RoleFinder {
 
 }  // namespace
 
-VariableSet axes_used_by(const ir::Node& node) {
+VariableSet axes_used_by(const ir::Graph& graph, ir::NodeId id) {
+  const ir::Node& node = graph[id];
   VariableSet used;
   if (node.op == ir::Op::input) {
     for (int axis = 0; axis < node.rank(); ++axis) {
@@ -129,7 +130,10 @@ VariableSet axes_used_by(const ir::Node& node) {
     return used;
   }
   if (node.op != ir::Op::view) return VariableSet::below(node.rank());
-  for (const Expr& index : node.as<ir::IndexMap>().source_index) used |= index.variables();
+  const ir::NodeId source = node.operands[0];
+  const VariableSet varying = graph[source].op == ir::Op::input ? axes_used_by(graph, source)
+                                                                : VariableSet::below(graph[source].rank());
+  for (const int axis : varying) used |= node.as<ir::IndexMap>().source_index[axis].variables();
   for (const Expr& condition : node.as<ir::IndexMap>().conditions) used |= condition.variables();
   return used;
 }

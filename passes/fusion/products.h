@@ -24,7 +24,7 @@ struct ProductRole {
 };
 
 // Those along which an operand is no broadcast.
-ir::VariableSet axes_used_by(const ir::Node& node);
+ir::VariableSet axes_used_by(const ir::Graph& graph, ir::NodeId id);
 
 std::vector<ProductRole> find_product_roles(const ir::Graph& graph, ir::SizeOracle& sizes);
 

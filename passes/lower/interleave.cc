@@ -1,6 +1,7 @@
 #include "passes/lower/interleave.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "passes/nest/accesses.h"
 
@@ -9,14 +10,38 @@ namespace {
 
 constexpr int64_t kMaxChannels = 16;
 
-// Lane 0 of each channel in turn, then lane 1, and so on, in as many vectors.
+int least_factor(int count) {
+  int factor = 2;
+  while (count % factor != 0) ++factor;
+  return factor;
+}
+
+// The stores of each channel of the array whose first channel is `first`; none, unless all are there.
+std::vector<const ir::Store*> channels_from(const ir::Store& first, const std::vector<ir::Store>& stores) {
+  const int64_t stride = first.access.index.coefficient(ir::kLane).value_or(0).as_constant().value_or(0);
+  std::vector<const ir::Store*> channels;
+  for (int64_t channel = 0; stride > 1 && stride <= kMaxChannels && channel < stride; ++channel) {
+    const auto found = std::ranges::find_if(stores, [&](const ir::Store& store) {
+      return store.access.memory == first.access.memory &&
+             store.access.index == first.access.index + channel &&
+             store.access.conditions == first.access.conditions && store.lanes == first.lanes &&
+             !store.access.offset;
+    });
+    if (found == stores.end()) return {};
+    channels.push_back(&*found);
+  }
+  return channels;
+}
+
+}  // namespace
+
 State interleaved(const Scope& scope, const State& channels) {
   const auto count = static_cast<int>(channels.size());
   const int lanes = scope.type_of(channels[0]).lanes;
   if (count == 1) return channels;
-  // An even number is two halves that alternate. Each vector of the result then takes one shuffle, not one a
-  // channel.
-  const int parts = count % 2 == 0 ? 2 : count;
+  // An even number is two halves that alternate, and so on for other factors. Each vector of the result then
+  // takes a few shuffles, not one a channel.
+  const int parts = least_factor(count);
   std::vector<State> sources(parts);
   for (int channel = 0; channel < count; ++channel) sources[channel % parts].push_back(channels[channel]);
   for (State& source : sources) source = interleaved(scope, source);
@@ -40,24 +65,33 @@ State interleaved(const Scope& scope, const State& channels) {
   return result;
 }
 
-// The stores of each channel of the array whose first channel is `first`; none, unless all are there.
-std::vector<const ir::Store*> channels_from(const ir::Store& first, const std::vector<ir::Store>& stores) {
-  const int64_t stride = first.access.index.coefficient(ir::kLane).value_or(0).as_constant().value_or(0);
-  std::vector<const ir::Store*> channels;
-  for (int64_t channel = 0; stride > 1 && stride <= kMaxChannels && channel < stride; ++channel) {
-    const auto found = std::ranges::find_if(stores, [&](const ir::Store& store) {
-      return store.access.memory == first.access.memory &&
-             store.access.index == first.access.index + channel &&
-             store.access.conditions == first.access.conditions && store.lanes == first.lanes &&
-             !store.access.offset;
-    });
-    if (found == stores.end()) return {};
-    channels.push_back(&*found);
+State deinterleaved(const Scope& scope, const State& vectors) {
+  const auto count = static_cast<int>(vectors.size());
+  if (count == 1) return vectors;
+  const int lanes = scope.type_of(vectors[0]).lanes, parts = least_factor(count);
+  State channels(count);
+  for (int part = 0; part < parts; ++part) {
+    State own;  // every element whose position leaves this remainder
+    for (int first = 0; first < count; first += parts) {
+      ValueId so_far = vectors[first];
+      for (int source = 1; source < parts; ++source) {
+        std::vector<int> pattern(lanes);
+        for (int lane = 0; lane < lanes; ++lane) {
+          const int element = lane * parts + part;
+          pattern[lane] = element / lanes == source ? lanes + element % lanes
+                          : source == 1             ? element % lanes
+                                                    : lane;
+        }
+        so_far = scope.shuffle({so_far, vectors[first + source]}, std::move(pattern));
+      }
+      own.push_back(so_far);
+    }
+    int channel = part;
+    for (const ValueId vector : deinterleaved(scope, own))
+      channels[std::exchange(channel, channel + parts)] = vector;
   }
   return channels;
 }
-
-}  // namespace
 
 void add_interleaving(Scope& scope, std::vector<ir::Store> stores, ir::SizeOracle& sizes) {
   std::vector<bool> is_added(stores.size());

@@ -9,6 +9,11 @@
 
 namespace plait::passes {
 
+// Lane 0 of each channel in turn, then lane 1, and so on, in as many vectors.
+State interleaved(const Scope& scope, const State& channels);
+// The channels of such vectors.
+State deinterleaved(const Scope& scope, const State& vectors);
+
 // Adds the stores, which go to distinct elements, to the scope.
 void add_interleaving(Scope& scope, std::vector<ir::Store> stores, ir::SizeOracle& sizes);
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from plait._core import Extent, Tensor, _cond, _fori_loop, _scan, _while_loop, asarray
-from plait._gradients import require_function
 from plait._dtypes import result_type
+from plait._gradients import require_function
 from plait._trees import entries_of, leaves_like, rebuilt, spelled, structure_of, tensors_among
 
 __all__ = ["cond", "fori_loop", "scan", "while_loop"]

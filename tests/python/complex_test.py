@@ -16,7 +16,24 @@ import plait as pl
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-FUNCTIONS = "acos acosh asin asinh atan atanh cos cosh exp log log10 sin sinh sqrt tan tanh".split()
+FUNCTIONS = [
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "cos",
+    "cosh",
+    "exp",
+    "log",
+    "log10",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+]
 
 
 def gaussian(*shape, dtype=np.complex128, seed=0):
@@ -104,7 +121,9 @@ def test_powers(dtype):
     assert (pl.zeros(3, dtype=dtype) ** pl.asarray([0, 2.5, 1 + 1j], dtype=dtype)).tolist() == [1, 0, 0]
 
 
-@pytest.mark.parametrize("name", "conj imag isfinite isinf isnan negative positive real round".split())
+@pytest.mark.parametrize(
+    "name", ["conj", "imag", "isfinite", "isinf", "isnan", "negative", "positive", "real", "round"]
+)
 def test_exact_functions_of_special_values(name):
     for dtype in COMPLEX:
         compare(named(name), [special_values(dtype)], {})

@@ -28,7 +28,7 @@ Value atanh(Value x);
 // power.cc
 Value rsqrt(Value x);
 Value pow_f32(Value x, Value y);
-Value hypot_f32(Value x, Value y);
+Value hypot(Value x, Value y);
 
 // trigonometric.cc
 Value sin(Value x);

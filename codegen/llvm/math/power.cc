@@ -34,12 +34,21 @@ Value pow_f32(Value x, Value y) {
   return select(is_complex, kNaN, select(is_odd, copysign(unsigned_power, x), unsigned_power));
 }
 
-Value hypot_f32(Value x, Value y) {
-  // In f64 the squares neither overflow nor vanish.
-  const Value a = x.convert(DType::f64);
-  const Value b = y.convert(DType::f64);
-  const Value length = sqrt(fma(a, a, b * b)).convert(DType::f32);
-  return select((abs(x) == kInfinity) | (abs(y) == kInfinity), kInfinity, length);
+Value hypot(Value x, Value y) {
+  const Value is_infinite = (abs(x) == kInfinity) | (abs(y) == kInfinity);
+  if (x.dtype() == DType::f32) {
+    // In f64 the squares neither overflow nor vanish.
+    const Value a = x.convert(DType::f64), b = y.convert(DType::f64);
+    return select(is_infinite, kInfinity, sqrt(fma(a, a, b * b)).convert(DType::f32));
+  }
+  // A power of two brings the larger square into range.
+  const Value larger = at_least(abs(x), abs(y)), smaller = at_most(abs(y), abs(x));
+  const Value is_large = larger > 0x1p500, is_small = larger < 0x1p-400;
+  const auto scale = [&](double if_large) {
+    return select(is_large, if_large, select(is_small, 1 / if_large, x.like(1)));
+  };
+  const Value a = larger * scale(0x1p-600), b = smaller * scale(0x1p-600);
+  return select(is_infinite, kInfinity, sqrt(fma(a, a, b * b)) * scale(0x1p600));
 }
 
 }  // namespace plait::codegen::math

@@ -187,8 +187,10 @@ if(TARGET plait_command)
 endif()
 
 if(PLAIT_BUILD_PYTHON)
-  foreach(part elementwise linalg linalg_transforms lapack standard exchange ecosystem module lengths files views numbers state training nested functions arguments surface interrupts numpy_habits transforms)
-    add_test(NAME python.${part} COMMAND ${Python_EXECUTABLE} -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/python/${part}_test.py)
+  plait_glob(python_tests python/*_test.py)
+  foreach(file ${python_tests})
+    string(REGEX REPLACE ".*/(.*)_test.py" "\\1" part ${file})
+    add_test(NAME python.${part} COMMAND ${Python_EXECUTABLE} -m pytest ${file})
     set_tests_properties(python.${part} PROPERTIES ENVIRONMENT
                          "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PLAIT_LIBRARY=$<TARGET_FILE:plait>;CXX=${CMAKE_CXX_COMPILER}")
   endforeach()

@@ -32,7 +32,7 @@ bool is_reserved(std::string_view name) {
 
 Bytes read_list(LineReader& in, DType dtype) {
   Bytes bytes;
-  const size_t width = byte_size(dtype);
+  const size_t width = byte_size(part_dtype(dtype));
   in.expect("[");
   while (!in.accept("]")) {
     if (!bytes.empty() && !in.accept(",")) in.fail_expecting("',' or ']'");
@@ -40,6 +40,7 @@ Bytes read_list(LineReader& in, DType dtype) {
     bytes.resize(bytes.size() + width);
     std::memcpy(&bytes[bytes.size() - width], &element.bits, width);
   }
+  if (bytes.size() % byte_size(dtype) != 0) in.fail("the last complex number has no imaginary part");
   return bytes;
 }
 

@@ -17,7 +17,9 @@ constexpr size_t kMostListedElements = 64;
 
 std::string string_text(const std::string& text) { return "\"" + absl::Utf8SafeCEscape(text) + "\""; }
 
-std::string elements_text(const std::vector<std::byte>& bytes, DType dtype) {
+// A complex number is listed as its two parts.
+std::string elements_text(const std::vector<std::byte>& bytes, DType whole) {
+  const DType dtype = part_dtype(whole);
   const size_t width = byte_size(dtype);
   // Any byte but 0 is true, and "true" would not say which.
   const bool has_odd_truths = dtype == DType::boolean &&

@@ -43,6 +43,11 @@ KINDS: dict[str, tuple[Callable[[Any], bool], str, str]] = {
     "None": (lambda value: value is None, "None", "None"),
     "bool": (is_a(bool), "True or False", "bools"),
     "int": (is_integer, "an integer", "integers"),
+    "complex": (
+        lambda value: isinstance(value, numbers.Complex) and succeeds(complex, value),
+        "a number",
+        "numbers",
+    ),
     "float": (
         lambda value: isinstance(value, numbers.Real) and succeeds(float, value),
         "a number",
@@ -121,7 +126,7 @@ def misfit(name: str, value: Any, annotation: ast.expr) -> str | None:
 def shown(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 64:
         return f"an integer of {value.bit_length()} bits"
-    if value is None or isinstance(value, str | int | float | type):
+    if value is None or isinstance(value, str | int | float | complex | type):
         return reprlib.repr(value) if not isinstance(value, type) else repr(value)
     kind = type(value)
     return "a tensor" if kind is Tensor else f"a {kind.__module__}.{kind.__name__}".replace("builtins.", "")
@@ -129,7 +134,7 @@ def shown(value: object) -> str:
 
 def hint(value: object, annotation: ast.expr) -> str:
     kinds = [name for name, _ in alternatives(annotation)]
-    if "Tensor" in kinds and (isinstance(value, list | int | float) or hasattr(value, "__array__")):
+    if "Tensor" in kinds and (isinstance(value, list | int | float | complex) or hasattr(value, "__array__")):
         return ": convert it with plait.asarray"
     if "float" in kinds and isinstance(value, Tensor):
         return ": no gradient would reach it, so read it with item()"

@@ -121,6 +121,18 @@ TEST_F(Export, SplitsOnlyLargeWorkAndGivesEachPartItsOwnScratch) {
   EXPECT_EQ(expect_bits_of(function, {{"rows", 2001}}, {.threads = 1000}), 64);
 }
 
+TEST_F(Export, TakesComplexArraysAsPairs) {
+  const auto body = [](Tensors in) {
+    in[0].set(0, exp(in[0][0] * std::complex(0.0, 1.0)));
+    return Tensors{in[0] / in[1], abs(matmul(in[0], conj(in[0]).t()))};
+  };
+  const Function function = trace(body, {{c64, {"rows", 40}}, {c128, {40}}});
+  function.export_to(root(), "waves", {.shared_library = false});
+  EXPECT_THAT(text_of("waves.h"), HasSubstr("c64[rows, 40], as pairs"));
+  build_caller(function, "waves", 2);
+  for (const int64_t rows : {1, 70}) expect_bits_of(function, {{"rows", rows}});
+}
+
 // Counting in place shows a task that runs twice.
 TEST_F(Export, APartThatFinishesEarlyTakesOverTheTasksOfOthers) {
   trace([](const Tensors& in) { return Tensors{in[0] + 1}; }, {{i32, {"n"}}})

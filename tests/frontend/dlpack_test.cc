@@ -155,8 +155,8 @@ TEST_F(DLPackImport, IsReleasedOnceWhenItIsRefused) {
   };
   managed.major_version = 2;
   expect_refused(typeid(Error), "DLPack 2");
-  managed.tensor.dtype = {Code::complex, 64};
-  expect_refused(typeid(DTypeError), "type code 5 of 64 bits");
+  managed.tensor.dtype = {Code::complex, 32};
+  expect_refused(typeid(DTypeError), "type code 5 of 32 bits");
   managed.tensor.dtype.lanes = 4;
   expect_refused(typeid(DTypeError), "4 lanes");
   managed.tensor.device_type = static_cast<DeviceType>(4);

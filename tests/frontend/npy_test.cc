@@ -76,7 +76,7 @@ TEST_F(Npy, RefusesBadHeaders) {
       {npy(dict("'<f4'", "()", "0")), "True or False"},
       {npy(dict("'|O'", "()")), "pickled"},
       {npy(dict("[('a', '<f4')]", "()")), "records"},
-      {npy(dict("'<c8'", "()")), "complex numbers ('<c8')"},
+      {npy(dict("'<c32'", "()")), "complex numbers of another size ('<c32')"},
       {npy(dict("''", "()")), "no dtype holds"},
       {npy(dict("'\x1b[2J'", "()")), "'\\x1b[2J'"},
       {npy(dict("'<f4'", "()") + "x"), "nothing more"},

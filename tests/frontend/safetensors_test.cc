@@ -161,7 +161,7 @@ TEST_F(Safetensors, RefusesBadHeaders) {
                 {file(one("U8", "[]", "[1,2]"), "ab"), "gap"},
                 {file("{" + byte + "," + entry("b", "I8", "[]", "[0,1]") + "}", "x"), "overlaps"},
                 {file(one("U8", "[]", "[0,1]"), "abc"), "2 bytes after its last tensor"},
-                {file(one("C64", "[]", "[0,8]"), "12345678"), "complex numbers"}});
+                {file(one("C32", "[]", "[0,4]"), "1234"), "of an unknown kind"}});
   for (const auto& bad : cases) EXPECT_REFUSED(FileError, bad.second, load_safetensors(write(bad.first)));
 }
 

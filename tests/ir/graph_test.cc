@@ -71,7 +71,7 @@ TEST(GraphText, KeepsEveryBitOfALiteral) {
     add(Literal::from_double(-0.0, dtype));
     add({dtype, 1});
     for (int i = 0; i < 2000; ++i)
-      add({dtype, random() >> (dtype == DType::boolean ? 63 : 64 - bit_size(dtype))});
+      add({dtype, random() >> (dtype == DType::boolean ? 63 : 64 - bit_size(part_dtype(dtype)))});
   }
   EXPECT_TRUE(parse_graph(to_string(graph)) == graph);
 }

@@ -141,7 +141,7 @@ def test_pythons_types_are_dtypes():
 
 
 @pytest.mark.parametrize(
-    "other", [None, 11, "i8", "text", complex, np.complex64, np.floating, np.dtype("M8[s]"), np.float32(1)]
+    "other", [None, 11, "i8", "text", np.clongdouble, np.floating, np.dtype("M8[s]"), np.float32(1)]
 )
 def test_nothing_else_is_a_dtype(other):
     assert not any(dtype == other for dtype in pl.DType if not isinstance(other, np.generic))

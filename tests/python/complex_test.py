@@ -9,8 +9,11 @@ import pickle
 import array_api_strict as strict
 import numpy as np
 import pytest
-from comparing import compare, named
+from calls import CALLS
+from comparing import compare, given_to, named
 from drawing import COMPLEX, special_values
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 import plait as pl
 
@@ -170,6 +173,36 @@ def test_a_default_complex_number_does_not_round_a_program_in_f64():
         pl.zeros_like(wave)[:] = wave * one
 
 
+def made_complex(value):
+    if isinstance(value, list | tuple):
+        return type(value)(map(made_complex, value))
+    if not isinstance(value, np.ndarray) or value.dtype.kind != "f":
+        return value
+    tame = np.clip(np.nan_to_num(value), -3, 3).round()
+    return np.asarray(tame + 1j * (1 - tame))
+
+
+TAKE_COMPLEX = (
+    "broadcast_arrays broadcast_to concat count_nonzero cumulative_prod cumulative_sum diff expand_dims flip "
+    "from_dlpack matmul matrix_transpose mean meshgrid moveaxis ones_like permute_dims prod repeat reshape "
+    "roll squeeze stack sum take take_along_axis tensordot tile tril triu unique_counts unique_inverse "
+    "unstack vecdot where zeros_like"
+)
+
+
+@pytest.mark.parametrize("name", TAKE_COMPLEX.split())
+@given(data=st.data())
+def test_the_standards_functions(name, data):
+    drawn, keywords = data.draw(CALLS[name])
+    arguments = made_complex(drawn)
+    keywords = {key: made_complex(value) for key, value in keywords.items() if key != "dtype"}
+    try:
+        named(name)(strict, *given_to(strict, arguments), **given_to(strict, keywords))
+    except TypeError:  # A Python float beside it may not fit.
+        assume(False)
+    compare(named(name), arguments, keywords, references=[strict], epsilons=8, slack=1, signed_zeros=False)
+
+
 def changed(x, index, value):
     x[index] = value
     return x
@@ -251,6 +284,14 @@ def test_derivatives_agree_with_differences(name):
     assert np.vdot(gradient, direction).real == pytest.approx((slope * weights).real.sum(), rel=1e-6)
 
 
+@pytest.mark.parametrize("count", [1, 100])
+def test_a_saved_function_keeps_its_complex_constants(count):
+    for dtype in COMPLEX:
+        weights = pl.asarray(gaussian(count, dtype=dtype))
+        function = pl.trace(lambda z, weights=weights: z * weights + (0.1 - 2j), [weights])
+        assert pl.array_equal(pickle.loads(pickle.dumps(function))(weights), weights * weights + (0.1 - 2j))
+
+
 def test_derivatives_by_real_arguments():
     x = pl.asarray([0.3, 1.1], dtype=pl.float64)
     np.testing.assert_allclose(
@@ -265,12 +306,12 @@ def test_derivatives_by_real_arguments():
 
 def test_a_loop_with_a_complex_state_is_one_kernel():
     c = gaussian(1000) * 0.2
-    wanted = np.zeros_like(c)
+    wanted = c
     for _ in range(8):
         wanted = wanted * wanted + c
     points = pl.asarray(c).eval()
     before = pl.counters()["kernels_launched"]
-    found = pl.fori_loop(0, 8, lambda i, z: z * z + points, pl.zeros_like(points)).eval()
+    found = pl.fori_loop(0, 8, lambda i, z: z * z + points, points).eval()
     assert pl.counters()["kernels_launched"] - before == 1
     np.testing.assert_allclose(found, wanted, rtol=1e-9)
 

@@ -129,10 +129,8 @@ def test_memory_may_be_released_on_a_thread_without_the_gil():
 
 def test_refusals():
     x = pl.ones(2)
-    with pytest.raises(BufferError, match="type code 5"):
-        pl.from_dlpack(np.ones(2, complex))
-    with pytest.raises(TypeError, match="type code 5"):
-        pl.asarray(np.ones(2, complex))
+    with pytest.raises(TypeError, match="no dtype holds"):
+        pl.asarray(np.ones(2, np.clongdouble))
     with pytest.raises(BufferError, match="takes a copy"):
         x.__dlpack__(dl_device=(2, 0), copy=False)
     with pytest.raises(BufferError, match="only to"):

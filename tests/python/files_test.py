@@ -151,13 +151,13 @@ def test_an_archive_opens_whatever_else_it_holds():
 
 
 def test_a_refused_array_comes_with_the_names_of_the_readable_ones():
-    np.savez("a.npz", a=np.zeros(1), label=np.array("cat"), wave=np.zeros(1, complex), z=np.zeros(1))
+    np.savez("a.npz", a=np.zeros(1), label=np.array("cat"), when=np.zeros(1, "M8[D]"), z=np.zeros(1))
     with pytest.raises(OSError, match=r"the array 'label'.*their names: 'a', 'z'$"):
         pl.load_npz("a.npz")
 
     save_shards(1, 3)
     shard = Path(usual_names(3)[1])
-    shard.write_bytes(shard.read_bytes().replace(b'"F32","shape":[4]', b'"C64","shape":[2]'))
+    shard.write_bytes(shard.read_bytes().replace(b'"F32","shape":[4]', b'"C32","shape":[4]'))
     with pytest.raises(OSError, match=r"the tensor 't1'.*their names: 't0', 't2'$"):
         pl.load_safetensors(".")
 

@@ -125,9 +125,7 @@ def test_kinds_and_inspection():
     assert mine.default_dtypes()["real floating"] == pl.asarray(0.5).dtype
     kinds = ["bool", "signed integer", "unsigned integer", "integral", "real floating", "numeric"]
     for kind in [*kinds, ("bool", "integral"), "complex floating"]:
-        assert set(mine.dtypes(kind=kind)) == {
-            name for name in theirs.dtypes(kind=kind) if "complex" not in name
-        }
+        assert set(mine.dtypes(kind=kind)) == set(theirs.dtypes(kind=kind))
         for dtype in ALL:
             compare(named("isdtype"), [dtype, kind], {})
 

@@ -166,9 +166,9 @@ def test_draws_differ_between_runs_and_workers_unless_seeded():
 
 
 PEAK = """
-import numpy as np, resource
+import numpy as np
 {}
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10)
 """
 
 

@@ -82,9 +82,11 @@ ONLY_IN_PYTHON = {
     ],
     "The standard's or NumPy's other spellings of what C++ has": [
         "empty", "empty_like", "cumulative_sum", "cumulative_prod", "unique_counts", "unique_inverse",
-        "unique_values", "equal", "transpose", "real", "imag", "conj", "Tensor.T",
+        "unique_values", "equal", "transpose", "Tensor.T",
     ],
-    "They are free functions in C++": ["Tensor.count_nonzero", "Tensor.logsumexp", "Tensor.diagonal"],
+    "They are free functions in C++": [
+        "Tensor.count_nonzero", "Tensor.logsumexp", "Tensor.diagonal", "Tensor.real", "Tensor.imag", "Tensor.conj",
+    ],
     "It is for notebooks": ["show"],
 }  # fmt: skip
 

@@ -10,6 +10,7 @@
 #include <random>
 
 #include <plait/creation.h>
+#include <plait/elementwise.h>
 
 #include "ir/literal.h"
 #include "tests/support/guarded_memory.h"
@@ -89,6 +90,12 @@ std::vector<uint64_t> random_bits(int64_t count, DType dtype, uint64_t seed, Ele
 
 Tensor random_tensor(const Shape& shape, DType dtype, uint64_t seed, Elements elements,
                      const MemoryLayout& layout) {
+  if (dtype == c64 || dtype == c128) {
+    const auto part = [&](uint64_t own) {
+      return random_tensor(shape, dtype == c64 ? f32 : f64, own, elements, layout);
+    };
+    return make_complex(part(seed), part(~seed)).eval();
+  }
   const Strides strides = layout.strides.value_or(row_major_strides(shape));
   const std::vector<int64_t> offsets = element_offsets(shape, strides);
   if (offsets.empty()) return from_bytes({}, shape, dtype);

@@ -87,7 +87,9 @@ TEST(GraphFile, KeepsEveryBitOfData) {
           {program.graph.add({ir::Op::input, dtype, {count}, {}, ir::Input{0, {1}, 64}})}};
       const std::string text = to_string(program);
       EXPECT_EQ(parse_program(text).inputs.at(0).data->read(), bytes) << text;
-      EXPECT_EQ(text.find("base64") != std::string::npos, count == 65 || (row == 0 && count > 0)) << text;
+      EXPECT_EQ(text.find("base64") != std::string::npos,
+                count * byte_size(dtype) > 64 * byte_size(part_dtype(dtype)) || (row == 0 && count > 0))
+          << text;
     }
   }
 }

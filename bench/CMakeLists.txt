@@ -28,10 +28,10 @@ if(PLAIT_BUILD_BENCHMARKS)
   add_executable(plait_training_contender training_contender.cc)
   target_link_libraries(plait_training_contender PRIVATE plait_gpt_model plait::plait)
 
-  # bench/compare-loops compiles this for the host. The target only lets the linter find it.
+  # bench/compare-loops and bench/compare-science compile these for the host. The target only lets the linter find them.
   find_package(Eigen3 CONFIG QUIET)
   if(Eigen3_FOUND)
-    add_library(plait_cpp_loops OBJECT EXCLUDE_FROM_ALL loop_comparison/loops.cc)
+    add_library(plait_cpp_loops OBJECT EXCLUDE_FROM_ALL loop_comparison/loops.cc science_comparison/eigen_loops.cc)
     target_compile_options(plait_cpp_loops PRIVATE -Wno-unknown-pragmas)
     target_link_libraries(plait_cpp_loops PRIVATE Eigen3::Eigen)
   endif()

@@ -16,10 +16,10 @@ from comparison.lineup import environment_for
 from comparison.machine import THREADS, processor
 from comparison.report import header, line
 from loop_comparison import lstm
+from loop_comparison.building import COMPILER, build_with_eigen
 from loop_comparison.programs import PROGRAMS
 from loop_comparison.worker import CONTENDERS
 
-COMPILER = ("c++", "-O3", "-march=native", "-fopenmp", "-DNDEBUG")
 NAMES = [*PROGRAMS, "lstm"]
 TURN_SECONDS = 0.1
 COLUMNS = (
@@ -32,12 +32,6 @@ COLUMNS = (
     "First ms",
     "JAX's",
 )
-
-
-def build_library(folder: Path) -> None:
-    eigen = subprocess.check_output(["pkg-config", "--cflags", "eigen3"], text=True).split()
-    source = Path(__file__).with_name("loops.cc")
-    subprocess.run([*COMPILER, *eigen, "-shared", "-fPIC", source, "-o", folder / "loops.so"], check=True)
 
 
 def start(contender: str, name: str, folder: Path) -> Contender:
@@ -79,7 +73,7 @@ def measure(name: str, folder: Path, rounds: int) -> str:
 
 
 def print_table(names: list[str], folder: Path, rounds: int) -> None:
-    build_library(folder)
+    build_with_eigen(Path(__file__).with_name("loops.cc"), folder)
     print("\n" + header("Loop", *COLUMNS))
     for name in names:
         print(measure(name, folder, rounds), flush=True)

@@ -85,7 +85,8 @@ ONLY_IN_PYTHON = {
         "unique_values", "equal", "transpose", "Tensor.T",
     ],
     "They are free functions in C++": [
-        "Tensor.count_nonzero", "Tensor.logsumexp", "Tensor.diagonal", "Tensor.real", "Tensor.imag", "Tensor.conj",
+        "Tensor.count_nonzero", "Tensor.logsumexp", "Tensor.diagonal", "Tensor.real", "Tensor.imag",
+        "Tensor.conj",
     ],
     "It is for notebooks": ["show"],
 }  # fmt: skip

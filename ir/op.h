@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "ir/dtype.h"
@@ -20,10 +21,13 @@ enum class Op : uint8_t {
   update,  // (base, value): the base, with the value's elements in place of some of its own
   reduce,
   // Positions that tensors hold, as i64. All but the first have a Lookup.
-  check_index,   // (indices): from the start of their axis. One that is outside it gives -1, and is marked
-  gather,        // (source, indices...): an index outside its limit counts as the nearest that is inside
-  scatter,       // (base, values, indices...): the last value for an element wins
-  scatter_add,   // likewise, and not of a half type. Both drop a value if an index is outside its limit
+  check_index,  // (indices): from the start of their axis. One that is outside it gives -1, and is marked
+  gather,       // (source, indices...): an index outside its limit counts as the nearest that is inside
+  scatter,      // (base, values, indices...): the last value for an element wins
+  scatter_add,  // likewise, and not of a half type. Every scatter drops a value whose index is outside its
+                // limit
+  scatter_max,  // likewise, by Op::maximum
+  scatter_min,
   search_left,   // (sorted, values): by bisection, how many elements are below each value. NaN is the highest
   search_right,  // likewise, how many are not above it
   scan,          // each element combined with all before it along an axis
@@ -76,6 +80,10 @@ enum class Op : uint8_t {
   acosh,
   atanh,
   erf,
+  erfc,
+  erfinv,
+  lgamma,  // the logarithm of the magnitude of the gamma function
+  digamma,
   add,
   sub,
   mul,
@@ -157,6 +165,8 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::gather, "gather", kVariadic, Typing::structure, kAny, 2, Rounding::exact},
     {Op::scatter, "scatter", kVariadic, Typing::structure, kAny, 2, Rounding::exact},
     {Op::scatter_add, "scatter_add", kVariadic, Typing::structure, kArithmetic, 3, Rounding::approximate},
+    {Op::scatter_max, "scatter_max", kVariadic, Typing::structure, kReal, 5, Rounding::exact},
+    {Op::scatter_min, "scatter_min", kVariadic, Typing::structure, kReal, 5, Rounding::exact},
     {Op::search_left, "search_left", 2, Typing::structure, kReal, 128, Rounding::exact},
     {Op::search_right, "search_right", 2, Typing::structure, kReal, 128, Rounding::exact},
     {Op::scan, "scan", 1, Typing::structure, kAny, 1, Rounding::exact},
@@ -199,6 +209,10 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::acosh, "acosh", 1, Typing::same, kInexact, 44, Rounding::approximate},
     {Op::atanh, "atanh", 1, Typing::same, kInexact, 38, Rounding::approximate},
     {Op::erf, "erf", 1, Typing::same, kFloats, 17, Rounding::approximate},
+    {Op::erfc, "erfc", 1, Typing::same, kFloats, 45, Rounding::approximate},
+    {Op::erfinv, "erfinv", 1, Typing::same, kFloats, 34, Rounding::approximate},
+    {Op::lgamma, "lgamma", 1, Typing::same, kFloats, 56, Rounding::approximate},
+    {Op::digamma, "digamma", 1, Typing::same, kFloats, 54, Rounding::approximate},
     {Op::add, "add", 2, Typing::same, kArithmetic, 1, Rounding::exact},
     {Op::sub, "sub", 2, Typing::same, kArithmetic, 1, Rounding::exact},
     {Op::mul, "mul", 2, Typing::same, kArithmetic, 1, Rounding::exact},
@@ -232,7 +246,14 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
 constexpr const OpInfo& info(Op op) { return kOps[static_cast<size_t>(op)]; }
 constexpr std::string_view name(Op op) { return info(op).name; }
 constexpr bool is_elementwise(Op op) { return info(op).typing != Typing::structure; }
-constexpr bool is_scatter(Op op) { return op == Op::scatter || op == Op::scatter_add; }
+// The elementwise op by which a scatter combines an element with a value, unless it only overwrites.
+constexpr std::optional<Op> scatter_combiner(Op op) {
+  if (op == Op::scatter_add) return Op::add;
+  if (op == Op::scatter_max) return Op::maximum;
+  if (op == Op::scatter_min) return Op::minimum;
+  return std::nullopt;
+}
+constexpr bool is_scatter(Op op) { return op == Op::scatter || scatter_combiner(op); }
 constexpr bool is_control(Op op) { return op == Op::loop || op == Op::cond; }
 constexpr bool has_results(Op op) { return is_control(op) || op == Op::linalg; }
 constexpr bool is_marker(Op op) { return op == Op::barrier || op == Op::stop_gradient; }

@@ -23,6 +23,7 @@ GRID_POINTS = 600
 ERF_PIECES = 16
 ERF_PIECE_TERMS = 6
 ERF_PIECE_WIDTH = mp.mpf(17) / 64
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,73 @@ def erf_tail(dtype: str, end: int, terms: int) -> Fit:
     )
 
 
+def centered(target: Function, weight: Function, span: tuple[Real, Real], center: Real, terms: int) -> Fit:
+    """target(x) = P(x - center), for x in the span"""
+    low, high = (mp.mpf(end) - center for end in span)
+    return Fit(lambda r: target(center + r), lambda r: weight(center + r), low, high, terms)
+
+
+def scaled_erfc(end: float, terms: int) -> Fit:
+    def scaled(t: Real) -> Real:
+        x = 2 * t / (1 - t)
+        return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x)
+
+    return centered(lambda t: (scaled(t) - 1) / t, lambda t: t / scaled(t), (0, end / (end + 2)), 0.5, terms)
+
+
+def erfinv_at(w: Real) -> Real:
+    """erfinv x, where w = -ln(1 - x^2)"""
+    return mp.erfinv(mp.sqrt(-mp.expm1(-w)))
+
+
+def erfinv_middle(terms: int) -> Fit:
+    def ratio(w: Real) -> Real:
+        return erfinv_at(w) / mp.sqrt(-mp.expm1(-w))
+
+    return centered(
+        lambda w: (ratio(w) - mp.sqrt(mp.pi) / 2) / w, lambda w: w / ratio(w), (0, 6.25), 3.125, terms
+    )
+
+
+def erfinv_tail(end: float, terms: int) -> Fit:
+    return centered(lambda s: erfinv_at(s * s) - s, lambda s: 1 / erfinv_at(s * s), (2.5, end), 4, terms)
+
+
+def lgamma_near(terms: int) -> Fit:
+    def ratio(x: Real) -> Real:
+        return mp.loggamma(x) / ((x - 1) * (x - 2))
+
+    return centered(ratio, lambda x: 1 / ratio(x), (1, 4), 2.5, terms)
+
+
+def lgamma_far(terms: int) -> Fit:
+    def rest(z: Real) -> Real:
+        x = 1 / mp.sqrt(z)
+        return x * (mp.loggamma(x) - (x - 0.5) * (mp.log(x) - 1) - (mp.log(2 * mp.pi) - 1) / 2)
+
+    return Fit(rest, lambda z: mp.sqrt(z) / mp.loggamma(1 / mp.sqrt(z)), 0, mp.one / 16, terms)
+
+
+def digamma_near(terms: int) -> Fit:
+    def ratio(x: Real) -> Real:
+        return mp.digamma(x) / (x - DIGAMMA_ROOT)
+
+    return centered(lambda x: ratio(x) - 1 / (DIGAMMA_ROOT * x), lambda x: 1 / ratio(x), (0, 3), 1.5, terms)
+
+
+def digamma_far(terms: int) -> Fit:
+    def rest(z: Real) -> Real:
+        x = 1 / mp.sqrt(z)
+        return (mp.digamma(x) - mp.log(x) + 1 / (2 * x)) / z
+
+    return Fit(rest, lambda z: z / mp.digamma(1 / mp.sqrt(z)), 0, mp.one / 9, terms)
+
+
+def cos_pi(terms: int) -> Fit:
+    """The weight makes the error an absolute one, since the cosine reaches zero."""
+    return Fit(lambda z: (mp.cospi(mp.sqrt(z)) - 1) / z, lambda z: z, 0, mp.one / 4, terms)
+
+
 def polynomials() -> list[tuple[str, str, Fit, Fit]]:
     """Each polynomial's name, its meaning, and its fits for f32 and f64."""
     half_ln2 = mp.ln2 / 2 * 1.0001
@@ -147,6 +215,41 @@ def polynomials() -> list[tuple[str, str, Fit, Fit]]:
         ("kAtan", "atan r = r + r^3 P(r^2)", *both(odd, mp.atan, mp.one, terms=(8, 20))),
         ("kErfNearZero", "erf r = r + r P(r^2)", *both(erf_near_zero, terms=(6, 12))),
         ("kErfTail", "erf(1 + r) = 1 - 2^P(r)", erf_tail("f32", 4, 6), erf_tail("f64", 6, 17)),
+        (
+            "kErfc",
+            "(1 + 2x) e^(x^2) erfc x = 1 + t P(t - 1/2), t = x / (x + 2)",
+            scaled_erfc(10.25, 9),
+            scaled_erfc(27.5, 23),
+        ),
+        (
+            "kErfinvMiddle",
+            "erfinv x = x (sqrt(pi) / 2 + w P(w - 25/8)), w = -ln(1 - x^2)",
+            *both(erfinv_middle, terms=(10, 23)),
+        ),
+        (
+            "kErfinvTail",
+            "erfinv x = s + P(s - 4), s = sqrt w",
+            erfinv_tail(4, 7),
+            erfinv_tail(6.01, 26),
+        ),
+        ("kLgammaNear", "lgamma x = (x - 1) (x - 2) P(x - 5/2)", *both(lgamma_near, terms=(15, 32))),
+        (
+            "kLgammaFar",
+            "lgamma x = (x - 1/2) (ln x - 1) + (ln 2 pi - 1) / 2 + P(1 / x^2) / x",
+            *both(lgamma_far, terms=(2, 8)),
+        ),
+        (
+            "kDigammaNear",
+            "digamma x = (x - root) (1 / (root x) + P(x - 3/2))",
+            *both(digamma_near, terms=(14, 32)),
+        ),
+        ("kDigammaFar", "digamma x = ln x - 1 / (2x) + P(1 / x^2) / x^2", *both(digamma_far, terms=(3, 10))),
+        (
+            "kSinPi",
+            "sin(pi r) / pi = r + r^3 P(r^2)",
+            *both(odd, lambda r: mp.sinpi(r) / mp.pi, mp.mpf(0.5), terms=(4, 8)),
+        ),
+        ("kCosPi", "cos(pi r) = 1 + r^2 P(r^2)", *both(cos_pi, terms=(5, 8))),
     ]
 
 
@@ -203,6 +306,7 @@ def main() -> None:
         ("kLn2Parts", "ln 2", mp.ln2, 2),
         ("kLog10Of2Parts", "log10 2", mp.log10(2), 2),
         ("kHalfPiParts", "pi / 2", mp.pi / 2, 3),
+        ("kDigammaRootParts", "The positive root of digamma", DIGAMMA_ROOT, 2),
     ):
         print_table(
             name, f"{meaning}, as a sum of positive parts.", *(split(value, parts, d) for d in ("f32", "f64"))

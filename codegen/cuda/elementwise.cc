@@ -59,6 +59,7 @@ std::string on_floats(Op op, DType dtype, Operands x) {
     case Op::mod:       return call("divide_floats", x) + ".left";
     case Op::maximum:   return call("maximum", x);
     case Op::minimum:   return call("minimum", x);
+    case Op::digamma:   return call("digamma", x);
     default:            return math(std::string(ir::name(op)));
   }
   // clang-format on

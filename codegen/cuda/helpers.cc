@@ -201,6 +201,32 @@ __device__ inline Division<T> divide_floats(T a, T b) {
   return {b == 0 ? a / b : nearly == 0 ? copysign(T(0), a / b) : nearly - below > T(0.5) ? below + 1 : below, left};
 }
 )"},
+    {"digamma", R"(
+// CUDA has none. This is the difference from its value at its positive root, which is 0: ten steps of the
+// recurrence, and the asymptotic series. Every term has the factor `distance`, so nothing cancels.
+template <class T>
+__device__ inline T digamma(T x) {
+  const f64 root = 1.4616321449683622, rest_of_root = 9.549995429965697e-17;
+  const T pi = T(3.141592653589793);
+  const T y = x < 0 ? 1 - x : x;
+  const T distance = (y - T(root)) - T((root - T(root)) + rest_of_root);
+  const T a = 1 / (y + 10), b = T(1 / (root + 10));
+  const T terms[] = {T(1. / 12), T(-691. / 32760), T(1. / 132), T(-1. / 240), T(1. / 252), T(-1. / 120), T(1. / 12)};
+  T series = 0, slope = 0;  // at b^2, and from there to a^2
+#pragma unroll
+  for (int k = 0; k < 7; ++k) {
+    series = series * (b * b) + terms[k];
+    slope = slope * (a * a) + series;
+  }
+  T sum = distance * a * b * (T(0.5) + (a + b) * slope);
+#pragma unroll
+  for (int k = 9; k >= 0; --k) sum += distance * T(1 / (root + k)) / (k == 0 ? y : y + k);
+  sum = a == 0 ? y : sum + T(log1p(distance * b));
+  if (!(x < 0)) return sum;
+  const T r = x - rint(x);
+  return r == 0 ? r / r : sum - pi / T(tan(pi * r));
+}
+)"},
     {"integer_pow", R"(
 template <class T>
 __device__ inline T integer_pow(T base, T exponent) {

@@ -19,6 +19,10 @@ using Operands = std::span<const Value>;
 
 std::optional<Value> inline_function(Op op, Operands x) {
   if (op == Op::rsqrt) return rsqrt(x[0]);
+  // libm lacks two of these, and its lgamma writes a global variable.
+  if (op == Op::erfinv) return erfinv(x[0]);
+  if (op == Op::lgamma) return lgamma(x[0]);
+  if (op == Op::digamma) return digamma(x[0]);
   if (!x[0].target().has_fma) return std::nullopt;
   if (op == Op::pow && x[0].dtype() == DType::f32) return pow_f32(x[0], x[1]);
   // clang-format off
@@ -45,6 +49,7 @@ std::optional<Value> inline_function(Op op, Operands x) {
     case Op::acosh: return acosh(x[0]);
     case Op::atanh: return atanh(x[0]);
     case Op::erf:   return erf(x[0]);
+    case Op::erfc:  return erfc(x[0]);
     default:        return std::nullopt;
   }
   // clang-format on

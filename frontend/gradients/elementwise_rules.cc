@@ -1,5 +1,6 @@
 // At a tie or a kink, each rule gives what PyTorch's does. As there, the gradient by x + iy is the derivative
 // by x plus i times that by y, so a holomorphic op multiplies it by the conjugate of its derivative.
+#include <array>
 #include <numbers>
 #include <optional>
 
@@ -15,6 +16,27 @@ using std::numbers::ln10, std::numbers::ln2;
 
 Term zero_where(const Term& condition, const Term& x) { return where(condition, x.constant(0), x); }
 Term one_minus_square(const Term& x) { return (-x + 1) * (x + 1); }
+
+// The derivative of digamma. It is a formula, so it has derivatives of its own.
+Term trigamma(const Term& x) {
+  using std::numbers::pi;
+  // The Bernoulli numbers from B_14 down to B_2. With these, the asymptotic series serves f64 from kShift on.
+  constexpr std::array kBernoulli = {7. / 6, -691. / 2730, 5. / 66, -1. / 30, 1. / 42, -1. / 30, 1. / 6};
+  constexpr int kShift = 12;
+  const Term y = where(x < 0, -x + 1, x);
+  const Term t = 1 / (y + kShift);
+  const Term square = t * t;
+  Term series = x.constant(0);
+  for (const double number : kBernoulli) series = (series + number) * square;
+  Term sum = t + (square * 0.5 + t * series);
+  for (int k = kShift - 1; k >= 0; --k) {
+    const Term reciprocal = 1 / (y + k);
+    sum = sum + reciprocal * reciprocal;
+  }
+  // The reflection formula. Where it is not used, its argument stays away from the poles.
+  const Term pole = pi / (where(x < 0, x - x.apply(Op::round), x.constant(0.5)) * pi).apply(Op::sin);
+  return where(x < 0, pole * pole - sum, sum);
+}
 
 // Of an op of one operand x, with the result r. Nothing stands for zero.
 std::optional<Term> unary(Op op, const Term& g, const Term& x, const Term& r) {
@@ -77,6 +99,14 @@ std::optional<Term> unary(Op op, const Term& g, const Term& x, const Term& r) {
       return g / one_minus_square(x);
     case Op::erf:
       return g * (exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi));
+    case Op::erfc:
+      return g * (exp(-(x * x)) * (-2 * std::numbers::inv_sqrtpi));
+    case Op::erfinv:
+      return g * (exp(r * r) * (0.5 / std::numbers::inv_sqrtpi));
+    case Op::lgamma:
+      return g * x.apply(Op::digamma);
+    case Op::digamma:
+      return g * trigamma(x);
     case Op::bitcast:
     case Op::floor:
     case Op::ceil:

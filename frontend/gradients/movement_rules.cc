@@ -55,6 +55,24 @@ Term is_last(const Backward& backward, const AffineView& view) {
   return numbers == Term(call, record_gather(owners, view, inputs_from(backward, 2), call.caller));
 }
 
+// As in a reduction by max or min, the operands that equal an element of the result share its gradient.
+void extreme_scatter_rule(Backward& backward, const Node& node) {
+  const Call& call = backward.call();
+  const std::span<const Tensor> indices = inputs_from(backward, 2);
+  const auto at_values = [&](const Term& x) {
+    return Term(call, record_gather(x.tensor(), view_of(node), indices, node.where));
+  };
+  const auto is_chosen = [](const Term& x, const Term& extreme) { return (x == extreme) | (x != x); };
+  const Term g = backward.cotangent();
+  const Term keeps_base = is_chosen(backward.input(0), backward.output());
+  const Term takes_value = is_chosen(backward.input(1), at_values(backward.output()));
+  Tensor ties = keeps_base.cast(i64).tensor();
+  record_scatter(Op::scatter_add, ties, view_of(node), takes_value.cast(i64).tensor(), indices, node.where);
+  const Term share = g / Term(call, ties).cast(g.dtype());
+  if (backward.wants(0)) backward.add(0, where(keeps_base, share, g.constant(0)));
+  if (backward.wants(1)) backward.add(1, where(takes_value, at_values(share), g.constant(0)));
+}
+
 }  // namespace
 
 Term added_along(const Term& values, const Term& positions, int axis, Extent extent) {
@@ -147,6 +165,7 @@ void gather_rule(Backward& backward, const Node& node) {
 }
 
 void scatter_rule(Backward& backward, const Node& node) {
+  if (node.op == Op::scatter_max || node.op == Op::scatter_min) return extreme_scatter_rule(backward, node);
   const Term g = backward.cotangent();
   const std::span<const Tensor> indices = inputs_from(backward, 2);
   const bool adds = node.op == Op::scatter_add;

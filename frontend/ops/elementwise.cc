@@ -214,6 +214,10 @@ Tensor asinh(Arg x) { return math(Op::asinh, x); }
 Tensor acosh(Arg x) { return math(Op::acosh, x); }
 Tensor atanh(Arg x) { return math(Op::atanh, x); }
 Tensor erf(Arg x) { return math(Op::erf, x); }
+Tensor erfc(Arg x) { return math(Op::erfc, x); }
+Tensor erfinv(Arg x) { return math(Op::erfinv, x); }
+Tensor lgamma(Arg x) { return math(Op::lgamma, x); }
+Tensor digamma(Arg x) { return math(Op::digamma, x); }
 
 Tensor real(Arg z) { return unless_real(Op::real, z); }
 Tensor imag(Arg z) { return imag(Term("imag", z)).tensor(); }

@@ -83,6 +83,31 @@ Term search_across_kinds(const Term& table, const Term& sought, Side side) {
   return where(is_after, search(table, near, Side::right), search(table, near, Side::left));
 }
 
+// By a scatter that has a combiner.
+Tensor combined_at(ir::Op op, Arg x, const Tensor& indices, const Operand& values, Axis axis) {
+  const Call call{ir::name(op), x.caller()};
+  const Selection selection = slices_at(call, x.tensor(), indices, axis);
+  const DType dtype = x.tensor().dtype();
+  if (op != ir::Op::scatter_add) call.real(x.tensor());
+  if (dtype == boolean && op == ir::Op::scatter_add)
+    call.fail<DTypeError>("cannot add to ", describe(x.tensor()), ": convert with astype");
+  // Half types accumulate in f32.
+  Tensor totals = cast(call, x.tensor(), detail::is_float(dtype) ? detail::working_dtype(dtype) : dtype);
+  const Tensor given =
+      detail::exceeds_half(values, dtype)
+          ? broadcast_view(
+                call, Term(call, values, {.dtype = f32, .device = totals.device(), .half = dtype}).tensor(),
+                selection.shape())
+          : cast(call, value_for(call, x.tensor(), selection.shape(), values), totals.dtype());
+  // Its result most often replaces x.
+  detail::UpdateGuard guard(call, x.tensor(), &given, detail::UpdateGuard::Changes::part,
+                            selection.indices());
+  selection.scatter(op, totals, given);
+  Tensor result = cast(call, std::exchange(totals, {}), dtype);
+  guard.protect(result);
+  return result;
+}
+
 }  // namespace
 
 Tensor take(Arg x, const Tensor& indices, Axis axis) {
@@ -101,26 +126,15 @@ Tensor take_along_axis(Arg x, const Tensor& indices, Axis axis) {
 }
 
 Tensor scatter_add(Arg x, const Tensor& indices, Operand values, Axis axis) {
-  const Call call{"scatter_add", x.caller()};
-  const Selection selection = slices_at(call, x.tensor(), indices, axis);
-  const DType dtype = x.tensor().dtype();
-  if (dtype == boolean)
-    call.fail<DTypeError>("cannot add to ", describe(x.tensor()), ": convert with astype");
-  // Half types accumulate in f32.
-  Tensor sums = cast(call, x.tensor(), detail::is_float(dtype) ? detail::working_dtype(dtype) : dtype);
-  const Tensor added =
-      detail::exceeds_half(values, dtype)
-          ? broadcast_view(
-                call, Term(call, values, {.dtype = f32, .device = sums.device(), .half = dtype}).tensor(),
-                selection.shape())
-          : cast(call, value_for(call, x.tensor(), selection.shape(), values), sums.dtype());
-  // Its result most often replaces x.
-  detail::UpdateGuard guard(call, x.tensor(), &added, detail::UpdateGuard::Changes::part,
-                            selection.indices());
-  selection.scatter(ir::Op::scatter_add, sums, added);
-  Tensor result = cast(call, std::exchange(sums, {}), dtype);
-  guard.protect(result);
-  return result;
+  return combined_at(ir::Op::scatter_add, x, indices, values, axis);
+}
+
+Tensor scatter_max(Arg x, const Tensor& indices, Operand values, Axis axis) {
+  return combined_at(ir::Op::scatter_max, x, indices, values, axis);
+}
+
+Tensor scatter_min(Arg x, const Tensor& indices, Operand values, Axis axis) {
+  return combined_at(ir::Op::scatter_min, x, indices, values, axis);
 }
 
 namespace {

@@ -99,6 +99,8 @@ class NodeVerifier {
         return verify_gather(attribute<Lookup>());
       case Op::scatter:
       case Op::scatter_add:
+      case Op::scatter_max:
+      case Op::scatter_min:
         return verify_scatter(attribute<Lookup>());
       case Op::search_left:
       case Op::search_right:

@@ -282,6 +282,8 @@ void GraphReader::read_arguments(Node& node) {
     case Op::gather:
     case Op::scatter:
     case Op::scatter_add:
+    case Op::scatter_max:
+    case Op::scatter_min:
     case Op::search_left:
     case Op::search_right:
       return read_lookup(node);

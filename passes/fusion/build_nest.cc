@@ -269,6 +269,8 @@ class Translator {
         return look_up(use, node);
       case ir::Op::scatter:
       case ir::Op::scatter_add:
+      case ir::Op::scatter_max:
+      case ir::Op::scatter_min:
         return add_scatter(builder_, node.op, node.dtype, value_of(use.operands[0]),
                            subscripts_of(use, node, row_major_strides(node.shape)));
       case ir::Op::scalar:

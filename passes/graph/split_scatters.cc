@@ -53,10 +53,25 @@ std::optional<Chunks> choose_chunks(const ir::Graph& graph, const Node& scatter,
   return std::nullopt;
 }
 
+// The value that changes no element.
+ir::Literal identity_of(const Node& scatter) {
+  if (scatter.op == Op::scatter_max) return ir::Literal::lowest(scatter.dtype);
+  if (scatter.op == Op::scatter_min) return ir::Literal::highest(scatter.dtype);
+  return ir::Literal::from_int(0, scatter.dtype);
+}
+
+ir::Combiner reduction_of(Op scatter) {
+  if (scatter == Op::scatter_add) return ir::Combiner::sum;
+  return scatter == Op::scatter_max ? ir::Combiner::max : ir::Combiner::min;
+}
+
+bool combines(const Node& node) { return scatter_combiner(node.op).has_value(); }
+
 NodeId split(Node scatter, const Chunks& chunks, const ir::Target& target, ir::Graph& graph) {
-  const auto constant = [&](int64_t value, ir::DType dtype) {
-    return graph.add({Op::constant, dtype, {}, {}, ir::Literal::from_int(value, dtype)});
+  const auto constant = [&](ir::Literal value) {
+    return graph.add({Op::constant, value.dtype, {}, {}, value});
   };
+  const NodeId identity = constant(identity_of(scatter));
   // The chunk is a new first axis, of the values and of the tables.
   Exprs domain = domain_of(graph, scatter);
   const Expr extent = domain[chunks.axis];
@@ -67,13 +82,14 @@ NodeId split(Node scatter, const Chunks& chunks, const ir::Target& target, ir::G
   // Adjacent threads of a GPU read adjacent values.
   Expr& position = map.source_index[chunks.axis];
   position = target.is_gpu() ? position * chunks.count + chunk : chunk * domain[chunks.axis] + position;
-  map.conditions = {extent - 1 - position};  // past the end, a zero is added
+  map.conditions = {extent - 1 - position};  // past the end, the identity goes to position 0
   domain.insert(domain.begin(), chunks.count);
   for (size_t k = 1; k < scatter.operands.size(); ++k) {
     NodeId& operand = scatter.operands[k];
     const ir::DType dtype = graph[operand].dtype;
-    if (graph[operand].rank() > 0)
-      operand = graph.add({Op::view, dtype, domain, {operand, constant(0, dtype)}, map});
+    if (graph[operand].rank() == 0) continue;
+    const NodeId fill = k == 1 ? identity : constant(ir::Literal::from_int(0, dtype));
+    operand = graph.add({Op::view, dtype, domain, {operand, fill}, map});
   }
   Exprs& index = std::get<ir::Lookup>(scatter.attributes).index;
   for (Expr& each : index) {
@@ -85,25 +101,26 @@ NodeId split(Node scatter, const Chunks& chunks, const ir::Target& target, ir::G
 
   const ir::DType dtype = scatter.dtype;
   const Exprs shape = scatter.shape;
-  const NodeId zero = constant(0, dtype);
+  const Op op = scatter.op;
   scatter.shape.insert(scatter.shape.begin(), chunks.count);
-  const NodeId base = std::exchange(scatter.operands[0], add_broadcast(graph, zero, scatter.shape));
+  const NodeId base = std::exchange(scatter.operands[0], add_broadcast(graph, identity, scatter.shape));
   const NodeId tables = graph.add(std::move(scatter));
-  const NodeId added = graph.add(
-      {Op::reduce, dtype, shape, {tables}, ir::Reduction{ir::Combiner::sum, ir::VariableSet::of(0)}});
+  const NodeId merged = graph.add(
+      {Op::reduce, dtype, shape, {tables}, ir::Reduction{reduction_of(op), ir::VariableSet::of(0)}});
+  const NodeId result = graph.add({scatter_combiner(op).value_or(Op::add), dtype, shape, {base, merged}});
+  if (op != Op::scatter_add) return result;
   // An element that gets nothing keeps its bits, even those of -0.
-  const NodeId is_untouched = graph.add({Op::equal, ir::DType::boolean, shape, {added, zero}});
-  const NodeId sum = graph.add({Op::add, dtype, shape, {base, added}});
-  return graph.add({Op::select, dtype, shape, {is_untouched, base, sum}});
+  const NodeId is_untouched = graph.add({Op::equal, ir::DType::boolean, shape, {merged, identity}});
+  return graph.add({Op::select, dtype, shape, {is_untouched, base, result}});
 }
 
 }  // namespace
 
 ir::Graph split_scatters(ir::Graph graph, const ir::Target& target, ir::SizeOracle& sizes) {
-  if (std::ranges::count(graph.nodes, Op::scatter_add, &Node::op) == 0) return graph;
+  if (std::ranges::none_of(graph.nodes, combines)) return graph;
   return rewrite(std::move(graph), [&](Node node, ir::Graph& result) {
     const std::optional<Chunks> chunks =
-        node.op == Op::scatter_add ? choose_chunks(result, node, target, sizes) : std::nullopt;
+        combines(node) ? choose_chunks(result, node, target, sizes) : std::nullopt;
     return chunks ? split(std::move(node), *chunks, target, result) : result.add(std::move(node));
   });
 }

@@ -192,8 +192,8 @@ ir::Store Values::store_of(Scope& scope, int id, ValueId stored) {
 ir::Store Values::scattered(Scope& scope, const Nest::Value& scatter, ir::Store store) const {
   store.access.mask = value_of(scatter.operands[1], scope);
   store.access.offset = emit_offset(std::span(scatter.operands).subspan(2), scope);
-  if (scatter.op == ir::Op::scatter_add)
-    store.value = scope.compute(ir::Op::add, {scope.load(store.access, store.lanes), store.value});
+  if (const std::optional<ir::Op> combiner = scatter_combiner(scatter.op))
+    store.value = scope.compute(*combiner, {scope.load(store.access, store.lanes), store.value});
   return store;
 }
 

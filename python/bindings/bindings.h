@@ -20,6 +20,7 @@ void bind_manipulation(nb::module_& module, TensorClass& tensor);
 void bind_reductions(nb::module_& module, TensorClass& tensor);
 void bind_ordering(nb::module_& module);
 void bind_linalg(nb::module_& module);
+void bind_statistics(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_files(nb::module_& module);

@@ -164,6 +164,10 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
            "axis.")
       .def("scatter_add", &scatter_add, "x"_a, "indices"_a, "values"_a, nb::kw_only(), "axis"_a = 0,
            "x, with each value added to the element that take would read for it.")
+      .def("scatter_max", &scatter_max, "x"_a, "indices"_a, "values"_a, nb::kw_only(), "axis"_a = 0,
+           "As scatter_add, but each element becomes the largest of itself and its values. NaN wins.")
+      .def("scatter_min", &scatter_min, "x"_a, "indices"_a, "values"_a, nb::kw_only(), "axis"_a = 0,
+           "As scatter_add, but each element becomes the smallest of itself and its values. NaN wins.")
       .def(
           "last_good",
           [](Tensor x) { return unlocked([&](Caller caller) { return last_good({x, caller}); }); }, "x"_a,

@@ -72,6 +72,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_reductions(module, tensor);
   bind_ordering(module);
   bind_linalg(module);
+  bind_statistics(module);
   bind_networks(module);
   bind_random(module);
   bind_files(module);

@@ -105,6 +105,8 @@ Change change_of_attributes(const ir::Node& before, const ir::Node& now) {
     case ir::Op::gather:
     case ir::Op::scatter:
     case ir::Op::scatter_add:
+    case ir::Op::scatter_max:
+    case ir::Op::scatter_min:
     case ir::Op::search_left:
     case ir::Op::search_right:
       return from_to("the index", list_text(before.as<ir::Lookup>().index),

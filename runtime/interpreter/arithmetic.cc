@@ -6,6 +6,7 @@
 
 #include "ir/check.h"
 #include "ir/philox.h"
+#include "runtime/interpreter/special_functions.h"
 
 namespace plait::runtime::interpreter {
 namespace {
@@ -39,6 +40,10 @@ Wide library_function(Op op, Wide x, Wide y) {
     case Op::acosh: return std::acosh(x);
     case Op::atanh: return std::atanh(x);
     case Op::erf: return std::erf(x);
+    case Op::erfc: return std::erfc(x);
+    case Op::erfinv: return static_cast<Wide>(precise_erfinv(x));
+    case Op::lgamma: return static_cast<Wide>(precise_lgamma(x));
+    case Op::digamma: return static_cast<Wide>(precise_digamma(x));
     // glibc's powl gives infinity for -inf to the power -2^63.
     case Op::pow:
       return std::isinf(x) ? std::pow(static_cast<double>(x), static_cast<double>(y)) : std::pow(x, y);

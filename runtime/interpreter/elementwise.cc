@@ -11,6 +11,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "runtime/interpreter/arithmetic.h"
+#include "runtime/interpreter/special_functions.h"
 
 namespace plait::runtime::interpreter {
 namespace {
@@ -48,7 +49,10 @@ void for_each_corner(Operands operands, absl::FunctionRef<void(Corner)> visit) {
   }
 }
 
+bool is_gamma(Op op) { return op == Op::lgamma || op == Op::digamma; }
+
 int allowed_ulps(Op op) {
+  if (is_gamma(op) || op == Op::erfc || op == Op::erfinv) return 8;
   constexpr std::array kMostAccurate = {Op::exp, Op::log, Op::sin, Op::cos, Op::tanh, Op::erf, Op::rsqrt};
   return std::ranges::count(kMostAccurate, op) != 0 ? 2 : 4;
 }
@@ -79,6 +83,18 @@ Range allowed_around(long double truth, Op op, DType dtype) {
   return std::signbit(truth) ? Range{-high, -low} : Range{low, high};
 }
 
+// The same, given the first operand, on which the bounds of lgamma and digamma depend.
+Range allowed_at(double x, long double truth, Op op, DType dtype) {
+  Range range = allowed_around(truth, op, dtype);
+  if (!is_gamma(op) || !(x < 0) || !std::isfinite(truth)) return range;
+  const double epsilon =
+      dtype == DType::f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+  const long double error = allowed_ulps(op) * epsilon *
+                            reflected_magnitude(op == Op::lgamma ? precise_lgamma : precise_digamma, x);
+  range.include(Range{round_to(dtype, truth - error), round_to(dtype, truth + error)});
+  return range;
+}
+
 Estimate approximate_at(Op op, DType dtype, Corner operands) {
   const double x = operands.front().to_double();
   const double y = operands.back().to_double();
@@ -86,7 +102,7 @@ Estimate approximate_at(Op op, DType dtype, Corner operands) {
   const Literal value = Literal::from_double(round_to(dtype, truth), dtype);
   const auto is_special = [](double operand) { return operand == 0 || !std::isfinite(operand); };
   const bool fixed_by_c = (is_special(x) || is_special(y)) && (truth == 0 || std::abs(truth) == 1);
-  return fixed_by_c ? Estimate{value} : Estimate::within(value, allowed_around(truth, op, dtype));
+  return fixed_by_c ? Estimate{value} : Estimate::within(value, allowed_at(x, truth, op, dtype));
 }
 
 // A half fma may round once, or first to f32.
@@ -95,7 +111,7 @@ bool may_round_twice(Op op, DType dtype) { return op == Op::fma && ir::is_half(d
 Range range_at(Op op, DType result, Corner corner) {
   const auto at = [&](size_t position) { return corner[position].to_double(); };
   if (is_approximate(op, result)) {
-    return allowed_around(compute_wide(op, result, at(0), at(corner.size() - 1)), op, result);
+    return allowed_at(at(0), compute_wide(op, result, at(0), at(corner.size() - 1)), op, result);
   }
   Range range = Range::of(compute(op, result, corner).to_double());
   if (may_round_twice(op, result)) range.include(round_to(result, std::fma(at(0), at(1), at(2))));
@@ -129,6 +145,18 @@ Estimate estimate_periodic(Op op, Literal value, Operands operands) {
     range.include(allowed_around(1, op, value.dtype));
   if (!is_short || (slope(x.low) <= 0 && slope(x.high) >= 0))
     range.include(allowed_around(-1, op, value.dtype));
+  return Estimate::within(value, range);
+}
+
+// The poles are at 0 and the negative integers. Between two, digamma rises, and so lgamma is convex.
+Estimate estimate_gamma(Op op, Literal value, Operands operands) {
+  const Range x = operands[0].range();
+  if (std::ceil(x.low) <= std::min(x.high, 0.0)) return Estimate::unknown(value);
+  Range range = estimate_by_corners(op, value, operands).range();
+  if (op == Op::lgamma && precise_digamma(x.low) < 0 && precise_digamma(x.high) > 0) {
+    const long double on_tangent = precise_lgamma(x.low) + precise_digamma(x.low) * (x.high - x.low);
+    range.include(allowed_at(x.low, on_tangent, op, value.dtype));
+  }
   return Estimate::within(value, range);
 }
 
@@ -175,6 +203,9 @@ Estimate estimate_inexact(Op op, Literal value, Operands operands) {
     case Op::cos:
     case Op::tan:
       return estimate_periodic(op, value, operands);
+    case Op::lgamma:
+    case Op::digamma:
+      return estimate_gamma(op, value, operands);
     case Op::floor_div:
     case Op::mod:
       if (!has_one_quotient(operands)) return Estimate::unknown(value);

@@ -141,6 +141,14 @@ class LookupEvaluator {
     const Estimate base = access_.read(node_.operands[0], element);
     if (values.empty()) return base;
     if (node_.op == Op::scatter) return access_.read(node_.operands[1], values.back());
+    if (const std::optional<Op> combiner = scatter_combiner(node_.op); combiner && combiner != Op::add) {
+      Estimate extreme = base;
+      for (const int64_t value : values) {
+        extreme = estimate_elementwise(*combiner, node_.dtype,
+                                       std::array{extreme, access_.read(node_.operands[1], value)});
+      }
+      return extreme;
+    }
     const auto term = [&](int64_t k) {
       return k == 0 ? base : access_.read(node_.operands[1], values[k - 1]);
     };

@@ -8,6 +8,7 @@
 
 #include "codegen/llvm/compile.h"
 #include "runtime/interpreter/arithmetic.h"
+#include "runtime/interpreter/special_functions.h"
 #include "tests/codegen/op_runner.h"
 
 namespace plait::codegen {
@@ -26,6 +27,7 @@ std::vector<Op> approximate_ops() {
 }
 
 uint64_t allowed_steps(Op op) {
+  if (op == Op::erfc || op == Op::erfinv || op == Op::lgamma || op == Op::digamma) return 8;
   constexpr Op kTight[] = {Op::exp, Op::log, Op::sin, Op::cos, Op::tanh, Op::erf, Op::rsqrt};
   return std::ranges::count(kTight, op) != 0 ? 2 : 4;
 }
@@ -35,6 +37,17 @@ bool is_close(Literal actual, Literal expected, uint64_t steps) {
   if (!std::isfinite(actual.to_double()) || !std::isfinite(expected.to_double()))
     return is_same_value(actual, expected);
   return std::max(actual.bits, expected.bits) - std::min(actual.bits, expected.bits) <= steps;
+}
+
+// lgamma and digamma have another bound at a negative x.
+bool is_close_if_reflected(Op op, Literal x, Literal actual, Literal expected) {
+  if ((op != Op::lgamma && op != Op::digamma) || !(x.to_double() < 0) || !std::isfinite(expected.to_double()))
+    return false;
+  namespace reference = runtime::interpreter;
+  const long double magnitude = reference::reflected_magnitude(
+      op == Op::lgamma ? reference::precise_lgamma : reference::precise_digamma, x.to_double());
+  return std::abs(actual.to_double() - expected.to_double()) <=
+         8 * (x.dtype == DType::f32 ? 0x1p-23 : 0x1p-52) * magnitude;
 }
 
 // Any bits, the ranges where the functions vary, and the neighbourhoods of overflow and of the sine's zeros.
@@ -76,7 +89,8 @@ TEST_P(MathFunction, KeepsItsBound) {
       const Column actual = run_op(target, op, {dtype, 8}, operands);
       for (size_t i = 0; i < actual.size(); ++i) {
         const Literal expected = runtime::interpreter::compute(op, dtype, row_of(operands, i));
-        ASSERT_TRUE(is_close(actual[i], expected, allowed_steps(op)))
+        ASSERT_TRUE(is_close(actual[i], expected, allowed_steps(op)) ||
+                    is_close_if_reflected(op, operands[0][i], actual[i], expected))
             << describe_call(op, row_of(operands, i)) << " is " << to_string(expected) << ", but "
             << target.processor << " gives " << to_string(actual[i]);
       }
@@ -108,13 +122,35 @@ TEST(Math, SimpleAnswersAreExact) {
     double result;
   };
   const Case cases[] = {
-      {Op::exp, {0}, 1},       {Op::exp, {-HUGE_VAL}, 0},   {Op::exp2, {-20}, 0x1p-20},
-      {Op::expm1, {-50}, -1},  {Op::log, {1}, 0},           {Op::log2, {0x1p-140}, -140},
-      {Op::cos, {0}, 1},       {Op::cosh, {0}, 1},          {Op::sin, {-0.0}, -0.0},
-      {Op::tanh, {20}, 1},     {Op::tanh, {-HUGE_VAL}, -1}, {Op::tanh, {-0.0}, -0.0},
-      {Op::erf, {6}, 1},       {Op::erf, {-HUGE_VAL}, -1},  {Op::erf, {0}, 0},
-      {Op::rsqrt, {4}, 0.5},   {Op::rsqrt, {HUGE_VAL}, 0},  {Op::pow, {-3, 5}, -243},
-      {Op::pow, {49, 0.5}, 7}, {Op::hypot, {3, 4}, 5},
+      {Op::exp, {0}, 1},
+      {Op::exp, {-HUGE_VAL}, 0},
+      {Op::exp2, {-20}, 0x1p-20},
+      {Op::expm1, {-50}, -1},
+      {Op::log, {1}, 0},
+      {Op::log2, {0x1p-140}, -140},
+      {Op::cos, {0}, 1},
+      {Op::cosh, {0}, 1},
+      {Op::sin, {-0.0}, -0.0},
+      {Op::tanh, {20}, 1},
+      {Op::tanh, {-HUGE_VAL}, -1},
+      {Op::tanh, {-0.0}, -0.0},
+      {Op::erf, {6}, 1},
+      {Op::erf, {-HUGE_VAL}, -1},
+      {Op::erf, {0}, 0},
+      {Op::rsqrt, {4}, 0.5},
+      {Op::rsqrt, {HUGE_VAL}, 0},
+      {Op::pow, {-3, 5}, -243},
+      {Op::pow, {49, 0.5}, 7},
+      {Op::hypot, {3, 4}, 5},
+      {Op::erfc, {0}, 1},
+      {Op::erfc, {30}, 0},
+      {Op::erfc, {-6}, 2},
+      {Op::erfinv, {-0.0}, -0.0},
+      {Op::erfinv, {-1}, -HUGE_VAL},
+      {Op::lgamma, {1}, 0},
+      {Op::lgamma, {2}, 0},
+      {Op::lgamma, {-3}, HUGE_VAL},
+      {Op::digamma, {0}, -HUGE_VAL},
   };
   for (const ir::Target& target : runnable_targets()) {
     for (const DType dtype : {DType::f32, DType::f64}) {

@@ -83,6 +83,7 @@ TEST_P(CudaMath, FunctionsAreWithinTheirBounds) {
                          cos(x),   tan(x),   asin(x),  acos(x),     atan(x),  sinh(x),  cosh(x),
                          tanh(x),  asinh(x), acosh(x), atan2(x, y), atanh(x), erf(x),   hypot(x, y)}),
                 MatchesInterpreter());
+    EXPECT_THAT((Tensors{erfc(x), erfinv(x), lgamma(x), digamma(x)}), MatchesInterpreter());
   }
 }
 

@@ -57,6 +57,13 @@ Function small_model(Device device) {
   return trace(body, {{f32, {10, "length"}, device}});
 }
 
+Function order_statistics(Device device) {
+  const auto body = [](const Tensors& in) -> Tensors {
+    return {quantile(in[0], {0.1, 0.5}), histogram(in[0], 9).counts, digamma(erfinv(tanh(in[0])))};
+  };
+  return trace(body, {{f32, {"n"}, device}});
+}
+
 Function noisy_ranking(Device device) {
   const auto body = [](const Tensors& in) -> Tensors {
     const Tensor scores = in[0] + rand(in[1], in[0].shape());
@@ -153,6 +160,7 @@ std::vector<Sample> samples() {
       {"indexed", indexed, each("count", {0, 1, 70, 9000})},
       {"model", small_model, each("length", {1, 23, 200})},
       {"ranking", noisy_ranking, each("n", {0, 1, 700})},
+      {"quantiles", order_statistics, each("n", {0, 1, 700})},
       {"gradient", backward_pass, each("rows", {0, 1, 70})},
       {"smoothing", smoothing, each("length", {0, 1, 500})},
       {"recurrent", recurrent_layer, each("length", {0, 1, 4, 7})},

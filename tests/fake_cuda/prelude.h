@@ -62,10 +62,28 @@ APPROXIMATE(exp) APPROXIMATE(exp2) APPROXIMATE(expm1) APPROXIMATE(pow) APPROXIMA
 APPROXIMATE(log) APPROXIMATE(log2) APPROXIMATE(log10) APPROXIMATE(log1p)
 APPROXIMATE(sin) APPROXIMATE(cos) APPROXIMATE(tan) APPROXIMATE(asin) APPROXIMATE(acos) APPROXIMATE(atan)
 APPROXIMATE(atan2) APPROXIMATE(sinh) APPROXIMATE(cosh) APPROXIMATE(tanh)
-APPROXIMATE(asinh) APPROXIMATE(acosh) APPROXIMATE(atanh)
+APPROXIMATE(asinh) APPROXIMATE(acosh) APPROXIMATE(atanh) APPROXIMATE(erfc)
 inline float rsqrtf(float x) { return 1 / __builtin_sqrt(x); }
 inline double rsqrt(double x) { return 1 / __builtin_sqrtl(x); }
 // clang-format on
+extern "C" long double lgammal_r(long double x, int* sign);
+inline double lgamma(double x) {
+  int sign = 0;
+  return lgammal_r(x, &sign);
+}
+inline float lgammaf(float x) { return lgamma(x); }
+// By bisection of the result's bits.
+inline double erfinv(double x) {
+  const double a = __builtin_fabs(x);
+  if (!(a < 1)) return a == 1 ? x / 0.0 : __builtin_nan("");
+  Word found = 0;
+  for (Word bit = Word{1} << 62; bit != 0; bit >>= 1) {
+    const double y = __builtin_bit_cast(double, found | bit);
+    if (a < 0.5 ? __builtin_erfl(y) <= a : __builtin_erfcl(y) >= 1 - a) found |= bit;
+  }
+  return __builtin_copysign(__builtin_bit_cast(double, found), x);
+}
+inline float erfinvf(float x) { return erfinv(x); }
 
 // The PTX instructions that kernels name in asm statements.
 namespace ptx {

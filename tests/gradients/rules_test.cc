@@ -27,6 +27,8 @@ TEST(Derivatives, OfFunctionsOfOneTensor) {
   check(above_half, {NAMED(reciprocal), NAMED(sqrt), NAMED(rsqrt), NAMED(log), NAMED(log2), NAMED(log10)});
   check(x * 0.45, {NAMED(tan), NAMED(asin), NAMED(acos), NAMED(atanh), NAMED(log1p)});
   check(above_half + 1, {NAMED(acosh)});
+  check(x * 0.45, {NAMED(erfc), NAMED(erfinv)});
+  check(arange(-9, 10) + 0.5 + x * 0.15, {NAMED(lgamma), NAMED(digamma)});
 }
 
 TEST(Derivatives, OfFunctionsOfTwoTensors) {
@@ -141,12 +143,27 @@ TEST(Derivatives, OfScatters) {
   EXPECT_DERIVATIVES(random_point({{4, 3}, {6, 3}}), scatter_add(a, repeated, b));
   EXPECT_DERIVATIVES(random_point({{3, 4}, {6}}), scatter_add(a, repeated, b, 1));
   EXPECT_DERIVATIVES(random_point({{4, 3}, {}}), scatter_add(a, repeated.view({2, 3}), b));
+  EXPECT_DERIVATIVES(random_point({{4, 3}, {6, 3}}),
+                     Tensors{scatter_max(a, repeated, b), scatter_min(a, repeated, b)});
   EXPECT_DERIVATIVES(random_point({{4, 3}, {6, 3}}), with(a, {repeated}, b));
   EXPECT_DERIVATIVES(random_point({{4, 3}, {2}}), with(a, {repeated, Slice(1)}, b));
   EXPECT_DERIVATIVES(random_point({{4, 2, 3}, {6, 1}}), with(a, {repeated, Slice(), columns}, b));
   EXPECT_DERIVATIVES(random_point({{2, 4}, {2, 3, 2}}), with(a, {Slice(), repeated.view({3, 2})}, b));
   EXPECT_DERIVATIVES(random_point({{4, 3}, {}}), with(a, {a > 0}, b));
   EXPECT_DERIVATIVES(random_point({{4, 3}, {2, 3}}), with(a, {tensor({true, false, false, true})}, b));
+}
+
+TEST(Derivatives, OfStatistics) {
+  const Tensors at = random_point({{3, 6}, {3, 6}});
+  EXPECT_DERIVATIVES(at, Tensors{median(a, 0), quantile(a, sigmoid(b[0][Slice(4)]), 1)});
+  EXPECT_DERIVATIVES(random_point({{70}}), median(a));
+  const Tensor gaps = where(arange(6) == 2, std::nan(""), zeros({6}, f64));
+  EXPECT_DERIVATIVES(at,
+                     Tensors{nansum(a + gaps, 1), nanprod(a + gaps), nanmean(a + gaps), nanmax(a + gaps, 1),
+                             nanstd(a + gaps, 1, KeepDims::no, 1), nanmedian(a + gaps, 1)});
+  EXPECT_DERIVATIVES(at, histogram(a, 3, {.range = {{-1, 1}}, .weights = exp(b), .density = true}).counts);
+  EXPECT_DERIVATIVES(at, Tensors{cov(a, {.aweights = exp(b[0])}), corrcoef(a, b[0])});
+  EXPECT_DERIVATIVES(at, interp(a, arange(6) * 0.5 - 1 + 0.1 * b[0], b[1]));
 }
 
 TEST(Derivatives, OfResampling) {

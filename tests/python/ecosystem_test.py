@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.cluster.vq
+import scipy.integrate
 import scipy.interpolate
 import scipy.special
 import scipy.stats
@@ -123,3 +124,26 @@ def test_it_factors_matrices_as_it_does_for_numpy(name):
         found = PROGRAMS_WITH_LINALG[name](pl.asarray(data))
     assert isinstance(found, pl.Tensor)
     np.testing.assert_allclose(np.asarray(found), PROGRAMS_WITH_LINALG[name](data), atol=1e-9, strict=True)
+
+
+# Each has an integrand of the namespace and x, the limits, and options.
+INTEGRALS = {
+    "singular": (lambda xp, x: 1 / xp.sqrt(x), [0.0], [1.0], {}),
+    "infinite and reversed": (lambda xp, x: xp.exp(-x * x), [-np.inf, 0, 2], [np.inf, np.inf, -1], {}),
+    "logarithmic": (lambda xp, x: -x * x, [-np.inf, 0, 30], [np.inf, np.inf, 31], {"log": True}),
+    "complex": (lambda xp, x: xp.exp(1j * x), [0.0, 1], [2.0, 3], {}),
+}
+
+
+@pytest.mark.parametrize("name", INTEGRALS)
+def test_tanhsinh(name):
+    integrand, first, last, options = INTEGRALS[name]
+
+    def integrated(xp):
+        limits = (xp.asarray(np.array(each)) for each in (first, last))
+        return scipy.integrate.tanhsinh(lambda x: integrand(xp, x), *limits, **options)
+
+    found, wanted = integrated(pl), integrated(np)
+    assert isinstance(found.integral, pl.Tensor)
+    np.testing.assert_allclose(np.asarray(found.integral), wanted.integral, rtol=1e-13, strict=True)
+    np.testing.assert_array_equal(np.asarray(found.status), wanted.status)

@@ -208,6 +208,7 @@ CHOICES = {
     "PadMode": lambda choice: pl.pad(X, 1, choice),
     "Interpolation": lambda choice: pl.interpolate(X, 3, mode=choice),
     "LossReduction": lambda choice: pl.cross_entropy(X, pl.arange(2), reduction=choice),
+    "QuantileMethod": lambda choice: pl.quantile(X, 0.5, method=choice),
     "Side": lambda choice: pl.searchsorted(X, X, side=choice),
     "Indexing": lambda choice: pl.meshgrid(indexing=choice),
 }

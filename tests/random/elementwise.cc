@@ -120,6 +120,7 @@ std::span<const Operation> elementwise_operations() {
       UNARY(negative, 4), UNARY(abs, 4), UNARY(square, 4), UNARY(sign, 1), UNARY(relu, 3),
       UNARY(floor, 1), UNARY(ceil, 1), UNARY(round, 1), UNARY(trunc, 1),
       UNARY(reciprocal, 1), UNARY(sqrt, 2), UNARY(rsqrt, 1), UNARY(erf, 1),
+      UNARY(erfc, 1), UNARY(erfinv, 1), UNARY(lgamma, 1), UNARY(digamma, 1),
       UNARY(exp, 4), UNARY(exp2, 1), UNARY(expm1, 1),
       UNARY(log, 1), UNARY(log2, 1), UNARY(log10, 1), UNARY(log1p, 1),
       UNARY(sin, 1), UNARY(cos, 1), UNARY(tan, 1), UNARY(asin, 1), UNARY(acos, 1), UNARY(atan, 1),

@@ -166,6 +166,24 @@ Value histogram(Call& call) {
           .depends_on_order = is_float(call.tensor())};
 }
 
+// Likewise.
+Value extremes_of_groups(Call& call) {
+  const int64_t groups = call.random.pick({1, 7, 256}) + call.nudge();
+  const Indices indices = any_indices(call, {call.count()}, groups);
+  const DType dtype = call.tensor().dtype();
+  const bool is_max = call.random.one_in(2);
+  return {(is_max ? scatter_max : scatter_min)(zeros({groups}, dtype, call.device), indices.tensor,
+                                               call.tensor().reshape({-1}), 0),
+          Substitute("scatter_$0(zeros({$1}, $2), $3, $4.reshape({-1}), 0)", is_max ? "max" : "min", groups,
+                     spell(dtype), indices.code, call.name())};
+}
+
+Value in_equal_bins(Call& call) {
+  const int64_t bins = call.random.pick({1, 7, 256}) + call.nudge();
+  return {plait::histogram(call.tensor(), bins, {.range = {{-2, 3}}}).counts,
+          Substitute("histogram($0, $1, {.range = {{-2, 3}}}).counts", call.name(), bins)};
+}
+
 Value set_through_a_mask(Call& call) {
   require(call.shape() == call.operands[1]->shape());
   const int number = call.numbers.below(2);
@@ -220,6 +238,8 @@ std::span<const Operation> lookups() {
       {"set at indices to another's slices", Arity::two_alike, 2, set_at_indices},
       {"scatter_add", Arity::two_alike, 4, added_at_indices},
       {"histogram", Arity::one, 1, histogram},
+      {"scatter_max or scatter_min", Arity::one, 1, extremes_of_groups},
+      {"count in equal bins", Arity::one, 1, in_equal_bins},
       {"set through a mask", Arity::two_alike, 1, set_through_a_mask},
       {"searchsorted", Arity::two_alike, 2, searched},
       {"index by argmax", Arity::two_alike, 2, at_the_largest},

@@ -1,4 +1,4 @@
-// Scans, sorts, draws, and the norms of channels.
+// Scans, sorts, quantiles, draws, and the norms of channels.
 #include <array>
 
 #include <absl/strings/substitute.h>
@@ -57,6 +57,15 @@ Value leading(Call& call) {
                      gives_positions ? "second" : "first")};
 }
 
+Value selected(Call& call) {
+  require(call.count() <= 50'000);  // The interpreter makes every pass too.
+  const int axis = call.any_axis();
+  if (call.random.one_in(2))
+    return {median(call.tensor(), axis), Substitute("median($0, $1)", call.name(), axis)};
+  const double q = call.numbers.below(9) / 8.0;
+  return {nanquantile(call.tensor(), q, axis), Substitute("nanquantile($0, $1, $2)", call.name(), q, axis)};
+}
+
 // The draw meets its operand's loops, whatever views they come through.
 Value with_noise(Call& call) {
   const uint64_t seed = call.numbers.seed();
@@ -106,6 +115,7 @@ std::span<const Operation> orderings() {
       {"scan", Arity::one, 6, scanned},        {"sort", Arity::one, 3, sorted},
       {"topk", Arity::one, 3, leading},        {"add noise", Arity::one, 3, with_noise},
       {"multinomial", Arity::one, 1, sampled}, {"channel norm", Arity::one, 1, normalized_by_channels},
+      {"quantile", Arity::one, 2, selected},
   };
   return table;
 }

@@ -3,14 +3,17 @@
 #include <cmath>
 #include <concepts>
 
+#include "runtime/interpreter/special_functions.h"
+
 namespace accuracy {
 namespace {
 
 // One spelling serves numbers and tensors: a tensor finds plait's function through its namespace.
 using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atan2, std::atanh, std::cos, std::cosh,
-    std::erf, std::exp, std::exp2, std::expm1, std::hypot, std::log, std::log10, std::log1p, std::log2,
-    std::pow, std::sin, std::sinh, std::tan, std::tanh;
+    std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::hypot, std::log, std::log10, std::log1p,
+    std::log2, std::pow, std::sin, std::sinh, std::tan, std::tanh;
 using enum Symmetry;
+namespace interpreter = plait::runtime::interpreter;
 
 template <std::floating_point Float>
 Float rsqrt(Float x) {
@@ -30,6 +33,24 @@ template <class Formula>
 constexpr Function binary(std::string_view name, int bound, Formula formula) {
   Function function = unary(name, bound, none, formula);
   function.arity = 2;
+  return function;
+}
+
+// For a function whose reference is not the C library's.
+template <plait::Tensor (*kCompute)(plait::Arg), long double (*kPrecise)(long double)>
+constexpr Function special(std::string_view name, Symmetry symmetry, bool has_poles) {
+  Function function{name,
+                    1,
+                    8,
+                    symmetry,
+                    false,
+                    [](const plait::Tensor& x, const plait::Tensor&) { return kCompute(x); },
+                    [](double x, double) { return static_cast<double>(kPrecise(x)); },
+                    [](long double x, long double) { return kPrecise(x); }};
+  if (has_poles)
+    function.magnitude_if_negative = [](long double x) {
+      return interpreter::reflected_magnitude(kPrecise, x);
+    };
   return function;
 }
 
@@ -58,6 +79,10 @@ constexpr Function kFunctions[] = {
     unary("asinh", 4, odd, [](auto x, auto) { return asinh(x); }),
     unary("acosh", 4, none, [](auto x, auto) { return acosh(x); }),
     unary("atanh", 4, odd, [](auto x, auto) { return atanh(x); }),
+    unary("erfc", 8, none, [](auto x, auto) { return erfc(x); }),
+    special<plait::erfinv, interpreter::precise_erfinv>("erfinv", odd, false),
+    special<plait::lgamma, interpreter::precise_lgamma>("lgamma", none, true),
+    special<plait::digamma, interpreter::precise_digamma>("digamma", none, true),
     binary("pow", 4, [](auto x, auto y) { return pow(x, y); }),
     binary("atan2", 4, [](auto x, auto y) { return atan2(x, y); }),
     binary("hypot", 4, [](auto x, auto y) { return hypot(x, y); }),

@@ -16,11 +16,13 @@ struct Function {
   int arity;
   int bound;  // in steps from the correctly rounded result
   Symmetry symmetry;
-  bool is_periodic;  // if not, a unary function is monotonic on each side of zero
+  bool is_periodic;  // if not, and it has no poles, a unary function is monotonic on each side of zero
   // A unary function ignores `y`.
   plait::Tensor (*compute)(const plait::Tensor& x, const plait::Tensor& y);
   double (*in_double)(double x, double y);
   long double (*in_long_double)(long double x, long double y);
+  // If it is set, an error at a negative x counts in units of epsilon times this, and not in ULP.
+  long double (*magnitude_if_negative)(long double x) = nullptr;
 };
 
 std::span<const Function> functions();

@@ -16,6 +16,16 @@ plait::Tensor as_tensor(const std::vector<Float>& values) {
   return plait::from_vector(values, {values.size()});
 }
 
+template <class Float, class Wide>
+Error error_at(const Function& function, Float x, Float actual, Wide exact) {
+  if (function.magnitude_if_negative == nullptr || !(x < 0) || !std::isfinite(static_cast<Float>(exact)) ||
+      !std::isfinite(actual))
+    return error_of(actual, exact);
+  const auto units = static_cast<double>(std::abs(actual - exact) / function.magnitude_if_negative(x) /
+                                         std::numeric_limits<Float>::epsilon());
+  return {units, std::ceil(units)};
+}
+
 // A correctly rounded result needs no closer look, and the fast reference nominates the worst of the rest.
 void compare_block(const Function& function, const std::vector<float>& inputs,
                    std::span<const double> reference, WorstError& worst) {
@@ -24,8 +34,8 @@ void compare_block(const Function& function, const std::vector<float>& inputs,
   const std::span<const float> actual = result.data<float>();
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (bits_of(actual[i]) == bits_of(static_cast<float>(reference[i]))) continue;
-    if (!worst.is_exceeded_by(error_of(actual[i], reference[i]))) continue;
-    worst.include(error_of(actual[i], function.in_long_double(inputs[i], 0)), inputs[i]);
+    if (!worst.is_exceeded_by(error_at(function, inputs[i], actual[i], reference[i]))) continue;
+    worst.include(error_at(function, inputs[i], actual[i], function.in_long_double(inputs[i], 0)), inputs[i]);
   }
 }
 
@@ -77,7 +87,7 @@ WorstError sample(const Function& function, int64_t count) {
     const plait::Tensor result = function.compute(as_tensor(x), as_tensor(y));
     const std::span<const Float> actual = result.data<Float>();
     for (size_t i = 0; i < kBlock; ++i)
-      worst.include(error_of(actual[i], function.in_long_double(x[i], y[i])), x[i], y[i]);
+      worst.include(error_at(function, x[i], actual[i], function.in_long_double(x[i], y[i])), x[i], y[i]);
   }
   return worst;
 }

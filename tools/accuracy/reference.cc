@@ -37,6 +37,7 @@ size_t compute_with_libmvec(std::string_view, std::span<const float>, std::span<
 
 // Where a monotonic function has overflowed, saturated or left its domain, which is where libm is slowest.
 bool is_flat(const Function& function, float first, float last) {
+  if (function.magnitude_if_negative != nullptr) return false;
   const double at_first = function.in_double(first, 0);
   const double at_last = function.in_double(last, 0);
   // A domain is an interval that holds 1 or reaches zero, so it cannot lie within a run that avoids 1.

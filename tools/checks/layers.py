@@ -25,6 +25,7 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "examples": (PUBLIC,),
     "python": (PUBLIC,),
     "tools/plait": ("ir", "passes", "runtime", "frontend"),
+    "tools/accuracy": (PUBLIC, "runtime/interpreter/special_functions.h"),
     "tools/fuzzing": ("ir", FORMATS),
     "tools": (PUBLIC,),
 }

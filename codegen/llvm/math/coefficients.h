@@ -27,6 +27,13 @@ inline constexpr double kHalfPiPartsF64[] = {
     0x1.921fb54442d18p+0, 0x1.1a62633145c06p-54, 0x1.c1cd129024e08p-107};
 inline constexpr Coefficients kHalfPiParts = {kHalfPiPartsF32, kHalfPiPartsF64};
 
+// The positive root of digamma, as a sum of positive parts.
+inline constexpr double kDigammaRootPartsF32[] = {
+    0x1.762d86p+0, 0x1.ab5f1ep-27};
+inline constexpr double kDigammaRootPartsF64[] = {
+    0x1.762d86356be3fp+0, 0x1.b86a722197829p-54};
+inline constexpr Coefficients kDigammaRootParts = {kDigammaRootPartsF32, kDigammaRootPartsF64};
+
 // e^r = 1 + r P(r), with relative errors of 2^-23.3 and 2^-56.2.
 inline constexpr double kExpF32[] = {
     0x1.fffff6p-1, 0x1.fffdc6p-2, 0x1.555a6cp-3, 0x1.573a6cp-5, 0x1.0fa826p-7};
@@ -129,6 +136,111 @@ inline constexpr double kErfTailF64[] = {
     0x1.b08746a22e50cp-27, -0x1.5d6f54211bd9fp-26, 0x1.423c0c88c783bp-28, -0x1.24458882224bp-31,
     0x1.c1480435387d2p-36};
 inline constexpr Coefficients kErfTail = {kErfTailF32, kErfTailF64};
+
+// (1 + 2x) e^(x^2) erfc x = 1 + t P(t - 1/2), t = x / (x + 2), with relative errors of 2^-25.5 and 2^-51.8.
+inline constexpr double kErfcF32[] = {
+    0x1.1ba03ap-1, -0x1.7a9dcp+0, 0x1.a1333p+0, -0x1.44db64p-1, -0x1.dcb89p-2, 0x1.a92eeep-2, 0x1.18bcc2p-2,
+    -0x1.b21454p-3, -0x1.a2e092p-3};
+inline constexpr double kErfcF64[] = {
+    0x1.1ba03889de54fp-1, -0x1.7a9db38f9e759p+0, 0x1.a133a8600a65bp+0, -0x1.44e6292c84857p-1,
+    -0x1.dd15b0d362a63p-2, 0x1.aba6f9821b76ap-2, 0x1.1ffdbee523178p-2, -0x1.e56ab444be1p-3,
+    -0x1.165f7bb86f651p-2, 0x1.4153b6aaad54fp-4, 0x1.101c7ac156bd4p-2, 0x1.65654d61f9b91p-4,
+    -0x1.7e603da14a0bep-3, -0x1.cb23d1544bbc4p-3, 0x1.01edb57197187p-8, 0x1.f02035a41e9dep-3,
+    0x1.c4c93cee6e889p-3, -0x1.542c63eeb01ebp-4, -0x1.4ba2e10960b1fp-2, -0x1.113c34b02821fp-3,
+    0x1.9127184fa1df1p-3, 0x1.34c854430b3a2p-3, -0x1.784611ffe0338p-7};
+inline constexpr Coefficients kErfc = {kErfcF32, kErfcF64};
+
+// erfinv x = x (sqrt(pi) / 2 + w P(w - 25/8)), w = -ln(1 - x^2), with relative errors of 2^-26.0 and 2^-54.8.
+inline constexpr double kErfinvMiddleF32[] = {
+    0x1.f6f0fep-3, -0x1.c68d2p-10, -0x1.68b0a4p-10, 0x1.aa4cbcp-13, -0x1.61b708p-18, -0x1.72436p-19,
+    0x1.d51aa6p-22, -0x1.d09afp-29, -0x1.c61864p-28, 0x1.5a6b36p-31};
+inline constexpr double kErfinvMiddleF64[] = {
+    0x1.f6f0fe0a1d402p-3, -0x1.c68cde90dc444p-10, -0x1.68af564e32fa7p-10, 0x1.aa46bc94bae03p-13,
+    -0x1.62fb9e3c4f543p-18, -0x1.710f9039899d4p-19, 0x1.db9fbe1a45a22p-22, -0x1.ac61b66616f93p-28,
+    -0x1.f62ead8bb6298p-28, 0x1.190a30b174be3p-30, 0x1.4446b18e4460ap-37, -0x1.64adae55017b2p-36,
+    0x1.48aac46132a84p-39, 0x1.a92b120f11296p-44, -0x1.fa1229eb21825p-45, 0x1.7580c0365dbdp-48,
+    0x1.0464b96e9bfa6p-51, -0x1.6d2bedc3df3c5p-53, 0x1.4e2c1d6c6525bp-57, 0x1.3da1c445e52cp-59,
+    -0x1.7c6402a28ce9p-62, -0x1.b7a9dfc9d12e8p-67, 0x1.007c576835886p-68};
+inline constexpr Coefficients kErfinvMiddle = {kErfinvMiddleF32, kErfinvMiddleF64};
+
+// erfinv x = s + P(s - 4), s = sqrt w, with relative errors of 2^-25.6 and 2^-55.9.
+inline constexpr double kErfinvTailF32[] = {
+    -0x1.481f94p-3, 0x1.37030ap-7, 0x1.404218p-10, -0x1.f66972p-11, 0x1.2a734ep-13, -0x1.805326p-13,
+    0x1.1addfcp-18};
+inline constexpr double kErfinvTailF64[] = {
+    -0x1.481f8bb2dc159p-3, 0x1.372133eee90cap-7, 0x1.489feee3cdc12p-10, -0x1.bfc3d0116b484p-11,
+    0x1.359eeb7d3acb5p-12, -0x1.61bcb202e6c2fp-14, 0x1.660922f835a47p-16, -0x1.334fa6721ce4ap-18,
+    0x1.3a7ed7a5c5696p-21, 0x1.510dff9354bdap-23, -0x1.6e4770af017c1p-23, 0x1.6922f76cdf8aep-24,
+    -0x1.d192dc154cee1p-26, 0x1.2098769a87d07p-28, 0x1.5f271dc41180ep-30, -0x1.4d621cd2b2701p-30,
+    0x1.fb13fe6dd1f74p-32, -0x1.731f691957555p-34, -0x1.deffac8dd6cb2p-37, 0x1.23850fd73c00dp-36,
+    -0x1.96696ee8e379ep-38, 0x1.3c3403cd6b503p-41, 0x1.5073077738cdcp-42, -0x1.137998c6bcdd2p-43,
+    0x1.3d65e5e8091dp-46, -0x1.e0e5b9625d075p-51};
+inline constexpr Coefficients kErfinvTail = {kErfinvTailF32, kErfinvTailF64};
+
+// lgamma x = (x - 1) (x - 2) P(x - 5/2), with relative errors of 2^-26.2 and 2^-53.4.
+inline constexpr double kLgammaNearF32[] = {
+    0x1.84afep-2, -0x1.31d278p-4, 0x1.462086p-6, -0x1.8a68b2p-8, 0x1.fec9bp-10, -0x1.5aaf7ep-11,
+    0x1.e45b26p-13, -0x1.3f069cp-14, 0x1.b6a16p-16, -0x1.0bb0aep-16, 0x1.c15b7ep-18, 0x1.50522ap-20,
+    -0x1.89feaap-21, -0x1.be1f5p-21, 0x1.744754p-22};
+inline constexpr double kLgammaNearF64[] = {
+    0x1.84afe00cddfdfp-2, -0x1.31d26e9323009p-4, 0x1.462044b0afa01p-6, -0x1.8a722dfc5fc03p-8,
+    0x1.feef08b0ad54ep-10, -0x1.59511fff3a8aep-11, 0x1.e05c3c78eb864p-13, -0x1.5501ab9266d4ap-14,
+    0x1.eb8f65a3f9758p-16, -0x1.667062fb52cabp-17, 0x1.07c8785121273p-18, -0x1.87226787a6497p-20,
+    0x1.23a3ff8cb2109p-21, -0x1.b5270a97f7ecbp-23, 0x1.4b169d205fb93p-24, -0x1.f686dcceec58bp-26,
+    0x1.659839a201e13p-27, -0x1.06224055e7549p-28, 0x1.3089bdca0eaabp-29, -0x1.0b026c60a3695p-30,
+    -0x1.146cc691101d7p-32, 0x1.8249a2e1bf5dcp-33, 0x1.510f17d270008p-32, -0x1.530c6209a884ep-33,
+    -0x1.c5ae8ccea7dcdp-34, 0x1.c41e254785e82p-35, 0x1.073b36c196643p-35, -0x1.ee1beae647418p-37,
+    -0x1.4dd8904a69ac6p-38, 0x1.2ef012dbf6f09p-39, 0x1.d0e35dfb7d4e2p-42, -0x1.91977afa2920fp-43};
+inline constexpr Coefficients kLgammaNear = {kLgammaNearF32, kLgammaNearF64};
+
+// lgamma x = (x - 1/2) (ln x - 1) + (ln 2 pi - 1) / 2 + P(1 / x^2) / x, with relative errors of 2^-26.7 and 2^-57.5.
+inline constexpr double kLgammaFarF32[] = {
+    0x1.5553bap-4, -0x1.62ca94p-9};
+inline constexpr double kLgammaFarF64[] = {
+    0x1.55555555551c3p-4, -0x1.6c16c15f9f2a2p-9, 0x1.a019e215d505fp-11, -0x1.3809723a6a42ep-11,
+    0x1.b77956a07a157p-11, -0x1.dc1c629e4756ep-10, 0x1.2b8f870af501bp-8, -0x1.0419c8a62f3a1p-7};
+inline constexpr Coefficients kLgammaFar = {kLgammaFarF32, kLgammaFarF64};
+
+// digamma x = (x - root) (1 / (root x) + P(x - 3/2)), with relative errors of 2^-24.6 and 2^-53.3.
+inline constexpr double kDigammaNearF32[] = {
+    0x1.fad2cep-2, -0x1.e9b0a2p-4, 0x1.35dd0ep-5, -0x1.b29552p-7, 0x1.415294p-8, -0x1.e5e682p-10,
+    0x1.68dd9p-11, -0x1.29e9fap-12, 0x1.3ba94ep-13, -0x1.8746dap-15, -0x1.2654bep-17, -0x1.d27b8ep-20,
+    0x1.5740ecp-17, -0x1.b78e38p-19};
+inline constexpr double kDigammaNearF64[] = {
+    0x1.fad2ccafff96fp-2, -0x1.e9b0c4a9bddefp-4, 0x1.35dfc7c3f4af6p-5, -0x1.b288668b61b42p-7,
+    0x1.40a5ea59769f9p-8, -0x1.e7183375099a7p-10, 0x1.78856e6ed0108p-11, -0x1.265033091df5ep-12,
+    0x1.cf7bd9e94191cp-14, -0x1.6ebcf34e7965cp-15, 0x1.2328e90a8a7c1p-16, -0x1.cf5707380d27cp-18,
+    0x1.711cbb286169p-19, -0x1.26be84c0543a8p-20, 0x1.d99bc82b3ee2p-22, -0x1.76ee2acf85c8dp-23,
+    0x1.1924acf02ac86p-24, -0x1.e4e3fc62f92f3p-26, 0x1.17a1f9e08b77fp-26, -0x1.3bf119b8c97dep-28,
+    -0x1.4a5cb5bb060ffp-29, -0x1.65d2296248a45p-32, 0x1.7d09c835ba77fp-29, -0x1.0ba753187e1eep-31,
+    -0x1.12025e2dd76fdp-30, 0x1.9e6d79f022d2p-33, 0x1.4d3dd7951f99dp-32, -0x1.45be67ccb7722p-34,
+    -0x1.bd53576380f7ep-35, 0x1.eaabf0984bc18p-37, 0x1.44dc1dfceeb22p-38, -0x1.9cca33001ed95p-40};
+inline constexpr Coefficients kDigammaNear = {kDigammaNearF32, kDigammaNearF64};
+
+// digamma x = ln x - 1 / (2x) + P(1 / x^2) / x^2, with relative errors of 2^-28.3 and 2^-54.8.
+inline constexpr double kDigammaFarF32[] = {
+    -0x1.55545ep-4, 0x1.0f8736p-7, -0x1.a7aae4p-9};
+inline constexpr double kDigammaFarF64[] = {
+    -0x1.555555555312dp-4, 0x1.111110f46b846p-7, -0x1.0410201e2bb04p-8, 0x1.11076070eedc9p-8,
+    -0x1.eec8bbbd32adbp-8, 0x1.4d33507e5ec74p-6, -0x1.176494139f801p-4, 0x1.c9eddad652574p-3,
+    -0x1.168ebc1f081f7p-1, 0x1.561b2a5d999abp-1};
+inline constexpr Coefficients kDigammaFar = {kDigammaFarF32, kDigammaFarF64};
+
+// sin(pi r) / pi = r + r^3 P(r^2), with relative errors of 2^-25.8 and 2^-54.7.
+inline constexpr double kSinPiF32[] = {
+    -0x1.a51a5ap+0, 0x1.9f994cp-1, -0x1.860946p-3, 0x1.95184cp-6};
+inline constexpr double kSinPiF64[] = {
+    -0x1.a51a6625307d3p+0, 0x1.9f9cb402bc3f2p-1, -0x1.86a8e4720896p-3, 0x1.ac6805cbdb203p-6,
+    -0x1.3381696cde402p-9, 0x1.374695b3312d6p-13, -0x1.d3e335cec803fp-18, 0x1.070f466a9989ap-22};
+inline constexpr Coefficients kSinPi = {kSinPiF32, kSinPiF64};
+
+// cos(pi r) = 1 + r^2 P(r^2), with relative errors of 2^-25.2 and 2^-53.0.
+inline constexpr double kCosPiF32[] = {
+    -0x1.3bd3ccp+2, 0x1.03c1e6p+2, -0x1.55d0bap+0, 0x1.e12f86p-3, -0x1.901bdap-6};
+inline constexpr double kCosPiF64[] = {
+    -0x1.3bd3cc9be45dcp+2, 0x1.03c1f081b59c8p+2, -0x1.55d3c7e3c1161p+0, 0x1.e1f50681cafe1p-3,
+    -0x1.a6d1efeb53f83p-6, 0x1.f9d25db85a66dp-10, -0x1.b696d43f90074p-14, 0x1.168d5c0f60994p-18};
+inline constexpr Coefficients kCosPi = {kCosPiF32, kCosPiF64};
 
 // In f32, erf(i * kErfPieceWidth + r) is the sum over k of kErfPieces[k][i] r^k.
 inline constexpr double kErfPieceWidth = 0x1.1p-2;

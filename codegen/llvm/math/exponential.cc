@@ -122,4 +122,15 @@ Value erf(Value x) {
   return copysign(has_tables ? erf_by_pieces(magnitude) : erf_by_halves(magnitude), x);
 }
 
+Value erfc(Value x) {
+  const Value a = at_most(abs(x), is_f32(x) ? 10.25 : 27.5);  // where erfc has reached 0
+  const Value t = a / (a + 2);
+  const Value factor = fma(t, polynomial(t - 0.5, kErfc), 1) / fma(a, 2, 1);
+  // The rest is e^(-a^2), which would magnify the rounding error of the square by a^2.
+  const Value square = a * a;
+  const auto [n, r] = reduce(-square);
+  const Value tail = scale(fma(factor, identity_plus(r - fma(a, a, -square), kExpm1), factor), n);
+  return select(x < 0, 2 - tail, tail);
+}
+
 }  // namespace plait::codegen::math

@@ -15,6 +15,11 @@ Value sinh(Value x);
 Value cosh(Value x);
 Value tanh(Value x);
 Value erf(Value x);
+Value erfc(Value x);
+
+// gamma.cc
+Value lgamma(Value x);
+Value digamma(Value x);
 
 // logarithm.cc
 Value log(Value x);
@@ -24,6 +29,7 @@ Value log1p(Value x);
 Value asinh(Value x);
 Value acosh(Value x);
 Value atanh(Value x);
+Value erfinv(Value x);
 
 // power.cc
 Value rsqrt(Value x);

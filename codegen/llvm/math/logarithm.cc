@@ -63,4 +63,15 @@ Value atanh(Value x) {
   return copysign(0.5 * log1p((a + a) / (1 - a)), x);
 }
 
+Value erfinv(Value x) {
+  // w grows as the square of the result does, so the result is smooth in w, and far out in its root.
+  const Value w = -log(fma(-x, x, 1));
+  const Value middle = x * fma(w, polynomial(w - 3.125, kErfinvMiddle), 0.5 / std::numbers::inv_sqrtpi);
+  const auto tail = [&] {
+    const Value s = sqrt(w);
+    return copysign(select(w == kInfinity, w, s + polynomial(s - 4, kErfinvTail)), x);
+  };
+  return select_rarely(w > 6.25, tail, middle);
+}
+
 }  // namespace plait::codegen::math

@@ -139,8 +139,8 @@ Motive OutputSelection::required_motive(const Node& node, const Facts& facts) {
   // is. So is a reduction of random numbers, which has no input to compare its size with.
   if (node.form == Form::reduce && (!expands || facts.is_random || node.operands.size() > 1))
     return Motive::reduction;
-  // If it were computed again, another plan might add the values in another order.
-  if (node.op == ir::Op::scatter_add) return Motive::update;
+  // It is as costly as a reduction, and another plan might add the values in another order.
+  if (ir::scatter_combiner(node.op)) return Motive::update;
   // A scan or a sort is always written to memory anyway, and another plan might add a scan's terms in another
   // order.
   if (node.form == Form::scan || node.form == Form::sort) return Motive::ordering;

@@ -71,6 +71,13 @@ DType promote_types(DType a, DType b, Caller = Caller::current());
 [[nodiscard]] Tensor acosh(Arg x);
 [[nodiscard]] Tensor atanh(Arg x);
 [[nodiscard]] Tensor erf(Arg x);
+// 1 - erf(x), accurate where that is tiny.
+[[nodiscard]] Tensor erfc(Arg x);
+// The inverse of erf. It is infinite at -1 and 1, and NaN beyond.
+[[nodiscard]] Tensor erfinv(Arg x);
+// The logarithm of the magnitude of the gamma function, and its derivative.
+[[nodiscard]] Tensor lgamma(Arg x);
+[[nodiscard]] Tensor digamma(Arg x);
 [[nodiscard]] Tensor atan2(Operand y, Operand x);
 [[nodiscard]] Tensor hypot(Operand a, Operand b);
 [[nodiscard]] Tensor logaddexp(Operand a, Operand b);

@@ -19,6 +19,9 @@ namespace plait {
 // The adjoint of take: x, with each of the values added to the element that take would read for it. The
 // values are broadcast and cast, as by set. No sum depends on the number of threads.
 [[nodiscard]] Tensor scatter_add(Arg x, const Tensor& indices, Operand values, Axis axis = 0);
+// Likewise, but each element becomes the largest or the smallest of itself and its values. NaN wins.
+[[nodiscard]] Tensor scatter_max(Arg x, const Tensor& indices, Operand values, Axis axis = 0);
+[[nodiscard]] Tensor scatter_min(Arg x, const Tensor& indices, Operand values, Axis axis = 0);
 
 // An update whose operand comes from a bad index throws, if that can be told without computing anything.
 // Where it cannot, the target becomes unreadable, and this gives the last of its values that was known to be

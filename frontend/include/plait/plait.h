@@ -25,6 +25,7 @@
 #include <plait/reductions.h>
 #include <plait/sets.h>
 #include <plait/shape.h>
+#include <plait/statistics.h>
 #include <plait/storage.h>
 #include <plait/tensor.h>
 #include <plait/training.h>

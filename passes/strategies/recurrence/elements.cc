@@ -139,6 +139,8 @@ ValueId Elements::compute(NodeId id, const Exprs& index) {
     case Op::update:
     case Op::scatter:
     case Op::scatter_add:
+    case Op::scatter_max:
+    case Op::scatter_min:
       return updated(node, index);
     case Op::reduce:
       return reduced(node, index);
@@ -335,7 +337,8 @@ ValueId Elements::updated(const ir::Node& node, const Exprs& index) {
       arrives.insert(arrives.end(), {to.index[axis] - index[axis], index[axis] - to.index[axis]});
     const auto changed = [&] {
       ValueId own = element(values, to.position);
-      if (node.op == Op::scatter_add) own = writer_.compute(Op::add, node.dtype, {so_far(), own});
+      if (const std::optional<Op> combiner = scatter_combiner(node.op))
+        own = writer_.compute(*combiner, node.dtype, {so_far(), own});
       return to.is_inside ? writer_.select(*to.is_inside, own, so_far()) : own;
     };
     value = choose(arrives, changed, so_far);

@@ -50,7 +50,7 @@ class LoopWriter {
     Expr offset;
     ValueId value;
     Mask mask;
-    bool adds;
+    std::optional<Op> combiner;  // of the value with the element that is there
   };
   using PendingStores = std::vector<PendingStore>;
 
@@ -178,8 +178,8 @@ class LoopWriter {
     for (const PendingStore& store : stores) {
       const int memory = elements_.memory_of_state(store.state);
       ValueId value = store.value;
-      if (store.adds)
-        value = writer_.compute(Op::add, writer_.type_of(value).dtype,
+      if (store.combiner)
+        value = writer_.compute(*store.combiner, writer_.type_of(value).dtype,
                                 {writer_.load(memory, store.offset, writer_.depth()), value});
       writer_.store(memory, store.offset, all, value, store.mask);
     }
@@ -225,7 +225,7 @@ class LoopWriter {
       const Destination to = elements_.destination(update, std::move(position));
       stores.push_back({state, offset_of(to.index, row_major_strides(update.shape)),
                         elements_.at(update.operands[1], to.position), writer_.both(mask, to.is_inside),
-                        update.op == Op::scatter_add});
+                        scatter_combiner(update.op)});
     }
   }
 

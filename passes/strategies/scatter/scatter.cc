@@ -71,7 +71,8 @@ std::optional<VectorPrologue> find_prologue(const Nest& nest, int variable, cons
   }
   int cost = 0;
   for (const Nest::Value& value : nest.values) {
-    if (value.variables.contains(variable) && value.kind == Kind::compute) cost += cost_of(nest, value);
+    const bool computes = value.kind == Kind::compute || value.kind == Kind::search;
+    if (value.variables.contains(variable) && computes) cost += cost_of(nest, value);
   }
   if (cost < kMinStagedCost || sizes.estimate(nest.extents[variable]) < 4 * prologue.lanes)
     return std::nullopt;

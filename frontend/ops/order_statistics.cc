@@ -1,0 +1,137 @@
+// The element of rank r has the highest key that at most r keys are below. So selection takes only
+// comparisons and sums, which run in vectors and on a GPU, and whose cost does not depend on the data.
+#include "frontend/ops/order_statistics.h"
+
+#include <limits>
+
+#include "frontend/gradients/backward.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/ops/sorting.h"
+#include "frontend/ops/view_builder.h"
+#include "frontend/regions/control.h"
+
+namespace plait::detail {
+namespace {
+
+using ir::Combiner, ir::Literal, ir::Op;
+
+// Up to this length, comparing all pairs of a row is less work than the passes of a radix selection.
+constexpr int64_t kMaxPairwiseLength = 100;
+// A pass that finds b bits makes 2^b - 1 comparisons for each key that it loads.
+constexpr int kBitsPerPass = 2;
+
+// Each rank has passes of its own, whereas a sort serves them all, at a cost that grows with the row.
+bool is_sorting_cheaper(Extent ranks, Extent length) {
+  if (!ranks.is_number()) return true;
+  const bool is_short = length.is_number() && length.value() < 1000;
+  return ranks.value() > (is_short ? 4 : 16);
+}
+
+Term lowest(const Term& like, const Shape& shape = {}) {
+  return like.constant(Literal::lowest(to_ir(like.dtype())), shape);
+}
+Term highest(const Term& like) { return like.constant(Literal::highest(to_ir(like.dtype()))); }
+Term shifted_right(const Term& x, int bits) { return x.apply(Op::shift_right, x.constant(bits)); }
+
+Term with_last_axis(const Term& x) {
+  return {x.call(), insert_axis(x.call(), x.tensor(), x.tensor().ndim())};
+}
+Term along_last_axis(Combiner combiner, const Term& x) {
+  return x.reduce(combiner, ir::VariableSet::of(x.tensor().ndim() - 1), KeepDims::no);
+}
+
+// Signed integers of the same size, which rise with the elements.
+Term keys_of(const Term& x) {
+  if (x.dtype() == boolean) return x.cast(i8);
+  if (ir::is_signed(to_ir(x.dtype()))) return x;
+  const Term bits = x.bitcast(signed_dtype(byte_size(x.dtype())));
+  if (!is_float(x.dtype())) return bits.apply(Op::bit_xor, lowest(bits));
+  return where(x != x, highest(bits), where(bits < 0, bits.apply(Op::bit_xor, highest(bits)), bits));
+}
+
+// For each of `bounds`, how many keys of its row are below it. The count has the dtype of `ranks`.
+Term count_below(const Term& keys, const Term& bounds, const Term& ranks) {
+  return along_last_axis(Combiner::sum, (keys < with_last_axis(bounds)).cast(ranks.dtype()));
+}
+
+Term select_pairwise(const Term& keys, const Term& ranks) {
+  const Term below = count_below({keys.call(), insert_axis(keys.call(), keys.tensor(), 1)}, keys, ranks);
+  return along_last_axis(Combiner::max, where(below <= with_last_axis(ranks), keys, lowest(keys)));
+}
+
+// Finds the key's bits from the top down. Each pass cuts the range that is left into equal parts, and counts
+// the keys below each cut.
+Term select_by_radix(const Term& keys, const Term& ranks) {
+  const Call& call = keys.call();
+  const int bits = 8 * byte_size(keys.dtype());
+  const auto pass = [&](Extent counter, const Tensors& state) {
+    const Term passes(call, filled_with(call, {counter, call.caller}, i64, {}, keys.tensor().device()));
+    const Term width = keys.constant(int64_t{1} << (bits - kBitsPerPass))
+                           .apply(Op::shift_right, (passes * kBitsPerPass).cast(keys.dtype()));
+    Term start(call, state.front());
+    Term cut = start;
+    for (int part = 1; part < 1 << kBitsPerPass; ++part) {
+      cut = cut + width;
+      start = where(count_below(keys, cut, ranks) <= ranks, cut, start);
+    }
+    return Tensors{start.tensor()};
+  };
+  return {call, record_loop(call, bits / kBitsPerPass, {lowest(keys, ranks.shape()).tensor()}, pass).front()};
+}
+
+// One half of the bits at a time, so that each pass reads half as much. For the second half, the keys whose
+// first half is not the chosen one go to the ends of the range, which changes no rank.
+Term select_by_halves(const Term& keys, const Term& ranks) {
+  const Term high = shifted_right(keys, 32).cast(i32);
+  const Term found_high = select_by_radix(high, ranks);
+  const Term chosen = with_last_axis(found_high);
+  const Term low = keys.cast(i32).apply(Op::bit_xor, lowest(high));
+  const Term found_low =
+      select_by_radix(where(high < chosen, lowest(low), where(chosen < high, highest(low), low)), ranks);
+  return found_high.cast(i64).apply(Op::shift_left, keys.constant(32)) +
+         (found_low.cast(i64) - lowest(low).cast(i64));
+}
+
+Term select(const Term& keys, const Term& ranks) {
+  const Extent length = keys.shape().extent(1);
+  if (length.is_number() && length.value() <= kMaxPairwiseLength) return select_pairwise(keys, ranks);
+  return keys.dtype() == i64 ? select_by_halves(keys, ranks) : select_by_radix(keys, ranks);
+}
+
+// x is [rows, n], and the positions along its rows are [k, rows].
+Term at_positions(const Term& x, const Term& positions) {
+  const AffineView view{.starts = {0, 0}, .mappings = {{1, 0, 1}, {2, 1, 1}}};
+  const Tensor wide = positions.cast(i64).tensor();
+  return {x.call(), record_gather(x.tensor(), view, {&wide, 1}, x.call().caller)};
+}
+
+}  // namespace
+
+OrderStatistics order_statistics(const Term& x, const Term& lower_ranks, const Term& upper_ranks) {
+  const Extent length = x.shape().extent(1);
+  if (is_sorting_cheaper(lower_ranks.shape().extent(0), length)) {
+    const Term order = leading_positions(x, length, ascending);
+    return {at_positions(x, at_positions(order, lower_ranks)),
+            at_positions(x, at_positions(order, upper_ranks))};
+  }
+  // Twice as many i32 counts fit in a vector.
+  const DType counts =
+      length.is_number() && length.value() <= std::numeric_limits<int32_t>::max() ? i32 : i64;
+  const Term keys = keys_of(detached(x));
+  const Term lower = select(keys, lower_ranks.cast(counts));
+
+  // The next rank has the same key, or else the lowest of those above it.
+  const Term is_above = with_last_axis(lower) < keys;
+  const Term not_above = along_last_axis(Combiner::sum, is_above.apply(Op::bit_not).cast(counts));
+  const Term upper = where(upper_ranks.cast(counts) < not_above, lower,
+                           along_last_axis(Combiner::min, where(is_above, keys, highest(keys))));
+
+  const Term positions = Term::iota(x.call(), length, x.tensor().device()).cast(counts);
+  const auto first_with = [&](const Term& key) {
+    return at_positions(
+        x, along_last_axis(Combiner::min, where(keys == with_last_axis(key), positions, highest(positions))));
+  };
+  return {first_with(lower), first_with(upper)};
+}
+
+}  // namespace plait::detail

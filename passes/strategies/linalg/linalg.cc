@@ -6,6 +6,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "ir/graph/lookup.h"
+#include "passes/strategies/small_matrices/small_matrices.h"
 
 namespace plait::passes {
 namespace {
@@ -58,7 +59,9 @@ ir::Launch call_of_lapack(const LinalgProblem& problem, const ir::SizeOracle& si
 
 }  // namespace
 
-LinalgLaunch plan_linalg(const LinalgProblem& problem, const ir::Target& /*target*/, ir::SizeOracle& sizes) {
+LinalgLaunch plan_linalg(const LinalgProblem& problem, const ir::Target& target, ir::SizeOracle& sizes) {
+  if (std::optional<LinalgLaunch> small = plan_small_matrices(problem, target, sizes))
+    return *std::move(small);
   return {std::nullopt, call_of_lapack(problem, sizes)};
 }
 

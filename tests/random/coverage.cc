@@ -33,6 +33,7 @@ constexpr auto kKinds = std::to_array<Schedule>({
     {"scan along rows", "scan along rows"},
     {"scan down columns", "scan down columns"},
     {"call of LAPACK", "by LAPACK"},
+    {"small matrices", "of small matrices"},
     {"sort of tiles", "sorts tiles"},
     {"merge of runs", "merges sorted runs"},
     {"loop in a kernel", "a loop inside the kernel"},

@@ -16,6 +16,7 @@
 #include "frontend/regions/control.h"
 #include "frontend/tracing.h"
 #include "frontend/transforms/subgraph.h"
+#include "ir/graph/fourier.h"
 
 namespace plait::detail {
 namespace {
@@ -288,6 +289,17 @@ Tensor record_sort(const Tensor& source, Extent count, bool descending, Caller w
     node.attributes.emplace<ir::Sorting>(ir::Sorting{descending});
     node.where = where;
     add_operand(node, source);
+  });
+}
+
+Tensor record_fourier(const ir::Fourier& fourier, const Tensor& source, Caller where) {
+  const Shape shape(result_shape(fourier, extents_of(shape_of(source))));
+  if (std::ssize(shape) > ir::kMaxFourierRank) {
+    Call{"fft", where}.fail<ShapeError>("a transform takes fewer than ", ir::kMaxFourierRank, " axes");
+  }
+  return record_from(source, Form::fourier, shape, [&](Node& node) {
+    node.attributes.emplace<ir::Fourier>(fourier);
+    node.where = where;
   });
 }
 

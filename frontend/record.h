@@ -17,6 +17,10 @@
 #include "ir/literal.h"
 #include "ir/op.h"
 
+namespace plait::ir {
+struct Fourier;
+}  // namespace plait::ir
+
 namespace plait::detail {
 
 // The library's own number, at every position: part of the kernel's code.
@@ -49,6 +53,9 @@ Tensor record_contraction(ir::Combiner combiner, const Tensor& a, const Tensor& 
 Tensor record_scan(ir::Combiner combiner, const Tensor& source, int axis, Caller where);
 // i64: where along the last axis the first `count` elements in sorted order are. It has that many.
 Tensor record_sort(const Tensor& source, Extent count, bool descending, Caller where);
+
+// The source is f32 or f64, and has the shape that the transform takes. Throws if it has too many axes.
+Tensor record_fourier(const ir::Fourier& fourier, const Tensor& source, Caller where);
 
 // Describes any strided view except a reshape. The position along a source axis is its start, plus step *
 // (the position along `axis`) for each mapping that names it. An axis of the view that has no mapping is a

@@ -32,6 +32,7 @@ enum class Op : uint8_t {
   search_right,  // likewise, how many are not above it
   scan,          // each element combined with all before it along an axis
   sort,          // i64: the positions along the last axis of its operand's first elements in sorted order
+  fourier,       // the discrete Fourier transform along an axis: see Fourier
 
   // These three have several results. Their own type is u8 of rank 0, and only `result` uses it. The first
   // two
@@ -171,6 +172,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::search_right, "search_right", 2, Typing::structure, kReal, 128, Rounding::exact},
     {Op::scan, "scan", 1, Typing::structure, kAny, 1, Rounding::exact},
     {Op::sort, "sort", 1, Typing::structure, kReal, 1, Rounding::exact},
+    {Op::fourier, "fourier", 1, Typing::structure, kFloats, 1, Rounding::approximate},
     {Op::loop, "loop", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
     {Op::cond, "cond", kVariadic, Typing::structure, kAny, 0, Rounding::exact},
     {Op::linalg, "linalg", kVariadic, Typing::structure, kFloats, 0, Rounding::approximate},

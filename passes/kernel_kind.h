@@ -14,6 +14,7 @@ enum class KernelKind : uint8_t {
   // The nest of these two computes their operand, and has no reduction loop.
   scan,
   sort,
+  fourier,  // its nest computes a transform's operand, and its epilogue: see fusion/hosted_transform.h
 };
 
 }  // namespace plait::passes

@@ -30,7 +30,7 @@ class GroupPlanner {
     const Group& group = fusion_.groups[id];
     BoundNest bound = build_nest(graph_, fusion_, id, {}, sizes_);
     const Request request{group.kind, target_, options_, sizes_, bound.ordering ? &*bound.ordering : nullptr};
-    // The nest of a scan or a sort does not say all that it does.
+    // The nest of a scan, a sort or a transform does not say all that it does.
     const auto [entry, is_new] = nests_.try_emplace(
         {group.kind, bound.ordering ? bound.ordering->node : nullptr, std::move(bound.nest)});
     if (is_new)

@@ -4,6 +4,7 @@
 
 #include "passes/fusion/fuse.h"
 #include "passes/graph/blend_large_updates.h"
+#include "passes/graph/decompose_transforms.h"
 #include "passes/graph/factor_windows.h"
 #include "passes/graph/shorten_live_ranges.h"
 #include "passes/graph/split_scatters.h"
@@ -15,6 +16,7 @@ namespace plait::passes {
 ir::Plan plan_straight(const ir::Graph& graph, const ir::Target& target, const Options& options,
                        ir::SizeOracle& sizes, ir::Graph& optimized) {
   optimized = options.fuse ? blend_large_updates(graph, sizes) : graph;
+  optimized = decompose_transforms(std::move(optimized), target, sizes);
   optimized = split_scatters(optimize(std::move(optimized), sizes), target, sizes);
   if (!target.is_gpu()) optimized = factor_windows(std::move(optimized));
   optimized = shorten_live_ranges(std::move(optimized));

@@ -170,6 +170,13 @@ if(PLAIT_BUILD_EXAMPLES)
   add_test(NAME examples.preprocess COMMAND Python3::Interpreter
                                             ${CMAKE_CURRENT_SOURCE_DIR}/examples/preprocess_test.py)
   set_tests_properties(examples.preprocess PROPERTIES ENVIRONMENT PLAIT_PREPROCESS=$<TARGET_FILE:plait_preprocess>)
+  add_test(NAME examples.spectral_solver COMMAND Python3::Interpreter
+                                                 ${CMAKE_CURRENT_SOURCE_DIR}/examples/spectral_solver_test.py)
+  set_tests_properties(examples.spectral_solver PROPERTIES ENVIRONMENT
+                       PLAIT_SPECTRAL_SOLVER=$<TARGET_FILE:plait_spectral_solver>)
+  add_test(NAME examples.spectrogram COMMAND Python3::Interpreter
+                                             ${CMAKE_CURRENT_SOURCE_DIR}/examples/spectrogram_test.py)
+  set_tests_properties(examples.spectrogram PROPERTIES ENVIRONMENT PLAIT_SPECTROGRAM=$<TARGET_FILE:plait_spectrogram>)
   add_test(NAME examples.training COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/examples/training_test.py)
   set_tests_properties(examples.training PROPERTIES ENVIRONMENT
                        "PLAIT_DIGITS=$<TARGET_FILE:plait_digits>;PLAIT_GREEKS=$<TARGET_FILE:plait_greeks>")

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
 #include "codegen/cuda/elementwise.h"
@@ -22,6 +23,14 @@ constexpr int kWarpSize = 32;
 
 // Memory holds a boolean as any byte.
 std::string element_type(DType dtype) { return type_name(dtype == DType::boolean ? DType::u8 : dtype); }
+
+// Seventeen digits give back any double.
+std::string elements_text(const ir::Memory& table) {
+  return absl::StrJoin(table.contents, ", ", [&](std::string* text, uint64_t bits) {
+    const ir::Literal value{table.dtype, bits};
+    *text += is_float(table.dtype) ? absl::StrFormat("%.16e", value.to_double()) : StrCat(value.to_int());
+  });
+}
 
 // Conditions that hold exactly if the given ones hold in every lane.
 ir::Conditions in_every_lane(const ir::Conditions& conditions, int lanes) {
@@ -87,6 +96,8 @@ class SourceWriter {
       const std::string type = element_type(memory.dtype);
       if (memory.space == ir::Space::local) {
         line(type, " m", id, "[", memory.elements, "];");
+      } else if (memory.space == ir::Space::table) {
+        line("static const ", type, " m", id, "[] = {", elements_text(memory), "};");
       } else {
         line(type, "* const m", id, " = reinterpret_cast<", type, "*>(shared + ", memory.byte_offset, ");");
       }

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include <absl/strings/str_cat.h>
 #include <llvm/IR/Module.h>
 
 #include "codegen/llvm/compile.h"
@@ -36,6 +37,21 @@ llvm::Function* declare_function(llvm::Module& module, const std::string& name, 
   return function;
 }
 
+llvm::Value* define_table(llvm::Module& module, const ir::Memory& memory, const std::string& name) {
+  std::vector<uint8_t> bytes;
+  for (const uint64_t bits : memory.contents) {
+    for (int byte = 0; byte < byte_size(memory.dtype); ++byte) bytes.push_back(bits >> 8 * byte & 0xff);
+  }
+  llvm::Constant* data = llvm::ConstantDataArray::get(module.getContext(), bytes);
+  auto* table = llvm::cast<llvm::GlobalVariable>(
+      module.getOrInsertGlobal(absl::StrCat(name, ".", module.global_size()), data->getType()));
+  table->setInitializer(data);
+  table->setConstant(true);
+  table->setLinkage(llvm::GlobalValue::PrivateLinkage);
+  table->setAlignment(llvm::Align(memory.alignment));
+  return table;
+}
+
 // What a launch passes, loaded once at the entry.
 struct Arguments {
   Values memories;
@@ -57,10 +73,13 @@ Arguments load_arguments(const ir::Kernel& kernel, llvm::Function& function, Con
   for (int id = 0; id < globals; ++id)
     arguments.memories.push_back(load_word(builder.getPtrTy(), "m" + llvm::Twine(id)));
   const std::vector<size_t> offsets = scratch_offsets(kernel);
-  for (const size_t offset : llvm::drop_end(offsets)) {
-    arguments.memories.push_back(
-        flow.define(builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), function.getArg(kScratch), offset,
-                                                       "m" + llvm::Twine(arguments.memories.size()))));
+  auto offset = offsets.begin();
+  for (const ir::Memory& memory : llvm::drop_begin(kernel.memories, globals)) {
+    const std::string name = "m" + std::to_string(arguments.memories.size());
+    arguments.memories.push_back(memory.space == ir::Space::table
+                                     ? define_table(*function.getParent(), memory, name)
+                                     : flow.define(builder.CreateConstInBoundsGEP1_64(
+                                           builder.getInt8Ty(), function.getArg(kScratch), *offset++, name)));
   }
   for (int id = 0; id < kernel.size_count; ++id)
     arguments.sizes.push_back(load_word(builder.getInt64Ty(), "n" + llvm::Twine(id)));

@@ -4,6 +4,7 @@
 #include "frontend/engine/encoding.h"
 #include "frontend/engine/slot_expressions.h"
 #include "ir/check.h"
+#include "ir/graph/fourier.h"
 #include "ir/graph/reshape.h"
 
 namespace plait::detail {
@@ -89,6 +90,8 @@ class Decoder {
         return scan();
       case Form::sort:
         return sort();
+      case Form::fourier:
+        return fourier();
       case Form::affine:
         return affine();
       case Form::reshape:
@@ -208,6 +211,26 @@ class Decoder {
     Exprs shape = shape_of(operands_.front());
     shape.back() = slot();
     return graph_.add({Op::sort, dtype(), std::move(shape), operands_, sorting});
+  }
+
+  // The same elements, with extents that are equal but may be other expressions.
+  NodeId restated(NodeId source, Exprs shape) {
+    if (shape == graph_[source].shape) return source;
+    Exprs index;
+    for (int axis = 0; axis < std::ssize(shape); ++axis) index.push_back(Expr::variable(axis));
+    return add_view(source, std::move(shape), std::move(index));
+  }
+
+  // The node's own extents are constants, even where the graph around it has parameters for them.
+  NodeId fourier() {
+    const ir::Fourier transform{static_cast<ir::Fourier::Kind>(code<uint32_t>()), code<int>(),
+                                code<uint32_t>()};
+    Exprs shape = shape_of(operands_.front());
+    shape[transform.axis] = operand_side(transform).extent;
+    if (operand_side(transform).is_complex) shape.back() = 2;
+    const NodeId operand = restated(operands_.front(), shape);
+    return restated(graph_.add({Op::fourier, dtype(), result_shape(transform, shape), {operand}, transform}),
+                    slots(header_.rank));
   }
 
   // Decodes an affine view, and returns its index into the first operand.

@@ -77,6 +77,8 @@ class Encoder {
         return scan(std::get<ir::Scan>(node.attributes));
       case Form::sort:
         return sort(node, std::get<ir::Sorting>(node.attributes));
+      case Form::fourier:
+        return fourier(node, std::get<ir::Fourier>(node.attributes));
       case Form::constant:
         return constant(node);
       case Form::scalar:
@@ -209,6 +211,14 @@ class Encoder {
   void sort(const Node& node, const ir::Sorting& sorting) {
     code(static_cast<uint32_t>(sorting.descending));
     slot(node.shape.extent(-1));
+  }
+
+  // The length is part of the structure, so it never becomes a size parameter.
+  void fourier(const Node& node, const ir::Fourier& transform) {
+    code(static_cast<uint32_t>(transform.kind));
+    code(transform.axis);
+    code(static_cast<uint32_t>(transform.length));
+    slots(node.shape);
   }
 
   void affine(const Node& node, const Shape& shape) {

@@ -41,6 +41,7 @@ enum class Form : uint8_t {
   reduce,
   scan,
   sort,
+  fourier,
   affine,
   reshape,
   pad,
@@ -168,7 +169,7 @@ struct Node : runtime::Pooled<Node> {
   Caller where;
   Shape shape;
   std::variant<std::monostate, Filling, Reduce, ir::Concatenation, IndexLimit, ir::Scan, ir::Sorting,
-               ir::Linalg, std::unique_ptr<const Affine>, std::unique_ptr<const Pad>,
+               ir::Fourier, ir::Linalg, std::unique_ptr<const Affine>, std::unique_ptr<const Pad>,
                std::shared_ptr<const Control>, std::unique_ptr<const ResultOf>>
       attributes;
   runtime::BufferRef buffer;

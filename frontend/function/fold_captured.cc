@@ -14,8 +14,8 @@ namespace {
 
 // Whether it costs much more than reading its result. Conversions, arithmetic and movements do not.
 bool is_costly(const Node& node) {
-  return node.form == Form::reduce || node.form == Form::scan || ir::is_search(node.op) ||
-         info(node.op).rounding == ir::Rounding::approximate;
+  return node.form == Form::reduce || node.form == Form::scan || node.form == Form::fourier ||
+         ir::is_search(node.op) || info(node.op).rounding == ir::Rounding::approximate;
 }
 
 // Whether a gather can compute just the rows that it reads from this: see passes/graph/sink_lookups.h.

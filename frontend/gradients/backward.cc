@@ -32,6 +32,8 @@ void primitive_rule(Backward& backward, const Node& node) {
       return (backward.input_count() > 1 ? contraction_rule : reduction_rule)(backward, node);
     case Form::scan:
       return scan_rule(backward, node);
+    case Form::fourier:
+      return fourier_rule(backward, node);
     case Form::affine:
       return view_rule(backward, node);
     case Form::reshape:

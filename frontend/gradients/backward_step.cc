@@ -238,7 +238,8 @@ class Deferral {
 
 bool is_costly(const Node& node) {
   if (node.form == Form::parameter || node.form == Form::result) return true;
-  const bool combines = node.form == Form::reduce || node.form == Form::scan || node.form == Form::sort;
+  const bool combines = node.form == Form::reduce || node.form == Form::scan || node.form == Form::sort ||
+                        node.form == Form::fourier;
   return combines && estimated_elements(node.operands.front()->shape) >= kLargeWork;
 }
 

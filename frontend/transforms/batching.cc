@@ -66,6 +66,11 @@ class Primitive {
       case Form::sort:
         return record_sort(full(0), shape_.extent(-1), std::get<ir::Sorting>(node_.attributes).descending,
                            call_.caller);
+      case Form::fourier: {
+        ir::Fourier fourier = std::get<ir::Fourier>(node_.attributes);
+        fourier.axis += shift();
+        return record_fourier(fourier, full(0), call_.caller);
+      }
       case Form::affine:
         return record_view(full(0), shape_, view(view_of(node_), is_batched_), call_.caller);
       case Form::reshape:

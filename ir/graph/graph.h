@@ -106,6 +106,19 @@ struct Sorting {
   bool operator==(const Sorting&) const = default;
 };
 
+// Element k of the result is the sum over j of x[j] * exp(-2 pi i j k / length), or with +2 for `backward`
+// and `to_real`. Nothing is scaled. The dtype is f32 or f64, and complex numbers are pairs along a last axis
+// of 2. The spectrum of a real signal has only the frequencies from 0 to length / 2. Those are all that
+// `to_real` takes, and it ignores the imaginary parts that symmetry makes zero.
+struct Fourier {
+  enum class Kind : uint8_t { forward, backward, from_real, to_real };
+
+  Kind kind = Kind::forward;
+  int axis = 0;
+  int64_t length = 1;
+  bool operator==(const Fourier&) const = default;
+};
+
 struct Graph;
 
 // A graph that a node owns. Its input k is the node's operand k, and each has a node, with no layout to speak
@@ -175,7 +188,7 @@ struct Node {
   Exprs shape;
   absl::InlinedVector<NodeId, 4> operands;
   std::variant<std::monostate, Input, Scalar, Literal, IndexMap, Concatenation, Placement, IndexCheck, Lookup,
-               Reduction, Scan, Sorting, Iteration, Branches, Linalg, Projection, Measurement>
+               Reduction, Scan, Sorting, Fourier, Iteration, Branches, Linalg, Projection, Measurement>
       attributes;
   Origin origin;
 

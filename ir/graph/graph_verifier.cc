@@ -7,6 +7,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "ir/check.h"
+#include "ir/graph/fourier.h"
 #include "ir/graph/graph.h"
 #include "ir/graph/graph_exprs.h"
 #include "ir/graph/linalg_node.h"
@@ -93,6 +94,8 @@ class NodeVerifier {
         return verify_scan(attribute<Scan>());
       case Op::sort:
         return verify_sort();
+      case Op::fourier:
+        return verify_fourier(attribute<Fourier>());
       case Op::check_index:
         return verify_check(attribute<IndexCheck>());
       case Op::gather:
@@ -279,6 +282,21 @@ class NodeVerifier {
     const std::optional<int64_t> count = node_.shape.back().as_constant();
     require(!count || *count <= source.shape.back().as_constant().value_or(*count),
             "its last axis must be no longer than its operand's");
+  }
+
+  void verify_fourier(const Fourier& fourier) const {
+    const Node& source = operand(0);
+    require(source.dtype == node_.dtype && (node_.dtype == DType::f32 || node_.dtype == DType::f64),
+            "it and its operand must both be f32, or both f64");
+    require(fourier.length >= 1 && fourier.length <= kMaxFourierLength, "its length must be from 1 to 2^30");
+    const FourierSide side = operand_side(fourier);
+    require(!side.is_complex || (source.rank() > 0 && source.shape.back() == 2),
+            "a complex operand must have a last axis of 2");
+    require(fourier.axis >= 0 && fourier.axis < source.rank() - int{side.is_complex},
+            "its axis must be one of its operand's, and not that of the complex parts");
+    require(source.shape[fourier.axis] == side.extent, "its operand's extent must suit its length");
+    require(node_.shape == result_shape(fourier, source.shape),
+            "its shape must be that of its operand's transform");
   }
 
   void verify_check(const IndexCheck& check) const {

@@ -37,16 +37,19 @@ enum class Space : uint8_t {
   global,  // an argument of the launch
   shared,  // one for each block of GPU threads
   local,   // private to a thread
+  table,   // constants, which are part of the code
 };
 
 struct Memory {
   Space space = Space::global;
   DType dtype = DType::f32;
   int alignment = 1;     // of element 0, in bytes
-  int64_t elements = 0;  // of shared and local memory
+  int64_t elements = 0;  // of all but global memory
   bool written = false;
   // Of shared memory, in the block's. Two that overlap are never in use between the same two barriers.
   int64_t byte_offset = 0;
+  std::vector<uint64_t> contents =
+      {};  // of a table: each element as Literal::bits. It is i32, or finite floats
 };
 
 // Only the lanes where the conditions hold touch memory; the others' indices may be anything.

@@ -18,7 +18,7 @@
 namespace plait::ir {
 namespace {
 
-constexpr std::array kSpaceNames = {"global", "shared", "local"};
+constexpr std::array kSpaceNames = {"global", "shared", "local", "table"};
 constexpr std::array kLoopNames = {"for", "unrolled", "while", "parallel", "grid", "block", "lane"};
 
 // Abseil's string_view is not always the standard one.
@@ -34,7 +34,10 @@ class KernelPrinter {
       const Memory& memory = kernel_.memories[id];
       if (memory.space == Space::global) continue;
       append("  ", kSpaceNames[static_cast<size_t>(memory.space)], " ", declaration(id),
-             memory.space == Space::shared ? absl::StrCat(" at ", memory.byte_offset) : "", "\n");
+             memory.space == Space::shared ? absl::StrCat(" at ", memory.byte_offset) : "");
+      if (memory.space == Space::table) append(" =");
+      for (const uint64_t bits : memory.contents) append(" ", absl::Hex(bits));
+      append("\n");
     }
     print_body(kernel_.body);
     append("\n");

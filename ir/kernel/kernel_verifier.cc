@@ -57,6 +57,9 @@ class KernelVerifier {
       require((memory.space == Space::global) == (id < globals), "global memories come first");
       require(is_power_of_two(memory.alignment), "an alignment is a power of two");
       require(memory.space == Space::global || memory.elements > 0, "shared and local memory has elements");
+      require(std::ssize(memory.contents) == (memory.space == Space::table ? memory.elements : 0),
+              "a table, and nothing else, lists its elements");
+      require(memory.space != Space::table || !memory.written, "a table is not written");
       require(memory.space != Space::shared || kernel_.find_loop(LoopKind::grid) != nullptr,
               "only a kernel with a grid loop has shared memory");
     }

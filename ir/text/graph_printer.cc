@@ -5,6 +5,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
+#include "ir/graph/fourier.h"
 #include "ir/graph/graph_verifier.h"
 #include "ir/graph/regions.h"
 #include "ir/overloaded.h"
@@ -88,6 +89,10 @@ std::string arguments_text(const Node& node, const Names& names) {
             return absl::StrCat(" ", std::string(name(scan.combiner)), operands, " axis ", scan.axis);
           },
           [&](const Sorting& sorting) { return operands + (sorting.descending ? " descending" : ""); },
+          [&](const Fourier& fourier) {
+            return absl::StrCat(" ", std::string(name(fourier.kind)), operands, " axis ", fourier.axis,
+                                " length ", fourier.length);
+          },
           [&](const Iteration& loop) { return operands + loop_text(loop, names); },
           [&](const Branches&) { return std::string(operands); },
           [&](const Linalg& linalg) {

@@ -8,6 +8,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "ir/graph/fourier.h"
 #include "ir/graph/graph_verifier.h"
 #include "ir/graph/linalg_node.h"
 #include "ir/graph/regions.h"
@@ -272,6 +273,17 @@ void GraphReader::read_arguments(Node& node) {
       read_operands(node);
       node.attributes = Sorting{in_.accept("descending")};
       return;
+    case Op::fourier: {
+      const auto kind = read_name<Fourier::Kind>(in_, kFourierKinds, "a kind of transform");
+      read_operands(node);
+      if (node.rank() > kMaxFourierRank)
+        in_.fail(absl::StrCat("a transform has at most ", kMaxFourierRank, " axes"));
+      in_.expect("axis");
+      const int axis = in_.small_number();
+      in_.expect("length");
+      node.attributes = Fourier{kind, axis, static_cast<int64_t>(in_.number_up_to(kMaxFourierLength))};
+      return;
+    }
     case Op::check_index: {
       const int word = read_number(next_check_);
       read_operands(node);

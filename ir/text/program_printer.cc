@@ -54,7 +54,7 @@ const SourceLine* source_of(const Program& program, const Node& node) {
 // A file has the first version that can say all that is in it.
 bool needs_version_2(const Program& program) {
   const auto is_new = [](const Node& node) {
-    return has_results(node.op) || is_marker(node.op) || node.op == Op::measure;
+    return has_results(node.op) || is_marker(node.op) || node.op == Op::measure || node.op == Op::fourier;
   };
   return program.knows_gradients || !program.graph.rules.empty() ||
          std::ranges::any_of(program.graph.nodes, is_new);

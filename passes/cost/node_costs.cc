@@ -127,7 +127,7 @@ std::vector<NodeCost> node_costs(const ir::Graph& graph, const std::vector<Produ
       }
     }
     // Most often it is stored, and those who use it load it.
-    if (roles[costs.size()].ends_epilogue)
+    if (roles[costs.size()].ends_epilogue || roles[costs.size()].ends_transform || node.op == ir::Op::fourier)
       cost = {.elements = cost.elements, .work = 1, .largest_load = cost.elements, .sources = cost.sources};
     cost.work = std::min(cost.work, kMaxWork);
     const Demand& demand = demands[costs.size()];

@@ -5,6 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "ir/graph/fourier.h"
 #include "ir/graph/lookup.h"
 #include "passes/cost/node_costs.h"
 #include "passes/fusion/group_builder.h"
@@ -193,6 +194,29 @@ class Translator {
     return builder_.add(std::move(value));
   }
 
+  // The first use stores the operand to the transform's memory, and every use loads from there.
+  Nest::ValueId transformed(const Use& use, const ir::Node& node) {
+    const auto& fourier = node.as<ir::Fourier>();
+    if (!transform_memory_) {
+      result_.bindings.buffers.push_back({-1, 0});
+      result_.staged.push_back(use.node);
+      transform_memory_ = builder_.add_memory({.dtype = node.dtype, .is_scratch = true});
+      const VariableSet loops = group_.transform->operand_loops;
+      for (int part = 0; part < std::ssize(use.operands); ++part) {
+        builder_.add(Nest::Store{.memory = *transform_memory_,
+                                 .index = 2 * Expr::variable(loops.last()) + part,
+                                 .value = value_of(use.operands[part]),
+                                 .loops = loops});
+      }
+    }
+    const Exprs& index = fusion_.positions[use.position].index;
+    return builder_.add(
+        Nest::Value{.kind = Kind::load,
+                    .dtype = node.dtype,
+                    .slot = *transform_memory_,
+                    .index = 2 * index[fourier.axis] + (result_side(fourier).is_complex ? index.back() : 0)});
+  }
+
   // Each word is a memory of its own, so that checks with other numbers share a kernel.
   int status_memory(int word) {
     const auto buffer =
@@ -261,6 +285,8 @@ class Translator {
         return choose(use, node.dtype);
       case ir::Op::reduce:
         return reduce(use, node);
+      case ir::Op::fourier:
+        return transformed(use, node);
       case ir::Op::check_index:
         return check(use, node.as<ir::IndexCheck>());
       case ir::Op::gather:
@@ -300,6 +326,7 @@ class Translator {
   absl::flat_hash_map<UseId, Nest::ValueId> values_;
   absl::flat_hash_map<UseId, const ir::Node*> constants_;
   absl::flat_hash_map<int, Expr> origins_;  // by buffer
+  std::optional<int> transform_memory_;
 };
 
 // Numbers the loops from the outside in, and unrolls those that fusion counted on.
@@ -337,6 +364,11 @@ BoundNest build_nest(const ir::Graph& graph, const Fusion& fusion, int id, const
                      ir::SizeOracle& sizes) {
   const Group& group = fusion.groups[id];
   BoundNest bound = Translator(graph, fusion, id, staging, sizes).run();
+  if (group.transform) {
+    bound.nest = settle_transform_loops(bound.nest, *group.transform, group.loops, sizes);
+    bound.ordering = {&graph[*group.ordering], std::nullopt};
+    return bound;
+  }
   bound.nest = (group.ordering ? unroll_reductions : settle_loops)(std::move(bound.nest), group.loops, sizes);
   if (group.ordering) {
     const ir::Node& node = graph[*group.ordering];

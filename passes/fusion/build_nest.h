@@ -11,10 +11,10 @@
 
 namespace plait::passes {
 
-// The scan or the sort whose operand a nest computes.
+// The scan, the sort or the transform whose operand a nest computes.
 struct Ordering {
   const ir::Node* node;
-  std::optional<int> variable;  // that runs along its axis, unless that has extent 1
+  std::optional<int> variable;  // that runs along a scan or a sort, unless that has extent 1
 };
 
 struct Bindings {

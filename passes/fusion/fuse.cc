@@ -172,8 +172,9 @@ class Fuser {
 
   // A group that runs before `earliest_user`: a sibling's, or else a new one.
   int group_for(ir::NodeId id, int earliest_user, std::string_view reason) {
-    // A sibling might bring a reduction, and leave the product no room.
-    if (groups_.roles()[id].in_epilogue) return add_group(id, reason, true);
+    // A sibling might bring a reduction, and leave the product or the transform no room.
+    if (groups_.roles()[id].in_epilogue || groups_.roles()[id].follows_transform)
+      return add_group(id, reason, true);
     const std::vector<Group>& groups = groups_.fusion().groups;
     const int count = static_cast<int>(groups.size());
     for (int group = count - 1; enabled_ && group > std::max(earliest_user, count - 1 - kSiblingWindow);

@@ -1,5 +1,6 @@
 #include "passes/fusion/group_builder.h"
 
+#include "ir/graph/fourier.h"
 #include "passes/cost/node_costs.h"
 
 namespace plait::passes {
@@ -263,6 +264,27 @@ void GroupBuilder::pass_to_reduce(Use& use, const ir::Node& node) {
     use.operands.push_back(want(operand, use.group, source_position, around | use.loops));
 }
 
+// The operand has loops of its own, which all the uses share.
+void GroupBuilder::pass_to_fourier(Use& use, const ir::Node& node) {
+  const auto& fourier = node.as<ir::Fourier>();
+  Group& group = fusion_.groups[use.group];
+  if (!group.transform) {
+    group.transform = host_transform(node, position(use).index, group.loops, sizes_).value();
+    add_operand_loops(*group.transform, graph_[node.operands[0]].shape, fourier.axis, group.loops);
+    group.ordering = use.node;
+    group.kind = KernelKind::fourier;
+  }
+  const VariableSet loops = group.transform->operand_loops;
+  Exprs index;
+  for (const int variable : loops - VariableSet::of(loops.last())) index.push_back(Expr::variable(variable));
+  index.insert(index.begin() + fourier.axis, Expr::variable(loops.last()));
+  for (int part = 0; part < operand_side(fourier).parts(); ++part) {
+    Position at{.index = index};
+    if (operand_side(fourier).is_complex) at.index.push_back(part);
+    use.operands.push_back(want(node.operands[0], use.group, intern(std::move(at)), loops));
+  }
+}
+
 void GroupBuilder::compute(UseId id) {
   // Wanting an operand may move the uses.
   Use use = std::move(fusion_.uses[id]);
@@ -273,6 +295,8 @@ void GroupBuilder::compute(UseId id) {
     pass_to_concat(use, node);
   } else if (node.op == ir::Op::reduce) {
     pass_to_reduce(use, node);
+  } else if (node.op == ir::Op::fourier) {
+    pass_to_fourier(use, node);
   } else if (std::holds_alternative<ir::Lookup>(node.attributes)) {
     pass_to_lookup(use, node);
   } else {

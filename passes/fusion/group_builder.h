@@ -57,6 +57,7 @@ class GroupBuilder {
   void pass_to_view(Use& use, const ir::Node& node);
   void pass_to_concat(Use& use, const ir::Node& node);
   void pass_to_lookup(Use& use, const ir::Node& node);
+  void pass_to_fourier(Use& use, const ir::Node& node);
   void pass_to_reduce(Use& use, const ir::Node& node);
 
   const ir::Graph& graph_;

@@ -8,6 +8,7 @@
 
 #include "ir/graph/graph.h"
 #include "ir/plan/plan.h"
+#include "passes/fusion/hosted_transform.h"
 #include "passes/fusion/loop_order.h"
 #include "passes/kernel_kind.h"
 
@@ -80,7 +81,8 @@ struct Group {
   std::optional<ir::NodeId> product;
   VariableSet depth;
   bool has_scores = false;             // whether a dot has its place inside those loops
-  std::optional<ir::NodeId> ordering;  // the scan or the sort, if it is of that kind
+  std::optional<ir::NodeId> ordering;  // the scan, the sort or the transform, if it is of that kind
+  std::optional<HostedTransform> transform;
 
   // In additions.
   double total_work() const {

@@ -97,6 +97,34 @@ bool InliningPolicy::can_host_product(const Use& use) const {
          sizes_.assume_equal(product(group.shape), product(graph_[use.node].shape));
 }
 
+bool InliningPolicy::leave_room_for_transform(ir::NodeId id, std::span<const UseId> uses) const {
+  const int first = groups_.use(uses.front()).group;
+  const Group& group = groups_.fusion().groups[first];
+  const auto is_plain = [&](UseId use) {
+    return groups_.use(use).group == first && groups_.position(groups_.use(use)).conditions.empty();
+  };
+  return group.kind == KernelKind::pointwise && std::ranges::all_of(uses, is_plain) &&
+         group.loops.count() + graph_[id].rank() <= kMaxLoops &&
+         group.loops.iterations(group.loops.roots() - group.loops.unrolled()) <= costs_[id].elements;
+}
+
+bool InliningPolicy::can_host_transform(ir::NodeId id, std::span<const UseId> uses) const {
+  if (!leave_room_for_transform(id, uses)) return false;
+  const ir::Node& node = graph_[id];
+  const Group& group = groups_.fusion().groups[groups_.use(uses.front()).group];
+  const auto hosted_at = [&](UseId use) {
+    return host_transform(node, groups_.position(groups_.use(use)).index, group.loops, sizes_);
+  };
+  const std::optional<HostedTransform> hosted = hosted_at(uses.front());
+  if (!hosted) return false;
+  const auto covers_loops = [&](const GroupStore& store) {
+    return store.loops.includes(hosted->result_loops);
+  };
+  return std::ranges::all_of(uses.subspan(1), [&](UseId use) { return hosted_at(use) == hosted; }) &&
+         std::ranges::all_of(group.stores, covers_loops) &&
+         !repeats_lines(node, *hosted, group.loops, sizes_);
+}
+
 std::optional<double> InliningPolicy::iterations_in_product(const Use& use) const {
   const Group& group = groups_.fusion().groups[use.group];
   // What follows a reduction is better stored by that one's kernel, which would else have to store its
@@ -121,9 +149,13 @@ Refusal InliningPolicy::illegal(ir::NodeId id, std::span<const UseId> uses) cons
         "a reduction has several uses, which must see the same bits",
         absl::StrCat("it is a float reduction with ", uses.size(), " uses, which must see the same bits")};
   }
+  if (node.op == ir::Op::fourier && !uses.empty() && !can_host_transform(id, uses))
+    return Reason{"it is a Fourier transform, which needs a kernel that is arranged around it"};
   const bool only_reads = node.op == ir::Op::view && graph_[node.operands[0]].operands.empty();
   for (const UseId use_id : uses) {
     const Use& use = groups_.use(use_id);
+    if (is_reduction_loop(node) && groups_.fusion().groups[use.group].transform)
+      return Reason{"it is a reduction, and the kernel that uses it is arranged around a Fourier transform"};
     if (is_reduction_loop(node) && groups_.fusion().groups[use.group].ordering)
       return Reason{"it is a reduction that a scan or a sort uses"};
     if (groups_.is_cut(use.group) && !only_reads) {
@@ -182,6 +214,10 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
     if (role.is_product) return Reason{"it is a product, which needs a kernel that is arranged around it"};
     if (role.ends_epilogue) return Reason{"it is the last op that the kernel of a product can take along"};
   }
+
+  if (node.op == ir::Op::fourier) return std::nullopt;
+  if (groups_.roles()[id].ends_transform && !leave_room_for_transform(id, uses))
+    return Reason{"it is the last op that the kernel of a Fourier transform can take along"};
 
   const NodeCost& cost = costs_[id];
   const bool reduces = is_reduction_loop(node);
@@ -321,7 +357,8 @@ bool InliningPolicy::can_share_loops(ir::NodeId node, ir::NodeId sibling, int gr
   const NodeCost& a = costs_[node];
   const NodeCost& b = costs_[sibling];
   const bool same_way = a.pattern == b.pattern || a.pattern == 0 || b.pattern == 0;
-  return !groups_.is_full(group) && (a.sources & b.sources) != 0 && same_way;
+  return !groups_.is_full(group) && !groups_.fusion().groups[group].transform &&
+         (a.sources & b.sources) != 0 && same_way;
 }
 
 }  // namespace plait::passes

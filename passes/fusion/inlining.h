@@ -42,6 +42,10 @@ class InliningPolicy {
   Refusal unprofitable(ir::NodeId node, std::span<const UseId> uses) const;
   // Whether the use's kernel could be arranged around the product that the node is, or follows.
   bool can_host_product(const Use& use) const;
+  // Whether these uses are in one kernel, which could yet be arranged around a transform.
+  bool leave_room_for_transform(ir::NodeId id, std::span<const UseId> uses) const;
+  // Whether that kernel can compute the transform at all of them, and each line at most once.
+  bool can_host_transform(ir::NodeId id, std::span<const UseId> uses) const;
   // How often an operand of the kernel's product would be computed, if the use is one.
   std::optional<double> iterations_in_product(const Use& use) const;
   // For each element.

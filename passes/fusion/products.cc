@@ -25,12 +25,18 @@ class RoleFinder {
   std::vector<ProductRole> run() && {
     for (ir::NodeId id = 0; id < graph_.size(); ++id) {
       const ir::Node& node = graph_[id];
+      if (node.op == ir::Op::fourier) transforms_.push_back(id);
       if (node.op != ir::Op::reduce) continue;
       const auto& reduction = node.as<ir::Reduction>();
       if (is_contraction(reduction.combiner) && !reduction.fixed_order) contractions_.push_back(id);
     }
-    if (contractions_.empty()) return std::move(roles_);
+    if (contractions_.empty() && transforms_.empty()) return std::move(roles_);
     link_consumers();
+    for (const ir::NodeId id : transforms_) {
+      const std::vector<ir::NodeId> epilogue = epilogue_of(id);
+      for (const ir::NodeId member : epilogue) roles_[member].follows_transform = true;
+      roles_[epilogue.back()].ends_transform = true;
+    }
     // From the last, so that a dot knows whether it gives scores.
     std::for_each(contractions_.rbegin(), contractions_.rend(), [&](ir::NodeId id) { consider(id); });
     mark_masks();
@@ -68,6 +74,14 @@ class RoleFinder {
     return is_plain_view(node) && sizes_.assume_equal(product(node.shape), product(operand.shape));
   }
 
+  // A transform's kernel can also take the complex parts apart, join them again, and leave out frequencies.
+  bool follows_transform(const ir::Node& node, const ir::Node& operand) const {
+    if (node.op == ir::Op::concat)
+      return node.as<ir::Concatenation>().axis == node.rank() - 1 && is_tiny(node.shape.back());
+    if (!is_plain_view(node)) return moves_in_step(node, operand);
+    return sizes_.approximate(product(node.shape)) <= sizes_.approximate(product(operand.shape));
+  }
+
   // The nodes up to the last one that every path from the product leads through.
   std::vector<ir::NodeId> epilogue_of(ir::NodeId start) const {
     std::vector<ir::NodeId> nodes;
@@ -76,7 +90,10 @@ class RoleFinder {
       const ir::NodeId id = nodes.emplace_back(*open.begin());
       open.erase(open.begin());
       if (open.empty() && graph_[id].op != ir::Op::view) length = nodes.size();
-      const auto follows = [&](ir::NodeId next) { return moves_in_step(graph_[next], graph_[id]); };
+      const auto follows = [&](ir::NodeId next) {
+        return graph_[start].op == ir::Op::fourier ? follows_transform(graph_[next], graph_[id])
+                                                   : moves_in_step(graph_[next], graph_[id]);
+      };
       if (is_scores_[id] || !std::ranges::all_of(consumers_[id], follows)) break;
       open.insert(consumers_[id].begin(), consumers_[id].end());
     }
@@ -114,6 +131,7 @@ class RoleFinder {
   ir::SizeOracle& sizes_;
   std::vector<ProductRole> roles_;
   std::vector<ir::NodeId> contractions_;
+  std::vector<ir::NodeId> transforms_;
   std::vector<absl::InlinedVector<ir::NodeId, 2>> consumers_;
   std::vector<bool> is_scores_;
 };

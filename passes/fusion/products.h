@@ -21,6 +21,9 @@ struct ProductRole {
   bool ends_epilogue = false;
   bool in_scores = false;
   bool in_mask = false;  // the scores are computed from it, and it from no dot of theirs
+  // A Fourier transform has an epilogue too, which it is a part of.
+  bool follows_transform = false;
+  bool ends_transform = false;
 };
 
 // Those along which an operand is no broadcast.

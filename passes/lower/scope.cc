@@ -156,6 +156,15 @@ int Scope::add_memory(ir::Space space, DType dtype, int64_t elements) const {
   return static_cast<int>(kernel_->memories.size()) - 1;
 }
 
+int Scope::add_table(DType dtype, std::vector<uint64_t> contents) const {
+  kernel_->memories.push_back({.space = ir::Space::table,
+                               .dtype = dtype,
+                               .alignment = byte_size(dtype),
+                               .elements = std::ssize(contents),
+                               .contents = std::move(contents)});
+  return static_cast<int>(kernel_->memories.size()) - 1;
+}
+
 int Scope::add_shared_memory(DType dtype, int64_t elements, int64_t& offset) const {
   constexpr int kAlignment = 16;
   const int id = add_memory(ir::Space::shared, dtype, elements);

@@ -84,6 +84,7 @@ class Scope {
   int add_memory(ir::Space space, DType dtype, int64_t elements) const;
   // No later statement needs what this local memory holds.
   void release_memory(int memory) const { root().released_.push_back(memory); }
+  int add_table(DType dtype, std::vector<uint64_t> contents) const;
   // At `offset`, which then moves past it.
   int add_shared_memory(DType dtype, int64_t elements, int64_t& offset) const;
   ValueId add_value(ir::Type type) const;

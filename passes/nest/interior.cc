@@ -100,6 +100,29 @@ Conditions find_interior(const Nest& nest, int variable, ir::SizeOracle& sizes) 
   return interior;
 }
 
+Conditions find_central_conditions(const Nest& nest, const std::vector<bool>& wanted, int variable,
+                                   const ir::SizeOracle& sizes) {
+  const auto holds_at_the_centre = [&](Expr condition) {
+    if (!condition.coefficient(variable)) return false;
+    for (const int own : condition.variables())
+      condition = condition.substitute(own, floor_div(nest.extents[own], 2));
+    return sizes.sample(condition) >= 0;
+  };
+  Conditions central;
+  const auto adopt = [&](const Conditions& conditions) {
+    if (!std::ranges::all_of(conditions, holds_at_the_centre)) return false;
+    for (const Expr& condition : conditions) {
+      if (!contains(central, condition)) central.push_back(condition);
+    }
+    return true;
+  };
+  for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+    const Nest::Value& value = nest.values[id];
+    if (wanted[id] && value.reads_memory() && !value.index.coefficient(variable)) decide(value.index, adopt);
+  }
+  return central;
+}
+
 Expr index_given(const Expr& index, const Conditions& known) {
   if (known.empty()) return index;
   const Expr decided = decide(index, [&](const Conditions& conditions) {

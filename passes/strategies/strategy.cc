@@ -27,6 +27,7 @@ constexpr auto kOnCpu = std::to_array<Entry>({
     {"scatter", KernelKind::scatter, plan_scatter},
     {"scan", KernelKind::scan, plan_scan},
     {"sort", KernelKind::sort, plan_sort},
+    {"fourier", KernelKind::fourier, plan_fourier},
     {"generic", std::nullopt, plan_generic},
 });
 
@@ -37,6 +38,7 @@ constexpr auto kOnGpu = std::to_array<Entry>({
     {"scatter", KernelKind::scatter, plan_scatter},
     {"scan", KernelKind::scan, plan_scan},
     {"sort", KernelKind::sort, plan_sort},
+    {"fourier", KernelKind::fourier, plan_fourier},
     {"generic", std::nullopt, plan_generic},
 });
 
@@ -68,7 +70,8 @@ void NestPlan::add_rest(Nest nest, const Request& request) {
 }
 
 NestPlan plan_nest(Nest nest, const Request& request) {
-  // The order of a scatter's loops is part of its meaning, and a scan or a sort needs its own axis.
+  // The order of a scatter's loops is part of its meaning, and a scan, a sort or a transform needs its own
+  // axis.
   if (request.kind != KernelKind::scatter && request.ordering == nullptr)
     nest = coalesce_loops(split_divided_loops(std::move(nest), request.sizes), request.sizes);
   if (request.kind == KernelKind::product) nest = pin_thin_side(std::move(nest), request.sizes);

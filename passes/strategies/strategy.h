@@ -21,7 +21,7 @@ struct Request {
   const ir::Target& target;
   const Options& options;
   ir::SizeOracle& sizes;
-  const Ordering* ordering = nullptr;  // of a scan or a sort
+  const Ordering* ordering = nullptr;  // of a scan, a sort or a transform
 };
 
 struct PlannedLaunch {
@@ -32,8 +32,8 @@ struct PlannedLaunch {
     library_call,
   };
 
-  // Scans, sorts and the fallbacks of library calls write their kernels themselves, and fill in the launch's
-  // sizes and work. It is ignored if the launch has ir::kNoKernel.
+  // Scans, sorts, transforms and the fallbacks of library calls write their kernels themselves, and fill in
+  // the launch's sizes and work. It is ignored if the launch has ir::kNoKernel.
   std::variant<ir::Schedule, ir::Kernel> code;
   ir::Launch launch;  // its buffers and scalars are the nest's numbers
   std::string name;   // the words in the kernel's symbol
@@ -59,7 +59,7 @@ NestPlan plan_nest(Nest nest, const Request& request);
 
 using Strategy = std::optional<NestPlan>(const Nest& nest, const Request& request);
 Strategy plan_generic, plan_gemv, plan_cpu_gemm, plan_gpu_gemm, plan_cpu_attention, plan_gpu_attention,
-    plan_scatter, plan_scan, plan_sort;
+    plan_scatter, plan_scan, plan_sort, plan_fourier;
 
 // Moves the kernel's arguments and its tasks into a launch, and gives the kernel sizes of its own.
 ir::Kernel take_kernel(LoweredNest lowered, ir::Launch& launch);

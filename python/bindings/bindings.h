@@ -23,6 +23,7 @@ void bind_linalg(nb::module_& module);
 void bind_statistics(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_random(nb::module_& module);
+void bind_fft(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_profiler(nb::module_& module);

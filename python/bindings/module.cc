@@ -75,6 +75,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_statistics(module);
   bind_networks(module);
   bind_random(module);
+  bind_fft(module);
   bind_files(module);
   bind_engine(module);
   bind_profiler(module);

@@ -2,6 +2,7 @@
 
 import math as _math
 
+from plait import fft as fft
 from plait import linalg as linalg
 from plait._control_flow import *  # noqa: F403
 from plait._core import *  # noqa: F403

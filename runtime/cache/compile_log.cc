@@ -122,6 +122,8 @@ Change change_of_attributes(const ir::Node& before, const ir::Node& now) {
                      StrCat(now.as<ir::Projection>().index));
     case ir::Op::sort:
       return "its direction changed";
+    case ir::Op::fourier:
+      return "its kind, its axis or its length changed";
     case ir::Op::scan:
       return "its combiner or its axis changed";
     case ir::Op::reduce:

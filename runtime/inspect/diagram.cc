@@ -8,6 +8,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
+#include "ir/graph/fourier.h"
 #include "runtime/inspect/printable.h"
 
 namespace plait::runtime {
@@ -72,6 +73,8 @@ class Drawer {
     if (const auto* scan = std::get_if<ir::Scan>(&node.attributes))
       return absl::StrCat(std::string(name(scan->combiner)), " along axis ", scan->axis);
     if (node.op == ir::Op::sort) return node.as<ir::Sorting>().descending ? "descending" : "ascending";
+    if (const auto* fourier = std::get_if<ir::Fourier>(&node.attributes))
+      return absl::StrCat(std::string(name(fourier->kind)), " along axis ", fourier->axis);
     if (node.op != ir::Op::reduce) return "";
     std::vector<int> axes;
     for (const int axis : node.as<ir::Reduction>().axes) axes.push_back(axis);

@@ -9,8 +9,10 @@
 #include <absl/strings/str_cat.h>
 
 #include "ir/check.h"
+#include "ir/graph/fourier.h"
 #include "ir/graph/regions.h"
 #include "runtime/interpreter/control.h"
+#include "runtime/interpreter/dft.h"
 #include "runtime/interpreter/elementwise.h"
 #include "runtime/interpreter/linalg.h"
 #include "runtime/interpreter/lookups.h"
@@ -231,6 +233,8 @@ class GraphEvaluator {
       reduce(id, column);
     } else if (node.op == Op::scan) {
       scan(id, column);
+    } else if (node.op == Op::fourier) {
+      transform(id, column);
     } else if (node.op == Op::sort) {
       sort(id, column);
     } else {
@@ -341,6 +345,27 @@ class GraphEvaluator {
       const auto at = [&](int64_t step) { return read(node.operands[0], first + step * stride); };
       estimate_scan(combiner, {node.dtype, length, at},
                     [&](int64_t step, const Estimate& result) { column.set(first + step * stride, result); });
+    }
+  }
+
+  void transform(NodeId id, Column& column) const {
+    const Node& node = graph_[id];
+    const auto& fourier = node.as<ir::Fourier>();
+    const ir::FourierSide from = operand_side(fourier);
+    const ir::FourierSide to = result_side(fourier);
+    const Index& shape = states_[id].shape;
+    const int64_t stride = count_of({shape.begin() + fourier.axis + 1, shape.end()}) / to.parts();
+    const Dft dft(fourier, node.dtype);
+    for (int64_t line = 0, lines = count_of(shape) / to.parts() / to.extent; line < lines; ++line) {
+      const auto element = [&](const ir::FourierSide& side, int64_t number) {
+        const int64_t position = line / stride * side.extent + number / side.parts();
+        return (position * stride + line % stride) * side.parts() + number % side.parts();
+      };
+      std::vector<Estimate> operand;
+      for (int64_t number = 0; number < from.extent * from.parts(); ++number)
+        operand.push_back(read(node.operands[0], element(from, number)));
+      int64_t number = 0;
+      for (const Estimate& result : dft.estimate(operand)) column.set(element(to, number++), result);
     }
   }
 

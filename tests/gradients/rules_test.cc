@@ -193,6 +193,14 @@ TEST(Derivatives, OfProductsWithZeros) {
   EXPECT_DERIVATIVES({x}, cumprod(a, 1));
 }
 
+TEST(Derivatives, OfFourierTransforms) {
+  const Tensors at = random_point({{6, 5}, {6, 5}});
+  EXPECT_DERIVATIVES(at, imag(fft::ifft(make_complex(a, b)) * fft::fft(b, none, 0)));
+  EXPECT_DERIVATIVES(at, Tensors{imag(fft::rfft(a)), real(fft::rfft(b, none, 0))});
+  EXPECT_DERIVATIVES(at, Tensors{fft::irfft(make_complex(a, b)), fft::irfft(make_complex(a, b), 7)});
+  EXPECT_DERIVATIVES(random_point({{14}, {4}}), fft::istft(square(fft::stft(a, 4, {.window = b})), 4));
+}
+
 TEST(Derivatives, OfScansAndSorts) {
   const Tensors at = random_point({{4, 7}});
   EXPECT_DERIVATIVES(at, Tensors{cumsum(a, 0), cumsum(a, -1)});

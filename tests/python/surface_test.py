@@ -210,6 +210,9 @@ CHOICES = {
     "LossReduction": lambda choice: pl.cross_entropy(X, pl.arange(2), reduction=choice),
     "QuantileMethod": lambda choice: pl.quantile(X, 0.5, method=choice),
     "Side": lambda choice: pl.searchsorted(X, X, side=choice),
+    "Norm": lambda choice: pl.fft.fft(X, norm=choice),
+    "FramePadding": lambda choice: pl.fft.stft(X, 2, pad_mode=choice),
+    "ConvolutionMode": lambda choice: pl.fft.fftconvolve(X, X, choice),
     "Indexing": lambda choice: pl.meshgrid(indexing=choice),
 }
 

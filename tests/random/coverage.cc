@@ -36,6 +36,7 @@ constexpr auto kKinds = std::to_array<Schedule>({
     {"small matrices", "of small matrices"},
     {"sort of tiles", "sorts tiles"},
     {"merge of runs", "merges sorted runs"},
+    {"Fourier transform", "a transform of length"},
     {"loop in a kernel", "a loop inside the kernel"},
 });
 
@@ -46,6 +47,8 @@ constexpr auto kRefinements = std::to_array<Schedule>({
     {"split tiled product", "packed blocks", "split into chunks"},
     {"split thin product", "read once", "split into chunks"},
     {"split scan", "long scan is split"},
+    {"transform along lines", "read along them and written along"},
+    {"transform across lines", "read across them and written across"},
     {"transposed tiles", "transposes in tiles"},
     {"interior and borders", "borders apart"},
     {"kept rows", "in scratch memory"},

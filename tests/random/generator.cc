@@ -96,6 +96,7 @@ class Generator : Builder {
     if (theme_ == Theme::contraction) return {move, map, map, map, reduce, update};
     if (random.one_in(8)) return {complex_operations(), complex_operations(), move, map};
     if (random.one_in(10)) return {linear_algebra(), linear_algebra(), linear_algebra(), move, map, update};
+    if (random.one_in(12)) return {transforms(), transforms(), move, map, map, reduce, update};
     if (random.one_in(6)) return {regions(), regions(), move, map, reduce, update};
     if (random.one_in(5)) return {move, map, map, reduce, contractions(), contractions(), contractions()};
     if (const Table look_up = lookups(); random.one_in(4)) {

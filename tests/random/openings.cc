@@ -127,6 +127,18 @@ int chain(Builder& builder, int value, Table table, int64_t count) {
   return value;
 }
 
+// Lengths for one kernel, for the four-step algorithm, and for Bluestein's.
+int transformed_lines(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t length = random.pick({6, 30, 37, 64, 74, 77, 200, 256, 400, 1024, 2048, 5000});
+  const int64_t lines = std::min<int64_t>(random.pick({1, 3, 16, 21, 40}), 10'000 / length);
+  const Extents shape = random.one_in(2) ? Extents{lines, length} : Extents{length, lines};
+  const int source = builder.add_source(shape, random.pick({f32, f32, f64}), Elements::ordinary);
+  return builder.add_operation(
+      operation_named(random.one_in(4) ? "spectrogram" : "transform the longest axis"),
+      chain(builder, source, preparations(), random.below(2)));
+}
+
 // With a tiny cache, an image that the interpreter can afford already takes many tiles.
 int stencil_chain(Builder& builder) {
   Random& random = builder.random;
@@ -423,6 +435,7 @@ std::span<const Opening> openings() {
       {large, 2, large_tensor},
       {large, 4, large_operation},
       {large, 6, stencil_chain},
+      {large, 8, transformed_lines},
       {table, 1, table_of_pairs},
       {contraction, 3, dense_layer, /*is_traced=*/true},
       {contraction, 7, tiled_product},

@@ -7,11 +7,21 @@
 namespace plait::fuzz {
 
 std::vector<std::span<const Operation>> every_table() {
-  return {sources(),        movements(),         elementwise_operations(),
-          reductions(),     contractions(),      orderings(),
-          linear_algebra(), updates(),           lookups(),
-          preparations(),   stencils(),          arranged_contractions(),
-          regions(),        complex_operations()};
+  return {sources(),
+          movements(),
+          elementwise_operations(),
+          reductions(),
+          contractions(),
+          orderings(),
+          linear_algebra(),
+          updates(),
+          lookups(),
+          preparations(),
+          stencils(),
+          arranged_contractions(),
+          regions(),
+          complex_operations(),
+          transforms()};
 }
 
 const Operation& operation_named(std::string_view name) {

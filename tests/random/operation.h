@@ -70,6 +70,7 @@ std::span<const Operation> reductions();
 std::span<const Operation> contractions();
 std::span<const Operation> orderings();
 std::span<const Operation> linear_algebra();
+std::span<const Operation> transforms();
 std::span<const Operation> updates();
 std::span<const Operation> lookups();
 std::span<const Operation> stencils();

@@ -82,7 +82,8 @@ inline void OpSequence::add_op(const GraphWalk& walk, uint32_t place) {
                               touched > kLargeStepElements,
                               node.is_update(),
                               node.form == Form::reduce || node.form == Form::scan ||
-                                  node.form == Form::sort || node.form == Form::linalg,
+                                  node.form == Form::sort || node.form == Form::linalg ||
+                                  node.form == Form::fourier,
                               node.form == Form::reduce && entry.operand_count > 1,
                               node.left_by_cut};
 }

@@ -144,6 +144,8 @@ Motive OutputSelection::required_motive(const Node& node, const Facts& facts) {
   // A scan or a sort is always written to memory anyway, and another plan might add a scan's terms in another
   // order.
   if (node.form == Form::scan || node.form == Form::sort) return Motive::ordering;
+  // A transform is as costly to repeat as a reduction, and another plan might round it otherwise.
+  if (node.form == Form::fourier) return Motive::reduction;
   if (node.form == Form::result) return Motive::control;
   if (!facts.is_held) return Motive::none;
   if (facts.owned_evaluations - node.evaluations >=

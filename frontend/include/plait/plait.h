@@ -12,6 +12,7 @@
 #include <plait/elementwise.h>
 #include <plait/engine.h>
 #include <plait/error.h>
+#include <plait/fft.h>
 #include <plait/files.h>
 #include <plait/function.h>
 #include <plait/gradients.h>

@@ -1,0 +1,2 @@
+add_executable(plait_spectral_solver main.cc)
+target_link_libraries(plait_spectral_solver PRIVATE plait_command_line plait::plait)

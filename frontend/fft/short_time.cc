@@ -1,0 +1,134 @@
+// The short-time Fourier transform and its inverse.
+#include <algorithm>
+
+#include <plait/manipulation.h>
+#include <plait/views.h>
+
+#include "frontend/fft/transforms.h"
+#include "frontend/ops/promotion.h"
+#include "frontend/ops/view_builder.h"
+
+namespace plait::fft {
+namespace {
+
+using detail::Call, detail::describe, detail::Term, detail::TransformAxis, detail::ViewBuilder;
+using Direction = ir::Fourier::Kind;
+
+// A sum of squared windows that is no larger counts as 0.
+constexpr double kLeastCoverage = 1e-11;
+
+int64_t hop_of(const Call& call, int64_t n_fft, std::optional<int64_t> given) {
+  const int64_t hop = given.value_or(std::max<int64_t>(n_fft / 4, 1));
+  if (hop < 1) call.fail<ShapeError>("hop_length must be at least 1, and is ", hop);
+  return hop;
+}
+
+// Returns x and a window of n_fft elements, in one precision.
+std::pair<Term, std::optional<Term>> with_window(const Term& x, int64_t n_fft,
+                                                 const std::optional<Tensor>& given) {
+  const Call& call = x.call();
+  if (!given) return {transform_operand(x), none};
+  call.check_same_device(x.tensor(), call.defined(*given));
+  if (detail::is_complex(given->dtype()))
+    call.fail<DTypeError>("the window must be real, and is ", describe(*given));
+  call.require<ShapeError>(given->ndim() == 1 ? n_fft - given->shape().extent(0) : -1, [&] {
+    return absl::StrCat("the window must be a vector of at most ", n_fft, " elements, and is ",
+                        describe(*given));
+  });
+  const DType dtype = detail::inexact_dtype(promote(call, x.dtype(), given->dtype()));
+  const Term window(call, promoted(call, *given, detail::part_dtype(dtype)));
+  const Extent spare = n_fft - window.shape().extent(0);
+  return {Term(call, promoted(call, x.tensor(), dtype)),
+          zero_padded(window, 0, spare / 2, spare - spare / 2)};
+}
+
+Term times_real(const Term& x, const Term& factor) {
+  return detail::is_complex(x.dtype()) ? make_complex(real(x) * factor, imag(x) * factor) : x * factor;
+}
+
+Term padded_at_both_ends(const Term& x, int64_t amount, FramePadding mode) {
+  const int last = x.tensor().ndim() - 1;
+  if (mode == FramePadding::constant) return zero_padded(x, last, amount, amount);
+  Padding padding(last + 1, {0, 0});
+  padding.back() = {amount, amount};
+  const PadMode border = mode == FramePadding::reflect ? PadMode::reflect
+                         : mode == FramePadding::edge  ? PadMode::edge
+                                                       : PadMode::wrap;
+  return {x.call(), pad({x.tensor(), x.call().caller}, padding, border)};
+}
+
+// From [..., frames, n] to the sum of the frames, each `hop` later than the one before. Each stretch of `hop`
+// samples adds up one part of each frame that covers it.
+Term overlapped_and_added(const Term& frames, int64_t hop) {
+  const Call& call = frames.call();
+  const int axis = frames.tensor().ndim() - 2;
+  const int64_t parts = (frames.shape()[-1] - 1) / hop + 1;
+  const Extent stretches = frames.shape().extent(axis) + (parts - 1);
+  const Term padded = zero_padded(with_extent(frames, axis + 1, parts * hop), axis, parts - 1, parts - 1);
+  ViewBuilder view(call, padded.tensor());
+  view.keep(0, axis);
+  view.start_at(axis, parts - 1);
+  view.map_axis(axis, stretches);
+  view.map_axis(axis + 1, hop);
+  view.map_axis(axis, parts, -1);
+  view.also_map_axis(axis + 1, hop);
+  const Term sums =
+      Term(call, view.finish()).reduce(ir::Combiner::sum, ir::VariableSet::of(axis + 2), KeepDims::no);
+  return {call, flatten({sums.tensor(), call.caller}, -2, -1)};
+}
+
+}  // namespace
+
+Tensor stft(Arg x, int64_t n_fft, const StftOptions& options) {
+  const Call call{"stft", x.caller()};
+  const int last = call.axis(call.defined(x.tensor()), -1);
+  const TransformAxis along{last + 1, transform_length(call, n_fft)};
+  const int64_t hop = hop_of(call, n_fft, options.hop_length);
+  const int64_t margin = options.center ? n_fft / 2 : 0;
+  call.require<ShapeError>(x.tensor().shape().extent(last) - std::max<int64_t>(n_fft - 2 * margin, 1), [&] {
+    return absl::StrCat(describe(x.tensor()), " is too short for a frame of ", n_fft, " samples");
+  });
+
+  auto [signal, window] = with_window({call, x.tensor()}, n_fft, options.window);
+  if (margin > 0) signal = padded_at_both_ends(signal, margin, options.pad_mode);
+  Term frames(call, unfold({signal.tensor(), call.caller}, last, n_fft, hop));
+  if (window) frames = times_real(frames, *window);
+  const Term spectra =
+      transformed(frames, detail::is_complex(frames.dtype()) ? Direction::forward : Direction::from_real,
+                  {&along, 1}, options.normalized ? Norm::ortho : Norm::backward);
+  return t({spectra.tensor(), call.caller});
+}
+
+Tensor istft(Arg x, int64_t n_fft, const IstftOptions& options) {
+  const Call call{"istft", x.caller()};
+  const int first = call.axis(call.defined(x.tensor()), -2);
+  const TransformAxis along{first + 1, transform_length(call, n_fft)};
+  const int64_t hop = hop_of(call, n_fft, options.hop_length);
+  if (hop > n_fft) call.fail<ShapeError>("a hop_length of ", hop, " leaves gaps between frames of ", n_fft);
+  const int64_t frequencies = options.return_complex ? n_fft : n_fft / 2 + 1;
+  call.require_equal<ShapeError>(x.tensor().shape().extent(first), frequencies, [&] {
+    return absl::StrCat(describe(x.tensor()), " must have ", frequencies, " frequencies along axis -2");
+  });
+  const Extent count = x.tensor().shape().extent(-1);
+  call.require<ShapeError>(count - 1, [&] { return describe(x.tensor()) + " has no frames"; });
+  call.require<ShapeError>(options.length.value_or(0), [] { return std::string("the length is negative"); });
+
+  const auto [spectra, window] = with_window({call, t(x)}, n_fft, options.window);
+  Term frames = transformed(spectra, options.return_complex ? Direction::backward : Direction::to_real,
+                            {&along, 1}, options.normalized ? Norm::ortho : Norm::backward);
+  if (window) frames = times_real(frames, *window);
+  const Term squares = window ? *window * *window : real(frames).constant(1, {n_fft});
+  const Term coverage = overlapped_and_added({call, insert_axis(call, squares.tensor(), 0, count)}, hop);
+  const Term is_covered = coverage > kLeastCoverage;
+  // The inner choice keeps the gradient finite.
+  const Term weights =
+      where(is_covered, 1 / where(is_covered, coverage, coverage.constant(1)), coverage.constant(0));
+  const Term whole = times_real(overlapped_and_added(frames, hop), weights);
+
+  const int64_t margin = options.center ? n_fft / 2 : 0;
+  const Extent reached = call.multiply(count - 1, hop) + (n_fft - margin);
+  const Term signal(call, narrow_view(call, whole.tensor(), first, margin, reached));
+  return with_extent(signal, first, options.length.value_or(reached - margin)).tensor();
+}
+
+}  // namespace plait::fft

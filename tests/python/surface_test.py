@@ -137,14 +137,14 @@ class Headers:
             elif re.search(r"\boperator\b|= delete|^(using|concept|public)\b", head):
                 continue
             elif found := re.match(r"[^=]*?(\w+)\((.*)\)[^()]*$", head):
-                if found[1] != owner:
+                if found[1] != owner or owner == "fft":  # else it is a constructor
                     self.overloads[f"{owner}.{found[1]}".lstrip(".")].append(split_parameters(found[2]))
             elif owner:
                 self.fields[owner].append(head.partition(" = ")[0].split()[-1])
 
     def names(self):
         members = [f"{owner}.{field}" for owner, fields in self.fields.items() for field in fields]
-        return {name for name in [*self.overloads, *members] if name.rpartition(".")[0] in ["", *CLASSES]}
+        return {name for name in [*self.overloads, *members] if name.rpartition(".")[0] in ["", "fft", *CLASSES]}
 
 
 CPP = Headers()
@@ -156,6 +156,7 @@ def python_surface():
     }
     for owner in CLASSES:
         found |= {f"{owner}.{name}": getattr(getattr(pl, owner), name) for name in vars(getattr(pl, owner))}
+    found |= {f"fft.{name}": getattr(pl.fft, name) for name in pl.fft.__all__}
     return found | {"__version__": pl.__version__}
 
 

@@ -5,13 +5,14 @@
 #include <plait/views.h>
 
 #include "frontend/fft/transforms.h"
+#include "frontend/gradients/view_adjoint.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/view_builder.h"
 
 namespace plait::fft {
 namespace {
 
-using detail::Call, detail::describe, detail::Term, detail::TransformAxis, detail::ViewBuilder;
+using detail::Call, detail::describe, detail::Term, detail::TransformAxis;
 using Direction = ir::Fourier::Kind;
 
 // A sum of squared windows that is no larger counts as 0.
@@ -57,24 +58,10 @@ Term padded_at_both_ends(const Term& x, int64_t amount, FramePadding mode) {
   return {x.call(), pad({x.tensor(), x.call().caller}, padding, border)};
 }
 
-// From [..., frames, n] to the sum of the frames, each `hop` later than the one before. Each stretch of `hop`
-// samples adds up one part of each frame that covers it.
-Term overlapped_and_added(const Term& frames, int64_t hop) {
-  const Call& call = frames.call();
-  const int axis = frames.tensor().ndim() - 2;
-  const int64_t parts = (frames.shape()[-1] - 1) / hop + 1;
-  const Extent stretches = frames.shape().extent(axis) + (parts - 1);
-  const Term padded = zero_padded(with_extent(frames, axis + 1, parts * hop), axis, parts - 1, parts - 1);
-  ViewBuilder view(call, padded.tensor());
-  view.keep(0, axis);
-  view.start_at(axis, parts - 1);
-  view.map_axis(axis, stretches);
-  view.map_axis(axis + 1, hop);
-  view.map_axis(axis, parts, -1);
-  view.also_map_axis(axis + 1, hop);
-  const Term sums =
-      Term(call, view.finish()).reduce(ir::Combiner::sum, ir::VariableSet::of(axis + 2), KeepDims::no);
-  return {call, flatten({sums.tensor(), call.caller}, -2, -1)};
+// From [..., frames, n] to the sum of the frames, each `hop` later than the one before.
+Term overlapped(const Term& frames, int64_t hop) {
+  if (!detail::is_complex(frames.dtype())) return overlap_added(frames, hop, 1);
+  return make_complex(overlap_added(real(frames), hop, 1), overlap_added(imag(frames), hop, 1));
 }
 
 }  // namespace
@@ -118,12 +105,12 @@ Tensor istft(Arg x, int64_t n_fft, const IstftOptions& options) {
                             {&along, 1}, options.normalized ? Norm::ortho : Norm::backward);
   if (window) frames = times_real(frames, *window);
   const Term squares = window ? *window * *window : real(frames).constant(1, {n_fft});
-  const Term coverage = overlapped_and_added({call, insert_axis(call, squares.tensor(), 0, count)}, hop);
+  const Term coverage = overlapped({call, insert_axis(call, squares.tensor(), 0, count)}, hop);
   const Term is_covered = coverage > kLeastCoverage;
   // The inner choice keeps the gradient finite.
   const Term weights =
       where(is_covered, 1 / where(is_covered, coverage, coverage.constant(1)), coverage.constant(0));
-  const Term whole = times_real(overlapped_and_added(frames, hop), weights);
+  const Term whole = times_real(overlapped(frames, hop), weights);
 
   const int64_t margin = options.center ? n_fft / 2 : 0;
   const Extent reached = call.multiply(count - 1, hop) + (n_fft - margin);

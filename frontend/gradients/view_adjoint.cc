@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include <plait/views.h>
+
 #include "frontend/gradients/named_rule.h"
 #include "frontend/gradients/rules.h"
 #include "frontend/ops/view_builder.h"
@@ -18,6 +20,8 @@ using AxisMapping = AffineView::AxisMapping;
 // A further view of less than this share of its source updates the gradient. Padding each of many would
 // take quadratic time.
 constexpr int64_t kSmallShare = 8;
+// Overlapping windows are summed by parts if each position then has so many times fewer terms.
+constexpr int64_t kLeastSaving = 8;
 
 Term padded(const Term& x, const Shape& before, const Shape& shape) {
   if (same(shape, x.shape())) return x;
@@ -49,6 +53,55 @@ Term dilated(const Term& x, int axis, int64_t step) {
       joined(padded({call, insert_axis(call, x.tensor(), axis + 1)}, axis + 1, 0, step - 1), axis);
   return {call,
           narrow_view(call, spaced.tensor(), axis, 0, max(spaced.shape().extent(axis) - (step - 1), 0))};
+}
+
+// Each position sums, over j, what lies j * dilation before it once the windows are spaced out with zeros.
+Term sum_by_taps(const Term& windows, int64_t stride, int64_t dilation, Extent extent) {
+  const int axis = windows.tensor().ndim() - 2;
+  const Extent reach = (windows.shape().extent(axis + 1) - 1) * dilation;
+  const Term room = padded(dilated(windows, axis, stride), axis, reach, reach);
+  ViewBuilder skewed(windows.call(), room.tensor());
+  skewed.keep(0, axis);
+  skewed.start_at(axis, reach);
+  skewed.map_axis(axis, extent);
+  skewed.keep(axis + 1);
+  skewed.also_map_axis(axis, -dilation);
+  return Term(windows.call(), skewed.finish())
+      .reduce(ir::Combiner::sum, ir::VariableSet::of(axis + 1), KeepDims::no);
+}
+
+// For windows with no dilation. Each stretch of `stride` positions sums one part of each window that covers
+// it.
+Term sum_by_parts(const Term& windows, int64_t stride, Extent extent) {
+  const Call& call = windows.call();
+  const int axis = windows.tensor().ndim() - 2;
+  const int64_t parts = (windows.shape()[-1] - 1) / stride + 1;
+  const Term room =
+      padded(padded(windows, axis + 1, 0, parts * stride - windows.shape()[-1]), axis, parts - 1, parts);
+  ViewBuilder skewed(call, room.tensor());
+  skewed.keep(0, axis);
+  skewed.start_at(axis, parts - 1);
+  skewed.map_axis(axis, windows.shape().extent(axis) + parts);
+  skewed.map_axis(axis + 1, stride);
+  skewed.map_axis(axis, parts, -1);
+  skewed.also_map_axis(axis + 1, stride);
+  const Term sums =
+      Term(call, skewed.finish()).reduce(ir::Combiner::sum, ir::VariableSet::of(axis + 2), KeepDims::no);
+  return {call, narrow_view(call, joined(sums, axis).tensor(), axis, 0, extent)};
+}
+
+// With a long stride, nearly all the taps of a position are zeros.
+Term sum_of_windows(const Term& windows, int64_t stride, int64_t dilation) {
+  const Extent count = windows.shape().extent(-2), taps = windows.shape().extent(-1);
+  const Extent extent = (stride == 1 ? count : max(count * stride - (stride - 1), 0)) + (taps - 1) * dilation;
+  const auto saves_enough = [&](Extent length, int64_t step) {
+    return are_numbers(length, taps) && ((length.value() - 1) / step + 1) * kLeastSaving <= taps.value();
+  };
+  const bool has_room = windows.tensor().ndim() < kMaxRank;
+  if (has_room && dilation == 1 && saves_enough(taps, stride)) return sum_by_parts(windows, stride, extent);
+  if (has_room && stride == 1 && saves_enough(count, dilation))
+    return sum_by_parts({windows.call(), t({windows.tensor(), windows.call().caller})}, dilation, extent);
+  return sum_by_taps(windows, stride, dilation, extent);
 }
 
 // A gradient, and the view that tells where its elements belong. Each method keeps the two in step.
@@ -87,7 +140,7 @@ class Adjoint {
       const auto [across, inside] = *pair;
       move_to_the_end(across.axis, inside.axis);
       const bool tiles = same(extent(rank() - 1) * inside.step, across.step);
-      gradient_ = tiles ? joined(gradient_, rank() - 2) : overlaid(across.step, inside.step);
+      gradient_ = tiles ? joined(gradient_, rank() - 2) : overlap_added(gradient_, across.step, inside.step);
       view_.mappings.push_back({rank() - 1, across.source_axis, tiles ? inside.step : 1});
     }
   }
@@ -140,29 +193,6 @@ class Adjoint {
         Adjoint({call(), moved.finish()}, view_, ir::VariableSet::of(first) | ir::VariableSet::of(second));
   }
 
-  // Element [i, j] of the last two axes goes to i * stride + j * dilation. So each position sums, over j,
-  // what lies j * dilation before it.
-  Term overlaid(int64_t stride, int64_t dilation) const {
-    const int axis = rank() - 2;
-    const Extent taps = extent(axis + 1);
-    const Extent reach = (taps - 1) * dilation;
-    const Term windows = widened(gradient_);
-    const Term spaced = dilated(detached(windows), axis, stride);
-    const Term room = padded(spaced, axis, reach, reach);
-    ViewBuilder skewed(call(), room.tensor());
-    skewed.keep(0, axis);
-    skewed.start_at(axis, reach);
-    skewed.map_axis(axis, spaced.shape().extent(axis) + reach);
-    skewed.keep(axis + 1);
-    skewed.also_map_axis(axis, -dilation);
-    Term sums =
-        Term(call(), skewed.finish()).reduce(ir::Combiner::sum, ir::VariableSet::of(axis + 1), KeepDims::no);
-    // The skewed view is both a window and a diagonal, which has no adjoint here. That of the whole is plain.
-    note_rule(kOverlapAddRule, {&windows.tensor()}, sums.tensor(),
-              {static_cast<double>(stride), static_cast<double>(dilation)});
-    return sums;
-  }
-
   Term gradient_;
   AffineView view_;
 };
@@ -175,7 +205,7 @@ bool is_small_part(const Shape& part, const Shape& whole) {
   return Trace::current() != nullptr && !Trace::current()->counters().empty() && !same(own, all);
 }
 
-// Of Adjoint::overlaid. The arguments are the stride and the dilation.
+// Of overlap_added. The arguments are the stride and the dilation.
 void overlap_add_rule(Backward& backward, RuleArguments steps) {
   const Term g = backward.cotangent(), source = backward.input();
   const int axis = g.tensor().ndim() - 1;
@@ -204,6 +234,15 @@ bool fits_overlap_add(const TapeEntry& entry, RuleArguments steps) {
 }  // namespace
 
 const NamedRule kOverlapAddRule{"overlap_add", overlap_add_rule, fits_overlap_add};
+
+Term overlap_added(const Term& windows, int64_t stride, int64_t dilation) {
+  const Term wide = widened(windows);
+  Term sums = sum_of_windows(detached(wide), stride, dilation);
+  // A skewed view is both a window and a diagonal, which has no adjoint here. That of the whole is plain.
+  note_rule(kOverlapAddRule, {&wide.tensor()}, sums.tensor(),
+            {static_cast<double>(stride), static_cast<double>(dilation)});
+  return sums;
+}
 
 ir::VariableSet still_axes(const AffineView& view, const Shape& shape) {
   ir::VariableSet still = ir::VariableSet::below(static_cast<int>(shape.size()));

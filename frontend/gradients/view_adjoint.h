@@ -6,6 +6,10 @@
 
 namespace plait::detail {
 
+// The adjoint of a sliding window: element [i, j] of the last two axes is added at i * stride + j * dilation.
+// The dtype is real.
+Term overlap_added(const Term& windows, int64_t stride, int64_t dilation);
+
 // Those along which a view of that shape stays at one element.
 ir::VariableSet still_axes(const AffineView& view, const Shape& shape);
 

@@ -199,6 +199,11 @@ TEST(Derivatives, OfFourierTransforms) {
   EXPECT_DERIVATIVES(at, Tensors{imag(fft::rfft(a)), real(fft::rfft(b, none, 0))});
   EXPECT_DERIVATIVES(at, Tensors{fft::irfft(make_complex(a, b)), fft::irfft(make_complex(a, b), 7)});
   EXPECT_DERIVATIVES(random_point({{14}, {4}}), fft::istft(square(fft::stft(a, 4, {.window = b})), 4));
+  // Long hops, with more frames than each has samples and with fewer.
+  for (const int64_t samples : {165, 230}) {
+    EXPECT_DERIVATIVES(random_point({{samples}}),
+                       fft::istft(square(fft::stft(a, 18, {.hop_length = 10})), 18, {.hop_length = 10}));
+  }
 }
 
 TEST(Derivatives, OfScansAndSorts) {

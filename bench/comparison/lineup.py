@@ -18,7 +18,7 @@ TUNED_ALLOCATOR = {
 }
 
 # The variables that say where NVIDIA's libraries are.
-LIBRARIES = ("PLAIT_NVRTC", "PLAIT_CUBLASLT")
+LIBRARIES = ("PLAIT_NVRTC", "PLAIT_CUBLASLT", "PLAIT_LAPACK")
 
 # The contenders that are plait, and what sets each apart.
 PLAITS = {"plait": {}, "fast_math": {"PLAIT_FAST_MATH": "1"}, "one_thread": {"PLAIT_THREADS": "1"}}

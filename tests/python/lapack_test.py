@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import textwrap
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +61,19 @@ def test_without_lapack_only_its_routines_fail_and_the_error_names_the_remedy():
     assert "no complete LAPACK" in run(REFUSED, PLAIT_LAPACK="libm.so.6")
 
 
+def test_the_wheels_library_is_found_among_the_packages(tmp_path):
+    # SciPy's own copy has the same prefix before its names.
+    (prefixed,) = (Path(find_spec("scipy").origin).parents[1] / "scipy.libs").glob("libscipy_openblas*")
+    (tmp_path / "scipy_openblas32/lib").mkdir(parents=True)
+    (tmp_path / "scipy_openblas32/lib/libscipy_openblas.so").symlink_to(prefixed)
+    code = """
+        import scipy.linalg
+        check_inverse(matrices(20, 20))
+        print(open("/proc/self/maps").read())
+    """
+    assert "/libopenblas" not in run(code, PYTHONPATH=f"{tmp_path}:{os.environ.get('PYTHONPATH', '')}")
+
+
 def test_a_library_that_computes_wrongly_is_refused(tmp_path):
     solves_nothing = build(tmp_path, 'extern "C" void zgetrs_() {}')
     assert "computes wrong results on this CPU" in run(REFUSED, PLAIT_LAPACK=solves_nothing)
@@ -69,7 +84,7 @@ def test_a_library_with_wide_integers_is_refused(tmp_path):
     assert "with 32-bit integers" in run(REFUSED, PLAIT_LAPACK=library)
 
 
-@pytest.mark.skipif("avx2" not in open("/proc/cpuinfo").read(), reason="the CPU has no AVX2")  # noqa: SIM115
+@pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="the CPU has no AVX2")
 def test_a_library_that_mistakes_the_cpu_is_loaded_again_with_other_kernels(tmp_path):
     source = """
         #include <cstdio>

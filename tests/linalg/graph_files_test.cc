@@ -21,7 +21,7 @@ TEST(LinalgInGraphFiles, TypesMayBeLeftOut) {
       "%r\noutput %x\n");
   EXPECT_THAT(function.dump(), HasSubstr("= linalg solve %a, %b check 0"));
   EXPECT_THAT(function({2 * eye(2), ones({2, 1})})[0].to_vector<float>(), ElementsAre(0.5, 0.5));
-  EXPECT_THROW(function({ones({2, 2}), ones({2, 1})}), LinAlgError);
+  EXPECT_THROW((void)function({ones({2, 2}), ones({2, 1})}), LinAlgError);
 }
 
 TEST(LinalgInGraphFiles, WhatWouldBeUnsafeIsRefused) {
@@ -53,11 +53,11 @@ TEST(LinalgInGraphFiles, ANamedExtentMustTurnOutRight) {
   const Function result =
       with_statements("%b: f32[n] = input\n%r = linalg svdvals %a\n%s: f32[n] = result 0 %r\noutput %s\n");
   EXPECT_THAT(result({eye(2), ones({2})})[0].to_vector<float>(), ElementsAre(1, 1));
-  EXPECT_THROW(result({eye(2), ones({300})}), ShapeError);
+  EXPECT_THROW((void)result({eye(2), ones({300})}), ShapeError);
   const Function parts =
       with_statements("%b: f32[1, 1, n] = input\n%r = linalg det %b complex\n%d = result 0 %r\noutput %d\n");
   EXPECT_THAT(parts({eye(2), ones({1, 1, 2})})[0].to_vector<float>(), testing::Each(testing::FloatEq(1)));
-  EXPECT_THROW(parts({eye(2), ones({1, 1, 1})}), ShapeError);
+  EXPECT_THROW((void)parts({eye(2), ones({1, 1, 1})}), ShapeError);
 }
 
 TEST(LinalgInGraphFiles, ARuleMustFitItsMatrices) {

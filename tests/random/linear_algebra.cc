@@ -47,13 +47,23 @@ Value apply_to_corner(const MatrixFunction& function, Call& call) {
   require(call.rank() >= 2 && is_float(call.tensor()) && call.count() > 0);
   const int64_t rows = call.size(-2), columns = call.size(-1);
   require(call.count() / (rows * columns) <= kMostMatrices);
-  // The generated kernels take the smaller orders, and LAPACK the larger.
-  const int64_t order = std::min({rows, columns, call.random.pick<int64_t>({2, 3, 8, 12, 12})});
+  // The generated kernels take the smaller orders, and LAPACK the larger, which few operands have unless
+  // padded.
+  const int64_t added = call.random.pick({0, 0, 8});
+  const int64_t order = std::min({rows, columns, call.random.pick<int64_t>({2, 3, 8, 12, 12})}) + added;
+  Padding padding(call.rank(), {0, 0});
+  padding.end()[-1].second = padding.end()[-2].second = added;
+  const Tensor x = added == 0 ? call.tensor() : pad(call.tensor(), padding);
+  const std::string name =
+      added == 0
+          ? call.name()
+          : Substitute("pad($0, {$1{0, $2}, {0, $2}})", call.name(),
+                       absl::StrJoin(std::vector<std::string>(call.rank() - 2, "{0, 0}, "), ""), added);
   const bool is_complex = call.random.one_in(4);
   const DType dtype = call.tensor().dtype() == f64 ? f64 : f32;
 
   // The diagonal dominates, and keeps the eigenvalues apart.
-  const Tensor b = narrow(call.tensor().astype(dtype), -2, 0, order);
+  const Tensor b = narrow(x.astype(dtype), -2, 0, order);
   const Tensor corner = tanh(narrow(b, -1, 0, order)) / (64 * order);
   const Tensor steps = arange(order, dtype, call.device) / 8 + 0.5;
   const Tensor a =
@@ -62,7 +72,7 @@ Value apply_to_corner(const MatrixFunction& function, Call& call) {
           .code = Substitute("[&] { const Tensor b = narrow($0.astype($1), -2, 0, $2), "
                              "corner = tanh(narrow(b, -1, 0, $2)) / (64 * $2), "
                              "a = $3 + eye($2, $1) * (arange($2, $1) / 8 + 0.5); return real($4); }()",
-                             call.name(), spell(dtype), order,
+                             name, spell(dtype), order,
                              is_complex ? "make_complex(corner, t(corner) / 2)" : "corner", function.code),
           .depends_on_order = true};
 }

@@ -114,11 +114,13 @@ Tensor defaulted(Tensor fresh, Caller where) {
   return fresh;
 }
 
+bool may_stand_for_default_float(const Tensor& x) {
+  return x.is_traced() && part_dtype(x.dtype()) == f32 && Trace::current() != nullptr &&
+         Trace::current()->kind() != Trace::Kind::function;
+}
+
 Tensor asked_for(Tensor fresh, Caller where) {
-  // The parameter of a map may stand for a default float.
-  const bool may_be_replayed = fresh.is_traced() && part_dtype(fresh.dtype()) == f32 &&
-                               Trace::current() != nullptr &&
-                               Trace::current()->kind() != Trace::Kind::function;
+  const bool may_be_replayed = may_stand_for_default_float(fresh);
   if (!is_default_float(fresh) && !may_be_replayed) return fresh;
   if (!TensorAccess::node(fresh)->has_only_one_handle()) {
     Tensor whole = record_whole_view(fresh, where);

@@ -24,6 +24,9 @@ namespace plait::detail {
 
 inline bool is_default_float(const Tensor& x) { return TensorAccess::node(x)->is_default_float; }
 
+// Whether x is traced in a body, such as that of a map, which may be replayed on a default float.
+bool may_stand_for_default_float(const Tensor& x);
+
 // Marks a new f32 node as a default float if it has float operands and all of them are default floats.
 inline void inherit_default_float(Node& node) {
   const Node* source = nullptr;

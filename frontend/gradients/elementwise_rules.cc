@@ -79,8 +79,11 @@ std::optional<Term> unary(Op op, const Term& g, const Term& x, const Term& r) {
     case Op::tan:
       return g * (r * r + 1);
     case Op::asin:
+      // On a branch cut, only the result tells which side x is on.
+      if (is_complex(x.dtype())) return g / r.apply(Op::cos);
       return g * one_minus_square(x).apply(Op::rsqrt);
     case Op::acos:
+      if (is_complex(x.dtype())) return -g / r.apply(Op::sin);
       return -g * one_minus_square(x).apply(Op::rsqrt);
     case Op::atan:
       return g / (x * x + 1);

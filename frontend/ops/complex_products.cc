@@ -5,6 +5,7 @@
 #include <plait/control_flow.h>
 #include <plait/views.h>
 
+#include "frontend/engine/recipes.h"
 #include "frontend/ops/view_builder.h"
 
 namespace plait::detail {
@@ -13,12 +14,15 @@ namespace {
 // Along the first axis: the product of all, and the running ones. A loop computes only those that are used.
 std::pair<Tensor, Tensor> multiply_along_first(const Term& z) {
   const Call& call = z.call();
+  // A loop has no recipe, so a default float goes through it in c128.
+  const Term factors(call, is_default_float(z.tensor()) ? cast_as_asked(call, z.tensor(), c128) : z.tensor());
   const auto multiply = [&](Tensor product, const Tensor& factor) {
     const Tensor next = (Term(call, std::move(product)) * Term(call, factor)).tensor();
     return std::pair(next, next);
   };
-  const Term one = z.constant(1, reduced_shape(z.shape(), ir::VariableSet::of(0), KeepDims::no));
-  return plait::scan(multiply, one.tensor(), z.tensor(), {}, call.caller);
+  const Term one = factors.constant(1, reduced_shape(z.shape(), ir::VariableSet::of(0), KeepDims::no));
+  const auto [all, running] = plait::scan(multiply, one.tensor(), factors.tensor(), {}, call.caller);
+  return {z.rounded_alike({call, all}).tensor(), z.rounded_alike({call, running}).tensor()};
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 #include <plait/reductions.h>
 #include <plait/views.h>
 
+#include "frontend/gradients/backward.h"
+#include "frontend/ops/moments.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/statistics.h"
 #include "frontend/ops/view_builder.h"
@@ -19,20 +21,36 @@ using detail::Call, detail::describe, detail::Term;
 Tensor transposed(const Call& call, const Tensor& matrix) { return transpose({matrix, call.caller}, 0, 1); }
 
 // [variables, observations]
-Term variables_of(const Call& call, const Tensor& x, const CovarianceOptions& options) {
-  const auto as_rows = [&](const Tensor& given) {
-    if (call.defined(given).ndim() > 2) call.fail<ShapeError>(describe(given), " has more than two axes");
-    if (given.ndim() == 2) return options.rowvar ? given : transposed(call, given);
-    return detail::record_reshape(given, {1, detail::element_count(given.shape())}, call.caller);
-  };
-  const Tensor first = as_rows(x);
-  if (!options.y) return {call, first};
-  const Tensor second = as_rows(*options.y);
-  call.check_same_device(first, second);
-  if (!call.agree(first.extent(1), second.extent(1)))
-    call.fail<ShapeError>(describe(x), " and ", describe(*options.y),
+Term as_rows(const Call& call, const Tensor& x, bool rowvar) {
+  if (call.defined(x).ndim() > 2) call.fail<ShapeError>(describe(x), " has more than two axes");
+  if (x.ndim() == 2) return {call, rowvar ? x : transposed(call, x)};
+  return {call, detail::record_reshape(x, {1, detail::element_count(x.shape())}, call.caller)};
+}
+
+struct Variables {
+  Term rows;       // in the dtype that they are computed in
+  DType operands;  // what those of x and y promote to
+};
+
+// Each variable less its first observation. That changes no covariance, and a large mean is gone before
+// anything rounds: wide integers beside f32 too.
+Variables variables_of(const Call& call, const Tensor& x, const CovarianceOptions& options) {
+  const Term first = as_rows(call, x, options.rowvar);
+  const Term second = options.y ? as_rows(call, *options.y, options.rowvar) : first;
+  call.check_same_device(first.tensor(), second.tensor());
+  if (!call.agree(first.shape().extent(1), second.shape().extent(1)))
+    call.fail<ShapeError>(describe(x), " and ", describe(options.y.value()),
                           " differ in their numbers of observations");
-  return {call, concat({first, second}, 0, call.caller)};
+  const DType operands = promote(call, first.dtype(), second.dtype());
+  const DType dtype = detail::is_complex(operands) ? operands : detail::dtype_for_differences(operands);
+  const auto shifted = [&](const Term& given) {
+    const Term wide = detail::is_wide_integer(given.dtype())
+                          ? given.cast(f64)
+                          : Term(call, promoted(call, given.tensor(), dtype));
+    return promoted(call, (wide - first_along(wide, ir::VariableSet::of(1))).tensor(), dtype);
+  };
+  return {{call, options.y ? concat({shifted(first), shifted(second)}, 0, call.caller) : shifted(first)},
+          operands};
 }
 
 // One for each observation, in the dtype of the variables' real parts.
@@ -56,10 +74,9 @@ Term scaled(const Term& z, ir::Op op, const Term& factor) {
 }
 
 // Always a matrix, in the dtype that it is computed in.
-Term covariances(const Term& variables, const CovarianceOptions& options) {
-  const Call& call = variables.call();
+Term covariances(const Term& x, const CovarianceOptions& options) {
+  const Call& call = x.call();
   const auto total = [&](const Term& y) { return Term(call, sum({y.tensor(), call.caller}, -1, keepdims)); };
-  const Term x = for_statistics(variables);
   const Term one = real(x).constant(1, {x.shape().extent(1)});
   const Term importance = options.aweights ? weights_for(x, *options.aweights, "aweights", false) : one;
   const Term weights =
@@ -76,6 +93,14 @@ Term covariances(const Term& variables, const CovarianceOptions& options) {
   return scaled(products, ir::Op::div, where(freedom < 0, freedom.constant(0), freedom));
 }
 
+// Each row over its largest part, so that no product of two overflows or vanishes.
+Term near_one(const Term& rows) {
+  const Extent count = rows.shape().extent(1);
+  if (detail::same(count, 0)) return rows;
+  const Term sizes = abs(real(detached(rows))).apply(ir::Op::maximum, abs(imag(detached(rows))));
+  return scaled(rows, ir::Op::div, sizes.reduce(ir::Combiner::max, ir::VariableSet::of(1), keepdims));
+}
+
 Tensor squeezed(const Term& matrix, DType operands) {
   const Tensor rounded = rounded_statistic(matrix, operands);
   return detail::same(rounded.extent(0), 1) ? detail::record_reshape(rounded, {}, matrix.call().caller)
@@ -85,15 +110,15 @@ Tensor squeezed(const Term& matrix, DType operands) {
 }  // namespace
 
 Tensor cov(Arg x, const CovarianceOptions& options) {
-  const Term variables = variables_of({"cov", x.caller()}, x.tensor(), options);
-  return squeezed(covariances(variables, options), variables.dtype());
+  const auto [rows, operands] = variables_of({"cov", x.caller()}, x.tensor(), options);
+  return squeezed(covariances(rows, options), operands);
 }
 
 Tensor corrcoef(Arg x, const std::optional<Tensor>& y, bool rowvar) {
   const Call call{"corrcoef", x.caller()};
   const CovarianceOptions options{.y = y, .rowvar = rowvar};
-  const Term variables = variables_of(call, x.tensor(), options);
-  const Term matrix = covariances(variables, options);
+  const auto [rows, operands] = variables_of(call, x.tensor(), options);
+  const Term matrix = covariances(near_one(rows), options);
   const Term across = Term(call, diagonal({real(matrix).tensor(), call.caller})).apply(ir::Op::sqrt);
   const Term down(call, insert_axis(call, across.tensor(), 1));
   // Rounding may take a quotient just past 1.
@@ -104,7 +129,7 @@ Tensor corrcoef(Arg x, const std::optional<Tensor>& y, bool rowvar) {
   const Term real_part = correlations(real(matrix));
   return squeezed(
       detail::is_complex(matrix.dtype()) ? make_complex(real_part, correlations(imag(matrix))) : real_part,
-      variables.dtype());
+      operands);
 }
 
 }  // namespace plait

@@ -64,10 +64,18 @@ Term tally(const Term& x, const Term& bins, const Term& is_counted, Extent lengt
   // A scatter is a plain sum, which in f32 would stop growing at 2^24. The mask keeps the gradient from the
   // weights that it drops.
   const auto float_sum_of = [&](const Term& part) {
-    return part.rounded_alike(sum_of(where(is_counted, part, part.constant(0)).cast(f64)));
+    const Term wide(call, cast_as_asked(call, part.tensor(), f64));
+    return part.rounded_alike(sum_of(where(is_counted, wide, wide.constant(0))));
   };
   if (detail::is_float(given.dtype())) return float_sum_of(given);
   return make_complex(float_sum_of(real(given)), float_sum_of(imag(given)));
+}
+
+// The sums of a half type could overflow on the way to a density.
+std::optional<Tensor> weights_of(const Call& call, const HistogramOptions& options) {
+  if (!options.weights || !options.density || !detail::is_float(call.defined(*options.weights).dtype()))
+    return options.weights;
+  return for_statistics(Term(call, *options.weights)).tensor();
 }
 
 Histogram finish(const Term& counts, const Term& edges, bool is_density) {
@@ -161,7 +169,8 @@ Histogram histogram(Arg x, int64_t bins, const HistogramOptions& options) {
                           known_elements(high).front(), " into ", bins, " bins of ", describe(edges.dtype()),
                           " with finite and positive widths");
   }
-  return finish(tally(input, equal.bins(), equal.is_inside(), bins, options.weights), edges, options.density);
+  return finish(tally(input, equal.bins(), equal.is_inside(), bins, weights_of(call, options)), edges,
+                options.density);
 }
 
 Histogram histogram(Arg x, const Points& edges, const HistogramOptions& options) {
@@ -184,7 +193,7 @@ Histogram histogram(Arg x, const Points& edges, const HistogramOptions& options)
   const Operand sought(elements, call.caller);
   const Term after(call, searchsorted({part_of(ends, 0, bins).tensor(), call.caller}, sought, Side::right));
   const Term is_inside = (after > 0) & Term(call, less_equal(sought, element_of(ends, bins).tensor()));
-  return finish(tally(input, after + -1, is_inside, bins, options.weights), ends, options.density);
+  return finish(tally(input, after + -1, is_inside, bins, weights_of(call, options)), ends, options.density);
 }
 
 Tensor bincount(Arg x, const BincountOptions& options) {

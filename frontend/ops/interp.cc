@@ -1,5 +1,6 @@
 // Piecewise linear interpolation between points that need not be evenly spaced.
 #include <cmath>
+#include <limits>
 
 #include <plait/indexing.h>
 #include <plait/manipulation.h>
@@ -38,9 +39,11 @@ Term interpolated(const Term& x, const Term& xp, const Term& fp, const InterpOpt
   const Term next = after.apply(ir::Op::minimum, last);
   const Term start = pick(xp, previous, 0), end = pick(xp, next, 0);
   const Term is_between = start < end;
-  const Term fraction =
-      where(is_between, x - start, x.constant(0)) / where(is_between, end - start, x.constant(1));
-  const auto like_fp = [&](const Term& y) { return y.dtype() == fp.dtype() ? y : fp.rounded_alike(y); };
+  // Any number is as good as at the end of a stretch that starts at -inf.
+  const Term divides = is_between & (start > -std::numeric_limits<double>::infinity());
+  const Term otherwise = where(is_between & (start < x), x.constant(1), x.constant(0));
+  const Term fraction = where(divides, x - start, otherwise) / where(divides, end - start, x.constant(1));
+  const auto like_fp = [&](const Term& y) { return Term(call, promoted(call, y.tensor(), fp.dtype())); };
   Term result = lerp(pick(fp, previous, 0), pick(fp, next, 0), like_fp(fraction));
   if (options.left) result = where(x < first_of(xp), fp.scalar(*options.left), result);
   if (options.right) result = where(last_of(xp) < x, fp.scalar(*options.right), result);
@@ -78,7 +81,7 @@ Tensor interp(Arg x, const Tensor& xp, const Tensor& fp, const InterpOptions& op
   const bool are_wide = detail::is_wide_integer(at.dtype()) || detail::is_wide_integer(xp.dtype());
   const auto as_places = [&](const Tensor& given) {
     if (detail::part_dtype(of_values) == f64) return Term(call, promoted(call, given, f64));
-    return Term(call, given).cast(are_wide ? f64 : f32);
+    return are_wide ? Term(call, cast_as_asked(call, given, f64)) : Term(call, given).cast(f32);
   };
   const Term places = as_places(detail::record_reshape(at, {detail::element_count(at.shape())}, call.caller));
   const Term values(call, promoted(call, fp, of_values));

@@ -93,8 +93,10 @@ std::string describe_default(const Tensor& x) {
                       origin.line() == 0 ? "" : " at " + describe(origin));
 }
 
-constexpr std::string_view kRemedy =
-    ": give it the dtype f64 where it is made, or call set_default_float. To accept the rounding, use astype";
+std::string remedy_for(const Tensor& x) {
+  return absl::StrCat(": give it the dtype ", is_complex(x.dtype()) ? "c128" : "f64",
+                      " where it is made, or call set_default_float. To accept the rounding, use astype");
+}
 
 // Accumulates the shape and the device of an op's tensors.
 class Broadcaster {
@@ -204,7 +206,7 @@ Tensor promoted(const Call& call, const Tensor& x, DType dtype) {
   std::optional<Tensor> wide = in_f64(call, x);
   if (wide) return cast(call, *wide, dtype);
   call.fail<DTypeError>("f64 meets ", describe_default(x),
-                        " and has come too far in f32 to be computed again in f64", std::string(kRemedy));
+                        " and has come too far in f32 to be computed again in f64", remedy_for(x));
 }
 
 Tensor cast_as_asked(const Call& call, const Tensor& x, DType dtype) {
@@ -217,7 +219,7 @@ Tensor cast_as_asked(const Call& call, const Tensor& x, DType dtype) {
 
 void check_assignment(const Call& call, const Tensor& target, DType value) {
   if (part_dtype(value) == f64 && is_default_float(target))
-    call.fail<DTypeError>("f64 would be rounded into ", describe_default(target), std::string(kRemedy));
+    call.fail<DTypeError>("f64 would be rounded into ", describe_default(target), remedy_for(target));
 }
 
 Tensor filled_with(const Call& call, const Operand& number, DType dtype, const Shape& shape, Device device,

@@ -98,7 +98,8 @@ class Quantiles {
     const Neighbours found = neighbours(whole == 1 ? wide : wide / wide.constant(whole), method);
     if (!chooses_an_element(method)) {
       const Term a = for_statistics(found.lower);
-      const Term blend = lerp(a, for_statistics(found.upper), a.rounded_alike(found.fraction));
+      const Term blend = lerp(a, for_statistics(found.upper),
+                              {a.call(), promoted(a.call(), found.fraction.tensor(), a.dtype())});
       return shaped(rounded_statistic(or_nan(blend, found.is_defined), x_.dtype()), given.shape());
     }
     if (detail::is_float(x_.dtype()))

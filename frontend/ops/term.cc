@@ -12,6 +12,9 @@ namespace {
 
 ir::Literal as_f64(double value) { return {ir::DType::f64, std::bit_cast<uint64_t>(value)}; }
 
+// Whether the library's numbers beside x must leave the choice of precision to x.
+bool has_default_numbers(const Tensor& x) { return is_default_float(x) || may_stand_for_default_float(x); }
+
 Shape broadcast_checked_earlier(const Call& call, const Shape& a, const Shape& b) {
   std::optional<Shape> shape = broadcast(call, a, b);
   if (!shape) ir::fail("the terms of a formula do not broadcast");
@@ -32,24 +35,25 @@ Term Term::number(ir::Literal exact, Passing passing, const Shape& shape) const 
 }
 
 Term Term::constant(double value, const Shape& shape) const {
-  if (is_default_float(value_)) return number(as_f64(value), Passing::compiled_in, shape);
+  if (has_default_numbers(value_)) return number(as_f64(value), Passing::compiled_in, shape);
   return constant(ir::Literal::from_double(value, to_ir(dtype())), shape);
 }
 
 Term Term::constant(ir::Literal value, const Shape& shape) const {
-  if (is_default_float(value_) && value.dtype == to_ir(dtype()))
+  if (has_default_numbers(value_) && value.dtype == to_ir(dtype()))
     return number(value, Passing::compiled_in, shape);
   call_.check_shape(shape, from_ir(value.dtype));
   return {call_, record_constant(value, shape, value_.device())};
 }
 
 Term Term::scalar(double value) const {
-  if (is_default_float(value_)) return number(as_f64(value), Passing::at_launch, {});
+  if (has_default_numbers(value_)) return number(as_f64(value), Passing::at_launch, {});
   return scalar(ir::Literal::from_double(value, to_ir(dtype())));
 }
 
 Term Term::scalar(ir::Literal value) const {
-  if (is_default_float(value_) && value.dtype == to_ir(dtype())) return number(value, Passing::at_launch, {});
+  if (has_default_numbers(value_) && value.dtype == to_ir(dtype()))
+    return number(value, Passing::at_launch, {});
   return {call_, record_scalar(value, {}, value_.device())};
 }
 

@@ -99,6 +99,12 @@ ArrayObject Array::make_unfilled(Tensor value) {
   return object;
 }
 
+ArrayObject Array::make_read_only(Tensor value) {
+  ArrayObject object = make(std::move(value));
+  nb::inst_ptr<Array>(object)->is_read_only_ = true;
+  return object;
+}
+
 ArrayObject Array::view(std::shared_ptr<ViewStep> step, Access access) {
   Tensor result = step->take(value());
   return adopt(std::move(result), std::move(step), access);
@@ -107,8 +113,11 @@ ArrayObject Array::view(std::shared_ptr<ViewStep> step, Access access) {
 ArrayObject Array::reshaped(const Shape& shape, bool may_copy, Caller caller) {
   const auto take = [shape, caller](const Tensor& x) { return x.reshape(shape, caller); };
   Tensor result = take(value());
-  const bool is_view = step_ == nullptr || (!value_.is_traced() && value_.is_contiguous()) ||
-                       route().path.then(take).is_strided();
+  // A part of complex numbers is contiguous wherever they lie.
+  const bool has_own_layout =
+      step_ != nullptr && !value_.is_traced() && value_.dtype() == family_->base->value_.dtype();
+  const bool is_view =
+      step_ == nullptr || (has_own_layout && value_.is_contiguous()) || route().path.then(take).is_strided();
   if (is_view) return adopt(std::move(result), make_view_step(take));
   if (!may_copy) throw nb::value_error("this reshape takes a copy, and copy is False");
   return make(std::move(result));
@@ -193,7 +202,9 @@ void Array::replace(Tensor value, Caller caller) {
 
 void Array::check_writable() const {
   if (is_read_only_)
-    throw nb::value_error("a result of broadcast_to, diagonal or unfold is read-only: write to a copy");
+    throw nb::value_error(
+        "a result of broadcast_to, diagonal or unfold is read-only, as is the imag of a real tensor: write "
+        "to a copy");
   if (TraceScope::current() != 0 && trace_ != TraceScope::current()) {
     throw std::runtime_error(
         "a tensor from outside the trace is updated, which no call or iteration would do again: make that "

@@ -97,6 +97,7 @@ class Array {
   // For `empty`, whose elements are all to be assigned: if it has the default float, it becomes f64 when that
   // is assigned into it.
   static ArrayObject make_unfilled(Tensor value);
+  static ArrayObject make_read_only(Tensor value);
 
   // The reference lasts as long as this does. In a view, it holds nothing after the next write.
   const Tensor& value() {

@@ -40,6 +40,9 @@ Points points_in(ArrayLike given, const Tensor& beside) {
   if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
   if (!nb::isinstance<nb::list>(object) && !nb::isinstance<nb::tuple>(object))
     return as_tensor(object, none, beside.device());
+  if (std::all_of(object.begin(), object.end(),
+                  [](nb::handle each) { return PyLong_CheckExact(each.ptr()); }))
+    return as_tensor(object, i64, beside.device());
   if (nb::len(object) > kMaxAxisItems ||
       std::none_of(object.begin(), object.end(), [](nb::handle each) { return tensor_in(each) != nullptr; }))
     return as_tensor(object, f64, beside.device());

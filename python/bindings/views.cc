@@ -47,14 +47,14 @@ ArrayObject real_part(nb::handle_t<Array> z) {
   return has_complex_elements(x.value().dtype()) ? viewed<real>(x) : ArrayObject(nb::borrow(z));
 }
 
+// A write to a real tensor's `imag` would be lost. The function gives zeros that stand alone.
+template <ArrayObject (*kMakeZeros)(Tensor)>
 ArrayObject imaginary_part(Array& z) {
-  return has_complex_elements(z.value().dtype()) ? viewed<imag>(z) : Array::make(imag({z.value(), here()}));
+  return has_complex_elements(z.value().dtype()) ? viewed<imag>(z) : kMakeZeros(imag({z.value(), here()}));
 }
 
 void assign_imaginary_part(Array& z, nb::handle value) {
-  if (!has_complex_elements(z.value().dtype()))
-    throw nb::type_error("a real tensor has no imaginary part to set");
-  imaginary_part(z)[nb::ellipsis()] = value;
+  imaginary_part<Array::make_read_only>(z)[nb::ellipsis()] = value;
 }
 
 ArrayObject broadcast(Array& x, const Shape& shape) { return viewed<broadcast_to, kReadOnly>(x, shape); }
@@ -171,7 +171,7 @@ void bind_views(nb::module_& module, TensorClass& tensor) {
           "real", real_part,
           [](nb::handle_t<Array> z, nb::handle value) { real_part(z)[nb::ellipsis()] = value; },
           "The real part, as a view.")
-      .def_prop_rw("imag", imaginary_part, assign_imaginary_part,
+      .def_prop_rw("imag", imaginary_part<Array::make_read_only>, assign_imaginary_part,
                    "The imaginary part, as a view. That of a real tensor is zeros.")
       .def("conj", &conj, "The complex conjugate.")
       .def_prop_ro("mT", viewed<t>, "A view with the last two axes swapped.")
@@ -191,7 +191,7 @@ void bind_views(nb::module_& module, TensorClass& tensor) {
           "The same elements in another shape, of which one length may be -1. It is a view where NumPy's is.")
       .def("real", real_part, nb::sig("def real(x: Tensor, /) -> Tensor"),
            "The real part, as a view. That of a real tensor is x itself.")
-      .def("imag", imaginary_part, nb::sig("def imag(x: Tensor, /) -> Tensor"),
+      .def("imag", imaginary_part<Array::make>, nb::sig("def imag(x: Tensor, /) -> Tensor"),
            "The imaginary part, as a view. That of a real tensor is zeros.")
       .def("broadcast_to", broadcast, "x"_a, "shape"_a,
            "A read-only view that repeats x along new leading axes and axes of length 1.")

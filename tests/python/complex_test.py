@@ -168,6 +168,7 @@ def test_a_default_complex_number_does_not_round_a_program_in_f64():
         np.testing.assert_allclose(wave * one, wanted, rtol=1e-14)
         np.testing.assert_allclose(wave.real * one, wanted.real, rtol=1e-13)
         np.testing.assert_allclose(pl.astype(wave, pl.complex128), wanted, rtol=1e-14)
+        np.testing.assert_allclose(pl.cumprod(wave, axis=0) * one, np.cumprod(wanted), rtol=1e-12)
         wave.eval()
     with pytest.raises(TypeError, match="would be rounded"):
         pl.zeros_like(wave)[:] = wave * one
@@ -292,6 +293,18 @@ def test_a_saved_function_keeps_its_complex_constants(count):
         assert pl.array_equal(pickle.loads(pickle.dumps(function))(weights), weights * weights + (0.1 - 2j))
 
 
+@pytest.mark.parametrize("name", ["asin", "acos", "acosh", "atanh", "sqrt", "log"])
+@pytest.mark.parametrize("side", [0.0, -0.0])
+def test_a_derivative_on_a_branch_cut_is_that_of_its_side(name, side):
+    x, step = pl.asarray([-2.0, 2.0], dtype=pl.float64), 1e-6
+
+    def along_the_cut(x):
+        return getattr(pl, name)(pl.make_complex(x, side))
+
+    slope = (along_the_cut(x + step) - along_the_cut(x - step)) / (2 * step)
+    np.testing.assert_allclose(pl.jvp(along_the_cut, (x,), (pl.ones_like(x),))[1], slope, rtol=1e-6)
+
+
 def test_derivatives_by_real_arguments():
     x = pl.asarray([0.3, 1.1], dtype=pl.float64)
     np.testing.assert_allclose(
@@ -335,10 +348,18 @@ def test_the_parts_are_views():
         z.real.reshape(-1)[5] = 9
         row[1:] *= 2
         z[:0].real[:] = 1
+        z.T.imag.reshape(-1)[1] = z[:, :2].real.reshape(-1)[2] = 99  # These are copies.
         return z, row
 
     for found, wanted in zip(edit(pl), edit(np), strict=True):
         np.testing.assert_array_equal(found, wanted)
+
+
+def test_a_real_tensor_has_no_imaginary_part_to_write():
+    with pytest.raises(ValueError, match="read-only"):
+        pl.ones(3).imag[0] = 5
+    with pytest.raises(ValueError, match="read-only"):
+        pl.ones(3).imag = 5
 
 
 def test_sets_and_truth():

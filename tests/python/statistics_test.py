@@ -294,6 +294,44 @@ def test_interp(dtype, options):
         )
 
 
+def test_covariances_lose_nothing_to_a_large_mean_or_scale():
+    times, steps = 1_700_000_000 + 10 * pl.arange(10), pl.arange(10) * 1.0
+    assert_allclose(pl.cov(times, steps), np.cov(times, steps), rtol=1e-6)
+    assert_allclose(pl.corrcoef(times, steps), np.ones((2, 2)), rtol=1e-6)
+    level = pl.full(1000, 101325.3, dtype=pl.float32)
+    assert pl.cov(level).item() == 0
+    assert np.isnan(pl.corrcoef(level, 3 * level)[0, 1].item())
+    x, y = normal(2, 1000, dtype=np.float32)
+    assert_allclose(pl.cov(pl.asarray(x + 1e6)), np.cov(x + 1e6), rtol=1e-5)
+    for scale in (1e18, 1e-23, 1e36):
+        found = pl.corrcoef(pl.asarray(x * np.float32(scale)), pl.asarray(x + y))
+        assert_allclose(found, np.corrcoef(x, x + y), rtol=1e-5)
+
+
+def test_lists_keep_their_digits_beside_wide_integers():
+    times = 1_700_000_000 + 10 * pl.arange(3)
+    assert pl.interp(times + 5, [1.7e9, 1.7e9 + 40], [0.0, 4.0]).tolist() == [0.5, 1.5, 2.5]
+    assert pl.interp(1_700_000_005.0, times, pl.arange(3)).item() == 0.5
+    t = 1_700_000_000_000_000_000
+    assert pl.histogram(pl.asarray([t + 1, t + 99, t + 1001]), [t, t + 100, t + 1000])[0].tolist() == [2, 0]
+
+
+def test_interp_between_infinite_points():
+    assert pl.interp([-np.inf, -1.0, 1.0], [-np.inf, 0, np.inf], [1, 2, 3]).tolist() == [1, 2, 2]
+
+
+def test_a_density_of_half_weights_does_not_overflow():
+    weights = pl.full(1000, 200, dtype=pl.float16)
+    assert pl.histogram(pl.linspace(0, 1, 1000), 2, weights=weights, density=True)[0].tolist() == [1, 1]
+
+
+def test_default_weights_and_mapped_medians_keep_their_digits():
+    x, one = pl.arange(1, 5) * 0.11, pl.ones((), dtype=pl.float64)
+    assert_allclose(pl.bincount(pl.asarray([0, 1, 1, 3]), weights=x) * one, [0.11, 0.55, 0, 0.44], rtol=1e-15)
+    assert_allclose(pl.vmap(pl.median)(x[None]) * one, [0.275], rtol=1e-15)
+    assert_allclose(pl.interp(x, [0, 1], [0.1, 0.7], period=0.3) * one, [0.67, 0.34, 0.28, 0.58], rtol=1e-13)
+
+
 def test_interp_takes_lists_and_keeps_the_digits_of_timestamps():
     assert float(pl.interp(pl.asarray(0.15, dtype=pl.float64), [0.1, 0.3], [1, 2])) == pytest.approx(
         1.25, 1e-15

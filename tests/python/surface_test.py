@@ -144,7 +144,9 @@ class Headers:
 
     def names(self):
         members = [f"{owner}.{field}" for owner, fields in self.fields.items() for field in fields]
-        return {name for name in [*self.overloads, *members] if name.rpartition(".")[0] in ["", "fft", *CLASSES]}
+        return {
+            name for name in [*self.overloads, *members] if name.rpartition(".")[0] in ["", "fft", *CLASSES]
+        }
 
 
 CPP = Headers()

@@ -227,3 +227,9 @@ def test_an_untaken_branch_puts_no_nan_into_the_gradient_of_a_tangent():
 
     one = pl.asarray(1.0)
     assert_close(pl.grad(lambda w: pl.jvp(f, (w,), (one,))[1])(one), -0.5)
+
+
+@pytest.mark.parametrize("op", [pl.sigmoid, pl.relu, pl.mean, pl.var, pl.softmax])
+def test_a_mapped_default_float_keeps_its_recipe(op):
+    x, one = pl.arange(1, 5) * 0.11, pl.ones((), dtype=pl.float64)
+    np.testing.assert_allclose(pl.vmap(op)(x[None])[0] * one, op(x * one), rtol=1e-14)

@@ -131,8 +131,8 @@ int chain(Builder& builder, int value, Table table, int64_t count) {
 int transformed_lines(Builder& builder) {
   Random& random = builder.random;
   const int64_t length = random.pick({6, 30, 37, 64, 74, 77, 200, 256, 400, 1024, 2048, 5000});
-  const int64_t lines = std::min<int64_t>(random.pick({1, 3, 16, 21, 40}), 10'000 / length);
-  const Extents shape = random.one_in(2) ? Extents{lines, length} : Extents{length, lines};
+  const int64_t lines = std::min<int64_t>(random.pick({1, 3, 16, 21, 32, 48}), 10'000 / length);
+  const Extents shape = random.one_in(4) ? Extents{length, lines} : Extents{lines, length};
   const int source = builder.add_source(shape, random.pick({f32, f32, f64}), Elements::ordinary);
   return builder.add_operation(
       operation_named(random.one_in(4) ? "spectrogram" : "transform the longest axis"),

@@ -16,8 +16,6 @@ using ir::Expr, ir::Exprs, ir::Fourier, ir::NodeId, ir::Op;
 // line of at least this length is split to make more.
 constexpr double kFewLines = 8;
 constexpr int64_t kWorthSplitting = 1024;
-// Bluestein's convolution has a multiple of this length, so that its lines are whole vectors.
-constexpr int64_t kConvolutionUnit = 16;
 
 Exprs with(Exprs list, int axis, const Expr& entry) {
   list[axis] = entry;
@@ -49,11 +47,10 @@ class Decomposer {
   Exprs identity(NodeId x) const { return PlaneBuilder::identity(graph_[x].rank()); }
 
   bool fits_a_kernel(const Fourier& fourier, NodeId operand) {
-    const int64_t length = complex_length(fourier);
-    if (fourier.length == 1 || (is_real(fourier) && fourier.length % 2 != 0) ||
-        length > max_complex_length(dtype_, target_) || !is_smooth(length, kMaxPrimeRadix))
-      return false;
-    if (target_.is_gpu() || length < kWorthSplitting) return true;
+    if (fourier.length == 1 || (is_real(fourier) && fourier.length % 2 != 0)) return false;
+    const int64_t length = staged_length(fourier);
+    if (length > max_staged_length(dtype_, target_)) return false;
+    if (target_.is_gpu() || length < kWorthSplitting || length != complex_length(fourier)) return true;
     Exprs lines = with(graph_[operand].shape, fourier.axis, 1);
     if (operand_side(fourier).is_complex) lines.pop_back();
     return sizes_.estimate(product(lines)) >= kFewLines;
@@ -96,7 +93,7 @@ class Decomposer {
   // are transformed. The spectrum is the transpose of the result.
   Planes four_step(Planes z, int axis) {
     const int64_t length = length_of(z.real, axis);
-    int64_t rows = std::min(static_cast<int64_t>(std::sqrt(length)), max_complex_length(dtype_, target_));
+    int64_t rows = std::min(static_cast<int64_t>(std::sqrt(length)), max_staged_length(dtype_, target_));
     while (length % rows != 0) --rows;
     const int64_t columns = length / rows;
 
@@ -124,12 +121,10 @@ class Decomposer {
     return planes_.view(z, shape, {in_matrix, {}});
   }
 
-  // Since 2jk = j^2 + k^2 - (k - j)^2, the transform is a convolution between two multiplications by the
-  // chirp exp(-pi i j^2 / n). Transforms of any length from 2n - 1 on compute that convolution.
+  // For a convolution that is too long for one kernel: see convolution_length.
   Planes bluestein(Planes z, int axis) {
     const int64_t length = length_of(z.real, axis);
-    int64_t padded = (2 * length - 1 + kConvolutionUnit - 1) / kConvolutionUnit * kConvolutionUnit;
-    while (!is_smooth(padded, 5)) padded += kConvolutionUnit;
+    const int64_t padded = convolution_length(length);
 
     const NodeId positions = planes_.positions({length}, 0);
     const NodeId powers = planes_.apply_constant(Op::mod, planes_.apply(Op::mul, {positions, positions}),

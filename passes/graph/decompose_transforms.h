@@ -1,6 +1,6 @@
 // Rewrites each Fourier transform that no single kernel computes well, into shorter ones and ordinary ops. A
-// long one takes the four-step algorithm, and one whose length has a large prime factor takes Bluestein's.
-// Only the shapes decide.
+// long one takes the four-step algorithm, or Bluestein's if its length has a large prime factor. Only the
+// shapes decide.
 #pragma once
 
 #include "ir/algebra/size_oracle.h"

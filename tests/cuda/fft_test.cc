@@ -26,7 +26,13 @@ TEST_F(CudaFft, RunsInSharedMemory) {
 
 TEST_F(CudaFft, DecomposesOtherLengths) {
   EXPECT_THAT(fft::fft(random_tensor({4096}, f64, 5).to(gpu)), AllOf(RunsInKernels(2), MatchesInterpreter()));
-  EXPECT_THAT(fft::rfft(random_tensor({3, 37}, f32, 6).to(gpu)), MatchesInterpreter());
+  EXPECT_THAT(fft::rfft(random_tensor({1031}, f64, 6).to(gpu)), MatchesInterpreter());
+}
+
+TEST_F(CudaFft, ConvolvesForALargePrimeFactor) {
+  const Tensor x = random_tensor({11, 74}, f32, 7).to(gpu);
+  EXPECT_THAT(fft::rfft(x), AllOf(RunsInKernels(1), MatchesInterpreter()));
+  EXPECT_THAT(fft::ifft(x, 101, 0), AllOf(RunsInKernels(1), MatchesInterpreter()));
 }
 
 }  // namespace

@@ -87,8 +87,12 @@ def test_two_axes_are_the_last_by_default():
     assert_near(F.fftn(pl.asarray(x), s=(5, 3)), np.fft.fftn(x, (5, 3), (1, 2)))
 
 
-# One kernel, a large radix, the four-step algorithm along either axis, and Bluestein's for two parities.
-LENGTHS = [((19, 400), 1), ((62, 20), 0), ((4096,), 0), ((9000, 2), 0), ((17, 1009), 1), ((2, 82), 1)]
+LENGTHS = [
+    *[((19, 400), 1), ((62, 20), 0)],  # one kernel
+    *[((4096,), 0), ((9000, 2), 0)],  # the four-step algorithm
+    *[((17, 1009), 1), ((82, 5), 0)],  # Bluestein's, in one kernel
+    *[((2053,), 0), ((2, 4106), 1)],  # and in several
+]
 
 
 @pytest.mark.parametrize(("shape", "axis"), LENGTHS)
@@ -197,6 +201,8 @@ def test_a_window_and_a_magnitude_fuse_into_the_transform():
     assert_near(power, abs(np.fft.rfft(widened(frames) * window)) ** 2)
     in_four_steps = abs(F.fft(pl.asarray(noise((4096,), np.complex64))))
     assert launches_of(in_four_steps) == 2
+    of_a_prime = abs(F.fft(pl.asarray(noise((20, 1009), np.complex64))))
+    assert launches_of(of_a_prime) == 1
 
 
 def test_a_spectrum_is_not_stored_on_its_way_to_a_product():

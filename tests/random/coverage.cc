@@ -49,6 +49,7 @@ constexpr auto kRefinements = std::to_array<Schedule>({
     {"split scan", "long scan is split"},
     {"transform along lines", "read along them and written along"},
     {"transform across lines", "read across them and written across"},
+    {"transform by convolution", "as a convolution of length"},
     {"transposed tiles", "transposes in tiles"},
     {"interior and borders", "borders apart"},
     {"kept rows", "in scratch memory"},

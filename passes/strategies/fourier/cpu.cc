@@ -131,7 +131,7 @@ class CpuTransform {
         values_(schedule_, result_, sizes),
         root_(result_.kernel, target),
         memory_(root_.add_memory(ir::Space::local, transform.dtype,
-                                 2 * rounded_up(complex_length(transform.fourier) + 1, lanes_) * lanes_)),
+                                 2 * rounded_up(staged_length(transform.fourier) + 1, lanes_) * lanes_)),
         lines_(root_, transform.fourier, transform.dtype,
                {memory_, lanes_, [this](const Expr& position) { return position * 2 * lanes_; }, lanes_}) {
     result_.kernel.index_dtype = narrowest_index_dtype(nest_, target, sizes);

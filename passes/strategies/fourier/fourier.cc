@@ -30,16 +30,20 @@ std::optional<NestPlan> plan_fourier(const Nest& nest, const Request& request) {
   ir::Launch& launch = plan.add(std::move(kernel.lowered), absl::StrCat("fourier_", fourier.length, "_",
                                                                         std::string(name(transform.dtype))))
                            .launch;
-  double cost = (kCostOfMoving + kCostOfALevel * std::log2(fourier.length)) * (is_real(fourier) ? 1 : 2);
+  const int64_t staged = staged_length(fourier);
+  const bool convolves = staged != complex_length(fourier);
+  double cost =
+      (kCostOfMoving + kCostOfALevel * std::log2(staged) * (convolves ? 4 : 1)) * (is_real(fourier) ? 1 : 2);
   for (const Nest::Value& value : transform.nest.values) cost += cost_of(transform.nest, value);
   launch.work = transform.count(transform.over_lines()) * fourier.length;
   launch.cost_per_element = static_cast<int>(cost);
   launch.bytes_read = bytes_read(transform.nest);
   launch.bytes_written = bytes_written(transform.nest);
-  const std::vector<int> radices = radices_of(complex_length(fourier));
+  const std::vector<int> radices = radices_of(staged);
   launch.schedule =
-      absl::StrCat("a transform of length ", fourier.length, radices.empty() ? "" : " by radices ",
-                   absl::StrJoin(radices, ", "), ", ", kernel.summary);
+      absl::StrCat("a transform of length ", fourier.length,
+                   convolves ? absl::StrCat(" as a convolution of length ", staged) : "",
+                   radices.empty() ? "" : " by radices ", absl::StrJoin(radices, ", "), ", ", kernel.summary);
   return plan;
 }
 

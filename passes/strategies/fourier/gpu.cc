@@ -45,7 +45,7 @@ class GpuTransform {
       reads_across_ = runs_through_memory(transform.operand_indices(), last, transform.along_operand());
       writes_across_ = runs_through_memory(transform.epilogue_indices(), last, transform.along_result());
     }
-    const int64_t length = complex_length(transform.fourier);
+    const int64_t length = staged_length(transform.fourier);
     padded_length_ = length + 1 + length / kBanks;
     const int64_t wanted =
         std::max(kElementsInABlock / length, reads_across_ || writes_across_ ? kLinesInASector : 1);

@@ -48,7 +48,11 @@ std::vector<int> radices_of(int64_t length) {
 }
 
 LineTransform::LineTransform(const Scope& root, const ir::Fourier& fourier, DType dtype, LineStorage storage)
-    : fourier_(fourier), dtype_(dtype), storage_(std::move(storage)), length_(complex_length(fourier)) {
+    : fourier_(fourier),
+      dtype_(dtype),
+      storage_(std::move(storage)),
+      length_(complex_length(fourier)),
+      staged_(staged_length(fourier)) {
   add_tables(root);
 }
 
@@ -58,7 +62,7 @@ bool LineTransform::is_backward() const {
 
 // Its digits, reversed. The highest frequency of a real signal goes into the spare element.
 int64_t LineTransform::position_of_frequency(int64_t frequency) const {
-  if (frequency == length_) return length_;
+  if (frequency == length_ || convolves()) return frequency;
   int64_t position = 0;
   for (const Stage& stage : stages_) {
     position += frequency % stage.radix * stage.stride;
@@ -67,14 +71,42 @@ int64_t LineTransform::position_of_frequency(int64_t frequency) const {
   return position;
 }
 
+std::complex<double> LineTransform::chirp(int64_t position) const {
+  return root_of_unity(position * position % (2 * length_), 2 * length_);
+}
+
+// Of the conjugate chirp, at positive and negative distances. It takes the same stages as the kernel's lines
+// do, and is divided by their length for the way back.
+std::vector<std::complex<double>> LineTransform::filter_spectrum() const {
+  using Wide = std::complex<long double>;
+  std::vector<Wide> roots(staged_), filter(staged_);
+  for (int64_t k = 0; k < staged_; ++k) {
+    roots[k] = root_of_unity(k, staged_);
+    if (const int64_t distance = std::min(k, staged_ - k); distance < length_)
+      filter[k] = Wide(std::conj(chirp(distance))) / static_cast<long double>(staged_);
+  }
+  for (const Stage& stage : stages_) {
+    const int64_t block = stage.radix * stage.stride;
+    const std::vector<Wide> before = std::exchange(filter, std::vector<Wide>(staged_));
+    for (int64_t k = 0; k < staged_; ++k) {
+      const int64_t row = k % block / stage.stride;
+      for (int64_t j = k % stage.stride; j < block; j += stage.stride)
+        filter[k] += before[k - k % block + j] * roots[j * row % block * (staged_ / block)];
+    }
+  }
+  std::vector<std::complex<double>> rounded(staged_);
+  for (int64_t k = 0; k < staged_; ++k) rounded[k] = static_cast<std::complex<double>>(filter[k]);
+  return rounded;
+}
+
 void LineTransform::add_tables(const Scope& root) {
   std::vector<uint64_t> twiddles;
   const auto add_twiddle = [&](std::complex<double> value) {
     for (const double part : {value.real(), value.imag()})
       twiddles.push_back(ir::Literal::from_double(part, dtype_).bits);
   };
-  int64_t block = length_;
-  for (const int radix : radices_of(length_)) {
+  int64_t block = staged_;
+  for (const int radix : radices_of(staged_)) {
     const int64_t stride = block / radix;
     stages_.push_back({radix, stride, std::ssize(twiddles) / 2});
     for (int64_t column = 0; stride > 1 && column < stride; ++column) {
@@ -88,6 +120,12 @@ void LineTransform::add_tables(const Scope& root) {
     const std::complex<double> root_by_i =
         root_of_unity(4 * frequency + fourier_.length, 4 * fourier_.length);
     add_twiddle(fourier_.kind == Direction::from_real ? root_by_i / 2.0 : std::conj(root_by_i));
+  }
+  if (convolves()) {
+    first_of_chirp_ = std::ssize(twiddles) / 2;
+    for (int64_t position = 0; position < length_; ++position) add_twiddle(chirp(position));
+    first_of_filter_ = std::ssize(twiddles) / 2;
+    std::ranges::for_each(filter_spectrum(), add_twiddle);
   }
   if (!twiddles.empty()) twiddles_ = root.add_table(dtype_, std::move(twiddles));
 
@@ -138,20 +176,35 @@ ComplexValue LineTransform::twiddle(const Scope& scope, const Expr& number) cons
   return {scope.load({twiddles_, 2 * number, {}}, 1), scope.load({twiddles_, 2 * number + 1, {}}, 1)};
 }
 
-void LineTransform::butterfly(Scope& scope, const Stage& stage, const Expr& block, const Expr& column,
-                              const Expr& line) const {
+LineTransform::Way LineTransform::first_way_of(const Stage& stage) const {
+  return convolves() && stage.stride == 1 ? Way::there_and_back : Way::there;
+}
+
+// The way back undoes the way there, but for a factor of the radix.
+void LineTransform::butterfly(Scope& scope, const Stage& stage, Way way, const Expr& block,
+                              const Expr& column, const Expr& line) const {
   const ComplexArithmetic arithmetic(scope, dtype_);
   const auto place = [&](int row) { return in_order(block + column + row * stage.stride, line); };
+  const auto twiddled = [&](int row, ComplexValue value) {
+    if (row == 0 || stage.stride == 1) return value;
+    return arithmetic.multiply(value,
+                               twiddle(scope, stage.first_twiddle + column * (stage.radix - 1) + row - 1));
+  };
   std::vector<ComplexValue> values(stage.radix);
-  for (int row = 0; row < stage.radix; ++row)
-    values[row] = swapped_if(is_backward(), load(scope, place(row)));
-  values = arithmetic.butterfly(values);
   for (int row = 0; row < stage.radix; ++row) {
-    ComplexValue value = values[row];
-    if (row > 0 && stage.stride > 1)
-      value = arithmetic.multiply(value,
-                                  twiddle(scope, stage.first_twiddle + column * (stage.radix - 1) + row - 1));
-    store(scope, place(row), swapped_if(is_backward(), value));
+    values[row] = swapped_if(is_backward() != (way == Way::back), load(scope, place(row)));
+    if (way == Way::back) values[row] = twiddled(row, values[row]);
+  }
+  values = arithmetic.butterfly(values);
+  if (way == Way::there_and_back) {
+    for (int row = 0; row < stage.radix; ++row)
+      values[row] =
+          swapped_if(true, arithmetic.multiply(values[row], twiddle(scope, first_of_filter_ + block + row)));
+    values = arithmetic.butterfly(values);
+  }
+  for (int row = 0; row < stage.radix; ++row) {
+    const ComplexValue value = way == Way::there ? twiddled(row, values[row]) : values[row];
+    store(scope, place(row), swapped_if(is_backward() != (way != Way::there), value));
   }
 }
 
@@ -159,12 +212,23 @@ void LineTransform::butterfly(Scope& scope, const Stage& stage, const Expr& bloc
 void LineTransform::depth_first(Scope& scope, size_t stage, const Expr& block, const Expr& line) const {
   if (stage == stages_.size()) return;
   const Stage& own = stages_[stage];
-  scope.repeat(ir::LoopKind::serial, 0, own.stride,
-               [&](Scope& inner, const Expr& column) { butterfly(inner, own, block, column, line); });
+  const auto butterflies = [&](Way way) {
+    scope.repeat(ir::LoopKind::serial, 0, own.stride,
+                 [&](Scope& inner, const Expr& column) { butterfly(inner, own, way, block, column, line); });
+  };
+  butterflies(first_way_of(own));
   if (own.stride == 1) return;
   scope.repeat(ir::LoopKind::serial, 0, own.radix, [&](Scope& inner, const Expr& row) {
     depth_first(inner, stage + 1, block + row * own.stride, line);
   });
+  if (convolves()) butterflies(Way::back);
+}
+
+void LineTransform::multiply_by_chirp(Scope& scope, const Expr& position, const Expr& line) const {
+  const ComplexValue value = swapped_if(is_backward(), load(scope, in_order(position, line)));
+  const ComplexValue product =
+      ComplexArithmetic(scope, dtype_).multiply(value, twiddle(scope, first_of_chirp_ + position));
+  store(scope, in_order(position, line), swapped_if(is_backward(), product));
 }
 
 // The even elements of a real signal were the real parts, and the odd ones the imaginary parts. With
@@ -212,17 +276,32 @@ void LineTransform::run(Scope& scope, const Expr& line, const LineThreads& threa
   if (fourier_.kind == Direction::to_real)
     pass(length_ / 2 + 1,
          [&](Scope& inner, const Expr& frequency) { join_spectrum(inner, frequency, line); });
+  const auto chirp_pass = [&] {
+    pass(length_, [&](Scope& inner, const Expr& position) { multiply_by_chirp(inner, position, line); });
+  };
+  const auto stage_pass = [&](const Stage& stage, Way way) {
+    pass(staged_ / stage.radix, [&](Scope& inner, const Expr& number) {
+      const Expr block =
+          inner.bounds().simplify(floor_div(number, stage.stride)) * stage.stride * stage.radix;
+      butterfly(inner, stage, way, block, inner.bounds().simplify(mod(number, stage.stride)), line);
+    });
+  };
+
+  if (convolves()) {
+    chirp_pass();
+    const ValueId zero = scope.constant(0, dtype_);
+    pass(staged_ - length_, [&](Scope& inner, const Expr& number) {
+      store(inner, in_order(length_ + number, line), {zero, zero});
+    });
+  }
   if (is_on_gpu) {
-    for (const Stage& stage : stages_) {
-      pass(length_ / stage.radix, [&](Scope& inner, const Expr& number) {
-        const Expr block =
-            inner.bounds().simplify(floor_div(number, stage.stride)) * stage.stride * stage.radix;
-        butterfly(inner, stage, block, inner.bounds().simplify(mod(number, stage.stride)), line);
-      });
-    }
+    for (const Stage& stage : stages_) stage_pass(stage, first_way_of(stage));
+    for (auto stage = std::ssize(stages_) - 2; convolves() && stage >= 0; --stage)
+      stage_pass(stages_[stage], Way::back);
   } else {
     depth_first(scope, 0, 0, line);
   }
+  if (convolves()) chirp_pass();
   if (fourier_.kind == Direction::from_real)
     pass(length_ / 2 + 1,
          [&](Scope& inner, const Expr& frequency) { split_spectrum(inner, frequency, line); });

@@ -1,6 +1,9 @@
 // The transform of lines that lie in a kernel's own memory: mixed-radix decimation in frequency, in place.
 // The operand is in its natural order, and a table says where each result has ended up.
 //
+// A length with a large prime factor takes Bluestein's algorithm. Its convolution runs the stages forwards,
+// multiplies by the filter's spectrum in the order that they leave, and runs them backwards.
+//
 // On a CPU each lane of a vector has a line of its own, so the stages need no shuffle, and a twiddle factor
 // is one scalar for all lanes. On a GPU the threads of a block share out the butterflies.
 #pragma once
@@ -15,7 +18,7 @@
 
 namespace plait::passes {
 
-// Where a task keeps its lines. It has room for one more element than the complex transform has.
+// Where a task keeps its lines. It has room for one more element than the staged length.
 struct LineStorage {
   int memory = 0;
   int lanes = 1;
@@ -55,7 +58,14 @@ class LineTransform {
     int64_t first_twiddle;
   };
 
+  // Of a butterfly. The last stage of a convolution goes there and back at once.
+  enum class Way : uint8_t { there, back, there_and_back };
+
   bool is_backward() const;
+  bool convolves() const { return staged_ != length_; }
+  Way first_way_of(const Stage& stage) const;
+  std::complex<double> chirp(int64_t position) const;
+  std::vector<std::complex<double>> filter_spectrum() const;
   int64_t position_of_frequency(int64_t frequency) const;
   void add_tables(const Scope& root);
 
@@ -64,9 +74,10 @@ class LineTransform {
   ComplexValue twiddle(const Scope& scope, const Expr& number) const;
   ir::Access in_order(const Expr& position, const Expr& line) const;
 
-  void butterfly(Scope& scope, const Stage& stage, const Expr& block, const Expr& column,
+  void butterfly(Scope& scope, const Stage& stage, Way way, const Expr& block, const Expr& column,
                  const Expr& line) const;
   void depth_first(Scope& scope, size_t stage, const Expr& block, const Expr& line) const;
+  void multiply_by_chirp(Scope& scope, const Expr& position, const Expr& line) const;
   void split_spectrum(Scope& scope, const Expr& frequency, const Expr& line) const;
   void join_spectrum(Scope& scope, const Expr& frequency, const Expr& line) const;
 
@@ -74,8 +85,12 @@ class LineTransform {
   DType dtype_;
   LineStorage storage_;
   int64_t length_;  // of the complex transform
+  int64_t staged_;  // the same, or the length of its convolution
   std::vector<Stage> stages_;
+  // In the table of twiddle factors.
   int64_t first_real_twiddle_ = 0;
+  int64_t first_of_chirp_ = 0;
+  int64_t first_of_filter_ = 0;
   int twiddles_ = -1;
   int places_ = -1;
 };

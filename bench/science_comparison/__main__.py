@@ -11,7 +11,7 @@ import numpy as np
 
 from comparison.contender import Contender, ContenderError
 from comparison.lineup import environment_for
-from science_comparison.catalog import workloads
+from science_comparison.catalog import WORKLOADS
 from science_comparison.workload import Workload
 
 TURN_SECONDS = 0.1
@@ -53,14 +53,15 @@ def row_for(workload: Workload, rounds: int) -> str:
 
 
 def main() -> None:
-    known = workloads()
     parser = argparse.ArgumentParser(prog="bench/compare-science", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"the start of any of {', '.join(known)}")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"the start of any of {', '.join(WORKLOADS)}"
+    )
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    chosen = [each for name, each in known.items() if name.startswith(tuple(options.names) or "")]
+    chosen = [each for name, each in WORKLOADS.items() if name.startswith(tuple(options.names) or "")]
     if not chosen or options.rounds < 1:
-        parser.error(f"there must be at least 1 round, and a workload among {', '.join(known)}")
+        parser.error(f"there must be at least 1 round, and a workload among {', '.join(WORKLOADS)}")
     print("| Work | plait, ms | Peers, ms | Over the best peer | First call, ms |\n|---|---:|---|---:|---:|")
     try:
         for workload in chosen:

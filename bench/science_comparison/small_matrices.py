@@ -9,7 +9,7 @@ import numpy as np
 
 from comparison.peer import Call
 from loop_comparison.building import build_with_eigen
-from science_comparison.workload import Arrays, Workload, in_plait, relative_error
+from science_comparison.workload import Arrays, Prepare, Workload, in_plait, relative_error
 
 COUNT = 100_000
 
@@ -43,7 +43,7 @@ def workload(routine: str, size: int, dtype: str) -> Workload:
             results[0], getattr(np.linalg, routine)(*(each.astype(float) for each in given))
         )
 
-    contenders = {
+    contenders: dict[str, Prepare] = {
         "plait": in_plait(lambda pl, *given: getattr(pl.linalg, routine)(*given)),
         "Eigen": partial(in_eigen, f"{routine}_{size}_{dtype}"),
     }

@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 from pipeline_comparison.worker import least_seconds
-from science_comparison.catalog import workloads
+from science_comparison.catalog import WORKLOADS
 from science_comparison.workload import as_tuple
 
 
@@ -19,7 +19,7 @@ def main(contender: str, name: str) -> None:
     # Whatever the libraries print must not be taken for a reply.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    workload = workloads()[name]
+    workload = WORKLOADS[name]
     call = workload.contenders[contender](*workload.inputs())
     start = time.perf_counter()
     results = call()

@@ -26,15 +26,11 @@ constexpr Format kFormat{std::numeric_limits<Float>::epsilon(), std::numeric_lim
 
 Format format_of(Real x) { return x.dtype() == ir::DType::f32 ? kFormat<float> : kFormat<double>; }
 
-Real abs(Real x) { return x.apply(Op::abs); }
-Real copysign(Real magnitude, Real sign) { return magnitude.apply(Op::copysign, {sign}); }
-Real copysign(double magnitude, Real sign) { return copysign(sign.constant(magnitude), sign); }
 Real atan2(Real y, Real x) { return y.apply(Op::atan2, {x}); }
-Real is_nan(Real x) { return !equal(x, x); }
 Real is_infinite(Real x) { return equal(abs(x), x.constant(kInfinity)); }
 Real is_not_finite(Real x) { return !(abs(x) < kInfinity); }
 Real has_infinity(Parts z) { return is_infinite(z.re) | is_infinite(z.im); }
-Real larger_part(Parts z) { return abs(z.re).apply(Op::maximum, {abs(z.im)}); }
+Real larger_part(Parts z) { return maximum(abs(z.re), abs(z.im)); }
 // Whether 1 is negligible beside it.
 Real is_huge(Parts z) {
   const double bound = 1 / format_of(z.re).epsilon;
@@ -76,8 +72,8 @@ Parts divide(Parts dividend, Parts divisor) {
 Parts square_root(Parts z) {
   const double epsilon = format_of(z.re).epsilon;
   const Parts near = scaled(z, safe_scale(z, 0.25, 1 / (epsilon * epsilon)));
-  const Real larger = ((abs(near.re) + near.re.apply(Op::hypot, {near.im})) * 0.5).apply(Op::sqrt) *
-                      safe_scale(z, 2, epsilon);
+  const Real larger =
+      sqrt((abs(near.re) + near.re.apply(Op::hypot, {near.im})) * 0.5) * safe_scale(z, 2, epsilon);
   const Real smaller = select(is_zero(larger), larger, abs(z.im) / (larger * 2));
   const Real is_left = z.re < 0;
   const Parts root{select(is_left, smaller, larger), copysign(select(is_left, larger, smaller), z.im)};
@@ -155,7 +151,7 @@ Parts hyperbolic_cosine(Parts z) {
 // Kahan's formula. Far from the imaginary axis the real part is 1, and the imaginary part decays.
 Parts hyperbolic_tangent(Parts z) {
   const Real tangent = z.im.apply(Op::tan), secant_squared = tangent * tangent + 1;
-  const Real sine = z.re.apply(Op::sinh), cosine = (sine * sine + 1).apply(Op::sqrt);
+  const Real sine = z.re.apply(Op::sinh), cosine = sqrt(sine * sine + 1);
   const Real divisor = secant_squared * (sine * sine) + 1;
   const Parts near{secant_squared * cosine * sine / divisor, tangent / divisor};
   const Real decay = (-abs(z.re)).apply(Op::exp);

@@ -4,11 +4,12 @@
 #include <initializer_list>
 
 #include "ir/graph/graph.h"
+#include "passes/notation.h"
 
 namespace plait::passes::complex {
 
 // A float or a boolean. Those in one formula have one shape, or rank 0.
-class Real {
+class Real : public notation::Value {
  public:
   Real(ir::Graph& graph, ir::NodeId id) : graph_(&graph), id_(id) {}
 
@@ -46,25 +47,6 @@ struct Parts {
   Real im;
 };
 
-inline Real operator-(Real x) { return x.apply(ir::Op::neg); }
-inline Real operator!(Real x) { return x.apply(ir::Op::bit_not); }
-inline Real operator+(Real a, Real b) { return a.apply(ir::Op::add, {b}); }
-inline Real operator-(Real a, Real b) { return a.apply(ir::Op::sub, {b}); }
-inline Real operator*(Real a, Real b) { return a.apply(ir::Op::mul, {b}); }
-inline Real operator/(Real a, Real b) { return a.apply(ir::Op::div, {b}); }
-inline Real operator&(Real a, Real b) { return a.apply(ir::Op::bit_and, {b}); }
-inline Real operator|(Real a, Real b) { return a.apply(ir::Op::bit_or, {b}); }
-inline Real operator<(Real a, Real b) { return a.apply(ir::Op::less, {b}); }
-
-inline Real operator+(Real a, double b) { return a + a.constant(b); }
-inline Real operator-(double a, Real b) { return b.constant(a) - b; }
-inline Real operator*(Real a, double b) { return a * a.constant(b); }
-inline Real operator<(Real a, double b) { return a < a.constant(b); }
-inline Real operator>(Real a, double b) { return a.constant(b) < a; }
-
-inline Real equal(Real a, Real b) { return a.apply(ir::Op::equal, {b}); }
-inline Real is_zero(Real x) { return equal(x, x.constant(0)); }
-inline Real select(Real condition, Real a, Real b) { return condition.apply(ir::Op::select, {a, b}); }
 inline Parts select(Real condition, Parts a, Parts b) {
   return {select(condition, a.re, b.re), select(condition, a.im, b.im)};
 }

@@ -38,25 +38,34 @@ Value record_on_complex(const Operation& inner, bool only_moves, Call& call) {
   return result;
 }
 
-std::vector<Operation> make_table() {
-  std::vector<Operation> table;
-  const auto add = [&](std::span<const Operation> others, bool only_moves) {
-    for (const Operation& inner : others) {
-      table.push_back({"complex " + inner.name, inner.arity, inner.weight, [&inner, only_moves](Call& call) {
-                         return record_on_complex(inner, only_moves, call);
-                       }});
-    }
-  };
-  for (const auto others : {movements(), updates(), lookups()}) add(others, true);
-  for (const auto others : {elementwise_operations(), reductions(), contractions(), orderings(), regions()})
-    add(others, false);
-  return table;
+// It stands for each of the table's operations that have this arity. Many of those refuse complex numbers.
+Operation any_on_complex(const char* name, std::span<const Operation> table, Arity arity, int weight,
+                         bool only_moves) {
+  std::vector<const Operation*> choices;
+  for (const Operation& inner : table) {
+    if (inner.arity == arity) choices.insert(choices.end(), inner.weight, &inner);
+  }
+  return {absl::StrCat("complex ", name), arity, weight, [=](Call& call) {
+            return record_on_complex(*choices.at(call.random.below(std::ssize(choices))), only_moves, call);
+          }};
 }
 
 }  // namespace
 
 std::span<const Operation> complex_operations() {
-  static const std::vector<Operation> table = make_table();
+  using enum Arity;
+  static const std::vector<Operation> table = {
+      any_on_complex("movement", movements(), one, 6, true),
+      any_on_complex("join", movements(), many_alike, 2, true),
+      any_on_complex("update", updates(), one, 3, true),
+      any_on_complex("look-up", lookups(), one, 3, true),
+      any_on_complex("function", elementwise_operations(), one, 4, false),
+      any_on_complex("arithmetic", elementwise_operations(), two_broadcast, 6, false),
+      any_on_complex("reduction", reductions(), one, 4, false),
+      any_on_complex("contraction", contractions(), two_alike, 4, false),
+      any_on_complex("scan", orderings(), one, 2, false),
+      any_on_complex("loop", regions(), one, 2, false),
+  };
   return table;
 }
 

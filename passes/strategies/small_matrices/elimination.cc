@@ -36,7 +36,7 @@ Lu factor(Matrix a) {
     for (int row = k + 1; row < rows_of(a); ++row) {
       const Real size = rough_magnitude(a[row][k]);
       // NaN wins, or a pivot of 0 above it would count as a failure.
-      swaps.push_back({k, row, (best < size) | size.apply(Op::not_equal, {size})});
+      swaps.push_back({k, row, (best < size) | is_nan(size)});
       best = select(swaps.back().condition, size, best);
       swap_rows(a, swaps.back());
     }
@@ -144,8 +144,7 @@ Outcome sign_and_log_of_determinant(Matrix a) {
   const Number unless_singular =
       select(has_zero_on_diagonal(lu.factors), Number{logarithm.constant(0)}, sign);
   return {
-      {Matrix{Row{select(logarithm.apply(Op::not_equal, {logarithm}), Number{logarithm}, unless_singular)}},
-       Matrix{Row{{logarithm}}}}};
+      {Matrix{Row{select(is_nan(logarithm), Number{logarithm}, unless_singular)}}, Matrix{Row{{logarithm}}}}};
 }
 
 Outcome cholesky(Matrix a) {

@@ -4,12 +4,12 @@
 #include <numeric>
 #include <utility>
 
+#include <absl/functional/function_ref.h>
+
 #include "passes/strategies/small_matrices/factorizations.h"
 
 namespace plait::passes::small {
 namespace {
-
-using ir::Op;
 
 // Convergence is quadratic, and takes under ten. The limit only makes it certain that the loop ends.
 constexpr int kMostSweeps = 40;

@@ -5,9 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include <absl/functional/function_ref.h>
-
 #include "passes/lower/scope.h"
+#include "passes/notation.h"
 
 namespace plait::passes::small {
 
@@ -19,7 +18,7 @@ struct Writer {
 };
 
 // A float, an integer or a boolean.
-class Real {
+class Real : public notation::Value {
  public:
   Real(Writer& writer, ValueId id) : writer_(&writer), id_(id) {}
 
@@ -36,20 +35,6 @@ class Real {
   ValueId id_;
 };
 
-inline Real operator-(Real x) { return x.apply(ir::Op::neg); }
-inline Real operator+(Real a, Real b) { return a.apply(ir::Op::add, {b}); }
-inline Real operator-(Real a, Real b) { return a.apply(ir::Op::sub, {b}); }
-inline Real operator*(Real a, Real b) { return a.apply(ir::Op::mul, {b}); }
-inline Real operator/(Real a, Real b) { return a.apply(ir::Op::div, {b}); }
-inline Real operator&(Real a, Real b) { return a.apply(ir::Op::bit_and, {b}); }
-inline Real operator|(Real a, Real b) { return a.apply(ir::Op::bit_or, {b}); }
-inline Real operator<(Real a, Real b) { return a.apply(ir::Op::less, {b}); }
-inline Real abs(Real x) { return x.apply(ir::Op::abs); }
-inline Real sqrt(Real x) { return x.apply(ir::Op::sqrt); }
-inline Real maximum(Real a, Real b) { return a.apply(ir::Op::maximum, {b}); }
-inline Real copysign(Real magnitude, Real sign) { return magnitude.apply(ir::Op::copysign, {sign}); }
-inline Real is_zero(Real x) { return x.apply(ir::Op::equal, {x.constant(0)}); }
-inline Real select(Real condition, Real a, Real b) { return condition.apply(ir::Op::select, {a, b}); }
 // a * b + c, in one instruction if the target has it.
 Real multiply_add(Real a, Real b, Real c);
 

@@ -15,8 +15,9 @@ namespace {
 using detail::Call, detail::describe, detail::Term, detail::TransformAxis;
 using Direction = ir::Fourier::Kind;
 
-// A sum of squared windows that is no larger counts as 0.
-constexpr double kLeastCoverage = 1e-11;
+// A sum of squared windows counts as 0 up to this fraction of the largest square. It is epsilon to the power
+// of 1.5, so the samples that are kept have at least a quarter of their digits.
+double least_coverage(DType dtype) { return dtype == f64 ? 0x1p-78 : 0x1p-35; }
 
 int64_t hop_of(const Call& call, int64_t n_fft, std::optional<int64_t> given) {
   const int64_t hop = given.value_or(std::max<int64_t>(n_fft / 4, 1));
@@ -106,7 +107,9 @@ Tensor istft(Arg x, int64_t n_fft, const IstftOptions& options) {
   if (window) frames = times_real(frames, *window);
   const Term squares = window ? *window * *window : real(frames).constant(1, {n_fft});
   const Term coverage = overlapped({call, insert_axis(call, squares.tensor(), 0, count)}, hop);
-  const Term is_covered = coverage > kLeastCoverage;
+  const Term is_covered = squares.reduce(ir::Combiner::max, ir::VariableSet::of(0), KeepDims::no) *
+                              least_coverage(squares.dtype()) <
+                          coverage;
   // The inner choice keeps the gradient finite.
   const Term weights =
       where(is_covered, 1 / where(is_covered, coverage, coverage.constant(1)), coverage.constant(0));

@@ -19,9 +19,9 @@ const NamedRule kPassThroughRule{
 
 const NamedRule* find_rule(std::string_view name) {
   for (const NamedRule* rule :
-       {&kAttentionRule, &kClipRule, &kCrossEntropyRule, &kGeluRule, &kGeluTanhRule, &kLogAddExpRule,
-        &kLogSoftmaxRule, &kLstsqRule, &kMaxPoolRule, &kNormRule, &kOverlapAddRule, &kPassThroughRule,
-        &kPinvRule, &kReluRule, &kSigmoidRule, &kSiluRule, &kSoftmaxRule, &kStddevRule}) {
+       {&kAttentionRule, &kClipRule, &kCofactorsRule, &kCrossEntropyRule, &kGeluRule, &kGeluTanhRule,
+        &kLogAddExpRule, &kLogSoftmaxRule, &kLstsqRule, &kMaxPoolRule, &kNormRule, &kOverlapAddRule,
+        &kPassThroughRule, &kPinvRule, &kReluRule, &kSigmoidRule, &kSiluRule, &kSoftmaxRule, &kStddevRule}) {
     if (rule->name == name) return rule;
   }
   return nullptr;

@@ -21,9 +21,9 @@ namespace {
 
 void pinv_rule(Backward& backward, RuleArguments /*none*/) {
   const Term a = backward.input(), p = backward.output(), ph = adjoint(p), gh = adjoint(backward.cotangent());
-  const Term left = times(gh, p, ph), right = times(ph, p, gh);
-  backward.add(
-      0, (left - times(a, p, left)) + (right - times(right, p, a)) - times(ph, backward.cotangent(), ph));
+  // In this order, no partial product is of another magnitude than the result or its root.
+  const Term left = gh - times(a, p, gh), right = gh - times(gh, p, a);
+  backward.add(0, times(left, p, ph) + times(ph, p, right) - times(ph, backward.cotangent(), ph));
 }
 
 // The inputs are a, b, and the pseudo-inverse of a.
@@ -67,27 +67,32 @@ bool fits_lstsq(const TapeEntry& entry, RuleArguments arguments) {
          is_matrix_of(entry, entry.inputs[1], m, x.extent(-1)) && is_matrix_of(entry, entry.inputs[2], n, m);
 }
 
-// Which of a's singular values are dropped. None is if they are NaN.
-Term are_negligible(const Term& a, const Term& s, const std::optional<Operand>& rtol) {
+// A number, or a column with one for each matrix.
+Term given_tolerance(const Term& a, const Term& s, const Operand& rtol) {
   const Call& call = a.call();
+  if (rtol.tensor() == nullptr) return {call, filled_with(call, rtol, s.dtype(), {}, s.tensor().device())};
+  const Tensor& given = call.defined(*rtol.tensor());
+  call.check_same_device(a.tensor(), given);
+  Term each = as_column(Term(call, given).cast(s.dtype()));
+  if (!broadcast(call, each.shape(), s.shape()))
+    call.fail<ShapeError>("cannot broadcast the tolerance ", describe(given), " to the batch of ",
+                          describe(a.tensor()));
+  return each;
+}
+
+// Which of a's singular values are dropped. None is if they are NaN. A negative tolerance is how LAPACK and
+// NumPy ask for the default.
+Term are_negligible(const Term& a, const Term& s, const std::optional<Operand>& rtol) {
   const Term largest =
       same(s.shape().extent(-1), 0)
           ? s
           : s.reduce(ir::Combiner::max, ir::VariableSet::of(s.tensor().ndim() - 1), keepdims);
-  if (!rtol) {
-    const double epsilon =
-        s.dtype() == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-    return s <= largest * (s.count(max(rows_of(a), columns_of(a))) * epsilon);
-  }
-  if (rtol->tensor() == nullptr)
-    return s <= largest * Term(call, filled_with(call, *rtol, s.dtype(), {}, s.tensor().device()));
-  const Tensor& given = call.defined(*rtol->tensor());
-  call.check_same_device(a.tensor(), given);
-  const Term each = as_column(Term(call, given).cast(s.dtype()));
-  if (!broadcast(call, each.shape(), s.shape()))
-    call.fail<ShapeError>("cannot broadcast the tolerance ", describe(given), " to the batch of ",
-                          describe(a.tensor()));
-  return s <= largest * each;
+  const double epsilon =
+      s.dtype() == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+  const Term usual = s.count(max(rows_of(a), columns_of(a))) * epsilon;
+  if (!rtol) return s <= largest * usual;
+  const Term given = given_tolerance(a, s, *rtol);
+  return s <= largest * where(given < 0, usual, given);
 }
 
 Term rank_from(const Term& s, const Term& is_dropped) {

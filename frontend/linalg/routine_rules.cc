@@ -7,10 +7,10 @@
 #include <optional>
 #include <vector>
 
+#include "frontend/linalg/cofactors.h"
 #include "frontend/linalg/matrices.h"
 #include "frontend/linalg/routines.h"
 #include "frontend/ops/promotion.h"
-#include "frontend/regions/control.h"
 #include "ir/check.h"
 
 namespace plait::detail {
@@ -22,7 +22,6 @@ using Cotangent = std::optional<Term>;
 
 void add_to(Cotangent& total, const Term& term) { total = total ? *total + term : term; }
 
-Term inverse_adjoint(const Term& a) { return adjoint(apply_routine(LinalgRoutine::inv, a).front()); }
 Term solved_upper(const Term& u, const Term& b) { return apply_solver(LinalgRoutine::solve_upper, u, b); }
 Term skew_part_twice(const Term& a) { return a - adjoint(a); }
 
@@ -39,45 +38,6 @@ Term divided_off_diagonal(const Term& a, const Term& gaps) {
 
 // In row i and column j, w[j] - w[i].
 Term gaps_between(const Term& w) { return as_row(w) - as_column(w); }
-
-// The conjugate of the matrix of cofactors. It is accurate even for a nearly singular matrix, whose tiny
-// pivot is the same number in both factors.
-Term cofactors(const Term& a, const Term& determinant) {
-  return as_matrix(conj(determinant)) * inverse_adjoint(a);
-}
-
-// Cofactors are polynomials. So those of a singular matrix are the mean of those on both sides of it, to
-// within the square of the step. The step's direction has no structure, and so leads away from every singular
-// matrix.
-Term cofactors_by_steps(const Term& a, const Term& is_singular) {
-  const Term parts = real(a);
-  const int rank = a.tensor().ndim();
-  const Term largest =
-      detached((abs(parts) + abs(imag(a)))
-                   .reduce(ir::Combiner::max, ir::VariableSet::below(rank) - ir::VariableSet::below(rank - 2),
-                           keepdims));
-  const Term positions = Term::iota(a.call(), rows_of(a), a.tensor().device()).cast(parts.dtype());
-  const Term direction = ((as_column(positions) + 1) * (positions + 2)).apply(Op::sin);
-  const double root_of_epsilon = parts.dtype() == f64 ? 0x1p-26 : 0x1p-12;
-  const Term length = where(largest > 0, largest, largest.constant(root_of_epsilon)) * root_of_epsilon;
-  const Term step = only_where(as_matrix(is_singular), direction * length).cast(a.dtype());
-  const auto at = [](const Term& moved) {
-    return cofactors(moved, apply_routine(LinalgRoutine::det, moved).front());
-  };
-  return (at(a + step) + at(a - step)) * 0.5;
-}
-
-Term cofactors_of_any(const Term& a, const Term& determinant) {
-  const Call& call = a.call();
-  const Term is_singular = determinant == determinant.constant(0);
-  const Term has_singular = is_singular.reduce(
-      ir::Combiner::max, ir::VariableSet::below(is_singular.tensor().ndim()), KeepDims::no);
-  return {call, record_cond(
-                    call, has_singular.tensor(),
-                    [&] { return Tensors{cofactors_by_steps(a, is_singular).tensor()}; },
-                    [&] { return Tensors{cofactors(a, determinant).tensor()}; })
-                    .front()};
-}
 
 Term slogdet_gradient(const Term& a, const Term& sign, const Cotangent& by_sign, const Cotangent& by_log) {
   const Term radial = by_log ? *by_log : real(sign).constant(0, sign.shape());
@@ -151,19 +111,22 @@ Term svd_gradient(const Basis& left, const Term& s, const Basis& right, const Co
   const Term &u = left.vectors, &v = right.vectors;
   if (!left.cotangent && !right.cotangent) return times(u * as_row(*by_s).cast(u.dtype()), adjoint(v));
   const Term along_rows = as_row(s).cast(u.dtype());
-  const Term gaps = gaps_between(s) * (as_row(s) + as_column(s));
+  // This divides by the differences of the squares, which themselves may overflow.
+  const auto over_gaps = [&](const Term& x) {
+    return divided_off_diagonal(divided_off_diagonal(x, as_row(s) + as_column(s)), gaps_between(s));
+  };
   Cotangent core;
   Cotangent outside;  // what turns the vectors out of the space that they span
   if (left.cotangent) {
     const Term inner = times(adjoint(u), *left.cotangent), skew = skew_part_twice(inner);
-    add_to(core, divided_off_diagonal(skew * along_rows, gaps));
+    add_to(core, over_gaps(skew * along_rows));
     if (is_complex(u.dtype())) add_to(core, only_where(is_on_diagonal(skew), skew / along_rows * 0.5));
     if (!same(rows_of(u), columns_of(u)))
       add_to(outside, times((*left.cotangent - times(u, inner)) / along_rows, adjoint(v)));
   }
   if (right.cotangent) {
     const Term inner = times(adjoint(v), *right.cotangent);
-    add_to(core, divided_off_diagonal(transposed(along_rows) * skew_part_twice(inner), gaps));
+    add_to(core, over_gaps(transposed(along_rows) * skew_part_twice(inner)));
     if (!same(rows_of(v), columns_of(v)))
       add_to(outside, times(u, adjoint((*right.cotangent - times(v, inner)) / along_rows)));
   }
@@ -234,7 +197,7 @@ class RoutineRule {
       case cholesky:
         return cholesky_gradient(first, *g);
       case det:
-        return as_matrix(*g) * cofactors_of_any(a_, first);
+        return as_matrix(*g) * cofactors(a_, first);
       case slogdet:
         return slogdet_gradient(a_, first, g, cotangents_[1]);
       case eigh:

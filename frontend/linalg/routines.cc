@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "frontend/engine/recipes.h"
 #include "frontend/engine/update_guard.h"
 #include "frontend/gradients/tape.h"
 #include "frontend/linalg/matrices.h"
@@ -77,6 +78,20 @@ std::vector<Term> apply_to_terms(LinalgRoutine routine, const std::vector<Term>&
   return found;
 }
 
+// Whether rounding may change the signs or the order of the results.
+bool makes_choices(LinalgRoutine routine) {
+  using enum LinalgRoutine;
+  constexpr std::array kChoosers = {eigh, eig, eigvals, qr, qr_complete, svd, svd_complete};
+  return std::ranges::count(kChoosers, routine) != 0;
+}
+
+// A default float's f32 results and their recipes must make the same choices, so both come from f64.
+Tensors record_in_f64(const Call& call, const ir::Linalg& linalg, const Term& a) {
+  Tensors results = record_routine(call, linalg, std::array{promoted(call, a.tensor(), f64)});
+  for (Tensor& result : results) result = a.rounded_alike({call, result}).tensor();
+  return results;
+}
+
 }  // namespace
 
 Tensors record_routine(const Call& call, const ir::Linalg& linalg, std::span<const Tensor> operands) {
@@ -89,6 +104,9 @@ Tensors record_routine(const Call& call, const ir::Linalg& linalg, std::span<con
       results.push_back(result_of_nothing({call, operands.front()}, linalg.routine, results.size(), type));
     return results;
   }
+  const Tensor& a = operands.front();
+  if (makes_choices(linalg.routine) && is_default_float(a) && recomputed_in_f64(call, a))
+    return record_in_f64(call, linalg, {call, a});
   const Tensor node = record_linalg(linalg, operands, call.caller);
   const auto siblings = std::make_shared<Siblings>();
   for (const ir::LinalgResult& type : types) {
@@ -160,5 +178,7 @@ Term apply_solver(LinalgRoutine routine, const Term& a, const Term& b, Checked c
                         checked)
       .front();
 }
+
+Term inverse_adjoint(const Term& a) { return adjoint(apply_routine(LinalgRoutine::inv, a).front()); }
 
 }  // namespace plait::detail

@@ -28,5 +28,7 @@ Term from_pairs(const Term& pairs);
 enum class Checked : uint8_t { no, yes };
 std::vector<Term> apply_routine(ir::LinalgRoutine routine, const Term& a, Checked checked = Checked::no);
 Term apply_solver(ir::LinalgRoutine routine, const Term& a, const Term& b, Checked checked = Checked::no);
+// The conjugate transpose of the inverse, unchecked.
+Term inverse_adjoint(const Term& a);
 
 }  // namespace plait::detail

@@ -250,6 +250,14 @@ def test_stft_and_back(shape, dtype, n_fft, hop, width, center, pad_mode, normal
     assert_near(restored, x, epsilons=20)
 
 
+@pytest.mark.parametrize(("n_fft", "scale"), [(4096, 1), (16, 1e-7), (16, 1e7)])
+def test_istft_restores_every_sample_that_a_window_reaches(n_fft, scale):
+    options = {"window": pl.asarray(np.hanning(n_fft) * scale), "center": False}
+    x = noise((2 * n_fft,), np.float64)
+    again = np.asarray(F.istft(F.stft(pl.asarray(x), n_fft, **options), n_fft, **options))
+    np.testing.assert_allclose(again, [0, *x[1:-1], 0], atol=1e-7)
+
+
 def test_istft_is_a_least_squares_fit():
     spectra, window = noise((9, 12), np.complex128), scipy.signal.get_window("hann", 16)
     wanted = scipy.signal.istft(spectra / window.sum(), window=window, nperseg=16, noverlap=12)[1]

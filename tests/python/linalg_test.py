@@ -266,6 +266,25 @@ def test_the_default_float_is_computed_again_for_doubles():
     assert_near(linalg.pinv(pl.asarray(numbers)).eval() * one, np.linalg.inv(numbers), room=100)
 
 
+@pytest.mark.parametrize("mapped", [False, True])
+@pytest.mark.parametrize("factor", [linalg.eigh, linalg.eig, linalg.qr, linalg.svd])
+def test_a_default_float_has_the_same_signs_and_order_in_doubles(factor, mapped):
+    i = pl.arange(12)
+    chain = 2 * pl.eye(12) - pl.where(abs(i[:, None] - i) == 1, 1.0, 0.0)
+    whole = pl.asarray(np.random.default_rng(0).integers(-3, 4, (40, 9, 9)))
+    one = pl.ones((), dtype=pl.float64)
+    for a in [chain[None], whole, whole * 1.0]:
+        for result in (pl.vmap(factor) if mapped else factor)(a):
+            assert result.dtype in (pl.float32, pl.complex64)
+            np.testing.assert_allclose(np.asarray(result), np.asarray(result * one), atol=1e-5)
+
+
+@pytest.mark.parametrize("a", [[[1.0, 2], [2, 4], [3, 6]], [[1.0, 0], [0, 0], [0, 0]]])
+def test_a_negative_tolerance_is_the_default(a):
+    a, b = np.array(a), np.array([1.0, 2, 4])
+    assert_near(linalg.lstsq(given(a), given(b), rcond=-1).solution, np.linalg.lstsq(a, b)[0], room=10)
+
+
 def test_a_determinant_overflows_only_if_its_value_does():
     a = np.diag(np.array([1e30] * 5 + [1e-30] * 5, np.float32))
     assert linalg.det(given(a)).item() == pytest.approx(1, rel=1e-5)

@@ -205,6 +205,36 @@ def test_a_singular_matrix_has_its_cofactors_as_the_gradient_of_det(dtype, toler
     assert_close(pl.grad(lambda x: linalg.det(x).sum())(given(a)), cofactors, tolerance)
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-2), (np.float64, 1e-5)])
+@pytest.mark.parametrize("last", [9, 9.0001, 10])
+def test_the_hessian_of_det_near_a_singular_matrix(dtype, tolerance, last):
+    a = np.array([[1, 2, 3], [4, 5, 6], [7, 8, last]], dtype)
+    signs = np.cross(np.eye(3)[:, None], np.eye(3))
+    wanted = np.einsum("ikm,jln,mn->ijkl", signs, signs, a)
+    assert_close(pl.hessian(linalg.det)(given(a)), wanted, tolerance)
+
+
+@pytest.mark.parametrize("diagonal", [(1e200, 1e200), (1e-200, 1e-200), (1, 1e-310), (3, 1e-5)])
+def test_cofactors_need_no_determinant_in_range(diagonal):
+    found = pl.grad(linalg.det)(given(np.diag(diagonal)))
+    np.testing.assert_allclose(np.asarray(found), np.diag(diagonal[::-1]), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("loss", "degree", "scales"),
+    [
+        (lambda a: linalg.pinv(a).sum(), -1, [2.0**-50, 2.0**50]),
+        (lambda a: linalg.svd(a, full_matrices=False).U[0, 0] ** 2, 0, [2.0**-90, 2.0**90]),
+    ],
+)
+def test_a_gradient_overflows_only_if_its_value_does(loss, degree, scales):
+    a = np.array([[2, 1], [0, 1], [1, 3]], np.float32)
+    wanted = np.asarray(pl.grad(loss)(given(a)))
+    for scale in scales:
+        found = np.asarray(pl.grad(loss)(given(a * np.float32(scale))), np.float64)
+        assert_close(found * scale ** (1 - degree), wanted, 1e-4)
+
+
 def test_a_hermitian_matrix_has_a_hermitian_gradient():
     a = hermitian(np.random.default_rng(0), (4, 4), np.complex128, 3)
     gradient = pl.grad(lambda x: 2 * pl.log(pl.real(linalg.diagonal(linalg.cholesky(x)))).sum())(given(a))

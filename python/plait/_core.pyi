@@ -8,7 +8,7 @@ import plait._dtypes
 
 class DType(enum.Enum):
     """
-    The type of a tensor's elements. Wherever one is expected, NumPy's dtype, its name, or bool, int or float serves too, and compares equal to it.
+    The type of a tensor's elements. Wherever one is expected, NumPy's dtype, its name, or bool, int, float or complex serves too, and compares equal to it.
     """
 
     def __str__(self) -> str: ...
@@ -40,6 +40,10 @@ class DType(enum.Enum):
     float32 = 11
 
     float64 = 12
+
+    complex64 = 13
+
+    complex128 = 14
 
     def __eq__(self, other: object, /) -> bool: ...
 
@@ -194,253 +198,253 @@ class Tensor:
     def __reduce__(self, /) -> tuple[Any, ...]: ...
 
     @overload
-    def __add__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __add__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __add__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __radd__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __radd__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __radd__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __iadd__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __iadd__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __iadd__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __sub__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __sub__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __sub__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rsub__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rsub__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rsub__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __isub__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __isub__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __isub__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __mul__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __mul__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __mul__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rmul__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rmul__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rmul__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __imul__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __imul__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __imul__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __truediv__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __truediv__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __truediv__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rtruediv__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rtruediv__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rtruediv__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __itruediv__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __itruediv__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __itruediv__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __mod__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __mod__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __mod__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rmod__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rmod__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rmod__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __imod__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __imod__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __imod__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __and__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __and__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __and__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rand__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rand__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rand__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __iand__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __iand__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __iand__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __or__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __or__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __or__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __ror__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __ror__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __ror__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __ior__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __ior__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __ior__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __xor__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __xor__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __xor__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rxor__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rxor__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rxor__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __ixor__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __ixor__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __ixor__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __lshift__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __lshift__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __lshift__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rlshift__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rlshift__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rlshift__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __ilshift__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __ilshift__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __ilshift__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rshift__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rshift__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rshift__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rrshift__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rrshift__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rrshift__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __irshift__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __irshift__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __irshift__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __floordiv__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __floordiv__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __floordiv__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rfloordiv__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rfloordiv__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rfloordiv__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __ifloordiv__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __ifloordiv__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __ifloordiv__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __pow__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __pow__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __pow__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __rpow__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __rpow__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __rpow__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __ipow__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __ipow__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __ipow__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __eq__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __eq__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __eq__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __ne__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __ne__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __ne__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __lt__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __lt__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __lt__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __le__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __le__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __le__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __gt__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __gt__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __gt__(self, other: NoReturn, /) -> Tensor: ...
 
     @overload
-    def __ge__(self, arg: Tensor | float | Extent, /) -> Tensor: ...
+    def __ge__(self, arg: Tensor | complex | Extent, /) -> Tensor: ...
 
     @overload
     def __ge__(self, other: NoReturn, /) -> Tensor: ...
@@ -471,7 +475,7 @@ class Tensor:
 
     def __invert__(self) -> Tensor: ...
 
-    def __contains__(self, arg: Tensor | float | Extent, /) -> bool: ...
+    def __contains__(self, arg: Tensor | complex | Extent, /) -> bool: ...
 
     __hash__: None = None
 
@@ -509,6 +513,23 @@ class Tensor:
     @property
     def T(self) -> Tensor:
         """The transpose of a matrix, as a view."""
+
+    @property
+    def real(self) -> Tensor:
+        """The real part, as a view."""
+
+    @real.setter
+    def real(self, arg: object, /) -> None: ...
+
+    @property
+    def imag(self) -> Tensor:
+        """The imaginary part, as a view. That of a real tensor is zeros."""
+
+    @imag.setter
+    def imag(self, arg: object, /) -> None: ...
+
+    def conj(self) -> Tensor:
+        """The complex conjugate."""
 
     @property
     def mT(self) -> Tensor:
@@ -596,8 +617,18 @@ def take_along_axis(x: Tensor, indices: Tensor, axis: int = -1) -> Tensor:
     For each position of indices, which has the rank of x, the element of x that it names along the axis.
     """
 
-def scatter_add(x: Tensor, indices: Tensor, values: Tensor | float | Extent, *, axis: int = 0) -> Tensor:
+def scatter_add(x: Tensor, indices: Tensor, values: Tensor | complex | Extent, *, axis: int = 0) -> Tensor:
     """x, with each value added to the element that take would read for it."""
+
+def scatter_max(x: Tensor, indices: Tensor, values: Tensor | complex | Extent, *, axis: int = 0) -> Tensor:
+    """
+    As scatter_add, but each element becomes the largest of itself and its values. NaN wins.
+    """
+
+def scatter_min(x: Tensor, indices: Tensor, values: Tensor | complex | Extent, *, axis: int = 0) -> Tensor:
+    """
+    As scatter_add, but each element becomes the smallest of itself and its values. NaN wins.
+    """
 
 def last_good(x: Tensor) -> Tensor:
     """
@@ -655,22 +686,22 @@ def asarray(obj: object, dtype: plait._dtypes.DTypeLike | None = None, *, device
 
 def _from_bytes(arg0: bytes, arg1: int | Extent | Sequence[int | str | Extent], arg2: plait._dtypes.DTypeLike, /) -> Tensor: ...
 
-def full(shape: int | Extent | Sequence[int | str | Extent], fill_value: Tensor | float | Extent, dtype: plait._dtypes.DTypeLike | None = None, *, device: Device | str | None = None) -> Tensor:
+def full(shape: int | Extent | Sequence[int | str | Extent], fill_value: Tensor | complex | Extent, dtype: plait._dtypes.DTypeLike | None = None, *, device: Device | str | None = None) -> Tensor:
     """
     A tensor that holds fill_value everywhere. With no dtype, a float gives the default float and an integer int64.
     """
 
-def full_like(x: Tensor, fill_value: Tensor | float | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+def full_like(x: Tensor, fill_value: Tensor | complex | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
     """
     A tensor that holds fill_value everywhere. It has the shape of x and, by default, its dtype and device.
     """
 
-def arange(start: Tensor | float | Extent, stop: Tensor | float | Extent | None = None, step: Tensor | float | Extent = 1, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
+def arange(start: Tensor | complex | Extent, stop: Tensor | complex | Extent | None = None, step: Tensor | complex | Extent = 1, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None) -> Tensor:
     """
     start, start + step, ... up to but not including stop. With one argument, from 0 up to that. A bound may be a tensor of one element, which is computed now.
     """
 
-def linspace(start: Tensor | float | Extent, stop: Tensor | float | Extent, num: int | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None, endpoint: bool = True) -> Tensor:
+def linspace(start: Tensor | complex | Extent, stop: Tensor | complex | Extent, num: int | Extent, *, dtype: plait._dtypes.DTypeLike | None = None, device: Device | str | None = None, endpoint: bool = True) -> Tensor:
     """
     num evenly spaced values from start to stop, which may be tensors of one element. With endpoint=False, stop is left out.
     """
@@ -734,8 +765,17 @@ def cos(x: Tensor, /) -> Tensor:
 def cosh(x: Tensor, /) -> Tensor:
     """The hyperbolic cosine."""
 
+def digamma(x: Tensor, /) -> Tensor:
+    """The derivative of lgamma."""
+
 def erf(x: Tensor, /) -> Tensor:
     """The error function."""
+
+def erfc(x: Tensor, /) -> Tensor:
+    """1 - erf(x), accurate where that is tiny."""
+
+def erfinv(x: Tensor, /) -> Tensor:
+    """The inverse of erf. It is infinite at -1 and 1, and NaN beyond."""
 
 def exp(x: Tensor, /) -> Tensor:
     """e ** x."""
@@ -763,6 +803,9 @@ def isinf(x: Tensor, /) -> Tensor:
 
 def isnan(x: Tensor, /) -> Tensor:
     """Whether each element is NaN."""
+
+def lgamma(x: Tensor, /) -> Tensor:
+    """The logarithm of the magnitude of the gamma function."""
 
 def log(x: Tensor, /) -> Tensor:
     """The natural logarithm."""
@@ -801,7 +844,9 @@ def sigmoid(x: Tensor, /) -> Tensor:
     """1 / (1 + exp(-x))."""
 
 def sign(x: Tensor, /) -> Tensor:
-    """-1, 0 or 1, and NaN for NaN."""
+    """
+    -1, 0 or 1, and NaN for NaN. Of a complex number that is not 0, x / abs(x).
+    """
 
 def signbit(x: Tensor, /) -> Tensor:
     """Whether the sign bit is set, as it is in -0.0."""
@@ -836,93 +881,96 @@ def trunc(x: Tensor, /) -> Tensor:
     """Rounds toward zero, and keeps the dtype."""
 
 def conj(x: Tensor, /) -> Tensor:
-    """The complex conjugate. Every dtype is real, so it is a copy."""
+    """The complex conjugate."""
 
-def imag(x: Tensor, /) -> Tensor:
-    """The imaginary part. Every dtype is real, so it is zeros."""
+def angle(x: Tensor, /) -> Tensor:
+    """The angle of a complex number, in radians from -pi to pi."""
 
-def add(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def add(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 + x2."""
 
-def atan2(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def atan2(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """The angle of the point (x2, x1), in radians from -pi to pi."""
 
-def bitwise_and(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def bitwise_and(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 & x2, of integers or booleans."""
 
-def bitwise_left_shift(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def bitwise_left_shift(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 << x2. A count that is negative or too large shifts every bit out."""
 
-def bitwise_or(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def bitwise_or(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 | x2, of integers or booleans."""
 
-def bitwise_right_shift(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def bitwise_right_shift(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 >> x2. A count that is negative or too large shifts every bit out."""
 
-def bitwise_xor(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def bitwise_xor(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 ^ x2, of integers or booleans."""
 
-def copysign(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def copysign(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """The magnitude of x1 with the sign of x2."""
 
-def divide(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def divide(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 / x2. Integers give the default float."""
 
-def floor_divide(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def floor_divide(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 // x2: the quotient, rounded down."""
 
-def greater(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def greater(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 > x2."""
 
-def greater_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def greater_equal(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 >= x2."""
 
-def hypot(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def hypot(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """sqrt(x1 * x1 + x2 * x2), with no needless overflow."""
 
-def less(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def less(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 < x2."""
 
-def less_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def less_equal(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 <= x2."""
 
-def logaddexp(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def logaddexp(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """log(exp(x1) + exp(x2)), with no needless overflow."""
 
-def logical_and(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def logical_and(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """Whether both are not zero."""
 
-def logical_or(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def logical_or(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """Whether either is not zero."""
 
-def logical_xor(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def logical_xor(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """Whether exactly one is not zero."""
 
-def maximum(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def make_complex(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
+    """x1 + x2 * 1j, exactly: an infinite part makes no NaN."""
+
+def maximum(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """The larger of each pair. NaN wins."""
 
-def minimum(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def minimum(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """The smaller of each pair. NaN wins."""
 
-def multiply(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def multiply(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 * x2."""
 
-def nextafter(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def nextafter(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """The next float after x1 in the direction of x2."""
 
-def not_equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def not_equal(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 != x2."""
 
-def pow(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def pow(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 ** x2."""
 
-def remainder(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def remainder(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 % x2, which has the sign of x2."""
 
-def subtract(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def subtract(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 - x2."""
 
-def equal(x1: Tensor | float, x2: Tensor | float, /) -> Tensor:
+def equal(x1: Tensor | complex, x2: Tensor | complex, /) -> Tensor:
     """x1 == x2, for each element. array_equal compares whole tensors."""
 
 def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
@@ -930,15 +978,12 @@ def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | Non
     minimum(maximum(x, min), max), in the dtype of x. A bound of None is no bound.
     """
 
-def real(x: Tensor, /) -> Tensor:
-    """The real part. Every dtype is real, so it is x itself."""
-
-def where(condition: Tensor, x1: Tensor | float | Extent, x2: Tensor | float | Extent) -> Tensor:
+def where(condition: Tensor, x1: Tensor | complex | Extent, x2: Tensor | complex | Extent) -> Tensor:
     """
     x1 where the boolean condition is true, and x2 elsewhere. Both are computed.
     """
 
-def fma(a: Tensor | float | Extent, b: Tensor | float | Extent, c: Tensor | float | Extent) -> Tensor:
+def fma(a: Tensor | complex | Extent, b: Tensor | complex | Extent, c: Tensor | complex | Extent) -> Tensor:
     """a * b + c, rounded once."""
 
 def bitcast(x: Tensor, dtype: plait._dtypes.DTypeLike) -> Tensor:
@@ -949,7 +994,7 @@ def array_equal(x1: Tensor, x2: Tensor) -> bool:
     Whether the shapes are the same, and x1 == x2 everywhere. It computes both.
     """
 
-def allclose(x1: Tensor, x2: Tensor | float | Extent, rtol: float = 1e-05, atol: float = 1e-08) -> bool:
+def allclose(x1: Tensor, x2: Tensor | complex | Extent, rtol: float = 1e-05, atol: float = 1e-08) -> bool:
     """
     Whether abs(x1 - x2) <= atol + rtol * abs(x2) everywhere. NaN is close to nothing, and an infinity only to itself. It computes both.
     """
@@ -979,6 +1024,12 @@ def reshape(x: Tensor, shape: int | Extent | Sequence[int | str | Extent], *, co
     """
     The same elements in another shape, of which one length may be -1. It is a view where NumPy's is.
     """
+
+def real(x: Tensor, /) -> Tensor:
+    """The real part, as a view. That of a real tensor is x itself."""
+
+def imag(x: Tensor, /) -> Tensor:
+    """The imaginary part, as a view. That of a real tensor is zeros."""
 
 def broadcast_to(x: Tensor, shape: int | Extent | Sequence[int | str | Extent]) -> Tensor:
     """
@@ -1050,7 +1101,7 @@ def roll(x: Tensor, shift: int | Sequence[int], axis: int | Sequence[int] | None
 def tile(x: Tensor, repetitions: int | Extent | Sequence[int | str | Extent]) -> Tensor:
     """The whole of x, repetitions[i] times along axis i."""
 
-def pad(x: Tensor, padding: int | Extent | tuple[int | Extent, int | Extent] | Sequence[tuple[int | Extent, int | Extent]], mode: str = 'constant', *, value: Tensor | float | Extent | None = None) -> Tensor:
+def pad(x: Tensor, padding: int | Extent | tuple[int | Extent, int | Extent] | Sequence[tuple[int | Extent, int | Extent]], mode: str = 'constant', *, value: Tensor | complex | Extent | None = None) -> Tensor:
     """
     x with a border. The padding is one amount, one (before, after) for all axes, or such a pair for each. The modes are NumPy's 'constant', which fills with value or 0, 'edge', 'reflect', 'symmetric' and 'wrap'.
     """
@@ -1143,20 +1194,164 @@ def topk(x: Tensor, k: int | Extent, *, axis: int = -1, descending: bool = True)
     The k largest elements along an axis, in order, and their positions. With descending=False, the smallest.
     """
 
-def diff(x: Tensor, n: int = 1, axis: int = -1, *, prepend: Tensor | float | Extent | None = None, append: Tensor | float | Extent | None = None) -> Tensor:
+def diff(x: Tensor, n: int = 1, axis: int = -1, *, prepend: Tensor | complex | Extent | None = None, append: Tensor | complex | Extent | None = None) -> Tensor:
     """
     Each element less the one before it along an axis, taken n times over. prepend and append extend x first.
     """
 
-def searchsorted(x1: Tensor, x2: Tensor | float | Extent, *, side: str = 'left', sorter: Tensor | None = None) -> Tensor:
+def searchsorted(x1: Tensor, x2: Tensor | complex | Extent, *, side: str = 'left', sorter: Tensor | None = None) -> Tensor:
     """
     Where each of x2 would be inserted to keep x1 ascending: before its equals for side='left', and after them for 'right'.
     """
 
-def isin(x1: Tensor | float | Extent, x2: Tensor | float | Extent, *, invert: bool = False) -> Tensor:
+def isin(x1: Tensor | complex | Extent, x2: Tensor | complex | Extent, *, invert: bool = False) -> Tensor:
     """Whether each element of x1 equals any of x2."""
 
 def _unique(x: Tensor) -> tuple[Tensor, ...]: ...
+
+def _solve(x1: Tensor, x2: Tensor) -> Tensor: ...
+
+def _solve_triangular(a: Tensor, b: Tensor, upper: bool) -> Tensor: ...
+
+def _inv(x: Tensor) -> Tensor: ...
+
+def _cholesky(x: Tensor, upper: bool) -> Tensor: ...
+
+def _matrix_power(x: Tensor, n: int) -> Tensor: ...
+
+def _det(x: Tensor) -> Tensor: ...
+
+def _slogdet(x: Tensor) -> tuple[Tensor, ...]: ...
+
+def _eigh(x: Tensor) -> tuple[Tensor, ...]: ...
+
+def _eigvalsh(x: Tensor) -> Tensor: ...
+
+def _eig(x: Tensor) -> tuple[Tensor, ...]: ...
+
+def _eigvals(x: Tensor) -> Tensor: ...
+
+def _qr(x: Tensor, mode: str) -> tuple[Tensor, ...]: ...
+
+def _svd(x: Tensor, full_matrices: bool) -> tuple[Tensor, ...]: ...
+
+def _svdvals(x: Tensor) -> Tensor: ...
+
+def _matrix_rank(x: Tensor, rtol: Tensor | complex | Extent | None = None) -> Tensor: ...
+
+def _pinv(x: Tensor, rtol: Tensor | complex | Extent | None = None) -> Tensor: ...
+
+def _lstsq(a: Tensor, b: Tensor, rcond: Tensor | complex | Extent | None = None) -> tuple[Tensor, ...]: ...
+
+def _vector_norm(x: Tensor, ord: float, axis: int | Sequence[int] | None, keepdims: bool) -> Tensor: ...
+
+def _matrix_norm(x: Tensor, ord: float | str, keepdims: bool) -> Tensor: ...
+
+def _norm(x: Tensor, ord: float | str | None, axis: int | Sequence[int] | None, keepdims: bool) -> Tensor: ...
+
+def _trace_of_matrix(x: Tensor, offset: int, dtype: plait._dtypes.DTypeLike | None = None) -> Tensor: ...
+
+def _outer(x1: Tensor, x2: Tensor) -> Tensor: ...
+
+def outer(a: Tensor, b: Tensor) -> Tensor:
+    """
+    Each element of a times each of b, as a matrix. Both are flattened first.
+    """
+
+def cross(x1: Tensor, x2: Tensor, *, axis: int = -1) -> Tensor:
+    """The cross product along an axis of extent 3. The other axes broadcast."""
+
+def median(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The middle element, or the mean of the middle two. NaN wins. It reduces the given axes, or all.
+    """
+
+def nanmedian(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The median of the elements that are not NaN. It reduces the given axes, or all.
+    """
+
+def nansum(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The sum of the elements that are not NaN. It reduces the given axes, or all.
+    """
+
+def nanprod(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The product of the elements that are not NaN. It reduces the given axes, or all.
+    """
+
+def nanmean(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The mean of the elements that are not NaN. It reduces the given axes, or all.
+    """
+
+def nanmin(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The smallest element that is not NaN. It reduces the given axes, or all.
+    """
+
+def nanmax(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The largest element that is not NaN. It reduces the given axes, or all.
+    """
+
+def nanvar(x: Tensor, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, ddof: float = 0.0, keepdims: bool = False) -> Tensor:
+    """
+    The variance of the elements that are not NaN. ddof is NumPy's name for correction. It reduces the given axes, or all.
+    """
+
+def nanstd(x: Tensor, axis: int | Sequence[int] | None = None, *, correction: float = 0.0, ddof: float = 0.0, keepdims: bool = False) -> Tensor:
+    """The square root of nanvar. It reduces the given axes, or all."""
+
+def nanargmin(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The position of the first smallest element that is not NaN. If all are NaN it raises ValueError, or gives -1 for a traced x. It reduces the given axes, or all.
+    """
+
+def nanargmax(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False) -> Tensor:
+    """
+    The position of the first largest element that is not NaN. If all are NaN it raises ValueError, or gives -1 for a traced x. It reduces the given axes, or all.
+    """
+
+def quantile(x: Tensor, q: Tensor | float | Sequence[float | Tensor], axis: int | Sequence[int] | None = None, *, method: str = 'linear', keepdims: bool = False) -> Tensor:
+    """
+    The value that a fraction q of the elements lie below, along the given axes or all. q is a number, a list or a tensor, and its axes come first in the result. The methods are NumPy's. NaN wins.
+    """
+
+def percentile(x: Tensor, q: Tensor | float | Sequence[float | Tensor], axis: int | Sequence[int] | None = None, *, method: str = 'linear', keepdims: bool = False) -> Tensor:
+    """As quantile, with q from 0 to 100."""
+
+def nanquantile(x: Tensor, q: Tensor | float | Sequence[float | Tensor], axis: int | Sequence[int] | None = None, *, method: str = 'linear', keepdims: bool = False) -> Tensor:
+    """The quantiles of the elements that are not NaN."""
+
+def nanpercentile(x: Tensor, q: Tensor | float | Sequence[float | Tensor], axis: int | Sequence[int] | None = None, *, method: str = 'linear', keepdims: bool = False) -> Tensor:
+    """As nanquantile, with q from 0 to 100."""
+
+def histogram(x: Tensor, bins: Tensor | float | Sequence[float | Tensor] = 10, range: Tensor | float | Sequence[float | Tensor] | None = None, density: bool = False, weights: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """
+    The counts of the elements in bins, and the edges of those. bins is the edges, or a number of equal bins over the range, which by default is that of x. A bin holds its left edge, and the last holds both.
+    """
+
+def bincount(x: Tensor, weights: Tensor | None = None, minlength: int | Extent = 0, *, length: int | Extent | None = None) -> Tensor:
+    """
+    How often each of 0, 1, 2, ... occurs in a vector, or the sum of its weights. With a length, the shape does not depend on the elements, and those outside it are left out.
+    """
+
+def cov(x: Tensor, y: Tensor | None = None, rowvar: bool = True, bias: bool = False, ddof: float | None = None, fweights: Tensor | None = None, aweights: Tensor | None = None) -> Tensor:
+    """
+    The covariance of each pair of variables, which are the rows of x and then of y, or the columns if rowvar is false. The divisor is the number of observations less ddof: by default 1, or 0 with bias.
+    """
+
+def corrcoef(x: Tensor, y: Tensor | None = None, rowvar: bool = True) -> Tensor:
+    """
+    Pearson's correlation of each pair of variables, which are laid out as for cov.
+    """
+
+def interp(x: Tensor | float | Sequence[float | Tensor], xp: Tensor | float | Sequence[float | Tensor], fp: Tensor | float | Sequence[float | Tensor], left: float | None = None, right: float | None = None, period: float | None = None) -> Tensor:
+    """
+    At each x, the piecewise linear function through the points (xp, fp), where xp rises. Beyond them it is left and right, by default the ends of fp, unless it repeats with a period.
+    """
 
 def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
     """
@@ -1276,6 +1471,40 @@ def dropout(x: Tensor, probability: float, *, key: Tensor | None = None) -> Tens
     """
     Zeroes each element with that probability, and divides the others by 1 - probability.
     """
+
+def _fft(x: Tensor, n: int | Extent | None, axis: int, norm: str | None) -> Tensor: ...
+
+def _ifft(x: Tensor, n: int | Extent | None, axis: int, norm: str | None) -> Tensor: ...
+
+def _rfft(x: Tensor, n: int | Extent | None, axis: int, norm: str | None) -> Tensor: ...
+
+def _irfft(x: Tensor, n: int | Extent | None, axis: int, norm: str | None) -> Tensor: ...
+
+def _hfft(x: Tensor, n: int | Extent | None, axis: int, norm: str | None) -> Tensor: ...
+
+def _ihfft(x: Tensor, n: int | Extent | None, axis: int, norm: str | None) -> Tensor: ...
+
+def _fftn(x: Tensor, s: int | Extent | Sequence[int | str | Extent] | None, axes: int | Sequence[int] | None, norm: str | None) -> Tensor: ...
+
+def _ifftn(x: Tensor, s: int | Extent | Sequence[int | str | Extent] | None, axes: int | Sequence[int] | None, norm: str | None) -> Tensor: ...
+
+def _rfftn(x: Tensor, s: int | Extent | Sequence[int | str | Extent] | None, axes: int | Sequence[int] | None, norm: str | None) -> Tensor: ...
+
+def _irfftn(x: Tensor, s: int | Extent | Sequence[int | str | Extent] | None, axes: int | Sequence[int] | None, norm: str | None) -> Tensor: ...
+
+def _fftfreq(n: int | Extent, d: float, dtype: plait._dtypes.DTypeLike | None, device: Device | str | None) -> Tensor: ...
+
+def _rfftfreq(n: int | Extent, d: float, dtype: plait._dtypes.DTypeLike | None, device: Device | str | None) -> Tensor: ...
+
+def _fftshift(x: Tensor, axes: int | Sequence[int] | None) -> Tensor: ...
+
+def _ifftshift(x: Tensor, axes: int | Sequence[int] | None) -> Tensor: ...
+
+def _stft(x: Tensor, n_fft: int, hop_length: int | None, window: Tensor | None, center: bool, pad_mode: str, normalized: bool) -> Tensor: ...
+
+def _istft(x: Tensor, n_fft: int, hop_length: int | None, window: Tensor | None, center: bool, normalized: bool, length: int | Extent | None, return_complex: bool) -> Tensor: ...
+
+def _fftconvolve(a: Tensor, b: Tensor, mode: str, axes: int | Sequence[int] | None) -> Tensor: ...
 
 def load_npy(path: str | os.PathLike) -> Tensor:
     """Reads a .npy file."""
@@ -1504,9 +1733,9 @@ def _sgd_state(arg: Sequence[Tensor], /) -> list[Tensor]: ...
 
 def _adamw_state(arg: Sequence[Tensor], /) -> list[Tensor]: ...
 
-def _sgd_step(parameters: list, state: list, gradients: Sequence[Tensor], rate: Tensor | float | Extent, momentum: float, nesterov: bool, weight_decay: float, decays: Sequence[bool]) -> None: ...
+def _sgd_step(parameters: list, state: list, gradients: Sequence[Tensor], rate: Tensor | complex | Extent, momentum: float, nesterov: bool, weight_decay: float, decays: Sequence[bool]) -> None: ...
 
-def _adamw_step(parameters: list, state: list, gradients: Sequence[Tensor], rate: Tensor | float | Extent, beta1: float, beta2: float, eps: float, weight_decay: float, decays: Sequence[bool]) -> None: ...
+def _adamw_step(parameters: list, state: list, gradients: Sequence[Tensor], rate: Tensor | complex | Extent, beta1: float, beta2: float, eps: float, weight_decay: float, decays: Sequence[bool]) -> None: ...
 
 def _clip_grad_norm(gradients: list, max_norm: float) -> Tensor: ...
 

@@ -271,7 +271,7 @@ def test_the_default_float_is_computed_again_for_doubles():
 def test_a_default_float_has_the_same_signs_and_order_in_doubles(factor, mapped):
     i = pl.arange(12)
     chain = 2 * pl.eye(12) - pl.where(abs(i[:, None] - i) == 1, 1.0, 0.0)
-    whole = pl.asarray(np.random.default_rng(0).integers(-3, 4, (40, 9, 9)))
+    whole = pl.asarray(np.random.default_rng(0).integers(-3, 4, (40, 9, 9), np.int8))
     one = pl.ones((), dtype=pl.float64)
     for a in [chain[None], whole, whole * 1.0]:
         for result in (pl.vmap(factor) if mapped else factor)(a):

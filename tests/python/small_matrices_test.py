@@ -1,4 +1,4 @@
-"""What is particular to the generated kernels for batches of small matrices. linalg_test.py reaches them too."""
+"""The generated kernels for batches of small matrices, which linalg_test.py reaches too."""
 
 import numpy as np
 import pytest

@@ -55,6 +55,13 @@ small::Outcome compute(Routine routine, Matrix a, Matrix b) {
   }
 }
 
+// A tiny matrix has too little independent work to hide the latency of its divisions, so it gets two vectors.
+// From 4 x 4 on, the second one's spills cost more than that gains.
+int most_lanes(const ir::Target& target, DType dtype, int reals_in_a_matrix) {
+  if (target.is_gpu()) return 1;
+  return (reals_in_a_matrix <= 9 ? 2 : 1) * target.vector_bytes / byte_size(dtype);
+}
+
 // The extent as a number that a guard holds it to, if it is from 1 to the limit.
 std::optional<int> pinned(const Expr& extent, int limit, ir::SizeOracle& sizes) {
   if (!sizes.is_at_most(extent, limit)) return std::nullopt;
@@ -155,7 +162,7 @@ std::optional<LinalgLaunch> plan_small_matrices(const LinalgProblem& problem, co
       layout.batch_strides.push_back(layout.memory == 0 ? 0 : layout.column_stride);
   }
   const small::Batch batch(batch_extents, layouts,
-                           target.is_gpu() ? 1 : target.vector_bytes / byte_size(problem.dtype), sizes);
+                           most_lanes(target, problem.dtype, *rows * *columns * (is_complex ? 2 : 1)), sizes);
 
   LinalgLaunch result{ir::Kernel()};
   declare_memories(problem, result);

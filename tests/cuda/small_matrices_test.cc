@@ -25,7 +25,7 @@ TEST_F(CudaSmallMatrices, GiveWhatTheCpuDoes) {
 
 TEST_F(CudaSmallMatrices, ASingularOneIsReportedAtTheRead) {
   const Tensor inverse = linalg::inv(ones({70, 2, 2}, f32, gpu));
-  EXPECT_THAT([&] { inverse.to_vector<float>(); }, testing::Throws<linalg::LinAlgError>());
+  EXPECT_THAT([&] { inverse.to_vector<float>(); }, testing::Throws<LinAlgError>());
 }
 
 }  // namespace

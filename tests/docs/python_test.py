@@ -49,7 +49,12 @@ class PythonTest(ScratchTest):
             return {f"{heading}: {name}" for name in public if name not in entries}
 
         classes = {name for name, value in vars(plait).items() if inspect.isclass(value)}
-        absent = missing(vars(plait).keys() - classes - AUTOMATIC, "Values and functions")
+        extensions = {"fft", "linalg"}
+        absent = missing(vars(plait).keys() - classes - extensions - AUTOMATIC, "Values and functions")
+        for name in extensions:
+            functions = inspect.getmembers(getattr(plait, name), inspect.isfunction)
+            own = (key for key, function in functions if function.__module__ == f"plait.{name}")
+            absent |= missing(own, f"plait.{name}")
         for name in classes:
             kind = getattr(plait, name)
             absent |= missing(getattr(kind, "__members__", vars(kind).keys() - AUTOMATIC), f"class {name}")

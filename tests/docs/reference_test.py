@@ -35,7 +35,7 @@ def identity(scopes, name, parameters):
 
 def declarations(code):
     code = re.sub(r"(?s)\bconcept \w+ =.*?;\n", ";", code)  # whose requirements look like declarations
-    code = re.sub(r'(?m)//.*|^#.*|".*"|(= |\b)\{\}|requires\(.*?\)', "", code)
+    code = re.sub(r'(?m)//.*|^#.*|".*"|(= |\b)\{[-\d, ]*\}|requires\(.*?\)', "", code)
     scopes = []  # for each open brace: a name, or None in a body; and whether what follows is public
     for text, end in re.findall(r"([^;{}]*)([;{}])", code):
         *labels, text = re.split(r"\b(public|private):", " ".join(text.split()))

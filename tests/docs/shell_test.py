@@ -16,6 +16,8 @@ SOURCES = {
     "build/plait_accuracy": "tools/accuracy/main.cc",
     "build/plait_generate": "examples/models/generate.cc",
     "build/plait_gpt": "examples/training/gpt.cc",
+    "build/plait_spectral_solver": "examples/spectral_solver/main.cc",
+    "build/plait_spectrogram": "examples/spectrogram/main.c",
     "tools/train-digits": "examples/training/digits.cc",
 }
 

@@ -112,7 +112,7 @@ TEST(Grad, RefusesWhatHasNoGradient) {
                  grad(cubes, {x, arange(3)}));
   EXPECT_REFUSED(ShapeError, "the loss must have one element, and is f32[3]",
                  grad([](const Tensors& in) { return in[0]; }, {x}));
-  EXPECT_REFUSED(DTypeError, "the loss must be a float",
+  EXPECT_REFUSED(DTypeError, "the loss must be a real float",
                  grad([](const Tensors& in) { return in[0].argmax(); }, {x}));
   EXPECT_REFUSED(Error, "result 0 of the function holds nothing",
                  grad([](const Tensors&) { return Tensor(); }, {x}));

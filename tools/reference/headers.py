@@ -84,7 +84,8 @@ def described(statement: Statement) -> list[str]:
     if body is not None and head.startswith("namespace"):
         if head.endswith("detail"):
             return []
-        return public_lines(body) if head == "namespace plait" else [f"{head} {{", *public_lines(body), "}"]
+        inner = public_lines(body)
+        return inner if head == "namespace plait" else [f"{head.replace('plait::', '')} {{", *inner, "}"]
     if body is not None and head.startswith("enum"):
         return f"{head} {{{body}}};{statement.beside}".split("\n")
     if body is not None and head.startswith(("class", "struct")):

@@ -29,7 +29,7 @@ struct Problem {
   char* results[3];
   // A solver keeps its matrix from one problem to the next, for a batch that repeats it.
   const char* kept_matrix;
-  bool kept_is_singular;
+  enum Outcome kept_outcome;
 };
 
 static bool is_any_svd(enum PlaitLinalgRoutine routine) { return routine >= kPlaitSvd; }
@@ -153,27 +153,38 @@ static struct Complex diagonal_element(const struct Problem* x, int64_t position
                           plait_parts(x->type) == 2 ? plait_real(x->type, a, place + 1) : 0};
 }
 
-// Leaves the triangle or the LU factors in the array A. Returns whether there is a 0 on its diagonal.
-static bool load_factors(struct Problem* x) {
-  const struct PlaitLapackJob* job = x->job;
-  if (x->kept_matrix == x->operands[0].first) return x->kept_is_singular;
-  load_operand(x, 0, job->n);
-  int info = 0;
-  if (x->routine != kPlaitSolveLower && x->routine != kPlaitSolveUpper)
-    PLAIT_FORTRAN(x->functions[kPlaitGetrf], &job->n, &job->n, x->arrays[kPlaitArrayA], &job->lda,
-                  x->arrays[kPlaitArrayIntegers], &info);
-  x->kept_matrix = x->operands[0].first;
-  x->kept_is_singular = false;
-  for (int position = 0; position < job->n; ++position) {
+static bool has_zero_on_diagonal(const struct Problem* x) {
+  for (int position = 0; position < x->job->n; ++position) {
     const struct Complex pivot = diagonal_element(x, position);
-    if (pivot.re == 0 && pivot.im == 0) x->kept_is_singular = true;
+    if (pivot.re == 0 && pivot.im == 0) return true;
   }
-  return x->kept_is_singular;
+  return false;
+}
+
+// Leaves the triangle or the LU factors in the array A. It has failed if the matrix is singular.
+static enum Outcome load_factors(struct Problem* x) {
+  const struct PlaitLapackJob* job = x->job;
+  if (x->kept_matrix == x->operands[0].first) return x->kept_outcome;
+  load_operand(x, 0, job->n);
+  char* a = x->arrays[kPlaitArrayA];
+  const bool has_pivots = x->routine != kPlaitSolveLower && x->routine != kPlaitSolveUpper;
+  int info = 0;
+  if (has_pivots)
+    PLAIT_FORTRAN(x->functions[kPlaitGetrf], &job->n, &job->n, a, &job->lda, x->arrays[kPlaitArrayIntegers],
+                  &info);
+  x->kept_matrix = x->operands[0].first;
+  x->kept_outcome = has_zero_on_diagonal(x) ? kHasFailed : kIsDone;
+  // Among NaNs, the search for a pivot may settle on a 0 of a matrix that is not singular.
+  if (x->kept_outcome == kHasFailed && has_pivots &&
+      !plait_is_finite(x->type, a, job->n, job->n, job->lda, false))
+    x->kept_outcome = kIsUndefined;
+  return x->kept_outcome;
 }
 
 static enum Outcome solve_system(struct Problem* x) {
   const struct PlaitLapackJob* job = x->job;
-  if (load_factors(x)) return kHasFailed;
+  const enum Outcome factored = load_factors(x);
+  if (factored != kIsDone) return factored;
   char *a = x->arrays[kPlaitArrayA], *b = x->arrays[kPlaitArrayB];
   const int columns = x->routine == kPlaitInv ? job->n : job->k;
   if (x->routine == kPlaitInv) {
@@ -204,7 +215,9 @@ static void store_number(const struct Problem* x, int result, struct Complex num
 // The product of the pivots keeps its exponent apart, so it overflows only if the result does.
 static enum Outcome find_determinant(struct Problem* x) {
   enum { kBeyondAnyExponent = 1 << 12 };
-  const bool is_singular = x->job->n > 0 && load_factors(x);
+  const enum Outcome factored = x->job->n > 0 ? load_factors(x) : kIsDone;
+  if (factored == kIsUndefined) return factored;
+  const bool is_singular = factored == kHasFailed;
   const int* pivots = (const int*)x->arrays[kPlaitArrayIntegers];
   struct Complex sign = {is_singular ? 0 : 1, 0};
   double significand = sign.re;

@@ -316,6 +316,17 @@ def test_a_matrix_that_cannot_be_taken_raises_at_the_call(dtype, n):
 
 
 @every_dtype
+@pytest.mark.parametrize("n", [3, 10, 20])
+def test_nan_among_zeros_does_not_pass_for_a_singular_matrix(dtype, n):
+    rng = np.random.default_rng(0)
+    a = (np.eye(n) + np.where(rng.random((200, n, n)) < 1 / n, np.nan, 0)).astype(dtype)
+    has_nan = np.isnan(a).any(axis=(1, 2))
+    assert np.array_equal(np.isnan(np.asarray(linalg.det(given(a)))), has_nan)
+    for result in [linalg.inv(given(a)), linalg.solve(given(a), pl.ones(n))]:
+        assert np.array_equal(np.isnan(np.asarray(result)).reshape(200, -1).any(axis=1), has_nan)
+
+
+@every_dtype
 @pytest.mark.parametrize("n", [3, 40])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_nan_and_infinity_are_no_error_and_stay_in_their_matrix(dtype, n, bad, capfd):

@@ -3,7 +3,7 @@
 #include <limits>
 #include <utility>
 
-#include <plait/contractions.h>
+#include <plait/attention.h>
 
 #include "frontend/gradients/backward.h"
 #include "frontend/gradients/named_rule.h"

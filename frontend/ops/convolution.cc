@@ -1,5 +1,5 @@
 // A convolution is a contraction of the weight with a view of the input's windows. No window is copied.
-#include <plait/contractions.h>
+#include <plait/convolution.h>
 
 #include "frontend/ops/contraction.h"
 #include "frontend/ops/windows.h"

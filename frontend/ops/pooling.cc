@@ -1,5 +1,5 @@
 // Pooling is a reduction over a view of the input's windows.
-#include <plait/contractions.h>
+#include <plait/pooling.h>
 
 #include "frontend/gradients/backward.h"
 #include "frontend/gradients/named_rule.h"

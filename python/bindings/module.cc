@@ -74,6 +74,9 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_linalg(module);
   bind_statistics(module);
   bind_networks(module);
+  bind_convolution(module);
+  bind_pooling(module);
+  bind_attention(module);
   bind_random(module);
   bind_fft(module);
   bind_files(module);

@@ -1,4 +1,4 @@
-// Products, and the layers and losses of neural networks.
+// Products, and the norms and losses of neural networks.
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
@@ -11,42 +11,6 @@ namespace plait::python {
 namespace {
 
 using MaybeTensor = std::optional<Tensor>;
-
-template <Tensor (*kConvolve)(Arg, const Tensor&, const ConvOptions&)>
-void def_convolution(nb::module_& module, const char* name) {
-  module.def(
-      name,
-      [](Arg x, const Tensor& weight, const MaybeTensor& bias, const Shape& stride, const Shape& padding,
-         const Shape& dilation,
-         int64_t groups) { return kConvolve(x, weight, {stride, padding, dilation, groups, bias}); },
-      "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
-      "groups"_a = 1,
-      "Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / "
-      "groups, ...].");
-}
-
-// An average has one more option: whether it counts the padding.
-template <Tensor (*kPool)(Arg, const Shape&, const PoolOptions&), class... More>
-Tensor pooled(Arg x, const Shape& window, const std::optional<Shape>& stride, const Shape& padding,
-              const Shape& dilation, bool ceil_mode, More... more) {
-  return kPool(x, window, {stride.value_or(Shape()), padding, dilation, ceil_mode, more...});
-}
-
-void bind_pools(nb::module_& module) {
-  const auto def = [&](const char* name, auto pool, const std::string& about, const auto&... more) {
-    const std::string text = about +
-                             " The stride is by default the window's size. ceil_mode keeps a last window "
-                             "that starts inside, but runs over the end.";
-    module.def(name, pool, "x"_a, "window"_a, "stride"_a = nb::none(), "padding"_a = 0, nb::kw_only(),
-               "dilation"_a = 1, "ceil_mode"_a = false, more..., text.c_str());
-  };
-  const auto counts_padding = "count_include_pad"_a = true;
-  def("max_pool1d", pooled<max_pool1d>, "The largest element of each window along the last axis.");
-  def("max_pool2d", pooled<max_pool2d>, "The largest element of each window over the last two axes.");
-  def("avg_pool1d", pooled<avg_pool1d, bool>, "The mean of each window along the last axis.", counts_padding);
-  def("avg_pool2d", pooled<avg_pool2d, bool>, "The mean of each window over the last two axes.",
-      counts_padding);
-}
 
 void bind_norms(nb::module_& module) {
   const auto weight = "weight"_a = nb::none();
@@ -91,9 +55,6 @@ Tensor contracted(Arg a, const Tensor& b, const PerAxis<std::variant<int, std::p
 }  // namespace
 
 void bind_networks(nb::module_& module) {
-  def_convolution<conv1d>(module, "conv1d");
-  def_convolution<conv2d>(module, "conv2d");
-  bind_pools(module);
   bind_norms(module);
   module
       .def("matmul", &matmul, "x1"_a, "x2"_a,
@@ -110,13 +71,6 @@ void bind_networks(nb::module_& module) {
           },
           "equation"_a, "operands"_a, "A sum of products in NumPy's notation, such as 'bij,bjk->bik'.")
       .def("linear", &linear, "x"_a, "weight"_a, "bias"_a = nb::none(), "x @ weight.T + bias.")
-      .def(
-          "attention",
-          [](Arg q, const Tensor& k, const Tensor& v, bool causal, const MaybeTensor& mask,
-             std::optional<double> scale) { return attention(q, k, v, {causal, mask, scale}); },
-          "q"_a, "k"_a, "v"_a, nb::kw_only(), "causal"_a = false, "mask"_a = nb::none(),
-          "scale"_a = nb::none(),
-          "softmax(scale * q @ k.mT) @ v, in one kernel that never stores the scores.")
       .def("softmax", &softmax, "x"_a, "axis"_a = -1,
            "exp(x) / sum(exp(x)) along an axis, with no needless overflow.")
       .def("log_softmax", &log_softmax, "x"_a, "axis"_a = -1, "x - logsumexp(x) along an axis.")

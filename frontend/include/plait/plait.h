@@ -2,9 +2,11 @@
 #pragma once
 
 #include <plait/arguments.h>
+#include <plait/attention.h>
 #include <plait/caller.h>
 #include <plait/contractions.h>
 #include <plait/control_flow.h>
+#include <plait/convolution.h>
 #include <plait/creation.h>
 #include <plait/devices.h>
 #include <plait/dlpack.h>
@@ -21,6 +23,7 @@
 #include <plait/linalg.h>
 #include <plait/manipulation.h>
 #include <plait/ordering.h>
+#include <plait/pooling.h>
 #include <plait/profiler.h>
 #include <plait/random.h>
 #include <plait/reductions.h>

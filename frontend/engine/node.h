@@ -150,8 +150,9 @@ struct Node : runtime::Pooled<Node> {
   bool is_default_float = false;            // It is f32 only because no dtype was given: see recipes.h.
   bool follows_a_comparison = false;        // It depends on a comparison of default floats.
   std::atomic<bool> gave_integers = false;  // It is a default float that has gone into a cast to an integer.
-  // These three are for the laziness policy. See laziness/latest_values.h for the last.
+  // These four are for the laziness policy. See laziness/latest_values.h for the last.
   bool is_in_whole_expression = false;
+  bool unpacks = false;
   LeftByCut left_by_cut = LeftByCut::no;
   std::atomic<bool> is_latest_value = false;
   std::atomic<Doubt> doubt = Doubt::none;

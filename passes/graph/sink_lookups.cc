@@ -14,8 +14,8 @@ namespace {
 using ir::Expr, ir::Exprs, ir::Node, ir::NodeId, ir::Op, ir::VariableSet;
 
 // The nodes of a formula that is computed after gathering, each counted as often as it is used. It leaves
-// room for unpacking int4 elements, with their zero points and scales.
-constexpr int kMaxFormula = 64;
+// room for unpacking quantized elements whose scales and offsets are packed too, as in GGUF's Q5_K.
+constexpr int kMaxFormula = 128;
 // A gather of a concat reads every part for each element.
 constexpr size_t kMaxParts = 8;
 

@@ -23,9 +23,60 @@ auto loaded(const Path& path, Load load) {
   return unlocked(load);
 }
 
+// A vocabulary may hold bytes that are not UTF-8. They come as in os.fsdecode.
+nb::object text_to_python(const std::string& text) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal(decoded);
+}
+
+nb::object value_to_python(const GgufValue& datum) {
+  const auto convert = []<class T>(const T& value) -> nb::object {
+    if constexpr (std::is_same_v<T, std::vector<GgufValue>>) {
+      nb::list elements;
+      for (const GgufValue& element : value) elements.append(value_to_python(element));
+      return std::move(elements);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return text_to_python(value);
+    } else {
+      return nb::cast(value);
+    }
+  };
+  return std::visit(convert, datum.value);
+}
+
+void bind_gguf(nb::module_& module) {
+  module
+      .def(
+          "load_gguf",
+          [](const Path& path, const Names& names, bool maps) {
+            const Loading loading = maps ? Loading::map : Loading::read;
+            const NamedTensors tensors = loaded(path, [&](Caller at) {
+              return names ? load_gguf(path, *names, loading, at) : load_gguf(path, loading, at);
+            });
+            nb::typed<nb::dict, nb::str, Tensor> named;
+            for (const auto& [name, tensor] : tensors) named[text_to_python(name)] = tensor;
+            return named;
+          },
+          "path"_a, "names"_a = nb::none(), nb::kw_only(), "map"_a = false,
+          "Reads the tensors of a GGUF file, or only the named ones. A quantized one is a float32 expression "
+          "that stays packed in products and in take. With map=True, maps the file instead.")
+      .def(
+          "load_gguf_metadata",
+          [](const Path& path) {
+            const GgufMetadata metadata =
+                loaded(path, [&](Caller at) { return load_gguf_metadata(path, at); });
+            nb::typed<nb::dict, nb::str, nb::any> values;
+            for (const auto& [key, value] : metadata) values[text_to_python(key)] = value_to_python(value);
+            return values;
+          },
+          "path"_a, "The metadata of a GGUF file: numbers, booleans, strings, and lists of these.");
+}
+
 }  // namespace
 
 void bind_files(nb::module_& module) {
+  bind_gguf(module);
   module
       .def(
           "load_npy",

@@ -77,6 +77,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_convolution(module);
   bind_pooling(module);
   bind_attention(module);
+  bind_quantization(module);
   bind_random(module);
   bind_fft(module);
   bind_files(module);

@@ -33,6 +33,7 @@ struct ThreadState {
   Pace pace;
   uint32_t watched = 0;  // the weight of the ops that it has watched, or 0 if it is not watching
   int whole_expressions = 0;
+  int unpackings = 0;
   uint32_t last_request = 0;  // work_clock when the program last asked for an evaluation
   // After running out of memory, the thread does not try again until work_clock is `backoff` past
   // `failed_at`.
@@ -187,7 +188,7 @@ bool try_early(const Node& node, Evaluate evaluate) {
   const ThreadState& state = thread_state;
   for (Node* operand : node.operands) {
     const uint32_t own = weight_of_buffer(operand->owner().nbytes());
-    if (own == 0 || operand->is_materialized() ||
+    if (own == 0 || operand->unpacks || operand->is_materialized() ||
         static_cast<int32_t>(operand->birth - state.last_request) > 0 ||
         operand->backlog.load(std::memory_order_relaxed) > kMaxTrailingBuffers * own + kMaxTrailingOps)
       continue;
@@ -198,6 +199,15 @@ bool try_early(const Node& node, Evaluate evaluate) {
       });
     });
   }
+}
+
+bool continues_unpacking(const Node& node) {
+  const auto still_unpacks = [](const Node* operand) {
+    return operand->unpacks && !operand->is_materialized();
+  };
+  return std::ranges::all_of(node.operands, still_unpacks) &&
+         (node.form == Form::affine || node.form == Form::reshape || node.form == Form::concat ||
+          node.op == ir::Op::cast);
 }
 
 }  // namespace
@@ -211,9 +221,15 @@ void on_op_recorded(Node& node) {
   if (node.operands.empty()) return;
   const ThreadState& state = thread_state;
   node.is_in_whole_expression = state.whole_expressions > 0;
+  if (state.unpackings > 0) [[unlikely]] {
+    node.unpacks = true;
+    return on_internal_op(node);
+  }
+  if (node.operands.front()->unpacks) [[unlikely]]
+    node.unpacks = continues_unpacking(node);
   if (node.nbytes() >= kBytesPerWeight && !node.is_in_whole_expression) evaluate_trailing_operands(node);
   estimate_backlog(node);
-  if (estimate_retained_size(node) && charge_call_site(node)) evaluate_small_result(node);
+  if (estimate_retained_size(node) && !node.unpacks && charge_call_site(node)) evaluate_small_result(node);
   if (node.backlog.load(std::memory_order_relaxed) >= state.pace.limit || state.watched > 0) [[unlikely]]
     watch_or_cut(node);
 }
@@ -239,6 +255,9 @@ void on_request() {
   thread_state.pace = {};
   thread_state.last_request = work_clock;
 }
+
+Unpacking::Unpacking() { ++thread_state.unpackings; }
+Unpacking::~Unpacking() { --thread_state.unpackings; }
 
 WholeExpression::WholeExpression() { ++thread_state.whole_expressions; }
 WholeExpression::~WholeExpression() { --thread_state.whole_expressions; }

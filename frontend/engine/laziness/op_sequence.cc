@@ -49,7 +49,8 @@ uint32_t site_of(const Node& node) {
     if (node.layout != nullptr) {
       const uint32_t base = values_[walk.operands(entry).front()].base;
       if (values_[base].position != kInput && values_[base].position != kFloating) value.base = base;
-    } else if (weight_of_op(node) > 0 && (node.numel <= kMinExpansionElements || !floats(walk, place))) {
+    } else if (weight_of_op(node) > 0 && !node.unpacks &&
+               (node.numel <= kMinExpansionElements || !floats(walk, place))) {
       add_op(walk, place);
     }
   }

@@ -1,8 +1,9 @@
 // Puts the ops of a walk back in the order that the program recorded them, so that a loop shows as a
 // repetition. An op's index in that order is called its position.
 //
-// Some pending nodes are never worth storing: numbers, ranges, strided views, and cheap expansions such as an
-// attention mask. These *float*: they have no position, and each piece that needs one computes it again.
+// Some pending nodes are never worth storing: numbers, ranges, strided views, ops that unpack, and cheap
+// expansions such as an attention mask. These *float*: they have no position, and each piece that needs one
+// computes it again.
 #pragma once
 
 #include <cstdint>

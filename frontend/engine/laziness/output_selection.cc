@@ -29,7 +29,7 @@ bool reads_each_element_once(const Node& consumer, const Node& operand) {
 
 // A strided view is materialized through its base. A constant or an iota is cheaper to compute than to load.
 bool can_be_output(const Node& node) {
-  return node.layout == nullptr && !node.operands.empty() && !node.has_results();
+  return node.layout == nullptr && !node.operands.empty() && !node.has_results() && !node.unpacks;
 }
 
 }  // namespace
@@ -68,6 +68,8 @@ std::string_view describe(Motive motive) {
       return "the program still holds it, and has read it before";
     case Motive::frees_an_input:
       return "the program still holds it, and storing it frees an input that is as large";
+    case Motive::packed:
+      return "the program can still reach it, and it is the packed form of a quantized tensor";
     case Motive::update:
       return "the program can still reach it, and it is an update";
     case Motive::history:
@@ -147,6 +149,7 @@ Motive OutputSelection::required_motive(const Node& node, const Facts& facts) {
   // A transform is as costly to repeat as a reduction, and another plan might round it otherwise.
   if (node.form == Form::fourier) return Motive::reduction;
   if (node.form == Form::result) return Motive::control;
+  if (facts.is_packed) return Motive::packed;
   if (!facts.is_held) return Motive::none;
   if (facts.owned_evaluations - node.evaluations >=
       (expands ? kExpansionLoopStateEvaluations : kLoopStateEvaluations))
@@ -187,7 +190,11 @@ inline void OutputSelection::settle(const GraphWalk& walk, uint32_t place, bool 
   const GraphWalk::Entry& entry = walk.entries()[place];
   facts.stays_pending = true;
   facts.needs_fixed_order = depends_on_order(*entry.node);
-  for (const uint32_t operand : walk.operands(entry)) facts_[operand].has_lasting_consumer = true;
+  const bool shows_packed = facts.is_packed && entry.node->layout != nullptr;
+  for (const uint32_t operand : walk.operands(entry)) {
+    facts_[operand].has_lasting_consumer = true;
+    facts_[operand].is_packed |= entry.node->unpacks || shows_packed;
+  }
 }
 
 // Visits consumers before their operands, so the budget goes to the latest values, and a node that only an

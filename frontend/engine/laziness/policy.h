@@ -69,6 +69,17 @@ class WholeExpression {
   static bool follows_a_step(const Node& node);
 };
 
+// While one of these exists, the ops that its thread records *unpack* a quantized tensor. So do later views,
+// conversions and concatenations of them. The user has chosen the packed form to save memory, so such an op
+// is materialized only as a root, and its operands are materialized in its place.
+class Unpacking {
+ public:
+  Unpacking();
+  Unpacking(const Unpacking&) = delete;
+  Unpacking& operator=(const Unpacking&) = delete;
+  ~Unpacking();
+};
+
 // What an evaluation does with its roots.
 enum class Purpose : uint8_t {
   materialize,
@@ -86,6 +97,7 @@ enum class Motive : uint8_t {
   tiny,
   read_again,
   frees_an_input,
+  packed,
   update,
   history,
   backlog
@@ -119,6 +131,7 @@ class OutputSelection {
     // These propagate from consumers to operands.
     bool is_held = false;  // Holding a strided view also holds its base.
     bool has_lasting_consumer = false;
+    bool is_packed = false;            // A consumer that stays pending and reachable unpacks it.
     bool is_computed_in_full = false;  // The loops of an output compute each of its elements once anyway.
     bool is_read = false;              // It is the root of a read.
 

@@ -17,6 +17,7 @@
 #include <plait/fft.h>
 #include <plait/files.h>
 #include <plait/function.h>
+#include <plait/gguf.h>
 #include <plait/gradients.h>
 #include <plait/indexing.h>
 #include <plait/lambdas.h>
@@ -25,6 +26,7 @@
 #include <plait/ordering.h>
 #include <plait/pooling.h>
 #include <plait/profiler.h>
+#include <plait/quantization.h>
 #include <plait/random.h>
 #include <plait/reductions.h>
 #include <plait/sets.h>

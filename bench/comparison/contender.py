@@ -35,6 +35,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from comparison.machine import resident_bytes
+
 
 class ContenderError(Exception):
     pass
@@ -71,8 +73,7 @@ class Contender:
         return line.strip()
 
     def resident_bytes(self, *, peak: bool = False) -> int:
-        words = Path(f"/proc/{self._process.pid}/status").read_text().split()
-        return 1024 * int(words[words.index("VmHWM:" if peak else "VmRSS:") + 1])
+        return resident_bytes(self._process.pid, peak=peak)
 
     def close(self) -> None:
         self._signal(signal.SIGKILL)

@@ -5,7 +5,6 @@ usage: python -m comparison.peer eager|inductor|xla|reference cpu|cuda
 
 import json
 import math
-import os
 import statistics
 import sys
 import time
@@ -16,6 +15,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from comparison.workers import open_replies
 from comparison.workload import ODD_SUFFIX
 
 Call = Callable[[], Any]
@@ -201,10 +201,7 @@ def save(stem: str, results: Any, framework: Framework) -> int:
 
 
 def main(name: str, device: str) -> None:
-    # Whatever the frameworks print must not be taken for a reply.
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-
+    replies = open_replies()
     framework = FRAMEWORKS[name](device)
     print(framework.description, file=replies)
     for line in sys.stdin:

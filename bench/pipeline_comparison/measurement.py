@@ -1,7 +1,5 @@
 """Starts a pipeline's contenders, checks their results, and times them in turns."""
 
-import os
-import sys
 import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -11,12 +9,12 @@ import numpy as np
 
 from comparison.contender import Contender, ContenderError
 from comparison.lineup import environment_for
+from comparison.workers import least_in_turns, start_worker
 from pipeline_comparison import in_numpy
 from pipeline_comparison.pipelines import PIPELINES, input_for
 
 SCHEDULERS = ("Mullapudi2016", "Adams2019", "Li2018")
 CONTENDERS = {"plait": ("plait",), "export": ("export",), "halide": SCHEDULERS, "opencv": ("opencv",)}
-TURN_SECONDS = 0.1
 
 # OpenCV's resize has weights in fixed point, and its bilateral filter may round down.
 OPENCV_TOLERANCES = {"resize": 1.0, "bilateral": 1.01}
@@ -50,10 +48,7 @@ def check(contender: str, name: str, result: np.ndarray, image: np.ndarray, refe
 
 def start(contender: str, name: str, folder: Path) -> Contender:
     environment = environment_for("plait" if contender == "export" else contender, "cpu", folder)
-    # The process runs in another folder, where a relative path would lead nowhere.
-    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-    command = [sys.executable, "-m", "pipeline_comparison.worker", contender, name]
-    return Contender(contender, command, folder, environment)
+    return start_worker(contender, ["pipeline_comparison.worker", contender, name], folder, environment)
 
 
 def measure(name: str, contenders: list[str], rounds: int) -> Measurement:
@@ -74,9 +69,5 @@ def measure(name: str, contenders: list[str], rounds: int) -> Measurement:
                 measured.first_seconds, measured.launches = first_seconds, int(process.ask("launches"))
             processes.append(process)
 
-        for _ in range(rounds):
-            for process in processes:
-                seconds = float(process.ask(f"time {TURN_SECONDS}"))
-                measured.seconds[process.name] = min(seconds, measured.seconds.get(process.name, seconds))
-            processes = processes[1:] + processes[:1]
+        measured.seconds = least_in_turns(processes, rounds)
     return measured

@@ -8,7 +8,6 @@ usage: python -m pipeline_comparison.worker plait|export|opencv|AUTOSCHEDULER PI
 """
 
 import math
-import os
 import sys
 import time
 from functools import partial
@@ -17,6 +16,7 @@ import numpy as np
 
 from comparison.machine import THREADS
 from comparison.peer import FEWEST_CALLS, Call, seconds_of
+from comparison.workers import open_replies
 from pipeline_comparison.pipelines import PIPELINES
 
 
@@ -56,10 +56,7 @@ def least_seconds(call: Call, budget: float) -> float:
 
 
 def main(contender: str, name: str) -> None:
-    # Whatever the libraries print must not be taken for a reply.
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-
+    replies = open_replies()
     call = prepare(contender, name)
     start = time.perf_counter()
     result = call()

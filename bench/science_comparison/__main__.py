@@ -1,7 +1,6 @@
 """Times FFTs, factorizations and statistics beside their peers, and checks every result."""
 
 import argparse
-import os
 import sys
 import tempfile
 from contextlib import ExitStack, closing
@@ -11,18 +10,16 @@ import numpy as np
 
 from comparison.contender import Contender, ContenderError
 from comparison.lineup import environment_for
+from comparison.workers import least_in_turns, start_worker
 from science_comparison.catalog import WORKLOADS
 from science_comparison.workload import Workload
-
-TURN_SECONDS = 0.1
 
 
 def start(contender: str, workload: Workload, folder: Path) -> Contender:
     environment = environment_for(contender, "cpu", folder) | {"PLAIT_CACHE": "0"}
-    # The process runs in another folder, where a relative path would lead nowhere.
-    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
-    command = [sys.executable, "-m", "science_comparison.worker", contender, workload.name]
-    return Contender(contender, command, folder, environment)
+    return start_worker(
+        contender, ["science_comparison.worker", contender, workload.name], folder, environment
+    )
 
 
 def check(contender: str, workload: Workload, folder: Path) -> None:
@@ -34,18 +31,13 @@ def check(contender: str, workload: Workload, folder: Path) -> None:
 
 def row_for(workload: Workload, rounds: int) -> str:
     first: dict[str, float] = {}
-    least: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         processes = []
         for name in workload.contenders:
             processes.append(stack.enter_context(closing(start(name, workload, Path(folder)))))
             first[name] = float(processes[-1].reply())
             check(name, workload, Path(folder))
-        for _ in range(rounds):
-            for process in processes:
-                seconds = float(process.ask(f"time {TURN_SECONDS}"))
-                least[process.name] = min(seconds, least.get(process.name, seconds))
-            processes = processes[1:] + processes[:1]
+        least = least_in_turns(processes, rounds)
     own = least.pop("plait")
     peers = ", ".join(f"{name} {1e3 * seconds:.3g}" for name, seconds in least.items())
     speedup = min(least.values()) / own

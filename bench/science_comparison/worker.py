@@ -4,21 +4,19 @@ it answers each line `time SECONDS` with the least seconds of a call, out of as 
 usage: python -m science_comparison.worker CONTENDER WORKLOAD
 """
 
-import os
 import sys
 import time
 
 import numpy as np
 
+from comparison.workers import open_replies
 from pipeline_comparison.worker import least_seconds
 from science_comparison.catalog import WORKLOADS
 from science_comparison.workload import as_tuple
 
 
 def main(contender: str, name: str) -> None:
-    # Whatever the libraries print must not be taken for a reply.
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    replies = open_replies()
     workload = WORKLOADS[name]
     call = workload.contenders[contender](*workload.inputs())
     start = time.perf_counter()

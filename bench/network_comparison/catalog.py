@@ -1,0 +1,6 @@
+"""All the workloads."""
+
+from network_comparison import few_rows, int4, products
+
+GROUPS = [topic.GROUP for topic in (products, few_rows, int4)]
+WORKLOADS = {each.name: each for group in GROUPS for each in group.workloads}

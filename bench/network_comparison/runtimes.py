@@ -60,5 +60,6 @@ def in_openvino(model: str, precision: str, *inputs: np.ndarray) -> Call:
         "ENABLE_HYPER_THREADING": True,  # or else it may take fewer threads than the others
     }
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-    request.set_input_tensors([openvino.Tensor(each) for each in inputs])
+    for index, each in enumerate(inputs):
+        request.set_input_tensor(index, openvino.Tensor(each))
     return lambda: request.infer(share_outputs=True).to_tuple()

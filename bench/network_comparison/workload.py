@@ -13,7 +13,9 @@ from comparison.peer import Call
 # It runs in a process of its own, in the workload's folder, and imports its own library there.
 Prepare = Callable[..., Call]
 
+# The files in a workload's folder. Only a network has the last two.
 INPUTS, EXPECTED, RESULTS = "inputs.npz", "expected.npz", "results.npz"
+WEIGHTS, ONNX = "weights.safetensors", "network.onnx"
 
 
 @dataclass(frozen=True)

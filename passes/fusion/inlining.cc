@@ -34,6 +34,18 @@ bool has_only_digits(const Expr& index, const LoopOrder& loops, ir::SizeOracle& 
   });
 }
 
+// Whether neighbouring iterations take their elements from alternating parts of a concat, in a pattern that
+// no split of the loops makes regular. So do the shifted windows of a convolution after a pixel shuffle.
+bool gathers_from_parts(const ir::Node& node, const Position& at, const LoopOrder& loops,
+                        ir::SizeOracle& sizes) {
+  if (node.op != ir::Op::concat) return false;
+  const Expr& index = at.index[node.as<ir::Concatenation>().axis];
+  const auto alternates = [](const ir::Term& term) {
+    return std::ranges::count(term.factors, ir::Atom::Kind::mod, &ir::Atom::kind) > 0;
+  };
+  return std::ranges::any_of(index.terms(), alternates) && !has_only_digits(index, loops, sizes);
+}
+
 bool reduces_last_axes(const ir::Node& node) { return node.as<ir::Reduction>().axes.first() == node.rank(); }
 
 bool is_shifted(const Position& a, const Position& b) {
@@ -259,6 +271,13 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
     computed += count;
     ++copies;
   }
+
+  const auto gathers = [&](UseId use) {
+    return gathers_from_parts(node, groups_.position(groups_.use(use)), groups_.loops(groups_.use(use)),
+                              sizes_);
+  };
+  if (computed >= 2 * cost.elements && computed >= kLaunch && std::ranges::any_of(uses, gathers))
+    return Reason{"its parts are interleaved, and each use would have to gather them again"};
 
   const double work =
       reduces ? (costs_[node.operands[0]].work + 1) * cost.reduced / cost.elements : cost.work;

@@ -18,10 +18,13 @@ const NamedRule kPassThroughRule{
     }};
 
 const NamedRule* find_rule(std::string_view name) {
-  for (const NamedRule* rule :
-       {&kAttentionRule, &kClipRule, &kCofactorsRule, &kCrossEntropyRule, &kGeluRule, &kGeluTanhRule,
-        &kLogAddExpRule, &kLogSoftmaxRule, &kLstsqRule, &kMaxPoolRule, &kNormRule, &kOverlapAddRule,
-        &kPassThroughRule, &kPinvRule, &kReluRule, &kSigmoidRule, &kSiluRule, &kSoftmaxRule, &kStddevRule}) {
+  for (const NamedRule* rule : {&kAttentionRule,   &kClipRule,         &kCofactorsRule,
+                                &kConvolutionRule, &kCrossEntropyRule, &kGeluRule,
+                                &kGeluTanhRule,    &kLogAddExpRule,    &kLogSoftmaxRule,
+                                &kLstsqRule,       &kMaxPoolRule,      &kNormRule,
+                                &kOverlapAddRule,  &kPassThroughRule,  &kPinvRule,
+                                &kReluRule,        &kSigmoidRule,      &kSiluRule,
+                                &kSoftmaxRule,     &kStddevRule,       &kTransposedConvolutionRule}) {
     if (rule->name == name) return rule;
   }
   return nullptr;

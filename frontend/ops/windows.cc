@@ -3,30 +3,26 @@
 #include "frontend/record.h"
 
 namespace plait::detail {
-namespace {
 
-Extent entry_for(const Call& call, const char* name, const Shape& list, int axis, int rank, int64_t least) {
-  // The defaults of ConvOptions have two entries, whatever the rank.
-  const bool is_uniform = list.size() == 1 || (list.size() == 2 && same(list.extent(0), list.extent(1)));
-  if (!is_uniform && std::ssize(list) != rank)
+Extent window_option(const Call& call, const char* name, const Shape& list, int axis, int rank,
+                     int64_t least) {
+  if (list.size() != 1 && std::ssize(list) != rank)
     call.fail<ShapeError>("the ", name, " ", describe(list), " needs ",
-                          rank == 1 ? "1 entry" : "1 or 2 entries");
-  const Extent entry = list.extent(is_uniform ? 0 : axis);
+                          rank == 1 ? "1 entry" : absl::StrCat("1 or ", rank, " entries"));
+  const Extent entry = list.extent(list.size() == 1 ? 0 : axis);
   call.require<ShapeError>(call.add(entry, -least), [&] {
     return absl::StrCat("the ", name, " ", describe(list), " must be at least ", least);
   });
   return entry;
 }
 
-}  // namespace
-
 Windows::Windows(const Call& call, const Tensor& x, int rank, const Options& options) {
   if (x.ndim() < rank) call.fail<ShapeError>(describe(x), " has too few axes");
   for (int k = 0; k < rank; ++k) {
-    Axis axis{.size = entry_for(call, "window", options.size, k, rank, 1),
-              .stride = entry_for(call, "stride", options.stride, k, rank, 1).value(call.caller),
-              .dilation = entry_for(call, "dilation", options.dilation, k, rank, 1).value(call.caller),
-              .padding = entry_for(call, "padding", options.padding, k, rank, 0)};
+    Axis axis{.size = window_option(call, "window", options.size, k, rank, 1),
+              .stride = window_option(call, "stride", options.stride, k, rank, 1).value(call.caller),
+              .dilation = window_option(call, "dilation", options.dilation, k, rank, 1).value(call.caller),
+              .padding = window_option(call, "padding", options.padding, k, rank, 0)};
     const Extent length = x.extent(k - rank);
     const Extent padded = call.add(length, call.multiply(axis.padding, 2));
     const Extent span = call.add(call.multiply(axis.size - 1, axis.dilation), 1);

@@ -10,6 +10,10 @@
 
 namespace plait::detail {
 
+// From an option that has an entry for each of `rank` axes, or one for all. Throws if it is below `least`.
+Extent window_option(const Call& call, const char* name, const Shape& list, int axis, int rank,
+                     int64_t least);
+
 class Windows {
  public:
   // Each list has an entry for each axis, or one for all.

@@ -194,6 +194,9 @@ TEST_F(CudaTiles, ConvolveWithNoCopyOfTheWindows) {
                       {.stride = {2}, .padding = {2, 0}, .dilation = {2, 1}, .groups = 2}),
                kInTiles, 1);
   expect_right(conv1d(input({3, 4, 40}, f16), input({10, 4, 5}, f16)), kInTiles, 1);
+  // A product for each phase, and a kernel that interleaves them.
+  expect_right(conv_transpose1d(input({2, 12, 40}), input({12, 20, 4}), {.stride = 2, .padding = 1}),
+               kInTiles, 3);
 }
 
 using CudaVectors = CudaContractions;

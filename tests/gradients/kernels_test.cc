@@ -31,23 +31,24 @@ int64_t bytes_of(const Tensors& tensors) {
 }
 
 // A table of all the terms would take dozens of times the memory of the results.
-void expect_three_products(const TensorFunction& function, const std::vector<Shape>& shapes) {
+void expect_products(int count, const TensorFunction& function, const std::vector<Shape>& shapes) {
   const Tensors results = forward_and_backward(function, shapes);
   const std::string explanation = explain(results);
-  EXPECT_EQ(tiled_kernels(results), 3) << explanation;
+  EXPECT_EQ(tiled_kernels(results), count) << explanation;
   EXPECT_LT(cost_of([&] { eval(results); }).bytes_allocated, 8 * bytes_of(results)) << explanation;
 }
 
 TEST(BackwardKernels, OfAProductAreProducts) {
-  expect_three_products(FUNCTION(matmul(a, b)), {{96, 128}, {128, 80}});
-  expect_three_products(FUNCTION(linear(a, b, c)), {{4, 48, 128}, {80, 128}, {80}});
-  expect_three_products(FUNCTION(matmul(a, b)), {{2, 1, 96, 64}, {3, 64, 80}});
-  expect_three_products(FUNCTION(einsum("bhqd,bkhd->bhqk", {a, b})), {{2, 3, 64, 64}, {2, 80, 3, 64}});
+  expect_products(3, FUNCTION(matmul(a, b)), {{96, 128}, {128, 80}});
+  expect_products(3, FUNCTION(linear(a, b, c)), {{4, 48, 128}, {80, 128}, {80}});
+  expect_products(3, FUNCTION(matmul(a, b)), {{2, 1, 96, 64}, {3, 64, 80}});
+  expect_products(3, FUNCTION(einsum("bhqd,bkhd->bhqk", {a, b})), {{2, 3, 64, 64}, {2, 80, 3, 64}});
 }
 
 TEST(BackwardKernels, OfAConvolutionAreProducts) {
-  expect_three_products(FUNCTION(conv2d(a, b, {.padding = {1}})), {{4, 32, 16, 16}, {48, 32, 3, 3}});
-  expect_three_products(FUNCTION(conv1d(a, b, {.stride = {2}, .groups = 2})), {{4, 64, 200}, {96, 32, 3}});
+  expect_products(3, FUNCTION(conv2d(a, b, {.padding = {1}})), {{4, 32, 16, 16}, {48, 32, 3, 3}});
+  // The gradient of the input is a product for each phase of the stride.
+  expect_products(4, FUNCTION(conv1d(a, b, {.stride = {2}, .groups = 2})), {{4, 64, 200}, {96, 32, 3}});
 }
 
 TEST(BackwardKernels, OfLayerNormAreAtMostThreeWithTheForwardPass) {

@@ -269,6 +269,14 @@ TEST(Derivatives, OfConvolutions) {
       conv2d(a, b, {.stride = {2, 1}, .padding = {1, 3}, .dilation = {1, 2}, .groups = 2, .bias = c}));
   EXPECT_DERIVATIVES(random_point({{3, 6, 5}, {2, 3, 1, 1}}), conv2d(a, b, {.stride = {2}}));
   EXPECT_DERIVATIVES(random_point({{2, 8, 9, 10}, {20, 8, 3, 3}}), conv2d(a, b, {.padding = {1}}));
+  // Long enough for the weight's gradient to be summed in chunks.
+  EXPECT_DERIVATIVES(random_point({{1, 512}, {9, 1, 2}}), conv1d(a, b, {.padding = AutoPad::same}));
+}
+
+TEST(Derivatives, OfTransposedConvolutions) {
+  EXPECT_DERIVATIVES(
+      random_point({{2, 4, 3}, {4, 3, 3}, {6}}),
+      conv_transpose1d(a, b, {.stride = 2, .padding = 1, .output_padding = 1, .groups = 2, .bias = c}));
 }
 
 TEST(Derivatives, OfPooling) {

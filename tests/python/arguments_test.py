@@ -93,8 +93,8 @@ def test_every_parameter_is_named_when_it_is_wrong(owner, name):
             lambda: pl.save_checkpoint("absent", X, metadata={"step": 3}),
         ),
         (
-            "padding must be an integer or a sequence of integers, not 'same'",
-            lambda: pl.conv1d(X, X, padding="same"),
+            "stride must be an integer or a sequence of integers, not 'same'",
+            lambda: pl.conv1d(X, X, stride="same"),
         ),
         ("pass has_aux=True", lambda: pl.grad(lambda x: (x.sum(), x))(X)),
         ("parameters must be a list", lambda: pl.trace(abs, pl.Spec(float, 3))),

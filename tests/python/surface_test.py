@@ -216,6 +216,7 @@ CHOICES = {
     "Norm": lambda choice: pl.fft.fft(X, norm=choice),
     "FramePadding": lambda choice: pl.fft.stft(X, 2, pad_mode=choice),
     "ConvolutionMode": lambda choice: pl.fft.fftconvolve(X, X, choice),
+    "AutoPad": lambda choice: pl.conv1d(X, X[None], padding=choice),
     "Indexing": lambda choice: pl.meshgrid(indexing=choice),
 }
 

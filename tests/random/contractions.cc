@@ -1,4 +1,6 @@
 // Products, convolutions, pooling and attention.
+#include <algorithm>
+#include <array>
 #include <map>
 
 #include <absl/strings/str_split.h>
@@ -98,18 +100,55 @@ std::string options_text(const Sliding& windows) {
                     spell(windows.padding), spell(windows.dilation));
 }
 
-Value convolution(const Call& call, const Tensor& filters, const std::string& code, const Sliding& windows,
+// Now and then with the padding that keeps the length.
+Value convolution(Call& call, const Tensor& filters, const std::string& code, const Sliding& windows,
                   int64_t groups) {
   const size_t rank = windows.size.size();
-  const ConvOptions options{windows.stride, windows.padding, windows.dilation, groups};
-  return summed((rank == 1 ? conv1d : conv2d)(call.tensor(), filters, options),
-                Substitute("conv$0d($1, $2, {$3, .groups = $4})", rank, call.name(), code,
-                           options_text(windows), groups));
+  const bool is_same = call.random.one_in(5);
+  const ConvOptions options{windows.stride, is_same ? ConvPadding(AutoPad::same) : windows.padding,
+                            windows.dilation, groups};
+  return summed(
+      std::array{conv1d, conv2d, conv3d}[rank - 1](call.tensor(), filters, options),
+      Substitute("conv$0d($1, $2, {.stride = $3, .padding = $4, .dilation = $5, .groups = $6})", rank,
+                 call.name(), code, spell(windows.stride), is_same ? "AutoPad::same" : spell(windows.padding),
+                 spell(windows.dilation), groups));
+}
+
+Value convolved_transposed(Call& call) {
+  require(call.rank() >= 2 && call.rank() <= 5);
+  const int rank = std::clamp(call.rank() - call.random.pick({1, 2, 2}), 1, 3);
+  Sliding windows{.size = any_window_size(call, rank)};
+  Extents extra;
+  for (int axis = -rank; axis < 0; ++axis) {
+    const int64_t size = windows.size.end()[axis];
+    const int64_t stride = windows.stride.emplace_back(axis == -1 ? call.random.pick({1, 2, 2, 3, 6})
+                                                                  : call.random.pick({1, 2}));
+    const int64_t dilation = windows.dilation.emplace_back(call.random.pick({1, 1, 1, 2}));
+    const int64_t padding = windows.padding.emplace_back(call.random.below(size + 1));
+    extra.push_back(call.random.below(std::max(stride, dilation)));
+    require(call.size(axis) > 0 &&
+            (call.size(axis) - 1) * stride + (size - 1) * dilation + extra.back() >= 2 * padding);
+  }
+  const int64_t channels = call.size(-rank - 1);
+  const int64_t wanted = call.random.pick({1, 1, 2, 3});
+  const int64_t groups = channels % wanted == 0 ? wanted : 1;
+  Extents shape = {channels, some_count(call)};
+  shape.insert(shape.end(), windows.size.begin(), windows.size.end());
+  require(call.count() * shape[1] * std::max(count_of(windows.size), count_of(windows.stride)) <=
+          kMaxTerms / 3);
+  const Value filters = weight(call, shape);
+  const ConvTransposeOptions options{windows.stride, windows.padding, extra, windows.dilation, groups};
+  return summed(std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}[rank - 1](
+                    call.tensor(), filters.tensor, options),
+                Substitute("conv_transpose$0d($1, $2, {.stride = $3, .padding = $4, .output_padding = $5, "
+                           ".dilation = $6, .groups = $7})",
+                           rank, call.name(), filters.code, spell(windows.stride), spell(windows.padding),
+                           spell(extra), spell(windows.dilation), groups));
 }
 
 Value convolved(Call& call) {
-  require(call.rank() >= 2 && call.rank() <= 4);
-  const int rank = call.rank() == 3 ? call.random.pick({1, 2}) : call.rank() / 2;
+  require(call.rank() >= 2 && call.rank() <= 5);
+  const int rank = std::clamp(call.rank() - call.random.pick({1, 2, 2}), 1, 3);
   const Sliding windows = any_windows(call, any_window_size(call, rank));
   const int64_t channels = call.size(-rank - 1);
   const int64_t wanted = call.random.pick({1, 1, 2, 3});
@@ -224,6 +263,7 @@ std::span<const Operation> contractions() {
       {"multiply by a weight", Arity::one, 4, times_a_weight},
       {"einsum", Arity::two_alike, 3, paired},
       {"convolve", Arity::one, 4, convolved},
+      {"convolve, transposed", Arity::one, 2, convolved_transposed},
       {"pool", Arity::one, 1, pooled},
       {"attend", Arity::two_alike, 3, attended},
   };

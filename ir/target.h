@@ -16,6 +16,18 @@ struct Caches {
   bool operator==(const Caches&) const = default;
 };
 
+// Instructions that multiply the narrow elements in each 32-bit lane of two vectors, and add the products to
+// that lane of a third. None of them saturates.
+struct DotInstructions {
+  bool bf16 = false;         // two bf16 products, added to an f32
+  bool i16 = false;          // two i16 products, added to an i32
+  bool mixed_bytes = false;  // four products of a u8 and an i8, added to an i32
+  bool like_bytes = false;   // the same for two i8, or two u8
+  // The back end spells them out in other instructions, so that any host can test any machine's schedules.
+  bool are_emulated = false;
+  bool operator==(const DotInstructions&) const = default;
+};
+
 struct Target {
   enum class Kind : uint8_t { cpu, gpu };
 
@@ -33,6 +45,9 @@ struct Target {
   bool has_streaming_stores = false;
   int min_masked_bytes = 0;    // the narrowest element that has a masked load and store; 0 if none has
   int min_gathered_bytes = 0;  // likewise, for a masked gather and scatter
+
+  int permuted_lanes = 0;  // the f32 lanes that one instruction can permute by computed indices, if 16
+  DotInstructions dots;
 
   Caches caches;
   // It may decide how results are shared among tasks, and never the order of a sum.

@@ -133,7 +133,7 @@ class SourceWriter {
 
   void write(const std::vector<ir::Statement>& body) {
     for (const ir::Statement& statement : body)
-      std::visit([this](const auto& alternative) { write(alternative); }, statement.variant());
+      std::visit([this](const auto& alternative) { this->write(alternative); }, statement.variant());
   }
 
   void write(const ir::Constant& constant) { define(constant.result, cuda::literal_text(constant.value)); }
@@ -212,6 +212,10 @@ class SourceWriter {
     line(type_of(shuffle.result), " ", in_lane(shuffle.result, StrCat(lanes.size())), " = {",
          absl::StrJoin(lanes, ", "), "};");
   }
+
+  static void write(const ir::Permute& /*permute*/) { ir::fail("a GPU kernel permutes no lanes"); }
+  static void write(const ir::Reinterpret& /*same*/) { ir::fail("a GPU kernel packs no words"); }
+  static void write(const ir::Dot& /*dot*/) { ir::fail("a GPU kernel has no dot instructions"); }
 
   void write(const ir::Exchange& exchange) {
     const uint64_t members = (uint64_t{1} << std::min(block_.lanes * block_.rows, kWarpSize)) - 1;

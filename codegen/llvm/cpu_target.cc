@@ -54,20 +54,27 @@ void describe_x86(ir::Target& target, const Features& features) {
   target.has_fma = features.contains("fma");
   target.has_f16_conversion = features.contains("f16c");
   target.has_streaming_stores = true;
+  target.dots.i16 = true;
   if (features.contains("avx512bw") && features.contains("avx512dq") && features.contains("avx512vl")) {
     target.vector_bytes = 64;
     target.vector_registers = 32;
     target.min_masked_bytes = 1;
     target.min_gathered_bytes = 4;
     target.has_avx512 = true;
+    target.permuted_lanes = 16;
+    target.dots.bf16 = features.contains("avx512bf16");
+    target.dots.mixed_bytes = features.contains("avx512vnni");
   } else if (features.contains("avx2")) {
     target.vector_bytes = 32;
     target.min_masked_bytes = 4;
+    target.dots.mixed_bytes = features.contains("avxvnni");
   }
 }
 
 // NEON, which every AArch64 CPU has. Its cores notice a stream of stores by themselves.
-void describe_aarch64(ir::Target& target) {
+// Its bf16 dot product is left unused: that rounds to odd, and so would break the error bound of a product.
+void describe_aarch64(ir::Target& target, const Features& features) {
+  target.dots.like_bytes = features.contains("dotprod");
   target.vector_registers = 32;
   target.has_fma = true;
   target.has_f16_conversion = true;
@@ -149,7 +156,7 @@ ir::Target describe_cpu(const std::string& triple, const std::string& processor,
   if (is_x86(target)) {
     describe_x86(target, enabled);
   } else {
-    describe_aarch64(target);
+    describe_aarch64(target, enabled);
   }
   return target;
 }

@@ -10,6 +10,7 @@
 #include "codegen/llvm/control_flow.h"
 #include "codegen/llvm/elementwise.h"
 #include "codegen/llvm/index_emitter.h"
+#include "codegen/llvm/lane_instructions.h"
 #include "codegen/llvm/memory_emitter.h"
 #include "codegen/llvm/register_loops.h"
 #include "codegen/llvm/scratch.h"
@@ -187,6 +188,23 @@ class KernelEmitter {
             : builder_.CreateShuffleVector(first, as_vector(shuffle.sources.back()), shuffle.pattern);
     define(shuffle.result,
            shuffle.pattern.size() == 1 ? builder_.CreateExtractElement(result, uint64_t{0}) : result);
+  }
+
+  void emit(const ir::Permute& permute) {
+    define(permute.result, emit_permute(builder_, target_, values_[permute.table],
+                                        use(permute.index, lanes_of(permute.result))));
+  }
+
+  void emit(const ir::Reinterpret& same) {
+    define(same.result,
+           builder_.CreateBitCast(values_[same.value],
+                                  register_type(builder_.getContext(), kernel_.types[same.result])));
+  }
+
+  void emit(const ir::Dot& dot) {
+    const int lanes = lanes_of(dot.result);
+    define(dot.result, emit_dot(builder_, target_, {use(dot.left, lanes), dot.left_elements},
+                                {use(dot.right, lanes), dot.right_elements}, use(dot.sum, lanes)));
   }
 
   static void emit(const ir::Exchange& /*exchange*/) { ir::fail("a CPU kernel has no exchange"); }

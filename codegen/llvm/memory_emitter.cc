@@ -15,6 +15,7 @@ namespace {
 // Beyond this, whole vectors bring in too few lanes each to beat single elements.
 constexpr int64_t kMaxWindowedStride = 8;
 constexpr int kGap = llvm::PoisonMaskElem;
+static_assert(kGap == LanePattern::kInactive);
 
 bool has_elements_of(int min_bytes, ir::DType dtype) {
   return min_bytes != 0 && ir::byte_size(dtype) >= min_bytes;
@@ -246,6 +247,7 @@ void MemoryEmitter::store_leading(const Site& site, int count, llvm::Value* valu
 
 llvm::Value* MemoryEmitter::load_lanes(const Site& site) {
   if (site.stride == 0) return load_broadcast(site);
+  if (const std::optional<LanePattern> pattern = pattern_of(site)) return load_pattern(site, *pattern);
   if (const std::optional<int> count = leading_lanes(site); count && !can_mask(site))
     return load_leading(site, *count);
   if (site.is_masked() && !can_mask(site)) {
@@ -296,6 +298,32 @@ llvm::Value* MemoryEmitter::load_windows(const Site& site) {
     }
   }
   return result;
+}
+
+// Lanes with a long stride qualify if their elements are so narrow that a register holds many more.
+std::optional<LanePattern> MemoryEmitter::pattern_of(const Site& site) const {
+  if (site.lane_masks != nullptr || site.lane_offsets != nullptr || site.is_adjacent()) return std::nullopt;
+  const int window = target_.vector_bytes / ir::byte_size(site.dtype);
+  if (site.is_windowed() || (site.stride && window <= site.lanes)) return std::nullopt;
+  return find_lane_pattern(site.index, site.varying, site.lanes, window);
+}
+
+llvm::Value* MemoryEmitter::load_pattern(const Site& site, const LanePattern& pattern) {
+  llvm::Value* zero = llvm::Constant::getNullValue(site.type);
+  if (pattern.starts.empty()) return zero;
+  Values windows;
+  for (const int64_t start : pattern.starts) {
+    windows.push_back(builder_.CreateAlignedLoad(llvm::FixedVectorType::get(site.element, pattern.width),
+                                                 address(site, indices_.one_lane(0, site.lanes), start),
+                                                 llvm::Align()));
+  }
+  llvm::Value* all = windows.size() == 1 ? windows[0] : llvm::concatenateVectors(builder_, windows);
+  llvm::Value* lanes = builder_.CreateShuffleVector(all, pattern.places);
+  if (!llvm::is_contained(pattern.places, LanePattern::kInactive)) return lanes;
+  std::vector<int> active(site.lanes);
+  for (int lane = 0; lane < site.lanes; ++lane)
+    active[lane] = pattern.places[lane] == LanePattern::kInactive ? site.lanes + lane : lane;
+  return builder_.CreateShuffleVector(lanes, zero, active);
 }
 
 llvm::Value* MemoryEmitter::load_elements(const Site& site) {

@@ -5,6 +5,7 @@
 
 #include "codegen/llvm/control_flow.h"
 #include "codegen/llvm/index_emitter.h"
+#include "codegen/llvm/lane_pattern.h"
 #include "ir/kernel/kernel.h"
 #include "ir/target.h"
 
@@ -43,12 +44,14 @@ class MemoryEmitter {
   llvm::Value* mask(const Site& site, const Window& window);
   bool can_mask(const Site& site) const;
   std::optional<int> leading_lanes(const Site& site) const;
+  std::optional<LanePattern> pattern_of(const Site& site) const;
   static std::vector<Window> windows(const Site& site);
 
   llvm::Value* load_lanes(const Site& site);
   llvm::Value* load_broadcast(const Site& site);
   llvm::Value* load_leading(const Site& site, int count);
   llvm::Value* load_windows(const Site& site);
+  llvm::Value* load_pattern(const Site& site, const LanePattern& pattern);
   llvm::Value* load_elements(const Site& site);
   llvm::Value* load_through_stack(const Site& site);
 

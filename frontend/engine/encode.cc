@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "frontend/engine/encoding.h"
+#include "frontend/engine/packing_scalars.h"
 #include "frontend/engine/slot_expressions.h"
 #include "frontend/extents.h"
 #include "frontend/regions/control.h"
@@ -265,11 +266,19 @@ void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
   encoding.clear();
   Encoder encoder(target, encoding);
   encoder.code(static_cast<uint32_t>(walk.entries().size()));
+  const std::vector<bool> compiled_in = find_packing_scalars(
+      walk.entries(), [&](const GraphWalk::Entry& entry) { return walk.operands(entry); });
   uint32_t place = 0;
   for (const GraphWalk::Entry& entry : walk.entries()) {
-    encoder.header(entry.is_input ? Form::input : entry.node->form, *entry.node, walk.operands(entry));
+    const bool is_compiled_in = !compiled_in.empty() && compiled_in[place];
+    encoder.header(entry.is_input   ? Form::input
+                   : is_compiled_in ? Form::constant
+                                    : entry.node->form,
+                   *entry.node, walk.operands(entry));
     if (entry.is_input) {
       encoder.input(*entry.node, place, donated_inputs.donor_of(place));
+    } else if (is_compiled_in) {
+      encoder.constant(*entry.node);
     } else {
       encoder.pending(*entry.node, selection.needs_fixed_order(place));
     }
@@ -285,13 +294,22 @@ void encode(const GraphWalk& walk, const laziness::OutputSelection& selection,
   Encoder encoder(target, encoding);
   encoder.code(static_cast<uint32_t>(nodes.size()));
   const BoundInput* input = inputs.data();
+  const auto operands_of = [&](const ListedNode& listed) {
+    return operands.subspan(listed.first_operand, listed.operand_count);
+  };
+  const std::vector<bool> compiled_in = find_packing_scalars(nodes, operands_of);
   uint32_t index = 0;
   for (const ListedNode& listed : nodes) {
     const Node& node = *listed.node;
-    encoder.header(listed.is_input ? Form::input : node.form, node,
-                   operands.subspan(listed.first_operand, listed.operand_count));
+    const bool is_compiled_in = !compiled_in.empty() && compiled_in[index];
+    encoder.header(listed.is_input  ? Form::input
+                   : is_compiled_in ? Form::constant
+                                    : node.form,
+                   node, operands_of(listed));
     if (listed.is_input) {
       encoder.input(node, index, *input++);
+    } else if (is_compiled_in) {
+      encoder.constant(node);
     } else {
       encoder.pending(node, listed.fixed_order);
     }

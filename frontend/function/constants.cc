@@ -55,18 +55,24 @@ Tensor compacted(const Node& node) {
 
 bool varies_along(const Node& node, int axis) { return node.shape[axis] != 1 && strides_of(node)[axis] != 0; }
 
-// A view of the weight with the axes: panel, the others along which it varies, position in the panel.
+// A view of the weight with the axes: panel, the others along which it varies, position in the panel, and
+// perhaps position in a word.
 Tensor in_panels(const Node& node, const Panels& panels) {
   const Strides strides = strides_of(node);
   std::vector<int64_t> extents = {node.shape[panels.axis] / panels.width};
   std::vector<int64_t> steps = {strides[panels.axis] * panels.width};
   for (int axis = 0; axis < node.rank(); ++axis) {
     if (axis == panels.axis || !varies_along(node, axis)) continue;
-    extents.push_back(node.shape[axis]);
-    steps.push_back(strides[axis]);
+    const int64_t fields = axis == panels.depth_axis ? panels.fields : 1;
+    extents.push_back(node.shape[axis] / fields);
+    steps.push_back(strides[axis] * fields);
   }
   extents.push_back(panels.width);
   steps.push_back(strides[panels.axis]);
+  if (panels.fields > 1) {
+    extents.push_back(panels.fields);
+    steps.push_back(strides[panels.depth_axis]);
+  }
   return view_of_buffer(node, Shape(extents), Strides(steps), node.byte_offset());
 }
 
@@ -75,9 +81,11 @@ ir::Exprs index_in_panels(const Node& node, const Panels& panels) {
   const ir::Expr column = ir::Expr::variable(panels.axis);
   ir::Exprs index = {floor_div(column, panels.width)};
   for (int axis = 0; axis < node.rank(); ++axis) {
-    if (axis != panels.axis && varies_along(node, axis)) index.push_back(ir::Expr::variable(axis));
+    if (axis != panels.axis && varies_along(node, axis))
+      index.push_back(floor_div(ir::Expr::variable(axis), axis == panels.depth_axis ? panels.fields : 1));
   }
   index.push_back(mod(column, panels.width));
+  if (panels.fields > 1) index.push_back(mod(ir::Expr::variable(panels.depth_axis), panels.fields));
   return index;
 }
 
@@ -158,7 +166,7 @@ class ConstantAttacher {
     Tensor first;
     for (const size_t member : region.members) {
       const Tensor& weight = captured_[member];
-      if (!panels[member] || weight.device() != cpu || weight.ndim() == kMaxRank) return false;
+      if (!panels[member] || weight.device() != cpu || weight.ndim() + 2 > kMaxRank) return false;
       const Tensor view = in_panels(node_of(weight), *panels[member]);
       if (!first.defined()) first = view;
       if (std::cmp_greater(view.nbytes(), region.used) || view.dtype() != first.dtype() ||

@@ -1,5 +1,7 @@
 #include "ir/graph/panels.h"
 
+#include <algorithm>
+
 namespace plait::ir {
 namespace {
 
@@ -37,12 +39,11 @@ std::optional<int> column_axis(const Node& operand, const Reduction& reduction) 
 
 std::optional<Panels> panels_of(const Node& matrix, int axis) {
   const int64_t extent = matrix.shape[axis].as_constant().value_or(1);
-  // Narrower types are converted as they are packed.
-  if (!is_float(matrix.dtype) || byte_size(matrix.dtype) < 4 || !own_axes(matrix).contains(axis))
-    return std::nullopt;
+  if (is_complex(matrix.dtype) || !own_axes(matrix).contains(axis)) return std::nullopt;
   const auto* input = std::get_if<Input>(&matrix.attributes);
   for (int64_t bytes = kMaxPanelBytes; bytes >= kMinPanelBytes; bytes /= 2) {
-    const int64_t width = bytes / byte_size(matrix.dtype);
+    const int64_t width =
+        bytes / std::max(byte_size(matrix.dtype), 4);  // a narrower element still takes a lane
     if (extent % width != 0) continue;
     const bool lies_so = input != nullptr && extent == width && input->strides[axis] == 1;
     return lies_so ? std::nullopt : std::optional(Panels{axis, width});

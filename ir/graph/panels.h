@@ -17,6 +17,9 @@ namespace plait::ir {
 struct Panels {
   int axis = 0;
   int64_t width = 1;
+  // For dot instructions, so many adjacent elements along the depth lie together, as one word of the panel.
+  int depth_axis = 0;
+  int64_t fields = 1;
 };
 
 // The axes along which a view or an input is no broadcast.

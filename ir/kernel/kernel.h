@@ -125,6 +125,32 @@ struct Shuffle {
   std::vector<int> pattern;
 };
 
+// Lane k of the result is the lane of the table that lane k of the index names, modulo the table's lanes. The
+// index is a 32-bit integer.
+struct Permute {
+  ValueId result;
+  ValueId table;
+  ValueId index;
+};
+
+// The same bits as another number of lanes, of another dtype. Earlier lanes have the lower bits.
+struct Reinterpret {
+  ValueId result;
+  ValueId value;
+};
+
+// One of the target's DotInstructions. Each lane of `left` and of `right` is a u32 that holds two or four
+// narrow elements, and their products are added to that lane of `sum`. Integers wrap. With bf16, subnormal
+// operands and sums count as zero.
+struct Dot {
+  ValueId result;
+  ValueId left;
+  ValueId right;
+  ValueId sum;
+  DType left_elements;
+  DType right_elements;
+};
+
 // On a GPU: the one-lane value as the warp's thread `own ^ distance` has it. The whole warp takes part.
 struct Exchange {
   ValueId result;
@@ -169,7 +195,7 @@ struct Loop {
 };
 
 using StatementVariant = std::variant<Constant, ScalarArgument, IndexValue, Predicate, Compute, Load, Store,
-                                      Prefetch, Shuffle, Exchange, Barrier, Loop>;
+                                      Prefetch, Shuffle, Permute, Reinterpret, Dot, Exchange, Barrier, Loop>;
 struct Statement : StatementVariant {
   using StatementVariant::StatementVariant;
   const StatementVariant& variant() const { return *this; }

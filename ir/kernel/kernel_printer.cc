@@ -153,6 +153,17 @@ class KernelPrinter {
     append(" [", absl::StrJoin(shuffle.pattern, " "), "]");
   }
 
+  void print(const Permute& permute) {
+    define(permute.result, "permute(v", permute.table, ", v", permute.index, ")");
+  }
+
+  void print(const Reinterpret& same) { define(same.result, "reinterpret(v", same.value, ")"); }
+
+  void print(const Dot& dot) {
+    define(dot.result, "dot(v", dot.left, " as ", text(name(dot.left_elements)), ", v", dot.right, " as ",
+           text(name(dot.right_elements)), ") + v", dot.sum);
+  }
+
   void print(const Exchange& exchange) {
     define(exchange.result, "exchange(v", exchange.value, ") xor ", exchange.distance);
   }

@@ -223,6 +223,39 @@ class KernelVerifier {
     define(shuffle.result);
   }
 
+  void verify(const Permute& permute) {
+    const Type result = begin_definition(permute.result);
+    const DType index = use(permute.index, result.lanes);
+    require(is_integer(index) && byte_size(index) == 4, "a permutation's index is a 32-bit integer");
+    require(use(permute.table).dtype == result.dtype && use(permute.table).lanes > 1,
+            "a permutation takes the lanes of a table of its dtype");
+    define(permute.result);
+  }
+
+  void verify(const Reinterpret& same) {
+    const Type result = begin_definition(same.result);
+    const Type value = use(same.value);
+    require(result.dtype != DType::boolean && value.dtype != DType::boolean &&
+                result.lanes * byte_size(result.dtype) == value.lanes * byte_size(value.dtype),
+            "a value is reinterpreted as so many bits of numbers");
+    define(same.result);
+  }
+
+  void verify(const Dot& dot) {
+    const Type result = begin_definition(dot.result);
+    require(use(dot.left, result.lanes) == DType::u32 && use(dot.right, result.lanes) == DType::u32,
+            "a dot multiplies words");
+    const bool is_bf16 = dot.left_elements == DType::bf16;
+    require(byte_size(dot.left_elements) == 1
+                ? is_integer(dot.left_elements) && is_integer(dot.right_elements) &&
+                      byte_size(dot.right_elements) == 1
+                : dot.right_elements == dot.left_elements && (is_bf16 || dot.left_elements == DType::i16),
+            "a dot's elements are bytes, i16 or bf16");
+    require(result.dtype == (is_bf16 ? DType::f32 : DType::i32) && use(dot.sum, result.lanes) == result.dtype,
+            "a dot adds to f32 or to i32");
+    define(dot.result);
+  }
+
   void verify(const Exchange& exchange) {
     const Type result = begin_definition(exchange.result);
     require(inside(LoopKind::lane), "an exchange stands in a lane loop");

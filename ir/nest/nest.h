@@ -62,6 +62,10 @@ struct Nest : ComparedByFields<Nest> {
       load,
       compute,
       reduce,
+      // These two have a variable of their own, `slot`, which no loop binds.
+      pack,    // (element): a u32 of the narrow elements at each position of it. They are 0 where conditions
+               // fail
+      lookup,  // (entry, index): the entry at that position of it, modulo its extent
       // The rest use a memory, under conditions. Each pair of operands, (position, stride), adds its product
       // to the index. Both are i64, and a stride has no variables.
       mark,     // (position, whether it is bad, what to write to the memory if so): the position
@@ -74,14 +78,17 @@ struct Nest : ComparedByFields<Nest> {
     DType dtype = DType::f32;
     Op op = Op::constant;   // of a compute
     uint64_t bits = 0;      // of a constant
-    int slot = 0;           // a scalar's number, or a load's memory
+    int slot = 0;           // a scalar's number, a load's memory, or a variable of its own
     Expr index;             // of an index or a load
-    Conditions conditions;  // of a predicate or a load
+    Conditions conditions;  // of a predicate, a load or a pack
     Reduction reduction;
     absl::InlinedVector<ValueId, 4> operands;
     VariableSet variables;  // that it depends on; NestBuilder derives them
 
     bool reads_memory() const { return kind == Kind::load || kind == Kind::gather || kind == Kind::search; }
+    VariableSet own_variables() const {
+      return kind == Kind::pack || kind == Kind::lookup ? VariableSet::of(slot) : reduction.loops;
+    }
     bool is_loop() const { return !reduction.loops.empty(); }
     auto fields() const {
       return std::tie(kind, dtype, op, bits, slot, index, conditions, reduction, operands);

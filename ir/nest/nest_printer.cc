@@ -66,6 +66,10 @@ std::string definition_text(const Nest::Value& value) {
       return access_text(std::string(name(value.op)).c_str(), value);
     case reduce:
       return reduction_text(value);
+    case pack:
+    case lookup:
+      return absl::StrCat(value.kind == pack ? "pack(" : "lookup(", numbered("%", value.operands), ") over i",
+                          value.slot, value.conditions.empty() ? "" : " if ", to_string(value.conditions));
     case compute:
     case scatter:
       break;
@@ -142,8 +146,9 @@ class TreePrinter {
   void print(const tree::Reduce& reduce) { line("reduce " + numbered("%", reduce.values), reduce.body); }
   void print(const tree::Accumulate& /*accumulate*/) { line("accumulate"); }
   void print(const tree::Mma& mma) {
-    line(absl::StrCat("mma %", mma.dot, " += %", mma.left, " * %", mma.right,
-                      mma.depth ? " " + loop_text(*mma.depth) : ""));
+    std::string text = absl::StrCat("mma %", mma.dot, " += %", mma.left, " * %", mma.right);
+    for (const tree::Loop& loop : mma.depth) absl::StrAppend(&text, " ", loop_text(loop));
+    line(mma.total ? absl::StrCat(text, ", into %", *mma.total) : text);
   }
   void print(const tree::Rescale& rescale) {
     line(absl::StrCat("rescale %", rescale.sum, " to the maximum %", rescale.maximum));

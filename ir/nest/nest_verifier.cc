@@ -19,15 +19,18 @@ const char* broken_rule(const Nest& nest, Nest::ValueId id) {
     if (operand < 0 || operand >= id) return "an operand stands before its user";
     used |= nest.values[operand].variables;
   }
-  if (!VariableSet::below(nest.variable_count()).includes(used | value.reduction.loops))
+  if (!VariableSet::below(nest.variable_count()).includes(used | value.own_variables()))
     return "a variable is one of the nest's";
-  if (value.variables != used - value.reduction.loops) return "a value has the variables that it uses";
+  if (value.variables != used - value.own_variables()) return "a value has the variables that it uses";
   if (value.is_loop() && value.kind != Nest::Value::Kind::reduce) return "only a reduction has loops";
   if (value.kind == Nest::Value::Kind::reduce &&
       (value.operands.empty() || value.operands.size() % element_arity(nest, value) != 0))
     return "a reduction takes in whole elements";
   if (value.kind == Nest::Value::Kind::compute && std::ssize(value.operands) != info(value.op).arity)
     return "an op has as many operands as its arity";
+  if (value.kind == Nest::Value::Kind::pack &&
+      nest.extents[value.slot] * byte_size(nest.values[value.operands[0]].dtype) != byte_size(value.dtype))
+    return "a pack's elements fill it";
   if (value.reads_memory() && static_cast<size_t>(value.slot) >= nest.memories.size())
     return "a memory is one of the nest's";
   if (value.kind == Nest::Value::Kind::load && value.dtype != nest.memories[value.slot].dtype)
@@ -203,12 +206,21 @@ class TreeVerifier {
                 std::ranges::is_permutation(dot.operands, operands),
             "an mma multiplies the operands of a dot");
     require(!value(mma.right).variables.intersects(mma.rows), "an mma's right operand depends on no row");
-    const tree::Stage* stage = open_stage(mma.dot, outer);
-    require(stage != nullptr, "an mma stands in the stage of its dot");
-    require(stage->accumulates || (outer.bound | outer.jammed).intersects(dot.reduction.loops) == false,
-            "a dot that is taken in by parts accumulates");
-    require(!mma.depth || mma.depth->copies == 1 || mma.depth->peels_tail, "no term is added twice");
-    const Place place = mma.depth ? enter(*mma.depth, outer) : outer;
+    const tree::Stage* stage = open_stage(mma.total.value_or(mma.dot), outer);
+    require(stage != nullptr, "an mma stands in the stage of its dot, or of its total");
+    const bool is_whole = !(outer.bound | outer.jammed | outer.tiled).intersects(dot.reduction.loops);
+    require(mma.total ? is_whole && stage->accumulates : is_whole || stage->accumulates,
+            "a dot that is taken in by parts accumulates, and a total takes in whole dots");
+    Place place = outer;
+    for (const tree::Loop& loop : mma.depth) {
+      require(loop.copies == 1 || loop.peels_tail, "no term is added twice");
+      place = enter(loop, std::move(place));
+    }
+    if (mma.total) {
+      Place after = outer;
+      after.reduced.push_back(mma.dot);
+      require_available(value(*mma.total).operands, after);
+    }
     require((place.bound | place.jammed).includes(dot.variables | dot.reduction.loops),
             "a reduction's loops are all open");
     require_available(operands, place);

@@ -134,13 +134,17 @@ struct Reduce {
 struct Accumulate {};
 
 // A register tile of multiply-adds, for a dot that has a stage around it. The tile is the copies and the
-// lanes of the loops around. Its sums stay in registers while `depth` runs, and then go to the stage.
+// lanes of the loops around. Its sums stay in registers while `depth` runs, and then go to the stage. If
+// the operands are packs, the target's dot instructions multiply their elements.
 struct Mma {
   Nest::ValueId dot = 0;
   Nest::ValueId left = 0;   // depends on no column
   Nest::ValueId right = 0;  // depends on no row
   VariableSet rows;
-  std::optional<Loop> depth;  // without a body
+  std::vector<Loop> depth = {};  // the outermost first, and without bodies
+  // A dot whose terms are computed from these sums, as when each group of the depth has scales of its own. It
+  // has the stage then, and takes in its term at the current position.
+  std::optional<Nest::ValueId> total = {};
 };
 
 // The online softmax. A sum of terms that have the factor exp(-maximum) is accumulating, and a Reduce has

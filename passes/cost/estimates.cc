@@ -16,7 +16,9 @@ double Estimates::iterations(VariableSet loops) const {
 }
 
 VariableSet Estimates::place_of(const Nest::Value& value) const {
-  const VariableSet variables = value.variables | value.reduction.loops;
+  VariableSet variables = value.variables | value.reduction.loops;
+  // The variable of a pack or of a table stands in no loop.
+  while (!variables.empty() && surroundings_[variables.last()].empty()) variables.erase(variables.last());
   return variables.empty() ? variables : surroundings_[variables.last()];
 }
 

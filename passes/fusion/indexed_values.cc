@@ -13,15 +13,10 @@ ValueId number(NestBuilder& builder, const Expr& expr) {
   return builder.add(Nest::Value{.kind = Kind::index, .dtype = DType::i64, .index = expr});
 }
 
-ValueId compute(NestBuilder& builder, Op op, DType dtype, absl::InlinedVector<ValueId, 4> operands) {
-  return builder.add(
-      Nest::Value{.kind = Kind::compute, .dtype = dtype, .op = op, .operands = std::move(operands)});
-}
-
 // As unsigned, a negative position is above every limit.
 ValueId compare_unsigned(NestBuilder& builder, Op op, ValueId a, ValueId b) {
-  const ValueId left = compute(builder, Op::bitcast, DType::u64, {a});
-  return compute(builder, op, DType::boolean, {left, compute(builder, Op::bitcast, DType::u64, {b})});
+  const ValueId left = builder.compute(Op::bitcast, DType::u64, {a});
+  return builder.compute(op, DType::boolean, {left, builder.compute(Op::bitcast, DType::u64, {b})});
 }
 
 }  // namespace
@@ -30,11 +25,11 @@ ValueId add_index_check(NestBuilder& builder, ValueId index, const Expr& extent,
                         const Conditions& conditions) {
   const ValueId end = number(builder, extent);
   const ValueId zero = number(builder, 0);
-  const ValueId is_negative = compute(builder, Op::less, DType::boolean, {index, zero});
-  const ValueId shift = compute(builder, Op::select, DType::i64, {is_negative, end, zero});
-  const ValueId position = compute(builder, Op::add, DType::i64, {index, shift});
+  const ValueId is_negative = builder.compute(Op::less, DType::boolean, {index, zero});
+  const ValueId shift = builder.compute(Op::select, DType::i64, {is_negative, end, zero});
+  const ValueId position = builder.compute(Op::add, DType::i64, {index, shift});
   const ValueId is_bad = compare_unsigned(builder, Op::less_equal, end, position);
-  const ValueId result = compute(builder, Op::select, DType::i64, {is_bad, number(builder, -1), position});
+  const ValueId result = builder.compute(Op::select, DType::i64, {is_bad, number(builder, -1), position});
   return builder.add(Nest::Value{.kind = Kind::mark,
                                  .dtype = DType::i64,
                                  .slot = status,
@@ -45,9 +40,9 @@ ValueId add_index_check(NestBuilder& builder, ValueId index, const Expr& extent,
 ValueId add_gather(NestBuilder& builder, Nest::Value value, const Subscripts& subscripts) {
   value.kind = Kind::gather;
   for (const Subscript& subscript : subscripts) {
-    const ValueId raised = compute(builder, Op::maximum, DType::i64, {subscript.operand, number(builder, 0)});
+    const ValueId raised = builder.compute(Op::maximum, DType::i64, {subscript.operand, number(builder, 0)});
     value.operands.push_back(
-        compute(builder, Op::minimum, DType::i64, {raised, number(builder, subscript.limit - 1)}));
+        builder.compute(Op::minimum, DType::i64, {raised, number(builder, subscript.limit - 1)}));
     value.operands.push_back(number(builder, subscript.stride));
   }
   return builder.add(std::move(value));
@@ -66,7 +61,7 @@ ValueId add_scatter(NestBuilder& builder, Op op, DType dtype, ValueId element, c
         compare_unsigned(builder, Op::less, subscript.operand, number(builder, subscript.limit));
     const ValueId so_far = value.operands[1];
     value.operands[1] =
-        so_far < 0 ? is_inside : compute(builder, Op::bit_and, DType::boolean, {so_far, is_inside});
+        so_far < 0 ? is_inside : builder.compute(Op::bit_and, DType::boolean, {so_far, is_inside});
     value.operands.push_back(subscript.operand);
     value.operands.push_back(number(builder, subscript.stride));
   }

@@ -221,6 +221,8 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
   if (node.op == ir::Op::concat && node.operands.size() > kMaxInlineParts)
     return Reason{"it has too many parts"};
 
+  if (is_on_cpu_ && groups_.roles()[id].widens_operand) return std::nullopt;
+
   if (const ProductRole& role = groups_.roles()[id]; role.in_epilogue) {
     if (uses.size() == 1 && can_host_product(groups_.use(uses.front()))) return std::nullopt;
     if (role.is_product) return Reason{"it is a product, which needs a kernel that is arranged around it"};

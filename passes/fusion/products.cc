@@ -14,6 +14,9 @@ namespace {
 constexpr double kMinTerms = 1 << 13;
 // Looking no further keeps the pass linear.
 constexpr size_t kMaxEpilogue = 96;
+// Of arithmetic on converted codes: a zero point, a scale, and an offset or a rounding to a half type.
+constexpr int kMaxWideningSteps = 3;
+constexpr int kNever = 1 << 20;
 
 bool is_plain_view(const ir::Node& node) { return node.op == ir::Op::view && node.operands.size() == 1; }
 
@@ -40,6 +43,7 @@ class RoleFinder {
     // From the last, so that a dot knows whether it gives scores.
     std::for_each(contractions_.rbegin(), contractions_.rend(), [&](ir::NodeId id) { consider(id); });
     mark_masks();
+    mark_widened_operands();
     return std::move(roles_);
   }
 
@@ -51,6 +55,49 @@ class RoleFinder {
           !(is_elementwise(node.op) || node.op == ir::Op::view))
         continue;
       for (const ir::NodeId operand : node.operands) roles_[operand].in_mask = !roles_[operand].in_scores;
+    }
+  }
+
+  // How many ops each node is from a conversion of narrower values, or from an op that takes their bits
+  // apart.
+  std::vector<int> steps_from_narrow_values() const {
+    using enum ir::Op;
+    std::vector<int> steps;
+    for (const ir::Node& node : graph_.nodes) {
+      int count = kNever;
+      for (const ir::NodeId operand : node.operands) count = std::min(count, steps[operand]);
+      const DType from = node.operands.empty() ? node.dtype : graph_[node.operands[0]].dtype;
+      if (node.op == cast &&
+          (byte_size(from) < byte_size(node.dtype) || (is_integer(from) && is_float(node.dtype)))) {
+        // What is computed from halves is no dequantization.
+        count = is_integer(from) ? 0 : kMaxWideningSteps;
+      } else if (is_integer(node.dtype) && (node.op == bit_and || node.op == shift_right)) {
+        count = 0;
+      } else if (node.op == add || node.op == sub || node.op == mul ||
+                 (node.op == cast && count < kMaxWideningSteps)) {
+        ++count;
+      } else if (node.op != view && node.op != concat &&
+                 !(is_integer(node.dtype) && info(node.op).cost <= 2 && is_elementwise(node.op))) {
+        count = kNever;
+      }
+      steps.push_back(count);
+    }
+    return steps;
+  }
+
+  void mark_widened_operands() {
+    const std::vector<int> steps = steps_from_narrow_values();
+    for (ir::NodeId id = graph_.size() - 1; id >= 0; --id) {
+      const ir::Node& node = graph_[id];
+      const bool is_dot = roles_[id].is_product && node.as<ir::Reduction>().combiner == ir::Combiner::dot;
+      if (!is_dot && !roles_[id].widens_operand) continue;
+      for (const ir::NodeId operand : node.operands) {
+        const auto is_widening = [&](ir::NodeId user) {
+          return roles_[user].is_product || roles_[user].widens_operand;
+        };
+        roles_[operand].widens_operand =
+            steps[operand] <= kMaxWideningSteps && std::ranges::all_of(consumers_[operand], is_widening);
+      }
     }
   }
 

@@ -21,6 +21,9 @@ struct ProductRole {
   bool ends_epilogue = false;
   bool in_scores = false;
   bool in_mask = false;  // the scores are computed from it, and it from no dot of theirs
+  // It only unpacks, widens or scales narrower values on their way into a dot. Storing it would hide them
+  // from the dot instructions, and take more memory than they do.
+  bool widens_operand = false;
   // A Fourier transform has an epilogue too, which it is a part of.
   bool follows_transform = false;
   bool ends_transform = false;

@@ -3,6 +3,7 @@
 #include "passes/lower/accumulator.h"
 #include "passes/lower/combine_lanes.h"
 #include "passes/lower/loops.h"
+#include "passes/nest/nest_builder.h"
 
 namespace plait::passes {
 namespace {
@@ -14,7 +15,7 @@ class MmaLowering {
       : scope_(scope),
         mma_(mma),
         values_(values),
-        stage_(*values.stages().open(mma.dot)),
+        stage_(*values.stages().open(mma.total.value_or(mma.dot))),
         depth_(values.nest().values[mma.dot].reduction.loops) {
     for (const Jam& jam : scope.jams) {
       if (!jam.loop->variables.intersects(depth_))
@@ -25,21 +26,19 @@ class MmaLowering {
   void run() {
     // A GPU's stage is in registers already, so there the sums go on from their totals.
     const bool resumes = scope_.target().is_gpu();
+    const DType dtype = values_.nest().values[mma_.dot].dtype;
+    const int depth_lanes = mma_.depth.empty() ? 1 : mma_.depth.back().lanes;
     State sums;
     for_each_sum([&](Scope& at) {
-      const int lanes = std::max(stage_.lanes_in(at), mma_.depth ? mma_.depth->lanes : 1);
-      sums.push_back(resumes ? stage_.load(at) : at.constant(ir::Literal{stage_.buffer->dtype, 0}, lanes));
+      const int lanes = std::max(stage_.lanes_in(at), depth_lanes);
+      sums.push_back(resumes ? stage_.load(at) : at.constant(ir::Literal{dtype, 0}, lanes));
     });
-    const auto add_step = [&](Scope& step, const State& before) {
-      return step.keep_masked_lanes(add_terms(step, before), before);
-    };
-    sums = mma_.depth ? iterate(scope_, *mma_.depth, sums, add_step) : add_terms(scope_, sums);
+    sums = add_depth(scope_, mma_.depth, sums);
 
     const ValueId* next = sums.data();
     for_each_sum([&](Scope& at) {
       ValueId sum = *next++;
-      if (mma_.depth && mma_.depth->lanes > 1)
-        sum = combine_lanes(at, {ir::Combiner::sum, {stage_.buffer->dtype}}, {sum})[0];
+      if (depth_lanes > 1) sum = combine_lanes(at, {ir::Combiner::sum, {dtype}}, {sum})[0];
       stage_.store(at, stage_.node->accumulates && !resumes ? added_to_total(at, sum) : sum);
     });
   }
@@ -49,10 +48,43 @@ class MmaLowering {
     for_each_copy(scope_, rows_, [&](Scope& row) { for_each_copy(row, columns_, body); });
   }
 
+  State add_depth(Scope& scope, std::span<const tree::Loop> loops, const State& sums) {
+    if (loops.empty()) return add_terms(scope, sums);
+    return iterate(scope, loops.front(), sums, [&](Scope& step, const State& before) {
+      return step.keep_masked_lanes(add_depth(step, loops.subspan(1), before), before);
+    });
+  }
+
+  ValueId plus_term_of_total(Scope& at, ValueId sum, ValueId before) const {
+    const Nest& nest = values_.nest();
+    const auto& operands = nest.values[*mma_.total].operands;
+    const std::vector<bool> needed = needed_by(nest, operands, {&mma_.dot, 1});
+    for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+      if (const LiveStage* stage = needed[id] ? values_.stages().complete(id, at.bound) : nullptr)
+        at.values[id] = stage->load(at);
+    }
+    at.values[mma_.dot] = sum;
+    const State factors = values_.evaluate(at, operands);
+    return multiply_add(at, factors[0], factors[1], before, at.target().has_fma);
+  }
+
+  ValueId plus_product(const Scope& scope, ValueId left, ValueId right, ValueId sum) const {
+    const Nest& nest = values_.nest();
+    if (nest.values[mma_.left].kind != Nest::Value::Kind::pack)
+      return multiply_add(scope, left, right, sum, scope.target().has_fma);
+    const auto elements = [&](Nest::ValueId pack) {
+      return nest.values[nest.values[pack].operands[0]].dtype;
+    };
+    const ValueId result = scope.add_value(scope.type_of(sum));
+    scope.add(ir::Dot{result, left, right, sum, elements(mma_.left), elements(mma_.right)});
+    return result;
+  }
+
   // The masked lanes of a tail may lie on the totals of the next run of columns.
-  ValueId added_to_total(const Scope& at, ValueId sum) const {
+  ValueId added_to_total(Scope& at, ValueId sum) const {
     const ValueId before = stage_.load(at);
-    const ValueId after = at.compute(ir::Op::add, {before, sum});
+    const ValueId after =
+        mma_.total ? plus_term_of_total(at, sum, before) : at.compute(ir::Op::add, {before, sum});
     if (at.vector.empty()) return after;
     const Scope& columns = at.binder(at.vector.last());
     const bool is_one_run = columns.opened_by->variables == stage_.buffer->dimensions.back().variables;
@@ -60,9 +92,44 @@ class MmaLowering {
                                                : at.select(at.predicate(columns.guard), after, before);
   }
 
+  static int copies_in(const std::vector<Jam>& jams) {
+    int copies = 1;
+    for (const Jam& jam : jams) copies *= jam.loop->copies;
+    return copies;
+  }
+
+  // The left operands of all the steps wait in registers, and each column is finished before the next begins.
+  // Its steps then share what they can: the last loop's are outermost, since the fields of its words share
+  // most.
+  void add_column_by_column(Scope& scope, std::vector<Jam> steps, State& sums) {
+    std::ranges::reverse(steps);
+    State lefts;
+    for_each_copy(scope, steps, [&](Scope& step) {
+      for_each_copy(step, rows_, [&](Scope& row) { lefts.push_back(values_.operand(row, mma_.left)); });
+    });
+    ValueId* top = sums.data();
+    for_each_copy(scope, columns_, [&](Scope& column) {
+      const ValueId* left = lefts.data();
+      for_each_copy(column, steps, [&](Scope& step) {
+        const ValueId right = values_.operand(step, mma_.right);
+        for (int64_t row = 0; row < copies_in(rows_); ++row) {
+          ValueId& sum = top[row * copies_in(columns_)];
+          sum = plus_product(step, *left++, right, sum);
+        }
+      });
+      ++top;
+    });
+  }
+
   State add_terms(Scope& scope, State sums) {
     std::vector<Jam> steps = scope.jams;
     std::erase_if(steps, [&](const Jam& jam) { return !jam.loop->variables.intersects(depth_); });
+    const int free_registers = scope.target().vector_registers - static_cast<int>(sums.size());
+    if (!scope.target().is_gpu() && copies_in(columns_) > 1 &&
+        2 * copies_in(steps) * copies_in(rows_) <= free_registers) {
+      add_column_by_column(scope, std::move(steps), sums);
+      return sums;
+    }
     // A thread's adjacent rows come from shared memory in one load.
     const int bundle = rows_.size() == 1 ? std::max(rows_[0].loop->run, 1) : 1;
     for_each_copy(scope, steps, [&](Scope& step) {
@@ -75,7 +142,7 @@ class MmaLowering {
         for (int lane = 0; lane < bundle; ++lane) {
           const ValueId left = bundle == 1 ? lefts : row.shuffle({lefts}, {lane});
           for (const ValueId right : rights) {
-            *sum = multiply_add(row, left, right, *sum, scope.target().has_fma);
+            *sum = plus_product(row, left, right, *sum);
             ++sum;
           }
         }

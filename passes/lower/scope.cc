@@ -115,6 +115,16 @@ const Scope& Scope::binder(int variable) const {
   return *scope;
 }
 
+Conditions Scope::guards_of(VariableSet variables) const {
+  Conditions guards;
+  for (const Scope* scope = this; scope != nullptr; scope = scope->parent_) {
+    if (scope->binds.intersects(variables))
+      guards.insert(guards.end(), scope->guard.begin(), scope->guard.end());
+    variables = variables - scope->binds;
+  }
+  return guards;
+}
+
 Scope& Scope::home_of(VariableSet variables) {
   Scope* home = this;
   while (!home->binds.intersects(variables) && !home->is_floor) home = home->parent_;
@@ -226,6 +236,13 @@ ValueId Scope::load(ir::Access access, int lanes) const {
 ValueId Scope::shuffle(absl::InlinedVector<ValueId, 2> sources, std::vector<int> pattern) const {
   const ValueId result = add_value({type_of(sources[0]).dtype, static_cast<int>(pattern.size())});
   add(ir::Shuffle{result, std::move(sources), std::move(pattern)});
+  return result;
+}
+
+ValueId Scope::reinterpret(ValueId value, DType dtype) const {
+  const ir::Type type = type_of(value);
+  const ValueId result = add_value({dtype, type.lanes * byte_size(type.dtype) / byte_size(dtype)});
+  add(ir::Reinterpret{result, value});
   return result;
 }
 

@@ -68,6 +68,8 @@ class Scope {
   void narrow(int variable, Range range) { ranges_.emplace_back(variable, std::move(range)); }
   // The innermost scope that binds the variable.
   const Scope& binder(int variable) const;
+  // Under which the positions of these variables are inside their extents.
+  Conditions guards_of(VariableSet variables) const;
   // The innermost scope that binds one of the variables, or that nothing is hoisted out of.
   Scope& home_of(VariableSet variables);
   int lanes_of(VariableSet variables) const { return variables.intersects(vector) ? lanes_ : 1; }
@@ -102,6 +104,8 @@ class Scope {
   ValueId predicate(Conditions conditions) const;
   ValueId load(ir::Access access, int lanes) const;
   ValueId shuffle(absl::InlinedVector<ValueId, 2> sources, std::vector<int> pattern) const;
+  // The same bits, in as many lanes of the dtype as they fill.
+  ValueId reinterpret(ValueId value, DType dtype) const;
   ValueId widen(ValueId value, int lanes) const;
   // `updated` in the lanes for which `guard` holds, and `before` in the others. A masked load gives 0, but
   // what is computed from it need not be 0. So whatever adds up the lanes of a tail must pass through this.

@@ -6,6 +6,7 @@
 #include "passes/lower/division.h"
 #include "passes/lower/indexing.h"
 #include "passes/lower/interleave.h"
+#include "passes/lower/narrow_values.h"
 #include "passes/lower/philox.h"
 #include "passes/lower/reductions.h"
 #include "passes/lower/search.h"
@@ -40,10 +41,7 @@ Conditions open_conditions(const Conditions& conditions, const Scope& scope) {
 }
 
 void add_guards(Conditions& conditions, VariableSet variables, const Scope& scope) {
-  for (const Scope* outer = &scope; outer != nullptr; outer = outer->parent()) {
-    if (outer->binds.intersects(variables))
-      conditions.insert(conditions.end(), outer->guard.begin(), outer->guard.end());
-  }
+  std::ranges::copy(scope.guards_of(variables), std::back_inserter(conditions));
 }
 
 std::optional<Expr> index_of(const Nest::Value& value, const Scope& scope) {
@@ -102,7 +100,9 @@ State Values::evaluate(Scope& scope, std::span<const Nest::ValueId> wanted) {
     if (!needed[id] || scope.find(id, value.variables)) continue;
     missing.push_back(id);
     // An unrolled reduction computes its elements as it takes them in, so that few are alive at once.
-    if (value.kind == Kind::reduce || stages_.complete(id, value.variables) != nullptr) continue;
+    if (value.kind == Kind::reduce || !value.own_variables().empty() ||
+        stages_.complete(id, value.variables) != nullptr)
+      continue;
     for (const Nest::ValueId operand : value.operands) needed[operand] = true;
   }
   for (auto id = missing.rbegin(); id != missing.rend(); ++id) {
@@ -280,6 +280,10 @@ ValueId Values::emit(Nest::ValueId id, Scope& scope) {
                            value_of(value.operands[2], scope), value_of(value.operands[0], scope),
                            scope.lanes_of(value.variables)},
                           scope.kernel().index_dtype);
+    case Kind::pack:
+      return lower_pack(scope, value, *this);
+    case Kind::lookup:
+      return lower_lookup(scope, value, *this);
     case Kind::scatter:
       return value_of(value.operands[0], scope);
     case Kind::compute: {

@@ -65,7 +65,7 @@ Nest::ValueId NestBuilder::add(Nest::Value value) {
   value.variables = value.index.variables() | value.reduction.within;
   for (const Expr& condition : value.conditions) value.variables |= condition.variables();
   for (const Nest::ValueId operand : value.operands) value.variables |= nest_.values[operand].variables;
-  value.variables = value.variables - value.reduction.loops;
+  value.variables = value.variables - value.own_variables();
 
   nest_.values.push_back(std::move(value));
   const auto [first, is_new] = distinct_.insert(nest_.value_count() - 1);
@@ -86,6 +86,7 @@ Nest::Value NestBuilder::renamed(Nest::Value value, const Renaming& renaming) co
   value.index = bounds_.substitute(value.index, renaming.values);
   for (Expr& condition : value.conditions) condition = bounds_.substitute(condition, renaming.values);
   value.conditions = bounds_.simplify(value.conditions);
+  if (value.kind == Kind::pack || value.kind == Kind::lookup) value.slot = renaming.loops[value.slot].first();
   value.reduction.loops = renaming(value.reduction.loops);
   value.reduction.within = renaming(value.reduction.within);
   return value;
@@ -116,7 +117,24 @@ Nest NestBuilder::finish() && {
   return std::move(nest_);
 }
 
+Nest::ValueId NestBuilder::constant(ir::Literal value) {
+  return add(Nest::Value{.dtype = value.dtype, .bits = value.bits});
+}
+
+Nest::ValueId NestBuilder::compute(ir::Op op, DType dtype, absl::InlinedVector<Nest::ValueId, 4> operands) {
+  if (op == ir::Op::cast && nest_.values[operands[0]].dtype == dtype) return operands[0];
+  return add(Nest::Value{.kind = Kind::compute, .dtype = dtype, .op = op, .operands = std::move(operands)});
+}
+
 Nest rename(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeOracle& sizes) {
+  return rewrite(nest, std::move(extents), renaming, sizes,
+                 [](NestBuilder& builder, Nest::ValueId /*id*/, Nest::Value value) {
+                   return builder.add(std::move(value));
+                 });
+}
+
+Nest rewrite(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeOracle& sizes,
+             ValueRule rule) {
   NestBuilder builder(std::move(extents), nest.memories, sizes);
   builder.add_windows(nest.windows, &renaming);
   std::vector<Nest::ValueId> copies;
@@ -124,7 +142,7 @@ Nest rename(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeO
   for (const Nest::Value& original : nest.values) {
     Nest::Value value = builder.renamed(original, renaming);
     for (Nest::ValueId& operand : value.operands) operand = copies[operand];
-    copies.push_back(builder.add(std::move(value)));
+    copies.push_back(rule(builder, static_cast<Nest::ValueId>(copies.size()), std::move(value)));
   }
   for (const Nest::Store& original : nest.stores) {
     Nest::Store store = builder.renamed(original, renaming);
@@ -134,10 +152,14 @@ Nest rename(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeO
   return std::move(builder).finish();
 }
 
-Nest simplified(const Nest& nest, ir::SizeOracle& sizes) {
+Renaming same_variables(const Nest& nest) {
   Renaming same;
   for (int variable = 0; variable < nest.variable_count(); ++variable) same.push_back(variable);
-  return rename(nest, nest.extents, same, sizes);
+  return same;
+}
+
+Nest simplified(const Nest& nest, ir::SizeOracle& sizes) {
+  return rename(nest, nest.extents, same_variables(nest), sizes);
 }
 
 std::pair<Exprs, Renaming> replace_variable(const Nest& nest, int variable, const Exprs& parts,

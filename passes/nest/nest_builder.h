@@ -7,6 +7,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "ir/algebra/bounds.h"
+#include "ir/literal.h"
 #include "passes/vocabulary.h"
 
 namespace plait::passes {
@@ -33,12 +34,17 @@ class NestBuilder {
   int add_memory(Nest::Memory memory);
   // An equal value is found, not added again.
   Nest::ValueId add(Nest::Value value);
+  Nest::ValueId constant(ir::Literal value);
+  Nest::ValueId compute(ir::Op op, DType dtype, absl::InlinedVector<Nest::ValueId, 4> operands);
   void add(Nest::Store store);
   void add_windows(std::span<const Nest::Window> windows, const Renaming* renaming = nullptr);
 
   // These simplify the expressions that they rename, and leave operands alone.
   Nest::Value renamed(Nest::Value value, const Renaming& renaming) const;
   Nest::Store renamed(Nest::Store store, const Renaming& renaming) const;
+
+  // As far as it has been built. Adding a value may move the others.
+  const Nest& nest() const { return nest_; }
 
   // Drops the values that no store needs.
   Nest finish() &&;
@@ -57,6 +63,15 @@ class NestBuilder {
 
 // The same computation over new variables.
 Nest rename(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeOracle& sizes);
+
+// Takes a value's number in the old nest, and the value with its new variables and operands. It adds what it
+// needs, and returns what stands for the value.
+using ValueRule = absl::FunctionRef<Nest::ValueId(NestBuilder& builder, Nest::ValueId id, Nest::Value value)>;
+// The same as `rename`, but the rule adds each value.
+Nest rewrite(const Nest& nest, Exprs extents, const Renaming& renaming, ir::SizeOracle& sizes,
+             ValueRule rule);
+
+Renaming same_variables(const Nest& nest);
 
 // The same nest, with simpler expressions, and without the values that are alike or unused.
 Nest simplified(const Nest& nest, ir::SizeOracle& sizes);

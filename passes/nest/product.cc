@@ -37,6 +37,18 @@ Product transposed(Product product) {
   return product;
 }
 
+Product renamed(const Product& product, const Nest& before, const Nest& after, const Renaming& renaming) {
+  const bool is_left_first = before.values[product.value].operands[0] == product.left;
+  const auto dot = std::ranges::find_if(after.values, &Nest::Value::is_loop);
+  return {.value = static_cast<Nest::ValueId>(dot - after.values.begin()),
+          .left = dot->operands[is_left_first ? 0 : 1],
+          .right = dot->operands[is_left_first ? 1 : 0],
+          .batch = renaming(product.batch),
+          .rows = renaming(product.rows),
+          .columns = renaming(product.columns),
+          .depth = renaming(product.depth)};
+}
+
 std::optional<Product> find_product(const Nest& nest) {
   const std::vector<Nest::ValueId> contractions = find_contractions(nest, {ir::Combiner::dot});
   if (contractions.empty()) return std::nullopt;

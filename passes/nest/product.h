@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ir/algebra/size_oracle.h"
+#include "passes/nest/nest_builder.h"
 #include "passes/vocabulary.h"
 
 namespace plait::passes {
@@ -23,6 +24,9 @@ struct Product {
 std::optional<Product> find_product(const Nest& nest);
 // The same sums, with rows and columns changed round.
 Product transposed(Product product);
+
+// The same product in a nest that was rewritten, with these loops in place of its own.
+Product renamed(const Product& product, const Nest& before, const Nest& after, const Renaming& renaming);
 
 // With so few rows or columns, a product is as fast as its other operand can be read.
 inline constexpr int64_t kThinSide = 8;

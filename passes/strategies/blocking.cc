@@ -1,8 +1,11 @@
 #include "passes/strategies/blocking.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
+
+#include <absl/container/flat_hash_set.h>
 
 #include "passes/cost/estimates.h"
 #include "passes/nest/accesses.h"
@@ -74,14 +77,48 @@ double swept_extent(const Nest& nest, VariableSet loops, const Sweep& sweep, ir:
   return extent;
 }
 
-double vector_cost(const Nest& nest, Nest::ValueId root, int variable, int lanes) {
+// How many vectors' worth of memory the first vector of a sweep takes the load's elements from.
+int64_t count_windows(const Nest& nest, const Nest::Value& load, const Nest::Value& root, VariableSet loops,
+                      const Sweep& sweep) {
+  const int fields =
+      root.kind == Nest::Value::Kind::pack ? static_cast<int>(nest.extents[root.slot].constant_term()) : 1;
+  const int64_t window = int64_t{sweep.lanes} * std::max(byte_size(root.dtype) / byte_size(load.dtype), 1);
+  absl::flat_hash_set<std::pair<Expr, int64_t>> windows;
+  for (int element = 0; element < sweep.lanes * fields; ++element) {
+    std::vector<int64_t> positions(nest.extents.size());
+    if (fields > 1) positions[root.slot] = element % fields;
+    int64_t rest = element / fields;
+    VariableSet open = loops;
+    for (int inner = 1; sweep.fused && inner < sweep.joined; ++inner, open.erase(open.last())) {
+      positions[open.last()] = rest % nest.extents[open.last()].constant_term();
+      rest /= nest.extents[open.last()].constant_term();
+    }
+    positions[open.last()] = rest;
+    const Expr index = load.index.replace([&](const ir::Atom& atom) {
+      return atom.kind == ir::Atom::Kind::variable ? Expr(positions[atom.id]) : Expr(atom);
+    });
+    windows.emplace(index - index.constant_term(),
+                    ir::floor_div(index.constant_term(), window).constant_term());
+  }
+  return std::ssize(windows);
+}
+
+double vector_cost(const Nest& nest, Nest::ValueId root, VariableSet loops, const Sweep& sweep) {
+  const int variable = loops.last();
+  const int lanes = sweep.lanes;
   double cost = kCopyCost;
   for (const Nest::Value* value : values_behind(nest, {&root, 1})) {
-    if (!value->reads_memory() || !value->variables.contains(variable)) continue;
+    if (!value->reads_memory() ||
+        !value->variables.intersects(sweep.fused ? loops : VariableSet::of(variable)))
+      continue;
     const std::optional<Expr> step = value->index.coefficient(variable);
-    const bool is_even = step && !computed_variables(nest, *value).contains(variable);
-    const int64_t stride = is_even ? std::abs(step->as_constant().value_or(lanes)) : lanes;
-    cost += stride <= 1 ? 0 : 1.5 * static_cast<double>(std::min<int64_t>(stride, lanes));
+    const bool is_computed = computed_variables(nest, *value).contains(variable);
+    int64_t windows = step && !is_computed
+                          ? std::min<int64_t>(std::abs(step->as_constant().value_or(lanes)), lanes)
+                          : lanes;
+    if (!is_computed && (sweep.fused || nest.values[root].kind == Nest::Value::Kind::pack))
+      windows = count_windows(nest, *value, nest.values[root], loops, sweep);
+    cost += windows <= 1 ? 0 : 1.5 * static_cast<double>(windows);
     cost += kMaskCost * static_cast<double>(value->conditions.size());
   }
   return cost;
@@ -126,6 +163,7 @@ std::vector<tree::Loop> loops_over(VariableSet loops, const Sweep& sweep, tree::
     result.push_back({.variables = VariableSet::of(loops.first())});
   innermost.variables = loops;
   innermost.lanes = sweep.lanes;
+  innermost.fused = sweep.fused;
   if (!loops.empty()) result.push_back(std::move(innermost));
   return result;
 }
@@ -140,9 +178,39 @@ Sweep sweep_of_stores(const Nest& nest, VariableSet loops, int lanes, ir::SizeOr
   return {joined_loops(nest, loops, stored, std::move(indices), sizes), lanes};
 }
 
+std::optional<int64_t> PlainRead::stride(int variable) const {
+  const std::optional<Expr> step = index.coefficient(variable);
+  return step && step->is_constant() && step->constant_term() % bytes == 0
+             ? std::optional(step->constant_term() / bytes)
+             : std::nullopt;
+}
+
+std::optional<PlainRead> find_plain_read(const Nest& nest, Nest::ValueId operand) {
+  using Kind = Nest::Value::Kind;
+  const Nest::Value& root = nest.values[operand];
+  const bool packs = root.kind == Kind::pack;
+  PlainRead read{.load = packs ? root.operands[0] : operand};
+  const auto is_one_step = [&](const Nest::Value& value) {
+    return value.kind == Kind::compute &&
+           (value.op == ir::Op::cast ||
+            (packs && value.op == ir::Op::add && nest.values[value.operands[1]].variables.empty()));
+  };
+  for (; is_one_step(nest.values[read.load]); read.load = nest.values[read.load].operands[0])
+    read.converts = true;
+  const Nest::Value& load = nest.values[read.load];
+  if (load.kind != Kind::load || !load.conditions.empty() || !root.conditions.empty() ||
+      (packs && load.index.coefficient(root.slot) != Expr(1)))
+    return std::nullopt;
+  read.bytes = byte_size(load.dtype) * (packs ? nest.extents[root.slot].constant_term() : 1);
+  read.index = load.index * byte_size(load.dtype);
+  return read;
+}
+
 Expr prefetch_distance(const Expr& index, DType dtype, int along, int across, int steps,
                        ir::SizeOracle& sizes) {
-  if (index.coefficient(along) != Expr(1)) return 0;
+  // The elements of a word count as one.
+  const int64_t step = index.coefficient(along).value_or(0).as_constant().value_or(0);
+  if (step < 1 || step > std::max(4 / byte_size(dtype), 1)) return 0;
   const std::optional<Expr> stride = index.coefficient(across);
   const bool is_far = stride && stride->variables().empty() &&
                       sizes.estimate(*stride) * byte_size(dtype) >= kMinPrefetchedStride;
@@ -159,21 +227,45 @@ void prefetch_ahead(const Nest& nest, Nest::ValueId value, int along, int across
   }
 }
 
+Sweep sweep_along(const Nest& nest, Nest::ValueId value, VariableSet loops, int lanes,
+                  ir::SizeOracle& sizes) {
+  const Sweep joined{joined_loops(nest, loops, {&value, 1}, {}, sizes), lanes};
+  Sweep fused{1, lanes, true};
+  for (int64_t inner = 1; loops.size() > 1; ++fused.joined, loops.erase(loops.last())) {
+    const Expr& extent = nest.extents[loops.last()];
+    inner *= extent.as_constant().value_or(lanes);
+    if (inner >= lanes) break;
+    if (lanes % inner != 0 || span_of(nest, loops.last()) != extent) return joined;
+  }
+  return fused.joined > joined.joined ? fused : joined;
+}
+
 Packing choose_packing(const Nest& nest, Nest::ValueId value, Operand operand, VariableSet side,
                        VariableSet depth, const ir::Target& target, ir::SizeOracle& sizes) {
   const int lanes = target.vector_bytes / byte_size(nest.values[value].dtype);
   Packing packing{.side = {joined_loops(nest, side, {&value, 1}, {}, sizes)},
                   .depth = {joined_loops(nest, depth, {&value, 1}, {}, sizes)}};
-  const auto cost_along = [&](VariableSet loops, const Sweep& sweep, double extra) {
+  const auto cost_of_sweep = [&](VariableSet loops, const Sweep& sweep, double extra) {
     // A size's class must not choose, or a loop over a growing extent would compile again.
     const bool is_known = longest(nest.extents[loops.last()]).is_constant();
     const double extent = is_known ? swept_extent(nest, loops, sweep, sizes) : lanes;
-    return (vector_cost(nest, value, loops.last(), lanes) + extra) * std::ceil(extent / lanes) / extent;
+    return (vector_cost(nest, value, loops, sweep) + extra) * std::ceil(extent / lanes) / extent;
   };
-  const double along_side = cost_along(side, packing.side, 0);
-  const double along_depth =
-      cost_along(depth, packing.depth, operand == Operand::columns ? kTransposeCost : 0);
-  (along_depth < along_side ? packing.depth : packing.side).lanes = lanes;
+  const auto best_along = [&](VariableSet loops, int joined, double extra) {
+    std::pair best(cost_of_sweep(loops, {joined, lanes}, extra), Sweep{joined, lanes});
+    if (const Sweep fused = sweep_along(nest, value, loops, lanes, sizes); fused.fused) {
+      if (const double cost = cost_of_sweep(loops, fused, extra); cost < best.first) best = {cost, fused};
+    }
+    return best;
+  };
+  const auto [along_side, side_sweep] = best_along(side, packing.side.joined, 0);
+  const auto [along_depth, depth_sweep] =
+      best_along(depth, packing.depth.joined, operand == Operand::columns ? kTransposeCost : 0);
+  if (along_depth < along_side) {
+    packing.depth = depth_sweep;
+  } else {
+    packing.side = side_sweep;
+  }
   packing.cost = std::min(along_side, along_depth);
   packing.transposes = operand == Operand::columns && packing.is_along_depth();
   return packing;
@@ -208,11 +300,35 @@ tree::Stage pack(ir::Schedule& schedule, Nest::ValueId operand, const Packing& p
   return {.value = operand, .buffer = panel, .body = inside(std::move(loops), {tree::Compute{operand}})};
 }
 
-tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile) {
+tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile, VariableSet groups) {
   // So many steps of the depth in one iteration leave few of its instructions to counting and addressing.
   constexpr int kDepthUnrolling = 4;
-  mma.depth = tree::Loop{.variables = depth, .copies = kDepthUnrolling};
-  return inside({{.variables = mma.rows, .copies = tile.rows, .peels_tail = false}}, {mma});
+  mma.depth = {{.variables = depth, .copies = kDepthUnrolling}};
+  return inside({{.variables = mma.rows, .copies = tile.rows, .peels_tail = false}},
+                inside(loops_over(groups), {mma}));
+}
+
+tree::Body stage_correction(ir::Schedule& schedule, const NarrowProduct& narrow, const Packing& left,
+                            const PanelSide& rows, int64_t groups, const ir::Target& target) {
+  if (!narrow.correction) return {};
+  const Nest::Value& dot = schedule.nest.values[*narrow.correction];
+  const VariableSet depth = narrow.product.depth;
+  const VariableSet group_loops = narrow.groups ? narrow.groups->loops : VariableSet();
+  const int lanes = target.vector_bytes / byte_size(dot.dtype);
+  Sweep along_depth;
+  Sweep along_rows;
+  if (left.is_along_depth()) {
+    const int64_t words = longest(schedule.nest.extents[depth.last()]).as_constant().value_or(lanes);
+    along_depth.lanes = static_cast<int>(std::min<uint64_t>(lanes, std::bit_ceil<uint64_t>(words)));
+  } else {
+    along_rows.lanes = lanes;
+  }
+  const tree::Mma mma{
+      *narrow.correction, dot.operands[0], dot.operands[1], {}, loops_over(depth, along_depth)};
+  const int buffer = add_panel(schedule, dot.dtype, {group_loops, groups},
+                               {rows.loops, rows.capacity, lanes + rows.overrun}, target);
+  return {tree::Stage{*narrow.correction, buffer, false,
+                      inside(loops_over(group_loops) + loops_over(rows.loops, along_rows), {mma})}};
 }
 
 std::optional<NestPlan> plan_in_chunks(const Nest& nest, const Product& product, std::optional<double> chunk,
@@ -232,9 +348,10 @@ std::optional<NestPlan> plan_in_chunks(const Nest& nest, const Product& product,
 
 double RegisterTile::cycles() const { return std::max(rows * registers, rows + registers + 1) / 2.0; }
 
-std::vector<RegisterTile> register_tiles(DType dtype, const ir::Target& target) {
+std::vector<RegisterTile> register_tiles(DType dtype, const ir::Target& target, bool uses_dots) {
   constexpr int kMaxRows = 12;
-  const bool has_fma = target.has_fma && is_float(dtype);
+  const bool has_fma =
+      is_float(dtype) ? target.has_fma : uses_dots && (target.dots.mixed_bytes || target.dots.like_bytes);
   std::vector<RegisterTile> tiles;
   for (int registers = target.vector_registers / 8; registers >= 1; registers /= 2) {
     // The others hold a step of the columns, a broadcast element, and without FMA a product.

@@ -6,6 +6,7 @@
 
 #include "ir/algebra/size_oracle.h"
 #include "ir/target.h"
+#include "passes/nest/narrow_product.h"
 #include "passes/nest/product.h"
 #include "passes/strategies/strategy.h"
 
@@ -31,12 +32,25 @@ std::vector<tree::Loop> loops_over(const Nest& nest, const Blocking& blocking, t
 struct Sweep {
   int joined = 1;  // so many of the innermost loops run as one, because every index does
   int lanes = 1;
+  bool fused = false;  // or else because the inner ones are too short to fill a vector, as tree::Loop has it
 };
 
 // Over the iterations of a block. The last of them is `innermost`, with the sweep's variables and lanes.
 std::vector<tree::Loop> loops_over(VariableSet loops, const Sweep& sweep = {}, tree::Loop innermost = {});
 
 Sweep sweep_of_stores(const Nest& nest, VariableSet loops, int lanes, ir::SizeOracle& sizes);
+
+// The load that an operand is, or that it only converts or packs, and so can be read where it lies.
+struct PlainRead {
+  Nest::ValueId load = 0;
+  int64_t bytes = 0;      // in memory, of one of the operand's elements
+  bool converts = false;  // it takes instructions besides the load
+  Expr index;             // in bytes
+
+  // In the operand's elements, if it is a whole number of them.
+  std::optional<int64_t> stride(int variable) const;
+};
+std::optional<PlainRead> find_plain_read(const Nest& nest, Nest::ValueId operand);
 
 // So many steps across, for an access that is adjacent `along` one loop and far apart `across` another; else
 // 0. The hardware follows each such run only once it has missed in it.
@@ -62,6 +76,9 @@ struct Packing {
 enum class Operand : uint8_t { rows, columns };
 Packing choose_packing(const Nest& nest, Nest::ValueId value, Operand operand, VariableSet side,
                        VariableSet depth, const ir::Target& target, ir::SizeOracle& sizes);
+
+// Vectors along these loops of a value: their joined innermost ones, or as many as fill the lanes.
+Sweep sweep_along(const Nest& nest, Nest::ValueId value, VariableSet loops, int lanes, ir::SizeOracle& sizes);
 
 // One dimension of a matrix in scratch memory.
 struct PanelSide {
@@ -90,8 +107,13 @@ struct RegisterTile {
 };
 
 // Covers a block of a dot's rows with register tiles, whose lanes a loop around it binds. Both operands are
-// staged.
-tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile);
+// staged. An Mma with a total runs for each of the groups.
+tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile, VariableSet groups = {});
+
+// Stages a narrow product's correction, if it has one, for the current rows and groups. `left` says which way
+// its operand lies.
+tree::Body stage_correction(ir::Schedule& schedule, const NarrowProduct& narrow, const Packing& left,
+                            const PanelSide& rows, int64_t groups, const ir::Target& target);
 
 // By `one_kernel`. If the product has too few results to make enough tasks, and there is a `chunk`, that sums
 // chunks of the depth, and later launches merge them. This changes the order of a sum, so only shapes may
@@ -100,6 +122,6 @@ std::optional<NestPlan> plan_in_chunks(const Nest& nest, const Product& product,
                                        const Request& request, Strategy* one_kernel);
 
 // Those that fill the target's registers, the best of them first.
-std::vector<RegisterTile> register_tiles(DType dtype, const ir::Target& target);
+std::vector<RegisterTile> register_tiles(DType dtype, const ir::Target& target, bool uses_dots = false);
 
 }  // namespace plait::passes

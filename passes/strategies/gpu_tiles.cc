@@ -125,7 +125,7 @@ tree::Body GpuTiles::multiply(tree::Mma mma, const TiledLoops& rows, const Tiled
                               VariableSet depth) const {
   std::vector<tree::Loop> loops = {own_rows(rows), own_columns(columns)};
   for (tree::Loop& loop : loops) loop.copies = static_cast<int>(std::exchange(loop.unrolled_steps, 1));
-  mma.depth = tree::Loop{.variables = depth, .fused = true};
+  mma.depth = {{.variables = depth, .fused = true}};
   return inside(std::move(loops), {mma});
 }
 

@@ -321,6 +321,7 @@ class GraphEvaluator {
     for (const NodeId operand : graph_[id].operands) operands.push_back(prepare(operand, reduction.axes));
     const ir::DType dtype = graph_[operands.front().id].dtype;
     const int64_t count = std::ssize(operands.front().steps);
+    const NarrowOperands narrow = narrow_operands_of(graph_, graph_[id]);
     for (int64_t result = 0; result < std::ssize(operands.front().starts); ++result) {
       const auto reader = [&](const ReducedOperand& operand) {
         return [this, &operand, start = operand.starts[result]](int64_t step) {
@@ -330,7 +331,8 @@ class GraphEvaluator {
       };
       const auto first = reader(operands.front()), last = reader(operands.back());
       const std::array runs = {Run{dtype, count, first}, Run{dtype, count, last}};
-      column.set(result, estimate_reduction(reduction.combiner, std::span(runs).first(operands.size())));
+      column.set(result,
+                 estimate_reduction(reduction.combiner, std::span(runs).first(operands.size()), narrow));
     }
   }
 

@@ -329,22 +329,48 @@ Estimate estimate_product(const Estimate& a, const Estimate& b) {
   return Estimate::within(value, range);
 }
 
+// How much more than its rounding a term of narrow operands may be off by, which may be infinitely much.
+Wide leeway_of(const std::array<Estimate, 2>& factors, NarrowOperands narrow) {
+  constexpr Wide kNormal = std::numeric_limits<float>::min();
+  // A sum is subnormal only if it has a term with so low a bit, and a term of bf16 has 16.
+  constexpr Wide kTinyTerm = kNormal * 0x1p17;
+  // A scale this large may overflow with a sum of 31 bits.
+  constexpr Wide kHugeFactor = 0x1p96;
+  const Range x = factors[0].range(), y = factors[1].range();
+  const Wide term = Wide{x.largest_magnitude()} * y.largest_magnitude();
+  const auto may_be_subnormal = [&](const Range& range) {
+    return range.low < kNormal && range.high > -kNormal && range.largest_magnitude() > 0;
+  };
+  Wide leeway = 0;
+  if (narrow.may_flush && (may_be_subnormal(x) || may_be_subnormal(y)))
+    leeway += kNormal * std::max(x.largest_magnitude(), y.largest_magnitude());
+  if (narrow.may_flush && term > 0 && term < kTinyTerm) leeway += 2 * kNormal;
+  if (narrow.may_scale_sums)
+    leeway +=
+        std::max(x.largest_magnitude(), y.largest_magnitude()) < kHugeFactor ? 0x1p-22 * term : kInfinity;
+  return leeway;
+}
+
 // A product may go into the sum unrounded, so one that rounds counts as anything between its neighbours.
 // Terms may be added one after another.
-Estimate estimate_dot(const Run& a, const Run& b) {
+Estimate estimate_dot(const Run& a, const Run& b, NarrowOperands narrow) {
   const auto product = [&](int64_t i) {
     const std::array factors = {a.at(i), b.at(i)};
     const Estimate term = estimate_product(factors[0], factors[1]);
     Range range = term.range();
+    // An infinite scale makes NaN of a code of 0, but need not make NaN of the sum of its group.
+    if (narrow.may_scale_sums && !range.has_numbers()) return Estimate::unknown(term.value);
     if (!ir::is_float(a.dtype) || !range.has_numbers()) return term;
     const double x = factors[0].value.to_double();
     const double y = factors[1].value.to_double();
     const bool is_unrounded = !std::isfinite(x) || !std::isfinite(y) ||
                               (std::fma(x, y, -range.low) == 0 && Wide{x} * y == range.low);
-    if (term.is_exact() && is_unrounded) return term;
+    const Wide leeway = narrow.may_flush || narrow.may_scale_sums ? leeway_of(factors, narrow) : 0;
+    if (term.is_exact() && is_unrounded && leeway == 0) return term;
     // An addend of the other sign can bring back a product that would overflow by itself.
-    if (std::isinf(range.low) || std::isinf(range.high)) return Estimate::unknown(term.value);
-    const Wide slack = 2 * format_of(a).roundoff * range.largest_magnitude() + format_of(a).smallest;
+    if (std::isinf(range.low) || std::isinf(range.high) || std::isinf(leeway))
+      return Estimate::unknown(term.value);
+    const Wide slack = 2 * format_of(a).roundoff * range.largest_magnitude() + format_of(a).smallest + leeway;
     range.include(between(a, range.low - slack, range.high + slack));
     return Estimate::within(term.value, range);
   };
@@ -425,7 +451,7 @@ Estimate estimate_position(bool of_largest, const Run& run) {
 
 }  // namespace
 
-Estimate estimate_reduction(ir::Combiner combiner, std::span<const Run> runs) {
+Estimate estimate_reduction(ir::Combiner combiner, std::span<const Run> runs, NarrowOperands narrow) {
   const Run& run = runs.front();
   switch (combiner) {
     case ir::Combiner::sum:
@@ -444,7 +470,7 @@ Estimate estimate_reduction(ir::Combiner combiner, std::span<const Run> runs) {
     case ir::Combiner::logsumexp:
       return estimate_logsumexp(run);
     case ir::Combiner::dot:
-      return estimate_dot(run, runs.back());
+      return estimate_dot(run, runs.back(), narrow);
     case ir::Combiner::softmax_dot:
       return estimate_softmax_dot(run, runs.back());
   }

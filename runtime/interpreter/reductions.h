@@ -8,6 +8,7 @@
 
 #include "ir/op.h"
 #include "runtime/interpreter/estimate.h"
+#include "runtime/interpreter/narrow_operands.h"
 
 namespace plait::runtime::interpreter {
 
@@ -19,7 +20,7 @@ struct Run {
 };
 
 // A run for each of the combiner's operands.
-Estimate estimate_reduction(ir::Combiner combiner, std::span<const Run> runs);
+Estimate estimate_reduction(ir::Combiner combiner, std::span<const Run> runs, NarrowOperands narrow = {});
 // A sum that may add one element after another.
 Estimate estimate_plain_sum(const Run& run);
 

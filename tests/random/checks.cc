@@ -32,6 +32,6 @@ Outcome check(const Program& program) {
 
 OnOtherThreads::OnOtherThreads(const Program& program)
     : machine_({program.machine.vectors, program.other_cores.value_or(program.machine.cores),
-                program.machine.has_tiny_cache}) {}
+                program.machine.has_tiny_cache, program.machine.has_dots}) {}
 
 }  // namespace plait::fuzz

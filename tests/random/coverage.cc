@@ -55,6 +55,13 @@ constexpr auto kRefinements = std::to_array<Schedule>({
     {"kept rows", "in scratch memory"},
     {"staged scatter operands", "a scatter", "operands staged"},
     {"packed weights", "packed blocks", "read where they lie"},
+    {"tiled product of bf16", "packed blocks", "dot instructions on bf16"},
+    {"thin product of bf16", "read once", "dot instructions on bf16"},
+    {"tiled product of bytes", "packed blocks", "dot instructions on i8"},
+    {"thin product of bytes", "read once", "dot instructions on i8"},
+    {"product of i16", "dot instructions on i16"},
+    {"product in scaled groups", "in scaled groups"},
+    {"codes looked up", "looked up in a register"},
     {"pipeline", "a pipeline of"},
     {"pipeline with a reduction", "a pipeline of", "reduction"},
     {"pipeline with a product", "a pipeline of", "packed blocks"},
@@ -78,6 +85,17 @@ std::vector<std::string> schedule_names() {
   for (const Schedule& schedule : kRefinements) names.emplace_back(schedule.name);
   names.emplace_back(kThreaded);
   return names;
+}
+
+// Some schedules need instructions that a kind of machine lacks, and the targets of exports have no VNNI or
+// bf16.
+bool can_meet(const std::string& name, const std::string& column) {
+  const bool is_other_vectors = column == "avx2" || column == "neon" || column == "sse";
+  if (name.ends_with("bf16")) return !is_other_vectors && column != "exported";
+  if (name.ends_with("bytes")) return column != "sse" && column != "exported" && column != "gradient";
+  if (name == "codes looked up") return !is_other_vectors;
+  if (name.ends_with("i16")) return column != "neon";
+  return name != kStreamed || column != "neon";
 }
 
 }  // namespace
@@ -119,8 +137,8 @@ std::vector<std::string> Coverage::missed_combinations() const {
   std::vector<std::string> missed;
   for (const std::string& name : schedule_names()) {
     for (const std::string column : kColumns) {
-      const bool exists = name != kStreamed || column != "neon";
-      if (exists && count(name, column) == 0) missed.push_back(absl::StrCat(name, ", ", column));
+      if (can_meet(name, column) && count(name, column) == 0)
+        missed.push_back(absl::StrCat(name, ", ", column));
     }
   }
   return missed;

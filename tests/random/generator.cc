@@ -32,6 +32,8 @@ class Generator : Builder {
     program.max_elements = is_small ? kSmallLimit : kLargeLimit;
     program.mode = random.one_in(25) ? Mode::exported : random.one_in(4) ? Mode::traced : Mode::eager;
     if (opening_.is_traced && program.mode == Mode::eager) program.mode = Mode::traced;
+    // An export is compared with a Function for its own target.
+    program.machine.has_dots = program.mode != Mode::exported && !random.one_in(3);
     program.is_differentiated = random.one_in(theme_ == Theme::contraction ? 4 : 8);
     // Only the schedules of contractions depend on the cores.
     if (theme_ == Theme::contraction && random.one_in(3)) program.other_cores = random.pick(kCoreCounts);

@@ -227,7 +227,9 @@ int contraction_operand(Builder& builder, Extents shape, DType dtype, int broadc
   return value;
 }
 
-DType contraction_dtype(Random& random) { return random.pick({f32, f32, f32, f32, f32, f64, i32, bf16}); }
+DType contraction_dtype(Random& random) {
+  return random.pick({f32, f32, f32, f32, f32, f64, i32, bf16, bf16, i8});
+}
 
 // The axes of a product that play one part, as einsum's letters.
 class ProductAxes {
@@ -349,6 +351,44 @@ int thin_product(Builder& builder) {
                     {random.pick({1, 1, 1, 1, 2}), random.pick({1, 1, 2, 3, 4, 5, 8}), columns, depth});
 }
 
+// Its rows are those of a GEMV or of a GEMM.
+int layer_input(Builder& builder, int64_t depth, DType dtype, Elements elements) {
+  Random& random = builder.random;
+  const int64_t rows =
+      random.pick<int64_t>({1, 1, random.between(2, 8), random.between(9, 20), random.between(9, 40)});
+  return builder.add_source(rows % 3 == 0 ? Extents{3, rows / 3, depth} : Extents{rows, depth}, dtype,
+                            elements);
+}
+
+int quantized_layer(Builder& builder) {
+  const int x = layer_input(builder, builder.random.pick({64, 96, 96, 192, 288, 320, 1088, 77}), f32,
+                            Elements::ordinary);
+  return builder.add_operation(operation_named("multiply by quantized weights"), x);
+}
+
+int narrow_layer(Builder& builder) {
+  Random& random = builder.random;
+  const DType dtype = random.pick({bf16, bf16, bf16, i8, i8, u8, i16});
+  const int64_t depth = random.pick<int64_t>({random.between(17, 140), 64, 132, random.between(1025, 1100)});
+  const Elements elements =
+      dtype == bf16 ? random.pick({Elements::ordinary, Elements::few, Elements::infinite, Elements::extreme})
+                    : Elements::extreme;
+  int x = layer_input(builder, depth, dtype, elements);
+  if (random.one_in(4))
+    x = builder.add_operation(
+        operation_named(random.pick({"shift in a fill", "join two halves", "add an offset"})), x);
+  return builder.add_operation(operation_named("multiply narrow operands"), x);
+}
+
+// More rows than are thin, by a matrix that is too large to pack for so few.
+int product_of_few_rows(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t columns = random.pick<int64_t>({random.between(128, 250), 256});
+  return product_of(builder, {.rows = random.between(9, 13),
+                              .columns = columns,
+                              .depth = (1 << 17) / columns + random.between(1, 20)});
+}
+
 int deep_product(Builder& builder) {
   Random& random = builder.random;
   const int64_t depth = random.one_in(4) ? 8192 : random.between(8193, 9000);
@@ -428,31 +468,20 @@ int attention_heads(Builder& builder) {
 std::span<const Opening> openings() {
   using enum Theme;
   static constexpr auto kOpenings = std::to_array<Opening>({
-      {small, 105, small_tensor},
-      {small, 4, decoded_rows},
-      {small, 4, masked_ratio},
-      {state, 24, state_tensor},
-      {large, 2, large_tensor},
-      {large, 4, large_operation},
-      {large, 6, stencil_chain},
-      {large, 8, transformed_lines},
-      {table, 1, table_of_pairs},
-      {contraction, 3, dense_layer, /*is_traced=*/true},
-      {contraction, 7, tiled_product},
-      {contraction, 10, thin_product},
-      {contraction, 1, narrow_product},
-      {contraction, 4, convolution},
-      {contraction, 6, attention_heads},
-      {huge, 2, deep_product},
-      {huge, 2, deep_thin_product},
-      {huge, 1, long_reduction},
-      {huge, 1, long_scan},
-      {huge, 1, long_scatter},
-      {huge, 4, stencil_chain},
-      {huge, 2, interleaved_image},
-      {huge, 2, periodic_chain},
-      {huge, 2, pooled_producer},
-      {huge, 1, spelled_out_attention},
+      {small, 105, small_tensor},        {small, 4, decoded_rows},
+      {small, 4, masked_ratio},          {state, 24, state_tensor},
+      {large, 2, large_tensor},          {large, 4, large_operation},
+      {large, 6, stencil_chain},         {large, 8, transformed_lines},
+      {table, 1, table_of_pairs},        {contraction, 3, dense_layer, /*is_traced=*/true},
+      {contraction, 7, tiled_product},   {contraction, 10, thin_product},
+      {contraction, 1, narrow_product},  {contraction, 4, convolution},
+      {contraction, 6, attention_heads}, {contraction, 6, quantized_layer},
+      {contraction, 5, narrow_layer},    {huge, 1, product_of_few_rows},
+      {huge, 2, deep_product},           {huge, 2, deep_thin_product},
+      {huge, 1, long_reduction},         {huge, 1, long_scan},
+      {huge, 1, long_scatter},           {huge, 4, stencil_chain},
+      {huge, 2, interleaved_image},      {huge, 2, periodic_chain},
+      {huge, 2, pooled_producer},        {huge, 1, spelled_out_attention},
       {huge, 1, updated_bands},
   });
   return kOpenings;

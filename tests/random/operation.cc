@@ -18,6 +18,7 @@ std::vector<std::span<const Operation>> every_table() {
           lookups(),
           preparations(),
           stencils(),
+          narrow_products(),
           arranged_contractions(),
           regions(),
           complex_operations(),

@@ -79,6 +79,7 @@ std::span<const Operation> complex_operations();
 // They keep their operand's shape, and fuse into a contraction that reads them.
 std::span<const Operation> preparations();
 std::span<const Operation> arranged_contractions();
+std::span<const Operation> narrow_products();
 
 std::vector<std::span<const Operation>> every_table();
 const Operation& operation_named(std::string_view name);

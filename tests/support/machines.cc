@@ -11,6 +11,7 @@
 
 #include "codegen/export/object.h"
 #include "codegen/llvm/compile.h"
+#include "codegen/llvm/cpu_target.h"
 #include "ir/graph/graph.h"
 #include "runtime/counters.h"
 #include "runtime/cpu/backend.h"
@@ -23,6 +24,8 @@ using runtime::BufferRef, runtime::CompiledKernel, runtime::LaunchSize;
 
 constexpr std::array kNames = {"avx512", "avx2", "neon", "sse"};
 constexpr std::array kTargetNames = {"x86-64-v4", "x86-64-v3", "aarch64", "x86-64-v2"};
+
+constexpr std::array kDotFeatures = {"+avx512bf16,+avx512vnni", "+avxvnni", "+dotprod", ""};
 
 std::atomic<int64_t> threaded_launch_count = 0;
 
@@ -116,12 +119,14 @@ std::string to_string(Vectors vectors) {
 }
 
 std::string to_string(const Machine& machine) {
-  return absl::StrCat("{", to_string(machine.vectors), ", ", machine.cores,
-                      machine.has_tiny_cache ? ", /*has_tiny_cache=*/true}" : "}");
+  return absl::StrCat("{", to_string(machine.vectors), ", ", machine.cores, ", /*has_tiny_cache=*/",
+                      machine.has_tiny_cache ? "true" : "false",
+                      machine.has_dots ? ", /*has_dots=*/true}" : "}");
 }
 
 void PrintTo(const Machine& machine, std::ostream* stream) {
-  *stream << kNames[static_cast<int>(machine.vectors)] << "_on_" << machine.cores << "_cores";
+  *stream << kNames[static_cast<int>(machine.vectors)] << "_on_" << machine.cores << "_cores"
+          << (machine.has_dots ? "_with_dots" : "");
 }
 
 std::optional<std::string> runnable_target_name(Vectors vectors) {
@@ -131,6 +136,9 @@ std::optional<std::string> runnable_target_name(Vectors vectors) {
 
 ir::Target target_of(const Machine& machine) {
   ir::Target target = named_target(machine.vectors);
+  if (machine.has_dots)
+    target = codegen::describe_cpu(target.triple, target.processor,
+                                   kDotFeatures[static_cast<int>(machine.vectors)]);
   target.cores = machine.cores;
   target.caches =
       machine.has_tiny_cache ? ir::Caches{1 << 10, 4 << 10, 8 << 10} : ir::Caches{.last_level = 32 << 20};
@@ -143,6 +151,7 @@ ir::Target target_of(const Machine& machine) {
   // LLVM can expand all but these for any CPU. No pass reads them, so no schedule changes.
   target.has_avx512 &= host.has_avx512;
   target.has_f16_conversion &= host.has_f16_conversion;
+  target.dots.are_emulated = true;
   return target;
 }
 

@@ -26,6 +26,7 @@ struct Machine {
   Vectors vectors = Vectors::avx2;
   int cores = 2;
   bool has_tiny_cache = false;  // so that small results already stream past it
+  bool has_dots = false;        // AVX512-BF16 and VNNI, AVX-VNNI, or the dot products of NEON
 
   auto operator<=>(const Machine&) const = default;
 };

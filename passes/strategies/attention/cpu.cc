@@ -87,8 +87,7 @@ class AttentionScheduler {
         .body = {
             tree::Reduce{{parts_.dot}, inside(loops_over(parts_.depth, along_depth), {tree::Accumulate{}})}}};
     const tree::Loop weighing{.variables = keys_.loops, .lanes = lanes_, .peels_tail = false};
-    const tree::Mma mix{
-        parts_.value, softmax_.weights, parts_.values, {}, tree::Loop{.variables = keys_.loops}};
+    const tree::Mma mix{parts_.value, softmax_.weights, parts_.values, {}, {{.variables = keys_.loops}}};
     const tree::Body block =
         tree::Body{tree::Stage{softmax_.weights, scores, false,
                                softmax_.take_in_block(scores, scoring, weighing, width)}} +

@@ -1,6 +1,7 @@
 // How a CPU multiplies matrices. A task takes a block of the result, and for each block of the depth it packs
 // both operands into scratch memory, unless they already lie so, and multiplies them a register tile at a
-// time. It then runs the epilogue on its sums.
+// time. It then runs the epilogue on its sums. Narrow operands go the same way, as words for dot
+// instructions.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -10,9 +11,9 @@
 
 #include "passes/cost/chunking.h"
 #include "passes/cost/estimates.h"
+#include "passes/nest/register_tables.h"
 #include "passes/nest/split_reductions.h"
 #include "passes/strategies/blocking.h"
-#include "passes/strategies/gemm/hoist_bit_fields.h"
 
 namespace plait::passes {
 namespace {
@@ -30,6 +31,8 @@ constexpr int64_t kMaxPanelBytes = 256;
 constexpr int64_t kAliasingBytes = 2048;
 // Every tile of rows repeats the prefetches of the next panel. With more rows, that costs more than the wait.
 constexpr int64_t kMaxRowsToPrefetch = 160;
+// With no more rows, columns that lie in panels are converted as they are read, and not packed.
+constexpr double kMaxRowsToConvert = 48;
 // A tile whose rows lie side by side takes a few bytes of a new cache line at each step, and those lines push
 // its columns out of the first cache. With this many columns to use them for, it pays to transpose the rows.
 constexpr int64_t kMinColumnsToTranspose = 96;
@@ -48,26 +51,30 @@ double padded(double count, int unit) { return std::ceil(count / unit) * unit; }
 
 class GemmScheduler {
  public:
-  GemmScheduler(const Nest& nest, const Product& product, const ir::Target& target, ir::SizeOracle& sizes)
-      : nest_(nest),
-        product_(product),
+  // The product may be any, with neither a correction nor groups.
+  GemmScheduler(const NarrowProduct& narrow, const ir::Target& target, ir::SizeOracle& sizes)
+      : narrow_(narrow),
+        nest_(narrow.nest),
+        product_(narrow.product),
         target_(target),
         sizes_(sizes),
         trial_(sizes),
-        dtype_(nest.values[product.value].dtype),
+        groups_(narrow.groups ? narrow.groups->loops : VariableSet()),
+        all_depth_(groups_ | product_.depth),
+        dtype_(nest_.values[product_.value].dtype),
         lanes_(target.vector_bytes / byte_size(dtype_)),
-        depth_(block_loops(nest, product.depth, kGemmDepthBytes / byte_size(dtype_), lanes_, sizes)),
-        left_(choose_packing(nest, product.left, Operand::rows, product.rows, product.depth, target, sizes)),
-        right_(choose_packing(nest, product.right, Operand::columns, product.columns, product.depth, target,
+        depth_(block_loops(nest_, all_depth_, kGemmDepthBytes / byte_size(dtype_), lanes_, sizes)),
+        left_(choose_packing(nest_, product_.left, Operand::rows, product_.rows, all_depth_, target, sizes)),
+        right_(choose_packing(nest_, product_.right, Operand::columns, product_.columns, all_depth_, target,
                               sizes)),
         is_left_packed_(has_packed_rows()),
         is_right_packed_(has_packed_columns()),
-        schedule_(nest) {}
+        schedule_(nest_) {}
 
   void add_to(NestPlan& plan) && {
     if (is_right_packed_) right_.cost = 0;
     if (is_left_packed_) left_.cost = 0;
-    for (const RegisterTile& tile : register_tiles(dtype_, target_)) {
+    for (const RegisterTile& tile : register_tiles(dtype_, target_, uses_dots())) {
       if (!is_right_packed_ || panel_width() % tile.lanes == 0) try_blocks(tile);
     }
     const Blocking rows = block_loops(nest_, product_.rows, row_limit_, tile_.rows, sizes_);
@@ -81,29 +88,54 @@ class GemmScheduler {
     }
     prefetch_epilogue();
     build_tree(rows, columns);
-    plan.add(std::move(schedule_),
-             absl::StrCat("a matrix product in packed blocks of ", rows.capacity, " x ", columns.capacity,
-                          " x ", depth_.capacity, ", register tiles of ", tile_.rows, " x ", tile_.lanes,
-                          is_right_packed_ ? ", its columns read where they lie" : ""));
+    plan.add(
+        std::move(schedule_),
+        absl::StrCat("a matrix product in packed blocks of ", rows.capacity, " x ", columns.capacity, " x ",
+                     depth_.capacity, ", register tiles of ", tile_.rows, " x ", tile_.lanes,
+                     describe_dots(narrow_), is_right_packed_ ? ", its columns read where they lie" : ""));
   }
 
  private:
+  bool uses_dots() const { return nest_.values[product_.left].kind == Nest::Value::Kind::pack; }
+
+  // What the sums of a block's groups are scaled by.
+  tree::Body stage_scales(const PanelSide& rows, const PanelSide& columns) {
+    const PanelSide groups{groups_, depth_.capacity / iterations_of(nest_, product_.depth).constant_term()};
+    tree::Body stages = stage_correction(schedule_, narrow_, left_, rows, groups.capacity, target_);
+    const auto stage = [&](Nest::ValueId scale, Operand operand, const PanelSide& side) {
+      if (nest_.values[scale].variables.empty()) return;
+      const Packing packing = choose_packing(nest_, scale, operand, side.loops, groups_, target_, sizes_);
+      stages.push_back(pack(schedule_, scale, packing, side, groups, target_));
+    };
+    stage(narrow_.groups->left_scale, Operand::rows, rows);
+    stage(narrow_.groups->right_scale, Operand::columns, columns);
+    return stages;
+  }
+
   void build_tree(const Blocking& row_blocks, const Blocking& column_blocks) {
     using enum tree::Loop::Kind;
     const PanelSide rows{product_.rows, row_blocks.capacity, tile_.rows, tile_.rows};
     const PanelSide columns{product_.columns, column_blocks.capacity, tile_.lanes, tile_.lanes};
-    const PanelSide depth{product_.depth, depth_.capacity};
+    const PanelSide depth{all_depth_, depth_.capacity};
     tree::Body round;
     if (!is_right_packed_) round.push_back(pack(schedule_, product_.right, right_, columns, depth, target_));
     if (!is_left_packed_) round.push_back(pack(schedule_, product_.left, left_, rows, depth, target_));
     const Sweep across{is_right_packed_ ? 1 : product_.columns.size(), tile_.lanes};
-    round = std::move(round) +
-            inside(loops_over(product_.columns, across, {.peels_tail = false}),
-                   multiply_rows({product_.value, product_.left, product_.right, product_.rows},
-                                 product_.depth, tile_));
+    tree::Mma mma{product_.value, product_.left, product_.right, product_.rows};
+    tree::Body sums;
+    if (narrow_.groups) {
+      mma.total = narrow_.groups->total;
+      round = std::move(round) + stage_scales(rows, columns);
+    } else {
+      sums = stage_correction(schedule_, narrow_, left_, rows, 1, target_);
+    }
+    round = std::move(round) + inside(loops_over(product_.columns, across, {.peels_tail = false}),
+                                      multiply_rows(mma, product_.depth, tile_, groups_));
     const std::vector<tree::Loop> rounds = loops_over(nest_, depth_, tiles);
-    tree::Body sums = {tree::Stage{product_.value, add_panel(schedule_, dtype_, rows, columns, target_),
-                                   !rounds.empty(), inside(rounds, std::move(round))}};
+    const Nest::ValueId result = mma.total.value_or(product_.value);
+    sums.push_back(tree::Stage{result,
+                               add_panel(schedule_, nest_.values[result].dtype, rows, columns, target_),
+                               !rounds.empty() || mma.total, inside(rounds, std::move(round))});
     const Sweep stores = sweep_of_stores(nest_, product_.columns, std::min(tile_.lanes, 2 * lanes_), sizes_);
     schedule_.body =
         inside(task_for_each(product_.batch) + loops_over(nest_, column_blocks, tasks) +
@@ -112,20 +144,19 @@ class GemmScheduler {
                                         {all_stores(nest_)}));
   }
 
-  bool lies_along(Nest::ValueId operand, int variable) const {
-    const Nest::Value& value = nest_.values[operand];
-    return value.kind == Nest::Value::Kind::load && value.conditions.empty() &&
-           has_unit_stride(value.index, variable);
+  static bool runs_as_one(const Sweep& sweep, VariableSet loops) {
+    return sweep.joined == loops.size() && !sweep.fused;
   }
 
   // Whether the left operand lies as packing would lay it out: each row along the depth, and the rows in
   // different sets of the cache. That does not matter if they are used for only a few tiles of columns.
   bool has_packed_rows() const {
-    if (!lies_along(product_.left, product_.depth.last()) || left_.depth.joined != product_.depth.size() ||
-        left_.side.joined != product_.rows.size())
+    const std::optional<PlainRead> read = find_plain_read(nest_, product_.left);
+    if (!read || read->converts || std::abs(read->stride(all_depth_.last()).value_or(0)) != 1 ||
+        !runs_as_one(left_.depth, all_depth_) || !runs_as_one(left_.side, product_.rows))
       return false;
-    const Expr pitch = nest_.values[product_.left].index.coefficient(product_.rows.last()).value_or(0);
-    return pitch.as_constant().value_or(0) * byte_size(dtype_) % kAliasingBytes != 0 ||
+    const Expr pitch = read->index.coefficient(product_.rows.last()).value_or(0);
+    return pitch.as_constant().value_or(0) % kAliasingBytes != 0 ||
            estimate(product_.columns) < kMinColumnsToTranspose;
   }
 
@@ -134,20 +165,24 @@ class GemmScheduler {
   // Whether the right operand lies in memory as packing would lay it out: in panels that are a whole number
   // of registers wide, each with its steps of the depth one after another. A Function's weights do.
   bool has_packed_columns() const {
-    return lies_along(product_.right, product_.columns.last()) &&
-           right_.depth.joined == product_.depth.size() && panel_width() > 0 && panel_width() % lanes_ == 0 &&
+    const std::optional<PlainRead> read = find_plain_read(nest_, product_.right);
+    return read &&
+           (!read->converts || read->bytes == byte_size(dtype_) ||
+            estimate(product_.rows) <= kMaxRowsToConvert) &&
+           std::abs(read->stride(product_.columns.last()).value_or(0)) == 1 &&
+           runs_as_one(right_.depth, all_depth_) && panel_width() > 0 && panel_width() % lanes_ == 0 &&
            panel_width() * byte_size(dtype_) <= kMaxPanelBytes &&
-           nest_.values[product_.right].index.coefficient(product_.depth.last()) == Expr(panel_width());
+           read->stride(all_depth_.last()) == panel_width();
   }
 
   // While the tiles go down the rows with one panel, the next comes from memory.
   void prefetch_next_panel() {
     VariableSet panels = product_.columns;
     panels.erase(panels.last());
+    const Nest::ValueId load = find_plain_read(nest_, product_.right).value().load;
     if (!panels.empty() &&
         iterations_of(nest_, product_.rows).as_constant().value_or(0) <= kMaxRowsToPrefetch)
-      schedule_.load_prefetch[product_.right] =
-          nest_.values[product_.right].index.coefficient(panels.last()).value_or(0);
+      schedule_.load_prefetch[load] = nest_.values[load].index.coefficient(panels.last()).value_or(0);
   }
 
   struct Cut {
@@ -186,7 +221,7 @@ class GemmScheduler {
 
   std::vector<Cut> cuts_of(VariableSet loops, int unit) {
     std::vector<Cut> cuts;
-    const bool is_large = estimate(product_.rows | product_.columns | product_.depth) >= kMinLargeWork;
+    const bool is_large = estimate(product_.rows | product_.columns | all_depth_) >= kMinLargeWork;
     // One packed operand then about fills the second cache, or the two of them do.
     const int64_t filling = target_.caches.level2 / kGemmDepthBytes * 33 / 32;
     const int64_t most =
@@ -209,7 +244,7 @@ class GemmScheduler {
 
   // Larger blocks pack less often, and smaller ones keep more cores busy.
   void try_blocks(const RegisterTile& tile) {
-    const double depth = estimate(product_.depth);
+    const double depth = estimate(all_depth_);
     const double batch = estimate(product_.batch);
     const std::vector<Cut> column_cuts = cuts_of(product_.columns, tile.lanes);
     for (const Cut& rows : cuts_of(product_.rows, tile.rows)) {
@@ -230,11 +265,14 @@ class GemmScheduler {
     }
   }
 
+  const NarrowProduct& narrow_;
   const Nest& nest_;
   const Product& product_;
   const ir::Target& target_;
   ir::SizeOracle& sizes_;
   ir::SizeOracle trial_;  // so that the cuts that lose leave no guard
+  VariableSet groups_;
+  VariableSet all_depth_;  // with the groups
   DType dtype_;
   int lanes_;       // of a register
   Blocking depth_;  // it alone decides the order of a sum, so it depends on nothing but the depth's extents
@@ -252,17 +290,21 @@ class GemmScheduler {
 // Nothing, if the product is too thin or too small to gain by packing.
 std::optional<NestPlan> plan_one_kernel(const Nest& nest, const Request& request) {
   ir::SizeOracle& sizes = request.sizes;
-  const std::optional<Nest> hoisted = hoist_bit_fields(nest, find_product(nest).value(), sizes);
-  const Nest& packed = hoisted ? *hoisted : nest;
-  const Product product = find_product(packed).value();
+  const Product product = find_product(nest).value();
   const auto is_few = [&](VariableSet side) {
-    return is_thin(packed, side) || sizes.is_at_most(iterations_of(packed, side), kTinyExtent);
+    return is_thin(nest, side) || sizes.is_at_most(iterations_of(nest, side), kTinyExtent);
   };
-  if (estimate_iterations(packed, product.rows | product.columns | product.depth, sizes) < kMinTerms ||
+  if (estimate_iterations(nest, product.rows | product.columns | product.depth, sizes) < kMinTerms ||
       is_few(product.rows) || is_few(product.columns))
     return std::nullopt;
+  std::optional<NarrowProduct> form = narrow_product(nest, product, request.target, sizes);
+  if (!form) {
+    const VariableSet lanes = product.rows | product.columns | product.depth;
+    form = {.nest = nest, .product = product};
+    use_register_tables(form->nest, form->product, lanes, request.target, sizes);
+  }
   NestPlan plan;
-  GemmScheduler(packed, product, request.target, sizes).add_to(plan);
+  GemmScheduler(*form, request.target, sizes).add_to(plan);
   return plan;
 }
 

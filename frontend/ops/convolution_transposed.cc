@@ -128,7 +128,9 @@ class PhasedImage {
     return shape;
   }
 
-  // Over [batch, group, in in the group, phase..., cell..., out in the group, tap...].
+  // Over [batch, group, in in the group, phase..., cell...], and a depth of the taps and `out`. The taps are
+  // its innermost loops only if they are adjacent in the weight. Otherwise they would be packed a few at a
+  // time.
   Term multiply(std::span<const PhaseRun> runs) const {
     const Extent outs = weight_.shape().extent(0) / groups_;
     const int64_t group_step = groups_ > 1 ? outs.value(call_.caller) : 1;
@@ -158,12 +160,17 @@ class PhasedImage {
       windows.map_axis(channel_ + 1 + k, axes_[k].cells);
       filters.broadcast(axes_[k].cells);
     }
-    windows.map_axis(channel_, outs);
-    filters.map_axis(0, outs);
+    const auto add_outs = [&] {
+      windows.map_axis(channel_, outs);
+      filters.map_axis(0, outs);
+    };
+    const bool has_adjacent_taps = axes_.back().tap_step == 1;
+    if (has_adjacent_taps) add_outs();
     for (int k = 0; k < rank_; ++k) {
       windows.map_axis(channel_ + 1 + k, runs[k].taps, -axes_[k].response_step);
       filters.map_axis(2 + k, runs[k].taps, axes_[k].tap_step);
     }
+    if (!has_adjacent_taps) add_outs();
     return contract(ir::Combiner::dot, {call_, filters.finish()}, {call_, windows.finish()}, rank_ + 1);
   }
 

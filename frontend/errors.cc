@@ -95,7 +95,8 @@ void Call::refuse_complex(const std::string& what) const {
 }
 
 void Call::check_dtype(DType dtype) const {
-  if (dtype > c128) fail<DTypeError>("there is no dtype number ", static_cast<int>(dtype));
+  if (static_cast<size_t>(dtype) >= ir::kDTypes.size())
+    fail<DTypeError>("there is no dtype number ", static_cast<int>(dtype));
 }
 
 Extent Call::check_shape(const Shape& shape, DType dtype) const {

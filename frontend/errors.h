@@ -20,7 +20,7 @@ inline constexpr int kMaxRank = 32;
 
 constexpr ir::DType to_ir(DType dtype) { return static_cast<ir::DType>(dtype); }
 constexpr DType from_ir(ir::DType dtype) { return static_cast<DType>(dtype); }
-static_assert(to_ir(boolean) == ir::DType::boolean && to_ir(c128) == ir::DType::c128);
+static_assert(to_ir(boolean) == ir::DType::boolean && to_ir(f8e5m2) == ir::DType::f8e5m2);
 
 std::string describe(DType dtype);                       // f32
 std::string describe(std::span<const int64_t> extents);  // [2, 3]

@@ -10,7 +10,25 @@ namespace plait::ir {
 
 // A boolean is one byte in memory. Kernels write 0 or 1, and read any other byte as true.
 // A complex number is its real part and then its imaginary part. Only a Graph has those: see split_complex.h.
-enum class DType : uint8_t { boolean, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64, c64, c128 };
+enum class DType : uint8_t {
+  boolean,
+  u8,
+  i8,
+  u16,
+  i16,
+  u32,
+  i32,
+  u64,
+  i64,
+  f16,
+  bf16,
+  f32,
+  f64,
+  c64,
+  c128,
+  f8e4m3,
+  f8e5m2
+};
 
 enum class Category : uint8_t { boolean, unsigned_integer, signed_integer, floating, complex };
 
@@ -20,7 +38,7 @@ struct DTypeInfo {
   Category category;
 };
 
-inline constexpr std::array<DTypeInfo, 15> kDTypes = {{
+inline constexpr std::array<DTypeInfo, 17> kDTypes = {{
     {"bool", 1, Category::boolean},
     {"u8", 1, Category::unsigned_integer},
     {"i8", 1, Category::signed_integer},
@@ -36,9 +54,13 @@ inline constexpr std::array<DTypeInfo, 15> kDTypes = {{
     {"f64", 8, Category::floating},
     {"c64", 8, Category::complex},
     {"c128", 16, Category::complex},
+    {"f8e4m3", 1, Category::floating},
+    {"f8e5m2", 1, Category::floating},
 }};
-// The dtypes that kernels know come first.
-inline constexpr size_t kRealDTypeCount = static_cast<size_t>(DType::c64);
+// The dtypes that kernels know.
+inline constexpr std::array kRealDTypes = {
+    DType::boolean, DType::u8,  DType::i8,   DType::u16, DType::i16, DType::u32,    DType::i32,   DType::u64,
+    DType::i64,     DType::f16, DType::bf16, DType::f32, DType::f64, DType::f8e4m3, DType::f8e5m2};
 
 constexpr const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
 constexpr std::string_view name(DType dtype) { return info(dtype).name; }
@@ -46,10 +68,13 @@ constexpr int byte_size(DType dtype) { return info(dtype).bytes; }
 constexpr int bit_size(DType dtype) { return 8 * byte_size(dtype); }
 constexpr bool is_float(DType dtype) { return info(dtype).category == Category::floating; }
 constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+constexpr bool is_float8(DType dtype) { return dtype == DType::f8e4m3 || dtype == DType::f8e5m2; }
+// These are only stored and converted. Arithmetic on them is done in f32.
+constexpr bool is_narrow_float(DType dtype) { return is_half(dtype) || is_float8(dtype); }
 constexpr bool is_signed(DType dtype) { return info(dtype).category == Category::signed_integer; }
 constexpr bool is_unsigned(DType dtype) { return info(dtype).category == Category::unsigned_integer; }
 constexpr bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }
-constexpr bool is_complex(DType dtype) { return dtype >= DType::c64; }
+constexpr bool is_complex(DType dtype) { return dtype == DType::c64 || dtype == DType::c128; }
 
 // The dtype of a complex number's parts. A real dtype is its own.
 constexpr DType part_dtype(DType dtype) {

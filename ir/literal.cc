@@ -4,30 +4,14 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <limits>
+
+#include "ir/float_format.h"
 
 namespace plait::ir {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-// Conversions use integer arithmetic alone, so no thread's floating-point modes can change them.
-struct FloatFormat {
-  int fraction_bits;
-  int bias;
-
-  uint64_t infinity() const { return static_cast<uint64_t>(2 * bias + 1) << fraction_bits; }
-  uint64_t sign() const { return static_cast<uint64_t>(2 * bias + 2) << fraction_bits; }
-  uint64_t leading_bit() const { return uint64_t{1} << fraction_bits; }
-};
-
-FloatFormat format_of(DType dtype) {
-  if (dtype == DType::f64) return {52, 1023};
-  if (dtype == DType::f32) return {23, 127};
-  return dtype == DType::f16 ? FloatFormat{10, 15} : FloatFormat{7, 127};
-}
-
-// The value of a literal of any dtype. Its magnitude is significand * 2^exponent.
+// The value of a literal of any dtype. Its magnitude is significand * 2^exponent. Conversions use integer
+// arithmetic alone, so no thread's floating-point modes can change them.
 struct Number {
   static constexpr int kInfiniteExponent = 1 << 16;  // past the range of every dtype
 
@@ -55,9 +39,9 @@ Number decode(const Literal& literal) {
   const FloatFormat format = format_of(literal.dtype);
   const bool is_negative = (literal.bits & format.sign()) != 0;
   const uint64_t magnitude = literal.bits & (format.sign() - 1);
-  if (magnitude > format.infinity())
-    return {is_negative, true, is_half(literal.dtype) ? 0 : magnitude << (64 - format.fraction_bits)};
-  if (magnitude == format.infinity()) return {is_negative, false, 1, Number::kInfiniteExponent};
+  if (magnitude > format.overflow() || (magnitude == format.overflow() && !format.has_infinity))
+    return {is_negative, true, is_narrow_float(literal.dtype) ? 0 : magnitude << (64 - format.fraction_bits)};
+  if (magnitude == format.overflow()) return {is_negative, false, 1, Number::kInfiniteExponent};
   const int field = std::max(static_cast<int>(magnitude >> format.fraction_bits), 1);
   return {is_negative, false, magnitude - (field - 1) * format.leading_bit(),
           field - format.bias - format.fraction_bits};
@@ -77,17 +61,18 @@ uint64_t encode_float(const Number& number, DType dtype) {
   const FloatFormat format = format_of(dtype);
   const uint64_t sign = number.is_negative ? format.sign() : 0;
   if (number.is_nan) {
-    const uint64_t payload = is_half(dtype) ? 0 : number.significand >> (64 - format.fraction_bits);
-    return sign | format.infinity() | format.leading_bit() / 2 | payload;
+    const uint64_t payload = is_narrow_float(dtype) ? 0 : number.significand >> (64 - format.fraction_bits);
+    return sign | format.quiet_nan() | payload;
   }
   if (number.significand == 0) return sign;
   const int exponent = std::max(number.exponent + number.width() - 1, 1 - format.bias);
-  if (exponent > format.bias) return sign | format.infinity();
+  if (exponent > format.bias + 1) return sign | format.overflow();
   const int excess = exponent - format.fraction_bits - number.exponent;
   const uint64_t significand =
       excess > 0 ? shift_right_rounding(number.significand, excess) : number.significand << -excess;
   // The leading bit of the significand adds the last 1 to the exponent field, and a carry adds another.
-  return sign | ((exponent + format.bias - 1) * format.leading_bit() + significand);
+  return sign |
+         std::min((exponent + format.bias - 1) * format.leading_bit() + significand, format.overflow());
 }
 
 uint64_t saturate(const Number& number, DType integer) {
@@ -110,20 +95,26 @@ std::string shortest(Float value) {
 }  // namespace
 
 Literal Literal::lowest(DType dtype) {
-  if (is_float(part_dtype(dtype))) return from_double(-kInfinity, dtype);
+  if (is_float(part_dtype(dtype))) return {dtype, format_of(part_dtype(dtype)).sign() | highest(dtype).bits};
   return {dtype, is_signed(dtype) ? (mask_of(dtype) >> 1) + 1 : 0};
 }
 
 Literal Literal::highest(DType dtype) {
-  if (is_float(part_dtype(dtype))) return from_double(kInfinity, dtype);
+  if (is_float(part_dtype(dtype))) {
+    const FloatFormat format = format_of(part_dtype(dtype));
+    return {dtype, format.overflow() - (format.has_infinity ? 0 : 1)};
+  }
   if (dtype == DType::boolean) return {dtype, 1};
   return {dtype, is_signed(dtype) ? mask_of(dtype) >> 1 : mask_of(dtype)};
 }
 
+Literal Literal::largest_finite(DType dtype) { return {dtype, format_of(dtype).overflow() - 1}; }
+Literal Literal::smallest_normal(DType dtype) { return {dtype, format_of(dtype).leading_bit()}; }
+
 double Literal::to_double() const {
   // Widening a normal number is exact in any mode, and the interpreter does it for most elements.
-  const uint64_t field = bits & format_of(DType::f32).infinity();
-  if (dtype == DType::f32 && field != 0 && field != format_of(DType::f32).infinity())
+  const uint64_t field = bits & format_of(DType::f32).overflow();
+  if (dtype == DType::f32 && field != 0 && field != format_of(DType::f32).overflow())
     return std::bit_cast<float>(static_cast<uint32_t>(bits));
   return std::bit_cast<double>(cast(DType::f64).bits);
 }

@@ -28,9 +28,12 @@ struct Literal {
   }
   static Literal from_uint(uint64_t value, DType dtype) { return Literal{DType::u64, value}.cast(dtype); }
 
-  // The ends of a dtype's order: the infinities, for floats.
+  // The ends of a dtype's order: the infinities, for floats that have them.
   static Literal lowest(DType dtype);
   static Literal highest(DType dtype);
+  // Of a float dtype.
+  static Literal largest_finite(DType dtype);
+  static Literal smallest_normal(DType dtype);
 
   Literal cast(DType to) const;
   double to_double() const;

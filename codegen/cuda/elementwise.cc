@@ -25,20 +25,20 @@ std::string call(const std::string& function, Operands arguments) {
 
 std::string infix(const char* symbol, Operands x) { return StrCat(x[0], " ", symbol, " ", x[1]); }
 
-// An f32 that rounds to the half type as `x` itself would.
-std::string to_f32_before(const std::string& x, DType from, DType half) {
+// An f32 that rounds to the narrow float as `x` itself would.
+std::string to_f32_before(const std::string& x, DType from, DType narrow) {
   if (from == DType::f32) return x;
   if (from == DType::f64) return call("to_odd_f32", x);
-  // An integer that f32 would round is far past the end of f16.
-  if (ir::bit_size(from) <= 16 || half == DType::f16) return call("f32", x);
+  // An integer that f32 would round is far past the end of all but bf16.
+  if (ir::bit_size(from) <= 16 || narrow != DType::bf16) return call("f32", x);
   return call("to_odd_f32", call(ir::bit_size(from) == 64 ? "to_odd_f64" : "f64", x));
 }
 
 std::string cast(const std::string& x, DType from, DType to) {
   if (from == to) return x;
-  if (is_half(from)) return cast(call("from_" + type_name(from), x), DType::f32, to);
+  if (is_narrow_float(from)) return cast(call("from_" + type_name(from), x), DType::f32, to);
   if (to == DType::boolean) return x + " != 0";
-  if (is_half(to)) return call("to_" + type_name(to), to_f32_before(x, from, to));
+  if (is_narrow_float(to)) return call("to_" + type_name(to), to_f32_before(x, from, to));
   if (is_float(from) && is_integer(to)) return call("to_integer<" + type_name(to) + ">", x);
   return call(type_name(to), x);
 }
@@ -107,7 +107,7 @@ std::string literal_text(const ir::Literal& literal) {
   const DType dtype = literal.dtype;
   const std::string bits = StrCat("0x", absl::Hex(literal.bits), ir::bit_size(dtype) == 64 ? "ull" : "u");
   if (dtype == DType::boolean) return literal.bits != 0 ? "true" : "false";
-  if (is_half(dtype)) return bits;
+  if (is_narrow_float(dtype)) return bits;
   if (is_integer(dtype)) {
     const bool is_short = std::abs(literal.to_double()) < 1e9;
     return is_short ? StrCat(literal.to_int()) : call(type_name(dtype), bits);

@@ -118,8 +118,36 @@ __device__ inline bf16 to_bf16(f32 x) {
 #endif
 }
 )"},
+    {"from_f8e4m3", R"(
+__device__ inline f32 from_f8e4m3(f8e4m3 x) {
+  const u32 aligned = u32(i8(x)) << 7 & 0xbf80;
+  return from_f16(f16(aligned | ((aligned + 0x80) & 0x4000))) * 256;
+}
+)"},
+    {"from_f8e5m2", R"(
+__device__ inline f32 from_f8e5m2(f8e5m2 x) { return from_f16(f16(x << 8)); }
+)"},
+    {"to_float8", R"(
+// The hardware's conversions saturate, so they would turn an overflow into a finite number.
+template <int fraction_bits, int bias, u32 overflow, u32 nan>
+__device__ inline u8 to_float8(f32 x) {
+  constexpr int dropped = 23 - fraction_bits;
+  constexpr u32 rebias = u32(127 - bias) << 23, offset = u32(128 + dropped - bias) << 23;
+  const u32 magnitude = bit_cast<u32>(x) & 0x7fffffff, rebiased = magnitude - rebias;
+  const u32 normal = (rebiased + (1u << (dropped - 1)) - 1 + (rebiased >> dropped & 1)) >> dropped;
+  const u32 subnormal = bit_cast<u32>(fabsf(x) + bit_cast<f32>(offset)) - offset;
+  const u32 rounded = magnitude < rebias + (1u << 23) ? subnormal : normal < overflow ? normal : overflow;
+  return u8((bit_cast<u32>(x) >> 24 & 0x80) | (x != x ? nan : rounded));
+}
+)"},
+    {"to_f8e4m3", R"(
+__device__ inline f8e4m3 to_f8e4m3(f32 x) { return to_float8<3, 7, 0x7f, 0x7f>(x); }
+)"},
+    {"to_f8e5m2", R"(
+__device__ inline f8e5m2 to_f8e5m2(f32 x) { return to_float8<2, 15, 0x7c, 0x7e>(x); }
+)"},
     {"to_odd_f32", R"(
-// Rounds to odd, so that rounding again to a half type gives what rounding once would.
+// Rounds to odd, so that rounding again to a narrower float gives what rounding once would.
 __device__ inline f32 to_odd_f32(f64 x) {
   const f32 nearest = f32(x);
   return bit_cast<f32>((bit_cast<u32>(nearest) - (fabs(f64(nearest)) > fabs(x))) | (f64(nearest) != x));
@@ -274,7 +302,7 @@ std::string helpers_for(const std::string& code) {
 }
 
 std::string type_definitions() {
-  return R"(typedef unsigned char u8;
+  return R"(typedef unsigned char u8, f8e4m3, f8e5m2;
 typedef signed char i8;
 typedef unsigned short u16, f16, bf16;
 typedef short i16;

@@ -25,6 +25,8 @@ dlpack::DataType data_type_of(DType dtype) {
   const auto bits = static_cast<uint8_t>(8 * detail::byte_size(dtype));
   if (dtype == boolean) return {Code::boolean, bits};
   if (dtype == bf16) return {Code::bfloat, bits};
+  if (dtype == f8e4m3) return {Code::float8_e4m3fn, bits};
+  if (dtype == f8e5m2) return {Code::float8_e5m2, bits};
   if (detail::is_complex(dtype)) return {Code::complex, bits};
   if (detail::is_float(dtype)) return {Code::ieee_float, bits};
   return {ir::is_signed(detail::to_ir(dtype)) ? Code::signed_int : Code::unsigned_int, bits};

@@ -37,7 +37,7 @@ class Blocks {
   Term half(int64_t offset) const { return field(offset, f16, {1}).cast(f32); }
 
   // With one axis for all that belongs to a block.
-  Term flat(const Term& x) const { return reshaped(x, shape({x.tensor().numel() / (rows_ * blocks_)})); }
+  Term flat(const Term& x) const { return x.reshape(shape({x.tensor().numel() / (rows_ * blocks_)})); }
 
   Term joined(const Term& first, const Term& second) const {
     return {call_, concat({first.tensor(), second.tensor()}, -1, call_.caller)};
@@ -47,9 +47,9 @@ class Blocks {
   Tensor scaled(const Term& codes, const Term& scales, const std::optional<Term>& offsets = none) const {
     const int64_t groups = scales.tensor().numel() / rows_;
     const int64_t group = entry_.type.shape.back() / groups;
-    Term values = reshaped(codes, {rows_, groups, group}).cast(f32) * reshaped(scales, {rows_, groups, 1});
-    if (offsets) values = values - reshaped(*offsets, {rows_, groups, 1});
-    return reshaped(values, entry_.type.shape).tensor();
+    Term values = codes.reshape({rows_, groups, group}).cast(f32) * scales.reshape({rows_, groups, 1});
+    if (offsets) values = values - offsets->reshape({rows_, groups, 1});
+    return values.reshape(entry_.type.shape).tensor();
   }
 
  private:

@@ -42,7 +42,7 @@ MatrixCall::MatrixCall(std::string_view op, Arg a, const Tensor& b, Takes takes)
 }
 
 Tensor MatrixCall::finish(const Term& result) const {
-  return (ir::is_half(to_ir(promoted_)) && is_float(result.dtype()) ? result.cast(promoted_) : result)
+  return (ir::is_narrow_float(to_ir(promoted_)) && is_float(result.dtype()) ? result.cast(promoted_) : result)
       .tensor();
 }
 

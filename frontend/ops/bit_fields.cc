@@ -2,11 +2,6 @@
 
 namespace plait::detail {
 
-Term reshaped(const Term& x, const Shape& shape) {
-  x.call().check_shape(shape, x.dtype());
-  return {x.call(), record_reshape(x.tensor(), shape, x.call().caller)};
-}
-
 Term bit_fields(const Term& bytes, int bits, int axis) {
   const int fields = 8 / bits;
   ExtentList extents = extents_of(bytes.shape());
@@ -15,7 +10,7 @@ Term bit_fields(const Term& bytes, int bits, int axis) {
   along_axis.front() = fields;
   const Term counts = Term::iota(bytes.call(), fields, bytes.tensor().device()).cast(u8) * bits;
   return low_bits_of(
-      reshaped(bytes, Shape(extents)).apply(ir::Op::shift_right, reshaped(counts, Shape(along_axis))), bits);
+      bytes.reshape(Shape(extents)).apply(ir::Op::shift_right, counts.reshape(Shape(along_axis))), bits);
 }
 
 }  // namespace plait::detail

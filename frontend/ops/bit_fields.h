@@ -15,8 +15,6 @@ inline Term unbiased(const Term& codes, int bias) {
   return narrow - narrow.constant(bias);
 }
 
-Term reshaped(const Term& x, const Shape& shape);
-
 // The fields of `bits` bits in each u8, from the lowest up, along a new axis at this place in the result.
 Term bit_fields(const Term& bytes, int bits, int axis);
 

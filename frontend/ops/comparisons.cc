@@ -50,7 +50,8 @@ bool would_change(const Operand& operand, const Common& common) {
   if (OperandAccess::named(operand)) return true;
   const Literal number = OperandAccess::number(operand);
   if (number.dtype == ir::DType::f64) return common.dtype != f64 && detail::overflows_f32(number);
-  if (number.bits <= 256) return false;  // the usual case, which every float holds
+  // The usual case is a small integer, which the float holds.
+  if (number.bits <= (ir::is_float8(to_ir(common.promoted())) ? 8 : 256)) return false;
   const DType dtype = detail::exceeds_half(operand, common.promoted()) ? f32 : common.promoted();
   const Literal rounded = number.cast(to_ir(dtype));
   return rounded.cast(number.dtype) != number || rounded.to_double() >= end_of(detail::from_ir(number.dtype));
@@ -111,7 +112,7 @@ Tensor compare_mirrored(std::string_view name, Op op, const Operand& a, const Op
 
 std::optional<DType> detail::dtype_that_holds(DType integer, DType floating) {
   if (byte_size(integer) == 8) return std::nullopt;
-  if (byte_size(integer) == 1) return floating;
+  if (byte_size(integer) == 1 && byte_size(floating) > 1) return floating;
   return floating == f64 || is_wide_integer(integer) ? f64 : f32;
 }
 

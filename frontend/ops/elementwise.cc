@@ -269,7 +269,7 @@ Tensor pow(Operand base, Operand exponent) {
   const Term x(call, base, common);
   if (*small == 0) return x.constant(1, x.shape()).tensor();
   if (*small == 1) return x.copy().tensor();
-  const DType working = ir::is_half(to_ir(common.dtype)) ? f32 : common.dtype;
+  const DType working = ir::is_narrow_float(to_ir(common.dtype)) ? f32 : common.dtype;
   return multiplied_out(x.cast(working), *small).cast(common.dtype).tensor();
 }
 

@@ -73,6 +73,8 @@ Term search(const Term& table, const Term& sought, Side side) {
 // For integers and floats that no dtype holds. Nothing in the table lies between a value and what it converts
 // to, so the conversion only decides on which side of that one's equals the value belongs.
 Term search_across_kinds(const Term& table, const Term& sought, Side side) {
+  if (sought.dtype() == f8e4m3)
+    return search_across_kinds(table, sought.cast(f32), side);  // for its infinity
   const Term ordered =
       detail::is_float(sought.dtype())
           ? where(sought != sought, sought.constant(std::numeric_limits<double>::infinity()), sought)

@@ -14,7 +14,6 @@ namespace {
 using detail::Term;
 using ir::Combiner;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 class NanReduction {
@@ -50,7 +49,8 @@ class NanReduction {
     const bool is_max = combiner == Combiner::max;
     const Reducer reducer = is_max ? Reducer{plait::max} : Reducer{plait::min};
     if (!detail::is_float(call().real(x_.tensor()).dtype())) return reduce(reducer, x_, keep);
-    const Term found = reduce(reducer, filled(x_, is_max ? -kInfinity : kInfinity), keep);
+    const double highest = ir::Literal::highest(detail::to_ir(x_.dtype())).to_double();
+    const Term found = reduce(reducer, filled(x_, is_max ? -highest : highest), keep);
     return where(reduce(plait::any, is_number_, keep), found, found.constant(kNaN));
   }
 

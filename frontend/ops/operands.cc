@@ -67,7 +67,8 @@ Tensor value_of(const Call& call, Extent named, Device device) {
     return Term(call, operand, {.dtype = half, .device = device}).cast(f32).tensor();
   const Term number(call, filled_with(call, operand, f32, {}, device, common.allows_infinity));
   if (!OperandAccess::named(operand)) return number.tensor();
-  return where(abs(number) > kLargestF16, number, number.cast(half).cast(f32)).tensor();
+  const double largest = ir::Literal::largest_finite(to_ir(half)).to_double();
+  return where(abs(number) > largest, number, number.cast(half).cast(f32)).tensor();
 }
 
 // The value comes from the recipe, and the gradient goes back through the f32 ops that made x.
@@ -181,7 +182,7 @@ Common unify(const Call& call, std::initializer_list<const Operand*> operands, c
   }
   if (numbers > kind_of(common.dtype))
     common.dtype = is_float(common.dtype) ? complex_dtype(common.dtype) : default_dtype(numbers);
-  if (ir::is_half(to_ir(common.dtype)) &&
+  if (ir::is_narrow_float(to_ir(common.dtype)) &&
       std::ranges::any_of(operands, [&](const Operand* each) { return exceeds_half(*each, common.dtype); }))
     common.half = std::exchange(common.dtype, f32);
   return common;

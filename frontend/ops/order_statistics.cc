@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "frontend/gradients/backward.h"
+#include "frontend/ops/bit_fields.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/sorting.h"
 #include "frontend/ops/view_builder.h"
@@ -31,7 +32,6 @@ Term lowest(const Term& like, const Shape& shape = {}) {
   return like.constant(Literal::lowest(to_ir(like.dtype())), shape);
 }
 Term highest(const Term& like) { return like.constant(Literal::highest(to_ir(like.dtype()))); }
-Term shifted_right(const Term& x, int bits) { return x.apply(Op::shift_right, x.constant(bits)); }
 
 Term with_last_axis(const Term& x) {
   return {x.call(), insert_axis(x.call(), x.tensor(), x.tensor().ndim())};

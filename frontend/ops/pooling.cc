@@ -76,7 +76,7 @@ class Pool {
   }
 
   Tensor max() const {
-    const Term x = ir::is_half(detail::to_ir(x_.dtype())) ? x_.cast(f32) : x_;
+    const Term x = ir::is_narrow_float(detail::to_ir(x_.dtype())) ? x_.cast(f32) : x_;
     const Term lowest = x.constant(ir::Literal::lowest(detail::to_ir(x.dtype())));
     const Term windows = windows_of(windows_.padded(x, lowest), windows_);
     const Term largest = reduce(ir::Combiner::max, windows);

@@ -25,6 +25,14 @@ bool fits(ir::Literal integer, ir::Literal converted) {
   return converted.cast(integer.dtype) == integer && (converted.to_double() < 0) == (integer.to_double() < 0);
 }
 
+// For a float, the largest that does not overflow as it rounds.
+int64_t largest_fitting_integer(DType dtype) {
+  if (dtype == f16) return 65519;
+  if (dtype == f8e4m3) return 464;
+  if (dtype == f8e5m2) return 61439;
+  return ir::Literal::highest(to_ir(dtype)).to_int();
+}
+
 }  // namespace
 
 DType promote(const Call& call, DType a, DType b) {
@@ -35,17 +43,17 @@ DType promote(const Call& call, DType a, DType b) {
   if (a_is_signed != ir::is_signed(to_ir(b))) {
     return a_is_signed ? promote_across_signs(call, a, b) : promote_across_signs(call, b, a);
   }
-  if (byte_size(a) == byte_size(b)) return f32;  // f16 with bf16
+  if (byte_size(a) == byte_size(b)) return f32;  // f16 with bf16, or the two 8-bit floats
   return byte_size(a) > byte_size(b) ? a : b;
 }
 
 bool exceeds_half(const Operand& operand, DType dtype) {
-  if (!ir::is_half(to_ir(dtype)) || operand.tensor() != nullptr) return false;
-  if (OperandAccess::named(operand)) return dtype == f16;
+  if (!ir::is_narrow_float(to_ir(dtype)) || operand.tensor() != nullptr) return false;
+  if (OperandAccess::named(operand)) return dtype != bf16;
   const double magnitude = std::abs(OperandAccess::number(operand).to_double());
-  if (magnitude == 0 || !std::isfinite(magnitude)) return false;
-  return dtype == f16 ? magnitude < 0x1p-14 || magnitude > kLargestF16
-                      : magnitude < 0x1p-126 || magnitude > 0x1.fep127;
+  if (magnitude == 0 || magnitude == ir::Literal::highest(to_ir(dtype)).to_double()) return false;
+  return magnitude < ir::Literal::smallest_normal(to_ir(dtype)).to_double() ||
+         magnitude > ir::Literal::largest_finite(to_ir(dtype)).to_double();
 }
 
 Operand huge_integer(double nearest, Caller caller) { return OperandAccess::huge(nearest, caller); }
@@ -78,13 +86,12 @@ void require_fit(const Call& call, Extent number, DType given) {
     convert_number(call, ir::Literal::from_int(number.value(), ir::DType::i64), dtype);
     return;
   }
-  constexpr int64_t kLimitOfF16 = 65519;  // the largest that does not round to infinity
   const auto complaint = [&] {
     return absl::StrCat("the number ", describe(number), " does not fit in ", describe(dtype));
   };
   // What is left out cannot happen, as a call's sizes are bounded.
-  const int64_t lowest = dtype == f16 ? -kLimitOfF16 : ir::Literal::lowest(to_ir(dtype)).to_int();
-  const int64_t highest = dtype == f16 ? kLimitOfF16 : ir::Literal::highest(to_ir(dtype)).to_int();
+  const int64_t highest = largest_fitting_integer(dtype);
+  const int64_t lowest = is_float(dtype) ? -highest : ir::Literal::lowest(to_ir(dtype)).to_int();
   const bool is_wide = dtype == bf16 || dtype == f32 || byte_size(dtype) == 8;
   call.require<DTypeError>(is_wide && dtype != u64 ? max(number, 0) : number - lowest, complaint);
   if (!is_wide) call.require<DTypeError>(highest - number, complaint);

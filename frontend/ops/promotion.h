@@ -51,8 +51,6 @@ inline NumberKind kind_of(const Operand& operand) {
   return kind_of(tensor != nullptr ? tensor->dtype() : OperandAccess::number_dtype(operand));
 }
 
-inline constexpr int64_t kLargestF16 = 65504;
-
 constexpr bool is_float(DType dtype) { return kind_of(dtype) == NumberKind::floating; }
 constexpr bool is_complex(DType dtype) { return ir::is_complex(to_ir(dtype)); }
 // Whether it is a float or complex, and so has derivatives.
@@ -88,8 +86,8 @@ constexpr DType signed_dtype(int bytes) {
 
 DType promote(const Call& call, DType a, DType b);
 
-// Whether the dtype is a half type, and the operand a number that is finite and not zero, but outside that
-// type's normal range. A named extent counts if it could be.
+// Whether the dtype is a half or an 8-bit float, and the operand a number outside its normal range, other
+// than a zero or an infinity that it holds. A named extent counts if it could be.
 bool exceeds_half(const Operand& operand, DType dtype);
 
 // Whether it is finite, and would be infinite in f32.

@@ -58,7 +58,7 @@ class Groups {
     extents.insert(extents.erase(extents.begin() + axis_), parts);
     return Shape(extents);
   }
-  Term split(const Term& x) const { return reshaped(x, with({count_, size_})); }
+  Term split(const Term& x) const { return x.reshape(with({count_, size_})); }
   Term reduce(const Term& grouped, ir::Combiner combiner) const {
     return grouped.reduce(combiner, ir::VariableSet::of(inner_axis()), keepdims);
   }
@@ -66,7 +66,7 @@ class Groups {
   Term positions(const Term& grouped) const {
     detail::ExtentList extents(extents_.size() - axis_, 1);
     extents.front() = size_;
-    return reshaped(Term::iota(grouped.call(), size_, grouped.tensor().device()), Shape(extents));
+    return Term::iota(grouped.call(), size_, grouped.tensor().device()).reshape(Shape(extents));
   }
 
  private:
@@ -121,7 +121,8 @@ GroupedCodes quantize_groups(const Term& x, const Groups& groups, int bits, DTyp
 }
 
 Tensor scale_codes(const GroupedCodes& grouped, const Groups& groups) {
-  return reshaped(grouped.codes.cast(f32) * grouped.scales.cast(f32), groups.with({groups.length()}))
+  return (grouped.codes.cast(f32) * grouped.scales.cast(f32))
+      .reshape(groups.with({groups.length()}))
       .tensor();
 }
 
@@ -132,11 +133,11 @@ Term pack_nibbles(const Term& codes, const Groups& groups) {
     return Term(codes.call(),
                 narrow({biased.tensor(), codes.call().caller}, groups.inner_axis(), start, half));
   };
-  return reshaped(part(0) | shifted_left(part(half), 4), groups.with({groups.count() * half}));
+  return (part(0) | shifted_left(part(half), 4)).reshape(groups.with({groups.count() * half}));
 }
 
 Term unpack_nibbles(const Term& packed, const Groups& groups) {
-  const Term bytes = reshaped(packed, groups.with({groups.count(), groups.size() / 2}));
+  const Term bytes = packed.reshape(groups.with({groups.count(), groups.size() / 2}));
   return unbiased(groups.split(bit_fields(bytes, 4, groups.inner_axis())), kNibbleBias);
 }
 
@@ -146,8 +147,8 @@ Quantized quantize(Arg x, const QuantizationOptions& options, DType scale_dtype)
   const Term input("quantize", x);
   const Groups groups(input, options);
   const auto [codes, scales] = quantize_groups(input, groups, options.bits, scale_dtype);
-  return {(options.bits == 4 ? pack_nibbles(codes, groups) : reshaped(codes, input.shape())).tensor(),
-          reshaped(scales, groups.with({groups.count()})).tensor()};
+  return {(options.bits == 4 ? pack_nibbles(codes, groups) : codes.reshape(input.shape())).tensor(),
+          scales.reshape(groups.with({groups.count()})).tensor()};
 }
 
 Tensor dequantize(Arg codes, const Tensor& scales, const QuantizationOptions& options) {
@@ -173,7 +174,7 @@ Tensor dequantize(Arg codes, const Tensor& scales, const QuantizationOptions& op
 
   const detail::laziness::Unpacking unpacking;
   return scale_codes({has_nibbles ? unpack_nibbles(packed, groups) : groups.split(packed),
-                      reshaped(Term(call, scales), groups.with({groups.count(), 1}))},
+                      Term(call, scales).reshape(groups.with({groups.count(), 1}))},
                      groups);
 }
 

@@ -7,6 +7,7 @@
 #include "frontend/ops/promotion.h"
 #include "frontend/record.h"
 #include "frontend/tracing.h"
+#include "ir/float_format.h"
 #include "ir/philox.h"
 #include "runtime/fork.h"
 
@@ -33,11 +34,6 @@ struct SystemSeed {
 uint64_t current_seed() {
   if (is_seeded.load(std::memory_order_acquire)) return chosen_seed.load(std::memory_order_relaxed);
   return runtime::per_process<SystemSeed>().value;
-}
-
-int significand_bits(DType dtype) {
-  if (dtype == f16 || dtype == bf16) return dtype == f16 ? 11 : 8;
-  return dtype == f32 ? 24 : 53;
 }
 
 // A draw has no recipe: in f64 the same key gives other numbers.
@@ -106,7 +102,7 @@ Term RandomWords::pair(int stream) const {
 }
 
 Term RandomWords::uniform(DType dtype, int stream) const {
-  const int bits = significand_bits(dtype);
+  const int bits = ir::format_of(to_ir(dtype)).fraction_bits + 1;
   const Term all = dtype == f64 ? pair(stream) : word(stream);
   const int width = byte_size(all.dtype());
   // Processors convert signed integers fastest. Nothing here rounds, so no value reaches 1.

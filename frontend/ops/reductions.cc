@@ -86,7 +86,7 @@ class Reduction {
                             " has no elements to choose from");
       });
     }
-    return (ir::is_half(to_ir(x_.dtype())) ? as_float() : x_).reduce(combiner, axes_, keep_);
+    return (ir::is_narrow_float(to_ir(x_.dtype())) ? as_float() : x_).reduce(combiner, axes_, keep_);
   }
 
   Term variance(double correction) const {

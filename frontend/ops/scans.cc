@@ -26,7 +26,7 @@ Tensor scan(std::string_view op, Combiner combiner, Arg x, int axis) {
     return running_complex_products(input, axis).tensor();
   if (combiner != Combiner::sum) call.real(x.tensor());
   const DType result = result_dtype(combiner, input.dtype());
-  const Term operand = input.cast(ir::is_half(to_ir(result)) ? f32 : result);
+  const Term operand = input.cast(ir::is_narrow_float(to_ir(result)) ? f32 : result);
   return Term(call, detail::record_scan(combiner, operand.tensor(), axis, call.caller)).cast(result).tensor();
 }
 

@@ -92,7 +92,7 @@ Term positions_along(const Term& x, int axis, Extent count, SortOrder order) {
 }  // namespace
 
 Term leading_positions(const Term& x, Extent count, SortOrder order) {
-  const Term keys = ir::is_half(to_ir(x.dtype())) ? x.cast(f32) : x;
+  const Term keys = ir::is_narrow_float(to_ir(x.dtype())) ? x.cast(f32) : x;
   const Extent length = x.shape().extent(-1);
   const bool has_room = x.tensor().ndim() < kMaxRank && !same(element_count(x.shape()), 0);
   if (has_room && are_numbers(length, count) && count.value() > 0 && length.value() >= kMinGroupedLength &&

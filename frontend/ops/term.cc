@@ -71,6 +71,10 @@ Term Term::rounded_alike(const Term& wide) const {
 }
 Term Term::bitcast(DType dtype) const { return record(ir::Op::bitcast, dtype, shape(), {&value_}); }
 Term Term::copy() const { return {call_, record_copy(value_, call_.caller)}; }
+Term Term::reshape(const Shape& shape) const {
+  call_.check_shape(shape, dtype());
+  return {call_, record_reshape(value_, shape, call_.caller)};
+}
 
 Term Term::apply(ir::Op op) const {
   return record(op, takes_a_part(op) ? part_dtype(dtype()) : dtype(), shape(), {&value_});
@@ -104,6 +108,13 @@ Term Term::record(ir::Op op, DType dtype, const Shape& shape,
   call_.check_shape(shape, dtype);
   if (!accepts(op, ir::DType::c64)) call_.real(value_);
   return {call_, record_elementwise(op, dtype, shape, operands, call_.caller)};
+}
+
+Term operator<(const Term& a, double b) {
+  return ir::is_float8(to_ir(a.dtype())) ? a.cast(f32) < b : a < a.constant(b);
+}
+Term operator>(const Term& a, double b) {
+  return ir::is_float8(to_ir(a.dtype())) ? a.cast(f32) > b : a.constant(b) < a;
 }
 
 Term real(const Term& z) { return is_complex(z.dtype()) ? z.apply(ir::Op::real) : z; }

@@ -46,6 +46,7 @@ class Term {
   Term rounded_alike(const Term& wide) const;
   Term bitcast(DType dtype) const;
   Term copy() const;
+  Term reshape(const Shape& shape) const;
   Term apply(ir::Op op) const;
   Term apply(ir::Op op, const Term& second) const;
   Term apply(ir::Op op, const Term& second, const Term& third) const;
@@ -76,8 +77,9 @@ inline Term operator<=(const Term& a, const Term& b) { return a.apply(ir::Op::le
 inline Term operator+(const Term& a, double b) { return a + a.constant(b); }
 inline Term operator*(const Term& a, double b) { return a * a.constant(b); }
 inline Term operator/(double a, const Term& b) { return b.constant(a) / b; }
-inline Term operator<(const Term& a, double b) { return a < a.constant(b); }
-inline Term operator>(const Term& a, double b) { return a.constant(b) < a; }
+// An 8-bit float is widened first, as it may not hold the number: f8e4m3 has no infinity.
+Term operator<(const Term& a, double b);
+Term operator>(const Term& a, double b);
 
 inline Term abs(const Term& x) { return x.apply(ir::Op::abs); }
 inline Term exp(const Term& x) { return x.apply(ir::Op::exp); }

@@ -35,7 +35,8 @@ bool commutes_with_sums(const Node& node) {
   const Node& first = *node.operands.front();
   if (node.op == Op::cast)
     return is_inexact(node.dtype) && is_inexact(first.dtype) && first.element_size() >= node.element_size();
-  return !ir::is_half(to_ir(node.dtype)) && (node.op == Op::add || node.op == Op::sub || node.op == Op::neg);
+  return !ir::is_narrow_float(to_ir(node.dtype)) &&
+         (node.op == Op::add || node.op == Op::sub || node.op == Op::neg);
 }
 
 bool is_zeros(const Node& node) {

@@ -251,7 +251,7 @@ class NodeVerifier {
             "its operands must have one dtype and one shape");
     require(!reduction.axes.empty() && VariableSet::below(source.rank()).includes(reduction.axes),
             "it must reduce some of its operand's axes");
-    require(accepts(reduction.combiner, source.dtype) && !is_half(source.dtype),
+    require(accepts(reduction.combiner, source.dtype) && !is_narrow_float(source.dtype),
             "its operand's dtype must be one that the combiner takes");
     require(node_.dtype == (finds_position(reduction.combiner) ? DType::i64 : source.dtype),
             "it must have the dtype that the combiner gives");
@@ -266,7 +266,7 @@ class NodeVerifier {
     require(scan.axis >= 0 && scan.axis < node_.rank(), "its axis must be one of its own");
     require(operand(0).dtype == node_.dtype && operand(0).shape == node_.shape,
             "it must have its operand's dtype and shape");
-    require(accepts(scan.combiner, node_.dtype) && !is_half(node_.dtype),
+    require(accepts(scan.combiner, node_.dtype) && !is_narrow_float(node_.dtype),
             "its operand's dtype must be one that the combiner takes");
   }
 
@@ -274,7 +274,7 @@ class NodeVerifier {
     attribute<Sorting>();
     const Node& source = operand(0);
     require(node_.dtype == DType::i64, "it must be i64");
-    require(!is_half(source.dtype) && !is_complex(source.dtype),
+    require(!is_narrow_float(source.dtype) && !is_complex(source.dtype),
             "its operand must not be complex, or of a half type");
     require(source.rank() > 0 && source.rank() == node_.rank() &&
                 std::equal(source.shape.begin(), source.shape.end() - 1, node_.shape.begin()),
@@ -344,7 +344,7 @@ class NodeVerifier {
     require(operand(0).dtype == node_.dtype && operand(1).dtype == node_.dtype,
             "it must have the dtype of its base and its values");
     require(operand(0).shape == node_.shape, "it must have its base's shape");
-    require(node_.op == Op::scatter || (accepts(node_.op, node_.dtype) && !is_half(node_.dtype)),
+    require(node_.op == Op::scatter || (accepts(node_.op, node_.dtype) && !is_narrow_float(node_.dtype)),
             "its dtype must be one that the op takes");
     const VariableSet computed = verify_lookup(lookup) - VariableSet::below(operand(1).rank());
     require(computed.size() == std::ssize(lookup.limits), "each index operand must occur in an index");

@@ -171,7 +171,7 @@ class KernelVerifier {
       require(use(compute.operands[k], result.lanes) == expected, "the operands' dtypes suit each other");
     }
     require(accepts(op.op, operand), "the op accepts its operands' dtype");
-    require(!is_half(operand) || op.typing == Typing::convert || op.typing == Typing::select,
+    require(!is_narrow_float(operand) || op.typing == Typing::convert || op.typing == Typing::select,
             "only cast, bitcast and select see half types");
     require(op.typing == Typing::convert ||
                 result.dtype == (op.typing == Typing::compare ? DType::boolean : operand),

@@ -206,7 +206,7 @@ class PlanVerifier {
   void verify_arguments(const Launch& launch, const MatrixProduct& product) const {
     using enum LibraryCall::Use;
     const DType operand = product.operand_dtype;
-    require(is_float(operand) &&
+    require(is_float(operand) && !is_float8(operand) &&
                 (product.result_dtype == operand || (is_half(operand) && product.result_dtype == DType::f32)),
             "a library's product is of floats, and gives their dtype or that of their sum");
     require(launch.call->uses == std::vector{read, read, write} &&

@@ -36,7 +36,9 @@ std::optional<Literal> parse_float(std::string_view text, DType dtype) {
       dtype == DType::f32 ? std::optional<double>(parse_number<float>(text)) : parse_number<double>(text);
   if (!value) return std::nullopt;
   const Literal literal = Literal::from_double(*value, dtype);
-  return std::isinf(literal.to_double()) == std::isinf(*value) ? std::optional(literal) : std::nullopt;
+  const bool is_kept = std::isinf(*value) ? std::isinf(literal.to_double())
+                                          : std::isnan(*value) || std::isfinite(literal.to_double());
+  return is_kept ? std::optional(literal) : std::nullopt;
 }
 
 std::optional<Literal> parse_literal(std::string_view text, DType dtype) {

@@ -18,13 +18,14 @@ NodeId add_like(Graph& graph, NodeId model, Op op, absl::InlinedVector<NodeId, 4
   return graph.add({op, graph[model].dtype, graph[model].shape, std::move(operands), {}});
 }
 
-bool is_wide_float(DType dtype) { return is_float(dtype) && !is_half(dtype); }
+bool is_wide_float(DType dtype) { return is_float(dtype) && !is_narrow_float(dtype); }
 
 // A cast that the user wrote, a view and a comparison still see the rounded value.
 Graph keep_halves_wide(Graph graph) {
   absl::flat_hash_map<NodeId, NodeId> unrounded;
   return rewrite(std::move(graph), [&](Node node, Graph& result) {
-    if (info(node.op).typing != ir::Typing::same || !is_half(node.dtype)) return result.add(std::move(node));
+    if (info(node.op).typing != ir::Typing::same || !is_narrow_float(node.dtype))
+      return result.add(std::move(node));
     const auto cast = [&](NodeId value, DType dtype) {
       return result.add({Op::cast, dtype, result[value].shape, {value}, {}});
     };

@@ -8,7 +8,7 @@ ir::Graph widen_halves(ir::Graph graph) {
   return rewrite(std::move(graph), [](ir::Node node, ir::Graph& result) {
     const ir::Typing typing = info(node.op).typing;
     const bool computes = typing == ir::Typing::same || typing == ir::Typing::compare;
-    if (!computes || !is_half(result[node.operands[0]].dtype)) return result.add(std::move(node));
+    if (!computes || !is_narrow_float(result[node.operands[0]].dtype)) return result.add(std::move(node));
 
     const auto cast = [&](ir::NodeId value, ir::DType dtype) {
       return result.add({ir::Op::cast, dtype, result[value].shape, {value}, {}});

@@ -1,5 +1,5 @@
-// Computes each op on f16 or bf16 in f32 and rounds its result, so that back ends only move and convert
-// halves. f32 has over twice their digits, so rounding twice changes no result of + - * / or sqrt.
+// Computes each op on a half or an 8-bit float in f32 and rounds its result, so that back ends only move and
+// convert those. f32 has over twice their digits, so rounding twice changes no result of + - * / or sqrt.
 #pragma once
 
 #include "ir/graph/graph.h"

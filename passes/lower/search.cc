@@ -21,7 +21,7 @@ Expr steps_for(const Expr& count, DType index_dtype) {
 ValueId is_below(Scope& scope, ValueId a, ValueId b) {
   const DType dtype = scope.type_of(a).dtype;
   if (!is_float(dtype)) return scope.compute(Op::less, {a, b});
-  if (is_half(dtype)) {
+  if (is_narrow_float(dtype)) {
     a = scope.compute(Op::cast, DType::f32, {a});
     b = scope.compute(Op::cast, DType::f32, {b});
   }

@@ -29,7 +29,7 @@ struct NamedExtent {
 };
 
 // The members of Python's DType, by their values.
-inline std::array<PyObject*, static_cast<size_t>(c128) + 1> dtype_objects;
+inline std::array<PyObject*, static_cast<size_t>(f8e5m2) + 1> dtype_objects;
 
 inline bool has_complex_elements(DType dtype) { return dtype == c64 || dtype == c128; }
 

@@ -74,7 +74,8 @@ nb::int_ to_index(const Tensor& x) {
 }
 
 nb::object to_numpy(Tensor x, nb::handle dtype, std::optional<bool> copy) {
-  if (x.dtype() == bf16) throw nb::type_error("NumPy has no bfloat16: convert with astype");
+  if (x.dtype() == bf16 || x.dtype() == f8e4m3 || x.dtype() == f8e5m2)
+    throw nb::type_error(nb::str("NumPy has no {}: convert with astype").format(x.dtype()).c_str());
   if (x.device() != cpu) throw nb::type_error("NumPy cannot read a GPU's memory: use to_device('cpu')");
   require_constant(x, "NumPy");
   return nb::module_::import_("plait._numpy").attr("to_array")(x, dtype, copy);

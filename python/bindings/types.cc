@@ -51,6 +51,8 @@ void bind_dtype(nb::module_& module) {
       .value("float64", f64)
       .value("complex64", c64)
       .value("complex128", c128)
+      .value("float8_e4m3fn", f8e4m3)
+      .value("float8_e5m2", f8e5m2)
       .def(
           "__eq__",
           [](nb::handle self, nb::handle other) -> nb::object {

@@ -15,6 +15,8 @@ __all__ = [
     "complex64",
     "complex128",
     "finfo",
+    "float8_e4m3fn",
+    "float8_e5m2",
     "float16",
     "float32",
     "float64",
@@ -36,12 +38,14 @@ bool = DType.bool
 int8, int16, int32, int64 = DType.int8, DType.int16, DType.int32, DType.int64
 uint8, uint16, uint32, uint64 = DType.uint8, DType.uint16, DType.uint32, DType.uint64
 float16, bfloat16, float32, float64 = DType.float16, DType.bfloat16, DType.float32, DType.float64
+float8_e4m3fn, float8_e5m2 = DType.float8_e4m3fn, DType.float8_e5m2
 complex64, complex128 = DType.complex64, DType.complex128
 
 SIGNED_BITS = {int8: 8, int16: 16, int32: 32, int64: 64}
 UNSIGNED_BITS = {uint8: 8, uint16: 16, uint32: 32, uint64: 64}
 # The bits of the exponent, and of the fraction.
 FLOAT_FIELDS = {float16: (5, 10), bfloat16: (8, 7), float32: (8, 23), float64: (11, 52)}
+FLOAT_FIELDS |= {float8_e4m3fn: (4, 3), float8_e5m2: (5, 2)}
 PARTS = {complex64: float32, complex128: float64}
 
 KINDS = {
@@ -123,7 +127,8 @@ def finfo(type: DTypeLike | Tensor, /) -> FloatInfo:
     bias = 2 ** (exponent - 1) - 1
     # Unlike a power, ldexp is exact in every rounding mode.
     eps = math.ldexp(1, -fraction)
-    largest = math.ldexp(2 - eps, bias)
+    # With no infinity, the top exponent holds numbers too, but for one NaN.
+    largest = math.ldexp(2 - 2 * eps, bias + 1) if dtype is float8_e4m3fn else math.ldexp(2 - eps, bias)
     return FloatInfo(1 + exponent + fraction, eps, largest, -largest, math.ldexp(1, 1 - bias), dtype)
 
 

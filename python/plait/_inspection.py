@@ -3,7 +3,8 @@
 from plait._core import Device, DType, cuda_device_count, default_float
 from plait._dtypes import Kind, isdtype, promote_types
 
-HALVES = (DType.float16, DType.bfloat16)  # which the standard does not have
+# The standard does not have these.
+NARROW_FLOATS = (DType.float16, DType.bfloat16, DType.float8_e4m3fn, DType.float8_e5m2)
 
 
 class Info:
@@ -25,7 +26,7 @@ class Info:
         }
 
     def dtypes(self, *, device: Device | None = None, kind: Kind | None = None) -> dict[str, DType]:
-        standard = (dtype for dtype in DType if dtype not in HALVES)
+        standard = (dtype for dtype in DType if dtype not in NARROW_FLOATS)
         return {dtype.name: dtype for dtype in standard if kind is None or isdtype(dtype, kind)}
 
 

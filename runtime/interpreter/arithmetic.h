@@ -18,7 +18,9 @@ long double compute_wide(ir::Op op, ir::DType dtype, double x, double y);
 double round_to(ir::DType dtype, long double value);
 
 // The dtype that floats of this one are computed in.
-constexpr ir::DType compute_type(ir::DType dtype) { return ir::is_half(dtype) ? ir::DType::f32 : dtype; }
+constexpr ir::DType compute_type(ir::DType dtype) {
+  return ir::is_narrow_float(dtype) ? ir::DType::f32 : dtype;
+}
 
 constexpr bool is_approximate(ir::Op op, ir::DType dtype) {
   return ir::is_float(dtype) && ir::info(op).rounding == ir::Rounding::approximate;

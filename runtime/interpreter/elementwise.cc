@@ -106,7 +106,7 @@ Estimate approximate_at(Op op, DType dtype, Corner operands) {
 }
 
 // A half fma may round once, or first to f32.
-bool may_round_twice(Op op, DType dtype) { return op == Op::fma && ir::is_half(dtype); }
+bool may_round_twice(Op op, DType dtype) { return op == Op::fma && ir::is_narrow_float(dtype); }
 
 Range range_at(Op op, DType result, Corner corner) {
   const auto at = [&](size_t position) { return corner[position].to_double(); };
@@ -229,9 +229,40 @@ bool reveals_nan_bits(Op op, Operands operands) {
          operands.back().range().has_nan;
 }
 
+// Rounding to f8e4m3 is not monotonic, since what overflows becomes NaN. So an op is estimated in f32, and
+// the ends of its range are rounded here.
+Estimate estimate_through_f32(Op op, DType result, Operands operands) {
+  const double largest = Literal::largest_finite(DType::f8e4m3).to_double();
+  const auto rounded = [&](double end) {
+    return round_to(DType::f8e4m3, std::clamp(end, -largest, largest));
+  };
+  const auto with_ends_rounded = [&](const Range& range) {
+    return range.has_numbers() ? Range{rounded(range.low), rounded(range.high), range.has_nan} : range;
+  };
+  absl::InlinedVector<Estimate, kMaxArity> wide(operands.begin(), operands.end());
+  for (Estimate& operand : wide) {
+    if (operand.value.dtype != DType::f8e4m3) continue;
+    operand.value = operand.value.cast(DType::f32);
+    if (operand.spread) operand.spread = with_ends_rounded(*operand.spread);
+  }
+  if (result != DType::f8e4m3) return estimate_elementwise(op, result, wide);
+
+  // A cast rounds only once.
+  const Estimate unrounded = estimate_elementwise(op, op == Op::cast ? DType::f64 : DType::f32, wide);
+  const Literal value = unrounded.value.cast(result);
+  if (unrounded.is_exact()) return {value};
+  Range range = with_ends_rounded(*unrounded.spread);
+  if (range.has_numbers())
+    range.has_nan |= std::isnan(round_to(result, unrounded.spread->largest_magnitude()));
+  return Estimate::within(value, range);
+}
+
 }  // namespace
 
 Estimate estimate_elementwise(Op op, DType result, Operands operands) {
+  if ((result == DType::f8e4m3 || operands.front().value.dtype == DType::f8e4m3) && op != Op::select &&
+      op != Op::bitcast)
+    return estimate_through_f32(op, result, operands);
   std::array<Literal, kMaxArity> storage;
   std::ranges::transform(operands, storage.begin(), &Estimate::value);
   const Corner values(storage.data(), operands.size());

@@ -16,11 +16,7 @@ using ir::DType;
 using ir::Literal;
 using ir::Op;
 
-std::vector<DType> all_dtypes() {
-  std::vector<DType> dtypes(ir::kRealDTypeCount);
-  for (size_t i = 0; i < dtypes.size(); ++i) dtypes[i] = static_cast<DType>(i);
-  return dtypes;
-}
+constexpr std::array kNarrowFloats = {DType::f16, DType::bf16, DType::f8e4m3, DType::f8e5m2};
 
 void expect_exact(Op op, DType result, const std::vector<Column>& operands,
                   std::initializer_list<int> lane_counts = {1, 16}) {
@@ -40,16 +36,16 @@ void expect_exact(Op op, DType result, const std::vector<Column>& operands,
   }
 }
 
-Column every_half(DType dtype) {
+Column every_value(DType dtype) {
   Column values;
-  for (uint64_t bits = 0; bits <= 0xffff; ++bits) values.push_back({dtype, bits});
+  for (uint64_t bits = 0; bits >> ir::bit_size(dtype) == 0; ++bits) values.push_back({dtype, bits});
   return values;
 }
 
 // Each tie between two values of the half type, and the numbers of `dtype` on either side of it.
 Column around_ties(DType half, DType dtype) {
   Column values;
-  for (uint64_t bits = 0; bits < Literal::highest(half).bits; bits += bits < 64 ? 1 : 7) {
+  for (uint64_t bits = 0; bits < Literal::highest(half).bits; bits += bits < 128 ? 1 : 7) {
     const double tie = (Literal{half, bits}.to_double() + Literal{half, bits + 1}.to_double()) / 2;
     for (const double sign : {1.0, -1.0}) {
       const Literal nearest = Literal::from_double(sign * tie, dtype);
@@ -70,8 +66,8 @@ Column random_bits(DType dtype, uint64_t seed) {
 TEST(Elementwise, ExactOpsOnEdgeValues) {
   for (const ir::OpInfo& op : ir::kOps) {
     if (op.typing != ir::Typing::same && op.typing != ir::Typing::compare) continue;
-    for (const DType dtype : all_dtypes()) {
-      if (!ir::accepts(op.op, dtype) || ir::is_half(dtype) ||
+    for (const DType dtype : ir::kRealDTypes) {
+      if (!ir::accepts(op.op, dtype) || ir::is_narrow_float(dtype) ||
           runtime::interpreter::is_approximate(op.op, dtype))
         continue;
       const DType result = op.typing == ir::Typing::compare ? DType::boolean : dtype;
@@ -81,15 +77,15 @@ TEST(Elementwise, ExactOpsOnEdgeValues) {
 }
 
 TEST(Elementwise, SelectKeepsEveryDtype) {
-  for (const DType dtype : all_dtypes()) {
+  for (const DType dtype : ir::kRealDTypes) {
     expect_exact(Op::select, dtype,
                  combinations({edge_values(DType::boolean), edge_values(dtype), edge_values(dtype)}));
   }
 }
 
 TEST(Elementwise, CastsBetweenAllDtypes) {
-  for (const DType from : all_dtypes()) {
-    for (const DType to : all_dtypes()) {
+  for (const DType from : ir::kRealDTypes) {
+    for (const DType to : ir::kRealDTypes) {
       if (from != to) expect_exact(Op::cast, to, {edge_values(from)});
     }
   }
@@ -102,12 +98,12 @@ TEST(Elementwise, BitcastKeepsTheBits) {
   expect_exact(Op::bitcast, DType::f64, {edge_values(DType::u64)});
 }
 
-TEST(Elementwise, EveryHalfValueWidensExactly) {
-  for (const DType half : {DType::f16, DType::bf16}) expect_exact(Op::cast, DType::f32, {every_half(half)});
+TEST(Elementwise, EveryNarrowFloatWidensExactly) {
+  for (const DType narrow : kNarrowFloats) expect_exact(Op::cast, DType::f32, {every_value(narrow)});
 }
 
-TEST(Elementwise, CastsToHalfTypesRoundOnce) {
-  for (const DType half : {DType::f16, DType::bf16}) {
+TEST(Elementwise, CastsToNarrowFloatsRoundOnce) {
+  for (const DType half : kNarrowFloats) {
     for (const DType from : {DType::f32, DType::f64, DType::i32, DType::u32, DType::i64, DType::u64}) {
       Column values = around_ties(half, from);
       if (ir::is_integer(from)) {

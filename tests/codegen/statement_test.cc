@@ -101,8 +101,7 @@ TEST_P(Statements, ShufflesOneOrTwoSourcesOfAnyWidth) {
 }
 
 TEST_P(Statements, ScalarsAndConstantsOfEveryDtypeReachEveryLane) {
-  for (size_t code = 0; code < ir::kRealDTypeCount; ++code) {
-    const auto dtype = static_cast<DType>(code);
+  for (const DType dtype : ir::kRealDTypes) {
     const ir::Literal value = ir::Literal::from_int(-3, dtype);
     KernelBuilder b;
     const int out = b.output(dtype);

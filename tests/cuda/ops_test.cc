@@ -45,11 +45,11 @@ TEST_P(CudaOps, Arithmetic) {
 TEST_P(CudaOps, Casts) {
   const Tensor x = rows_of(input(kOneLane, 3));
   Tensors results;
-  for (size_t to = 0; to < ir::kRealDTypeCount; ++to) {
+  for (const ir::DType to : ir::kRealDTypes) {
     const auto other = static_cast<DType>(to);
     results.push_back(x.astype(other));
     const bool are_numbers = dtype != boolean && other != boolean;
-    if (are_numbers && ir::kDTypes[to].bytes == ir::kDTypes[GetParam()].bytes)
+    if (are_numbers && ir::byte_size(to) == ir::kDTypes[GetParam()].bytes)
       results.push_back(bitcast(x, other));
   }
   EXPECT_THAT(results, MatchesInterpreter());
@@ -70,7 +70,8 @@ TEST_P(CudaOps, ReductionsOfRowsAndOfColumns) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(EveryDType, CudaOps, testing::Range<int>(0, ir::kRealDTypeCount),
+// The 8-bit floats are only converted, so they have a test of their own below.
+INSTANTIATE_TEST_SUITE_P(EveryDType, CudaOps, testing::Range(0, static_cast<int>(c64)),
                          [](const auto& instance) { return std::string(ir::kDTypes[instance.param].name); });
 
 using CudaMath = CudaOps;
@@ -87,8 +88,20 @@ TEST_P(CudaMath, FunctionsAreWithinTheirBounds) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Floats, CudaMath,
-                         testing::Values(int{ir::kRealDTypeCount} - 2, int{ir::kRealDTypeCount} - 1));
+INSTANTIATE_TEST_SUITE_P(Floats, CudaMath, testing::Values(static_cast<int>(f32), static_cast<int>(f64)));
+
+using CudaFloat8 = GpuTest;
+
+// Every f16 takes in every tie between two 8-bit floats, and its neighbours.
+TEST_F(CudaFloat8, ConvertsEveryValue) {
+  const Tensor bits = arange(0, 1 << 16, 1, i32, gpu).eval();
+  Tensors results;
+  for (const DType narrow : {f8e4m3, f8e5m2}) {
+    results.push_back(bitcast(bits.astype(u8), narrow).astype(f32));
+    results.push_back(bitcast(bits.astype(u16), f16).astype(narrow));
+  }
+  EXPECT_THAT(results, MatchesInterpreter());
+}
 
 }  // namespace
 }  // namespace plait

@@ -72,6 +72,7 @@ inline BadFiles impostors() {
 inline NamedTensors assortment() {
   NamedTensors tensors;
   for (const DType dtype : kAllDTypes) tensors[testing::PrintToString(dtype)] = counting({3}, dtype);
+  for (const DType dtype : {f8e4m3, f8e5m2}) tensors[testing::PrintToString(dtype)] = counting({3}, dtype);
   const Tensor x = counting({2, 3});
   tensors.insert({{"transposed", x.t()},
                   {"row/1", x[1]},

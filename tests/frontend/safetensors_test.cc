@@ -113,10 +113,12 @@ TEST_F(Safetensors, ReadsAHeaderWhoseLengthLooksLikeAnotherFormat) {
 }
 
 TEST_F(Safetensors, NamesATensorThatItCannotReadAndReadsTheOthers) {
-  write(file("{" + entry("a", "U8", "[]", "[0,1]") + "," + entry("b", "F8_E4M3", "[1]", "[1,2]") + "}",
+  write(file("{" + entry("a", "U8", "[]", "[0,1]") + "," + entry("b", "F8_E8M0", "[1]", "[1,2]") + "}",
              "\7\0"s));
-  EXPECT_REFUSED(FileError, "the tensor 'b': no dtype holds its elements, which are 8-bit floats ('F8_E4M3')",
-                 load_safetensors(path()));
+  EXPECT_REFUSED(
+      FileError,
+      "the tensor 'b': no dtype holds its elements, which are 8-bit floats of another kind ('F8_E8M0')",
+      load_safetensors(path()));
   EXPECT_REFUSED(FileError, "if you pass their names: 'a'", load_safetensors(path()));
   EXPECT_TRUE(holds(load_safetensors(path(), {"a"}).at("a"), {7}));
   EXPECT_REFUSED(FileError, "it has no tensor 'c'", load_safetensors(path(), {"a", "c"}));

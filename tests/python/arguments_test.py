@@ -115,7 +115,9 @@ def test_an_error_of_the_users_own_function_is_left_alone():
         pl.trace(lambda x: pl.exp("x"), [X])
 
 
-@pytest.mark.parametrize("dtype", [each for each in pl.DType if each is not pl.bfloat16])
+@pytest.mark.parametrize(
+    "dtype", [each for each in pl.DType if not each.name.startswith(("bfloat", "float8"))]
+)
 def test_a_dtype_is_numpys_or_its_name(dtype):
     theirs = np.dtype(dtype.name)
     for spelling in [theirs, theirs.type, theirs.name, theirs.newbyteorder()]:

@@ -40,6 +40,7 @@ static_assert(DeviceType::pinned == DeviceType{kDLCUDAHost} &&
 static_assert(Code::signed_int == Code{kDLInt} && Code::unsigned_int == Code{kDLUInt});
 static_assert(Code::ieee_float == Code{kDLFloat} && Code::bfloat == Code{kDLBfloat} &&
               Code::boolean == Code{kDLBool});
+static_assert(Code::float8_e4m3fn == Code{kDLFloat8_e4m3fn} && Code::float8_e5m2 == Code{kDLFloat8_e5m2});
 
 int main() {
   DLManagedTensorVersioned* managed = plait::to_dlpack(plait::arange(4).reshape({2, 2}));

@@ -208,7 +208,7 @@ int updated_bands(Builder& builder) {
 int contraction_operand(Builder& builder, Extents shape, DType dtype, int broadcasts_one_in = 5) {
   using enum Elements;
   Random& random = builder.random;
-  if (dtype == f32 && random.one_in(6)) dtype = random.pick({i8, u8, bf16, f16});
+  if (dtype == f32 && random.one_in(6)) dtype = random.pick({i8, u8, bf16, f16, f8e4m3, f8e5m2});
   int value = builder.add_source(std::move(shape), dtype,
                                  random.pick({few, few, few, few, ordinary, positive, infinite}));
   const auto apply = [&](const Operation& operation) {

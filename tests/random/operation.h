@@ -93,7 +93,9 @@ bool can_broadcast(const Extents& a, const Extents& b);
 
 inline bool is_float(const Tensor& x) { return ir::is_float(static_cast<ir::DType>(x.dtype())); }
 
-inline DType any_dtype(Random& random) { return static_cast<DType>(random.below(ir::kRealDTypeCount)); }
+inline DType any_dtype(Random& random) {
+  return static_cast<DType>(ir::kRealDTypes.at(random.below(ir::kRealDTypes.size())));
+}
 
 // As C++ spells them.
 inline std::string spell(DType dtype) {

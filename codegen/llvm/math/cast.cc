@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "ir/float_format.h"
+
 namespace plait::codegen::math {
 namespace {
 
@@ -9,7 +11,6 @@ constexpr uint32_t kF32Infinity = 0x7f800000;
 constexpr uint32_t kHalfSign = 0x8000;
 constexpr uint32_t kF16Infinity = 0x7c00;
 constexpr uint32_t kF16SmallestNormal = 0x0400;
-constexpr uint32_t kF16NaN = 0x7e00;
 constexpr uint32_t kBf16NaN = 0x7fc0;
 constexpr int kF16DroppedBits = 13;
 constexpr int kBf16DroppedBits = 16;
@@ -39,14 +40,38 @@ Value from_f16(Value x) {
   return (sign | select(magnitude < kF16SmallestNormal, subnormal, large)).reinterpret(DType::f32);
 }
 
-Value to_f16(Value x) {
-  if (x.target().has_f16_conversion) return native_to_f16(x);
-  const Value magnitude = at_most(abs(x), 0x1p16);  // which is encoded as infinity
-  const Value normal = shift_to_nearest_even(magnitude.bits() - kF16Rebias, kF16DroppedBits);
-  // Above 0.5 the f32 values are as far apart as f16's subnormals, so the addition does the rounding.
-  const Value subnormal = (magnitude + 0.5).bits() - x.like(0.5).bits();
-  const Value rounded = select(is_nan(x), kF16NaN, select(magnitude < 0x1p-14, subnormal, normal));
-  return (((x.bits() >> 16) & kHalfSign) | rounded).convert(DType::u16).reinterpret(DType::f16);
+// Its bits are the top half of an f16.
+Value from_f8e5m2(Value x) { return from_f16((x.bits().convert(DType::u16) << 8).reinterpret(DType::f16)); }
+
+// With its fraction lined up with an f16's, it is that f16 times 2^8, even if it is subnormal. NaN is the one
+// magnitude that carries when it is incremented, and the carry completes the f16's exponent.
+Value from_f8e4m3(Value x) {
+  constexpr int kShift = 7;
+  constexpr uint32_t kTopOfExponent = 0x4000;
+  const Value extended = x.reinterpret(DType::i8).convert(DType::i16).reinterpret(DType::u16);
+  const Value aligned = (extended << kShift) & (0xffff ^ kTopOfExponent);
+  const Value half = aligned | ((aligned + (1 << kShift)) & kTopOfExponent);
+  return from_f16(half.reinterpret(DType::f16)) * 0x1p8;
+}
+
+// To f16 or an 8-bit float, whose exponents have fewer bits than f32's.
+Value to_shorter_exponent(Value x, DType to) {
+  if (to == DType::f16 && x.target().has_f16_conversion) return native_to_f16(x);
+  const ir::FloatFormat format = ir::format_of(to);
+  const int dropped_bits = 23 - format.fraction_bits;
+  const auto rebias = static_cast<uint32_t>(127 - format.bias) << 23;
+  // What the first magnitude past the finite ones would stand for, if it were a number.
+  const double overflow = ir::Literal{DType::f32, (format.overflow() << dropped_bits) + rebias}.to_double();
+  const Value magnitude = at_most(abs(x), overflow);
+  const Value normal = shift_to_nearest_even(magnitude.bits() - rebias, dropped_bits);
+  // Above this the f32 values are as far apart as the subnormals, so the addition does the rounding.
+  const double offset = std::ldexp(1.0, dropped_bits + 1 - format.bias);
+  const Value subnormal = (magnitude + offset).bits() - x.like(offset).bits();
+  const Value rounded =
+      select(is_nan(x), static_cast<uint32_t>(format.quiet_nan()),
+             select(magnitude < ir::Literal::smallest_normal(to).to_double(), subnormal, normal));
+  const Value sign = (x.bits() >> (32 - ir::bit_size(to))) & static_cast<uint32_t>(format.sign());
+  return (sign | rounded).convert(to == DType::f16 ? DType::u16 : DType::u8).reinterpret(to);
 }
 
 // Exact if the integer fits in 53 bits, and otherwise rounded to odd.
@@ -59,16 +84,16 @@ Value integer_to_odd_f64(Value x) {
   return select(magnitude < kExactLimit, x, sticky).convert(DType::f64);
 }
 
-// An f32 that rounds to the half type as `x` itself would.
-Value to_f32_before(Value x, DType half) {
+// An f32 that rounds to the narrow float as `x` itself would.
+Value to_f32_before(Value x, DType narrow) {
   if (x.dtype() == DType::f64) {
     const Value nearest = x.convert(DType::f32);
     const Value back = nearest.convert(DType::f64);
     return to_odd(nearest, back != x, abs(back) > abs(x));
   }
-  // An integer that f32 would round is far past the end of f16.
-  const bool rounds_once = ir::is_float(x.dtype()) || ir::bit_size(x.dtype()) <= 16 || half == DType::f16;
-  return rounds_once ? x.convert(DType::f32) : to_f32_before(integer_to_odd_f64(x), half);
+  // An integer that f32 would round is far past the end of all but bf16.
+  const bool rounds_once = ir::is_float(x.dtype()) || ir::bit_size(x.dtype()) <= 16 || narrow != DType::bf16;
+  return rounds_once ? x.convert(DType::f32) : to_f32_before(integer_to_odd_f64(x), narrow);
 }
 
 // Selects in place of llvm.fptosi.sat, which some back ends expand lane by lane.
@@ -97,9 +122,11 @@ Value cast(Value x, DType to) {
   if (const std::optional<ir::Literal> literal = x.constant()) return x.splat(literal->cast(to));
   if (x.dtype() == DType::f16) return cast(from_f16(x), to);
   if (x.dtype() == DType::bf16) return cast(from_bf16(x), to);
+  if (x.dtype() == DType::f8e4m3) return cast(from_f8e4m3(x), to);
+  if (x.dtype() == DType::f8e5m2) return cast(from_f8e5m2(x), to);
   if (to == DType::boolean) return x != 0;
-  if (to == DType::f16) return to_f16(to_f32_before(x, to));
   if (to == DType::bf16) return to_bf16(to_f32_before(x, to));
+  if (ir::is_narrow_float(to)) return to_shorter_exponent(to_f32_before(x, to), to);
   return ir::is_float(x.dtype()) && ir::is_integer(to) ? saturate(x, to) : x.convert(to);
 }
 

@@ -42,7 +42,7 @@ std::pair<Value, Value> unify(const Operand& a, const Operand& b) {
 
 template <class Choice>
 Choice by_dtype(DType dtype, Choice if_float, Choice if_signed, Choice if_unsigned) {
-  ir::check(!ir::is_half(dtype), "a half type is widened before arithmetic");
+  ir::check(!ir::is_narrow_float(dtype), "a narrow float is widened before arithmetic");
   if (ir::is_float(dtype)) return if_float;
   return ir::is_signed(dtype) ? if_signed : if_unsigned;
 }

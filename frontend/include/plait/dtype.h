@@ -9,8 +9,28 @@
 #pragma GCC visibility push(default)
 namespace plait {
 
-// c64 and c128 are complex numbers whose parts are f32 and f64.
-enum class DType : uint8_t { boolean, u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64, c64, c128 };
+// c64 and c128 are complex numbers whose parts are f32 and f64. f8e4m3 and f8e5m2 are 8-bit floats, named for
+// the bits of their exponent and their fraction. f8e4m3 has no infinity: what overflows it becomes NaN.
+// A pickled dtype may hold its number, so new ones go at the end.
+enum class DType : uint8_t {
+  boolean,
+  u8,
+  i8,
+  u16,
+  i16,
+  u32,
+  i32,
+  u64,
+  i64,
+  f16,
+  bf16,
+  f32,
+  f64,
+  c64,
+  c128,
+  f8e4m3,
+  f8e5m2
+};
 using enum DType;
 
 namespace detail {

@@ -16,9 +16,24 @@ namespace {
 constexpr std::string_view kSignature = "\x93NUMPY";
 constexpr size_t kAlignment = 64;
 
-// In the order of DType.
-constexpr std::array<std::string_view, ir::kDTypes.size()> kTypeCodes = {
-    "b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "V2", "f4", "f8", "c8", "c16"};
+// In the order of DType, up to the 8-bit floats.
+constexpr std::array<std::string_view, 15> kTypeCodes = {"b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8",
+                                                         "i8", "f2", "V2", "f4", "f8", "c8", "c16"};
+
+// NumPy has no code for these, and ml_dtypes gives many one-byte types the same one. So they are saved as
+// records of one byte, whose field has the name of the type.
+constexpr std::array<std::pair<ir::DType, std::string_view>, 2> kRecordDescriptors = {{
+    {ir::DType::f8e4m3, "[('float8_e4m3fn', '|u1')]"},
+    {ir::DType::f8e5m2, "[('float8_e5m2', '|u1')]"},
+}};
+
+std::string descriptor_of(ir::DType dtype) {
+  for (const auto& [each, descriptor] : kRecordDescriptors) {
+    if (each == dtype) return std::string(descriptor);
+  }
+  return absl::StrCat("'", ir::byte_size(dtype) == 1 ? "|" : "<",
+                      std::string(kTypeCodes.at(static_cast<size_t>(dtype))), "'");
+}
 
 // What NumPy's letter for a kind of element means.
 const char* describe_kind(std::string_view code) {
@@ -34,7 +49,7 @@ const char* describe_kind(std::string_view code) {
     case 'm':
       return "dates or times";
     case 'V':
-      return "raw bytes, as 8-bit floats are saved";
+      return "raw bytes, as ml_dtypes saves its 8-bit floats";
     case 'f':
       return "floats of another size";
     default:
@@ -77,6 +92,11 @@ class DictParser {
   }
 
   void parse_descriptor() {
+    for (const auto& [dtype, descriptor] : kRecordDescriptors) {
+      if (!accept(descriptor)) continue;
+      header_.type.dtype = dtype;
+      return;
+    }
     if (next_is("[")) refuse("its elements are records, which no dtype holds");
     const std::string_view descriptor = parse_string();
     std::string_view code = descriptor;
@@ -175,10 +195,8 @@ NpyHeader read_npy_header(Source& input) {
 
 std::string encode_npy_header(const ArrayType& type) {
   const auto& [dtype, shape] = type;
-  std::string dict = absl::StrCat("{'descr': '", ir::byte_size(dtype) == 1 ? "|" : "<",
-                                  std::string(kTypeCodes.at(static_cast<size_t>(dtype))),
-                                  "', 'fortran_order': False, 'shape': (", absl::StrJoin(shape, ", "),
-                                  shape.size() == 1 ? ",), }" : "), }");
+  std::string dict = absl::StrCat("{'descr': ", descriptor_of(dtype), ", 'fortran_order': False, 'shape': (",
+                                  absl::StrJoin(shape, ", "), shape.size() == 1 ? ",), }" : "), }");
   const size_t unpadded = kSignature.size() + 4 + dict.size() + 1;
   dict.append((kAlignment - unpadded % kAlignment) % kAlignment, ' ').push_back('\n');
   const std::string version_and_length = {1, 0, static_cast<char>(dict.size() & 0xff),

@@ -17,13 +17,14 @@ namespace {
 constexpr size_t kAlignment = 64;
 constexpr const char* kMetadataKey = "__metadata__";
 
-// In the order of DType. The format has no name for the last, c128.
-constexpr std::array<std::string_view, 14> kDTypeNames = {"BOOL", "U8",  "I8",  "U16",  "I16", "U32", "I32",
-                                                          "U64",  "I64", "F16", "BF16", "F32", "F64", "C64"};
+// In the order of DType. The format has no name for c128.
+constexpr std::array<std::string_view, ir::kDTypes.size()> kDTypeNames = {
+    "BOOL", "U8",   "I8",  "U16", "I16", "U32", "I32",     "U64",    "I64",
+    "F16",  "BF16", "F32", "F64", "C64", "",    "F8_E4M3", "F8_E5M2"};
 
 std::string describe_foreign(const std::string& dtype) {
   const char* kind = "of an unknown kind";
-  if (dtype.starts_with("F8_")) kind = "8-bit floats";
+  if (dtype.starts_with("F8_")) kind = "8-bit floats of another kind";
   if (dtype.starts_with("F6_")) kind = "6-bit floats";
   if (dtype == "F4") kind = "4-bit floats";
   return absl::StrCat("no dtype holds its elements, which are ", kind, " (", excerpt(dtype), ")");
@@ -52,7 +53,7 @@ SafetensorsEntry parse_entry(const std::string& name, const Json& json) {
   entry.end = offsets[1];
 
   const auto* found = std::ranges::find(kDTypeNames, *dtype);
-  if (found == kDTypeNames.end()) {
+  if (found == kDTypeNames.end() || dtype->empty()) {
     entry.foreign_dtype = describe_foreign(*dtype);
     return entry;
   }

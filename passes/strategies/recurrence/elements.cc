@@ -243,7 +243,7 @@ ValueId Elements::elementwise(const ir::Node& node, const Exprs& index) {
     });
   }
   const ir::Typing typing = info(node.op).typing;
-  if (!is_half(flat_[node.operands.front()].dtype) || typing == ir::Typing::convert ||
+  if (!is_narrow_float(flat_[node.operands.front()].dtype) || typing == ir::Typing::convert ||
       typing == ir::Typing::select)
     return writer_.compute(node.op, node.dtype, std::move(operands));
   for (ValueId& operand : operands) operand = writer_.compute(Op::cast, DType::f32, {operand});
@@ -364,7 +364,7 @@ ValueId Elements::searched(const ir::Node& node, const Exprs& index) {
   const int64_t most = writer_.sizes().bound(count).value_or(0);
   decline_unless(most > 0);
   const auto widened = [&](ValueId x) {
-    return is_half(writer_.type_of(x).dtype) ? writer_.compute(Op::cast, DType::f32, {x}) : x;
+    return is_narrow_float(writer_.type_of(x).dtype) ? writer_.compute(Op::cast, DType::f32, {x}) : x;
   };
   // In the order that has NaN last.
   const auto is_below = [&](ValueId a, ValueId b) {

@@ -13,7 +13,7 @@ add_library(plait_fuzzed_formats STATIC EXCLUDE_FROM_ALL ${sources} ../ir/check.
 target_include_directories(plait_fuzzed_formats PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(plait_fuzzed_formats PUBLIC absl::strings ${PLAIT_FILE_LIBRARIES})
 target_compile_options(plait_fuzzed_formats PUBLIC -O0) # Optimizing instrumented code takes longer than a run.
-foreach(format npy npz safetensors shard_index)
+foreach(format npy npz safetensors shard_index gguf)
   add_executable(plait_fuzz_${format} EXCLUDE_FROM_ALL fuzzing/tensor_files.cc)
   target_compile_definitions(plait_fuzz_${format} PRIVATE PLAIT_FUZZ_FORMAT=check_${format})
   target_link_libraries(plait_fuzz_${format} PRIVATE plait_fuzzed_formats)

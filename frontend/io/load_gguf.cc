@@ -17,8 +17,10 @@ using detail::GgufEntry;
 
 class GgufFile {
  public:
-  explicit GgufFile(const detail::FileCall& file)
-      : call_(file.call), input_(file.path), header_(read_gguf_header(input_)) {}
+  GgufFile(const detail::FileCall& file, Device device)
+      : call_(file.call), device_(device), input_(file.path), header_(read_gguf_header(input_)) {
+    call_.check_device(device);
+  }
 
   // Null for `names` means all.
   NamedTensors load(const std::vector<std::string>* names, Loading loading) {
@@ -49,18 +51,21 @@ class GgufFile {
   }
 
   Tensor load(const GgufEntry& entry, Loading loading) {
-    const auto fill = [&](std::span<std::byte> bytes) { input_.read_at(entry.begin, bytes); };
-    const auto size = static_cast<int64_t>(entry.end - entry.begin);
-    const bool maps = loading == Loading::map && entry.begin % ir::byte_size(entry.type.dtype) == 0;
-    const bool is_plain = entry.format == detail::BlockFormat::plain;
-    if (size == 0 || (is_plain && !maps)) return read_array(call_, entry.type, fill);
-    if (is_plain) {
-      return from_storage(mapped(entry), detail::from_ir(entry.type.dtype), entry.type.shape, none, 0,
-                          call_.caller);
-    }
-    return unpack_blocks(
-        call_, entry,
-        maps ? mapped(entry) : read_array(call_, {ir::DType::u8, {size}}, fill).storage(call_.caller));
+    if (entry.format == detail::BlockFormat::plain || entry.begin == entry.end)
+      return stored(entry, entry.type, loading);
+    const detail::ArrayType bytes{ir::DType::u8, {static_cast<int64_t>(entry.end - entry.begin)}};
+    return unpack_blocks(call_, entry, stored(entry, bytes, loading).storage(call_.caller));
+  }
+
+  // The entry's bytes as that type, at the start of a storage on the device.
+  Tensor stored(const GgufEntry& entry, const detail::ArrayType& type, Loading loading) {
+    const bool maps = loading == Loading::map && entry.begin != entry.end &&
+                      entry.begin % ir::byte_size(entry.type.dtype) == 0;
+    const Tensor on_host =
+        maps ? from_storage(mapped(entry), detail::from_ir(type.dtype), type.shape, none, 0, call_.caller)
+             : read_array(call_, type,
+                          [&](std::span<std::byte> bytes) { input_.read_at(entry.begin, bytes); });
+    return on_host.to(device_, call_.caller);
   }
 
   Storage mapped(const GgufEntry& entry) {
@@ -71,6 +76,7 @@ class GgufFile {
   }
 
   detail::Call call_;
+  Device device_;
   detail::InputFile input_;
   detail::GgufHeader header_;
   std::shared_ptr<const std::byte> mapping_;
@@ -92,15 +98,15 @@ GgufValue to_public(detail::GgufDatum datum) {
 
 }  // namespace
 
-NamedTensors load_gguf(const std::filesystem::path& path, Loading loading, Caller caller) {
+NamedTensors load_gguf(const std::filesystem::path& path, Loading loading, Device device, Caller caller) {
   const detail::FileCall file{{"load_gguf", caller}, path};
-  return file.translating([&] { return GgufFile(file).load(nullptr, loading); });
+  return file.translating([&] { return GgufFile(file, device).load(nullptr, loading); });
 }
 
 NamedTensors load_gguf(const std::filesystem::path& path, const std::vector<std::string>& names,
-                       Loading loading, Caller caller) {
+                       Loading loading, Device device, Caller caller) {
   const detail::FileCall file{{"load_gguf", caller}, path};
-  return file.translating([&] { return GgufFile(file).load(&names, loading); });
+  return file.translating([&] { return GgufFile(file, device).load(&names, loading); });
 }
 
 GgufMetadata load_gguf_metadata(const std::filesystem::path& path, Caller caller) {

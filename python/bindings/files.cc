@@ -49,16 +49,18 @@ void bind_gguf(nb::module_& module) {
   module
       .def(
           "load_gguf",
-          [](const Path& path, const Names& names, bool maps) {
+          [](const Path& path, const Names& names, bool maps, std::optional<Device> given) {
+            const Device device = given.value_or(cpu);
             const Loading loading = maps ? Loading::map : Loading::read;
             const NamedTensors tensors = loaded(path, [&](Caller at) {
-              return names ? load_gguf(path, *names, loading, at) : load_gguf(path, loading, at);
+              return names ? load_gguf(path, *names, loading, device, at)
+                           : load_gguf(path, loading, device, at);
             });
             nb::typed<nb::dict, nb::str, Tensor> named;
             for (const auto& [name, tensor] : tensors) named[text_to_python(name)] = tensor;
             return named;
           },
-          "path"_a, "names"_a = nb::none(), nb::kw_only(), "map"_a = false,
+          "path"_a, "names"_a = nb::none(), nb::kw_only(), "map"_a = false, "device"_a = nb::none(),
           "Reads the tensors of a GGUF file, or only the named ones. A quantized one is a float32 expression "
           "that stays packed in products and in take. With map=True, maps the file instead.")
       .def(

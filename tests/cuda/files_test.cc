@@ -1,7 +1,10 @@
 #include <unistd.h>
 
+#include <fstream>
+
 #include <plait/plait.h>
 
+#include "tests/support/gguf_writer.h"
 #include "tests/support/gpu.h"
 
 namespace plait {
@@ -21,6 +24,19 @@ TEST_F(CudaFiles, SaveTensorsOfTheDevice) {
     EXPECT_TRUE(equal(loaded.at("pending"), x.t() + 1));
   }
   std::filesystem::remove(path);
+}
+
+TEST_F(CudaFiles, LoadGgufPackedOntoTheDevice) {
+  const std::filesystem::path path = testing::TempDir() + "plait-cuda-gguf-" + std::to_string(::getpid());
+  std::string blocks;
+  for (int byte = 0; byte < 3 * 144; ++byte) blocks += static_cast<char>(byte * 7 % 59);
+  std::ofstream(path, std::ios::binary)
+      << gguf::Writer().tensor("w", {3, 256}, gguf::TensorType::q4_k, blocks).finish();
+  const Tensor here = load_gguf(path).at("w"), there = load_gguf(path, Loading::map, gpu).at("w");
+  std::filesystem::remove(path);
+  EXPECT_EQ(there.device(), gpu);
+  EXPECT_FALSE(there.is_evaluated());
+  EXPECT_TRUE(equal(fake_quantize(there, {.bits = 4}).to(cpu), fake_quantize(here, {.bits = 4})));
 }
 
 }  // namespace

@@ -73,6 +73,17 @@ Value unpacked(Call& call) {
           Substitute("(($0 >> 1) & 15).astype(f32) - 8", call.name())};
 }
 
+Value quantized(Call& call) {
+  const int axis = call.any_axis(), bits = call.random.pick({8, 4});
+  const int64_t length = call.size(axis), group = length % 32 == 0 ? 32 : length % 4 == 0 ? 4 : 2;
+  require(is_float(call.tensor()) && call.tensor().extent(axis).is_number() && length % group == 0);
+  const QuantizationOptions options{bits, group, axis};
+  const auto [codes, scales] = quantize(call.tensor(), options);
+  return {dequantize(codes, scales, options),
+          Substitute("dequantize(quantize($0, $1).codes, quantize($0, $1).scales, $1)", call.name(),
+                     Substitute("{$0, $1, $2}", bits, group, axis))};
+}
+
 }  // namespace
 
 std::span<const Operation> preparations() {
@@ -81,7 +92,7 @@ std::span<const Operation> preparations() {
       {"add an offset", Arity::one, 3, offset},         {"invert", Arity::one, 2, inverted},
       {"exponentiate", Arity::one, 1, exponential},     {"shift in a fill", Arity::one, 3, shifted},
       {"join two halves", Arity::one, 1, joined},       {"gather slices", Arity::one, 1, gathered},
-      {"unpack four bits", Arity::one, 4, unpacked},
+      {"unpack four bits", Arity::one, 4, unpacked},    {"quantize and dequantize", Arity::one, 3, quantized},
   };
   return table;
 }

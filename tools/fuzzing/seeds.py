@@ -47,8 +47,24 @@ def shard_index() -> Iterator[bytes]:
     yield json.dumps(index).encode()
 
 
+def gguf() -> Iterator[bytes]:
+    def text(content: bytes) -> bytes:
+        return struct.pack("<Q", len(content)) + content
+
+    values = [struct.pack("<I", kind) + bytes(size) for kind, size in enumerate([1, 1, 2, 2, 4, 4, 4, 1, 8])]
+    values.append(struct.pack("<IIQIQ", 9, 9, 1, 8, 2) + text(b"a") + text(b"bc"))
+    pairs = [text(bytes([65 + number])) + value for number, value in enumerate(values)]
+    pairs.append(text(b"general.alignment") + struct.pack("<II", 4, 8))
+    # Each has a type's number, and a row's elements and bytes.
+    for kind, row, size in ((0, 2, 8), (2, 32, 18), (14, 256, 210), (10, 256, 84)):
+        header = b"GGUF" + struct.pack("<IQQ", 3, 2, len(pairs)) + b"".join(pairs)
+        header += text(b"a") + struct.pack("<IQIQ", 1, 4, 1, 0)
+        header += text(b"b") + struct.pack("<IQQIQ", 2, row, 2, kind, 8)
+        yield header + bytes(-len(header) % 8 + 8 + 2 * size)
+
+
 if __name__ == "__main__":
     name, folder = sys.argv[1:]
-    seeds = {"npy": npy, "npz": npz, "safetensors": safetensors, "shard_index": shard_index}[name]
+    seeds = {each.__name__: each for each in (npy, npz, safetensors, shard_index, gguf)}[name]
     for number, seed in enumerate(seeds()):
         Path(folder, f"seed-{number}").write_bytes(seed)

@@ -1,6 +1,6 @@
 // libFuzzer's target for the parsers of tensor files; PLAIT_FUZZ_FORMAT names one of the check_ functions.
-// Any bytes are either refused, or give a header that lies inside them, and that is written and read back
-// unchanged.
+// Any bytes are either refused, or give a header that lies inside them, and that is read back unchanged
+// if plait writes the format too.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "frontend/io/formats/gguf_header.h"
 #include "frontend/io/formats/npy_header.h"
 #include "frontend/io/formats/refusal.h"
 #include "frontend/io/formats/safetensors_header.h"
@@ -103,6 +104,23 @@ void check_array(Source& input) {
     check(path.starts_with("/folder/"), "a shard lies inside the folder");
   }
   check(read_back(read_shard_index, encode_shard_index(index, 0), 0) == index, "the index is kept");
+}
+
+[[maybe_unused]] void check_gguf(std::string_view bytes) {
+  TextSource input(bytes);
+  uint64_t covered = 0;
+  for (const GgufEntry& entry : read_gguf_header(input).entries) {
+    check(covered <= entry.begin && entry.begin <= entry.end && entry.end <= bytes.size(),
+          "a tensor lies inside the file, after the one before it");
+    covered = entry.end;
+    if (!entry.foreign_type.empty()) continue;
+    const uint64_t blocks = (entry.end - entry.begin) / entry.block_bytes;
+    check(blocks * entry.block_bytes == entry.end - entry.begin &&
+              blocks * entry.block_elements * ir::byte_size(entry.type.dtype) == entry.type.byte_count(),
+          "a tensor's blocks fill its place, and hold its elements");
+    check(entry.block_elements == 1 || entry.type.shape.back() % entry.block_elements == 0,
+          "no block spans two rows");
+  }
 }
 
 }  // namespace

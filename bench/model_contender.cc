@@ -1,6 +1,8 @@
 // plait's side of bench/compare-models. Its argument is the device, cpu or cuda. It obeys the commands that
 // model_comparison/peer.py describes, and:
 //
+//   load FILE.gguf       loads a language model from that
+//   quantize 0|1         whether the models that are loaded from now on quantize their activations
 //   read BYTES THREADS   replies with the bytes that the machine reads in a second
 //   peak                 replies with the most bytes that this process has had resident
 //   graphs               replies with the CUDA graphs that it has launched
@@ -14,6 +16,7 @@
 
 #include "bench/cuda_libraries.h"
 #include "bench/limits.h"
+#include "examples/models/networks/gguf_model.h"
 #include "examples/models/networks/language_model.h"
 #include "examples/models/networks/resnet.h"
 
@@ -54,6 +57,7 @@ class Contender {
     if (command == "load") return time_calls(1, [&] { load(line.substr(words.tellg())); });
     int64_t first = 0, second = 0;
     words >> first >> second;
+    if (command == "quantize") return time_calls(1, [&] { placement_.quantizes_activations = first != 0; });
     if (command == "peak") return static_cast<double>(peak_bytes());
     if (command == "graphs") return static_cast<double>(pl::counters().graphs_launched);
     if (command == "read") return pl::bench::MemoryProbe(first, static_cast<int>(second)).read_rate();
@@ -64,12 +68,17 @@ class Contender {
   }
 
  private:
-  void load(const std::filesystem::path& folder) {
-    const Json config = Json::read(folder / "config.json");
+  void load(const std::filesystem::path& path) {
+    if (path.extension() == ".gguf") {
+      const GgufModel file(path);
+      model_ = make_language_model(file.config(), file.tensors(placement_.device), placement_);
+      return;
+    }
+    const Json config = Json::read(path / "config.json");
     if (config["pretrained_cfg"].is_null()) {
-      model_ = make_language_model(config, pl::load_safetensors(folder, pl::Loading::map), placement_);
+      model_ = make_language_model(config, pl::load_safetensors(path, pl::Loading::map), placement_);
     } else {
-      classifier_.emplace(pl::load_safetensors(folder, pl::Loading::map), placement_);
+      classifier_.emplace(pl::load_safetensors(path, pl::Loading::map), placement_);
     }
   }
 

@@ -88,6 +88,52 @@ def language_model() -> dict[str, bytes]:
     }
 
 
+def gguf_model(**changes: object) -> bytes:
+    """The same language model, with a chat template, and the token ab in place of c."""
+
+    def text(content: str) -> bytes:
+        return struct.pack("<Q", len(content.encode())) + content.encode()
+
+    def typed(value: object) -> tuple[int, bytes]:
+        if isinstance(value, list):
+            items = [typed(each) for each in value]
+            return 9, struct.pack("<IQ", items[0][0], len(items)) + b"".join(data for _, data in items)
+        if isinstance(value, str):
+            return 8, text(value)
+        kind, code = {bool: (7, "<?"), int: (5, "<i"), float: (6, "<f")}[type(value)]
+        return kind, struct.pack(code, value)
+
+    tokenizer = {
+        "model": "gpt2",
+        "pre": "smollm",
+        "tokens": [*TOKENS[:4], "ab", *TOKENS[5:]],
+        "token_type": [1] * 5 + [3, 3, 1],
+        "merges": ["a b"],
+        "bos_token_id": 6,
+        "eos_token_id": END,
+    }
+    metadata = {f"tokenizer.ggml.{key}": value for key, value in (tokenizer | changes).items()} | {
+        "general.architecture": "llama",
+        "llama.block_count": 1,
+        "llama.attention.head_count": 2,
+        "llama.embedding_length": len(TOKENS),
+        "llama.context_length": 13,
+        "llama.attention.layer_norm_rms_epsilon": 1e-6,
+        "tokenizer.chat_template": "{{ bos_token }}{{ messages[0].content }}a",
+    }
+    names = ["token_embd", "output", "output_norm", "blk.0.attn_norm", "blk.0.ffn_norm"]
+    names += [f"blk.0.attn_{x}" for x in ("q", "k", "v", "output")]
+    names += [f"blk.0.ffn_{x}" for x in ("gate", "up", "down")]
+    header, data = b"GGUF" + struct.pack("<IQQ", 3, len(names), len(metadata)), b""
+    for key, value in metadata.items():
+        kind, encoded = typed(value)
+        header += text(key) + struct.pack("<I", kind) + encoded
+    for name, (shape, values) in zip(names, counting_weights().values(), strict=True):
+        header += text(f"{name}.weight") + struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, 0, len(data))
+        data += struct.pack(f"<{len(values)}f", *values)
+    return header + bytes(-len(header) % 32) + data
+
+
 def classifier() -> dict[str, bytes]:
     """Its convolutions give nothing, so the logits are the last layer's bias."""
     arrays = {"fc.weight": filled(0, 3, 1), "fc.bias": ([3], [math.log(p) for p in (0.2, 0.7, 0.1)])}
@@ -304,6 +350,25 @@ class GenerateTest(ProgramTest):
         (self.folder / "tokenizer.json").unlink()
         self.assert_refused("has no tokenizer.json", ".", "a")
         self.assert_refused("has no revisions", ".", "a", "--revision", "main")
+        self.assertEqual(self.hub.requests, [])
+
+    def test_takes_a_gguf_file(self) -> None:
+        def output(*arguments: str) -> str:
+            return self.run_program("PLAIT_GENERATE", "tiny.gguf", *arguments).stdout
+
+        file = self.folder / "tiny.gguf"
+        file.write_bytes(gguf_model())
+        self.assertEqual(output("ab", "--tokens").split(), ["6", "4", "0"])
+        self.assertEqual(output("ab"), "béab\n")
+        self.assertEqual(output("--ids", "0 1").split(), ["2", "3", "4"])
+        # After the norm, the right token's logit is the root of 8, and the other seven are 0.
+        self.assertIn(f"perplexity: {1 + 7 * math.exp(-(8**0.5)):.3f}", output("--perplexity", "béab"))
+        self.assert_refused("must hold tokens' numbers", "tiny.gguf", "--ids", "0 a")
+        self.assert_refused("groups of 32 do not divide", "tiny.gguf", "a", "--quantize-activations")
+        file.write_bytes(gguf_model(pre="llama-bpe"))
+        self.assertEqual(output("b", "--raw", "--tokens").split(), ["6", "1"])
+        file.write_bytes(gguf_model(model="llama"))
+        self.assert_refused("'tokenizer.ggml.model' is \"llama\"", "tiny.gguf", "a")
         self.assertEqual(self.hub.requests, [])
 
     def test_refuses_bad_arguments(self) -> None:

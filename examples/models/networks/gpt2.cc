@@ -29,16 +29,18 @@ class Gpt2 : public LanguageModel {
       x = x + dense(gelu_tanh(dense(norm(x, block["ln_2"]), block["mlp.c_fc"])), block["mlp.c_proj"]);
       x.eval();  // Not needed, but then all the layers share one plan and its kernels.
     }
-    return linear(norm(x[-1], body_["ln_f"]), head_.weight());
+    return x;
   }
+
+  Tensor logits_of(const Tensor& x) const override { return project(norm(x, body_["ln_f"]), head_.weight()); }
 
   Tensor norm(const Tensor& x, const Weights& module) const {
     return layer_norm(x, module.weight(), module.get("bias"), epsilon_);
   }
 
   // GPT-2 stores its matrices as [in, out].
-  static Tensor dense(const Tensor& x, const Weights& module) {
-    return linear(x, module.weight().t(), module.get("bias"));
+  Tensor dense(const Tensor& x, const Weights& module) const {
+    return project(x, module.weight().t(), module.get("bias"));
   }
 
   Weights body_, head_;

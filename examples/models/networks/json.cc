@@ -30,15 +30,21 @@ Json Json::read_if_present(const std::filesystem::path& path) {
 Json Json::parse(const std::string& text, std::string file_name) {
   if (text.starts_with("version https://git-lfs"))
     throw std::runtime_error(file_name + ": it is a Git LFS pointer: run 'git lfs pull'");
+  try {
+    return adopt(nlohmann::json::parse(text), file_name);
+  } catch (const nlohmann::json::exception& error) {
+    throw std::runtime_error(file_name + ": it is not valid JSON: " + error.what());
+  }
+}
+
+Json Json::adopt(nlohmann::json&& root, std::string file_name) {
   const auto document = std::make_shared<Document>();
   document->file_name = std::move(file_name);
-  try {
-    document->root = nlohmann::json::parse(text);
-  } catch (const nlohmann::json::exception& error) {
-    throw std::runtime_error(document->file_name + ": it is not valid JSON: " + error.what());
-  }
+  document->root = std::move(root);
   return {document, document->root, ""};
 }
+
+const std::string& Json::file_name() const { return document_->file_name; }
 
 Json Json::operator[](const std::string& key) const {
   static const nlohmann::json absent;

@@ -17,6 +17,9 @@ class Json {
   // Null if there is no such file.
   static Json read_if_present(const std::filesystem::path& path);
   static Json parse(const std::string& text, std::string file_name);
+  static Json adopt(nlohmann::json&& root, std::string file_name);
+
+  const std::string& file_name() const;
 
   // Null if it is absent.
   Json operator[](const std::string& key) const;

@@ -1,6 +1,7 @@
 #include "examples/models/networks/language_model.h"
 
 #include <algorithm>
+#include <iterator>
 #include <stdexcept>
 
 namespace models {
@@ -23,13 +24,12 @@ Tensor LanguageModel::next_logits(std::span<const int64_t> tokens, KvCache& cach
   if (tokens.empty()) throw std::runtime_error("there is no token to continue from");
   if (std::ssize(tokens) > cache.capacity() - cache.length()) throw std::runtime_error("the cache is full");
   const auto logits_after = [this](const Tensor& ids, KvCache& seen) {
-    return forward(ids, seen).astype(pl::f32);
+    return logits_of(forward(ids, seen)[-1]).astype(pl::f32);
   };
   Tensor logits;
   while (!tokens.empty()) {
     const std::span piece = tokens.first(std::min(tokens.size(), kLongestPiece));
-    const Tensor ids =
-        pl::from_vector(std::vector(piece.begin(), piece.end()), {piece.size()}).to(placement_.device);
+    const Tensor ids = on_device(piece);
     // On a GPU, launching one token's kernels takes longer than running them. A Function's are one launch.
     const bool is_step = piece.size() == 1 && placement_.device != pl::cpu;
     logits = is_step ? cache.step(ids, logits_after) : logits_after(ids, cache).eval();
@@ -39,10 +39,36 @@ Tensor LanguageModel::next_logits(std::span<const int64_t> tokens, KvCache& cach
   return logits;
 }
 
+std::vector<float> LanguageModel::losses(std::span<const int64_t> tokens, KvCache& cache) const {
+  if (std::ssize(tokens) > cache.capacity() - cache.length()) throw std::runtime_error("the cache is full");
+  std::vector<float> all;
+  while (!tokens.empty()) {
+    const size_t count = std::min(tokens.size(), kLongestPiece),
+                 predicted = std::min(count, tokens.size() - 1);
+    const Tensor x = forward(on_device(tokens.first(count)), cache).narrow(0, 0, predicted);
+    const Tensor piece = cross_entropy(logits_of(x).astype(pl::f32), on_device(tokens.subspan(1, predicted)),
+                                       {.reduction = pl::LossReduction::none});
+    std::ranges::copy(piece.to_vector<float>(), std::back_inserter(all));
+    cache.advance(static_cast<int64_t>(count));
+    tokens = tokens.subspan(count);
+  }
+  return all;
+}
+
+Tensor LanguageModel::project(const Tensor& x, const Tensor& weight,
+                              const std::optional<Tensor>& bias) const {
+  return linear(placement_.quantizes_activations ? fake_quantize(x) : x, weight, bias).astype(dtype());
+}
+
+Tensor LanguageModel::on_device(std::span<const int64_t> tokens) const {
+  return pl::tensor(tokens).to(placement_.device);
+}
+
 void drop_copied_head(pl::NamedTensors& tensors, const std::string& embedding) {
   const auto head = tensors.find("lm_head.weight"), original = tensors.find(embedding + ".weight");
   if (head == tensors.end() || original == tensors.end()) return;
   const Tensor &a = head->second, &b = original->second;
+  if (!a.is_evaluated() || !b.is_evaluated()) return;  // Comparing quantized tensors would take long.
   if (a.dtype() == b.dtype() && a.shape() == b.shape() && all(a == b).item<bool>()) tensors.erase(head);
 }
 

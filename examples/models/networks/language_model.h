@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "examples/models/networks/json.h"
 #include "examples/models/networks/kv_cache.h"
@@ -21,16 +23,24 @@ class LanguageModel {
   // Adds the tokens, of which there is at least one, to the cache. Gives the next one's logits,
   // f32[vocabulary].
   Tensor next_logits(std::span<const int64_t> tokens, KvCache& cache) const;
+  // Adds the tokens to the cache too. Gives minus the logarithm of the probability of each but the first.
+  std::vector<float> losses(std::span<const int64_t> tokens, KvCache& cache) const;
 
  protected:
   LanguageModel(int64_t context, CacheShape cache_shape, Placement placement)
       : context_(context), cache_shape_(cache_shape), placement_(placement) {}
   const CacheShape& cache_shape() const { return cache_shape_; }
   pl::DType dtype() const { return placement_.dtype; }
+  // x times the transposed weight, in the dtype of the activations.
+  Tensor project(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = pl::none) const;
 
  private:
-  // The tokens follow those in the cache. Gives the logits after the last.
+  // The tokens follow those in the cache. Gives the last layer's output, [tokens, width].
   virtual Tensor forward(const Tensor& tokens, KvCache& cache) const = 0;
+  // From one row of that, or from several.
+  virtual Tensor logits_of(const Tensor& x) const = 0;
+
+  Tensor on_device(std::span<const int64_t> tokens) const;
 
   int64_t context_;
   CacheShape cache_shape_;

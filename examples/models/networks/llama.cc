@@ -14,7 +14,7 @@ CacheShape cache_shape_of(const Json& config) {
 }
 
 // The angle by which a position turns each pair of a head's elements.
-Tensor frequencies_of(const Json& config, int64_t depth, pl::Device device) {
+Tensor frequencies_of(const Json& config, const Weights& body, int64_t depth, pl::Device device) {
   const Json rope = config["rope_parameters"];  // its place since transformers 5
   for (const Json& type : {rope["rope_type"], rope["type"]})
     type.require(type.text_or("default") == "default");
@@ -22,7 +22,9 @@ Tensor frequencies_of(const Json& config, int64_t depth, pl::Device device) {
     share.require(share.number_or(1) == 1);
   config["rope_scaling"].require(config["rope_scaling"].is_null());
   const double base = rope["rope_theta"].number_or(config["rope_theta"].number_or(10000));
-  return (1 / pow(base, pl::arange(0, depth, 2, pl::f32, device) / depth)).eval();
+  const Tensor plain = 1 / pow(base, pl::arange(0, depth, 2, pl::f32, device) / depth);
+  const Weights divisors = body["rotary_divisors"];  // how a GGUF file has Llama 3.1's scaling
+  return (divisors.exists() ? plain / divisors.weight() : plain).eval();
 }
 
 class Llama : public LanguageModel {
@@ -31,8 +33,9 @@ class Llama : public LanguageModel {
       : LanguageModel(config["max_position_embeddings"].count(), cache_shape_of(config), placement),
         body_(all["model"]),
         head_(output_layer(all, body_["embed_tokens"], config["tie_word_embeddings"].flag_or(false))),
-        frequencies_(frequencies_of(config, cache_shape().depth, placement.device)),
-        epsilon_(config["rms_norm_eps"].number_or(1e-6)) {}
+        frequencies_(frequencies_of(config, body_, cache_shape().depth, placement.device)),
+        epsilon_(config["rms_norm_eps"].number_or(1e-6)),
+        rotates_adjacent_pairs_(config["rotates_adjacent_pairs"].flag_or(false)) {}
 
  private:
   Tensor forward(const Tensor& tokens, KvCache& cache) const override {
@@ -42,7 +45,9 @@ class Llama : public LanguageModel {
     const Tensor cosine = cos(angles).astype(dtype()), sine = sin(angles).astype(dtype());
     eval(cosine, sine);  // once, and not in every layer's kernels
     const auto rotate = [&](const Tensor& heads) {
-      const pl::Tensors half = split(heads, 2, -1);
+      const pl::Tensors half = rotates_adjacent_pairs_
+                                   ? unstack(heads.reshape({count, heads.size(1), -1, 2}), -1)
+                                   : split(heads, 2, -1);
       return pl::concat({half[0] * cosine - half[1] * sine, half[1] * cosine + half[0] * sine}, -1);
     };
 
@@ -56,8 +61,10 @@ class Llama : public LanguageModel {
       x = x + dense(silu(dense(h, mlp["gate_proj"])) * dense(h, mlp["up_proj"]), mlp["down_proj"]);
       x.eval();  // Not needed, but then all the layers share one plan and its kernels.
     }
-    return dense(norm(x[-1], body_["norm"]), head_);
+    return x;
   }
+
+  Tensor logits_of(const Tensor& x) const override { return dense(norm(x, body_["norm"]), head_); }
 
   // [tokens, heads, depth]. Qwen3 normalizes each head of the queries and the keys.
   Tensor heads(const Tensor& x, const Weights& mixer, const std::string& name) const {
@@ -66,13 +73,14 @@ class Llama : public LanguageModel {
   }
 
   Tensor norm(const Tensor& x, const Weights& module) const { return rms_norm(x, module.weight(), epsilon_); }
-  static Tensor dense(const Tensor& x, const Weights& module) {
-    return linear(x, module.weight(), module.bias());
+  Tensor dense(const Tensor& x, const Weights& module) const {
+    return project(x, module.weight(), module.bias());
   }
 
   Weights body_, head_;
   Tensor frequencies_;
   double epsilon_;
+  bool rotates_adjacent_pairs_;  // or else each element of a head's first half with one of its second
 };
 
 }  // namespace

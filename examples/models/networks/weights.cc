@@ -6,11 +6,12 @@ namespace models {
 
 Weights::Weights(pl::NamedTensors tensors, Placement placement) {
   for (auto& [name, x] : tensors) {
+    if (!x.is_evaluated() && x.device() == placement.device) continue;
     const bool is_half = x.dtype() == pl::f16 || x.dtype() == pl::bf16;
     const bool is_float = is_half || x.dtype() == pl::f32 || x.dtype() == pl::f64;
     if (!is_float && name.ends_with("weight"))
       throw std::runtime_error("the weight '" + name +
-                               "' is quantized, which this example does not implement");
+                               "' is quantized, which this example implements only for GGUF files");
     const bool converts = is_float && !(is_half && placement.dtype == pl::f32);
     x = (converts ? x.astype(placement.dtype) : x).to(placement.device).eval();
     pl::release_memory();  // what the original took

@@ -17,12 +17,14 @@ using pl::Tensor;
 struct Placement {
   pl::DType dtype = pl::f32;
   pl::Device device = pl::cpu;
+  bool quantizes_activations = false;  // to 8 bits, before each of a language model's dense layers
 };
 
 class Weights {
  public:
   // Weights of a half type stay as they are for f32, since kernels widen them as they read. Other floats are
-  // converted to the placement's dtype once, here.
+  // converted to the placement's dtype once, here. A pending tensor, such as a quantized one, stays pending
+  // if it is on the device.
   Weights(pl::NamedTensors tensors, Placement placement);
 
   Weights operator[](const std::string& module) const { return {tensors_, prefix_ + module + "."}; }

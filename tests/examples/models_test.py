@@ -362,7 +362,7 @@ class GenerateTest(ProgramTest):
         self.assertEqual(output("ab"), "béab\n")
         self.assertEqual(output("--ids", "0 1").split(), ["2", "3", "4"])
         # After the norm, the right token's logit is the root of 8, and the other seven are 0.
-        self.assertIn(f"perplexity: {1 + 7 * math.exp(-(8**0.5)):.3f}", output("--perplexity", "béab"))
+        self.assertIn(f"perplexity: {1 + 7 * math.exp(-(8**0.5)):.4f}", output("--perplexity", "béab"))
         self.assert_refused("must hold tokens' numbers", "tiny.gguf", "--ids", "0 a")
         self.assert_refused("groups of 32 do not divide", "tiny.gguf", "a", "--quantize-activations")
         file.write_bytes(gguf_model(pre="llama-bpe"))

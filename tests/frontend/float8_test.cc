@@ -56,7 +56,8 @@ TEST(Float8, ComputesInF32AndRoundsEachResult) {
   EXPECT_TRUE(holds(x * 1024, f8e4m3, {kNan, kNan, 256}));
   EXPECT_TRUE(holds(ones({100}, f8e4m3).sum(), f8e4m3, {96}));
   EXPECT_THAT(exp(x * 0.375), MatchesInterpreter());
-  EXPECT_THAT(linear(counting({3}), counting({8, 3}, f8e4m3)), AllOf(RunsInKernels(1), MatchesInterpreter()));
+  EXPECT_THAT(linear(counting({3}), counting({8, 3}, f8e4m3)),
+              testing::AllOf(RunsInKernels(1), MatchesInterpreter()));
 }
 
 TEST(Float8, ComparesWithNumbersThatItCannotHold) {

@@ -123,12 +123,13 @@ TEST_F(Gguf, UnpacksEveryBlockFormatExactly) {
   }
 }
 
+// The scales are small results that keep much memory alive, which would otherwise be a reason to store them.
 TEST_F(Gguf, LoadingComputesNothing) {
-  const std::string bytes = random_blocks(kBlockLayouts[0], 1 << 21);
-  gguf::Writer writer;
-  for (int name = 0; name < 80; ++name)
-    writer.tensor(std::to_string(name), {2048, 1024}, TensorType::q4_0, bytes);
-  write(writer.finish());
+  constexpr uint64_t kTensors = 11, kBytesEach = 4096 * 4096 / 32 * 18;
+  std::string header = "GGUF" + raw(uint32_t{3}, kTensors, uint64_t{0});
+  for (uint64_t each = 0; each < kTensors; ++each)
+    header += gguf::tensor_info(std::to_string(each), {4096, 4096}, TensorType::q4_0, each * kBytesEach);
+  std::filesystem::resize_file(write(header), header.size() + 32 + kTensors * kBytesEach);
   EXPECT_EQ(cost_of([&] { load_gguf(path()); }).kernels_launched, 0);
   EXPECT_EQ(cost_of([&] { load_gguf(path(), Loading::map); }).bytes_allocated, 0);
 }

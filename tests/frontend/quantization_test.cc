@@ -99,7 +99,8 @@ TEST(FakeQuantize, PassesGradientsStraightThrough) {
   const Tensor x = vector_of(quarters(4)), weights = vector_of({1, 2, 3, 4});
   const QuantizationOptions options{.bits = 4, .group = 2};
   const auto rounded = [&](const Tensor& each) { return fake_quantize(each, options); };
-  const Function traced = Function::parse(trace(rounded, {{f32, {2 * Extent("n")}}}).dump());
+  const Function traced = Function::parse(trace(rounded, {{f32, {"n"}}}).dump());
+  EXPECT_REFUSED(ShapeError, "groups of 2 do not divide", traced(x[Slice(1)]));
   EXPECT_TRUE(holds(traced(x)[0], quantize_plainly(quarters(4), 4, 2).values));
   EXPECT_TRUE(
       holds(grad([&](const Tensor& each) { return (traced(each)[0] * weights).sum(); }, x), {1, 2, 3, 4}));

@@ -18,6 +18,11 @@ absl::InlinedVector<DType, 4> state_dtypes(const Nest& nest, const Nest::Value& 
                       nest.values[reduce.operands.back()].dtype);
 }
 
+DType packed_dtype(const Nest& nest, Nest::ValueId id) {
+  while (nest.values[id].kind == Nest::Value::Kind::at) id = nest.values[id].operands[0];
+  return nest.values[nest.values[id].operands[0]].dtype;
+}
+
 int element_arity(const Nest& nest, const Nest::Value& reduce) {
   if (reduce.reduction.merges_states) return static_cast<int>(state_dtypes(nest, reduce).size());
   return finds_position(reduce.reduction.combiner) ? 2 : info(reduce.reduction.combiner).arity;

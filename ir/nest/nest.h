@@ -62,10 +62,11 @@ struct Nest : ComparedByFields<Nest> {
       load,
       compute,
       reduce,
-      // These two have a variable of their own, `slot`, which no loop binds.
+      // These three have a variable of their own, `slot`, which no loop around them binds.
       pack,    // (element): a u32 of the narrow elements at each position of it. They are 0 where conditions
                // fail
       lookup,  // (entry, index): the entry at that position of it, modulo its extent
+      at,      // (value): the value where that variable is `index`
       // The rest use a memory, under conditions. Each pair of operands, (position, stride), adds its product
       // to the index. Both are i64, and a stride has no variables.
       mark,     // (position, whether it is bad, what to write to the memory if so): the position
@@ -79,16 +80,15 @@ struct Nest : ComparedByFields<Nest> {
     Op op = Op::constant;   // of a compute
     uint64_t bits = 0;      // of a constant
     int slot = 0;           // a scalar's number, a load's memory, or a variable of its own
-    Expr index;             // of an index or a load
+    Expr index;             // of an index, a load or an `at`
     Conditions conditions;  // of a predicate, a load or a pack
     Reduction reduction;
     absl::InlinedVector<ValueId, 4> operands;
     VariableSet variables;  // that it depends on; NestBuilder derives them
 
     bool reads_memory() const { return kind == Kind::load || kind == Kind::gather || kind == Kind::search; }
-    VariableSet own_variables() const {
-      return kind == Kind::pack || kind == Kind::lookup ? VariableSet::of(slot) : reduction.loops;
-    }
+    bool has_own_variable() const { return kind == Kind::pack || kind == Kind::lookup || kind == Kind::at; }
+    VariableSet own_variables() const { return has_own_variable() ? VariableSet::of(slot) : reduction.loops; }
     bool is_loop() const { return !reduction.loops.empty(); }
     auto fields() const {
       return std::tie(kind, dtype, op, bits, slot, index, conditions, reduction, operands);
@@ -150,6 +150,9 @@ struct Nest : ComparedByFields<Nest> {
 // The dtypes of the accumulators that a combiner carries. Only argmax and argmin have a position.
 absl::InlinedVector<DType, 4> state_dtypes(Combiner combiner, DType element, DType position);
 absl::InlinedVector<DType, 4> state_dtypes(const Nest& nest, const Nest::Value& reduce);
+
+// Of the elements of a pack, which may stand behind `at`s.
+DType packed_dtype(const Nest& nest, Nest::ValueId id);
 
 // How many operands of a reduction make one element.
 int element_arity(const Nest& nest, const Nest::Value& reduce);

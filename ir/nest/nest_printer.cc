@@ -70,6 +70,8 @@ std::string definition_text(const Nest::Value& value) {
     case lookup:
       return absl::StrCat(value.kind == pack ? "pack(" : "lookup(", numbered("%", value.operands), ") over i",
                           value.slot, value.conditions.empty() ? "" : " if ", to_string(value.conditions));
+    case at:
+      return absl::StrCat("%", value.operands[0], " at i", value.slot, " = ", to_string(value.index));
     case compute:
     case scatter:
       break;

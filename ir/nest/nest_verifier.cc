@@ -150,6 +150,7 @@ class TreeVerifier {
     require((place.bound | buffer.variables()).includes(value(stage.value).variables),
             "a stage's buffer has a dimension for each variable that is not bound");
     require(!stage.accumulates || value(stage.value).is_loop(), "only a reduction accumulates");
+    for (const tree::Stage::Region& region : stage.regions) place.tiled.insert(region.variable);
     for (const tree::Buffer::Dimension& dimension : buffer.dimensions) {
       Expr count = 1;
       for (const int variable : dimension.variables - place.bound) count = count * span_of(nest_, variable);

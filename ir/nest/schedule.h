@@ -116,6 +116,14 @@ struct Stage {
   // The value is a reduction that the body takes in by parts, each of which is merged into the buffer.
   bool accumulates = false;
   Body body;
+
+  // A variable that stands for an index, as in an `at`. The stage covers what the index reaches over the
+  // current ranges. It rises with its variables.
+  struct Region {
+    int variable = 0;
+    Expr index;
+  };
+  std::vector<Region> regions = {};
 };
 
 // Writes the value at the current position into its stage. Under a loop with copies, it transposes them.

@@ -95,8 +95,10 @@ class RoleFinder {
         const auto is_widening = [&](ir::NodeId user) {
           return roles_[user].is_product || roles_[user].widens_operand;
         };
+        // A lone conversion is as cheap as a load for its other users too.
         roles_[operand].widens_operand =
-            steps[operand] <= kMaxWideningSteps && std::ranges::all_of(consumers_[operand], is_widening);
+            steps[operand] <= kMaxWideningSteps &&
+            (graph_[operand].op == ir::Op::cast || std::ranges::all_of(consumers_[operand], is_widening));
       }
     }
   }

@@ -27,7 +27,8 @@ class MmaLowering {
     // A GPU's stage is in registers already, so there the sums go on from their totals.
     const bool resumes = scope_.target().is_gpu();
     const DType dtype = values_.nest().values[mma_.dot].dtype;
-    const int depth_lanes = mma_.depth.empty() ? 1 : mma_.depth.back().lanes;
+    int depth_lanes = 1;
+    for (const tree::Loop& loop : mma_.depth) depth_lanes *= loop.lanes;
     State sums;
     for_each_sum([&](Scope& at) {
       const int lanes = std::max(stage_.lanes_in(at), depth_lanes);
@@ -72,11 +73,9 @@ class MmaLowering {
     const Nest& nest = values_.nest();
     if (nest.values[mma_.left].kind != Nest::Value::Kind::pack)
       return multiply_add(scope, left, right, sum, scope.target().has_fma);
-    const auto elements = [&](Nest::ValueId pack) {
-      return nest.values[nest.values[pack].operands[0]].dtype;
-    };
     const ValueId result = scope.add_value(scope.type_of(sum));
-    scope.add(ir::Dot{result, left, right, sum, elements(mma_.left), elements(mma_.right)});
+    scope.add(
+        ir::Dot{result, left, right, sum, packed_dtype(nest, mma_.left), packed_dtype(nest, mma_.right)});
     return result;
   }
 
@@ -99,10 +98,8 @@ class MmaLowering {
   }
 
   // The left operands of all the steps wait in registers, and each column is finished before the next begins.
-  // Its steps then share what they can: the last loop's are outermost, since the fields of its words share
-  // most.
-  void add_column_by_column(Scope& scope, std::vector<Jam> steps, State& sums) {
-    std::ranges::reverse(steps);
+  // Its steps then share what they can.
+  void add_column_by_column(Scope& scope, const std::vector<Jam>& steps, State& sums) {
     State lefts;
     for_each_copy(scope, steps, [&](Scope& step) {
       for_each_copy(step, rows_, [&](Scope& row) { lefts.push_back(values_.operand(row, mma_.left)); });
@@ -127,7 +124,7 @@ class MmaLowering {
     const int free_registers = scope.target().vector_registers - static_cast<int>(sums.size());
     if (!scope.target().is_gpu() && copies_in(columns_) > 1 &&
         2 * copies_in(steps) * copies_in(rows_) <= free_registers) {
-      add_column_by_column(scope, std::move(steps), sums);
+      add_column_by_column(scope, steps, sums);
       return sums;
     }
     // A thread's adjacent rows come from shared memory in one load.

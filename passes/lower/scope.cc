@@ -108,6 +108,21 @@ Range Scope::range(int variable) const {
   }
 }
 
+Expr Scope::at_first_positions(const Expr& expr) const {
+  Exprs first = positions;
+  for (const int variable : expr.variables()) first[variable] = range(variable).begin;
+  return bounds_.substitute(expr, first);
+}
+
+Expr Scope::at_last_positions(const Expr& expr) const {
+  Exprs last = positions;
+  for (const int variable : expr.variables()) {
+    const Range own = range(variable);
+    last[variable] = own.begin + own.count - 1;
+  }
+  return bounds_.substitute(expr, last);
+}
+
 const Scope& Scope::binder(int variable) const {
   ir::check(bound.contains(variable), "the variable is bound");
   const Scope* scope = this;

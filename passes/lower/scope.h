@@ -66,6 +66,9 @@ class Scope {
   // That of a bound variable is its lanes.
   Range range(int variable) const;
   void narrow(int variable, Range range) { ranges_.emplace_back(variable, std::move(range)); }
+  // An expression of the nest, with each variable at an end of its range.
+  Expr at_first_positions(const Expr& expr) const;
+  Expr at_last_positions(const Expr& expr) const;
   // The innermost scope that binds the variable.
   const Scope& binder(int variable) const;
   // Under which the positions of these variables are inside their extents.

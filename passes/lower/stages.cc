@@ -138,6 +138,10 @@ int Stages::memory_for(Scope& scope, int buffer) {
 void Stages::run(Scope& scope, const tree::Stage& stage, absl::FunctionRef<void()> produce) {
   const tree::Buffer& buffer = schedule_.buffers[stage.buffer];
   const Nest::Value& value = schedule_.nest.values[stage.value];
+  for (const auto& [variable, index] : stage.regions) {
+    const Expr begin = scope.at_first_positions(index);
+    scope.narrow(variable, {begin, scope.bounds().simplify(scope.at_last_positions(index) - begin + 1)});
+  }
   LiveStage live{&stage, &buffer, memory_for(scope, stage.buffer), {}};
   for (const Dimension& dimension : buffer.dimensions) {
     for (const int variable : dimension.variables) live.ranges.push_back(scope.range(variable));

@@ -6,7 +6,7 @@
 #include "passes/lower/division.h"
 #include "passes/lower/indexing.h"
 #include "passes/lower/interleave.h"
-#include "passes/lower/narrow_values.h"
+#include "passes/lower/own_variables.h"
 #include "passes/lower/philox.h"
 #include "passes/lower/reductions.h"
 #include "passes/lower/search.h"
@@ -284,6 +284,8 @@ ValueId Values::emit(Nest::ValueId id, Scope& scope) {
       return lower_pack(scope, value, *this);
     case Kind::lookup:
       return lower_lookup(scope, value, *this);
+    case Kind::at:
+      return lower_at(scope, value, *this);
     case Kind::scatter:
       return value_of(value.operands[0], scope);
     case Kind::compute: {

@@ -86,15 +86,15 @@ Expr words_in(const Expr& extent, const Expr& inner, int fields) {
   return min(ceil_div(choice.left() * inner, fields), ceil_div(choice.right() * inner, fields));
 }
 
-Loops arrange_loops(const Nest& nest, VariableSet groups, VariableSet depth, int fields,
-                    ir::SizeOracle& sizes) {
-  VariableSet joined = VariableSet::of(depth.last());
+Loops arrange_loops(const Nest& nest, VariableSet groups, VariableSet depth, std::optional<int> along,
+                    int fields, ir::SizeOracle& sizes) {
+  VariableSet joined = VariableSet::of(along.value_or(depth.last()));
   const auto fills_words = [&] {
     const Expr count = iterations_of(nest, joined);
     return count.as_constant().value_or(kLongLoop) >= kLongLoop ||
            (count.constant_term() % fields == 0 && count.constant_term() > fields);
   };
-  while (joined != depth && !fills_words() && nest.extents[joined.first()].variables().empty())
+  while (!along && joined != depth && !fills_words() && nest.extents[joined.first()].variables().empty())
     joined.insert((depth - joined).last());
 
   Loops loops;
@@ -112,14 +112,16 @@ Loops arrange_loops(const Nest& nest, VariableSet groups, VariableSet depth, int
   };
   keep(VariableSet::below((groups | depth).first()));
   loops.groups = keep(groups);
-  loops.depth = keep(depth - joined);
+  const VariableSet before = depth & VariableSet::below(joined.first());
+  loops.depth = keep(before);
 
   const auto words = static_cast<int>(loops.extents.size());
   const Expr& outermost = nest.extents[joined.first()];
   const Expr inner = iterations_of(nest, joined - VariableSet::of(joined.first()));
   loops.depth.insert(words);
-  loops.field = words + 1;
   loops.extents.push_back(words_in(outermost, inner, fields));
+  loops.depth |= keep(depth - before - joined);
+  loops.field = static_cast<int>(loops.extents.size());
   loops.extents.emplace_back(fields);
   Expr position = Expr::variable(words) * fields + Expr::variable(loops.field);
   const Expr count = outermost * inner;
@@ -224,26 +226,6 @@ class DotBuilder {
   NestBuilder& builder_;
 };
 
-// Finds the parts again, since finishing a nest numbers its values anew.
-NarrowProduct describe(Nest nest, Product product, const Loops& loops, bool has_correction) {
-  std::vector<Id> dots;
-  for (Id id = 0; id < nest.value_count(); ++id) {
-    if (nest.values[id].is_loop()) dots.push_back(id);
-  }
-  product.value = dots.front();
-  product.left = nest.values[product.value].operands[0];
-  product.right = nest.values[product.value].operands[1];
-  product.depth = loops.depth;
-  NarrowProduct result{.product = product};
-  if (has_correction) result.correction = dots[1];
-  if (!loops.groups.empty()) {
-    const auto& factors = nest.values[dots.back()].operands;
-    result.groups = {loops.groups, dots.back(), factors[1], nest.values[factors[0]].operands[1]};
-  }
-  result.nest = std::move(nest);
-  return result;
-}
-
 // Whether sums over `depth` are long enough to be worth scaling, and none can overflow.
 bool can_sum_as_integers(const Nest& nest, VariableSet depth, bool has_groups, int64_t largest_term,
                          ir::SizeOracle& sizes) {
@@ -256,7 +238,8 @@ bool can_sum_as_integers(const Nest& nest, VariableSet depth, bool has_groups, i
 }  // namespace
 
 std::optional<NarrowProduct> narrow_product(const Nest& nest, const Product& product,
-                                            const ir::Target& target, ir::SizeOracle& sizes) {
+                                            const ir::Target& target, ir::SizeOracle& sizes,
+                                            std::optional<int> along) {
   const DType dtype = nest.values[product.value].dtype;
   if (byte_size(dtype) != 4 || product.columns.empty() ||
       product.depth != VariableSet::below(nest.variable_count()) - VariableSet::below(product.depth.first()))
@@ -268,6 +251,8 @@ std::optional<NarrowProduct> narrow_product(const Nest& nest, const Product& pro
   for (const std::optional<Id> scale : {left.scale, right.scale}) {
     if (scale) groups |= nest.values[*scale].variables & product.depth;
   }
+
+  if (along && !groups.empty()) return std::nullopt;
 
   std::optional<Instruction> instruction;
   if (const auto &a = ranges[left.elements], &b = ranges[right.elements]; a && b) {
@@ -288,7 +273,7 @@ std::optional<NarrowProduct> narrow_product(const Nest& nest, const Product& pro
   }
 
   const Loops loops =
-      arrange_loops(nest, groups, product.depth - groups, 4 / byte_size(instruction->left), sizes);
+      arrange_loops(nest, groups, product.depth - groups, along, 4 / byte_size(instruction->left), sizes);
   std::vector<Id> copies;
   Nest rewritten = rewrite(
       nest, loops.extents, loops.renaming, sizes, [&](NestBuilder& builder, Id id, Nest::Value value) {
@@ -296,14 +281,34 @@ std::optional<NarrowProduct> narrow_product(const Nest& nest, const Product& pro
                                                              .build(value, product, left, right, *instruction)
                                                        : builder.add(std::move(value)));
       });
-  return describe(std::move(rewritten), product, loops, instruction->offset != 0);
+  NarrowProduct narrow{.nest = std::move(rewritten), .product = product};
+  narrow.product.depth = loops.depth;
+  if (instruction->offset != 0) narrow.correction = 0;
+  if (!groups.empty()) narrow.groups = {.loops = loops.groups};
+  narrow.find_values();
+  return narrow;
+}
+
+void NarrowProduct::find_values() {
+  std::vector<Id> dots;
+  for (Id id = 0; id < nest.value_count(); ++id) {
+    if (nest.values[id].is_loop()) dots.push_back(id);
+  }
+  product.value = dots.front();
+  product.left = nest.values[product.value].operands[0];
+  product.right = nest.values[product.value].operands[1];
+  if (nest.values[product.left].variables.intersects(product.columns)) std::swap(product.left, product.right);
+  if (correction) correction = dots[1];
+  if (!groups) return;
+  const auto& factors = nest.values[dots.back()].operands;
+  groups = {groups->loops, dots.back(), factors[1], nest.values[factors[0]].operands[1]};
 }
 
 std::string describe_dots(const NarrowProduct& narrow) {
   const std::vector<Nest::Value>& values = narrow.nest.values;
   if (values[narrow.product.left].kind != Kind::pack) return "";
-  const std::string left(name(values[values[narrow.product.left].operands[0]].dtype));
-  const std::string right(name(values[values[narrow.product.right].operands[0]].dtype));
+  const std::string left(name(packed_dtype(narrow.nest, narrow.product.left)));
+  const std::string right(name(packed_dtype(narrow.nest, narrow.product.right)));
   return ", with dot instructions on " + (left == right ? left : left + " and " + right) +
          (narrow.groups ? " in scaled groups" : "");
 }

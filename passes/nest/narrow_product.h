@@ -30,11 +30,16 @@ struct NarrowProduct {
     Nest::ValueId right_scale;
   };
   std::optional<Groups> groups;
+
+  // After a rewrite of the nest, which numbers its values anew.
+  void find_values();
 };
 
-// Nothing, if the target has no instruction for these operands.
+// Nothing, if the target has no instruction for these operands. Words take the elements of the innermost
+// loops of the depth, or else those `along` one.
 std::optional<NarrowProduct> narrow_product(const Nest& nest, const Product& product,
-                                            const ir::Target& target, ir::SizeOracle& sizes);
+                                            const ir::Target& target, ir::SizeOracle& sizes,
+                                            std::optional<int> along = std::nullopt);
 
 // For a launch's summary, such as ", with dot instructions on i8 and u8". Empty if the operands are no packs.
 std::string describe_dots(const NarrowProduct& narrow);

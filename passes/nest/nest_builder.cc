@@ -86,7 +86,7 @@ Nest::Value NestBuilder::renamed(Nest::Value value, const Renaming& renaming) co
   value.index = bounds_.substitute(value.index, renaming.values);
   for (Expr& condition : value.conditions) condition = bounds_.substitute(condition, renaming.values);
   value.conditions = bounds_.simplify(value.conditions);
-  if (value.kind == Kind::pack || value.kind == Kind::lookup) value.slot = renaming.loops[value.slot].first();
+  if (value.has_own_variable()) value.slot = renaming.loops[value.slot].first();
   value.reduction.loops = renaming(value.reduction.loops);
   value.reduction.within = renaming(value.reduction.within);
   return value;

@@ -22,6 +22,7 @@ struct Entry {
 
 constexpr auto kOnCpu = std::to_array<Entry>({
     {"gemv", KernelKind::product, plan_gemv},
+    {"convolution", KernelKind::product, plan_convolution},
     {"gemm", KernelKind::product, plan_cpu_gemm},
     {"attention", KernelKind::attention, plan_cpu_attention},
     {"scatter", KernelKind::scatter, plan_scatter},

@@ -97,12 +97,14 @@ TEST_F(DotInstructions, SubnormalBf16CountsAsZeroWithinTheInterpretersBound) {
   EXPECT_THAT(product.to_vector<float>(), Each(0));
 }
 
-TEST_F(DotInstructions, AConvolutionPairsTapsAcrossItsWindow) {
-  const Tensor image = random_tensor({2, 5, 9, 21}, bf16, 0, Elements::few);
+TEST_F(DotInstructions, AConvolutionPairsTapsOrChannels) {
   const Tensor filters = random_tensor({12, 5, 3, 3}, bf16, 1, Elements::few);
-  const Tensor result = conv2d(image, filters, {.padding = 1});
-  EXPECT_THAT(explain({result}), HasSubstr("dot instructions on bf16"));
-  EXPECT_THAT(result, AllOf(RunsInKernels(1), MatchesInterpreter()));
+  for (const auto& [width, strategy] : {std::pair(4, "packed blocks"), {21, "a direct convolution"}}) {
+    const Tensor result =
+        conv2d(random_tensor({2, 5, 9, width}, bf16, 0, Elements::few), filters, {.padding = 1});
+    EXPECT_THAT(explain({result}), AllOf(HasSubstr(strategy), HasSubstr("dot instructions on bf16")));
+    EXPECT_THAT(result, AllOf(RunsInKernels(1), MatchesInterpreter()));
+  }
 }
 
 // 2^31 / 128^2 terms would overflow an i32, where the f32 sum that was written does not.

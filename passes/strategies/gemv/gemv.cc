@@ -335,6 +335,9 @@ class GemvScheduler {
     }
     prefetch_matrix(product_.columns, streams_);
     const VariableSet groups = product_.depth - depth.back().variables - fields_;
+    // The fields of one word follow one another, and share its load.
+    std::ranges::stable_partition(depth,
+                                  [&](const tree::Loop& loop) { return !fields_.includes(loop.variables); });
     const VariableSet column = VariableSet::of(product_.columns.last());
     const tree::Loop tiles{.kind = tree::Loop::Kind::tiles, .variables = column, .tile = streams_};
     return inside(

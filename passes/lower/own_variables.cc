@@ -1,4 +1,4 @@
-#include "passes/lower/narrow_values.h"
+#include "passes/lower/own_variables.h"
 
 #include <algorithm>
 
@@ -133,6 +133,17 @@ ValueId table_of(Scope& scope, Nest::ValueId id, int variable, Values& values) {
 
 ValueId lower_pack(Scope& scope, const Nest::Value& pack, Values& values) {
   return PackLowering(scope, pack, values).run();
+}
+
+ValueId lower_at(Scope& scope, const Nest::Value& at, Values& values) {
+  ValueId result = 0;
+  scope.nest([&](Scope& there) {
+    const VariableSet variables = at.index.variables();
+    there.bind(at.slot, scope.bounds().substitute(at.index, scope.positions), 1, scope.guards_of(variables));
+    if (variables.intersects(scope.vector)) there.vector.insert(at.slot);
+    result = values.evaluate(there, at.operands[0]);
+  });
+  return result;
 }
 
 ValueId lower_lookup(Scope& scope, const Nest::Value& lookup, Values& values) {

@@ -48,7 +48,9 @@ std::span<const Tensor> inputs_from(const Backward& backward, size_t first) {
 Term is_last(const Backward& backward, const AffineView& view) {
   const Call& call = backward.call();
   const Term values = backward.input(1);
-  const Term counted = Term::iota(call, element_count(values.shape()), values.tensor().device());
+  const Extent count = element_count(values.shape());
+  const bool fits_i32 = count.is_number() && count.value() <= INT32_MAX;  // which halves the table below
+  const Term counted = Term::iota(call, count, values.tensor().device()).cast(fits_i32 ? i32 : i64);
   const Term numbers(call, record_reshape(counted.tensor(), values.shape(), call.caller));
   Tensor owners = numbers.constant(-1, backward.input(0).shape()).tensor();
   record_scatter(Op::scatter, owners, view, numbers.tensor(), inputs_from(backward, 2), call.caller);

@@ -1,26 +1,38 @@
-// Resampling, with PyTorch's positions and in its arithmetic.
+// Resizing, with PyTorch's positions. Every mode is separable: it can be applied to one axis after another.
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include <plait/indexing.h>
 #include <plait/manipulation.h>
+#include <plait/resampling.h>
 #include <plait/views.h>
 
+#include "frontend/ops/pooling.h"
 #include "frontend/ops/promotion.h"
+#include "frontend/ops/resize_filters.h"
 #include "frontend/ops/selection.h"
-#include "frontend/ops/term.h"
+#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
 
-using detail::Call, detail::describe, detail::Positions, detail::Term;
+using detail::Call, detail::describe, detail::Positions, detail::Resizing, detail::Term;
 using ir::Op;
 
-// Each axis doubles the elements that one result is made from.
-constexpr int kMaxLinearAxes = 3;
+// One for each of the last axes.
+using Resizings = std::span<const Resizing>;
 
-// Where each new position along an axis lies among the old ones.
+// Each axis that is blended at once doubles the elements that one result is made from.
+constexpr size_t kMaxAxesAtOnce = 3;
+
+bool blends(Interpolation filter) {
+  return filter != Interpolation::nearest && filter != Interpolation::nearest_exact;
+}
+
+// Where each new position along an axis lies among the old ones, for the nearest and linear modes.
 struct Sampling {
   Term below;  // i64
   Term above;
@@ -28,22 +40,18 @@ struct Sampling {
   bool keeps_extent;
 };
 
-Sampling sample(const Term& x, int axis, Extent to, Interpolation mode, bool align_corners, DType dtype) {
-  const Call& call = x.call();
-  const Device device = x.tensor().device();
-  const Extent from = x.shape().extent(axis);
-  Term place = Term::iota(call, to, device).cast(dtype);
-  const double less = align_corners ? 1 : 0;
-  const Term scale = place.count(from, less) / place.count(to, less).apply(Op::maximum, place.constant(1));
-  if (mode == Interpolation::nearest || align_corners) {
-    place = place * scale;
+Sampling sample(const Term& x, const Resizing& resizing, Interpolation filter, DType dtype) {
+  Term place = counting_along_first(x, resizing.to, 1).cast(dtype);
+  if (filter == Interpolation::nearest) {
+    place = place * resizing.step_like(place);
   } else {
-    place = fma(place + 0.5, scale, place.constant(-0.5)).apply(Op::maximum, place.constant(0));
+    place = resizing.centers(x, dtype).apply(Op::maximum, place.constant(0));
+    if (filter == Interpolation::nearest_exact) place = place + 0.5;
   }
-  const Term last(call, filled_with(call, {from - 1, call.caller}, i64, {}, device));
+  const Term last = extent_term(x, resizing.from - 1);
   const Term below = place.cast(i64).apply(Op::minimum, last);
   return {below, (below + 1).apply(Op::minimum, last),
-          (place - below.cast(dtype)).apply(Op::minimum, place.constant(1)), detail::same(from, to)};
+          (place - below.cast(dtype)).apply(Op::minimum, place.constant(1)), resizing.changes_nothing()};
 }
 
 // The old extent is `from` parts and the new one `to`, where that is a power of two. The positions then
@@ -103,96 +111,191 @@ Term blend_by_ratio(const Term& x, int axis, Extent extent, Ratio ratio) {
 }
 
 // Nothing, unless every axis has a simple ratio. The last axis is blended first, as a Resampler does it.
-std::optional<Term> resample_by_ratios(const Term& x, const Shape& size, Interpolation mode, DType dtype) {
-  const int first = x.tensor().ndim() - static_cast<int>(size.size());
+std::optional<Term> resample_by_ratios(const Term& x, Resizings resizings, Interpolation filter,
+                                       DType dtype) {
+  const int first = x.tensor().ndim() - static_cast<int>(resizings.size());
   std::vector<Ratio> ratios;
-  for (int axis = first; axis < x.tensor().ndim(); ++axis) {
-    const std::optional<Ratio> ratio = simple_ratio(x.shape().extent(axis), size.extent(axis - first));
-    if (!ratio) return std::nullopt;
+  for (const Resizing& resizing : resizings) {
+    const std::optional<Ratio> ratio = simple_ratio(resizing.from, resizing.to);
+    if (!ratio || resizing.align_corners || resizing.step) return std::nullopt;
     ratios.push_back(*ratio);
   }
-  if (std::ranges::all_of(ratios, [](Ratio ratio) { return ratio.from == ratio.to; })) return std::nullopt;
-  std::optional<Term> result(mode == Interpolation::nearest ? x : x.cast(dtype));
+  if (std::ranges::all_of(resizings, &Resizing::changes_nothing)) return std::nullopt;
+  Term result = blends(filter) ? x.cast(dtype) : x;
   for (int axis = x.tensor().ndim() - 1; axis >= first; --axis) {
     const Ratio ratio = ratios[axis - first];
-    const Extent extent = size.extent(axis - first);
+    const Extent extent = resizings[axis - first].to;
     if (ratio.from == ratio.to) continue;
-    result.emplace(mode == Interpolation::nearest ? resampled(*result, axis, extent, ratio, 0).copy()
-                                                  : blend_by_ratio(*result, axis, extent, ratio));
+    const int64_t shift = filter == Interpolation::nearest ? 0 : ratio.from / 2;
+    result = blends(filter) ? blend_by_ratio(result, axis, extent, ratio)
+                            : resampled(result, axis, extent, ratio, shift).copy();
   }
   return result;
 }
 
+// The nearest and linear modes by look-ups, along adjacent axes from `first` on.
 class Resampler {
  public:
-  Resampler(const Term& x, const Shape& size, Interpolation mode, bool align_corners, DType dtype)
-      : x_(x),
-        view_(x.call(), x.tensor()),
-        first_(x.tensor().ndim() - static_cast<int>(size.size())),
-        dtype_(dtype) {
+  Resampler(const Term& x, int first, Resizings resizings, Interpolation filter, DType dtype)
+      : x_(x), view_(x.call(), x.tensor()), first_(first), filter_(filter), dtype_(dtype) {
     view_.keep(0, first_);
-    for (const Extent extent : detail::extents_of(size)) {
-      samplings_.push_back(sample(x, view_.rank(), extent, mode, align_corners, dtype_));
-      view_.broadcast(extent);
+    for (const Resizing& resizing : resizings) {
+      samplings_.push_back(sample(x, resizing, filter, dtype_));
+      view_.broadcast(resizing.to);
     }
+    view_.keep(view_.rank(), x.tensor().ndim());
   }
 
-  Tensor nearest() const {
-    std::vector<Positions> positions;
-    for (const Sampling& sampling : samplings_) positions.push_back(next(positions, sampling.below));
-    return elements_at(positions);
-  }
-
-  // Blends along the axes that have no positions yet.
-  Term blend(std::vector<Positions> positions) const {
+  // Resamples along the axes that have no positions yet.
+  Term result(std::vector<Positions> positions = {}) const {
     const Call& call = x_.call();
-    if (positions.size() == samplings_.size()) return Term(call, elements_at(positions)).cast(dtype_);
+    if (positions.size() == samplings_.size()) {
+      const Term elements(call, detail::Selection(call, view_, positions).gather(x_.tensor()));
+      return blends(filter_) ? elements.cast(dtype_) : elements;
+    }
     const Sampling& sampling = samplings_[positions.size()];
-    positions.push_back(next(positions, sampling.below));
-    Term low = blend(positions);
-    if (sampling.keeps_extent) return low;
+    const int axis = first_ + static_cast<int>(positions.size());
+    positions.push_back({sampling.below.tensor(), axis, axis + 1});
+    Term low = result(positions);
+    if (!blends(filter_) || sampling.keeps_extent) return low;
     positions.back().indices = sampling.above.tensor();
-    const Term high = blend(positions);
-    const Term weight(call,
-                      spread(call, sampling.fraction.tensor(), positions.back().end_axis, view_.shape()));
-    return mix(low, high, weight);
+    return mix(low, result(positions),
+               {call, spread(call, sampling.fraction.tensor(), axis + 1, view_.shape())});
   }
 
  private:
-  Positions next(const std::vector<Positions>& earlier, const Term& indices) const {
-    const int axis = first_ + static_cast<int>(earlier.size());
-    return {indices.tensor(), axis, axis + 1};
-  }
-
-  Tensor elements_at(const std::vector<Positions>& positions) const {
-    return detail::Selection(x_.call(), view_, positions).gather(x_.tensor());
-  }
-
   const Term& x_;
   detail::ViewBuilder view_;
-  int first_;  // of the axes that are resampled
+  int first_;
+  Interpolation filter_;
   DType dtype_;
   std::vector<Sampling> samplings_;
 };
 
-void check_arguments(const Call& call, const Tensor& x, const Shape& size, Interpolation mode,
-                     bool align_corners) {
+// An outer axis that does not shrink much has a pass of its own. The costly look-ups along the last axis are
+// then made once for each old row, and not for each use of it. Either way gives the same bits.
+Term resample_by_lookups(const Term& x, Resizings resizings, Interpolation filter, DType dtype) {
+  const int first = x.tensor().ndim() - static_cast<int>(resizings.size());
+  const Resizing& outer = resizings.front();
+  const int rows_used = blends(filter) ? 2 : 1;
+  const bool reuses_rows =
+      detail::is_nonnegative(rows_used * outer.to - outer.from - 1) == detail::Certainty::always;
+  if (resizings.size() == 1 || (!reuses_rows && resizings.size() <= kMaxAxesAtOnce))
+    return Resampler(x, first, resizings, filter, dtype).result();
+  Term rows = resample_by_lookups(x, resizings.subspan(1), filter, dtype);
+  return outer.changes_nothing() ? rows : Resampler(rows, first, resizings.first(1), filter, dtype).result();
+}
+
+detail::Taps taps_for(const Term& x, int axis, const Resizing& resizing, Interpolation filter, bool antialias,
+                      DType dtype) {
+  return antialias ? antialiased_taps(x, axis, resizing, filter, dtype) : cubic_taps(x, resizing, dtype);
+}
+
+// In Pillow's arithmetic, so that the pixels are the same as its own: the last axis comes first, the weights
+// have 22 binary places, and each pass rounds and saturates.
+Term filter_bytes(const Term& x, Resizings resizings, Interpolation filter, bool antialias) {
+  constexpr int kPlaces = 22;
+  const int first = x.tensor().ndim() - static_cast<int>(resizings.size());
+  Term result = x;
+  for (int axis = x.tensor().ndim() - 1; axis >= first; --axis) {
+    if (resizings[axis - first].changes_nothing()) continue;
+    detail::Taps taps = taps_for(x, axis, resizings[axis - first], filter, antialias, f64);
+    taps.weights =
+        (taps.weights * (1 << kPlaces) + taps.weights.constant(0.5).apply(Op::copysign, taps.weights))
+            .cast(i32);
+    const Term sums = filtered(result.cast(i32), axis, taps) + (1 << (kPlaces - 1));
+    result = sums.apply(Op::shift_right, sums.constant(kPlaces))
+                 .apply(Op::maximum, sums.constant(0))
+                 .apply(Op::minimum, sums.constant(255))
+                 .cast(u8);
+  }
+  return result;
+}
+
+Term filter_floats(const Term& x, const Shape& size, Resizings resizings, Interpolation filter,
+                   bool antialias) {
+  const int first = x.tensor().ndim() - static_cast<int>(resizings.size());
+  Term result = x;
+  for (const int axis : cheapest_axis_order(x, size)) {
+    const Resizing& resizing = resizings[axis - first];
+    if (!resizing.changes_nothing())
+      result = filtered(result, axis, taps_for(x, axis, resizing, filter, antialias, x.dtype()));
+  }
+  return result;
+}
+
+// A named extent can be scaled by a fraction whose denominator is a small power of two, since that is exact.
+std::optional<Ratio> as_fraction(double factor) {
+  constexpr int64_t kDenominator = 1024;
+  const double numerator = factor * kDenominator;
+  if (numerator != std::floor(numerator) || numerator > 0x1p31) return std::nullopt;
+  const int64_t common = std::gcd(static_cast<int64_t>(numerator), kDenominator);
+  return Ratio{kDenominator / common, static_cast<int64_t>(numerator) / common};
+}
+
+Extent scaled_extent(const Call& call, Extent from, double factor) {
+  if (from.is_number()) {
+    const double scaled = std::floor(static_cast<double>(from.value()) * factor);
+    if (scaled >= 0x1p62) call.fail<ShapeError>("the scale_factor ", factor, " gives too many elements");
+    return static_cast<int64_t>(scaled);
+  }
+  const std::optional<Ratio> fraction = as_fraction(factor);
+  if (!fraction) {
+    call.fail<ShapeError>("cannot scale the named extent ", describe(from), " by ", factor,
+                          ", which is no multiple of 1/1024: give a size");
+  }
+  return from * fraction->to / fraction->from;
+}
+
+std::vector<Resizing> plan_resizings(const Term& x, const Shape& size, const InterpolateOptions& options) {
+  const ir::DefaultFloatEnvironment environment;
+  const Call& call = x.call();
+  const std::vector<double>& factors = options.scale_factor;
+  const auto count = static_cast<int>(size.empty() ? factors.size() : size.size());
+  if (count == 0 || count > x.tensor().ndim()) {
+    call.fail<ShapeError>(
+        factors.empty() || !size.empty() ? "the size " + describe(size) : "the scale_factor",
+        " must name from one to all of the last axes of ", describe(x.tensor()));
+  }
+  if (!factors.empty() && std::ssize(factors) != count)
+    call.fail<ShapeError>("the size ", describe(size), " needs ", count, " scale factors, not ",
+                          factors.size());
+  std::vector<Resizing> resizings;
+  for (int k = 0; k < count; ++k) {
+    const Extent from = x.shape().extent(k - count);
+    if (!factors.empty() && !(factors[k] > 0 && std::isnormal(factors[k])))
+      call.fail<Error>("a scale_factor must be positive and finite, not ", factors[k]);
+    const Extent to = size.empty() ? scaled_extent(call, from, factors[k]) : size.extent(k);
+    resizings.push_back({from, to, options.align_corners});
+    if (factors.empty() || options.align_corners || resizings.back().changes_nothing()) continue;
+    const std::optional<Ratio> fraction = as_fraction(factors[k]);
+    if (!fraction || !detail::same(from * fraction->to, to * fraction->from))
+      resizings.back().step = 1 / factors[k];
+  }
+  return resizings;
+}
+
+void check_arguments(const Term& x, const Shape& size, Interpolation mode,
+                     const InterpolateOptions& options) {
+  using enum Interpolation;
+  const Call& call = x.call();
   const auto count = static_cast<int>(size.size());
-  if (count == 0 || count > x.ndim())
-    call.fail<ShapeError>("the size ", describe(size), " must name from one to all of the last axes of ",
-                          describe(x));
-  if (mode == Interpolation::bilinear && count != 2)
-    call.fail<ShapeError>("bilinear takes a size of two extents, not ", describe(size));
-  if (mode == Interpolation::linear && count > kMaxLinearAxes)
-    call.fail<ShapeError>("linear takes a size of at most ", kMaxLinearAxes, " extents, not ",
+  if (mode > area) call.fail<Error>("there is no mode ", static_cast<int>(mode));
+  if ((mode == bilinear || mode == bicubic) && count != 2)
+    call.fail<ShapeError>(mode == bilinear ? "bilinear" : "bicubic", " takes a size of two extents, not ",
                           describe(size));
-  if (mode == Interpolation::nearest && align_corners) call.fail<Error>("nearest has no align_corners");
-  if (mode != Interpolation::nearest && x.dtype() == boolean)
-    call.fail<DTypeError>("cannot blend the elements of ", describe(x), ": convert with astype");
+  if (mode == trilinear && count != 3)
+    call.fail<ShapeError>("trilinear takes a size of three extents, not ", describe(size));
+  if ((!blends(mode) || mode == area) && (options.align_corners || options.antialias)) {
+    call.fail<Error>(mode == area ? "area" : "nearest", " has no ",
+                     options.align_corners ? "align_corners" : "antialias");
+  }
+  if (mode == lanczos && !options.antialias) call.fail<Error>("lanczos needs antialias");
   call.check_shape(size, x.dtype());
   for (int axis = -count; axis < 0; ++axis) {
     call.require<ShapeError>(detail::max(x.shape().extent(axis) - 1, -size.extent(axis)), [&] {
-      return absl::StrCat("axis ", x.ndim() + axis, " of ", describe(x), " has no elements to resample");
+      return absl::StrCat("axis ", x.tensor().ndim() + axis, " of ", describe(x.tensor()),
+                          " has no elements to resample");
     });
   }
 }
@@ -200,22 +303,30 @@ void check_arguments(const Call& call, const Tensor& x, const Shape& size, Inter
 }  // namespace
 
 Tensor interpolate(Arg x, const Shape& size, Interpolation mode, bool align_corners) {
+  return interpolate(x, size, mode, InterpolateOptions{.align_corners = align_corners});
+}
+
+Tensor interpolate(Arg x, const Shape& size, Interpolation mode, const InterpolateOptions& options) {
   const Term source("interpolate", x);
-  check_arguments(source.call(), source.tensor(), size, mode, align_corners);
-  const bool is_wide =
-      source.dtype() == f64 || (!detail::is_float(source.dtype()) && detail::byte_size(source.dtype()) >= 4);
-  const DType dtype = is_wide && mode != Interpolation::nearest ? f64 : f32;
-  std::optional<Term> result = align_corners ? std::nullopt : resample_by_ratios(source, size, mode, dtype);
-  if (!result) {
-    const Resampler resampler(source, size, mode, align_corners, dtype);
-    result.emplace(mode == Interpolation::nearest ? Term(source.call(), resampler.nearest())
-                                                  : resampler.blend({}));
+  const std::vector<Resizing> resizings = plan_resizings(source, size, options);
+  detail::ExtentList extents;
+  for (const Resizing& resizing : resizings) extents.push_back(resizing.to);
+  const Shape new_size(extents);
+  check_arguments(source, new_size, mode, options);
+
+  const Interpolation filter = detail::filter_of(mode);
+  const DType dtype = blends(filter) ? blending_dtype(source) : f32;
+  if (filter == Interpolation::area)
+    return blend_in_dtype_of(source, adaptive_mean(source.cast(dtype), new_size));
+  if (filter == Interpolation::cubic || options.antialias) {
+    if (std::ranges::all_of(resizings, &Resizing::changes_nothing)) return source.copy().tensor();
+    if (source.dtype() == u8) return filter_bytes(source, resizings, filter, options.antialias).tensor();
+    return blend_in_dtype_of(
+        source, filter_floats(source.cast(dtype), new_size, resizings, filter, options.antialias));
   }
-  if (mode == Interpolation::nearest) return result->tensor();
-  const Term& blended = *result;
-  return (detail::is_float(source.dtype()) ? blended : blended.apply(Op::round))
-      .cast(source.dtype())
-      .tensor();
+  std::optional<Term> result = resample_by_ratios(source, resizings, filter, dtype);
+  if (!result) result = resample_by_lookups(source, resizings, filter, dtype);
+  return blends(filter) ? blend_in_dtype_of(source, *result) : result->tensor();
 }
 
 }  // namespace plait

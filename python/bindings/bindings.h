@@ -24,6 +24,7 @@ void bind_statistics(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_convolution(nb::module_& module);
 void bind_pooling(nb::module_& module);
+void bind_resampling(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_quantization(nb::module_& module);
 void bind_random(nb::module_& module);

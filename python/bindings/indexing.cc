@@ -1,7 +1,4 @@
-#include <nanobind/stl/variant.h>
-
 #include <algorithm>
-#include <variant>
 
 #include "python/bindings/bindings.h"
 
@@ -131,18 +128,6 @@ void set_item(Array& x, nb::handle key, nb::handle given) {
   x.set(indices.entries, {values, here()});
 }
 
-Tensor resampled(Arg x, const PerAxis<std::variant<int64_t, Shape>>& size, const std::string& mode,
-                 bool align_corners) {
-  using enum Interpolation;
-  const auto* one = std::get_if<int64_t>(&size.value);
-  const Shape lengths = one != nullptr ? Shape(std::vector(std::max(x.tensor().ndim() - 2, 1), *one))
-                                       : std::get<Shape>(size.value);
-  return interpolate(
-      x, lengths,
-      choice<Interpolation>("mode", mode, {{"nearest", nearest}, {"linear", linear}, {"bilinear", bilinear}}),
-      align_corners);
-}
-
 }  // namespace
 
 void bind_indexing(nb::module_& module, TensorClass& tensor) {
@@ -174,11 +159,6 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
           "The value of x before the first of its updates that came from a bad index.")
       .def("one_hot", &one_hot, "indices"_a, "classes"_a, nb::kw_only(), "dtype"_a = i64,
            "A new last axis, which holds 1 at each index and 0 elsewhere.")
-      .def("interpolate", resampled, "x"_a, "size"_a, nb::kw_only(), "mode"_a = "nearest",
-           "align_corners"_a = false,
-           "Resamples the last axes to the lengths in `size`, as PyTorch does. One length serves every axis "
-           "after the first two. The modes are 'nearest', 'linear' for one to three axes, and 'bilinear' for "
-           "two.")
       .def(
           "nonzero",
           [](Tensor x) { return to_tuple(unlocked([&](Caller caller) { return nonzero({x, caller}); })); },

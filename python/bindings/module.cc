@@ -76,6 +76,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_networks(module);
   bind_convolution(module);
   bind_pooling(module);
+  bind_resampling(module);
   bind_attention(module);
   bind_quantization(module);
   bind_random(module);

@@ -41,6 +41,11 @@ RENAMED = {
     "unsqueeze": "expand_dims",
     "version": "__version__",
     "view": "reshape",
+    **{
+        f"{pool}{rank}d_with_indices": f"{pool}{rank}d"
+        for pool in ["max_pool", "adaptive_max_pool"]
+        for rank in "123"
+    },
     "Tensor.broadcast_to": "broadcast_to",
     "Tensor.contiguous": "Tensor.copy",
     "Tensor.data": "Tensor.__array__",
@@ -106,8 +111,7 @@ OTHER_PARAMETERS = {
 }
 # Fields of options that one function has no use for.
 UNUSED_OPTIONS = {
-    "max_pool1d": {"count_include_pad"},
-    "max_pool2d": {"count_include_pad"},
+    **{f"max_pool{rank}d": {"count_include_pad", "divisor_override"} for rank in "123"},
     "from_dlpack": {"stream"},  # the protocol passes it
 }
 CLASSES = ["Tensor", "Function", "Profiler", "Spec", "KernelProfile"]
@@ -210,6 +214,7 @@ CHOICES = {
     "Stage": lambda choice: pl.dump(X, stage=choice),
     "PadMode": lambda choice: pl.pad(X, 1, choice),
     "Interpolation": lambda choice: pl.interpolate(X, 3, mode=choice),
+    "GridPadding": lambda choice: pl.grid_sample(X, X, padding_mode=choice),
     "LossReduction": lambda choice: pl.cross_entropy(X, pl.arange(2), reduction=choice),
     "QuantileMethod": lambda choice: pl.quantile(X, 0.5, method=choice),
     "Side": lambda choice: pl.searchsorted(X, X, side=choice),

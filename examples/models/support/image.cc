@@ -29,7 +29,8 @@ constexpr Filter kBicubic{2, [](double x) {
                           }};
 
 // Scales the last axis to `scaled` pixels, and keeps the middle `kept`. As in Pillow, the filter widens when
-// shrinking, so that every pixel counts; interpolate has no such mode. The result is rounded to 0 ... 255.
+// shrinking, so that every pixel counts. interpolate would make weights for the discarded pixels too, of
+// which a narrow image has millions. The result is rounded to 0 ... 255.
 Tensor resample(const Tensor& image, int64_t scaled, int64_t kept, const Filter& filter) {
   const int64_t length = image.size(-1);
   const double step = static_cast<double>(length) / static_cast<double>(scaled);

@@ -40,11 +40,5 @@ enum class Side : uint8_t { left, right };
 // the elements, so it computes x. In a trace it has a named extent, which each call measures.
 [[nodiscard]] Tensors nonzero(Arg x);
 
-// Resamples the last axes of x to the extents in `size`, as PyTorch does. `linear` serves any number of axes,
-// and `bilinear` is the same for two. An integer result is rounded to the nearest.
-enum class Interpolation : uint8_t { nearest, linear, bilinear };
-[[nodiscard]] Tensor interpolate(Arg x, const Shape& size, Interpolation mode = Interpolation::nearest,
-                                 bool align_corners = false);
-
 }  // namespace plait
 #pragma GCC visibility pop

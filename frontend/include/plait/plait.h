@@ -29,6 +29,7 @@
 #include <plait/quantization.h>
 #include <plait/random.h>
 #include <plait/reductions.h>
+#include <plait/resampling.h>
 #include <plait/sets.h>
 #include <plait/shape.h>
 #include <plait/statistics.h>

@@ -35,6 +35,14 @@ TEST_F(CudaIndexing, ElementsAtAnIndexEach) {
               MatchesInterpreter());
 }
 
+TEST_F(CudaIndexing, PoolsAndResampling) {
+  const Tensor x = input({1, 2, 9, 70});
+  EXPECT_THAT(
+      (Tensors{adaptive_max_pool2d_with_indices(x, {5, 4}).second, grid_sample(x, input({1, 3, 11, 2})),
+               interpolate(input({5, 70}, u8), {7}, Interpolation::cubic, {.antialias = true})}),
+      MatchesInterpreter());
+}
+
 TEST_F(CudaIndexing, AMaskSelectsAsOnTheHost) {
   const Tensor x = random_tensor({7, 45}), y = x.to(gpu);
   EXPECT_TRUE(equal(y[y > 1].to(cpu), x[x > 1]));

@@ -214,7 +214,8 @@ TEST(InlinedFunctions, RefuseRulesThatDoNotFit) {
   for (const char* rule :
        {"relu of %y by %v", "softmax [1] of %y by %x", "norm [1, 0] of %y by %x", "attention [0] of %y by %x",
         "max_pool [1] of %y by %x", "cross_entropy [0] of %y by %x", "overlap_add [1, 1] of %y by %x",
-        "mapped_relu [1] of %y by %v", "relu of %x by %y"}) {
+        "indexed_pool [1] of %y by %x", "run_filter of %y by %x", "mapped_relu [1] of %y by %v",
+        "relu of %x by %y"}) {
     const Function f = written_by_hand(std::string("%y = neg %x\ngradient ") + rule);
     EXPECT_THAT([&] { gradient_of(as_unary(f), ones({6}, f64)); },
                 ThrowsMessage<Error>(HasSubstr("gradient rule")))

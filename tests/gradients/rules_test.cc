@@ -171,6 +171,22 @@ TEST(Derivatives, OfResampling) {
   EXPECT_DERIVATIVES(at, interpolate(a, {9, 3}));
   EXPECT_DERIVATIVES(at, interpolate(a, {9, 3}, Interpolation::bilinear));
   EXPECT_DERIVATIVES(at, interpolate(a, {12}, Interpolation::linear, true));
+  EXPECT_DERIVATIVES(random_point({{2, 35}}),
+                     interpolate(a, {3}, Interpolation::linear, {.antialias = true}));
+}
+
+TEST(Derivatives, OfSamplingAtAGrid) {
+  EXPECT_DERIVATIVES(random_point({{1, 2, 3, 4}, {1, 2, 3}}),
+                     grid_sample(a, affine_grid(b * 0.5, {1, 2, 2, 3})));
+  EXPECT_DERIVATIVES(random_point({{1, 2, 5}, {1, 6, 1}}),
+                     grid_sample(a, b, {Interpolation::cubic, GridPadding::reflection}));
+}
+
+TEST(Derivatives, OfAdaptivePoolsAndUnpooling) {
+  const Tensors at = random_point({{2, 5, 8}});
+  EXPECT_DERIVATIVES(at, adaptive_max_pool2d(a, {3}));
+  EXPECT_DERIVATIVES(at,
+                     max_unpool1d(a, max_pool1d_with_indices(a, 3, {.stride = 1, .padding = 1}).second, 1));
 }
 
 TEST(Derivatives, OfReductions) {

@@ -105,7 +105,8 @@ class Generator : Builder {
       return random.pick<std::vector<Table>>({{look_up, move},
                                               {look_up, look_up, move, map, reduce},
                                               {look_up, look_up, map, contractions(), orderings()},
-                                              {look_up, move, map, update}});
+                                              {look_up, move, map, update},
+                                              {resamplings(), resamplings(), move, map}});
     }
     return random.pick<std::vector<Table>>({{move},
                                             {move, map, map},

@@ -16,6 +16,7 @@ std::vector<std::span<const Operation>> every_table() {
           linear_algebra(),
           updates(),
           lookups(),
+          resamplings(),
           preparations(),
           stencils(),
           narrow_products(),

@@ -73,6 +73,7 @@ std::span<const Operation> linear_algebra();
 std::span<const Operation> transforms();
 std::span<const Operation> updates();
 std::span<const Operation> lookups();
+std::span<const Operation> resamplings();
 std::span<const Operation> stencils();
 std::span<const Operation> regions();
 std::span<const Operation> complex_operations();

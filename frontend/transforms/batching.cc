@@ -5,6 +5,7 @@
 
 #include "frontend/engine/recipes.h"
 #include "frontend/gradients/rules.h"
+#include "frontend/ops/promotion.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/transforms/subgraph.h"
 #include "ir/check.h"

@@ -11,13 +11,13 @@ namespace plait::codegen::exporting {
 namespace {
 
 // In words, because a compiler's time goes by the number of initialisers.
-std::string define_constants(const Unit& unit) {
+std::string define_constants(const Library& library) {
   constexpr size_t kBytesPerLine = 40;
   std::string text = absl::StrCat("\nextern \"C\" {\n__device__ __align__(", ir::kBufferAlignment,
-                                  ") unsigned long long ", unit.constants_symbol(), "[] = {");
-  for (size_t offset = 0; offset < unit.constants.size(); offset += sizeof(uint64_t)) {
+                                  ") unsigned long long ", library.constants_symbol(), "[] = {");
+  for (size_t offset = 0; offset < library.constants.size(); offset += sizeof(uint64_t)) {
     uint64_t word = 0;
-    std::memcpy(&word, &unit.constants[offset], std::min(sizeof word, unit.constants.size() - offset));
+    std::memcpy(&word, &library.constants[offset], std::min(sizeof word, library.constants.size() - offset));
     absl::StrAppend(&text, offset % kBytesPerLine == 0 ? "\n  0x" : " 0x", absl::Hex(word, absl::kZeroPad16),
                     ",");
   }
@@ -30,11 +30,12 @@ std::string banner(const std::string& name) {
 
 }  // namespace
 
-std::string to_cuda_module(const Unit& unit) {
-  std::string text = banner(unit.name) + "\n";
-  for (int kernel = 0; kernel < std::ssize(unit.kernels); ++kernel)
-    absl::StrAppend(&text, "\n", to_cuda_source(unit.kernels[kernel], unit.kernel_symbol(kernel)));
-  return unit.constants.empty() ? text : text + define_constants(unit);
+std::string to_cuda_module(const Library& library) {
+  std::string text = banner(library.name) + "\n";
+  for (int kernel = 0; kernel < std::ssize(library.kernels); ++kernel)
+    absl::StrAppend(&text, "\n",
+                    to_cuda_source(library.kernels[kernel].kernel, library.kernel_symbol(kernel)));
+  return library.constants.empty() ? text : text + define_constants(library);
 }
 
 bool is_cuda_module_of(std::string_view text, const std::string& name) {

@@ -55,41 +55,51 @@ ir::Expr most_workers(const ir::Plan& plan, const ir::Launch& launch) {
   return max(parts, 1);
 }
 
-class ExportWriter {
- public:
-  ExportWriter(const Unit& unit, Arena& arena)
-      : unit_(unit),
-        arena_(arena),
-        function_(arena.add<PlaitExport>(1).front()),
-        formulas_(static_cast<int>(unit.size_count())) {}
+// The streaming kernel has the same local memories.
+int64_t worker_bytes(const Library& library, const KernelChoice& choice) {
+  return library.is_gpu()
+             ? 0
+             : static_cast<int64_t>(codegen::scratch_bytes(library.kernels[choice.usual].kernel));
+}
 
-  const PlaitExport& write() && {
-    const std::vector<Operand> arrays = unit_.arrays();
+// The tables of one entry point for one target.
+class VariantWriter {
+ public:
+  // The tables of steps number their kernels by `choices`, to which it adds those that are new.
+  VariantWriter(const Library& library, const EntryPoint& source, std::vector<KernelChoice>& choices,
+                Arena& arena, PlaitExport& function)
+      : library_(library),
+        source_(source),
+        choices_(choices),
+        arena_(arena),
+        function_(function),
+        formulas_(static_cast<int>(source.size_count())) {}
+
+  void write(const TargetPlans& plans) && {
+    const std::vector<Operand> arrays = source_.arrays();
     const std::span<PlaitArray> entries = arena_.add(function_.arrays, arrays.size());
-    function_.requirements = add_conditions(unit_.requirements);
-    function_.bounded = add_conditions(unit_.bounded);
+    function_.requirements = add_conditions(source_.requirements);
+    function_.bounded = add_conditions(source_.bounded);
     for (size_t k = 0; k < arrays.size(); ++k) entries[k] = entry_for(arrays[k]);
     const int32_t checking_end = formulas_.operations_in_scope();
 
     for (size_t k = 0; k < arrays.size(); ++k) entries[k].bytes = formulas_.value_of(arrays[k].bytes());
-    for (const Alias& alias : unit_.aliases)
-      entries[unit_.parameters.size() + alias.result].alias = alias.parameter;
-    add_specializations();
+    for (const Alias& alias : source_.aliases)
+      entries[source_.parameters.size() + alias.result].alias = alias.parameter;
+    add_specializations(plans);
     function_.checking = {0, checking_end};
     function_.choosing = {checking_end, formulas_.close_scope().end};
     formulas_.finish(function_.formulas, arena_);
     arena_.add_copy(function_.conditions, conditions_);
 
     function_.max_magnitude = ir::kMaxMagnitude;
-    function_.parameter_count = static_cast<int32_t>(unit_.parameters.size());
+    function_.parameter_count = static_cast<int32_t>(source_.parameters.size());
     function_.array_count = static_cast<int32_t>(arrays.size());
-    function_.named_size_count = static_cast<int32_t>(unit_.sizes.size());
-    function_.has_checks = unit_.has_checks();
-    std::ranges::transform(unit_.scalars, arena_.add(function_.scalars, unit_.scalars.size()).begin(),
+    function_.named_size_count = static_cast<int32_t>(source_.sizes.size());
+    function_.has_checks = source_.has_checks();
+    std::ranges::transform(source_.scalars, arena_.add(function_.scalars, source_.scalars.size()).begin(),
                            &ir::Literal::bits);
     add_cuts();
-    arena_.link(function_.target, unit_.target.is_gpu() ? gpu_target() : cpu_target());
-    return function_;
   }
 
  private:
@@ -108,19 +118,19 @@ class ExportWriter {
   }
 
   void add_cuts() {
-    const size_t sizes = std::min(unit_.sizes.size(), kMostCutSizes);
+    const size_t sizes = std::min(source_.sizes.size(), kMostCutSizes);
     const std::vector<int64_t> cuts = cuts_along_each(sizes);
     arena_.add_copy(function_.cuts, cuts);
     function_.cell_count = static_cast<int32_t>(cuts.size()) - 1;
     function_.cut_size_count = static_cast<int32_t>(sizes);
   }
 
-  void add_specializations() {
-    const auto apart = static_cast<int32_t>(unit_.specializations.size());
+  void add_specializations(const TargetPlans& plans) {
+    const auto apart = static_cast<int32_t>(plans.apart.size());
     function_.apart = {0, apart};
-    function_.in_place = {apart, apart + static_cast<int32_t>(unit_.in_place_specializations.size())};
+    function_.in_place = {apart, apart + static_cast<int32_t>(plans.in_place.size())};
     auto entry = arena_.add(function_.specializations, function_.in_place.end).begin();
-    for (const auto* family : {&unit_.specializations, &unit_.in_place_specializations}) {
+    for (const auto* family : {&plans.apart, &plans.in_place}) {
       for (const Specialization& specialization : *family) write_specialization(specialization, *entry++);
     }
   }
@@ -158,7 +168,7 @@ class ExportWriter {
   int64_t offset_of_mark(const ir::BufferArgument& status) const {
     const int64_t word = status.byte_offset.constant_term() / ir::kStatusWordBytes;
     return int64_t{ir::kStatusWordBytes} *
-           (std::ranges::count(unit_.matrix_words, word) > 0 ? kPlaitMatrixMark : kPlaitIndexMark);
+           (std::ranges::count(source_.matrix_words, word) > 0 ? kPlaitMatrixMark : kPlaitIndexMark);
   }
 
   void write_routine(const ir::LapackRoutine& call, PlaitRoutine& entry) {
@@ -179,16 +189,10 @@ class ExportWriter {
     using enum ir::PlanBuffer::Role;
     if (buffer.role == temporary) return {kPlaitInWorkspace};
     if (buffer.role == status) return {kPlaitInStatus};
-    if (buffer.role == output) return {kPlaitInArray, std::ssize(unit_.parameters) + buffer.index};
-    const InputPlace& place = unit_.inputs[buffer.index];
+    if (buffer.role == output) return {kPlaitInArray, std::ssize(source_.parameters) + buffer.index};
+    const InputPlace& place = source_.inputs[buffer.index];
     return place.parameter ? PlaitPlace{kPlaitInArray, *place.parameter}
                            : PlaitPlace{kPlaitInConstants, place.offset};
-  }
-
-  // The streaming kernel has the same local memories.
-  int64_t worker_bytes(const KernelChoice& kernel) const {
-    return unit_.target.is_gpu() ? 0
-                                 : static_cast<int64_t>(codegen::scratch_bytes(unit_.kernels[kernel.usual]));
   }
 
   // The most that any launch needs.
@@ -199,7 +203,7 @@ class ExportWriter {
       if (launch.kernel == ir::kNoKernel) continue;  // LAPACK takes its memory from malloc.
       const ir::Expr bytes = launch.call ? int64_t{kPlaitCublasLtScratchBytes}
                                          : most_workers(specialization.plan, launch) *
-                                               worker_bytes(specialization.kernels[launch.kernel]);
+                                               worker_bytes(library_, specialization.kernels[launch.kernel]);
       if (std::ranges::count(seen, bytes) == 0) most = max(most, seen.emplace_back(bytes));
     }
     return most;
@@ -211,60 +215,98 @@ class ExportWriter {
     return number;
   }
 
-  const void* cpu_target() {
-    PlaitCpuTarget& target = arena_.add<PlaitCpuTarget>(1).front();
-    auto kernel = arena_.add(target.kernels, choices_.size()).begin();
-    for (const KernelChoice& choice : choices_) {
-      arena_.link_symbol(kernel->usual, unit_.kernel_symbol(choice.usual));
-      if (choice.streaming) arena_.link_symbol(kernel->streaming, unit_.kernel_symbol(*choice.streaming));
-      kernel++->worker_bytes = worker_bytes(choice);
-    }
-    arena_.borrow(target.constants, unit_.constants, ir::kBufferAlignment);
-    const CpuRequirements requirements = requirements_of(unit_.target);
-    arena_.add_copy(target.features, requirements.features);
-    target.feature_count = static_cast<int32_t>(requirements.features.size());
-    target.saved_registers = requirements.saved_registers;
-    arena_.add_state(target.verdict, 1);
-    return &target;
-  }
-
-  const void* gpu_target() {
-    constexpr int kImageAlignment = 16;
-    PlaitGpuTarget& target = arena_.add<PlaitGpuTarget>(1).front();
-    auto kernel = arena_.add(target.kernels, choices_.size()).begin();
-    for (const KernelChoice& choice : choices_) {
-      const BlockShape block = block_shape(unit_.kernels[choice.usual]);
-      kernel->lanes = block.lanes;
-      kernel->rows = block.rows;
-      arena_.add_text(kernel++->name, unit_.kernel_symbol(choice.usual));
-    }
-    auto entry = arena_.add(target.images, unit_.gpu_images.size()).begin();
-    for (const GpuImage& image : unit_.gpu_images) {
-      arena_.borrow(entry->bytes, image.bytes, kImageAlignment);
-      entry->architecture = image.build.architecture;
-      entry->is_cubin = image.build.code == GpuCode::cubin;
-      arena_.add_state(entry->library, 1);
-      arena_.add_state(entry++->kernels, choices_.size());
-    }
-    if (!unit_.constants.empty()) arena_.add_text(target.constants_name, unit_.constants_symbol());
-    target.image_count = static_cast<int32_t>(unit_.gpu_images.size());
-    target.oldest_toolkit = kOldestToolkit;
-    target.newest_toolkit = kNewestToolkit;
-    return &target;
-  }
-
-  const Unit& unit_;
+  const Library& library_;
+  const EntryPoint& source_;
+  std::vector<KernelChoice>& choices_;
   Arena& arena_;
   PlaitExport& function_;
   FormulaBuilder formulas_;
   std::vector<int32_t> conditions_;
-  std::vector<KernelChoice> choices_;  // no two alike. The tables of steps number their kernels so
 };
+
+void add_weights_file(const WeightsFile& weights, const PlaitWeightsFile*& slot, Arena& arena) {
+  PlaitWeightsFile& file = arena.add(slot, 1).front();
+  arena.borrow(file.header, weights.header);
+  file.header_bytes = weights.header.size();
+  file.digits_offset = weights.digits_offset;
+  file.data_bytes = weights.data_bytes;
+  file.checksum = weights.checksum;
+  file.sample_checksum = weights.sample_checksum;
+}
+
+const void* write_cpu_library(const Library& library, const std::vector<KernelChoice>& choices,
+                              Arena& arena) {
+  PlaitCpuLibrary& table = arena.add<PlaitCpuLibrary>(1).front();
+  auto kernel = arena.add(table.kernels, choices.size()).begin();
+  for (const KernelChoice& choice : choices) {
+    arena.link_symbol(kernel->usual, library.kernel_symbol(choice.usual));
+    if (choice.streaming) arena.link_symbol(kernel->streaming, library.kernel_symbol(*choice.streaming));
+    kernel++->worker_bytes = worker_bytes(library, choice);
+  }
+  auto entry = arena.add(table.targets, library.targets.size()).begin();
+  for (const auto& [name, target] : library.targets) {
+    const CpuRequirements requirements = requirements_of(target);
+    arena.add_text(entry->name, name);
+    arena.add_copy(entry->features, requirements.features);
+    entry->feature_count = static_cast<int32_t>(requirements.features.size());
+    entry++->saved_registers = requirements.saved_registers;
+  }
+  table.target_count = static_cast<int32_t>(library.targets.size());
+  arena.add_state(table.choice, 1);
+  if (library.weights) {
+    add_weights_file(*library.weights, table.weights_file, arena);
+    arena.add_state(table.open_weights, 1);
+  } else {
+    arena.borrow(table.constants, library.constants, ir::kBufferAlignment);
+  }
+  return &table;
+}
+
+const void* write_gpu_library(const Library& library, const std::vector<KernelChoice>& choices,
+                              Arena& arena) {
+  constexpr int kImageAlignment = 16;
+  PlaitGpuLibrary& table = arena.add<PlaitGpuLibrary>(1).front();
+  auto kernel = arena.add(table.kernels, choices.size()).begin();
+  for (const KernelChoice& choice : choices) {
+    const BlockShape block = block_shape(library.kernels[choice.usual].kernel);
+    kernel->lanes = block.lanes;
+    kernel->rows = block.rows;
+    arena.add_text(kernel++->name, library.kernel_symbol(choice.usual));
+  }
+  auto entry = arena.add(table.images, library.gpu_images.size()).begin();
+  for (const GpuImage& image : library.gpu_images) {
+    arena.borrow(entry->bytes, image.bytes, kImageAlignment);
+    entry->architecture = image.build.architecture;
+    entry->is_cubin = image.build.code == GpuCode::cubin;
+    arena.add_state(entry->library, 1);
+    arena.add_state(entry++->kernels, choices.size());
+  }
+  if (library.weights) {
+    add_weights_file(*library.weights, table.weights_file, arena);
+    arena.add_state(table.open_weights, kPlaitMaxDevices);
+  }
+  if (!library.constants.empty()) arena.add_text(table.constants_name, library.constants_symbol());
+  table.image_count = static_cast<int32_t>(library.gpu_images.size());
+  table.oldest_toolkit = kOldestToolkit;
+  table.newest_toolkit = kNewestToolkit;
+  return &table;
+}
 
 }  // namespace
 
-const PlaitExport& write_export_tables(const Unit& unit, Arena& arena) {
-  return ExportWriter(unit, arena).write();
+ExportTables write_export_tables(const Library& library, Arena& arena) {
+  std::vector<KernelChoice> choices;
+  std::vector<PlaitEntryPoint*> entries;
+  for (const EntryPoint& source : library.entry_points) {
+    PlaitEntryPoint& entry = *entries.emplace_back(arena.add<PlaitEntryPoint>(1).data());
+    entry.variant_count = static_cast<int32_t>(source.plans.size());
+    auto variant = arena.add(entry.variants, source.plans.size()).begin();
+    for (const TargetPlans& plans : source.plans)
+      VariantWriter(library, source, choices, arena, *variant++).write(plans);
+  }
+  const void* shared = (library.is_gpu() ? write_gpu_library : write_cpu_library)(library, choices, arena);
+  for (PlaitEntryPoint* entry : entries) arena.link(entry->library, shared);
+  return {shared, {entries.begin(), entries.end()}};
 }
 
 }  // namespace plait::codegen::exporting

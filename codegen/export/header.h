@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "codegen/export/unit.h"
+#include "codegen/export/library.h"
 
 namespace plait::codegen::exporting {
 
@@ -15,7 +15,7 @@ inline const char* last_parameter_name(const ir::Target& target) {
 }
 
 // C99, and C++ too. The headers of any exported functions may be included together.
-std::string to_c_header(const Unit& unit);
+std::string to_c_header(const Library& library);
 
 // Whether some release wrote the text for a function of that name.
 bool is_c_header_of(std::string_view text, const std::string& name);

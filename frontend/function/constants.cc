@@ -30,13 +30,12 @@ Tensor view_of_buffer(const Node& stored, const Shape& shape, Strides strides, i
 }
 
 ir::Data data_of(const Tensor& constant) {
-  if (node_of(constant).numel == 0) return {0, [] { return std::vector<std::byte>(); }};
+  if (node_of(constant).numel == 0) return {};
   const Footprint footprint = footprint_of(node_of(constant));
-  return {static_cast<size_t>(footprint.below), [constant, footprint] {
+  return {static_cast<size_t>(footprint.below), static_cast<size_t>(footprint.span),
+          [constant, below = footprint.below](size_t offset, std::span<std::byte> to) {
             throw_if_failed(node_of(constant).owner().buffer->faults());
-            std::vector<std::byte> bytes(footprint.span);
-            backend_of(constant.device()).copy_to_host(bytes, node_of(constant).address() - footprint.below);
-            return bytes;
+            backend_of(constant.device()).copy_to_host(to, node_of(constant).address() - below + offset);
           }};
 }
 

@@ -1,10 +1,25 @@
 #include "ir/graph/program.h"
 
+#include <algorithm>
+#include <utility>
+
 #include <absl/container/flat_hash_set.h>
 
 #include "ir/graph/regions.h"
 
 namespace plait::ir {
+
+Data Data::of(size_t first, std::span<const std::byte> memory, std::shared_ptr<const void> owner) {
+  return {first, memory.size(), [memory, owner = std::move(owner)](size_t offset, std::span<std::byte> to) {
+            std::copy_n(memory.data() + offset, to.size(), to.data());
+          }};
+}
+
+std::vector<std::byte> Data::read() const {
+  std::vector<std::byte> all(bytes);
+  if (bytes != 0) copy(0, all);
+  return all;
+}
 
 std::vector<NodeId> Program::input_nodes() const {
   std::vector<NodeId> nodes(inputs.size());

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +25,13 @@ struct SourceLine {
 // because it may be large, or on a GPU.
 struct Data {
   size_t first = 0;  // the byte offset of the element at position (0, ..., 0)
-  std::function<std::vector<std::byte>()> read;
+  size_t bytes = 0;
+  // Fills `to` from that offset on.
+  std::function<void(size_t offset, std::span<std::byte> to)> copy;
+
+  // Of host memory, which `owner` keeps alive if anything must.
+  static Data of(size_t first, std::span<const std::byte> memory, std::shared_ptr<const void> owner = {});
+  std::vector<std::byte> read() const;
 };
 
 // Unlike a plain Graph's, its nodes may be empty for some sizes. One that is always empty is no operand.

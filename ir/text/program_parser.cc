@@ -248,7 +248,7 @@ class ProgramParser {
                                            " elements, and the data has ", count));
     }
     data_lengths_[node.as<Input>().index] = count;
-    return Data{first, [bytes] { return *bytes; }};
+    return Data::of(first, *bytes, bytes);
   }
 
   void set_origin(Node& node, SourceLine source) {

@@ -153,15 +153,37 @@ void bind_functions(nb::module_& module) {
           "export_to",
           [](const Callable& self, const std::filesystem::path& directory, const std::string& name,
              const std::string& target, bool shared_library, const std::string& linker,
-             const std::vector<std::string>& row_pitch) {
+             const std::vector<std::string>& row_pitch, bool weights_file) {
             unlocked([&](Caller at) {
-              self.function.export_to(directory, name, {target, shared_library, linker, row_pitch}, at);
+              self.function.export_to(directory, name,
+                                      {target, shared_library, linker, row_pitch, weights_file}, at);
             });
           },
           "directory"_a, "name"_a, nb::kw_only(), "target"_a = "", "shared_library"_a = true, "linker"_a = "",
-          "row_pitch"_a = nb::tuple(),
-          "Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait. row_pitch names the arrays "
-          "of the header whose rows may lie further apart than they are long.");
+          "row_pitch"_a = nb::tuple(), "weights_file"_a = false,
+          "Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait. target lists CPUs, of which "
+          "the "
+          "library runs the best that it can, or GPU architectures. row_pitch names the arrays "
+          "of the header whose rows may lie further apart than they are long. With weights_file, the "
+          "captured "
+          "tensors go to NAME.weights.safetensors, which the library opens.");
+  module.def(
+      "export_functions",
+      [](const std::map<std::string, Callable>& callables, const std::filesystem::path& directory,
+         const std::string& name, const std::string& target, bool shared_library, const std::string& linker,
+         const std::vector<std::string>& row_pitch, bool weights_file) {
+        std::map<std::string, Function> functions;
+        for (const auto& [key, callable] : callables) functions.emplace(key, callable.function);
+        unlocked([&](Caller at) {
+          export_functions(functions, directory, name,
+                           {target, shared_library, linker, row_pitch, weights_file}, at);
+        });
+      },
+      "functions"_a, "directory"_a, "name"_a, nb::kw_only(), "target"_a = "", "shared_library"_a = true,
+      "linker"_a = "", "row_pitch"_a = nb::tuple(), "weights_file"_a = false,
+      "As Function.export_to, for one library with an entry point NAME_KEY for each item of a dict. Tensors "
+      "that "
+      "several of the functions capture are stored once. An array of row_pitch is named as 'KEY.ARRAY'.");
   module.def("_trace", traced, "body"_a, "parameters"_a, "typical"_a.none());
 }
 

@@ -1,6 +1,6 @@
 #include "runner/export/cpu.h"
 
-// What the two architectures do differently: their floating-point modes, and the test of their features.
+// Each architecture has its own register for the floating-point modes.
 #if defined(__x86_64__)
 
 // Kernels leave the x87 unit alone. The low six bits of MXCSR are the sticky exception flags.
@@ -8,28 +8,6 @@ enum { kDefaultFloatControl = 0x1f80, kFloatFlags = 0x3f };
 
 static uint64_t float_control(void) { return __builtin_ia32_stmxcsr(); }
 static void set_float_control(uint64_t control) { __builtin_ia32_ldmxcsr((uint32_t)control); }
-
-static uint32_t ask_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t in) {
-  uint32_t answer[4];
-  __asm__ volatile("cpuid"
-                   : "=a"(answer[0]), "=b"(answer[1]), "=c"(answer[2]), "=d"(answer[3])
-                   : "a"(leaf), "c"(subleaf));
-  return answer[in];
-}
-
-static bool cpu_supports(const struct PlaitCpuTarget* target) {
-  const uint32_t extended_leaves = 0x80000000;
-  for (int32_t index = 0; index < target->feature_count; ++index) {
-    const struct PlaitCpuidBits* bits = &target->features[index];
-    // Asked for a leaf past its last, a CPU answers with another.
-    if (ask_cpuid(bits->leaf & extended_leaves, 0, 0) < bits->leaf) return false;
-    if ((ask_cpuid(bits->leaf, bits->subleaf, bits->in) & bits->mask) != bits->mask) return false;
-  }
-  if (target->saved_registers == 0) return true;
-  uint32_t saved = 0;
-  __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
-  return (saved & target->saved_registers) == target->saved_registers;
-}
 
 #elif defined(__aarch64__)
 
@@ -43,12 +21,6 @@ static uint64_t float_control(void) {
 
 static void set_float_control(uint64_t control) {
   __asm__ volatile("msr fpcr, %0" : : "r"(control) : "memory");
-}
-
-// Kernels use NEON alone, which every such CPU has.
-static bool cpu_supports(const struct PlaitCpuTarget* target) {
-  (void)target;
-  return true;
 }
 
 #endif
@@ -143,8 +115,8 @@ static void run_in_parts(struct Job job, int64_t tasks, const struct PlaitThread
 
 static int launch_on_cpu(const struct PlaitRun* run, const struct PlaitLaunch* launch) {
   const struct PlaitCall* call = run->context;
-  const struct PlaitCpuTarget* target = call->function->target;
-  const struct PlaitCpuKernel* kernel = &target->kernels[launch->kernel];
+  const struct PlaitCpuLibrary* library = call->library;
+  const struct PlaitCpuKernel* kernel = &library->kernels[launch->kernel];
   const int64_t tasks = run->values[launch->tasks];
   struct Job job = {
       .kernel = kernel->streaming != NULL && call->results_are_aligned ? kernel->streaming : kernel->usual,
@@ -177,25 +149,23 @@ static int clear_word_on_cpu(struct PlaitCall* call, uint64_t address) {
   return kPlaitOk;
 }
 
-// Only the first call asks the CPU, which takes a virtual machine tens of microseconds.
 static int start_on_cpu(struct PlaitCall* call) {
-  const struct PlaitCpuTarget* target = call->function->target;
-  call->constants = (uintptr_t)target->constants;
-  int32_t verdict = __atomic_load_n(target->verdict, __ATOMIC_RELAXED);
-  if (verdict == 0) {
-    verdict = 1 + (cpu_supports(target) ? kPlaitOk : kPlaitWrongTarget);
-    __atomic_store_n(target->verdict, verdict, __ATOMIC_RELAXED);
-  }
-  return verdict - 1;
+  const struct PlaitCpuLibrary* library = call->library;
+  if (library->weights_file != NULL) return plait_take_constants_from(call, library->open_weights);
+  call->constants = (uintptr_t)library->constants;
+  return kPlaitOk;
 }
 
-int plait_call_on_cpu(const struct PlaitExport* function, const uint64_t* arguments) {
+int plait_call_on_cpu(const struct PlaitEntryPoint* entry, const uint64_t* arguments) {
   static const struct PlaitLauncher kLauncher = {.device = {.launch = launch_on_cpu,
                                                             .call = plait_call_routine,
                                                             .copy = copy_on_cpu,
                                                             .read = read_on_cpu},
                                                  .start = start_on_cpu,
                                                  .clear_word = clear_word_on_cpu};
-  struct PlaitCall call = {.function = function, .launcher = &kLauncher};
+  const int32_t target = plait_chosen_target(entry->library);
+  if (target == kPlaitNone) return kPlaitWrongTarget;
+  struct PlaitCall call = {
+      .library = entry->library, .function = &entry->variants[target], .launcher = &kLauncher};
   return plait_dispatch(&call, arguments);
 }

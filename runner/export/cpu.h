@@ -22,22 +22,37 @@ struct PlaitCpuKernel {
   int64_t worker_bytes;  // of scratch memory
 };
 
-// Bits that x86's cpuid must report.
-struct PlaitCpuidBits {
-  uint32_t leaf;
+// Bits that must be set in a word that tells of the CPU's features: a result of x86's cpuid, or on AArch64 a
+// value of the auxiliary vector.
+struct PlaitFeatureBits {
+  uint32_t leaf;  // or the type of that value
   uint32_t subleaf;
   uint32_t in;  // 0 to 3, for eax, ebx, ecx and edx
   uint32_t mask;
 };
 
 struct PlaitCpuTarget {
-  const struct PlaitCpuKernel* kernels;
-  const char* constants;
-  const struct PlaitCpuidBits* features;
+  const char* name;
+  const struct PlaitFeatureBits* features;
   int32_t feature_count;
-  uint32_t saved_registers;  // bits that the system must have set in XCR0
-  int32_t* verdict;          // 0 until the CPU has been asked, and then one more than the status
+  uint32_t saved_registers;  // bits that the system must have set in x86's XCR0
 };
+
+struct PlaitCpuLibrary {
+  const struct PlaitCpuKernel* kernels;  // of all entry points and targets
+  const struct PlaitCpuTarget* targets;  // from the best
+  int32_t target_count;
+  int32_t* choice;  // of a target
+  // It has either the first, or the other two.
+  const char* constants;
+  const struct PlaitWeightsFile* weights_file;
+  struct PlaitOpenWeights* open_weights;
+};
+
+bool plait_cpu_supports(const struct PlaitCpuTarget* target);
+// The number of the target that calls use: the best that the CPU supports, unless another was set. kPlaitNone
+// if it supports none.
+int32_t plait_chosen_target(const struct PlaitCpuLibrary* library);
 
 // The plait_threads of the header.
 struct PlaitThreads {
@@ -53,8 +68,13 @@ void plait_leave_default_floats(uint64_t callers);
 // The call of a PlaitRoutine whose description is a PlaitLapackRoutine.
 int plait_call_lapack(const struct PlaitRun* run, const void* description);
 
-// The exported function, with a word for each of its arguments.
-int plait_call_on_cpu(const struct PlaitExport* function, const uint64_t* arguments);
+// The functions of the header, with a word for each of their arguments.
+int plait_call_on_cpu(const struct PlaitEntryPoint* entry, const uint64_t* arguments);
+const char* plait_target_name(const struct PlaitCpuLibrary* library, const uint64_t* arguments);
+int plait_set_target(const struct PlaitCpuLibrary* library, const uint64_t* arguments);
+int plait_open_weights_on_cpu(const struct PlaitCpuLibrary* library, const uint64_t* arguments);
+int plait_use_weights_on_cpu(const struct PlaitCpuLibrary* library, const uint64_t* arguments);
+int plait_close_weights_on_cpu(const struct PlaitCpuLibrary* library, const uint64_t* arguments);
 
 #ifdef __cplusplus
 }

@@ -169,7 +169,14 @@ int plait_call_routine(const struct PlaitRun* run, const struct PlaitLaunch* lau
   return routine->call(run, routine->description);
 }
 
-int plait_dispatch(struct PlaitCall* call, const uint64_t* arguments) {
+int plait_take_constants_from(struct PlaitCall* call, struct PlaitOpenWeights* open_weights) {
+  call->weights = plait_hold_weights(open_weights);
+  if (call->weights == NULL) return kPlaitNoWeights;
+  call->constants = call->weights->weights.data;
+  return kPlaitOk;
+}
+
+static int check_and_run(struct PlaitCall* call, const uint64_t* arguments) {
   const struct PlaitExport* function = call->function;
   const uint64_t* sizes = arguments + function->array_count;
   const uint64_t workspace = sizes[function->formulas.input_count];
@@ -198,4 +205,10 @@ int plait_dispatch(struct PlaitCall* call, const uint64_t* arguments) {
   PLAIT_TRY(run_specialization(call, memories, values));
   const bool reports_now = function->has_checks && !call->launcher->is_asynchronous;
   return reports_now ? plait_report_indices(call, workspace) : kPlaitOk;
+}
+
+int plait_dispatch(struct PlaitCall* call, const uint64_t* arguments) {
+  const int status = check_and_run(call, arguments);
+  if (call->weights != NULL) plait_drop_weights(call->weights);
+  return status;
 }

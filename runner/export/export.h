@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runner/export/weights.h"
 #include "runner/steps.h"
 
 #ifdef __cplusplus
@@ -25,6 +26,13 @@ enum PlaitStatus {
   kPlaitBadMatrix,
   kPlaitNoLapack,
   kPlaitNoMemory,
+  kPlaitNoWeights,
+  kPlaitUnreadableWeights,
+  kPlaitNotSafetensors,
+  kPlaitTruncatedWeights,
+  kPlaitOtherTensors,
+  kPlaitOtherValues,
+  kPlaitCorruptWeights,
 };
 
 // The words in the first block of the workspace, if the function has checks. All checks of a kind mark one.
@@ -58,7 +66,7 @@ struct PlaitRoutine {
 };
 
 struct PlaitSpecialization {
-  struct PlaitPlan plan;                // Its launches number the kernels as the export's target does.
+  struct PlaitPlan plan;                // Its launches number the kernels as the library does.
   const struct PlaitPlace* places;      // for each buffer
   const struct PlaitRoutine* routines;  // for each library call
   struct PlaitRange guards;             // in PlaitExport::conditions
@@ -66,6 +74,7 @@ struct PlaitSpecialization {
   int32_t temporary_count;              // how many buffers lie in the workspace
 };
 
+// One function, planned for one target.
 struct PlaitExport {
   // Their inputs are the named sizes, and then the gaps of the pitches.
   struct PlaitFormulas formulas;
@@ -95,8 +104,13 @@ struct PlaitExport {
   const int64_t* cuts;
   int32_t cell_count;
   int32_t cut_size_count;
+};
 
-  const void* target;  // a PlaitCpuTarget or a PlaitGpuTarget
+// A function of the header.
+struct PlaitEntryPoint {
+  const void* library;                 // a PlaitCpuLibrary or a PlaitGpuLibrary, which all entry points share
+  const struct PlaitExport* variants;  // for each of its targets
+  int32_t variant_count;
 };
 
 struct PlaitCall;
@@ -104,7 +118,7 @@ struct PlaitCall;
 // All that the dispatcher knows of a kind of device. The context of its runs is the PlaitCall.
 struct PlaitLauncher {
   struct PlaitDevice device;
-  // Readies the device, and sets the call's constants.
+  // Readies the device, and sets the call's constants. Holds the weights, if they come from a file.
   int (*start)(struct PlaitCall* call);
   // Sets a word to zero, in order with the steps.
   int (*clear_word)(struct PlaitCall* call, uint64_t address);
@@ -113,17 +127,19 @@ struct PlaitLauncher {
 
 // One call of an exported function. A launcher may make it the first member of a larger struct.
 struct PlaitCall {
+  const void* library;
   const struct PlaitExport* function;
   const struct PlaitLauncher* launcher;
   void* threads_or_stream;
   uint64_t constants;
+  struct PlaitWeightsSlot* weights;  // that it holds, or null
   const struct PlaitSpecialization* specialization;
   uint64_t scratch;
   bool results_are_aligned;  // to kPlaitAlignment
 };
 
 // Checks the arguments, which are those of the exported function with a word for each, and runs the plan that
-// serves them. The call has its function and its launcher.
+// serves them. The call has its library, its function and its launcher.
 int plait_dispatch(struct PlaitCall* call, const uint64_t* arguments);
 // Waits for the earlier steps, and returns kPlaitBadIndex or kPlaitBadMatrix if a check has marked this
 // workspace.
@@ -132,14 +148,17 @@ int plait_report_indices(struct PlaitCall* call, uint64_t workspace);
 // The `call` of every device.
 int plait_call_routine(const struct PlaitRun* run, const struct PlaitLaunch* launch);
 
+// For a launcher's `start`. Returns kPlaitNoWeights if none are open.
+int plait_take_constants_from(struct PlaitCall* call, struct PlaitOpenWeights* open_weights);
+
 // These two leave room to align. A sum that would overflow stays at its most, which no allocation can give.
 //
 // The bytes of workspace that the specialization touches, for sizes that it serves.
 uint64_t plait_workspace_use(const struct PlaitExport* function,
                              const struct PlaitSpecialization* specialization, const int64_t* sizes);
-// NAME_workspace_bytes: enough for every valid call with named sizes up to these, which may be any. It never
-// falls as a size grows.
-uint64_t plait_workspace_bound(const struct PlaitExport* function, const uint64_t* named_sizes);
+// NAME_workspace_bytes: enough for every valid call with named sizes up to these, which may be any, on every
+// target. It never falls as a size grows.
+uint64_t plait_workspace_bound(const struct PlaitEntryPoint* entry, const uint64_t* named_sizes);
 
 static inline uint64_t plait_align_up(uint64_t bytes) {
   return (bytes + kPlaitAlignment - 1) & -(uint64_t)kPlaitAlignment;

@@ -23,13 +23,19 @@ struct PlaitGpuImage {
   int32_t is_cubin;
   // These are null until they are first needed.
   void** library;
-  void** kernels;  // for each of the target's
+  void** kernels;  // for each of the library's
 };
 
-struct PlaitGpuTarget {
-  const struct PlaitGpuKernel* kernels;
-  const struct PlaitGpuImage* images;  // A device takes the first that it can run.
-  const char* constants_name;          // of a global in each image, or null
+// Later devices have no weights, and no handle of cuBLASLt.
+enum { kPlaitMaxDevices = 64 };
+
+struct PlaitGpuLibrary {
+  const struct PlaitGpuKernel* kernels;  // of all entry points
+  const struct PlaitGpuImage* images;    // A device takes the first that it can run.
+  const char* constants_name;            // of a global in each image, or null
+  // Instead, if there is a file.
+  const struct PlaitWeightsFile* weights_file;
+  struct PlaitOpenWeights* open_weights;  // for each device
   int32_t image_count;
   int32_t oldest_toolkit;  // these two are the major versions of cuBLASLt to look for
   int32_t newest_toolkit;
@@ -41,9 +47,12 @@ struct PlaitGpuCall {
   int device;  // of the current context
 };
 
-// The exported function and its NAME_check_indices, with a word for each of their arguments.
-int plait_call_on_gpu(const struct PlaitExport* function, const uint64_t* arguments);
-int plait_check_indices_on_gpu(const struct PlaitExport* function, const uint64_t* arguments);
+// The functions of the header, with a word for each of their arguments.
+int plait_call_on_gpu(const struct PlaitEntryPoint* entry, const uint64_t* arguments);
+int plait_check_indices_on_gpu(const struct PlaitEntryPoint* entry, const uint64_t* arguments);
+int plait_open_weights_on_gpu(const struct PlaitGpuLibrary* library, const uint64_t* arguments);
+int plait_use_weights_on_gpu(const struct PlaitGpuLibrary* library, const uint64_t* arguments);
+int plait_close_weights_on_gpu(const struct PlaitGpuLibrary* library, const uint64_t* arguments);
 
 // A PlaitRoutine, whose description is a PlaitMatmul.
 int plait_call_cublas_lt(const struct PlaitRun* run, const void* description);

@@ -123,7 +123,7 @@ static void search_cells(struct Search* search, int32_t size, struct PlaitRange 
   search->values[size] = (struct PlaitInterval){0, limit};
 }
 
-uint64_t plait_workspace_bound(const struct PlaitExport* function, const uint64_t* named_sizes) {
+static uint64_t bound_variant(const struct PlaitExport* function, const uint64_t* named_sizes) {
   int64_t limits[function->formulas.input_count + 1];
   struct PlaitInterval values[function->formulas.value_count + 1];
   for (int32_t size = 0; size < function->formulas.input_count; ++size) {
@@ -135,4 +135,13 @@ uint64_t plait_workspace_bound(const struct PlaitExport* function, const uint64_
   if (function->cut_size_count == 0) return with_room_to_align(bound_box(&search));
   search_cells(&search, 0, (struct PlaitRange){0, function->cell_count});
   return with_room_to_align(search.bytes);
+}
+
+uint64_t plait_workspace_bound(const struct PlaitEntryPoint* entry, const uint64_t* named_sizes) {
+  uint64_t most = 0;
+  for (int32_t index = 0; index < entry->variant_count; ++index) {
+    const uint64_t bytes = bound_variant(&entry->variants[index], named_sizes);
+    if (bytes > most) most = bytes;
+  }
+  return most;
 }

@@ -28,8 +28,7 @@ ir::Program program_of(const ir::Graph& graph, const GraphArguments& arguments, 
     } else if (const auto* input = std::get_if<ir::Input>(&node.attributes)) {
       const std::span<const std::byte> bytes = memory_of(node, arguments);
       program.inputs[input->index].data =
-          ir::Data{static_cast<size_t>(arguments.inputs[input->index] - bytes.data()),
-                   [bytes] { return std::vector(bytes.begin(), bytes.end()); }};
+          ir::Data::of(static_cast<size_t>(arguments.inputs[input->index] - bytes.data()), bytes);
     }
   }
   return program;

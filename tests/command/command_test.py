@@ -195,6 +195,20 @@ class CommandTest(unittest.TestCase):
         self.plait("export", "-", "--name", "other", "--target", "aarch64", "--no-shared", stdin=SHIFT)
         self.assertIn("int other(", (self.folder / "other.h").read_text())
 
+    def test_export_joins_several_files_in_one_library(self) -> None:
+        for name, op in (("plus", "add"), ("times", "mul")):
+            (self.folder / f"{name}.plait").write_text(
+                f"plait 1\n%x: f32[2] = input\n%w: f32[2] = input data [3, 4]\n%y = {op} %x, %w\noutput %y\n"
+            )
+        line = "export plus.plait times.plait shift.plait --name all --size n=8 --weights-file --no-shared"
+        self.plait(*line.split(), "--target", "aarch64,neoverse-n1")
+        header = (self.folder / "all.h").read_text()
+        for function in ("plus", "times", "shift", "open_weights", "set_target"):
+            self.assertIn(f"int all_{function}(", header)
+        self.assertEqual(
+            (self.folder / "all.weights.safetensors").read_bytes().count(struct.pack("<2f", 3, 4)), 1
+        )
+
     def test_cache_is_measured_and_cleared(self) -> None:
         folder = self.folder / "cache"
 
@@ -226,6 +240,9 @@ class CommandTest(unittest.TestCase):
             ("opt shift.plait --stage ir", 2, "There are graph, optimized"),
             ("opt shift.plait --passes inline", 2, "There are widen_halves"),
             ("opt shift.plait --size n=-1", 2, "as in rows=128"),
+            ("export shift.plait bad.plait", 2, "need --name"),
+            ("export shift.plait ./shift.plait --name two", 2, "an entry point the name shift"),
+            ("export shift.plait - --name two", 2, "from standard input"),
             ("cache wipe", 2, "expected 'clear'"),
             ("opt shift.plait --size m=1", 1, "There are [n, at]"),
             ("opt shift.plait --stage llvm --target z80", 1, "z80"),

@@ -56,6 +56,15 @@ class CallerTest(ScratchTest):
         self.assert_normalizes()
 
 
+@unittest.skipUnless(platform.machine() == "x86_64", "the example exports for x86-64")
+class WeightsTest(ScratchTest):
+    def test_both_entry_points_read_the_file(self):
+        self.run_program(os.environ["PLAIT_DOC_EXAMPLES"], "exporting_weights")
+        self.write("main.c", fill(HERE / "weights_caller.c.in"))
+        self.run_program("cc", "-Iout", "main.c", "out/libmodel.a", "-lm")
+        self.assertIn(self.run_program("./a.out").stdout, ("258.000 258.000\n", "wrong target\n"))
+
+
 class HeaderTest(ScratchTest):
     def test_it_names_aliases(self):
         self.write("append.plait", APPEND)

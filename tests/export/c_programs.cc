@@ -1,5 +1,6 @@
 #include "tests/export/c_programs.h"
 
+#include <cstdlib>
 #include <cstring>
 #include <sstream>
 #include <stdexcept>
@@ -57,6 +58,7 @@ int main(void) {
   struct { int64_t threads, aligned; struct { int64_t bytes, alias; } arrays[ARRAYS]; int64_t n[SIZES + 1]; } request;
   struct { int64_t status, most_parts; } reply = {0, 0};
   void* a[ARRAYS];
+  set_up();
   FILE* file = fopen("request", "rb");
   CHECK(fread(&request, sizeof request, 1, file) == 1);
   for (int i = 0; i < ARRAYS; ++i) {
@@ -152,6 +154,16 @@ std::string CPrograms::text_of(const std::string& file) const {
   return std::move(text).str();
 }
 
+void CPrograms::require_emulators() const {
+  if (shell("uname -m").output != "x86_64\n") GTEST_SKIP() << "this is no x86-64 machine";
+  if (shell("command -v qemu-x86_64 && command -v qemu-aarch64 && command -v aarch64-linux-gnu-gcc").status ==
+      0)
+    return;
+  const char* reason = "qemu-user or the AArch64 compiler is missing: run tools/setup cross";
+  if (std::getenv("PLAIT_TEST_REQUIRE_CROSS") != nullptr) FAIL() << reason;
+  GTEST_SKIP() << reason;
+}
+
 void CPrograms::build(const std::string& source, const std::string& link) const {
   put("program.c", kPrelude + source);
   require_success(shell(toolchain.compiler +
@@ -168,20 +180,23 @@ void CPrograms::build_caller(const Function& function, const std::string& name, 
     sizes.push_back(StrCat("request.n[", size, "]"));
   for (size_t size = 0; size < sizes.size() + pitches; ++size)
     arguments.push_back(StrCat("request.n[", size, "]"));
-  build(StrCat("#include \"", name, ".h\"\nenum { INPUTS = ", inputs, ", ARRAYS = ", inputs + outputs,
-               ", SIZES = ", sizes.size() + pitches, " };\n#define WORKSPACE_BYTES ", name,
-               "_workspace_bytes(", absl::StrJoin(sizes, ", "), ")\n#define CALL(workspace, threads) ", name,
-               "(", absl::StrJoin(arguments, ", "), ", workspace, threads)\n", kCaller),
-        is_shared ? "-L. -Wl,-rpath,. -l" + name : "lib" + name + ".a -lm");
+  const std::string& stem = library.empty() ? name : library;
+  build(StrCat("#include \"", stem, ".h\"\nstatic void set_up(void) {", setup, "}\nenum { INPUTS = ", inputs,
+               ", ARRAYS = ", inputs + outputs, ", SIZES = ", sizes.size() + pitches,
+               " };\n#define WORKSPACE_BYTES ", name, "_workspace_bytes(", absl::StrJoin(sizes, ", "),
+               ")\n#define CALL(workspace, threads) ", name, "(", absl::StrJoin(arguments, ", "),
+               ", workspace, threads)\n", kCaller),
+        is_shared ? "-L. -Wl,-rpath,. -l" + stem : "lib" + stem + ".a -lm");
 }
 
 void CPrograms::expect_workspace_never_shrinks(const Function& function, const std::string& name) const {
   std::vector<std::string> sizes;
   for (size_t size = 0; size < function.size_names().size(); ++size) sizes.push_back(StrCat("n[", size, "]"));
   if (sizes.empty()) return;
-  build(StrCat("#include \"", name, ".h\"\nenum { SIZES = ", sizes.size(), " };\n#define WORKSPACE_BYTES ",
+  const std::string& stem = library.empty() ? name : library;
+  build(StrCat("#include \"", stem, ".h\"\nenum { SIZES = ", sizes.size(), " };\n#define WORKSPACE_BYTES ",
                name, "_workspace_bytes(", absl::StrJoin(sizes, ", "), ")\n", kSizeSweep),
-        "lib" + name + ".a -lm -ldl");
+        "lib" + stem + ".a -lm -ldl");
   require_success(run());
 }
 

@@ -56,7 +56,13 @@ class CPrograms : public runtime::ScratchFolder {
   // Raises each size in turn, from small and large values of the others. It replaces the program.
   void expect_workspace_never_shrinks(const Function& function, const std::string& name) const;
 
+  // Skips the test, or fails it if PLAIT_TEST_REQUIRE_CROSS is set, unless both architectures can be
+  // emulated.
+  void require_emulators() const;
+
   Toolchain toolchain;
+  std::string library;  // the export's name, if that is not the function's
+  std::string setup;    // statements that the program for `call` starts with
 };
 
 // The names in the header of the arrays whose rank is not 0, for a function whose parameters have no names.

@@ -111,7 +111,7 @@ Function traced(const Body& body, Extent rows) {
 int64_t constant_bytes(const Function& function) {
   int64_t bytes = 0;
   for (const auto& input : detail::FunctionAccess::state(function, {"test", Caller()}).program().inputs)
-    bytes += input.data ? std::ssize(input.data->read()) : 0;
+    bytes += input.data ? static_cast<int64_t>(input.data->bytes) : 0;
   return bytes;
 }
 

@@ -1,7 +1,6 @@
 // Exported functions, called from C, against the Functions that they came from.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include <gmock/gmock.h>
 
@@ -428,13 +427,7 @@ class Emulated : public Export {
  protected:
   void SetUp() override {
     Export::SetUp();
-    if (!is_x86()) GTEST_SKIP() << "this is no x86-64 machine";
-    if (shell("command -v qemu-x86_64 && command -v qemu-aarch64 && command -v aarch64-linux-gnu-gcc")
-            .status == 0)
-      return;
-    const char* reason = "qemu-user or the AArch64 compiler is missing: run tools/setup cross";
-    if (std::getenv("PLAIT_TEST_REQUIRE_CROSS") != nullptr) FAIL() << reason;
-    GTEST_SKIP() << reason;
+    require_emulators();
   }
 
   void use_aarch64() {

@@ -18,7 +18,8 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr int kBadPointer = 2, kWrongTarget = 4, kNoDriver = 5, kBadIndex = 6, kInvalidContext = 201;
+constexpr int kBadPointer = 2, kWrongTarget = 4, kNoDriver = 5, kBadIndex = 6, kNoWeights = 10,
+              kTruncated = 13, kInvalidContext = 201;
 constexpr Device kGpu{Device::Kind::cuda, 0};
 
 uint64_t address_of(const Tensor& x) {
@@ -33,8 +34,9 @@ class Library {
  public:
   using Words = std::vector<uint64_t>;
 
-  Library(const std::filesystem::path& folder, std::string name)
-      : name_(std::move(name)), handle_(dlopen((folder / ("lib" + name_ + ".so")).c_str(), RTLD_NOW)) {
+  // The suffix names an entry point, if it has several.
+  Library(const std::filesystem::path& folder, const std::string& name, const std::string& suffix = "")
+      : name_(name + suffix), handle_(dlopen((folder / ("lib" + name + ".so")).c_str(), RTLD_NOW)) {
     if (handle_ == nullptr) throw std::runtime_error(dlerror());
   }
 
@@ -59,7 +61,6 @@ class Library {
     return {status, static_cast<int>(invoke(name_ + "_check_indices", last))};
   }
 
- private:
   uint64_t invoke(const std::string& symbol, Words w) const {
     w.resize(10);
     using W = uint64_t;
@@ -68,6 +69,7 @@ class Library {
     return function(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9]);
   }
 
+ private:
   std::string name_;
   void* handle_;
 };
@@ -161,6 +163,41 @@ TEST_F(CudaExport, LeavesABadIndexForItsCheckToReport) {
   const CurrentContext context;
   EXPECT_EQ(library.call_and_check({x, tensor({4}).to(kGpu), y}), std::pair(0, kBadIndex));
   EXPECT_EQ(library.call_and_check({x, tensor({-4}).to(kGpu), y}), std::pair(0, 0));
+}
+
+TEST_F(CudaExport, TakesTheWeightsFileOfACpuExport) {
+  // Far more than a library could hold, of which the calls read two elements.
+  const Tensor table = arange(5 << 20, i32).eval(), first = tensor({3, 4}).astype(i32).eval();
+  const std::map<std::string, Function> functions = {
+      {"look_up", trace([&](const Tensor& at) { return table[at]; }, {{i32, {2}}})},
+      {"add", trace([&](const Tensor& x) { return x + first; }, {{i32, {2}}})}};
+  EXPECT_THAT([&] { export_functions(functions, root(), "tables", {.target = "sm_80"}); },
+              testing::ThrowsMessage<Error>(HasSubstr("ask for a weights file")));
+  export_functions(functions, root() / "cpu", "other", {.shared_library = false, .weights_file = true});
+  export_functions(functions, root(), "tables", {.target = "sm_80", .weights_file = true});
+  const Library look_up(root(), "tables", "_look_up"), add(root(), "tables", "_add");
+  const auto open = [&](const std::filesystem::path& path) {
+    return static_cast<int>(
+        add.invoke("tables_open_weights", {reinterpret_cast<uintptr_t>(path.c_str()), 1}));
+  };
+  const std::filesystem::path file = root() / "cpu/other.weights.safetensors";
+  put("cut", text_of(file).substr(0, 1000));
+  const Tensor at = tensor({7, 5'000'000}).astype(i32).to(kGpu), y = scribbled({2}, i32),
+               z = scribbled({2}, i32);
+  EXPECT_EQ(open(file), -kInvalidContext);
+
+  const CurrentContext context;
+  EXPECT_EQ(add.call({at, y}, {}), kNoWeights);
+  ASSERT_EQ(open(file), 0);
+  EXPECT_EQ(open(root() / "cut"), kTruncated);
+  EXPECT_EQ(look_up.call_and_check({at, y}), std::pair(0, 0));
+  ASSERT_EQ(open(file), 0);
+  // Closing must wait for this kernel, which is still queued.
+  EXPECT_EQ(add.call({at, z}, {}), 0);
+  EXPECT_EQ(static_cast<int>(add.invoke("tables_close_weights", {})), 0);
+  EXPECT_EQ(add.call({at, y}, {}), kNoWeights);
+  EXPECT_THAT(y.to_vector<int>(), testing::ElementsAre(7, 5'000'000));
+  EXPECT_THAT(z.to_vector<int>(), testing::ElementsAre(10, 5'000'004));
 }
 
 // The library and the kernel that stands in for it round differently, so equal bits show that both took the

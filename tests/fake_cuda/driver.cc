@@ -222,6 +222,22 @@ int free_async(uint64_t address, Stream* stream) {
                  [=](Device& device) { device.freed_bytes += state().memory.free(address); });
 }
 
+int allocate_now(uint64_t* address, size_t bytes) {
+  return call("cuMemAlloc", Needs::context, [&] {
+    if (bytes == 0) return kInvalidValue;
+    *address = state().memory.allocate(bytes, current().index);
+    return *address == 0 ? kOutOfMemory : 0;
+  });
+}
+
+// It does not wait, so a queued kernel that uses the memory faults.
+int free_at_once(uint64_t address) {
+  return call("cuMemFree", Needs::context, [&] {
+    state().memory.free(address);
+    return 0;
+  });
+}
+
 int upload(uint64_t to, const void* from, size_t bytes, Stream* stream) {
   return enqueue("cuMemcpyHtoDAsync", stream, [=](Device& device) {
     std::memcpy(state().memory.on_host(to, bytes, device.index), from, bytes);
@@ -384,6 +400,8 @@ std::map<std::string, void*> entry_points() {
           entry("cuMemPoolTrimTo", trim_pool),
           entry("cuMemAllocFromPoolAsync", allocate),
           entry("cuMemFreeAsync", free_async),
+          entry("cuMemAlloc", allocate_now),
+          entry("cuMemFree", free_at_once),
           entry("cuMemcpyHtoDAsync", upload),
           entry("cuMemcpyDtoHAsync", download),
           entry("cuMemsetD8Async", set_bytes),

@@ -311,6 +311,18 @@ def test_an_export_is_called_through_ctypes(tmp_path):
     assert y.tolist() == [0, 2, 4, 6]
 
 
+def test_exported_functions_share_a_weights_file(tmp_path):
+    w, spec = pl.asarray([1.0, 2, 3, 4], dtype=pl.float32), [pl.Spec(pl.float32, (4,))]
+    functions = {"plus": pl.trace(lambda x: x + w, spec), "times": pl.trace(lambda x: x * w, spec)}
+    pl.export_functions(functions, tmp_path, "both", weights_file=True)
+    functions["plus"].export_to(tmp_path, "one", shared_library=False, weights_file=True)
+    library = ctypes.CDLL(tmp_path / "libboth.so")
+    assert library.both_open_weights(bytes(tmp_path / "one.weights.safetensors"), 1) == 0
+    x, y = np.full(4, 10, np.float32), np.zeros(4, np.float32)
+    assert library.both_times(*(ctypes.c_void_p(each.ctypes.data) for each in (x, y)), None, None) == 0
+    assert y.tolist() == [10, 20, 30, 40]
+
+
 def test_gradients_follow_the_structure_of_their_arguments():
     def loss(model, x, power=1):
         return (model["w"] * x**power + model["rest"][0] * pl.stop_gradient(x)).sum()

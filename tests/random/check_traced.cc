@@ -64,16 +64,33 @@ void expect_as_eager(const Program& program, Tensors results, const Tensors& sou
 // A function's export, in a C program. It borrows the fixture of the export tests for that.
 class Export : export_test::CPrograms {
  public:
-  Export(const Function& function, const Tensors& results, const std::string& target, bool has_pitches)
+  Export(const Function& function, const Tensors& results, const std::string& target, bool has_pitches,
+         Random& random)
       : function_(function), has_pitches_(has_pitches) {
     SetUp();
+    library = "sample";
     std::vector<int> ranks;
     for (const Tensor& result : results) ranks.push_back(result.ndim());
-    ExportOptions options{.target = target, .shared_library = false};
+    ExportOptions options{.target = target, .shared_library = false, .weights_file = random.one_in(3)};
     if (has_pitches) options.row_pitch = export_test::arrays_with_rows(function, ranks);
-    function.export_to(root(), "sample", options);
-    expect_workspace_never_shrinks(function, "sample");
-    build_caller(function, "sample", results.size(), false, options.row_pitch.size());
+    if (options.weights_file)
+      setup += R"(CHECK(sample_open_weights("sample.weights.safetensors", PLAIT_CHECK_FULL) == PLAIT_OK);)";
+    if (!target.empty() && random.one_in(3)) {
+      options.target += target == "aarch64"     ? ",neoverse-v1"
+                        : target == "x86-64-v3" ? ",znver4"
+                                                : ",x86-64-v3";
+      absl::StrAppend(&setup, "CHECK(sample_set_target(\"", target, "\") == PLAIT_OK);");
+    }
+    // Another entry point comes first, so this one's kernels and constants are those of its twin.
+    const bool has_twin = !has_pitches && random.one_in(3);
+    if (has_twin) {
+      export_functions({{"a", function}, {"b", function}}, root(), library, options);
+    } else {
+      function.export_to(root(), library, options);
+    }
+    const std::string name = has_twin ? "sample_b" : library;
+    expect_workspace_never_shrinks(function, name);
+    build_caller(function, name, results.size(), false, options.row_pitch.size());
     for (const std::string& line : std::vector<std::string>(absl::StrSplit(text_of("sample.h"), '\n'))) {
       int output = 0, input = 0;
       if (std::sscanf(line.c_str(), "// output out%d %*[^]]], which may alias in%d", &output, &input) == 2)
@@ -199,7 +216,7 @@ void check_traced(const Program& program, Outcome& outcome) {
       // A pitch may change the order of a sum.
       const bool is_exact = !program.is_differentiated &&
                             std::ranges::none_of(record(program, variation), &Value::depends_on_order);
-      exported.emplace(function, *results, target, is_exact && random.one_in(2));
+      exported.emplace(function, *results, target, is_exact && random.one_in(2), random);
     }
     exported->expect_results(arguments, traced.sizes(variation), *results, random);
   }

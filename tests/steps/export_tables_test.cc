@@ -13,7 +13,7 @@
 #include "frontend/function/state.h"
 #include "runner/export/cpu.h"
 #include "runtime/cpu/loader.h"
-#include "runtime/export/build_unit.h"
+#include "runtime/export/build_library.h"
 #include "runtime/settings.h"
 #include "tests/steps/plans.h"
 #include "tests/support/random_tensor.h"
@@ -38,46 +38,55 @@ struct ThreadForEachPart {
 
 class LoadedExport {
  public:
-  explicit LoadedExport(exporting::Unit unit)
-      : unit_(std::move(unit)), tables_(write_export_tables(unit_, arena_)) {
-    for (int number = 0; number < std::ssize(unit_.kernels); ++number) {
-      const ir::Kernel& kernel = unit_.kernels[number];
+  explicit LoadedExport(exporting::Library library)
+      : library_(std::move(library)), tables_(write_export_tables(library_, arena_)) {
+    for (int number = 0; number < std::ssize(library_.kernels); ++number) {
+      const ir::Kernel& kernel = library_.kernels[number].kernel;
       auto* const function =
-          code_.emplace_back(codegen::compile_to_object(kernel, unit_.target), kernel.name).function();
+          code_.emplace_back(codegen::compile_to_object(kernel, library_.best_target()), kernel.name)
+              .function();
       for (const codegen::Arena::Link& link : arena_.links()) {
-        if (link.symbol == unit_.kernel_symbol(number))
+        if (link.symbol == library_.kernel_symbol(number))
           std::memcpy(const_cast<void*>(link.slot), &function, sizeof function);
       }
     }
   }
 
   int call(const std::vector<const void*>& arrays, const Words& sizes) const {
-    const std::vector<std::byte> workspace(plait_workspace_bound(&tables_, sizes.data()));
+    const std::vector<std::byte> workspace(plait_workspace_bound(tables_.entry_points.front(), sizes.data()));
     const ThreadForEachPart threads;
     Words words;
     for (const void* array : arrays) words.push_back(reinterpret_cast<uintptr_t>(array));
     words.insert(words.end(), sizes.begin(), sizes.end());
     words.insert(words.end(),
                  {reinterpret_cast<uintptr_t>(workspace.data()), reinterpret_cast<uintptr_t>(&threads)});
-    return plait_call_on_cpu(&tables_, words.data());
+    return plait_call_on_cpu(tables_.entry_points.front(), words.data());
   }
 
  private:
-  exporting::Unit unit_;
+  exporting::Library library_;
   codegen::Arena arena_;
-  const PlaitExport& tables_;
+  exporting::ExportTables tables_;
   std::list<runtime::LoadedCode> code_;
 };
 
-exporting::Unit unit_of(const Function& function) {
+exporting::Library empty_library() {
+  return {.name = "f", .targets = {{"host", runtime::settings().cpu->target()}}};
+}
+
+exporting::Library library_of(const Function& function) {
   const ir::Program& program = detail::FunctionAccess::state(function, {"test", Caller()}).program();
-  return runtime::build_unit(program, "f", runtime::settings().cpu->target(), {});
+  exporting::Library library = empty_library();
+  runtime::ConstantPool constants;
+  runtime::add_entry_point(library, constants, "f", program, {});
+  runtime::embed_constants(library, constants);
+  return library;
 }
 
 TEST(ExportTables, GiveTheBitsOfAFunctionApartAndInPlace) {
   const Function function =
       trace([](const Tensor& x) { return softmax(x - x.mean(0, keepdims)); }, {{f32, {"rows", 40}}});
-  const LoadedExport loaded(unit_of(function));
+  const LoadedExport loaded(library_of(function));
   for (const int64_t rows : {0, 1, 3000}) {
     const Tensor x = random_tensor({rows, 40});
     std::vector<float> input = x.to_vector<float>(), output(input.size());
@@ -85,7 +94,7 @@ TEST(ExportTables, GiveTheBitsOfAFunctionApartAndInPlace) {
     EXPECT_EQ(output, function({x})[0].to_vector<float>());
   }
 
-  const LoadedExport doubling(unit_of(trace([](const Tensor& x) { return x * 2; }, {{i64, {"n"}}})));
+  const LoadedExport doubling(library_of(trace([](const Tensor& x) { return x * 2; }, {{i64, {"n"}}})));
   std::vector<int64_t> values = {1, 2, 3, 4};
   EXPECT_EQ(doubling.call({values.data(), values.data()}, {3}), kPlaitOk);
   EXPECT_EQ(doubling.call({values.data(), values.data() + 1}, {3}), kPlaitOverlap);
@@ -105,15 +114,16 @@ TEST(ExportTables, RunLoopsBranchesAndCopies) {
       {ir::CopyStep{{state}, {x}, 8},
        ir::LoopStep{
            i, ir::Expr::size(0), {}, {{state, next}}, {b.is_below(flag, {state}, 10), triple_if_small}}});
-  exporting::Unit unit{.name = "f",
-                       .target = target,
-                       .parameters = {{"x", ir::DType::i64}},
-                       .results = {{"y", ir::DType::i64}},
-                       .sizes = {"n"},
-                       .kernels = std::exchange(plan.kernels, {}),
-                       .inputs = {{.parameter = 0}}};
-  unit.specializations.push_back({std::move(plan), {{0}, {1}}});
-  const LoadedExport loaded(std::move(unit));
+  exporting::Library library = empty_library();
+  for (ir::Kernel& kernel : std::exchange(plan.kernels, {})) library.kernels.push_back({std::move(kernel)});
+  exporting::EntryPoint entry{.name = "f",
+                              .parameters = {{"x", ir::DType::i64}},
+                              .results = {{"y", ir::DType::i64}},
+                              .sizes = {"n"},
+                              .inputs = {{.parameter = 0}}};
+  entry.plans.emplace_back().apart.push_back({std::move(plan), {{0}, {1}}});
+  library.entry_points.push_back(std::move(entry));
+  const LoadedExport loaded(std::move(library));
 
   std::vector<int64_t> results(6);
   const int64_t start = 2;

@@ -81,7 +81,7 @@ TEST(GraphFile, KeepsEveryBitOfData) {
       std::vector<std::byte> bytes(count * byte_size(dtype));
       for (size_t k = 0; k < bytes.size(); ++k)
         bytes[k] = static_cast<std::byte>(k < 9 ? 255 : k * k * 37 + k);
-      ir::Program program{.inputs = {{"table", ir::Data{0, [&] { return bytes; }}}}};
+      ir::Program program{.inputs = {{"table", ir::Data::of(0, bytes)}}};
       program.graph.input_count = 1;
       program.graph.outputs = {
           {program.graph.add({ir::Op::input, dtype, {count}, {}, ir::Input{0, {1}, 64}})}};

@@ -70,7 +70,7 @@ void check_node(const Program& program, const Graph& graph, const Node& node, co
     Expr offset = data.first / byte_size(node.dtype);
     for (int axis = 0; axis < node.rank(); ++axis)
       offset = offset + input->strides[axis] * Expr::variable(axis);
-    check_inside({offset}, {}, node.shape, {data.read().size() / byte_size(node.dtype)}, sizes);
+    check_inside({offset}, {}, node.shape, {data.bytes / byte_size(node.dtype)}, sizes);
   }
 }
 

@@ -50,14 +50,28 @@ bool is_stream(const std::string& path) {
          path.starts_with("/dev/fd/") || path.starts_with("/proc/");
 }
 
-void set_typical(ir::Program& program, const Sizes& sizes) {
-  for (const auto& [name, value] : sizes) {
-    const auto size = std::ranges::find(program.sizes, name, &ir::Program::Size::name);
-    if (size == program.sizes.end()) {
-      throw std::runtime_error("there is no named extent '" + name + "'. There are [" +
-                               absl::StrJoin(program.size_names(), ", ") + "]");
+// Each size goes to all the programs that have it.
+void set_typical(std::span<ir::Program> programs, const Sizes& sizes) {
+  std::vector<std::string> names;
+  for (ir::Program& program : programs) {
+    for (ir::Program::Size& size : program.sizes) {
+      if (const auto given = sizes.find(size.name); given != sizes.end()) size.typical = given->second;
+      if (std::ranges::count(names, size.name) == 0) names.push_back(size.name);
     }
-    size->typical = value;
+  }
+  for (const auto& [name, value] : sizes) {
+    if (std::ranges::count(names, name) > 0) continue;
+    throw std::runtime_error("there is no named extent '" + name + "'. There are [" +
+                             absl::StrJoin(names, ", ") + "]");
+  }
+}
+
+ir::Program parse_file(const std::string& path, Attribution attribution) {
+  const std::string name = path == "-" ? "standard input" : path;
+  try {
+    return ir::parse_program(read_text(path), attribution == Attribution::to_graph_file ? name : "");
+  } catch (const ir::ParseError& error) {
+    throw std::runtime_error(name + ": " + error.what());
   }
 }
 
@@ -82,16 +96,18 @@ Sizes given_sizes(const Arguments& arguments) {
 ir::Program read_program(const Arguments& arguments, Attribution attribution) {
   if (arguments.operands().empty()) throw UsageError("expected a graph file");
   const Sizes sizes = given_sizes(arguments);
-  const std::string& path = arguments.operands().front();
-  const std::string name = path == "-" ? "standard input" : path;
-  try {
-    ir::Program program =
-        ir::parse_program(read_text(path), attribution == Attribution::to_graph_file ? name : "");
-    set_typical(program, sizes);
-    return program;
-  } catch (const ir::ParseError& error) {
-    throw std::runtime_error(name + ": " + error.what());
-  }
+  ir::Program program = parse_file(arguments.operands().front(), attribution);
+  set_typical({&program, 1}, sizes);
+  return program;
+}
+
+std::vector<ir::Program> read_programs(const Arguments& arguments) {
+  const Sizes sizes = given_sizes(arguments);
+  std::vector<ir::Program> programs;
+  for (const std::string& path : arguments.operands())
+    programs.push_back(parse_file(path, Attribution::none));
+  set_typical(programs, sizes);
+  return programs;
 }
 
 void write_text(const std::string& path, std::string_view text) {

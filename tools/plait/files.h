@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <plait/function.h>
 
@@ -21,6 +22,8 @@ enum class Attribution : uint8_t { none, to_graph_file };
 
 // The first operand, or standard input if that is "-". The given sizes become its typical ones.
 ir::Program read_program(const Arguments& arguments, Attribution attribution = Attribution::none);
+// The same for every operand. A given size need only be one of some program.
+std::vector<ir::Program> read_programs(const Arguments& arguments);
 
 // To standard output if the path is "-". A file is replaced as a whole, like any that plait saves.
 void write_text(const std::string& path, std::string_view text);

@@ -22,7 +22,14 @@ class ArenaEmitter {
   }
 
   // No block leads back to itself.
-  llvm::Constant* global_for(const Arena::Block& block) {
+  llvm::Constant* global_at(const void* start) {
+    llvm::Constant*& global = emitted_[start];
+    if (global == nullptr) global = emit(*blocks_.at(start));
+    return global;
+  }
+
+ private:
+  llvm::Constant* emit(const Arena::Block& block) {
     llvm::Constant* contents = contents_of(block);
     // LLVM makes one object of equal constants, so equal tables are found by its address.
     llvm::GlobalVariable* own = nullptr;
@@ -35,7 +42,6 @@ class ArenaEmitter {
     return global;
   }
 
- private:
   // Its bytes, with an address in place of each pointer.
   llvm::Constant* contents_of(const Arena::Block& block) {
     std::vector<llvm::Constant*> parts;
@@ -50,8 +56,7 @@ class ArenaEmitter {
     for (auto entry = links_.lower_bound(next); entry != links_.lower_bound(end); ++entry) {
       const auto [slot, link] = *entry;
       add_bytes_until(slot);
-      parts.push_back(link->target != nullptr ? global_for(*blocks_.at(link->target))
-                                              : symbol_(link->symbol));
+      parts.push_back(link->target != nullptr ? global_at(link->target) : symbol_(link->symbol));
       next = slot + sizeof(void*);
     }
     add_bytes_until(end);
@@ -62,14 +67,19 @@ class ArenaEmitter {
   llvm::function_ref<llvm::Constant*(const std::string&)> symbol_;
   std::map<const void*, const Arena::Block*> blocks_;  // by their starts
   std::map<const char*, const Arena::Link*> links_;    // by their slots
+  std::map<const void*, llvm::Constant*> emitted_;     // by the blocks' starts
   std::map<std::pair<llvm::Constant*, int>, llvm::GlobalVariable*> read_only_;
 };
 
 }  // namespace
 
-llvm::Constant* emit_arena(const Arena& arena, llvm::Module& module,
-                           llvm::function_ref<llvm::Constant*(const std::string&)> symbol) {
-  return ArenaEmitter(arena, module, symbol).global_for(arena.blocks().front());
+std::vector<llvm::Constant*> emit_arena(const Arena& arena, std::span<const void* const> roots,
+                                        llvm::Module& module,
+                                        llvm::function_ref<llvm::Constant*(const std::string&)> symbol) {
+  ArenaEmitter emitter(arena, module, symbol);
+  std::vector<llvm::Constant*> globals;
+  for (const void* root : roots) globals.push_back(emitter.global_at(root));
+  return globals;
 }
 
 }  // namespace plait::codegen::exporting

@@ -2,7 +2,9 @@
 // that this machine has.
 #pragma once
 
+#include <span>
 #include <string>
+#include <vector>
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/IR/Module.h>
@@ -11,9 +13,10 @@
 
 namespace plait::codegen::exporting {
 
-// Adds a private global for the first block, which it returns, and for each that this leads to. Only one
-// pointer leads to a block of state. `symbol` resolves the arena's symbols.
-llvm::Constant* emit_arena(const Arena& arena, llvm::Module& module,
-                           llvm::function_ref<llvm::Constant*(const std::string&)> symbol);
+// Adds a private global for each of the blocks that start at `roots`, which it returns, and for each that
+// these lead to. `symbol` resolves the arena's symbols.
+std::vector<llvm::Constant*> emit_arena(const Arena& arena, std::span<const void* const> roots,
+                                        llvm::Module& module,
+                                        llvm::function_ref<llvm::Constant*(const std::string&)> symbol);
 
 }  // namespace plait::codegen::exporting

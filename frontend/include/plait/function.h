@@ -38,8 +38,9 @@ using Sizes = std::map<std::string, int64_t>;
 using NamedExtents = std::map<std::string, Extent>;
 
 struct ExportOptions {
-  // A CPU: "host", "x86-64-v2", "x86-64-v3", "x86-64-v4" or "aarch64". Or GPU architectures, such as
-  // "sm_80,sm_90". By default, the function's own device.
+  // CPUs of one architecture, of which the library runs the best that it can: "host", "aarch64", or LLVM's
+  // names, as in "x86-64-v3,x86-64-v4,znver4". Or GPU architectures, such as "sm_80,sm_90". By default, the
+  // function's own device.
   std::string target = {};
   // Making the shared library takes the system's linker, or the compiler driver that `linker` names.
   bool shared_library = true;
@@ -47,6 +48,9 @@ struct ExportOptions {
   // The arrays that take a pitch: the bytes from one index along their first axis to the next. They are named
   // as in the header: by a Spec's name, or else as "in0", "in1", ... and "out0", "out1", ...
   std::vector<std::string> row_pitch = {};
+  // Whether the captured tensors go to NAME.weights.safetensors, which the library opens, and not into the
+  // library. They may then have any size.
+  bool weights_file = false;
 };
 
 // A cheap handle to a function that never changes. Any number of threads may call it at once.
@@ -115,6 +119,12 @@ template <detail::PlainFunction Body>
                              Caller caller = Caller::current()) {
   return trace(detail::on_lists("trace", body, caller), parameters, typical, caller);
 }
+
+// As Function::export_to, for one library with an entry point NAME_KEY for each function. Tensors that
+// several of them capture are stored once. An array of `row_pitch` is named as "KEY.ARRAY".
+void export_functions(const std::map<std::string, Function>& functions,
+                      const std::filesystem::path& directory, std::string_view name,
+                      const ExportOptions& options = {}, Caller = Caller::current());
 
 }  // namespace plait
 #pragma GCC visibility pop

@@ -1,12 +1,16 @@
-// Unit: all that one exported function is made from. The header and the libraries are two views of it.
+// Library: all that an export is made from. The header and the object file are two views of it.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include <absl/container/flat_hash_map.h>
+
 #include "codegen/cuda/nvrtc.h"
+#include "codegen/export/weights_file.h"
 #include "ir/graph/program.h"
 #include "ir/plan/plan.h"
 #include "ir/target.h"
@@ -45,7 +49,7 @@ struct Alias {
   bool operator==(const Alias&) const = default;
 };
 
-// Which of the unit's kernels stands for one of a plan's.
+// Which of the library's kernels stands for one of a plan's.
 struct KernelChoice {
   int usual = 0;
   std::optional<int> streaming;  // instead, if every result has ir::kBufferAlignment
@@ -70,9 +74,17 @@ struct GpuImage {
 
 inline std::string workspace_symbol_of(const std::string& name) { return name + "_workspace_bytes"; }
 
-struct Unit {
-  std::string name;
-  ir::Target target;
+// An entry point's plans for one target.
+struct TargetPlans {
+  // A call runs the first specialization whose guards hold, and the last has none.
+  std::vector<Specialization> apart;
+  // These leave the result of every alias in its parameter's memory.
+  std::vector<Specialization> in_place;
+};
+
+// One exported function.
+struct EntryPoint {
+  std::string name;  // in C
 
   std::vector<Operand> parameters;
   std::vector<Operand> results;
@@ -81,10 +93,7 @@ struct Unit {
   std::vector<ir::Expr> bounded;   // see ir::bounded_expressions
   ir::Conditions requirements;
 
-  // A call runs the first specialization whose guards hold, and the last has none.
-  std::vector<Specialization> specializations;
-  // These leave the result of every alias in its parameter's memory.
-  std::vector<Specialization> in_place_specializations;
+  std::vector<TargetPlans> plans;  // for each of the library's targets
   std::vector<Alias> aliases;
 
   // All checks of indices mark one word: the first of the workspace that has ir::kBufferAlignment. All checks
@@ -92,11 +101,8 @@ struct Unit {
   bool checks_indices = false;
   std::vector<int> matrix_words;
 
-  std::vector<ir::Kernel> kernels;  // no two alike
   std::vector<InputPlace> inputs;
-  std::string constants;  // to be aligned to ir::kBufferAlignment
   std::vector<ir::Literal> scalars;
-  std::vector<GpuImage> gpu_images;  // a device takes the first that it can run
 
   bool has_checks() const { return checks_indices || !matrix_words.empty(); }
   size_t size_count() const { return sizes.size() + gap_count; }
@@ -106,10 +112,45 @@ struct Unit {
     all.insert(all.end(), results.begin(), results.end());
     return all;
   }
-  std::string kernel_symbol(int kernel) const { return name + "_kernel_" + std::to_string(kernel); }
-  std::string constants_symbol() const { return name + "_constants"; }
   std::string workspace_symbol() const { return workspace_symbol_of(name); }
   std::string check_symbol() const { return name + "_check_indices"; }
+};
+
+struct NamedTarget {
+  std::string name;  // as the user gave it
+  ir::Target target;
+};
+
+struct TargetKernel {
+  ir::Kernel kernel;
+  int target = 0;  // its position among the library's
+};
+
+struct Library {
+  std::string name;
+  // CPUs of one architecture, from the best. All GPU architectures get the same plans, and so are one target.
+  std::vector<NamedTarget> targets;
+  std::vector<EntryPoint> entry_points;
+
+  std::vector<TargetKernel> kernels;
+  // By a kernel's target and its text, so that entry points share equal kernels.
+  absl::flat_hash_map<std::pair<int, std::string>, int> kernel_numbers;
+  std::vector<GpuImage> gpu_images;  // a device takes the first that it can run
+
+  std::optional<WeightsFile> weights;
+  std::string constants;  // if there is no such file. To be aligned to ir::kBufferAlignment
+
+  const ir::Target& best_target() const { return targets.front().target; }
+  bool is_gpu() const { return best_target().is_gpu(); }
+  bool has_choice_of_targets() const { return targets.size() > 1; }
+
+  std::string kernel_symbol(int kernel) const { return name + "_kernel_" + std::to_string(kernel); }
+  std::string constants_symbol() const { return name + "_constants"; }
+  std::string open_symbol() const { return name + "_open_weights"; }
+  std::string use_symbol() const { return name + "_use_weights"; }
+  std::string close_symbol() const { return name + "_close_weights"; }
+  std::string target_symbol() const { return name + "_target"; }
+  std::string set_target_symbol() const { return name + "_set_target"; }
 };
 
 }  // namespace plait::codegen::exporting

@@ -12,11 +12,12 @@
 #include "runtime/settings.h"
 #include "tests/random/bits.h"
 #include "tests/random/generator.h"
+#include "tests/random/seeds.h"
 
 namespace plait::fuzz {
 namespace {
 
-constexpr uint64_t kPrograms = 400;
+constexpr uint64_t kUsualGraphFiles = 400;
 constexpr uint64_t kRunEvery = 20;  // as running one compiles it five times
 
 // All NaNs count as one value.
@@ -46,8 +47,9 @@ Function called(const Function& function) {
 }
 
 TEST(RandomPrograms, SurviveAsGraphFiles) {
-  int compared = 0;
-  for (uint64_t seed = 0; seed < kPrograms && !HasFailure(); ++seed) {
+  const uint64_t count = proportional_count(kUsualGraphFiles);
+  uint64_t compared = 0;
+  for (uint64_t seed = 0; seed < count && !HasFailure(); ++seed) {
     const Program program = generate(seed);
     const std::vector<Value> values = record(program);
     Tensors outputs;
@@ -81,7 +83,9 @@ TEST(RandomPrograms, SurviveAsGraphFiles) {
       }
     }
   }
-  EXPECT_GT(compared, static_cast<int>(kPrograms / kRunEvery));
+  // A few programs may have no result whose bits are determined.
+  if (count < kUsualGraphFiles) return;
+  EXPECT_GT(compared, count / kRunEvery);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Program k has the seed PLAIT_TEST_SEED + k, and there are PLAIT_TEST_PROGRAMS of them.
+// Program k has the seed PLAIT_TEST_SEED + k, and PLAIT_TEST_PROGRAMS sets their number.
 #include <gtest/gtest.h>
 #include <plait/plait.h>
 
@@ -56,7 +56,7 @@ TEST_F(CudaPrograms, NestLikeTheirUnrolledForms) {
 }
 
 TEST(NestedPrograms, AgreeWithFiniteDifferences) {
-  for (uint64_t k = 0; k < program_count(12) && !HasFailure(); ++k) {
+  for (uint64_t k = 0; k < proportional_count(12) && !HasFailure(); ++k) {
     const NestedProgram program(first_seed() + k, /*is_differentiable=*/true);
     const Verdict verdict =
         check_derivatives([&](const Tensors& in) { return program.run(in, recorded); }, program.inputs());

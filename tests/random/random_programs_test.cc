@@ -22,7 +22,6 @@
 namespace plait::fuzz {
 namespace {
 
-constexpr uint64_t kUsualPrograms = 600;
 constexpr uint64_t kProgramsForEveryCombination = 50'000;
 
 // Prints a note if the process dies in its scope, as it does when a wrong kernel faults.

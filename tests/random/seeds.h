@@ -23,4 +23,13 @@ inline uint64_t program_count(uint64_t usual) {
   return number_from_environment("PLAIT_TEST_PROGRAMS", usual);
 }
 
+// How many programs the main test runs, unless PLAIT_TEST_PROGRAMS says otherwise.
+inline constexpr uint64_t kUsualPrograms = 600;
+
+// For a test whose programs cost much more or less than those: its count changes in proportion to theirs,
+// rounded up.
+inline uint64_t proportional_count(uint64_t usual) {
+  return (program_count(kUsualPrograms) * usual + kUsualPrograms - 1) / kUsualPrograms;
+}
+
 }  // namespace plait::fuzz

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <string_view>
 
 #include <absl/hash/hash.h>
@@ -35,17 +36,24 @@ bool have_equal_contents(const ir::Data& a, const ir::Data& b) {
   return true;
 }
 
+// An input is often a transposed or broadcast view of what its memory holds.
 std::vector<int64_t> stored_shape(const ir::Data& data, const ir::Node& node) {
   const auto count = static_cast<int64_t>(data.bytes / byte_size(node.dtype));
-  const ir::Exprs& strides = node.as<ir::Input>().strides;
-  const ir::Exprs row_major = ir::row_major_strides(node.shape);
-  std::vector<int64_t> shape;
+  std::multimap<int64_t, int64_t> extents_by_stride;
   for (int axis = 0; axis < node.rank(); ++axis) {
-    if (!node.shape[axis].is_constant() || (node.shape[axis] != 1 && strides[axis] != row_major[axis]))
-      return {count};
-    shape.push_back(node.shape[axis].constant_term());
+    const ir::Expr &extent = node.shape[axis], &stride = node.as<ir::Input>().strides[axis];
+    if (extent == 1 || stride == 0) continue;
+    if (!extent.is_constant() || !stride.is_constant()) return {count};
+    extents_by_stride.emplace(stride.constant_term(), extent.constant_term());
   }
-  return product(node.shape) == count ? shape : std::vector{count};
+  std::vector<int64_t> shape;
+  int64_t covered = 1;
+  for (const auto& [stride, extent] : extents_by_stride) {
+    if (stride != covered) return {count};
+    shape.insert(shape.begin(), extent);
+    covered *= extent;
+  }
+  return covered == count ? shape : std::vector{count};
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ class ConstantPool {
   struct Constant {
     ir::Data data;
     size_t offset = 0;  // of its lowest byte
-    // Of the first input that has it. The shape is flat unless that input is row-major.
+    // Of the first input that has it. The shape is that of its memory, or is flat if that has gaps.
     std::string name;
     ir::DType dtype = ir::DType::u8;
     std::vector<int64_t> shape;

@@ -64,7 +64,7 @@ TEST_F(WeightsFile, IsSafetensorsAndGivesTheBitsOfItsFunction) {
   const Tensor matrix = random_tensor({300, 1001}, f32, 1), bytes = random_tensor({7}, u8, 2);
   const Tensor reversed = random_tensor({5}, bf16, 3), waves = random_tensor({3}, c128, 4);
   const auto body = [&](const Tensor& x) {
-    return Tensors{matrix * x, bytes * x, reversed.flip(0) * x, waves, zeros({0}).eval() * x};
+    return Tensors{matrix.t() * x, bytes * x, reversed.flip(0) * x, waves, zeros({0}).eval() * x};
   };
   const Function function = trace(body, {{f32, {}}});
   function.export_to(root(), "scale", {.weights_file = true});

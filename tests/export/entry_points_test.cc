@@ -68,13 +68,13 @@ TEST_F(EntryPoints, ShareTheirConstantsAndKernels) {
 
 // Alone, the function of many rows has its weights in panels, and the function of one row does not.
 TEST_F(EntryPoints, ShareAWeightThatOnlyOneWouldPack) {
-  const Tensor up = integer_weight({128, 96}, 1), down = integer_weight({128, 128}, 2);
+  const Tensor up = integer_weight({128, 96}, 1), down = integer_weight({128, 128}, 2).astype(bf16).eval();
   // It differs from `up` in one element, which no sample is likely to meet.
   Tensor nearly_up = copy(up);
   nearly_up.set({77, 5}, 50);
   eval(nearly_up);
   const auto layers = [&](const Tensor& first, Extent rows) {
-    return trace([&](const Tensor& x) { return matmul(sign(linear(round(x), first)), down); },
+    return trace([&](const Tensor& x) { return matmul(sign(linear(round(x), first)).astype(bf16), down); },
                  {{f32, {rows, 96}}});
   };
   const Function prefill = layers(up, "rows"), decode = layers(up, 1), other = layers(nearly_up, 9);

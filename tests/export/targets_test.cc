@@ -26,65 +26,69 @@ using testing::HasSubstr, testing::ThrowsMessage;
 
 bool is_on_x86() { return codegen::cpu_target().triple.starts_with("x86_64"); }
 
-Function scales_by_a_table() {
-  const Tensor table = tensor({2.F, 3.F});
-  return trace([&](const Tensor& x) { return x * table; }, {{f32, {2}}});
+// Each target has its own instruction for this product, which an emulated CPU of an older kind would trap.
+Function multiplies_bytes() {
+  const Tensor weight = (arange(64 * 32).reshape({64, 32}) % 16).astype(i8).eval();
+  return trace([&](const Tensor& x) { return matmul(x.astype(i32), weight.astype(i32)); }, {{i8, {32, 64}}});
 }
 
-// For an export `scale` of that function. It prints the first target, and then each that can be set.
+// For an export `layer` of that function. It prints the first target, and then each that can be set.
 constexpr const char* kListsTargets = R"(
-#include "scale.h"
+#include "layer.h"
 static int call(void) {
-  const float x[2] = {5, 7};
-  float y[2] = {0, 0};
-  const int status = scale(x, y, NULL, NULL);
-  CHECK(status == PLAIT_OK ? y[0] == 10 && y[1] == 21 : y[0] == 0);
+  static int8_t x[32 * 64];
+  static int32_t y[32 * 32];
+  static char workspace[1 << 20];
+  CHECK(layer_workspace_bytes() <= sizeof workspace);
+  memset(x, -3, sizeof x);
+  memset(y, 0, sizeof y);
+  const int status = layer(x, y, workspace, NULL);
+  for (int i = 0; i < 32 * 32; ++i) CHECK(y[i] == (status == PLAIT_OK ? -3 * 64 * (i % 16) : 0));
   return status;
 }
 int main(int count, char** names) {
-  CHECK(scale_open_weights("scale.weights.safetensors", PLAIT_CHECK_FULL) == PLAIT_OK);
-  const char* const best = scale_target();
+  CHECK(layer_open_weights("layer.weights.safetensors", PLAIT_CHECK_FULL) == PLAIT_OK);
+  const char* const best = layer_target();
   CHECK(call() == (best == NULL ? PLAIT_ERROR_TARGET : PLAIT_OK));
   printf("%s:", best == NULL ? "none" : best);
   for (int i = 1; i < count; ++i) {
-    const char* const before = scale_target();
-    if (scale_set_target(names[i]) == PLAIT_OK) {
-      CHECK(strcmp(scale_target(), names[i]) == 0 && call() == PLAIT_OK);
+    const char* const before = layer_target();
+    if (layer_set_target(names[i]) == PLAIT_OK) {
+      CHECK(strcmp(layer_target(), names[i]) == 0 && call() == PLAIT_OK);
       printf(" %s", names[i]);
     } else {
-      CHECK(scale_target() == before);
+      CHECK(layer_target() == before);
     }
   }
-  CHECK(scale_set_target(NULL) == (best == NULL ? PLAIT_ERROR_TARGET : PLAIT_OK) && scale_target() == best);
+  CHECK(layer_set_target(NULL) == (best == NULL ? PLAIT_ERROR_TARGET : PLAIT_OK) && layer_target() == best);
 })";
 
 class Targets : public CPrograms {
  protected:
   void build_lister(const std::string& targets) const {
-    scales_by_a_table().export_to(root(), "scale",
-                                  {.target = targets, .shared_library = false, .weights_file = true});
-    build(kListsTargets, "libscale.a -lm");
+    multiplies_bytes().export_to(root(), "layer",
+                                 {.target = targets, .shared_library = false, .weights_file = true});
+    build(kListsTargets, "liblayer.a -lm");
   }
 };
 
 TEST_F(Targets, EachGivesTheBitsOfItsFunction) {
   if (!is_on_x86()) GTEST_SKIP() << "this is no x86-64 machine";
-  const Tensor weight = random_tensor({64, 200}, f32, 1);
+  const Tensor weight = random_tensor({64, 200}, bf16, 1);
   const Function function =
-      trace([&](const Tensor& x) { return softmax(linear(x, weight)); }, {{f32, {20, 200}}});
+      trace([&](const Tensor& x) { return softmax(linear(x, weight).astype(f32)); }, {{bf16, {20, 200}}});
   function.export_to(
       root(), "layer",
-      {.target = "x86-64-v3, x86-64-v2,znver4,x86-64-v4", .shared_library = false, .weights_file = true});
-  EXPECT_THAT(text_of("layer.h"), HasSubstr("supports: znver4, x86-64-v4, x86-64-v3, x86-64-v2.\n"));
+      {.target = "x86-64-v3, x86-64-v2,host,x86-64-v4", .shared_library = false, .weights_file = true});
   EXPECT_LT(text_of("layer.weights.safetensors").size(), weight.nbytes() + 1000);
   setup = R"(CHECK(layer_open_weights("layer.weights.safetensors", PLAIT_CHECK_QUICK) == PLAIT_OK);
              CHECK(layer_set_target(getenv("TARGET")) == PLAIT_OK);)";
   build_caller(function, "layer", 1);
   const Tensors arguments = random_arguments(function, {});
   std::set<std::vector<std::byte>> distinct;
-  for (const std::string target : {"x86-64-v2", "x86-64-v3", "x86-64-v4", "znver4"}) {
-    if (!codegen::host_can_run(codegen::cpu_target(target))) continue;
-    const runtime::ScopedSettings same_target({.cpu = target});
+  for (const std::string target : {"x86-64-v2", "x86-64-v3", "x86-64-v4", "host"}) {
+    if (!codegen::host_can_run(exporting::cpu_named(target))) continue;
+    const runtime::ScopedSettings same_target({.cpu = target == "host" ? "" : target});
     const Tensors expected = function(arguments);
     toolchain.emulator = "TARGET=" + target;
     expect_same_bits(call(function, arguments, {}, expected, {.threads = 2}).outputs, expected);
@@ -103,7 +107,7 @@ TEST_F(Targets, MustBeOfOneArchitecture) {
                                           {"x86-64-v3,", "'' is not a target"},
                                           {"i386", "'i386' is not a target"}}) {
     const ExportOptions options{.target = list};
-    EXPECT_THAT([&] { scales_by_a_table().export_to(root(), "scale", options); },
+    EXPECT_THAT([&] { multiplies_bytes().export_to(root(), "layer", options); },
                 ThrowsMessage<Error>(HasSubstr(complaint)));
   }
 }
@@ -177,6 +181,7 @@ class EmulatedTargets : public Targets {
 
 TEST_F(EmulatedTargets, AnOlderX86GetsTheBestThatItSupports) {
   build_lister("x86-64-v2,x86-64-v3,x86-64-v4,alderlake");
+  EXPECT_THAT(text_of("layer.h"), HasSubstr("supports: x86-64-v4, alderlake, x86-64-v3, x86-64-v2.\n"));
   const auto list_on = [&](const std::string& cpu) {
     return shell("qemu-x86_64 -cpu " + cpu + " ./program x86-64-v4 alderlake x86-64-v3 x86-64-v2 2>/dev/null")
         .output;
@@ -190,6 +195,7 @@ TEST_F(EmulatedTargets, AnOlderX86GetsTheBestThatItSupports) {
 TEST_F(EmulatedTargets, AnArmCpuGetsTheDotInstructionsThatItHas) {
   toolchain.compiler = "aarch64-linux-gnu-gcc";
   build_lister("aarch64,neoverse-n1,neoverse-v1");
+  EXPECT_EQ(shell("aarch64-linux-gnu-objdump -d liblayer.a | grep -q sdot").status, 0);
   const auto list_on = [&](const std::string& cpu) {
     return shell("qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu " + cpu +
                  " ./program neoverse-v1 neoverse-n1 aarch64")

@@ -172,14 +172,15 @@ class Resampler {
   std::vector<Sampling> samplings_;
 };
 
-// An outer axis that does not shrink much has a pass of its own. The costly look-ups along the last axis are
-// then made once for each old row, and not for each use of it. Either way gives the same bits.
+// An outer axis whose old rows are each used twice or more has a pass of its own. The costly look-ups along
+// the last axis are then made once for each old row, and not for each use of it. Either way gives the same
+// bits.
 Term resample_by_lookups(const Term& x, Resizings resizings, Interpolation filter, DType dtype) {
   const int first = x.tensor().ndim() - static_cast<int>(resizings.size());
   const Resizing& outer = resizings.front();
   const int rows_used = blends(filter) ? 2 : 1;
   const bool reuses_rows =
-      detail::is_nonnegative(rows_used * outer.to - outer.from - 1) == detail::Certainty::always;
+      detail::is_nonnegative(rows_used * outer.to - 2 * outer.from) == detail::Certainty::always;
   if (resizings.size() == 1 || (!reuses_rows && resizings.size() <= kMaxAxesAtOnce))
     return Resampler(x, first, resizings, filter, dtype).result();
   Term rows = resample_by_lookups(x, resizings.subspan(1), filter, dtype);

@@ -35,6 +35,12 @@ TEST_P(ProductsOnEachMachine, AThinOneAddsNothingForTheMaskedLanesOfATail) {
   EXPECT_THAT(matmul(stored({3, 16}, 1), 1 / stored({30, 16, 51}, 0.5)).to_vector<float>(), Each(32));
 }
 
+TEST_P(ProductsOnEachMachine, AThinOneAddsEachBlockOfItsDepthToItsOwnColumns) {
+  const Tensor product = einsum("ak,bck->abc", {stored({5, 600}, 1), stored({9, 8, 600}, 2).narrow(1, 0, 7)});
+  EXPECT_THAT(explain({product}), HasSubstr("along the depth"));
+  EXPECT_THAT(product.to_vector<float>(), Each(1200));
+}
+
 TEST_P(ProductsOnEachMachine, ADeepOneStopsAtTheEndOfItsLastChunk) {
   const Tensor product = matmul(stored({16, 8193}, 1), stored({16}, 1).broadcast_to({8193, 16}));
   EXPECT_THAT(explain({product}), HasSubstr("each task reduces a chunk"));

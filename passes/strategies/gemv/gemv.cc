@@ -168,7 +168,7 @@ class GemvScheduler {
       round.push_back(pack(schedule_, product_.left, left, rows,
                            {product_.depth, depth.capacity + sweep_.lanes}, target_));
     }
-    round = std::move(round) + (gemv_.along_depth ? multiply_along_depth() : multiply_along_columns());
+    round = std::move(round) + (gemv_.along_depth ? multiply_along_depth(!rounds.empty()) : multiply_along_columns());
 
     tree::Body body = stage_correction(schedule_, gemv_.form, left, rows, 1, target_);
     const PanelSide totals{product_.columns, columns.capacity, std::max(sweep_.lanes, streams_)};
@@ -323,7 +323,7 @@ class GemvScheduler {
   }
 
   // Each stream is a column, and has sums of its own.
-  tree::Body multiply_along_depth() {
+  tree::Body multiply_along_depth(bool accumulates) {
     std::vector<tree::Loop> depth = loops_over(product_.depth, sweep_);
     // The few steps that share a scale are unrolled, so that they share what is computed from it.
     const int64_t length = iterations_of(nest_, depth.back().variables).as_constant().value_or(0);
@@ -339,10 +339,12 @@ class GemvScheduler {
     std::ranges::stable_partition(depth,
                                   [&](const tree::Loop& loop) { return !fields_.includes(loop.variables); });
     const VariableSet column = VariableSet::of(product_.columns.last());
+    // The totals past the end of one run of columns are the first of the next. They may be written, but not added to.
+    const bool peels_tail = accumulates && product_.columns.size() > 1;
     const tree::Loop tiles{.kind = tree::Loop::Kind::tiles, .variables = column, .tile = streams_};
     return inside(
         loops_over(product_.columns - column) + std::vector{tiles},
-        stage_scales(groups) + inside({{.variables = column, .copies = streams_, .peels_tail = false}},
+        stage_scales(groups) + inside({{.variables = column, .copies = streams_, .peels_tail = peels_tail}},
                                       multiply_tiles(std::move(depth))));
   }
 

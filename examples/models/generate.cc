@@ -39,7 +39,7 @@ from the input.
   --device NAME    cpu or cuda
   --dtype NAME     of the activations and the cache: f32, bf16 or f16
   --quantize-activations
-                   rounds the input of each dense layer to 8 bits, as llama.cpp does for quantized weights
+                   rounds a prompt's input to each dense layer to 8 bits, as llama.cpp does for quantized weights
   --ids            takes the prompt as tokens' numbers, and prints numbers too. It needs no tokenizer
   --perplexity     only prints how well the model predicts the prompt, as in: --perplexity MODEL - < book.txt
   --window COUNT   the tokens that it sees at a time for that (512)

@@ -30,9 +30,8 @@ Tensor LanguageModel::next_logits(std::span<const int64_t> tokens, KvCache& cach
   while (!tokens.empty()) {
     const std::span piece = tokens.first(std::min(tokens.size(), kLongestPiece));
     const Tensor ids = on_device(piece);
-    // On a GPU, launching one token's kernels takes longer than running them. A Function's are one launch.
-    const bool is_step = piece.size() == 1 && placement_.device != pl::cpu;
-    logits = is_step ? cache.step(ids, logits_after) : logits_after(ids, cache).eval();
+    // Recording one token's ops takes about as long as running them. A Function records them once.
+    logits = piece.size() == 1 ? cache.step(ids, logits_after) : logits_after(ids, cache).eval();
     cache.advance(std::ssize(piece));
     tokens = tokens.subspan(piece.size());
   }
@@ -57,7 +56,9 @@ std::vector<float> LanguageModel::losses(std::span<const int64_t> tokens, KvCach
 
 Tensor LanguageModel::project(const Tensor& x, const Tensor& weight,
                               const std::optional<Tensor>& bias) const {
-  return linear(placement_.quantizes_activations ? fake_quantize(x) : x, weight, bias).astype(dtype());
+  // One token waits for its weights to come from memory, and would gain nothing.
+  const bool quantizes = placement_.quantizes_activations && x.ndim() > 1 && x.size(0) > 1;
+  return linear(quantizes ? fake_quantize(x) : x, weight, bias).astype(dtype());
 }
 
 Tensor LanguageModel::on_device(std::span<const int64_t> tokens) const {

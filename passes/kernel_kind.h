@@ -8,7 +8,7 @@ namespace plait::passes {
 enum class KernelKind : uint8_t {
   pointwise,  // it has no reduction loop
   product,    // its one reduction loop is a dot
-  attention,  // its reduction loops are a softmax_dot, and the dot behind its scores
+  attention,  // its reduction loops are one that takes in scores, and the dots behind those
   reduction,  // it has any other reduction loops
   scatter,    // it has no loops but those of its values, and stores nothing else
   // The nest of these two computes their operand, and has no reduction loop.

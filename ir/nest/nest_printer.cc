@@ -88,6 +88,7 @@ std::string loop_text(const tree::Loop& loop) {
   note(loop.fused && loop.variables.size() > 1, "fused");
   note(loop.tile != 1, to_string(loop.tile), " at a time");
   note(loop.reversed, "reversed");
+  note(loop.start.has_value(), "from ", to_string(loop.start.value_or(0)));
   note(loop.limit.has_value(), "below ", to_string(loop.limit.value_or(0)));
   note(loop.threads.count > 1, loop.threads.count, " threads ", loop.threads.stride, " apart");
   note(loop.threads.count > 1 && loop.run > 0, "runs of ", loop.run);

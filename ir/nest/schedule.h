@@ -58,6 +58,9 @@ struct Loop {
   // Iterations from this one on are skipped. It rises with its variables, which count as the last of their
   // ranges.
   std::optional<Expr> limit;
+  // Iterations before this one are skipped, and the first tile begins there. It rises with its variables,
+  // which count as the first of their ranges.
+  std::optional<Expr> start;
 
   int lanes = 1;
   Threads threads;

@@ -22,8 +22,9 @@ double weight_of(const ir::Node& node) {
 }
 
 // Of a group that gets one more reduction loop.
-KernelKind kind_with(const Group& group, const ir::Reduction& added) {
+KernelKind kind_with(const Group& group, const ir::Reduction& added, const ProductRole& role) {
   using enum KernelKind;
+  if (group.product && role.in_scores) return attention;
   if (!is_contraction(added.combiner) || added.fixed_order) return reduction;
   const bool is_dot = added.combiner == ir::Combiner::dot;
   if (group.kind == pointwise) return is_dot ? product : attention;
@@ -214,7 +215,7 @@ void GroupBuilder::pass_to_reduce(Use& use, const ir::Node& node) {
   const bool unrolls = is_tiny(count) && !roles_[use.node].is_product;
   VariableSet around = use.around;
   if (!unrolls) {
-    group.kind = kind_with(group, reduction);
+    group.kind = kind_with(group, reduction, roles_[use.node]);
     use.within = loops.fewest_around(position(use).variables);
     loops.hoist(use.within, use.around);
     around = use.within;

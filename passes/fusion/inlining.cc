@@ -97,8 +97,10 @@ bool InliningPolicy::can_host_product(const Use& use) const {
   const VariableSet roots = group.loops.roots();
   if (!at.conditions.empty() || group.ordering) return false;
   if (groups_.roles()[use.node].in_scores && group.product) {
-    return !group.has_scores && at.variables.includes(group.depth) && use.around == (roots | group.depth) &&
-           graph_[*group.product].as<ir::Reduction>().combiner == ir::Combiner::softmax_dot;
+    const bool takes_one_dot =
+        graph_[*group.product].as<ir::Reduction>().combiner == ir::Combiner::softmax_dot;
+    return groups_.roles()[*group.product].takes_scores && !(takes_one_dot && group.has_scores) &&
+           at.variables.includes(group.depth) && use.around == (roots | group.depth);
   }
   if ((group.kind != KernelKind::pointwise && group.kind != KernelKind::scatter) || at.variables != roots ||
       use.around != roots)
@@ -234,6 +236,8 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
     return Reason{"it is the last op that the kernel of a Fourier transform can take along"};
 
   const NodeCost& cost = costs_[id];
+  // However many layers share a comparison of positions, each must see it, to skip the scores that it hides.
+  if (groups_.roles()[id].in_mask && cost.sources == 0 && cost.work <= kAsCheapAsALoad) return std::nullopt;
   const bool reduces = is_reduction_loop(node);
   // Uses that differ only along an axis that will be unrolled become the same code, and compute each element
   // once.

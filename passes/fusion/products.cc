@@ -5,6 +5,7 @@
 #include <absl/container/btree_set.h>
 
 #include "passes/cost/node_costs.h"
+#include "passes/fusion/chains.h"
 #include "passes/vocabulary.h"
 
 namespace plait::passes {
@@ -31,7 +32,9 @@ class RoleFinder {
       if (node.op == ir::Op::fourier) transforms_.push_back(id);
       if (node.op != ir::Op::reduce) continue;
       const auto& reduction = node.as<ir::Reduction>();
-      if (is_contraction(reduction.combiner) && !reduction.fixed_order) contractions_.push_back(id);
+      if (reduction.fixed_order) continue;
+      const bool may_end_chain = reduction.combiner == ir::Combiner::logsumexp && !contractions_.empty();
+      if (is_contraction(reduction.combiner) || may_end_chain) contractions_.push_back(id);
     }
     if (contractions_.empty() && transforms_.empty()) return std::move(roles_);
     link_consumers();
@@ -150,19 +153,29 @@ class RoleFinder {
     return nodes;
   }
 
+  // If the reduction ends a chain, this notes its scores.
+  bool ends_chain(ir::NodeId id) {
+    const std::optional<ir::NodeId> scores = find_chained_scores(graph_, consumers_, id, sizes_);
+    if (scores) is_scores_[*scores] = roles_[id].takes_scores = true;
+    return scores.has_value();
+  }
+
   void consider(ir::NodeId id) {
     const ir::Node& node = graph_[id];
     const auto& reduction = node.as<ir::Reduction>();
+    if (reduction.combiner == ir::Combiner::logsumexp && !ends_chain(id)) return;
     const std::vector<ir::NodeId> epilogue = epilogue_of(id);
     const bool gives_scores = reduction.combiner == ir::Combiner::dot && is_scores_[epilogue.back()];
     if (!gives_scores && is_tiny(product(reduced_extents(graph_, node)))) return;
     if (reduction.combiner == ir::Combiner::softmax_dot) {
       ir::NodeId scores = node.operands[0];
       while (is_plain_view(graph_[scores])) scores = graph_[scores].operands[0];
-      is_scores_[scores] = true;
-    } else if (!gives_scores) {
+      is_scores_[scores] = roles_[id].takes_scores = true;
+    } else if (reduction.combiner == ir::Combiner::dot && !gives_scores) {
       const Exprs& space = graph_[node.operands[0]].shape;
-      if (iterations(space, VariableSet::below(static_cast<int>(space.size()))) < kMinTerms) return;
+      if (!ends_chain(id) &&
+          iterations(space, VariableSet::below(static_cast<int>(space.size()))) < kMinTerms)
+        return;
       const VariableSet left = axes_used_by(graph_, node.operands[0]) - reduction.axes;
       const VariableSet right = axes_used_by(graph_, node.operands[1]) - reduction.axes;
       roles_[id].has_matrices =
@@ -179,9 +192,9 @@ class RoleFinder {
   const ir::Graph& graph_;
   ir::SizeOracle& sizes_;
   std::vector<ProductRole> roles_;
-  std::vector<ir::NodeId> contractions_;
+  std::vector<ir::NodeId> contractions_;  // and each logsumexp after the first of them
   std::vector<ir::NodeId> transforms_;
-  std::vector<absl::InlinedVector<ir::NodeId, 2>> consumers_;
+  Consumers consumers_;
   std::vector<bool> is_scores_;
 };
 

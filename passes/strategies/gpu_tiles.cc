@@ -52,7 +52,7 @@ tree::Body GpuTiles::for_each_block(VariableSet batch, const TiledLoops& rows, c
   std::vector<tree::Loop> tasks = task_for_each(batch);
   // The last rows go first: under a causal mask they take longest.
   tasks.emplace_back(rows.over_tiles(tree::Loop::Kind::tasks)).reversed = true;
-  tasks.push_back(columns.over_tiles(tree::Loop::Kind::tasks));
+  if (!columns.loops.empty()) tasks.push_back(columns.over_tiles(tree::Loop::Kind::tasks));
   return inside(std::move(tasks), std::move(body));
 }
 

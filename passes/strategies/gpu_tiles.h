@@ -49,7 +49,7 @@ class GpuTiles {
   TiledLoops covering(VariableSet loops) const;
   int depth_step(const TiledLoops& rows, const TiledLoops& columns, VariableSet depth) const;
 
-  // One block for each iteration of the batch and each tile.
+  // One block for each iteration of the batch and each tile. The columns may have no loops.
   tree::Body for_each_block(VariableSet batch, const TiledLoops& rows, const TiledLoops& columns,
                             tree::Body body) const;
   // Over the rows of a tile that are this thread's, and over its groups of columns.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <vector>
 
@@ -310,6 +311,18 @@ class GraphEvaluator {
     return operand;
   }
 
+  const Node& behind_views(NodeId id) const {
+    return graph_[id].op == Op::view ? behind_views(graph_[id].operands[0]) : graph_[id];
+  }
+
+  // Whether it chooses between anything and the constant 0.
+  bool is_masked(NodeId id) const {
+    const Node& node = behind_views(id);
+    if (node.op != Op::select) return false;
+    const Node& fill = behind_views(node.operands[2]);
+    return fill.op == Op::constant && fill.as<ir::Literal>().bits == 0;
+  }
+
   void reduce(NodeId id, Column& column) const {
     const auto& reduction = graph_[id].as<ir::Reduction>();
     if (count_of(states_[graph_[id].operands[0]].shape) == 0) {
@@ -322,6 +335,10 @@ class GraphEvaluator {
     const ir::DType dtype = graph_[operands.front().id].dtype;
     const int64_t count = std::ssize(operands.front().steps);
     const NarrowOperands narrow = narrow_operands_of(graph_, graph_[id]);
+    // A dot may skip the terms that such a mask hides, and with them a NaN.
+    const bool may_skip =
+        reduction.combiner == ir::Combiner::dot && ir::is_float(dtype) &&
+        std::ranges::any_of(graph_[id].operands, [&](NodeId operand) { return is_masked(operand); });
     for (int64_t result = 0; result < std::ssize(operands.front().starts); ++result) {
       const auto reader = [&](const ReducedOperand& operand) {
         return [this, &operand, start = operand.starts[result]](int64_t step) {
@@ -331,8 +348,10 @@ class GraphEvaluator {
       };
       const auto first = reader(operands.front()), last = reader(operands.back());
       const std::array runs = {Run{dtype, count, first}, Run{dtype, count, last}};
-      column.set(result,
-                 estimate_reduction(reduction.combiner, std::span(runs).first(operands.size()), narrow));
+      const Estimate estimate =
+          estimate_reduction(reduction.combiner, std::span(runs).first(operands.size()), narrow);
+      const bool is_in_doubt = may_skip && std::isnan(estimate.value.to_double());
+      column.set(result, is_in_doubt ? Estimate::unknown(estimate.value) : estimate);
     }
   }
 

@@ -4,25 +4,51 @@
 
 #include "ir/literal.h"
 #include "passes/nest/nest_builder.h"
-#include "passes/nest/product.h"
 
 namespace plait::passes {
 namespace {
 
+using ir::Combiner;
 using Kind = Nest::Value::Kind;
 
-// Takes the loops that the dot does not depend on from around it, and from all that is computed from it.
-// It stays in the loops of the softmax_dot at `end` in any case.
-void hoist(Nest& nest, Nest::ValueId dot, Nest::ValueId end) {
-  for (Nest::ValueId id = dot; id < end; ++id) {
+// Inner ones first, if they are dots and then one that can take in scores, in the loops of every store.
+std::vector<Nest::ValueId> find_reductions(const Nest& nest) {
+  std::vector<Nest::ValueId> found;
+  for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+    const Nest::Value& value = nest.values[id];
+    if (!value.is_loop()) continue;
+    const bool follows_dots = found.empty() || nest.values[found.back()].reduction.combiner == Combiner::dot;
+    if (!follows_dots || value.reduction.fixed_order || value.reduction.merges_states ||
+        std::ssize(value.operands) != info(value.reduction.combiner).arity)
+      return {};
+    found.push_back(id);
+  }
+  if (found.size() < 2) return {};
+  const Nest::Value& last = nest.values[found.back()];
+  const auto has_its_dtype = [&](Nest::ValueId id) { return nest.values[id].dtype == last.dtype; };
+  const auto is_around = [&](const Nest::Store& store) { return store.loops == last.variables; };
+  const bool suits =
+      last.reduction.combiner == Combiner::softmax_dot
+          ? found.size() == 2 && last.reduction.loops.size() == 1
+          : last.reduction.combiner == Combiner::dot || last.reduction.combiner == Combiner::logsumexp;
+  if (!suits || !std::ranges::all_of(found, has_its_dtype) || !std::ranges::all_of(nest.stores, is_around))
+    return {};
+  return found;
+}
+
+// Takes the loops that a dot does not depend on from around it, and from all that is computed from it. It
+// stays in the loops `kept` in any case.
+void hoist_dots(Attention& found, VariableSet kept) {
+  Nest& nest = found.nest;
+  for (Nest::ValueId id = found.dots.front().value; id < found.value; ++id) {
     Nest::Value& value = nest.values[id];
     if (value.operands.empty()) continue;
-    value.variables = id == dot ? nest.values[end].reduction.loops : value.index.variables();
+    value.variables = value.is_loop() ? kept : value.index.variables();
     for (const Expr& condition : value.conditions) value.variables |= condition.variables();
     for (const Nest::ValueId operand : value.operands) value.variables |= nest.values[operand].variables;
     value.variables = value.variables - value.reduction.loops;
+    if (value.is_loop()) value.reduction.within = value.variables;
   }
-  nest.values[dot].reduction.within = nest.values[dot].variables;
 }
 
 std::optional<int> longest_of(VariableSet loops, const Nest& nest, ir::SizeOracle& sizes) {
@@ -34,133 +60,112 @@ std::optional<int> longest_of(VariableSet loops, const Nest& nest, ir::SizeOracl
   return longest;
 }
 
-// From scores of the form `limit - key - 1 >= 0 ? any : -inf`.
-std::optional<Expr> find_hidden_keys(const Attention& found) {
-  const Nest& nest = found.nest;
-  const Nest::Value& scores = nest.values[found.scores];
-  if (scores.op != ir::Op::select) return std::nullopt;
-  const Nest::Value& test = nest.values[scores.operands[0]];
-  const Nest::Value& otherwise = nest.values[scores.operands[2]];
-  if (test.kind != Kind::predicate || otherwise.kind != Kind::constant ||
-      otherwise.bits != ir::Literal::lowest(scores.dtype).bits)
-    return std::nullopt;
-  for (const Expr& condition : test.conditions) {
-    const std::optional<Expr> rise = found.queries ? condition.coefficient(*found.queries) : Expr(0);
-    if (condition.coefficient(found.keys) == Expr(-1) && rise && rise->as_constant().value_or(-1) >= 0)
-      return condition.substitute(found.keys, 0) + 1;
-  }
-  return std::nullopt;
+int count_dots_behind(const Attention& found, Nest::ValueId id) {
+  const std::vector<bool> needed = needed_by(found.nest, {&id, 1});
+  return static_cast<int>(std::ranges::count_if(
+      found.dots, [&](const Attention::Dot& dot) -> bool { return needed[dot.value]; }));
 }
 
-// Adds the values that stand for the softmax_dot, and gives the last.
-Nest::ValueId add_softmax(NestBuilder& builder, const Nest::Value& mix, VariableSet of_scores,
-                          OnlineSoftmax& softmax) {
-  using ir::Op;
-  const auto constant = [&](ir::Literal number) {
-    return builder.add(Nest::Value{.dtype = mix.dtype, .bits = number.bits});
+// Finds which operand is which, and gives whether they all depend on what they should.
+bool sort_operands(Attention& found) {
+  const Nest& nest = found.nest;
+  const auto variables = [&](Nest::ValueId id) { return nest.values[id].variables; };
+  const Nest::Value& last = nest.values[found.value];
+  found.scores = last.operands.front();
+  if (last.operands.size() > 1) found.values = last.operands.back();
+  if (found.combiner == Combiner::dot && count_dots_behind(found, found.scores) == 0)
+    std::swap(found.scores, *found.values);
+  if (count_dots_behind(found, found.scores) != std::ssize(found.dots) ||
+      (found.values && count_dots_behind(found, *found.values) > 0))
+    return false;
+
+  const VariableSet not_of_values =
+      last.variables - (found.values ? variables(*found.values) : VariableSet());
+  // If all the keys are alike, their operand is the one with fewer of the loops that the queries may have.
+  const auto likeness_to_query = [&](Nest::ValueId id) {
+    return variables(id).contains(found.keys) ? -1 : (variables(id) & not_of_values).size();
   };
-  const auto compute = [&](Op op, absl::InlinedVector<Nest::ValueId, 4> operands) {
-    const DType dtype = op == Op::equal ? DType::boolean : mix.dtype;
-    return builder.add(
-        Nest::Value{.kind = Kind::compute, .dtype = dtype, .op = op, .operands = std::move(operands)});
+  for (Attention::Dot& dot : found.dots) {
+    if (likeness_to_query(dot.query) < likeness_to_query(dot.key)) std::swap(dot.query, dot.key);
+    if (variables(dot.query).contains(found.keys) || count_dots_behind(found, dot.value) > 1) return false;
+  }
+  return true;
+}
+
+// From scores of the form `condition ? any : nothing`, however many such choices there are, where `nothing`
+// adds nothing to the result and the condition bounds the key on one side.
+void find_visible_keys(Attention& found) {
+  const Nest& nest = found.nest;
+  const DType dtype = nest.values[found.scores].dtype;
+  const uint64_t nothing = found.combiner == Combiner::dot ? 0 : ir::Literal::lowest(dtype).bits;
+  const auto rises = [&](const Expr& bound) {
+    const std::optional<Expr> rise = found.queries ? bound.coefficient(*found.queries) : Expr(0);
+    return rise && rise->as_constant().value_or(-1) >= 0;
   };
-  const auto reduce = [&](ir::Combiner combiner, VariableSet within,
-                          absl::InlinedVector<Nest::ValueId, 4> operands) {
-    return builder.add(
-        Nest::Value{.kind = Kind::reduce,
-                    .dtype = mix.dtype,
-                    .reduction = {.combiner = combiner, .loops = mix.reduction.loops, .within = within},
-                    .operands = std::move(operands)});
-  };
-  const Nest::ValueId scores = mix.operands[0];
-  const Nest::ValueId zero = constant({mix.dtype, 0});
-  softmax.maximum = reduce(ir::Combiner::max, of_scores, {scores});
-  const Nest::ValueId all_hidden =
-      compute(Op::equal, {softmax.maximum, constant(ir::Literal::lowest(mix.dtype))});
-  const Nest::ValueId shift = compute(Op::select, {all_hidden, zero, softmax.maximum});
-  softmax.weights = compute(Op::exp, {compute(Op::sub, {scores, shift})});
-  softmax.total = reduce(ir::Combiner::sum, of_scores, {softmax.weights});
-  softmax.attention.value = reduce(ir::Combiner::dot, mix.variables, {softmax.weights, mix.operands[1]});
-  const Nest::ValueId has_no_weight = compute(Op::equal, {softmax.total, zero});
-  return compute(Op::select,
-                 {has_no_weight, zero, compute(Op::div, {softmax.attention.value, softmax.total})});
+  for (const Nest::Value* scores = &nest.values[found.scores]; scores->op == ir::Op::select;
+       scores = &nest.values[scores->operands[1]]) {
+    const Nest::Value& test = nest.values[scores->operands[0]];
+    const Nest::Value& otherwise = nest.values[scores->operands[2]];
+    if (otherwise.kind != Kind::constant || otherwise.bits != nothing) return;
+    if (test.kind != Kind::predicate) continue;
+    for (const Expr& condition : test.conditions) {
+      const std::optional<Expr> step = condition.coefficient(found.keys);
+      const Expr rest = condition.substitute(found.keys, 0);
+      if (step == Expr(-1) && rises(rest))
+        found.hidden_from = found.hidden_from ? min(*found.hidden_from, rest + 1) : rest + 1;
+      if (step == Expr(1) && rises(-rest))
+        found.visible_from = found.visible_from ? max(*found.visible_from, -rest) : -rest;
+    }
+  }
 }
 
 }  // namespace
 
+bool Attention::takes_single_queries(ir::SizeOracle& sizes) const {
+  return combiner == Combiner::softmax_dot &&
+         (!queries || sizes.is_at_most(nest.extents[*queries], kTinyExtent));
+}
+
+tree::Loop Attention::visible_keys(int64_t tile, int64_t grain) const {
+  tree::Loop loop{.kind = tree::Loop::Kind::tiles,
+                  .variables = VariableSet::of(keys),
+                  .tile = tile,
+                  .limit = hidden_from};
+  if (visible_from) loop.start = floor_div(*visible_from, grain) * grain;
+  return loop;
+}
+
 std::optional<Attention> find_attention(const Nest& nest, ir::SizeOracle& sizes) {
-  const std::vector<Nest::ValueId> contractions =
-      find_contractions(nest, {ir::Combiner::dot, ir::Combiner::softmax_dot});
-  if (contractions.empty()) return std::nullopt;
-  Attention found{.nest = nest, .value = contractions[1], .dot = contractions[0]};
-  hoist(found.nest, found.dot, found.value);
-  const Nest::Value& mix = found.nest.values[found.value];
-  const Nest::Value& dot = found.nest.values[found.dot];
+  const std::vector<Nest::ValueId> reductions = find_reductions(nest);
+  if (reductions.empty()) return std::nullopt;
+  const Nest::Value& last = nest.values[reductions.back()];
+  Attention found{.nest = nest, .combiner = last.reduction.combiner, .value = reductions.back()};
+  for (const Nest::ValueId id : std::span(reductions).first(reductions.size() - 1)) {
+    const Nest::Value& dot = nest.values[id];
+    found.dots.push_back({id, dot.operands[0], dot.operands[1], dot.reduction.loops});
+  }
+  found.keys = last.reduction.loops.last();
+  found.around_keys = last.reduction.loops - VariableSet::of(found.keys);
+  hoist_dots(found, last.reduction.loops);
+  if (!sort_operands(found)) return std::nullopt;
+
   const auto variables = [&](Nest::ValueId id) { return found.nest.values[id].variables; };
-  if (mix.reduction.loops.size() != 1) return std::nullopt;
-
-  found.keys = mix.reduction.loops.first();
-  found.depth = dot.reduction.loops;
-  found.scores = mix.operands[0];
-  found.values = mix.operands[1];
-  found.query = dot.operands[0];
-  found.key = dot.operands[1];
-  if (variables(found.query).contains(found.keys)) std::swap(found.query, found.key);
-  const std::optional<int> width = longest_of(mix.variables - variables(found.scores), nest, sizes);
-  const std::vector<bool> for_values = needed_by(nest, {&found.values, 1});
-  if (!width || variables(found.query).contains(found.keys) || for_values[found.dot] ||
-      !needed_by(nest, {&found.scores, 1})[found.dot])
-    return std::nullopt;
-
-  found.width = *width;
-  found.queries = longest_of((mix.variables & dot.variables) - variables(found.key) - variables(found.values),
-                             nest, sizes);
-  found.batch = mix.variables - VariableSet::of(found.width);
-  if (found.queries) found.batch.erase(*found.queries);
-  found.hidden_from = find_hidden_keys(found);
+  VariableSet of_queries;
+  for (const Attention::Dot& dot : found.dots) of_queries |= variables(dot.value) & last.variables;
+  for (const Attention::Dot& dot : found.dots) of_queries = of_queries - variables(dot.key);
+  if (found.values) {
+    const std::optional<int> width = longest_of(last.variables - variables(found.scores), nest, sizes);
+    if (!width) return std::nullopt;
+    found.width = VariableSet::of(*width);
+    of_queries = of_queries - variables(*found.values);
+  }
+  found.queries = longest_of(of_queries, nest, sizes);
+  if (!found.queries && found.combiner != Combiner::softmax_dot) return std::nullopt;
+  const VariableSet queries = found.queries ? VariableSet::of(*found.queries) : VariableSet();
+  found.batch = last.variables - found.width - queries;
+  hoist_dots(found, last.reduction.loops | queries);
+  find_visible_keys(found);
   return found;
-}
-
-// Every value that is added is used, so the builder's numbers are final.
-OnlineSoftmax spell_out_softmax(Attention attention, ir::SizeOracle& sizes) {
-  const Nest nest = std::move(attention.nest);
-  const Nest::ValueId mix = attention.value;
-  const VariableSet of_scores = nest.values[attention.scores].variables - VariableSet::of(attention.keys);
-  OnlineSoftmax softmax{std::move(attention)};
-  NestBuilder builder(nest.extents, nest.memories, sizes);
-  std::vector<Nest::ValueId> copies;
-  for (Nest::Value value : nest.values) {
-    for (Nest::ValueId& operand : value.operands) operand = copies[operand];
-    copies.push_back(std::ssize(copies) == mix ? add_softmax(builder, value, of_scores, softmax)
-                                               : builder.add(value));
-  }
-  for (Nest::Store store : nest.stores) {
-    store.value = copies[store.value];
-    builder.add(std::move(store));
-  }
-  Attention& parts = softmax.attention;
-  parts.nest = std::move(builder).finish();
-  for (Nest::ValueId* id : {&parts.scores, &parts.values, &parts.dot, &parts.query, &parts.key})
-    *id = copies[*id];
-  return softmax;
-}
-
-tree::Body OnlineSoftmax::take_in_block(int buffer, tree::Loop scoring, tree::Loop weighing,
-                                        tree::Loop width) const {
-  const Nest::ValueId scores = attention.scores;
-  tree::Reduce highest{{maximum}, inside({std::move(scoring)}, {tree::Compute{scores}, tree::Accumulate{}})};
-  tree::Reduce sum{{total}, inside({std::move(weighing)}, {tree::Compute{weights}, tree::Accumulate{}})};
-  width.body = {tree::Rescale{attention.value, maximum}};
-  return {tree::Stage{.value = scores, .buffer = buffer, .body = {std::move(highest)}},
-          tree::Rescale{total, maximum}, std::move(width), std::move(sum)};
-}
-
-tree::Stage OnlineSoftmax::accumulate(const tree::Buffer& statistics, int weighted_buffer,
-                                      ir::Schedule& schedule, tree::Body body) const {
-  tree::Stage stage{attention.value, weighted_buffer, true, std::move(body)};
-  for (const Nest::ValueId statistic : {total, maximum})
-    stage = {statistic, schedule.add_buffer(statistics), true, {std::move(stage)}};
-  return stage;
 }
 
 }  // namespace plait::passes

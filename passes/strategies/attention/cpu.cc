@@ -1,6 +1,6 @@
 // How a CPU computes attention. A task takes some queries through the keys a block at a time, and keeps a
-// running maximum and totals for each. Nothing depends on the number of keys, so that one kernel serves a
-// cache as it grows.
+// running sum, or the online softmax, for each. Nothing depends on the number of keys, so that one kernel
+// serves a cache as it grows.
 #include <algorithm>
 #include <array>
 
@@ -9,7 +9,8 @@
 #include "passes/cost/chunking.h"
 #include "passes/cost/estimates.h"
 #include "passes/lower/kernel_name.h"
-#include "passes/strategies/attention/attention.h"
+#include "passes/strategies/attention/masks.h"
+#include "passes/strategies/attention/weighting.h"
 #include "passes/strategies/blocking.h"
 
 namespace plait::passes {
@@ -35,67 +36,82 @@ int lanes_along(const Expr& extent, int one_register, int max_registers) {
   return lanes;
 }
 
+// What scratch memory must have room for.
+struct HeadSizes {
+  std::vector<int64_t> depths;  // of each dot
+  int64_t width = 1;
+};
+
+std::optional<HeadSizes> find_head_sizes(const Attention& attention, ir::SizeOracle& sizes) {
+  HeadSizes found;
+  for (const Attention::Dot& dot : attention.dots) {
+    const std::optional<int64_t> depth = bound_of(iterations_of(attention.nest, dot.depth), sizes);
+    if (!depth) return std::nullopt;
+    found.depths.push_back(*depth);
+  }
+  const std::optional<int64_t> width = bound_of(iterations_of(attention.nest, attention.width), sizes);
+  if (!width) return std::nullopt;
+  found.width = *width;
+  return found;
+}
+
 class AttentionScheduler {
  public:
-  AttentionScheduler(const OnlineSoftmax& softmax, int64_t max_depth, int64_t max_width,
-                     const Request& request)
-      : softmax_(softmax),
-        parts_(softmax.attention),
+  AttentionScheduler(const Weighting& weighting, const HeadSizes& head, const Request& request)
+      : weighting_(weighting),
+        parts_(weighting.attention),
         nest_(parts_.nest),
+        head_(head),
         target_(request.target),
         sizes_(request.sizes),
         dtype_(nest_.values[parts_.value].dtype),
         lanes_(target_.vector_bytes / byte_size(dtype_)),
         keys_{VariableSet::of(parts_.keys), kAttentionKeyBlock},
-        depth_{parts_.depth, max_depth},
-        width_{VariableSet::of(parts_.width), max_width},
         schedule_(nest_) {}
 
-  void add_to(NestPlan& plan) && {
-    const bool has_many = parts_.queries && !sizes_.is_at_most(nest_.extents[*parts_.queries], kTinyExtent);
-    const std::string how = has_many ? tile_queries(VariableSet::of(*parts_.queries)) : take_single_queries();
-    plan.add(std::move(schedule_),
-             absl::StrCat("an online softmax over blocks of ", keys_.capacity, " keys, ", how));
+  void add_to(NestPlan& plan, bool has_many_queries) && {
+    const std::string how =
+        has_many_queries ? tile_queries(VariableSet::of(parts_.queries.value())) : take_single_queries();
+    const char* what = parts_.combiner == ir::Combiner::softmax_dot ? "an online softmax"
+                       : parts_.values                              ? "a chain of products"
+                                                                    : "a logsumexp of products";
+    plan.add(std::move(schedule_), absl::StrCat(what, " over blocks of ", keys_.capacity, " keys, ", how));
   }
 
  private:
-  // It skips the keys that the mask hides from every query in range.
-  tree::Loop key_blocks() const {
-    return {.kind = tree::Loop::Kind::tiles,
-            .variables = keys_.loops,
-            .tile = keys_.capacity,
-            .limit = parts_.hidden_from};
-  }
+  tree::Loop key_blocks() const { return parts_.visible_keys(keys_.capacity, keys_.capacity); }
 
-  tree::Body store_results() const {
-    return inside({{.variables = width_.loops, .lanes = lanes_}}, {all_stores(nest_)});
+  tree::Body store_along(VariableSet loop) const {
+    return inside({{.variables = loop, .lanes = lanes_}}, {all_stores(nest_)});
   }
 
   // Vectors run along the depth, the keys and the width in turn, and nothing is packed.
   std::string take_single_queries() {
-    const Sweep along_depth{.lanes = lanes_along(nest_.extents[parts_.depth.last()], lanes_, 2)};
+    const Attention::Dot& dot = parts_.dots.front();
+    const Sweep along_depth{.lanes = lanes_along(nest_.extents[dot.depth.last()], lanes_, 2)};
     const tree::Loop width{
-        .variables = width_.loops,
-        .lanes = lanes_along(nest_.extents[parts_.width], lanes_, std::min(8, 64 / lanes_))};
+        .variables = parts_.width,
+        .lanes = lanes_along(nest_.extents[parts_.width.last()], lanes_, std::min(8, 64 / lanes_))};
     const int scores =
         schedule_.add_buffer({ir::Space::local, dtype_, {{keys_.loops, keys_.capacity + lanes_}}});
     const int weighted =
-        schedule_.add_buffer({ir::Space::local, dtype_, {{width_.loops, width_.capacity + width.lanes}}});
+        schedule_.add_buffer({ir::Space::local, dtype_, {{parts_.width, head_.width + width.lanes}}});
 
     const tree::Loop scoring{
         .variables = keys_.loops,
         .body = {
-            tree::Reduce{{parts_.dot}, inside(loops_over(parts_.depth, along_depth), {tree::Accumulate{}})}}};
+            tree::Reduce{{dot.value}, inside(loops_over(dot.depth, along_depth), {tree::Accumulate{}})}}};
     const tree::Loop weighing{.variables = keys_.loops, .lanes = lanes_, .peels_tail = false};
-    const tree::Mma mix{parts_.value, softmax_.weights, parts_.values, {}, {{.variables = keys_.loops}}};
+    const tree::Mma mix{
+        parts_.value, weighting_.weights, parts_.values.value(), {}, {{.variables = keys_.loops}}};
     const tree::Body block =
-        tree::Body{tree::Stage{softmax_.weights, scores, false,
-                               softmax_.take_in_block(scores, scoring, weighing, width)}} +
+        tree::Body{tree::Stage{weighting_.weights, scores, false,
+                               weighting_.take_in_block(scores, scoring, weighing, width)}} +
         inside({width}, {mix});
-    const tree::Body sums = {
-        softmax_.accumulate({ir::Space::local, dtype_}, weighted, schedule_, inside({key_blocks()}, block))};
-    schedule_.body =
-        inside(task_for_each(nest_.values[parts_.value].variables - width_.loops), sums + store_results());
+    const tree::Body sums =
+        weighting_.accumulate({ir::Space::local, dtype_}, weighted, schedule_, inside({key_blocks()}, block));
+    schedule_.body = inside(task_for_each(nest_.values[parts_.value].variables - parts_.width),
+                            sums + store_along(parts_.width));
     return "a query at a time";
   }
 
@@ -116,19 +132,33 @@ class AttentionScheduler {
 
     const PanelSide queries{loop, blocks.capacity, tile.lanes, tile.lanes};
     const PanelSide keys{keys_.loops, keys_.capacity, tile.rows, tile.rows};
-    const PanelSide width{width_.loops, width_.capacity, std::max(tile.rows, lanes_), tile.rows};
-    const tree::Body block =
-        tree::Body{packed(parts_.key, Operand::rows, keys, depth_),
-                   packed(parts_.values, Operand::rows, width, keys_)} +
+    const PanelSide width{parts_.width, head_.width, std::max(tile.rows, lanes_), tile.rows};
+    tree::Body for_task;
+    tree::Body for_block;
+    for (size_t k = 0; k < parts_.dots.size(); ++k) {
+      const PanelSide depth{parts_.dots[k].depth, head_.depths[k]};
+      for_block.emplace_back(packed(parts_.dots[k].key, Operand::rows, keys, depth));
+      for_task.emplace_back(packed(parts_.dots[k].query, Operand::columns, queries, depth));
+    }
+    std::optional<int> weighted;
+    if (parts_.values) {
+      for_block.emplace_back(packed(*parts_.values, Operand::rows, width, keys_));
+      weighted = add_panel(schedule_, dtype_, width, queries, target_);
+    }
+    for (const Nest::ValueId mask : masks_to_stage(parts_))
+      for_block.emplace_back(packed(mask, Operand::columns, queries, keys_));
+
+    const tree::Body strips =
         inside({{.variables = loop, .lanes = tile.lanes, .peels_tail = false}}, take_in_strip(loop, tile));
-    const tree::Buffer statistics{
+    const tree::Buffer statistic{
         ir::Space::local, dtype_, {{loop, queries.capacity + tile.lanes, 1, tile.lanes}}};
-    const tree::Body sums = {
-        packed(parts_.query, Operand::columns, queries, depth_),
-        softmax_.accumulate(statistics, add_panel(schedule_, dtype_, width, queries, target_), schedule_,
-                            inside({key_blocks()}, block))};
+    const tree::Body sums = weighting_.accumulate(
+        statistic, weighted, schedule_,
+        inside(loops_over(parts_.around_keys), for_task + inside({key_blocks()}, for_block + strips)));
+    const tree::Body stores =
+        parts_.values ? inside(loops_over(loop), store_along(parts_.width)) : store_along(loop);
     schedule_.body = inside(task_for_each(parts_.batch) + loops_over(nest_, blocks, tree::Loop::Kind::tasks),
-                            sums + inside(loops_over(loop), store_results()));
+                            sums + stores);
     return absl::StrCat(blocks.capacity, " queries a task, register tiles of ", tile.rows, " x ", tile.lanes);
   }
 
@@ -138,31 +168,40 @@ class AttentionScheduler {
                 target_);
   }
 
-  // One block of keys, for one vector of queries. Dots, scores and weights overwrite each other.
+  // One block of keys, for one vector of queries. The last dot, the scores and the weights overwrite each
+  // other.
   tree::Body take_in_strip(VariableSet queries, const RegisterTile& tile) {
-    const int strip = add_panel(schedule_, dtype_, {keys_.loops, keys_.capacity, tile.rows},
-                                {queries, tile.lanes}, target_);
+    tree::Body body;
+    int strip = 0;
+    for (const Attention::Dot& dot : parts_.dots) {
+      strip = add_panel(schedule_, dtype_, {keys_.loops, keys_.capacity, tile.rows}, {queries, tile.lanes},
+                        target_);
+      body.emplace_back(
+          tree::Stage{dot.value, strip, false,
+                      multiply_rows({dot.value, dot.key, dot.query, keys_.loops}, dot.depth, tile)});
+    }
     const tree::Loop each_key{.variables = keys_.loops};
-    const tree::Body body = {
-        tree::Stage{parts_.dot, strip, false,
-                    multiply_rows({parts_.dot, parts_.key, parts_.query, keys_.loops}, parts_.depth, tile)},
-        tree::Stage{softmax_.weights, strip, false,
-                    softmax_.take_in_block(strip, each_key, each_key, {.variables = width_.loops})}};
-    return inside(std::vector<tree::Loop>(parts_.hidden_from ? 1 : 0, key_blocks()),
-                  body + multiply_rows({parts_.value, parts_.values, softmax_.weights, width_.loops},
-                                       keys_.loops, tile));
+    tree::Body weighing = weighting_.take_in_block(strip, each_key, each_key, {.variables = parts_.width});
+    if (parts_.values) {
+      weighing =
+          tree::Body{tree::Stage{weighting_.weights, strip, false, std::move(weighing)}} +
+          multiply_rows({parts_.value, *parts_.values, weighting_.weights, parts_.width}, keys_.loops, tile);
+    }
+    // These few queries see fewer of the block's keys than the whole task does.
+    const bool hides = parts_.visible_from || parts_.hidden_from;
+    return inside(std::vector<tree::Loop>(hides ? 1 : 0, parts_.visible_keys(keys_.capacity, tile.rows)),
+                  std::move(body) + std::move(weighing));
   }
 
-  const OnlineSoftmax& softmax_;
+  const Weighting& weighting_;
   const Attention& parts_;
   const Nest& nest_;
+  const HeadSizes& head_;
   const ir::Target& target_;
   ir::SizeOracle& sizes_;
   DType dtype_;
   int lanes_;  // of a register
   PanelSide keys_;
-  PanelSide depth_;
-  PanelSide width_;
   ir::Schedule schedule_;
 };
 
@@ -172,12 +211,13 @@ class AttentionScheduler {
 std::optional<NestPlan> plan_cpu_attention(const Nest& nest, const Request& request) {
   std::optional<Attention> attention = find_attention(nest, request.sizes);
   if (!attention) return std::nullopt;
-  const std::optional<int64_t> max_depth = bound_of(iterations_of(nest, attention->depth), request.sizes);
-  const std::optional<int64_t> max_width = bound_of(nest.extents[attention->width], request.sizes);
-  if (!max_depth || !max_width) return std::nullopt;
+  const std::optional<HeadSizes> head = find_head_sizes(*attention, request.sizes);
+  if (!head) return std::nullopt;
+  const bool has_many_queries = !attention->takes_single_queries(request.sizes);
+  if (has_many_queries) attention = with_numeric_masks(*std::move(attention), request.sizes);
   NestPlan plan;
-  AttentionScheduler(spell_out_softmax(*std::move(attention), request.sizes), *max_depth, *max_width, request)
-      .add_to(plan);
+  AttentionScheduler(spell_out_weights(*std::move(attention), request.sizes), *head, request)
+      .add_to(plan, has_many_queries);
   plan.launches.back().name = name_for(nest);
   return plan;
 }

@@ -3,8 +3,8 @@
 #include <absl/strings/str_cat.h>
 
 #include "passes/lower/kernel_name.h"
-#include "passes/strategies/attention/attention.h"
 #include "passes/strategies/attention/gpu_decoding.h"
+#include "passes/strategies/attention/weighting.h"
 #include "passes/strategies/gpu_tiles.h"
 
 namespace plait::passes {
@@ -12,14 +12,14 @@ namespace {
 
 // A thread has the same queries in its tile of scores as in its tile of results, and shares them with the
 // threads beside it, which are in its warp.
-void add_tiled_attention(NestPlan& plan, const OnlineSoftmax& softmax, ir::SizeOracle& sizes) {
-  const Attention& parts = softmax.attention;
+void add_tiled_attention(NestPlan& plan, const Weighting& weighting, ir::SizeOracle& sizes) {
+  const Attention& parts = weighting.attention;
   const DType dtype = parts.nest.values[parts.value].dtype;
   GpuTiles tiles(parts.nest, dtype, sizes);
   ir::Schedule& schedule = tiles.schedule();
   TiledLoops queries = tiles.covering(VariableSet::of(parts.queries.value()));
   const TiledLoops keys{VariableSet::of(parts.keys), kTileThreadsAcross * kTileLanes};
-  const TiledLoops width = tiles.covering(VariableSet::of(parts.width));
+  const TiledLoops width = tiles.covering(parts.width);
   // Fewer queries of f64 leave room in shared memory for their weights.
   if (dtype == DType::f64) queries.tile = std::min(queries.tile, kSmallTile);
   const auto blocks = [&] {
@@ -30,28 +30,41 @@ void add_tiled_attention(NestPlan& plan, const OnlineSoftmax& softmax, ir::SizeO
   // The keys again, as the depth of the second product.
   const TiledLoops steps{keys.loops, queries.tile > kMediumTile ? kShortStep : kLongStep};
 
+  tree::Body block;
+  for (const Attention::Dot& dot : parts.dots)
+    block.emplace_back(
+        tiles.stage_dot({dot.value, dot.query, dot.key, queries.loops}, queries, keys, dot.depth));
   const int scores = schedule.add_buffer({ir::Space::local, dtype, {{keys.loops, keys.per_thread()}}});
-  const tree::Body weights = {
-      tiles.stage_dot({parts.dot, parts.query, parts.key, queries.loops}, queries, keys, parts.depth),
-      tree::Stage{softmax.weights, tiles.add_shared(queries, keys), false,
-                  inside({tiles.own_rows(queries)},
-                         softmax.take_in_block(scores, tiles.own_columns(keys), tiles.own_columns(keys),
-                                               tiles.own_columns(width)))}};
-  const tree::Body mix =
-      inside({steps.over_tiles(tree::Loop::Kind::tiles)},
-             tree::Body{tiles.stage_operand(parts.values, width, steps)} +
-                 tiles.multiply({parts.value, softmax.weights, parts.values, queries.loops}, queries, width,
-                                keys.loops));
-  tree::Loop key_tiles = keys.over_tiles(tree::Loop::Kind::tiles);
-  key_tiles.limit = parts.hidden_from;
-  const tree::Body sums = {
-      softmax.accumulate({ir::Space::local, dtype, {{queries.loops, queries.per_thread()}}},
-                         tiles.add_registers(queries, width), schedule, inside({key_tiles}, weights + mix))};
-  schedule.body = tiles.for_each_block(
-      parts.batch, queries, width,
-      sums + inside({tiles.own_rows(queries), tiles.own_columns(width)}, {all_stores(parts.nest)}));
-  plan.add(std::move(schedule), absl::StrCat("attention in tiles of ", queries.tile, " queries and ",
-                                             keys.tile, " keys in shared memory, with a running softmax"));
+  tree::Body weights = inside({tiles.own_rows(queries)},
+                              weighting.take_in_block(scores, tiles.own_columns(keys),
+                                                      tiles.own_columns(keys), tiles.own_columns(width)));
+  std::optional<int> weighted;
+  std::vector<tree::Loop> results = {tiles.own_rows(queries)};
+  if (parts.values) {
+    weights = {tree::Stage{weighting.weights, tiles.add_shared(queries, keys), false, std::move(weights)}};
+    weights = std::move(weights) +
+              inside({steps.over_tiles(tree::Loop::Kind::tiles)},
+                     tree::Body{tiles.stage_operand(*parts.values, width, steps)} +
+                         tiles.multiply({parts.value, weighting.weights, *parts.values, queries.loops},
+                                        queries, width, keys.loops));
+    weighted = tiles.add_registers(queries, width);
+    results.push_back(tiles.own_columns(width));
+  }
+
+  std::vector<tree::Loop> over_keys;
+  for (const int variable : parts.around_keys) over_keys.push_back({.variables = VariableSet::of(variable)});
+  over_keys.push_back(parts.visible_keys(keys.tile, keys.tile));
+  const tree::Body sums =
+      weighting.accumulate({ir::Space::local, dtype, {{queries.loops, queries.per_thread()}}}, weighted,
+                           schedule, inside(std::move(over_keys), std::move(block) + std::move(weights)));
+  schedule.body = tiles.for_each_block(parts.batch, queries, width,
+                                       sums + inside(std::move(results), {all_stores(parts.nest)}));
+  const char* what = parts.combiner == ir::Combiner::softmax_dot ? "attention"
+                     : parts.values                              ? "a chain of products"
+                                                                 : "a logsumexp of products";
+  plan.add(std::move(schedule),
+           absl::StrCat(what, " in tiles of ", queries.tile, " queries and ", keys.tile,
+                        " keys in shared memory", weighting.statistics ? ", with a running softmax" : ""));
 }
 
 }  // namespace
@@ -59,10 +72,9 @@ void add_tiled_attention(NestPlan& plan, const OnlineSoftmax& softmax, ir::SizeO
 std::optional<NestPlan> plan_gpu_attention(const Nest& nest, const Request& request) {
   std::optional<Attention> attention = find_attention(nest, request.sizes);
   if (!attention) return std::nullopt;
-  if (!attention->queries || request.sizes.is_at_most(nest.extents[*attention->queries], kTinyExtent))
-    return plan_decoding(*attention, request);
+  if (attention->takes_single_queries(request.sizes)) return plan_decoding(*attention, request);
   NestPlan plan;
-  add_tiled_attention(plan, spell_out_softmax(*std::move(attention), request.sizes), request.sizes);
+  add_tiled_attention(plan, spell_out_weights(*std::move(attention), request.sizes), request.sizes);
   plan.launches.back().name = name_for(nest);
   return plan;
 }

@@ -22,7 +22,7 @@ constexpr double kEnoughQueries = 512;
 // of keys if that is a size, so that the same kernels serve a cache as it grows.
 std::optional<int64_t> keys_for_a_block(const Attention& attention, ir::SizeOracle& sizes) {
   const Nest& nest = attention.nest;
-  const VariableSet queries = nest.values[attention.value].variables - VariableSet::of(attention.width);
+  const VariableSet queries = nest.values[attention.value].variables - attention.width;
   const bool are_few_keys =
       nest.extents[attention.keys].as_constant().value_or(2 * kChunkKeys) < 2 * kChunkKeys;
   if (are_few_keys || estimate_iterations(nest, queries, sizes) >= kEnoughQueries) return std::nullopt;
@@ -79,7 +79,7 @@ LoopChoices choose_loops(const Nest& nest, int width_loop, ir::SizeOracle& sizes
 NestPlan plan_decoding(const Attention& attention, const Request& request) {
   NestPlan plan;
   const auto add = [&](const Nest& nest) {
-    LoopChoices choices = choose_loops(nest, attention.width, request.sizes);
+    LoopChoices choices = choose_loops(nest, attention.width.last(), request.sizes);
     std::string summary =
         absl::StrCat("attention for one query a block, where each of ", choices.row_threads, " rows of ",
                      choices.lane_threads, " threads keeps a running softmax of its keys");

@@ -4,8 +4,10 @@
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
+#include "tests/contractions/plain_attention.h"
 #include "tests/frontend/costs.h"
 #include "tests/frontend/expectations.h"
+#include "tests/support/machines.h"
 #include "tests/support/matchers.h"
 #include "tests/support/random_tensor.h"
 
@@ -13,36 +15,6 @@ namespace plait {
 namespace {
 
 using testing::AllOf;
-
-struct Operands {
-  Tensor q, k, v;
-};
-
-Operands operands(int64_t heads, int64_t key_heads, int64_t queries, int64_t keys, int64_t depth,
-                  int64_t width, DType dtype = f32) {
-  return {random_tensor({heads, queries, depth}, dtype, 1), random_tensor({key_heads, keys, depth}, dtype, 2),
-          random_tensor({key_heads, keys, width}, dtype, 3)};
-}
-
-Values plain_attention(const Operands& in, bool causal) {
-  const Values q = in.q.to_vector<double>(), k = in.k.to_vector<double>(), v = in.v.to_vector<double>();
-  const int64_t queries = in.q.size(1), keys = in.k.size(1), depth = in.q.size(2), width = in.v.size(2);
-  Values result(in.q.size(0) * queries * width);
-  for (int64_t row = 0; row < in.q.size(0) * queries; ++row) {
-    const int64_t first = row / queries / (in.q.size(0) / in.k.size(0)) * keys;
-    const int64_t seen = causal ? row % queries + keys - queries + 1 : keys;
-    double total = 0;
-    for (int64_t key = first; key < first + seen; ++key) {
-      double score = 0;
-      for (int64_t d = 0; d < depth; ++d) score += q[row * depth + d] * k[key * depth + d];
-      const double weight = std::exp(score / std::sqrt(depth));
-      total += weight;
-      for (int64_t d = 0; d < width; ++d) result[row * width + d] += weight * v[key * width + d];
-    }
-    for (int64_t d = 0; d < width && total > 0; ++d) result[row * width + d] /= total;
-  }
-  return result;
-}
 
 TEST(Attention, WeighsValuesByTheSoftmaxOfTheScores) {
   const Tensor q = vector_of({std::log(3.0), 0}).reshape({2, 1}), k = vector_of({0, 1}).reshape({2, 1});
@@ -66,8 +38,65 @@ TEST(Attention, AgreesWithPlainLoopsInOneKernel) {
         Case{operands(2, 2, 3, 193, 13, 11), true}}) {
     const Tensor result = attention(in.q, in.k, in.v, {.causal = causal});
     EXPECT_THAT(result, RunsInKernels(1)) << in.q.shape();
-    EXPECT_TRUE(is_near(result, plain_attention(in, causal), 32)) << in.q.shape();
+    EXPECT_TRUE(is_near(result, plain_attention(in, {.causal = causal}), 32)) << in.q.shape();
   }
+}
+
+TEST(Attention, CapsTheScoresBeforeTheMask) {
+  const Tensor q = full({1, 1}, 1e4), k = vector_of({0, 1}).reshape({2, 1}),
+               v = vector_of({4, 8}).reshape({2, 1});
+  const double cap = std::log(3.0);
+  EXPECT_TRUE(is_near(attention(q, k, v, {.softcap = cap}), {7}, 4));
+  EXPECT_TRUE(is_near(attention(q, k, v, {.mask = vector_of({2 * cap, 0}), .softcap = cap}), {5}, 4));
+}
+
+TEST(Attention, AWindowCountsTheQuerysOwnPosition) {
+  const Tensor x = zeros({4, 1}), v = vector_of({0, 6, 12, 24}).reshape({4, 1});
+  EXPECT_TRUE(is_near(attention(x, x, v, {.window = 1}), {0, 6, 12, 24}, 4));
+  EXPECT_TRUE(is_near(attention(x, x, v, {.causal = true, .window = 2}), {0, 3, 9, 18}, 4));
+  EXPECT_TRUE(is_near(attention(x, x, v, {.window = 2}), {3, 6, 14, 18}, 4));
+  EXPECT_TRUE(is_near(attention(x.narrow(0, 0, 2), x, v, {.window = 2}), {14, 18}, 4));
+  EXPECT_TRUE(is_near(attention(x, x, v, {.window = INT64_MAX}), {10.5, 10.5, 10.5, 10.5}, 4));
+}
+
+TEST(Attention, CapsAndWindowsAgreeWithPlainLoopsInOneKernel) {
+  const std::vector<std::pair<Operands, AttentionOptions>> cases = {
+      {operands(4, 2, 450, 470, 8, 5), {.causal = true, .softcap = 1.5, .window = 101}},
+      {operands(1, 1, 500, 410, 9, 16), {.mask = random_tensor({500, 410}, boolean), .window = 37}},
+      {operands(2, 1, 3, 700, 16, 16), {.mask = random_tensor({700}), .softcap = 2, .window = 200}},
+      {operands(2, 2, 1, 700, 16, 16), {.causal = true, .window = 250}}};
+  for (const auto& [in, options] : cases) {
+    const Tensor result = attention(in.q, in.k, in.v, options);
+    EXPECT_THAT(result, RunsInKernels(1)) << in.q.shape();
+    EXPECT_TRUE(is_near(result, plain_attention(in, options), 32)) << in.q.shape();
+  }
+}
+
+// Were a hidden block read, its NaNs would spread: 0 times NaN is NaN.
+TEST(Attention, SkipsTheKeysThatAWindowHides) {
+  auto [q, k, v] = operands(1, 1, 1000, 1000, 8, 8);
+  v.set({0, 500}, kNan);
+  v.eval();
+  const Tensor is_spoiled = isnan(attention(q, k, v, {.window = 20})[{0, Slice(), 0}]).eval();
+  EXPECT_TRUE(is_spoiled[Slice(481, 520)].all().item<bool>());
+  EXPECT_LE(is_spoiled.sum().item<int>(), 39 + 2 * (64 + 12));  // a vector of queries, and a tile of keys
+  EXPECT_FALSE(isnan(attention(q.narrow(1, 0, 1), k, v, {.causal = true, .window = 499})).any().item<bool>());
+}
+
+TEST(Attention, LayersThatShareAWindowEachSkipWhatItHides) {
+  auto [q, k, v] = operands(1, 1, 400, 400, 8, 8);
+  for (int layer = 0; layer < 20; ++layer) q = attention(q, k, v, {.causal = true, .window = 20});
+  EXPECT_THAT(q, RunsInKernels(20));
+}
+
+TEST(Attention, AWindowGivesTheSameBitsOnAnyNumberOfCores) {
+  const auto [q, k, v] = operands(2, 2, 1100, 1100, 8, 8);
+  std::vector<Values> results;
+  for (const int cores : {1, 64}) {
+    const OnMachine scope({Vectors::avx2, cores});
+    results.push_back(attention(q, k, v, {.window = 300}).to_vector<double>());
+  }
+  EXPECT_TRUE(results[0] == results[1]);
 }
 
 TEST(Attention, NeverStoresTheScores) {
@@ -99,7 +128,7 @@ TEST(Attention, KeepsItsKernelAsTheHeadsGrow) {
     const Tensor result = attention(in.q, in.k, in.v);
     // Only that kernel has scratch memory.
     EXPECT_GT(cost_of([&] { result.eval(); }).bytes_allocated, 4 * result.nbytes());
-    EXPECT_TRUE(is_near(result, plain_attention(in, false), 32));
+    EXPECT_TRUE(is_near(result, plain_attention(in, {}), 32));
   }
 }
 
@@ -149,7 +178,33 @@ TEST(Attention, OneKernelServesACacheAsItGrows) {
               for (int64_t keys = 8; keys <= 1100; keys += 39) step(keys);
             }).kernels_compiled,
             0);
-  EXPECT_TRUE(is_near(step(1101), plain_attention(all, true), 32));
+  EXPECT_TRUE(is_near(step(1101), plain_attention(all, {.causal = true}), 32));
+}
+
+TEST(Attention, OneKernelServesACacheThatOutgrowsItsWindow) {
+  const Operands all = operands(4, 2, 1, 1000, 16, 24);
+  const AttentionOptions options{.causal = true, .window = 300};
+  const auto step = [&](int64_t keys) {
+    return attention(all.q, all.k.narrow(1, 0, keys), all.v.narrow(1, 0, keys), options).eval();
+  };
+  for (const int64_t keys : {5, 6, 7}) step(keys);
+  EXPECT_EQ(cost_of([&] {
+              for (int64_t keys = 8; keys < 1000; keys += 39) step(keys);
+            }).kernels_compiled,
+            0);
+  EXPECT_TRUE(is_near(step(1000), plain_attention(all, options), 32));
+}
+
+TEST(Attention, AWindowIsTracedWithNamedExtents) {
+  const AttentionOptions options{.softcap = 3, .window = 50};
+  const Function attend =
+      trace([&](const Tensors& in) { return Tensors{attention(in[0], in[1], in[2], options)}; },
+            {{f32, {2, "queries", 8}}, {f32, {1, "keys", 8}}, {f32, {1, "keys", 6}}});
+  for (const auto& [queries, keys] : {std::pair(1, 300), {270, 400}, {100, 33}, {3, 0}}) {
+    const Operands in = operands(2, 1, queries, keys, 8, 6);
+    EXPECT_TRUE(is_near(attend({in.q, in.k, in.v})[0], plain_attention(in, options), 32))
+        << queries << " " << keys;
+  }
 }
 
 TEST(Attention, IsTracedWithNamedExtents) {
@@ -158,7 +213,7 @@ TEST(Attention, IsTracedWithNamedExtents) {
             {{f32, {4, "queries", 8}}, {f32, {2, "keys", 8}}, {f32, {2, "keys", 6}}});
   for (const auto& [queries, keys] : {std::pair(1, 1), {1, 300}, {270, 270}, {9, 4}, {3, 0}, {0, 5}}) {
     const Operands in = operands(4, 2, queries, keys, 8, 6);
-    EXPECT_TRUE(is_near(attend({in.q, in.k, in.v})[0], plain_attention(in, true), 32))
+    EXPECT_TRUE(is_near(attend({in.q, in.k, in.v})[0], plain_attention(in, {.causal = true}), 32))
         << queries << " " << keys;
   }
 }
@@ -173,6 +228,9 @@ TEST(Attention, RefusesWhatDoesNotFit) {
   EXPECT_REFUSED(ShapeError, "cannot broadcast the mask f32[8] to the scores [6, 5, 5]",
                  attention(x, x, x, {.mask = zeros({8})}));
   EXPECT_REFUSED(DTypeError, "boolean or a float", attention(x, x, x, {.mask = zeros({5}, i32)}));
+  EXPECT_REFUSED(ShapeError, "the window must be at least 1, not 0", attention(x, x, x, {.window = 0}));
+  for (const double cap : {0.0, -1.0, 1e39, kNan})
+    EXPECT_REFUSED(Error, "softcap must be positive", attention(x, x, x, {.softcap = cap}));
 }
 
 }  // namespace

@@ -256,6 +256,36 @@ TEST_F(CudaAttention, SkipsTheTilesThatACausalMaskHides) {
   EXPECT_TRUE(isnan(y[Slice(128)]).all().item<bool>());
 }
 
+TEST_F(CudaAttention, CapsScoresAndSkipsTheTilesThatAWindowHides) {
+  const Tensor q = input({192, 8}), k = input({192, 8});
+  Tensor v = input({192, 8});
+  expect_right(attention(q, k, v, {.softcap = 2, .window = 30}), kForMany, 1);
+  v.set({0}, std::numeric_limits<float>::quiet_NaN());
+  const Tensor y = attention(q, k, v.eval(), {.softcap = 2, .window = 30}).to(cpu);
+  EXPECT_TRUE(isnan(y[Slice(none, 30)]).all().item<bool>());
+  EXPECT_FALSE(isnan(y[Slice(96)]).any().item<bool>());
+  // One launch, since the keys that are left fit in one block.
+  expect_right(attention(input({2, 8}), input({5000, 8}), input({5000, 8}), {.causal = true, .window = 100}),
+               kForFew, 1);
+}
+
+TEST_F(CudaAttention, GradientsOfALongContextStoreNoScores) {
+  const auto gradients = [](const Tensors& in) {
+    const auto attend = [](const Tensors& x) {
+      return Tensors{attention(x[0], x[1], x[2], {.causal = true, .softcap = 2, .window = 70})};
+    };
+    return vjp(attend, {in[0], in[1], in[2]}, {in[3]}).second;
+  };
+  const Tensors there = {input({2, 1027, 6}), input({1, 1030, 6}), input({1, 1030, 5}), input({2, 1027, 5})};
+  Tensors here;
+  for (const Tensor& x : there) here.push_back(x.to(cpu));
+  const Tensors found = gradients(there), expected = gradients(here);
+  EXPECT_LT(cost_of([&] { eval(found); }).bytes_allocated, 1024 * 1024);
+  eval(expected);
+  for (size_t k = 0; k < found.size(); ++k)
+    EXPECT_TRUE(allclose(found[k].to(cpu), expected[k], 1e-4, 1e-5)) << k;
+}
+
 TEST_F(CudaAttention, DecodesAQueryABlock) {
   expect_right(attention(input({4, 1, 64}, bf16), input({2, 50, 64}, bf16), input({2, 50, 64}, bf16)),
                kForFew, 1);

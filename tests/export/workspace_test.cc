@@ -44,6 +44,15 @@ TEST_F(Workspace, OfAttentionIsNotQuadratic) {
   expect_workspace_never_shrinks(function, "sized");
 }
 
+TEST_F(Workspace, OfAttentionsGradientIsLinear) {
+  const auto loss = [](const Tensors& in) {
+    return attention(in[0], in[1], in[1], {.causal = true, .window = 1000}).sum();
+  };
+  const Function function = trace([&](const Tensors& in) { return Tensors{grad(loss, {in[0], in[1]})[0]}; },
+                                  {{f32, {2, "length", 8}}, {f32, {2, "length", 8}}});
+  expect_of(function, "CHECK(bytes(100001) < 64 << 20 && bytes(100000) < 64 << 20);");
+}
+
 // The stored value has length - start rows.
 TEST_F(Workspace, CoversSmallerValuesOfASizeThatShortensAnArray) {
   const auto body = [](const Tensors& in) {

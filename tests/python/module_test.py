@@ -366,6 +366,10 @@ def test_layers_match_their_formulas():
         (pl.einsum("ij,j->i", x, weight), a @ w),
         (pl.attention(image, image, image, scale=0.5)[0], softmax(a @ a.T / 2, 1) @ a),
         (
+            pl.attention(image, image, image, scale=1, softcap=2, window=2)[0],
+            softmax(np.where(np.tri(4, k=1) * np.tri(4, k=1).T, 2 * np.tanh(a @ a.T / 2), -np.inf), 1) @ a,
+        ),
+        (
             pl.conv2d(image, image[None, :, :2, :2], stride=2)[0],
             scipy.signal.correlate2d(a, a[:2, :2], "valid")[::2, ::2],
         ),

@@ -176,6 +176,14 @@ Value pooled(Call& call) {
           .depends_on_order = averages};
 }
 
+// Now and then. Gives their code.
+std::string add_cap_and_window(Random& random, int64_t keys, AttentionOptions& options) {
+  if (random.one_in(4)) options.softcap = 1.5;
+  if (random.one_in(3)) options.window = random.between(1, keys + 1);
+  return Substitute(".softcap = $0, .window = $1", options.softcap ? "1.5" : "none",
+                    options.window ? std::to_string(*options.window) : "none");
+}
+
 // The first operand gives the queries and the values, and the second the keys.
 Value attended(Call& call) {
   require(call.rank() >= 2 && call.shape() == call.operands[1]->shape());
@@ -190,9 +198,10 @@ Value attended(Call& call) {
     options.mask = random_tensor({queries, keys}, dtype).to(call.device);
     mask = Substitute("random_tensor({$0, $1}, $2)", queries, keys, spell(dtype));
   }
+  const std::string more = add_cap_and_window(call.random, keys, options);
   return summed(attention(call.tensor(0).narrow(-2, 0, queries), call.tensor(1), call.tensor(0), options),
-                Substitute("attention($0.narrow(-2, 0, $2), $1, $0, {.causal = $3, .mask = $4})",
-                           call.name(0), call.name(1), queries, options.causal, mask));
+                Substitute("attention($0.narrow(-2, 0, $2), $1, $0, {.causal = $3, .mask = $4, $5})",
+                           call.name(0), call.name(1), queries, options.causal, mask, more));
 }
 
 // The step's equation has a letter for each axis of the two operands.
@@ -241,10 +250,34 @@ Value attended_by_heads(Call& call) {
     require(can_broadcast(mask, scores) && broadcast_shapes(mask, scores) == Shape(scores));
     options.mask = call.tensor(3);
   }
+  const std::string more = add_cap_and_window(call.random, k[2], options);
   return summed(attention(call.tensor(0), call.tensor(1), call.tensor(2), options),
-                Substitute("attention($0, $1, $2, {.causal = $3, .mask = $4, .scale = $5})", call.name(0),
+                Substitute("attention($0, $1, $2, {.causal = $3, .mask = $4, .scale = $5, $6})", call.name(0),
                            call.name(1), call.name(2), options.causal, options.mask ? call.name(3) : "none",
-                           options.scale ? "0.125" : "none"));
+                           options.scale ? "0.125" : "none", more));
+}
+
+// Of the matrices a, b and c: f(a bᵀ) c, or a logsumexp of a bᵀ.
+Value chained(Call& call) {
+  const Extents a = call.shape(), b = call.operands[1]->shape(), c = call.operands[2]->shape();
+  require(a.size() == 2 && b.size() == 2 && c.size() == 2 && a[1] == b[1] && b[0] == c[0]);
+  require(a[0] * b[0] * (a[1] + c[1]) <= kMaxArrangedTerms);
+  const Tensor table = matmul(call.tensor(0), call.tensor(1).t());
+  const std::string code = Substitute("matmul($0, $1.t())", call.name(0), call.name(1));
+  if (call.random.one_in(4)) return summed(logsumexp(table, 1), Substitute("logsumexp($0, 1)", code));
+  // A triangle of the table, which a kernel can tell from the positions.
+  const int64_t first_row = call.random.below(300), first_column = call.random.below(300);
+  const Tensor positions = arange(a[0] + b[0] + 300, i64, call.device);
+  const Tensor rows = positions.narrow(0, first_row, a[0]).unsqueeze(1);
+  const Tensor columns = positions.narrow(0, first_column, b[0]);
+  const bool is_lower = call.random.one_in(2);
+  return summed(matmul(where(is_lower ? columns <= rows : rows <= columns, table,
+                             zeros({}, table.dtype(), call.device)),
+                       call.tensor(2)),
+                Substitute("matmul(where(arange($0).narrow(0, $1, $2).unsqueeze(1) $3 arange($0).narrow(0, "
+                           "$4, $5), $6, zeros({}, $7)), $8)",
+                           positions.size(0), first_row, a[0], is_lower ? ">=" : "<=", first_column, b[0],
+                           code, spell(table.dtype()), call.name(2)));
 }
 
 }  // namespace
@@ -254,6 +287,7 @@ std::span<const Operation> arranged_contractions() {
       {"contract", Arity::arranged, 1, contracted},
       {"filter", Arity::arranged, 1, filtered},
       {"attend by heads", Arity::arranged, 1, attended_by_heads},
+      {"chain products", Arity::arranged, 1, chained},
   };
   return table;
 }

@@ -31,6 +31,7 @@ constexpr auto kKinds = std::to_array<Schedule>({
     {"thin product across depth", "read once", "across the depth"},
     {"tiled attention", "online softmax", "register tiles"},
     {"single-query attention", "online softmax", "a query at a time"},
+    {"chain", "of products over blocks"},
     {"scan along rows", "scan along rows"},
     {"scan down columns", "scan down columns"},
     {"call of LAPACK", "by LAPACK"},

@@ -198,6 +198,17 @@ int spelled_out_attention(Builder& builder) {
                  "ab,bc->ac");
 }
 
+int chained_products(Builder& builder) {
+  Random& random = builder.random;
+  const int64_t queries = random.between(512, 520), keys = random.between(512, 520);
+  Step step{.operation = &operation_named("chain products")};
+  for (const int64_t rows : {queries, keys})
+    step.operands.push_back(builder.add_source({rows, 2}, f32, Elements::few));
+  step.operands.push_back(
+      builder.add_source({keys, 2}, f32, random.pick({Elements::few, Elements::infinite})));
+  return builder.add(std::move(step));
+}
+
 int updated_bands(Builder& builder) {
   Random& random = builder.random;
   const int grid = builder.add_source({random.between(500, 540), random.between(400, 420)}, f32);
@@ -482,7 +493,7 @@ std::span<const Opening> openings() {
       {huge, 1, long_scatter},           {huge, 4, stencil_chain},
       {huge, 2, interleaved_image},      {huge, 2, periodic_chain},
       {huge, 2, pooled_producer},        {huge, 1, spelled_out_attention},
-      {huge, 1, updated_bands},
+      {huge, 1, chained_products},       {huge, 1, updated_bands},
   });
   return kOpenings;
 }

@@ -27,13 +27,24 @@ class Flattener {
   }
 
  private:
+  bool is_view_of_iota(NodeId id) const {
+    const ir::Node& node = flat_[id];
+    return node.op == Op::iota || (node.op == Op::view && is_view_of_iota(node.operands[0]));
+  }
+
   NodeId add(ir::Node node) {
     // A formula that reads memory counts as too long.
     int length = node.op == Op::input || node.op == Op::result ? kMaxFreeFormula : 1;
     for (const NodeId operand : node.operands) length += formula_lengths_[operand];
     const bool is_leaf = node.op == Op::scalar || node.op == Op::constant || node.op == Op::iota;
     const bool is_formula = is_elementwise(node.op) && node.rank() == 0 && length <= kMaxFreeFormula;
-    const bool is_free = is_leaf || is_formula || node.op == Op::view || is_marker(node.op);
+    // Stored, the causal mask of an attention in a loop would be quadratic, and its kernel could skip
+    // nothing.
+    const bool compares_positions =
+        node.op == Op::less_equal &&
+        std::ranges::all_of(node.operands, [&](NodeId operand) { return is_view_of_iota(operand); });
+    const bool is_free =
+        is_leaf || is_formula || compares_positions || node.op == Op::view || is_marker(node.op);
     formula_lengths_.push_back(is_free ? std::min(length, kMaxFreeFormula) : kMaxFreeFormula);
     needs_.emplace_back(node.operands.begin(), node.operands.end());
     return flat_.add(std::move(node), is_free);

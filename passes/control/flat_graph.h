@@ -46,7 +46,7 @@ struct FlatGraph {
   // For each linalg node, which keeps its operands and attributes: a node for each of its results.
   absl::flat_hash_map<ir::NodeId, std::vector<ir::NodeId>> linalg_results;
   // For each node: whether it is computed wherever it is used, inside a loop too, and is never stored. Such
-  // are views, constants, and short formulas of scalars.
+  // are views, constants, short formulas of scalars, and comparisons of positions.
   std::vector<bool> is_free;
 
   const ir::Node& operator[](ir::NodeId id) const { return graph[id]; }

@@ -128,6 +128,20 @@ TEST(AttentionGradients, StayLinearUnderAMap) {
   }
 }
 
+TEST(AttentionGradients, StayLinearInsideALoop) {
+  const auto layer = [](const Tensor& x) { return attention(x, x, x, {.causal = true, .window = 30}); };
+  const auto layers = [&](const Tensors& in) {
+    return fori_loop(
+               0, 2, [&](const Tensor& /*i*/, const Tensors& x) { return Tensors{layer(x[0])}; }, in)[0]
+        .sum();
+  };
+  const Tensor x = random_tensor({2048, 4});
+  const Tensor gradient = grad(layers, Tensors{x})[0];
+  EXPECT_LT(cost_of([&] { gradient.eval(); }).bytes_allocated, 2048 * 2048);
+  const auto unrolled = [&](const Tensors& in) { return layer(layer(in[0])).sum(); };
+  EXPECT_TRUE(allclose(gradient, grad(unrolled, Tensors{x})[0], 1e-4, 1e-4));
+}
+
 // Both modes, against a central difference of the first derivative.
 TEST(AttentionGradients, HaveDerivativesOfTheirOwn) {
   const AttentionOptions options{.causal = true, .softcap = 2, .window = 9};

@@ -151,7 +151,7 @@ class DotBuilder {
            const Instruction& instruction) {
     const DType dtype = instruction.left == DType::bf16 ? DType::f32 : DType::i32;
     const Id offset = builder_.constant(ir::Literal::from_int(instruction.offset, instruction.right));
-    const Id lefts = pack(narrowed(left.elements, instruction.left));
+    const Id lefts = packed(left.elements, instruction.left);
     Id rights = narrowed(right.elements, instruction.right);
     if (instruction.offset != 0) rights = builder_.compute(Op::add, instruction.right, {rights, offset});
     const VariableSet within = old.reduction.within | loops_.groups;
@@ -171,6 +171,8 @@ class DotBuilder {
       return dot(old.dtype, sum, scale_of(left), loops_.groups, old.reduction.within);
     return left.scale ? builder_.compute(Op::mul, old.dtype, {sum, scale_of(left)}) : sum;
   }
+
+  Id packed(Id elements, DType dtype) { return pack(narrowed(elements, dtype)); }
 
  private:
   Id pack(Id element) {
@@ -302,6 +304,42 @@ void NarrowProduct::find_values() {
   if (!groups) return;
   const auto& factors = nest.values[dots.back()].operands;
   groups = {groups->loops, dots.back(), factors[1], nest.values[factors[0]].operands[1]};
+}
+
+std::optional<Nest> pack_bf16_dots(const Nest& nest, std::span<const Id> dots, const ir::Target& target,
+                                   ir::SizeOracle& sizes) {
+  if (!target.dots.bf16) return std::nullopt;
+  const IntegerRanges ranges = integer_ranges(nest);
+  VariableSet paired;
+  VariableSet others;  // that some reduction must take one by one
+  for (Id id = 0; id < nest.value_count(); ++id) {
+    const Nest::Value& value = nest.values[id];
+    const VariableSet loops = value.reduction.loops;
+    const bool suits =
+        std::ranges::count(dots, id) > 0 && value.dtype == DType::f32 && loops.size() == 1 &&
+        std::ranges::all_of(value.operands, [&](Id operand) { return holds_bf16(nest, ranges, operand); }) &&
+        nest.extents[loops.first()].variables().empty() &&
+        sizes.assume_divisible(nest.extents[loops.first()], 2);
+    (suits ? paired : others) |= loops;
+  }
+  for (const Nest::Store& store : nest.stores) others |= store.loops;
+  paired = paired - others;
+  if (paired.empty()) return std::nullopt;
+
+  Loops loops{.extents = nest.extents, .renaming = same_variables(nest), .field = nest.variable_count()};
+  loops.extents.emplace_back(2);
+  for (const int variable : paired) {
+    loops.extents[variable] = floor_div(nest.extents[variable], 2);
+    loops.renaming.values[variable] = Expr::variable(variable) * 2 + Expr::variable(loops.field);
+  }
+  std::vector<Id> copies;
+  return rewrite(
+      nest, loops.extents, loops.renaming, sizes, [&](NestBuilder& builder, Id id, Nest::Value value) {
+        for (size_t k = 0; k < value.operands.size() && value.reduction.loops.intersects(paired); ++k)
+          value.operands[k] = DotBuilder(nest, ranges, copies, loops, builder)
+                                  .packed(nest.values[id].operands[k], DType::bf16);
+        return copies.emplace_back(builder.add(std::move(value)));
+      });
 }
 
 std::string describe_dots(const NarrowProduct& narrow) {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "ir/target.h"
@@ -40,6 +41,11 @@ struct NarrowProduct {
 std::optional<NarrowProduct> narrow_product(const Nest& nest, const Product& product,
                                             const ir::Target& target, ir::SizeOracle& sizes,
                                             std::optional<int> along = std::nullopt);
+
+// The same for those of these dots that have bf16 operands and one loop of an even extent, in a nest that has
+// other reductions too. Its loops keep their numbers. Nothing, if there is none.
+std::optional<Nest> pack_bf16_dots(const Nest& nest, std::span<const Nest::ValueId> dots,
+                                   const ir::Target& target, ir::SizeOracle& sizes);
 
 // For a launch's summary, such as ", with dot instructions on i8 and u8". Empty if the operands are no packs.
 std::string describe_dots(const NarrowProduct& narrow);

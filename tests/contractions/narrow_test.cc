@@ -107,6 +107,13 @@ TEST_F(DotInstructions, AConvolutionPairsTapsOrChannels) {
   }
 }
 
+TEST_F(DotInstructions, AttentionPairsTheDepthOfItsScores) {
+  const Tensor q = random_tensor({2, 37, 18}, bf16), k = random_tensor({2, 200, 18}, bf16, 1);
+  const Tensor result = attention(q, k, k, {.causal = true});
+  EXPECT_THAT(explain({result}), HasSubstr("dot instructions on bf16"));
+  EXPECT_THAT(result, AllOf(RunsInKernels(1), MatchesInterpreter()));
+}
+
 // 2^31 / 128^2 terms would overflow an i32, where the f32 sum that was written does not.
 TEST_F(DotInstructions, AFloatSumOfIntegersDoesNotWrap) {
   constexpr int64_t kDepth = 1 << 18;

@@ -59,6 +59,7 @@ constexpr auto kRefinements = std::to_array<Schedule>({
     {"packed weights", "packed blocks", "read where they lie"},
     {"tiled product of bf16", "packed blocks", "dot instructions on bf16"},
     {"convolution of bf16", "a direct convolution", "dot instructions on bf16"},
+    {"attention of bf16", "keys", "dot instructions on bf16"},
     {"thin product of bf16", "read once", "dot instructions on bf16"},
     {"tiled product of bytes", "packed blocks", "dot instructions on i8"},
     {"thin product of bytes", "read once", "dot instructions on i8"},

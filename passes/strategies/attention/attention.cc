@@ -46,7 +46,7 @@ void hoist_dots(Attention& found, VariableSet kept) {
     value.variables = value.is_loop() ? kept : value.index.variables();
     for (const Expr& condition : value.conditions) value.variables |= condition.variables();
     for (const Nest::ValueId operand : value.operands) value.variables |= nest.values[operand].variables;
-    value.variables = value.variables - value.reduction.loops;
+    value.variables = value.variables - value.own_variables();
     if (value.is_loop()) value.reduction.within = value.variables;
   }
 }

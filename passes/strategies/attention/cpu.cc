@@ -214,10 +214,18 @@ std::optional<NestPlan> plan_cpu_attention(const Nest& nest, const Request& requ
   const std::optional<HeadSizes> head = find_head_sizes(*attention, request.sizes);
   if (!head) return std::nullopt;
   const bool has_many_queries = !attention->takes_single_queries(request.sizes);
+  std::optional<Nest> packed;
+  if (has_many_queries) {
+    std::vector<Nest::ValueId> dots;
+    for (const Attention::Dot& dot : attention->dots) dots.push_back(dot.value);
+    packed = pack_bf16_dots(nest, dots, request.target, request.sizes);
+  }
+  if (packed) attention = find_attention(*packed, request.sizes).value();
   if (has_many_queries) attention = with_numeric_masks(*std::move(attention), request.sizes);
   NestPlan plan;
   AttentionScheduler(spell_out_weights(*std::move(attention), request.sizes), *head, request)
       .add_to(plan, has_many_queries);
+  if (packed) plan.launches.back().launch.schedule += ", with dot instructions on bf16";
   plan.launches.back().name = name_for(nest);
   return plan;
 }

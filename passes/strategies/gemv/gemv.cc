@@ -168,7 +168,8 @@ class GemvScheduler {
       round.push_back(pack(schedule_, product_.left, left, rows,
                            {product_.depth, depth.capacity + sweep_.lanes}, target_));
     }
-    round = std::move(round) + (gemv_.along_depth ? multiply_along_depth(!rounds.empty()) : multiply_along_columns());
+    round = std::move(round) +
+            (gemv_.along_depth ? multiply_along_depth(!rounds.empty()) : multiply_along_columns());
 
     tree::Body body = stage_correction(schedule_, gemv_.form, left, rows, 1, target_);
     const PanelSide totals{product_.columns, columns.capacity, std::max(sweep_.lanes, streams_)};
@@ -339,7 +340,8 @@ class GemvScheduler {
     std::ranges::stable_partition(depth,
                                   [&](const tree::Loop& loop) { return !fields_.includes(loop.variables); });
     const VariableSet column = VariableSet::of(product_.columns.last());
-    // The totals past the end of one run of columns are the first of the next. They may be written, but not added to.
+    // The totals past the end of one run of columns are the first of the next. They may be written, but not
+    // added to.
     const bool peels_tail = accumulates && product_.columns.size() > 1;
     const tree::Loop tiles{.kind = tree::Loop::Kind::tiles, .variables = column, .tile = streams_};
     return inside(

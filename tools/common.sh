@@ -83,13 +83,14 @@ take_python_option() {
 }
 
 # Checks that `python` has the given packages. If it is empty, sets it to a cached environment that has them.
+# A package whose module has another name is given as PACKAGE:MODULE.
 use_python_with() {
   if [[ -z $python ]]; then
-    use_venv "$@"
+    use_venv "${@%:*}"
     python=$venv/bin/python
   fi
-  "$python" -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' "$@" ||
-    die "$python is not a Python with all of: $*"
+  "$python" -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' "${@#*:}" ||
+    die "$python is not a Python with all of: ${*%:*}"
 }
 
 # Makes plait's programs look for NVRTC and cuBLASLt among the packages of `python`, as if its environment were active.

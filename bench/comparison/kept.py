@@ -2,9 +2,14 @@
 
 import hashlib
 import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
+
+from comparison.contender import ContenderError
 
 
 def kept_folder(name: str, fill: Callable[[Path], object], source: Path) -> Path:
@@ -20,3 +25,17 @@ def kept_folder(name: str, fill: Callable[[Path], object], source: Path) -> Path
             fill(unfinished)
             unfinished.rename(folder)
     return folder
+
+
+def kept_output(name: str, module: str, *arguments: str) -> Path:
+    """A folder that `python -m MODULE ARGUMENT... FOLDER` has filled, in a process of its own."""
+
+    def fill(folder: Path) -> None:
+        print(f"Making {name} with {module}", file=sys.stderr)
+        command = [sys.executable, "-m", module, *arguments, str(folder)]
+        if subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0:
+            raise ContenderError(f"{module} did not make {name}")
+
+    spec = find_spec(module)
+    assert spec and spec.origin, module
+    return kept_folder(name, fill, Path(spec.origin))

@@ -2,31 +2,27 @@
 
 import argparse
 import math
-import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from safetensors import safe_open
 
-from comparison.contender import Contender
-from comparison.lineup import TUNED_ALLOCATOR
-from comparison.machine import THREADS
+from comparison.contender import Contender, ContenderError
+from comparison.machine import THREADS, dot_instructions, processor
 from comparison.report import line
-from model_checks.programs import GPT2, RESNET18, SMOLLM2, Programs, folder_of
-from model_comparison import llama_cpp
+from model_checks.programs import GPT2, RESNET18, SMOLLM2
+from model_comparison import quantized
+from model_comparison.lineup import Lineup
+from model_comparison.work import DECODE, LANGUAGE_WORK, VISION_WORK
 
-MODELS = {"gpt2": GPT2, "smollm2": SMOLLM2, "resnet18": RESNET18}
-PREFILL, DECODE, TRIAL = 512, 64, 16
-LANGUAGE_WORK = {"a decoded token": f"decode {DECODE}", f"prefill of {PREFILL}": f"prefill {PREFILL}"}
-VISION_WORK = {"one image": "classify 1 15", "batch of 8": "classify 8 3"}
-PLACES = ("PLAIT_MODELS_DIR", "PLAIT_NVRTC", "PLAIT_CUBLASLT")
+MODELS = {"gpt2": GPT2, "smollm2": SMOLLM2, "resnet18": RESNET18} | dict.fromkeys(quantized.KINDS, SMOLLM2)
+TRIAL = 16
 
 
 def table(*columns: str) -> list[str]:
@@ -35,10 +31,10 @@ def table(*columns: str) -> list[str]:
 
 @dataclass
 class Report:
-    versions: str = ""
     times: list[str] = field(
         default_factory=lambda: table("Work", "plait ms", "PyTorch ms", "PyTorch / plait", "llama.cpp ms")
     )
+    quantized: list[str] = field(default_factory=lambda: table(*quantized.COLUMNS))
     streaming: list[str] = field(
         default_factory=lambda: table(
             "Decoding", "Weights read MB", "GB/s", "Machine's read rate GB/s", "Share"
@@ -69,89 +65,66 @@ def weight_bytes(folder: Path) -> tuple[int, int]:
     return total, total - sizes.get("wpe.weight", 0)
 
 
+def fastest(peers: list[Contender], command: str) -> list[Contender]:
+    """A small trial picks one, since bf16 may be very slow on a CPU that has no instructions for it."""
+    if len(peers) < 2:
+        return peers
+    trial = f"{command.split()[0]} {TRIAL}"
+    return [min(peers, key=lambda peer: min(float(peer.ask(trial)) for _ in range(2)))]
+
+
 class Comparison:
-    def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
+    def __init__(self, lineup: Lineup, windows: int, with_peers: bool) -> None:
         self.report = Report()
-        self._arguments = arguments
-        self._scratch = scratch
-        # Switches that are set in the shell, such as PLAIT_CHECK, must not distort the figures.
-        self._environment = {
-            key: value for key, value in os.environ.items() if not key.startswith("PLAIT_") or key in PLACES
-        } | {"PLAIT_THREADS": str(THREADS), "PLAIT_CACHE": "0"}
+        self._lineup = lineup
+        self._windows = windows
+        self._with_peers = with_peers
 
     def run(self, key: str) -> None:
+        folder = self._lineup.fetch(MODELS[key])
+        if key in quantized.KINDS:
+            self.report.quantized += quantized.rows(
+                self._lineup, key, folder, self._windows, self._with_peers
+            )
+        else:
+            self._run_as_published(key, folder)
+
+    def _run_as_published(self, key: str, folder: Path) -> None:
+        lineup = self._lineup
         is_language = key != "resnet18"
-        on_cpu = self._arguments.device == "cpu"
-        folder = self._fetch(MODELS[key], is_language)
-        work = LANGUAGE_WORK if is_language else VISION_WORK
+        on_cpu = lineup.device == "cpu"
         with ExitStack() as stack:
-            plait = stack.enter_context(closing(self._start_plait()))
+            plait = lineup.start_plait(stack)
             empty_bytes = float(plait.ask("peak"))
             dtypes = ("float32", "bfloat16") if key == "smollm2" else ("float32",)
-            peers = [stack.enter_context(closing(self._start_peer(dtype))) for dtype in dtypes]
-            for contender in (plait, *peers):
+            torches = [lineup.start_torch(stack, dtype) for dtype in dtypes if self._with_peers]
+            for contender in (plait, *torches):
                 contender.ask(f"load {folder}")
-            medians = {name: self._take_turns(plait, peers, command) for name, command in work.items()}
+            llamas = []
+            if is_language and on_cpu and self._with_peers:
+                llamas = lineup.start_llama_cpp(stack, lineup.gguf_file(folder, "plain"))
+            medians = {
+                name: lineup.take_turns([plait, *fastest(torches, command), *llamas], command)
+                for name, command in (LANGUAGE_WORK if is_language else VISION_WORK).items()
+            }
             if is_language and on_cpu:
-                self._add_streaming(key, folder, plait, medians["a decoded token"][0])
+                self._add_streaming(key, folder, plait, medians["a decoded token"]["plait"])
             elif is_language:
                 self._add_graphs(key, plait)
 
-        others = self._llama_cpp(folder) if is_language and on_cpu and self._arguments.llama_bench else {}
-        digits = 1 if on_cpu else 3
-        for name, (ours, theirs) in medians.items():
-            other = others.get(work[name].split()[0])
-            cells = (f"{1e3 * ours:.{digits}f}", f"{1e3 * theirs:.{digits}f}", f"{theirs / ours:.2f}")
-            self.report.times.append(line(f"{key}, {name}", *cells, f"{1e3 * other:.1f}" if other else ""))
+        for name, seconds in medians.items():
+            cells = {each: f"{1e3 * value:.{1 if on_cpu else 3}f}" for each, value in seconds.items()}
+            if "PyTorch" in seconds:
+                cells["ratio"] = f"{seconds['PyTorch'] / seconds['plait']:.2f}"
+            columns = ("plait", "PyTorch", "ratio", "llama.cpp")
+            self.report.times.append(line(f"{key}, {name}", *(cells.get(each, "") for each in columns)))
         if is_language and on_cpu:
             self._add_memory(key, folder, empty_bytes)
-
-    def _fetch(self, model: str, is_language: bool) -> Path:
-        programs = Programs(self._arguments.build, self._scratch)
-        if is_language:
-            programs.generate(model, "Hello", 1)
-        else:
-            (self._scratch / "dot.pgm").write_bytes(b"P5 1 1 255\n\0")
-            programs.classify(model, self._scratch / "dot.pgm")
-        return folder_of(model).resolve()
-
-    def _start_plait(self) -> Contender:
-        program = str(self._arguments.build / "plait_model_contender")
-        contender = Contender("plait", [program, self._arguments.device], self._scratch, self._environment)
-        contender.reply()
-        return contender
-
-    def _start_peer(self, dtype: str) -> Contender:
-        environment = self._environment | TUNED_ALLOCATOR | {"OMP_NUM_THREADS": str(THREADS)}
-        command = [sys.executable, "-m", "model_comparison.peer", dtype, self._arguments.device]
-        contender = Contender("PyTorch", command, self._scratch, environment)
-        self.report.versions = contender.reply()
-        return contender
-
-    def _take_turns(self, plait: Contender, peers: list[Contender], command: str) -> tuple[float, float]:
-        """The medians of plait and of the best peer, over the rounds after one that warms up."""
-        # A small trial picks the peer, since bf16 may be very slow on a CPU that has no instructions for it.
-        trial = f"{command.split()[0]} {TRIAL}"
-        peer = (
-            peers[0]
-            if len(peers) == 1
-            else min(peers, key=lambda p: min(float(p.ask(trial)) for _ in range(2)))
-        )
-        rounds = [(plait.ask(command), peer.ask(command)) for _ in range(1 + self._arguments.rounds)]
-        ours, theirs = (statistics.median(map(float, column)) for column in zip(*rounds[1:], strict=True))
-        return ours, theirs
-
-    def _llama_cpp(self, folder: Path) -> dict[str, float]:
-        file = self._scratch / "model.gguf"
-        llama_cpp.write_gguf(folder, file)
-        return llama_cpp.measure(
-            self._arguments.llama_bench, file, THREADS, PREFILL, DECODE, self._arguments.rounds
-        )
 
     def _add_streaming(self, key: str, folder: Path, plait: Contender, seconds: float) -> None:
         _, size = weight_bytes(folder)
         rate = statistics.median(
-            float(plait.ask(f"read {size} {THREADS}")) for _ in range(self._arguments.rounds)
+            float(plait.ask(f"read {size} {THREADS}")) for _ in range(self._lineup.rounds)
         )
         cells = (
             f"{size / 1e6:.0f}",
@@ -168,10 +141,10 @@ class Comparison:
         self.report.graphs.append(line(key, f"{(float(plait.ask('graphs')) - before) / DECODE:.2f}"))
 
     def _add_memory(self, key: str, folder: Path, empty_bytes: float) -> None:
-        program = str(self._arguments.build / "plait_generate")
+        program = str(self._lineup.programs.build / "plait_generate")
         command = [program, str(folder), "Tell me about the sea.", "-n", "256", "--ignore-end", "--timings"]
         timings = subprocess.run(
-            command, capture_output=True, text=True, env=self._environment, check=True
+            command, capture_output=True, text=True, env=self._lineup.environment, check=True
         ).stderr
         found = re.search(
             r"none after token (\d+)\nmemory: (\S+) MB at the peak, with a cache of (\S+) MB", timings
@@ -191,21 +164,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="compare-models")
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--llama-bench", default=shutil.which("llama-bench"))
+    parser.add_argument("--only", choices=("plait",))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--windows", type=int, default=4)
     parser.add_argument("models", nargs="*")
-    arguments = parser.parse_args()
-    if arguments.rounds < 1 or not set(arguments.models) <= MODELS.keys():
-        parser.error(f"expected 1 round or more, and models among {', '.join(MODELS)}")
+    arguments = parser.parse_intermixed_args()
+    known = [key for key in MODELS if arguments.device == "cpu" or key not in quantized.KINDS]
+    if arguments.rounds < 1 or arguments.windows < 0 or not set(arguments.models) <= set(known):
+        parser.error(f"expected 1 round or more, 0 windows or more, and models among {', '.join(known)}")
 
     with tempfile.TemporaryDirectory() as scratch:
-        comparison = Comparison(arguments, Path(scratch))
-        for key in arguments.models or MODELS:
-            print(f"compare-models: {key}", file=sys.stderr)
-            comparison.run(key)
+        lineup = Lineup(arguments.build, Path(scratch), arguments.device, arguments.rounds)
+        comparison = Comparison(lineup, arguments.windows, with_peers=not arguments.only)
+        try:
+            for key in arguments.models or known:
+                print(f"compare-models: {key}", file=sys.stderr)
+                comparison.run(key)
+        except (ContenderError, OSError, subprocess.CalledProcessError) as failure:
+            sys.exit(f"compare-models: {failure}")
     report = comparison.report
-    print(f"{arguments.device}, {THREADS} threads; {report.versions}")
-    for lines in (report.times, report.graphs, report.streaming, report.memory):
+    machine = f"{processor()} ({dot_instructions()})" if arguments.device == "cpu" else arguments.device
+    print(f"{machine}, {THREADS} threads", *lineup.versions.values(), sep="; ")
+    for lines in (report.times, report.quantized, report.graphs, report.streaming, report.memory):
         if len(lines) > 2:
             print("", *lines, sep="\n")
 

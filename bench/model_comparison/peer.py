@@ -8,9 +8,7 @@ classify BATCH CALLS  the median of that many calls, on images of 224 by 224
 """
 
 import inspect
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,18 +17,16 @@ import timm
 import torch
 import transformers
 
-SHORT_PROMPT = 16
+from model_comparison.work import SHORT_PROMPT, time_calls
 
 
-def time_calls(count: int, work: Callable[[], object]) -> float:
-    seconds = []
-    for _ in range(count):
-        start = time.perf_counter()
+def time_on_device(count: int, work: Callable[[], object]) -> float:
+    def finish() -> None:
         work()
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+
+    return time_calls(count, finish)
 
 
 class Conversation:
@@ -61,16 +57,16 @@ class Peer:
 
     def obey(self, command: str, argument: str) -> float:
         if command == "load":
-            return time_calls(1, lambda: self._load(Path(argument)))
+            return time_on_device(1, lambda: self._load(Path(argument)))
         if command == "prefill":
-            return time_calls(1, Conversation(self._network, int(argument)).step)
+            return time_on_device(1, Conversation(self._network, int(argument)).step)
         if command == "decode":
             conversation = Conversation(self._network, SHORT_PROMPT)
             conversation.step()
-            return time_calls(int(argument), conversation.step)
+            return time_on_device(int(argument), conversation.step)
         batch, calls = map(int, argument.split())
         images = torch.randn(batch, 3, 224, 224, device=self._device)
-        return time_calls(calls, lambda: self._network(images))
+        return time_on_device(calls, lambda: self._network(images))
 
     def _load(self, folder: Path) -> None:
         if "pretrained_cfg" in (folder / "config.json").read_text():

@@ -1,7 +1,5 @@
 """Whole networks in f32 and bf16. Every contender takes and returns f32, and is built for the one shape."""
 
-import subprocess
-import sys
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
@@ -11,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from comparison.contender import ContenderError
-from comparison.kept import kept_folder
+from comparison.kept import kept_output
 from comparison.peer import Call
 from comparison.report import shown
 from network_comparison.report import BESIDE_PEERS, speedups, verdict
@@ -24,17 +21,8 @@ TOLERANCES = {"f32": 1e-4, "bf16": 0.06}
 MEAN_TARGET, TARGET = 1.1, 0.9
 
 
-def export(case: str, folder: Path) -> None:
-    print(f"Exporting {case} from PyTorch", file=sys.stderr)
-    command = [sys.executable, "-m", "network_comparison.torch_networks", case, str(folder)]
-    if subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0:
-        raise ContenderError(f"PyTorch did not export {case}")
-
-
 def write(case: str, folder: Path) -> None:
-    link_files(
-        kept_folder(case, partial(export, case), Path(__file__).with_name("torch_networks.py")), folder
-    )
+    link_files(kept_output(case, "network_comparison.torch_networks", case), folder)
 
 
 def in_plait(case: str, precision: str, *inputs: np.ndarray) -> Call:

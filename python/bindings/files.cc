@@ -35,7 +35,7 @@ nb::object value_to_python(const GgufValue& datum) {
     if constexpr (std::is_same_v<T, std::vector<GgufValue>>) {
       nb::list elements;
       for (const GgufValue& element : value) elements.append(value_to_python(element));
-      return std::move(elements);
+      return elements;
     } else if constexpr (std::is_same_v<T, std::string>) {
       return text_to_python(value);
     } else {

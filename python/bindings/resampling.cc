@@ -9,24 +9,24 @@
 namespace plait::python {
 namespace {
 
-using GivenSize = PerAxis<std::optional<std::variant<int64_t, Shape>>>;
-using GivenFactors = PerAxis<std::optional<std::variant<double, std::vector<double>>>>;
+using GivenSize = std::optional<PerAxis<std::variant<int64_t, Shape>>>;
+using GivenFactors = std::optional<PerAxis<std::variant<double, std::vector<double>>>>;
 
 Tensor resized(Arg x, const GivenSize& size, const GivenFactors& factors, const std::string& mode,
                bool align_corners, bool antialias) {
   using enum Interpolation;
-  if (!size.value && !factors.value) throw nb::type_error("interpolate(): give a size or a scale_factor");
+  if (!size && !factors) throw nb::type_error("interpolate(): give a size or a scale_factor");
   const auto spatial_axes = static_cast<size_t>(std::max(x.tensor().ndim() - 2, 1));
   Shape lengths;
-  if (size.value) {
-    const auto* one = std::get_if<int64_t>(&*size.value);
-    lengths = one != nullptr ? Shape(std::vector(spatial_axes, *one)) : std::get<Shape>(*size.value);
+  if (size) {
+    const auto* one = std::get_if<int64_t>(&size->value);
+    lengths = one != nullptr ? Shape(std::vector(spatial_axes, *one)) : std::get<Shape>(size->value);
   }
   InterpolateOptions options{align_corners, antialias};
-  if (factors.value) {
-    const auto* one = std::get_if<double>(&*factors.value);
-    options.scale_factor = one != nullptr ? std::vector(size.value ? lengths.size() : spatial_axes, *one)
-                                          : std::get<std::vector<double>>(*factors.value);
+  if (factors) {
+    const auto* one = std::get_if<double>(&factors->value);
+    options.scale_factor = one != nullptr ? std::vector(size ? lengths.size() : spatial_axes, *one)
+                                          : std::get<std::vector<double>>(factors->value);
   }
   return interpolate(x, lengths,
                      choice<Interpolation>("mode", mode,
@@ -71,8 +71,7 @@ void bind_resampling(nb::module_& module) {
           "Resamples the last axes to the lengths in `size`, or by scale_factor, as PyTorch does. One number "
           "serves every axis after the first two. The modes are 'nearest', 'nearest-exact', 'linear' or "
           "'bilinear' or 'trilinear', 'cubic' or 'bicubic', 'lanczos' and 'area'. antialias widens the "
-          "filter "
-          "when shrinking, as Pillow does.")
+          "filter when shrinking, as Pillow does.")
       .def("grid_sample", sampled, "x"_a, "grid"_a, "mode"_a = "bilinear", "padding_mode"_a = "zeros",
            "align_corners"_a = false,
            "x[batch, channels, ...] at the points of grid[batch, ..., coordinates], which run from -1 to 1. "

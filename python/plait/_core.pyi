@@ -45,6 +45,10 @@ class DType(enum.Enum):
 
     complex128 = 14
 
+    float8_e4m3fn = 15
+
+    float8_e5m2 = 16
+
     def __eq__(self, other: object, /) -> bool: ...
 
     @property
@@ -637,11 +641,6 @@ def last_good(x: Tensor) -> Tensor:
 
 def one_hot(indices: Tensor, classes: int | Extent, *, dtype: plait._dtypes.DTypeLike = DType.int64) -> Tensor:
     """A new last axis, which holds 1 at each index and 0 elsewhere."""
-
-def interpolate(x: Tensor, size: int | int | Extent | Sequence[int | str | Extent], *, mode: str = 'nearest', align_corners: bool = False) -> Tensor:
-    """
-    Resamples the last axes to the lengths in `size`, as PyTorch does. One length serves every axis after the first two. The modes are 'nearest', 'linear' for one to three axes, and 'bilinear' for two.
-    """
 
 def nonzero(x: Tensor) -> tuple[Tensor, ...]:
     """
@@ -1353,36 +1352,6 @@ def interp(x: Tensor | float | Sequence[float | Tensor], xp: Tensor | float | Se
     At each x, the piecewise linear function through the points (xp, fp), where xp rises. Beyond them it is left and right, by default the ends of fp, unless it repeats with a period.
     """
 
-def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
-    """
-    Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...].
-    """
-
-def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
-    """
-    Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...].
-    """
-
-def max_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False) -> Tensor:
-    """
-    The largest element of each window along the last axis. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
-    """
-
-def max_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False) -> Tensor:
-    """
-    The largest element of each window over the last two axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
-    """
-
-def avg_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor:
-    """
-    The mean of each window along the last axis. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
-    """
-
-def avg_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor:
-    """
-    The mean of each window over the last two axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
-    """
-
 def layer_norm(x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, *, eps: float = 1e-05) -> Tensor:
     """Over the last axis: (x - mean) / sqrt(variance + eps) * weight + bias."""
 
@@ -1423,11 +1392,6 @@ def einsum(equation: str, *operands) -> Tensor:
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias."""
 
-def attention(q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False, mask: Tensor | None = None, scale: float | None = None) -> Tensor:
-    """
-    softmax(scale * q @ k.mT) @ v, in one kernel that never stores the scores.
-    """
-
 def softmax(x: Tensor, axis: int = -1) -> Tensor:
     """exp(x) / sum(exp(x)) along an axis, with no needless overflow."""
 
@@ -1437,6 +1401,146 @@ def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
 def cross_entropy(logits: Tensor, labels: Tensor, *, reduction: str = 'mean', ignored_label: int | None = None, label_smoothing: float = 0.0) -> Tensor:
     """
     The loss of logits[..., classes] against integer labels[...]. The reduction is 'mean', 'sum' or 'none'. Rows with the ignored label have no loss, and do not count in a mean.
+    """
+
+def conv1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] | str = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
+    """
+    Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...]. The padding may be 'valid', which is none, or 'same', which gives ceil(length / stride) results.
+    """
+
+def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] | str = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
+    """
+    Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...]. The padding may be 'valid', which is none, or 'same', which gives ceil(length / stride) results.
+    """
+
+def conv3d(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] | str = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
+    """
+    Convolution as in PyTorch, which does not flip the kernel: x[batch, in, ...] with weight[out, in / groups, ...]. The padding may be 'valid', which is none, or 'same', which gives ceil(length / stride) results.
+    """
+
+def conv_transpose1d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] | str = 0, output_padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
+    """
+    Transposed convolution as in PyTorch: x[batch, in, ...] with weight[in, out / groups, ...]. The padding is cut from both ends of the result, and output_padding lengthens it. The padding may be 'valid', which is none, or 'same', which gives length * stride results.
+    """
+
+def conv_transpose2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] | str = 0, output_padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
+    """
+    Transposed convolution as in PyTorch: x[batch, in, ...] with weight[in, out / groups, ...]. The padding is cut from both ends of the result, and output_padding lengthens it. The padding may be 'valid', which is none, or 'same', which gives length * stride results.
+    """
+
+def conv_transpose3d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int | Extent | Sequence[int | str | Extent] = 1, padding: int | Extent | Sequence[int | str | Extent] | str = 0, output_padding: int | Extent | Sequence[int | str | Extent] = 0, dilation: int | Extent | Sequence[int | str | Extent] = 1, groups: int = 1) -> Tensor:
+    """
+    Transposed convolution as in PyTorch: x[batch, in, ...] with weight[in, out / groups, ...]. The padding is cut from both ends of the result, and output_padding lengthens it. The padding may be 'valid', which is none, or 'same', which gives length * stride results.
+    """
+
+def max_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, return_indices: bool = False) -> Any:
+    """
+    The largest element of each window over the last axis. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end. With return_indices, it also returns the row-major position of each among the pooled axes.
+    """
+
+def avg_pool1d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None) -> Tensor:
+    """
+    The mean of each window over the last axis. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
+    """
+
+def adaptive_max_pool1d(x: Tensor, size: int | Extent | Sequence[int | str | Extent] | Sequence[int | Extent | None], *, return_indices: bool = False) -> Any:
+    """
+    The largest element of each window over the last axis. The windows are chosen to give the lengths in `size`, where None keeps a length. With return_indices, it also returns the row-major position of each among the pooled axes.
+    """
+
+def adaptive_avg_pool1d(x: Tensor, size: int | Extent | Sequence[int | str | Extent] | Sequence[int | Extent | None]) -> Tensor:
+    """
+    The mean of each window over the last axis. The windows are chosen to give the lengths in `size`, where None keeps a length.
+    """
+
+def max_unpool1d(x: Tensor, indices: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, output_size: int | Extent | Sequence[int | str | Extent] | None = None) -> Tensor:
+    """
+    Zeros, with each element of x at its index from max_pool1d. output_size gives the last lengths of the result, or its whole shape.
+    """
+
+def max_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, return_indices: bool = False) -> Any:
+    """
+    The largest element of each window over the last two axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end. With return_indices, it also returns the row-major position of each among the pooled axes.
+    """
+
+def avg_pool2d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None) -> Tensor:
+    """
+    The mean of each window over the last two axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
+    """
+
+def adaptive_max_pool2d(x: Tensor, size: int | Extent | Sequence[int | str | Extent] | Sequence[int | Extent | None], *, return_indices: bool = False) -> Any:
+    """
+    The largest element of each window over the last two axes. The windows are chosen to give the lengths in `size`, where None keeps a length. With return_indices, it also returns the row-major position of each among the pooled axes.
+    """
+
+def adaptive_avg_pool2d(x: Tensor, size: int | Extent | Sequence[int | str | Extent] | Sequence[int | Extent | None]) -> Tensor:
+    """
+    The mean of each window over the last two axes. The windows are chosen to give the lengths in `size`, where None keeps a length.
+    """
+
+def max_unpool2d(x: Tensor, indices: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, output_size: int | Extent | Sequence[int | str | Extent] | None = None) -> Tensor:
+    """
+    Zeros, with each element of x at its index from max_pool2d. output_size gives the last lengths of the result, or its whole shape.
+    """
+
+def max_pool3d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, return_indices: bool = False) -> Any:
+    """
+    The largest element of each window over the last three axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end. With return_indices, it also returns the row-major position of each among the pooled axes.
+    """
+
+def avg_pool3d(x: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, dilation: int | Extent | Sequence[int | str | Extent] = 1, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None) -> Tensor:
+    """
+    The mean of each window over the last three axes. The stride is by default the window's size. ceil_mode keeps a last window that starts inside, but runs over the end.
+    """
+
+def adaptive_max_pool3d(x: Tensor, size: int | Extent | Sequence[int | str | Extent] | Sequence[int | Extent | None], *, return_indices: bool = False) -> Any:
+    """
+    The largest element of each window over the last three axes. The windows are chosen to give the lengths in `size`, where None keeps a length. With return_indices, it also returns the row-major position of each among the pooled axes.
+    """
+
+def adaptive_avg_pool3d(x: Tensor, size: int | Extent | Sequence[int | str | Extent] | Sequence[int | Extent | None]) -> Tensor:
+    """
+    The mean of each window over the last three axes. The windows are chosen to give the lengths in `size`, where None keeps a length.
+    """
+
+def max_unpool3d(x: Tensor, indices: Tensor, window: int | Extent | Sequence[int | str | Extent], stride: int | Extent | Sequence[int | str | Extent] | None = None, padding: int | Extent | Sequence[int | str | Extent] = 0, *, output_size: int | Extent | Sequence[int | str | Extent] | None = None) -> Tensor:
+    """
+    Zeros, with each element of x at its index from max_pool3d. output_size gives the last lengths of the result, or its whole shape.
+    """
+
+def interpolate(x: Tensor, size: int | int | Extent | Sequence[int | str | Extent] | None = None, scale_factor: float | Sequence[float] | None = None, *, mode: str = 'nearest', align_corners: bool = False, antialias: bool = False) -> Tensor:
+    """
+    Resamples the last axes to the lengths in `size`, or by scale_factor, as PyTorch does. One number serves every axis after the first two. The modes are 'nearest', 'nearest-exact', 'linear' or 'bilinear' or 'trilinear', 'cubic' or 'bicubic', 'lanczos' and 'area'. antialias widens the filter when shrinking, as Pillow does.
+    """
+
+def grid_sample(x: Tensor, grid: Tensor, mode: str = 'bilinear', padding_mode: str = 'zeros', align_corners: bool = False) -> Tensor:
+    """
+    x[batch, channels, ...] at the points of grid[batch, ..., coordinates], which run from -1 to 1. The first coordinate is along the last axis. The mode is 'nearest', 'bilinear' or 'bicubic', and padding_mode is 'zeros', 'border' or 'reflection'.
+    """
+
+def affine_grid(theta: Tensor, size: int | Extent | Sequence[int | str | Extent], align_corners: bool = False) -> Tensor:
+    """
+    The grid with which grid_sample gives a result of `size`. theta[batch, 2, 3] maps each point (x, y, 1) of the result to one of the source, and theta[batch, 3, 4] does so for volumes.
+    """
+
+def attention(q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False, mask: Tensor | None = None, scale: float | None = None, softcap: float | None = None, window: int | None = None) -> Tensor:
+    """
+    softmax(scale * q @ k.mT) @ v, in one kernel that never stores the scores. `softcap` bounds the scores by a tanh, and with `window` a query sees only the keys that are fewer than so many positions from its own.
+    """
+
+def quantize(x: Tensor, bits: int = 8, group: int | None = 32, axis: int = -1, *, scale_dtype: plait._dtypes.DTypeLike = DType.float16) -> tuple[Tensor, Tensor]:
+    """
+    Returns integer codes of 8 or 4 bits, and a scale for each group of elements along the axis. With group=None, the whole axis is one group. Two codes of 4 bits share a byte.
+    """
+
+def dequantize(codes: Tensor, scales: Tensor, bits: int = 8, group: int | None = 32, axis: int = -1) -> Tensor:
+    """
+    Each code times its group's scale, in float32. It is an expression that stays packed in products and in take.
+    """
+
+def fake_quantize(x: Tensor, bits: int = 8, group: int | None = 32, axis: int = -1, *, scale_dtype: plait._dtypes.DTypeLike = DType.float16) -> Tensor:
+    """
+    dequantize of quantize, as ops that fuse. Its gradient is that of the identity.
     """
 
 def manual_seed(seed: int) -> None:
@@ -1505,6 +1609,16 @@ def _stft(x: Tensor, n_fft: int, hop_length: int | None, window: Tensor | None, 
 def _istft(x: Tensor, n_fft: int, hop_length: int | None, window: Tensor | None, center: bool, normalized: bool, length: int | Extent | None, return_complex: bool) -> Tensor: ...
 
 def _fftconvolve(a: Tensor, b: Tensor, mode: str, axes: int | Sequence[int] | None) -> Tensor: ...
+
+def load_gguf(path: str | os.PathLike, names: Sequence[str] | None = None, *, map: bool = False, device: Device | str | None = None) -> dict[str, Tensor]:
+    """
+    Reads the tensors of a GGUF file, or only the named ones. A quantized one is a float32 expression that stays packed in products and in take. With map=True, maps the file instead.
+    """
+
+def load_gguf_metadata(path: str | os.PathLike) -> dict[str, Any]:
+    """
+    The metadata of a GGUF file: numbers, booleans, strings, and lists of these.
+    """
 
 def load_npy(path: str | os.PathLike) -> Tensor:
     """Reads a .npy file."""
@@ -1700,10 +1814,15 @@ class Function:
         Each kernel that a call launches, its lines, and why it ends where it does.
         """
 
-    def export_to(self, directory: str | os.PathLike, name: str, *, target: str = '', shared_library: bool = True, linker: str = '', row_pitch: Sequence[str] = ()) -> None:
+    def export_to(self, directory: str | os.PathLike, name: str, *, target: str = '', shared_library: bool = True, linker: str = '', row_pitch: Sequence[str] = (), weights_file: bool = False) -> None:
         """
-        Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait. row_pitch names the arrays of the header whose rows may lie further apart than they are long.
+        Writes NAME.h, libNAME.a and libNAME.so, which need no part of plait. target lists CPUs, of which the library runs the best that it can, or GPU architectures. row_pitch names the arrays of the header whose rows may lie further apart than they are long. With weights_file, the captured tensors go to NAME.weights.safetensors, which the library opens.
         """
+
+def export_functions(functions: Mapping[str, Function], directory: str | os.PathLike, name: str, *, target: str = '', shared_library: bool = True, linker: str = '', row_pitch: Sequence[str] = (), weights_file: bool = False) -> None:
+    """
+    As Function.export_to, for one library with an entry point NAME_KEY for each item of a dict. Tensors that several of the functions capture are stored once. An array of row_pitch is named as 'KEY.ARRAY'.
+    """
 
 def _trace(body: Callable, parameters: Sequence[Spec], typical: Mapping[str, int] | None) -> Function: ...
 

@@ -286,10 +286,11 @@ int add_panel(ir::Schedule& schedule, DType dtype, const PanelSide& slow, const 
 tree::Stage pack(ir::Schedule& schedule, Nest::ValueId operand, const Packing& packing, PanelSide side,
                  PanelSide depth, const ir::Target& target) {
   const int lanes = std::max(packing.side.lanes, packing.depth.lanes);
-  side.overrun = (side.tile + lanes - 1) / lanes * lanes;
-  depth.overrun = lanes;
   const bool along_depth = packing.is_along_depth();
   const bool is_depth_adjacent = along_depth != packing.transposes;
+  const int written_at_once = along_depth && !packing.transposes ? 1 : lanes;
+  side.overrun = (side.tile + written_at_once - 1) / written_at_once * written_at_once;
+  depth.overrun = lanes;
   const int panel = add_panel(schedule, schedule.nest.values[operand].dtype, is_depth_adjacent ? side : depth,
                               is_depth_adjacent ? depth : side, target);
   const tree::Loop across =

@@ -10,7 +10,7 @@ from inspect import Parameter
 from itertools import islice
 from typing import Any
 
-from plait._core import Device, Extent, Spec, Tensor
+from plait._core import Device, Extent, Function, Spec, Tensor
 from plait._dtypes import dtype_named
 from plait._signatures import definition_of, signature_of
 
@@ -58,6 +58,7 @@ KINDS: dict[str, tuple[Callable[[Any], bool], str, str]] = {
     "Callable": (callable, "a function", "functions"),
     "Tensor": (is_a(Tensor), "a tensor", "tensors"),
     "Spec": (is_a(Spec), "a Spec", "Specs"),
+    "Function": (is_a(Function), "a Function", "Functions"),
     "Extent": (is_a(Extent), "", ""),
     "DTypeLike": (
         lambda value: dtype_named(value) is not None,

@@ -148,7 +148,9 @@ TEST(CapturedWork, InterleavedNibblesAreUnpackedInWholeVectors) {
     const Function function = traced(times(w), 40);
     const std::string kernels = function.dump(Stage::kernels);
     EXPECT_THAT(kernels, testing::ContainsRegex("u8x[0-9]+ = load"));
-    EXPECT_THAT(kernels, Not(testing::ContainsRegex("boolx[0-9]+ = holds\\(.*i0")));
+    EXPECT_THAT(kernels, Not(testing::HasSubstr("u8 = load")));
+    // A mask may choose between the halves, by the lane alone. Then it is a constant.
+    EXPECT_THAT(kernels, Not(testing::ContainsRegex("boolx[0-9]+ = holds\\([^\n]*i0[^\n]*i[1-9]")));
     const Tensor x = random_tensor({40, kWidth});
     EXPECT_TRUE(allclose(function({x})[0], linear(x.astype(f64), copy(w)), 0, 1e-3));
   }

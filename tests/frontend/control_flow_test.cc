@@ -67,6 +67,15 @@ TEST(ControlFlow, ASmallStateMakesOneKernelOnEveryMachine) {
   }
 }
 
+TEST(ControlFlow, ASumOfNegativeZerosIsZeroAsOutsideALoop) {
+  const Tensor start = (-zeros({2, 3})).eval();
+  const auto sums = [](const Tensor& state, const Tensor& next) {
+    return std::pair(next, concat({state.sum(1), matmul(state, ones({3}))}));
+  };
+  const Tensor stacked = scan(sums, start, start.unsqueeze(0)).second;
+  EXPECT_TRUE(holds(bitcast(stacked, i32).flatten(), {0, 0, 0, 0}));
+}
+
 TEST(ControlFlow, ALongStateThatIsUpdatedBySlicesStaysInOneKernel) {
   const Tensor x = random_tensor({300, 21}, f32);
   const auto step = [](const Tensor& i, Tensor y) {

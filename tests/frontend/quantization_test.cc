@@ -151,8 +151,10 @@ TEST(Dequantize, StaysPackedInALoopThatReadsNothing) {
     x.eval();
   });
   EXPECT_TRUE(holds(x[5], {400}));
-  EXPECT_LT(cost.bytes_allocated, 400 * x.nbytes() + w.nbytes() / 4);
-  EXPECT_EQ(cost_of([&] { linear(x, w).eval(); }).bytes_allocated, x.nbytes());
+  // A step takes its result and a little scratch memory.
+  const int64_t of_a_step = cost_of([&] { linear(x, w).eval(); }).bytes_allocated;
+  EXPECT_LT(of_a_step, w.nbytes() / 32);
+  EXPECT_LT(cost.bytes_allocated, 400 * of_a_step + w.nbytes() / 4);
   EXPECT_FALSE(w.is_evaluated() || shuffled.is_evaluated());
 }
 

@@ -66,7 +66,8 @@ class GgufLlama : public testing::Test {
   std::unique_ptr<LanguageModel> load(Placement placement = {}) const {
     std::ofstream(path_, std::ios::binary) << writer.finish();
     const GgufModel file(path_);
-    return make_language_model(file.config(), file.tensors(placement.device), placement);
+    const auto config = file.config();
+    return make_language_model(config, file.tensors(placement.device), placement);
   }
 
   pl::NamedTensors tensors = tiny_llama().tensors;

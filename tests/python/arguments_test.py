@@ -23,7 +23,8 @@ VALUES = {
         ["shape", "window", "repetitions", "axes", "source", "destination", "indices_or_sections"], 1
     ),
     **dict.fromkeys(["path", "directory", "name", "equation", "text"], "absent"),
-    **{"dtype": pl.float32, "device": "cpu", "is_on": False, "stream": 0, "tensors": {}, "arrays": [X]},
+    **{"dtype": pl.float32, "device": "cpu", "is_on": False, "stream": 0, "arrays": [X]},
+    **{"tensors": {}, "functions": {}},
 }
 # They take any object, and have messages of their own.
 UNTYPED = {"asarray.obj", "from_dlpack.x", "to_device.stream", "copy_to.destination"}

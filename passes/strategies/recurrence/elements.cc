@@ -435,7 +435,7 @@ ValueId Elements::reduced(const ir::Node& node, const Exprs& index) {
     const Expr* own = index.data();
     for (const int axis : kept) position[axis] = *own++;
   }
-  return combine(reduction.combiner, node.operands, positions);
+  return combine(reduction.combiner, node.operands, positions, /*is_scan=*/false);
 }
 
 ValueId Elements::scanned(const ir::Node& node, Exprs index) {
@@ -447,11 +447,11 @@ ValueId Elements::scanned(const ir::Node& node, Exprs index) {
     index[axis] = step;
     positions.push_back(index);
   }
-  return combine(combiner, node.operands, positions);
+  return combine(combiner, node.operands, positions, /*is_scan=*/true);
 }
 
 ValueId Elements::combine(ir::Combiner combiner, std::span<const NodeId> operands,
-                          std::span<const Exprs> positions) {
+                          std::span<const Exprs> positions, bool is_scan) {
   decline_unless(positions.size() <= kMostCombined);
   std::vector<State> elements;
   std::vector<ValueId> all;
@@ -464,13 +464,12 @@ ValueId Elements::combine(ir::Combiner combiner, std::span<const NodeId> operand
   return writer_.write_with(all, static_cast<int>(positions.size()) * info(combiner).cost, [&](Scope& home) {
     const Accumulator accumulator(combiner, state_dtypes(combiner, flat_[operands.front()].dtype, DType::i64),
                                   home.target().has_fma);
-    // Starting from the first element shortens the chain that each iteration waits for.
+    // Starting from the first element shortens the chain that each iteration waits for. But a sum starts
+    // from 0, which turns -0 into 0.
     const State& first = elements.front();
-    const bool starts_as_first =
-        combiner == ir::Combiner::max || combiner == ir::Combiner::min || combiner == ir::Combiner::sum;
-    State state = starts_as_first                 ? first
-                  : combiner == ir::Combiner::dot ? State{home.compute(Op::mul, first)}
-                                                  : accumulator.add(home, accumulator.start(home, 1), first);
+    const bool starts_as_first = combiner == ir::Combiner::max || combiner == ir::Combiner::min ||
+                                 (combiner == ir::Combiner::sum && is_scan);
+    State state = starts_as_first ? first : accumulator.add(home, accumulator.start(home, 1), first);
     for (const State& next : std::span(elements).subspan(1)) state = accumulator.add(home, state, next);
     return accumulator.finish(home, state);
   });

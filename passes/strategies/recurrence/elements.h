@@ -72,7 +72,7 @@ class Elements {
   ValueId reduced(const ir::Node& node, const Exprs& index);
   ValueId scanned(const ir::Node& node, Exprs index);
   ValueId combine(ir::Combiner combiner, std::span<const ir::NodeId> operands,
-                  std::span<const Exprs> positions);
+                  std::span<const Exprs> positions, bool is_scan);
 
   // An operand of rank 0 serves every position.
   ValueId operand_at(ir::NodeId id, const Exprs& index) {

@@ -62,7 +62,7 @@ void describe_x86(ir::Target& target, const Features& features) {
     target.min_gathered_bytes = 4;
     target.has_avx512 = true;
     target.permuted_lanes = 16;
-    target.dots.bf16 = features.contains("avx512bf16");
+    target.has_bf16_rounding = target.dots.bf16 = features.contains("avx512bf16");
     target.dots.mixed_bytes = features.contains("avx512vnni");
   } else if (features.contains("avx2")) {
     target.vector_bytes = 32;

@@ -134,14 +134,19 @@ class RoleFinder {
     return sizes_.approximate(product(node.shape)) <= sizes_.approximate(product(operand.shape));
   }
 
-  // The nodes up to the last one that every path from the product leads through.
+  bool widens(const ir::Node& node) const {
+    return node.op == ir::Op::cast && byte_size(graph_[node.operands[0]].dtype) < byte_size(node.dtype);
+  }
+
+  // The nodes up to the last one that every path from the product leads through. That one is stored, so it is
+  // no view, and no wider copy of the one before.
   std::vector<ir::NodeId> epilogue_of(ir::NodeId start) const {
     std::vector<ir::NodeId> nodes;
     size_t length = 1;
     for (absl::btree_set<ir::NodeId> open = {start}; !open.empty() && nodes.size() < kMaxEpilogue;) {
       const ir::NodeId id = nodes.emplace_back(*open.begin());
       open.erase(open.begin());
-      if (open.empty() && graph_[id].op != ir::Op::view) length = nodes.size();
+      if (open.empty() && graph_[id].op != ir::Op::view && !widens(graph_[id])) length = nodes.size();
       const auto follows = [&](ir::NodeId next) {
         return graph_[start].op == ir::Op::fourier ? follows_transform(graph_[next], graph_[id])
                                                    : moves_in_step(graph_[next], graph_[id]);

@@ -17,6 +17,9 @@ constexpr double kMaxFootprint = 16;
 constexpr int64_t kLargestTile = 1 << 16;
 // Tiles along the vector loop are whole steps.
 constexpr int64_t kWidestStep = 64;
+// A product's register tiles take several rows at once, and a convolution stages those around them too. So a
+// tile costs about as much as if it had so many more.
+constexpr double kRowsWastedByProduct = 2;
 // Cores start late and run unevenly, so they finish about this part of a task apart.
 constexpr double kSlackInTasks = 0.5;
 
@@ -27,15 +30,16 @@ double extent_of(const Group& group, int loop) { return group.loops.iterations(V
 // Over so many iterations of each root loop.
 double TileChooser::work_of(const Group& group, std::span<const double> counts) const {
   const VariableSet roots = group.loops.roots();
+  const std::optional<int> along = group.vector_loop();
+  const int rows = group.product ? along.value_or(0) - 1 : -1;
   const auto iterations = [&](VariableSet loops) {
     double total = group.loops.iterations(loops - roots);
-    for (const int loop : loops& roots) total *= counts[loop];
+    for (const int loop : loops& roots) total *= counts[loop] + (loop == rows ? kRowsWastedByProduct : 0);
     return total;
   };
   double work = 0;
   for (const auto& [loops, cost] : group.work) work += cost * iterations(loops);
-  if (const std::optional<int> along = group.vector_loop())
-    work += kRow * (iterations(VariableSet::below(*along)) + 4);
+  if (along) work += kRow * (iterations(VariableSet::below(*along)) + 4);
   for (const VariableSet operand : group.packed_operands)
     work += kPacking * iterations(operand) * std::ceil(iterations(roots - operand) / kProductBlock);
   return work;

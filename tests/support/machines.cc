@@ -151,6 +151,7 @@ ir::Target target_of(const Machine& machine) {
   // LLVM can expand all but these for any CPU. No pass reads them, so no schedule changes.
   target.has_avx512 &= host.has_avx512;
   target.has_f16_conversion &= host.has_f16_conversion;
+  target.has_bf16_rounding &= host.has_bf16_rounding;
   target.dots.are_emulated = true;
   return target;
 }

@@ -20,13 +20,23 @@ Value shift_to_nearest_even(Value bits, int count) {
   return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count;
 }
 
+bool uses_bf16_instructions(Value x) { return x.target().has_bf16_rounding && x.context().lanes >= 8; }
+
 Value from_bf16(Value x) {
+  if (uses_bf16_instructions(x)) return in_high_halves(x).reinterpret(DType::f32);
   return (x.bits().convert(DType::u32) << kBf16DroppedBits).reinterpret(DType::f32);
 }
 
 Value to_bf16(Value x) {
-  const Value rounded = shift_to_nearest_even(x.bits(), kBf16DroppedBits);
-  return select(is_nan(x), kBf16NaN, rounded).convert(DType::u16).reinterpret(DType::bf16);
+  const auto in_integers = [&] {
+    const Value rounded = shift_to_nearest_even(x.bits(), kBf16DroppedBits);
+    return select(is_nan(x), kBf16NaN, rounded).convert(DType::u16).reinterpret(DType::bf16);
+  };
+  if (!uses_bf16_instructions(x)) return in_integers();
+  constexpr int kSubnormalClass = 1 << 5;
+  const Value is_subnormal =
+      call_intrinsic(x.context(), "llvm.x86.avx512.fpclass.ps.512", DType::boolean, {x, kSubnormalClass});
+  return select_rarely(is_subnormal, in_integers, native_to_bf16(x));
 }
 
 Value from_f16(Value x) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/MDBuilder.h>
@@ -263,6 +264,32 @@ Value native_to_f16(Value x) {
   llvm::IRBuilderBase& builder = builder_of(x);
   llvm::Value* half = builder.CreateFPTrunc(x.get(), with_lanes(builder.getHalfTy(), x.context().lanes));
   return {x.context(), builder.CreateBitCast(half, type_beside(x, DType::f16)), DType::f16};
+}
+
+Value native_to_bf16(Value x) {
+  constexpr int kRegister = 16;
+  llvm::IRBuilderBase& builder = builder_of(x);
+  llvm::Module* module = builder.GetInsertBlock()->getModule();
+  llvm::Value* whole = nullptr;
+  for (int first = 0; first < x.context().lanes; first += 2 * kRegister) {
+    llvm::Value* low = slice(builder, x.get(), first, kRegister);
+    llvm::Value* part =
+        x.context().lanes <= kRegister
+            ? builder.CreateCall(declare_intrinsic(module, "llvm.x86.avx512bf16.cvtneps2bf16.512"), {low})
+            : builder.CreateCall(declare_intrinsic(module, "llvm.x86.avx512bf16.cvtne2ps2bf16.512"),
+                                 {slice(builder, x.get(), first + kRegister, kRegister), low});
+    part = builder.CreateBitCast(part, with_lanes(builder.getInt16Ty(), lanes_of(part)));
+    whole = whole == nullptr ? part : concatenate(builder, whole, part);
+  }
+  return {x.context(), slice(builder, whole, 0, x.context().lanes), DType::bf16};
+}
+
+Value in_high_halves(Value x) {
+  const int lanes = x.context().lanes;
+  llvm::IRBuilderBase& builder = builder_of(x);
+  llvm::Value* joined = builder.CreateShuffleVector(llvm::Constant::getNullValue(x.get()->getType()), x.get(),
+                                                    llvm::createInterleaveMask(lanes, 2));
+  return {x.context(), builder.CreateBitCast(joined, type_beside(x, DType::u32)), DType::u32};
 }
 
 Value call_libm(std::string_view name, std::span<const Value> arguments) {

@@ -124,6 +124,10 @@ Value fma(Operand a, Operand b, Operand c);
 // Between f32 and f16, for a target that has the instructions.
 Value native_from_f16(Value x);
 Value native_to_f16(Value x);
+// Likewise from f32 to bf16. It gives zero for a subnormal.
+Value native_to_bf16(Value x);
+// Joins each lane of a 16-bit value and 16 zeros below it into a u32, by one shuffle.
+Value in_high_halves(Value x);
 
 // Calls a function of libm on each lane. `name` is that of the f64 function.
 Value call_libm(std::string_view name, std::span<const Value> arguments);

@@ -243,11 +243,14 @@ class ConvolutionScheduler {
 
   tree::Body multiply(const Tiling& tiling) const {
     tree::Mma mma{product_.value, product_.left, product_.right, product_.rows, loops_over(product_.depth)};
+    // Unrolled rows of taps share their loads, which then wait in registers. Many filters leave none for
+    // that.
+    const int64_t most_taps = tiling.tile.rows < kMinFilters ? kMaxUnrolledTaps : 0;
     int64_t unrolled = 1;
     for (auto loop = mma.depth.rbegin(); loop != mma.depth.rend() && taps_.includes(loop->variables);
          ++loop) {
       const int64_t taps = nest_.extents[loop->variable()].constant_term();
-      if (unrolled > 1 && unrolled * taps > kMaxUnrolledTaps) break;
+      if (unrolled > 1 && unrolled * taps > most_taps) break;
       unrolled *= taps;
       loop->copies = static_cast<int>(taps);
     }

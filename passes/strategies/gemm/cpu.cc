@@ -36,6 +36,9 @@ constexpr double kMaxRowsToConvert = 48;
 // A tile whose rows lie side by side takes a few bytes of a new cache line at each step, and those lines push
 // its columns out of the first cache. With this many columns to use them for, it pays to transpose the rows.
 constexpr int64_t kMinColumnsToTranspose = 96;
+// Of a product whose epilogue costs about what its sums do. It runs after each strip of rows, while their
+// sums are in the first cache.
+constexpr int64_t kShallowDepth = 64;
 // In one matrix of the batch.
 constexpr double kMinTerms = 1 << 11;
 // A product with few results sums its depth in chunks of this length.
@@ -129,19 +132,28 @@ class GemmScheduler {
     } else {
       sums = stage_correction(schedule_, narrow_, left_, rows, 1, target_);
     }
-    round = std::move(round) + inside(loops_over(product_.columns, across, {.peels_tail = false}),
-                                      multiply_rows(mma, product_.depth, tile_, groups_));
     const std::vector<tree::Loop> rounds = loops_over(nest_, depth_, tiles);
+    const tree::Body multiply = inside(loops_over(product_.columns, across, {.peels_tail = false}),
+                                       multiply_rows(mma, product_.depth, tile_, groups_));
     const Nest::ValueId result = mma.total.value_or(product_.value);
-    sums.push_back(tree::Stage{result,
-                               add_panel(schedule_, nest_.values[result].dtype, rows, columns, target_),
-                               !rounds.empty() || mma.total, inside(rounds, std::move(round))});
+    const auto stage_sums = [&](const PanelSide& staged_rows, tree::Body body) {
+      const int panel = add_panel(schedule_, nest_.values[result].dtype, staged_rows, columns, target_);
+      return tree::Body{tree::Stage{result, panel, !rounds.empty() || mma.total, std::move(body)}};
+    };
     const Sweep stores = sweep_of_stores(nest_, product_.columns, std::min(tile_.lanes, 2 * lanes_), sizes_);
-    schedule_.body =
-        inside(task_for_each(product_.batch) + loops_over(nest_, column_blocks, tasks) +
-                   loops_over(nest_, row_blocks, tasks),
-               std::move(sums) + inside(loops_over(product_.rows) + loops_over(product_.columns, stores),
-                                        {all_stores(nest_)}));
+    const tree::Body epilogue =
+        inside(loops_over(product_.rows) + loops_over(product_.columns, stores), {all_stores(nest_)});
+    if (rounds.empty() && depth_.capacity <= kShallowDepth) {
+      const Blocking strips = block_loops(nest_, product_.rows, tile_.rows, tile_.rows, sizes_);
+      const PanelSide strip{product_.rows, strips.capacity, tile_.rows, tile_.rows};
+      sums = std::move(sums) + std::move(round) +
+             inside(loops_over(nest_, strips, tiles), stage_sums(strip, multiply) + epilogue);
+    } else {
+      sums = std::move(sums) + stage_sums(rows, inside(rounds, std::move(round) + multiply)) + epilogue;
+    }
+    schedule_.body = inside(task_for_each(product_.batch) + loops_over(nest_, column_blocks, tasks) +
+                                loops_over(nest_, row_blocks, tasks),
+                            std::move(sums));
   }
 
   static bool runs_as_one(const Sweep& sweep, VariableSet loops) {

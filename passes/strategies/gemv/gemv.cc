@@ -368,8 +368,10 @@ class GemvScheduler {
     }
     const Blocking steps = block_loops(nest_, product_.depth - fields_, streams_, 1, sizes_);
     prefetch_matrix(product_.depth - fields_, steps.capacity);
+    // What a field of the columns is scaled by is computed in each iteration, so several steps share one.
+    const int shared = copies_of(product_.columns) > 1 && copies_of(product_.depth) == 1 ? kStreams : 1;
     return inside(loops_over(nest_, steps, tree::Loop::Kind::tiles) + columns,
-                  multiply_tiles(loops_over(product_.depth)));
+                  multiply_tiles(loops_over(product_.depth, {}, {.copies = shared})));
   }
 
   const Gemv& gemv_;

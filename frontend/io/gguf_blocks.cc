@@ -71,10 +71,10 @@ Term nibbles(const Blocks& blocks, int64_t offset) {
   return blocks.flat(bit_fields(blocks.field(offset, u8, {16}), 4, 2));
 }
 
-// 4 bytes with the fifth bits of 32 codes, and then their nibbles.
+// The fifth bits of 32 codes, and then their nibbles. A u16 of the bits goes with each 16 nibbles.
 Term five_bit_codes(const Blocks& blocks, int64_t offset) {
-  const Term fifth_bits = blocks.flat(bit_fields(blocks.field(offset, u8, {4}), 1, 3));
-  return nibbles(blocks, offset + 4) | shifted_left(fifth_bits, 4);
+  const Term fifth_bits = blocks.flat(bit_fields(blocks.field(offset, u16, {2}), 1, 3));
+  return nibbles(blocks, offset + 4) | shifted_left(fifth_bits, 4).cast(u8);
 }
 
 // Q4_K and Q5_K start with two halves, which multiply eight scales and eight offsets of 6 bits each. The

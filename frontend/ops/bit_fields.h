@@ -15,7 +15,8 @@ inline Term unbiased(const Term& codes, int bias) {
   return narrow - narrow.constant(bias);
 }
 
-// The fields of `bits` bits in each u8, from the lowest up, along a new axis at this place in the result.
-Term bit_fields(const Term& bytes, int bits, int axis);
+// The fields of `bits` bits in each unsigned word, from the lowest up, along a new axis at this place in the
+// result.
+Term bit_fields(const Term& words, int bits, int axis);
 
 }  // namespace plait::detail

@@ -168,6 +168,8 @@ TEST(Elementwise, EveryLaneCount) {
   expect_exact(Op::cast, DType::f16, {edge_values(DType::f64)}, lane_counts);
   expect_exact(Op::cast, DType::f64, {edge_values(DType::f16)}, lane_counts);
   expect_exact(Op::cast, DType::u8, {edge_values(DType::f32)}, lane_counts);
+  expect_exact(Op::cast, DType::bf16, {around_ties(DType::bf16, DType::f32)}, lane_counts);
+  expect_exact(Op::cast, DType::f32, {edge_values(DType::bf16)}, lane_counts);
 }
 
 TEST(Elementwise, HalfConversionsCallNoRuntimeLibrary) {

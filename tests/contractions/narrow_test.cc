@@ -56,6 +56,13 @@ TEST_P(NarrowProducts, AFunctionPacksBytesIntoWords) {
   EXPECT_EQ(layer(x)[0].to_vector<double>(), in_doubles(x, weight).to_vector<double>());
 }
 
+TEST_P(NarrowProducts, ABf16LayerIsStoredInBf16ForTheNext) {
+  const Tensor weight = random_tensor({96, 96}, bf16), x = random_tensor({200, 96}, bf16, 1);
+  const Tensor twice = linear(relu(linear(x, weight)), weight);
+  EXPECT_THAT(explain(twice), AllOf(HasSubstr("bf16[200, 96]"), Not(HasSubstr("f32[200, 96]"))));
+  EXPECT_THAT(twice, AllOf(RunsInKernels(2), MatchesInterpreter()));
+}
+
 TEST_P(NarrowProducts, ScaledGroupsAreRightAcrossBlocks) {
   const auto [codes, scales] = quantize(random_tensor({19, 1088}), {.bits = 4});
   eval(codes, scales);

@@ -18,7 +18,7 @@ std::pair<const Opening*, Vectors> turn_of(uint64_t seed) {
   std::vector<const Opening*> round;
   for (const Opening& opening : openings()) round.insert(round.end(), opening.weight, &opening);
   return {round[seed * kStride % round.size()],
-          kAllVectors[(seed + seed / round.size()) % kAllVectors.size()]};
+          kAllVectors[(seed % round.size() + seed / round.size()) % kAllVectors.size()]};
 }
 
 class Generator : Builder {

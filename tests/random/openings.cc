@@ -425,10 +425,25 @@ int narrow_product(Builder& builder) {
                               random.between(100, 1200)});
 }
 
+// Few programs run on a machine with dot instructions for bf16, so most of those take stored bf16 operands.
+bool aims_at_bf16_dots(Builder& builder) {
+  const Machine& machine = builder.program.machine;
+  return machine.vectors == Vectors::avx512 && machine.has_dots && !builder.random.one_in(4);
+}
+
+int layer_operand(Builder& builder, const Extents& shape, DType dtype, bool is_stored_bf16) {
+  return is_stored_bf16
+             ? builder.add_source(shape, bf16, builder.random.pick({Elements::few, Elements::ordinary}))
+             : contraction_operand(builder, shape, dtype);
+}
+
 int convolution(Builder& builder) {
-  constexpr int64_t kMaxTerms = 400'000;
+  constexpr int64_t kMaxTerms = 1'000'000;
   Random& random = builder.random;
+  // Strides take most of the terms away, and a direct convolution needs many.
+  const int64_t least_terms = random.one_in(4) ? 0 : kMaxTerms / 4;
   Extents image, filters;
+  const auto terms = [&] { return count_of(image) / image[1] * count_of(filters); };
   do {
     const int64_t groups = random.pick({1, 1, 1, 2, 9});
     const int64_t channels = random.pick({1, 3, 8, 17, 33});
@@ -438,11 +453,12 @@ int convolution(Builder& builder) {
       image.push_back(random.pick<int64_t>({random.between(5, 20), random.between(5, 70), 16}));
       filters.push_back(random.pick({1, 2, 3, 3, 5}));
     }
-  } while (count_of(image) / image[1] * count_of(filters) > kMaxTerms);
+  } while (terms() < least_terms || terms() > kMaxTerms);
   const DType dtype = contraction_dtype(random);
+  const bool is_bf16 = aims_at_bf16_dots(builder);
   return builder.add({.operation = &operation_named("filter"),
-                      .operands = {contraction_operand(builder, image, dtype),
-                                   contraction_operand(builder, filters, dtype)}});
+                      .operands = {layer_operand(builder, image, dtype, is_bf16),
+                                   layer_operand(builder, filters, dtype, is_bf16)}});
 }
 
 // The keys often take two or three blocks.
@@ -451,21 +467,24 @@ int attention_heads(Builder& builder) {
   const int64_t max_terms = builder.program.is_differentiated ? 60'000 : 200'000;
   const int64_t keys =
       random.pick<int64_t>({random.between(1, 70), 192, random.between(193, 220), random.between(385, 400)});
-  const bool has_few_queries = random.one_in(3);
+  // Dot instructions take many queries, and pairs of their features.
+  const bool is_bf16 = aims_at_bf16_dots(builder);
+  const bool has_few_queries = !is_bf16 && random.one_in(2);
   Extents q, k, v;
   do {
     const int64_t batch = random.pick({1, 1, 2}), heads = random.pick({1, 1, 2, 3});
     const int64_t queries = has_few_queries
                                 ? random.pick({1, 1, 2, 4})
                                 : random.pick<int64_t>({random.between(5, 70), 32, random.between(257, 280)});
-    q = {batch, heads * random.pick({1, 1, 2}), queries, random.pick({1, 3, 8, 16, 17, 32, 64})};
+    q = {batch, heads * random.pick({1, 1, 2}), queries, random.pick({1, 3, 6, 8, 16, 17, 32, 34, 64})};
     k = {batch, heads, keys, q[3]};
     v = {batch, heads, keys, random.pick({1, 2, 5, 16, 17, 32, 33})};
-  } while (q[0] * q[1] * q[2] * keys * (q[3] + v[3]) > max_terms);
+  } while (q[0] * q[1] * q[2] * keys * (q[3] + v[3]) > max_terms || (is_bf16 && q[3] % 2 != 0));
 
   Step step{.operation = &operation_named("attend by heads")};
   const DType dtype = random.pick({f32, f32, f32, f32, f64, bf16});
-  for (const Extents& shape : {q, k, v}) step.operands.push_back(contraction_operand(builder, shape, dtype));
+  for (const Extents& shape : {q, k, v})
+    step.operands.push_back(layer_operand(builder, shape, dtype, is_bf16));
   if (random.one_in(3)) {
     const Extents shape = random.pick<Extents>({{q[2], keys}, {keys}, {q[0], 1, 1, keys}, {q[2], 1}});
     step.operands.push_back(builder.add_source(shape, random.pick({boolean, f32}),
@@ -479,14 +498,14 @@ int attention_heads(Builder& builder) {
 std::span<const Opening> openings() {
   using enum Theme;
   static constexpr auto kOpenings = std::to_array<Opening>({
-      {small, 105, small_tensor},        {small, 4, decoded_rows},
+      {small, 93, small_tensor},         {small, 4, decoded_rows},
       {small, 4, masked_ratio},          {state, 24, state_tensor},
       {large, 2, large_tensor},          {large, 4, large_operation},
       {large, 6, stencil_chain},         {large, 8, transformed_lines},
       {table, 1, table_of_pairs},        {contraction, 3, dense_layer, /*is_traced=*/true},
       {contraction, 7, tiled_product},   {contraction, 10, thin_product},
-      {contraction, 1, narrow_product},  {contraction, 4, convolution},
-      {contraction, 6, attention_heads}, {contraction, 6, quantized_layer},
+      {contraction, 1, narrow_product},  {contraction, 8, convolution},
+      {contraction, 8, attention_heads}, {contraction, 12, quantized_layer},
       {contraction, 5, narrow_layer},    {huge, 1, product_of_few_rows},
       {huge, 2, deep_product},           {huge, 2, deep_thin_product},
       {huge, 1, long_reduction},         {huge, 1, long_scan},

@@ -69,7 +69,9 @@ Tensor blend_in_dtype_of(const Term& x, const Term& blend) {
 Term cubic_weight(const Term& distance) { return keys_cubic(distance, kPlainSlope); }
 
 Term Resizing::step_like(const Term& like) const {
-  if (step) return like.scalar(*step);
+  if (step && from.is_number() && to.is_number()) return like.scalar(*step);
+  // A named axis may turn out to keep its length, and is then not resampled.
+  if (step) return where(like.count(max(from - to, to - from)) > 0, like.scalar(*step), like.constant(1));
   if (!align_corners) return like.count(from) / like.count(max(to, 1));
   const Term steps = like.count(to, 1);
   return where(steps > 0, like.count(from, 1) / steps, steps);

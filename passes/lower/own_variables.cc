@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/check.h"
 #include "passes/nest/nest_builder.h"
 
 namespace plait::passes {
@@ -147,6 +148,8 @@ ValueId lower_at(Scope& scope, const Nest::Value& at, Values& values) {
 }
 
 ValueId lower_lookup(Scope& scope, const Nest::Value& lookup, Values& values) {
+  ir::check(!values.nest().values[lookup.operands[0]].variables.intersects(scope.vector),
+            "all lanes look their codes up in the same table");
   const ValueId table = table_of(scope, lookup.operands[0], lookup.slot, values);
   const ValueId index = values.evaluate(scope, lookup.operands[1]);
   const ValueId result = scope.add_value({lookup.dtype, scope.type_of(index).lanes});

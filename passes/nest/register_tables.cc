@@ -147,11 +147,16 @@ bool use_register_tables(Nest& nest, Product& product, VariableSet lanes, const 
   const IntegerRanges ranges = integer_ranges(nest);
   const std::vector<Id> codes = find_codes(nest, ranges, lanes);
   const std::vector<bool> in_operands = needed_by(nest, {&product.value, 1});
+  // The left operand and the epilogue choose their own vectors, which may run along any loop but the batch.
+  std::vector<Id> other_users = {product.left};
+  for (const Nest::Store& store : nest.stores) other_users.push_back(store.value);
+  const bool suits_any_vectors = lanes.includes(product.rows | product.columns | product.depth);
+  const std::vector<bool> used_elsewhere = needed_by(nest, other_users, {&product.value, 1});
   std::vector<bool> is_root(nest.values.size());
   for (Id id = 0; id < nest.value_count(); ++id) {
     for (const Id operand : nest.values[id].operands) {
       if (in_operands[id] && codes[operand] >= 0 && codes[operand] != codes[id] &&
-          nest.values[operand].dtype == DType::f32)
+          nest.values[operand].dtype == DType::f32 && (suits_any_vectors || !used_elsewhere[operand]))
         is_root[operand] = true;
     }
   }

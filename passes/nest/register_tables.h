@@ -8,8 +8,8 @@
 
 namespace plait::passes {
 
-// In the operands of the product. Vectors will run along `lanes`, so a table takes in only what is the same
-// all along those. False, if there is no such float, or the target cannot permute so many.
+// In the operands of the product. The right one's vectors will run along `lanes`, so a table takes in only
+// what is the same all along those. False, if there is no such float, or the target cannot permute so many.
 bool use_register_tables(Nest& nest, Product& product, VariableSet lanes, const ir::Target& target,
                          ir::SizeOracle& sizes);
 

@@ -63,6 +63,19 @@ TEST_P(NarrowProducts, ABf16LayerIsStoredInBf16ForTheNext) {
   EXPECT_THAT(twice, AllOf(RunsInKernels(2), MatchesInterpreter()));
 }
 
+// The weight is then the small operand, and a vector of it holds several groups.
+TEST_P(NarrowProducts, EachShortGroupOfANarrowWeightHasItsOwnScale) {
+  for (const int64_t group : {2, 4, 8, 16}) {
+    const Tensor ones_as_codes = full({1, 32}, 0x99, u8).eval();
+    const Tensor scales = (arange(64 / group) + 1).astype(f16).unsqueeze(0).eval();
+    const Tensor weight = dequantize(ones_as_codes, scales, {.bits = 4, .group = group});
+    const Function layer = trace([&](const Tensor& x) { return linear(x, weight); }, {{f32, {256, 64}}});
+    const Tensor rows_of_identity = tile(eye(64), {4, 1}).eval();
+    const Tensor expected = tile(floor_divide(arange(64), group) + 1, {4}).astype(f32);
+    EXPECT_TRUE(equal(layer(rows_of_identity)[0].flatten(), expected)) << group;
+  }
+}
+
 TEST_P(NarrowProducts, ScaledGroupsAreRightAcrossBlocks) {
   const auto [codes, scales] = quantize(random_tensor({19, 1088}), {.bits = 4});
   eval(codes, scales);

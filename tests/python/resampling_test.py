@@ -107,6 +107,17 @@ def test_named_extents():
         pl.trace(lambda x: pl.interpolate(x, scale_factor=0.3), [pl.Spec(pl.float64, ("n",))])
 
 
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "linear", "cubic"])
+def test_a_named_axis_that_keeps_its_length_is_not_resampled(mode):
+    def resize(x):
+        return pl.interpolate(x, scale_factor=1.125, mode=mode)
+
+    f = pl.trace(resize, [pl.Spec(pl.float64, ("n",))])
+    kept, longer = pl.asarray(RANDOM.random(7)), pl.asarray(RANDOM.random(9))
+    assert f(kept).tolist() == kept.tolist()
+    assert_allclose(f(longer), resize(longer))
+
+
 def weights_at(coordinate, length, mode, padding_mode, align_corners):
     """Of each element along one axis."""
     low, high = (0, length - 1) if align_corners else (-0.5, length - 0.5)

@@ -95,10 +95,12 @@ Value quantized_weight(Call& call, int64_t columns, int64_t depth, int64_t group
 int64_t column_count(Call& call) {
   const int64_t depth = call.size(-1);
   const int64_t rows = call.count() / depth;
+  // With so many rows, the weight may be the small operand.
+  const bool is_narrow = call.count() >= 16'500 && rows >= 64 && !call.random.one_in(4);
   const int64_t least = rows <= 8 ? 16'500 / depth + 17 : 17;
-  const int64_t columns = least + call.random.below(50);
+  const int64_t columns = is_narrow ? call.random.pick({1, 1, 3, 4, 9}) : least + call.random.below(50);
   require(columns * call.count() <= 1'500'000);
-  return call.random.one_in(2) ? (columns + 15) / 16 * 16 : columns;
+  return !is_narrow && call.random.one_in(2) ? (columns + 15) / 16 * 16 : columns;
 }
 
 Value product(const Value& x, const Value& weight) {
@@ -110,7 +112,7 @@ Value product(const Value& x, const Value& weight) {
 Value times_quantized(Call& call) {
   require(call.rank() > 0 && call.count() > 0 && call.tensor().dtype() == f32);
   const int64_t depth = call.size(-1);
-  int64_t group = call.random.pick({8, 16, 32, 32, 32, 64, 96});
+  int64_t group = call.random.pick({4, 8, 8, 16, 32, 32, 32, 64, 96});
   if (depth % group != 0 || call.random.one_in(6)) group = depth;
   const Value weight = quantized_weight(call, column_count(call), depth, group);
   if (call.random.one_in(2)) return product({call.tensor(), call.name()}, weight);

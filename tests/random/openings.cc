@@ -366,7 +366,8 @@ int thin_product(Builder& builder) {
 int layer_input(Builder& builder, int64_t depth, DType dtype, Elements elements) {
   Random& random = builder.random;
   const int64_t rows =
-      random.pick<int64_t>({1, 1, random.between(2, 8), random.between(9, 20), random.between(9, 40)});
+      random.pick<int64_t>({1, 1, random.between(2, 8), random.between(9, 20), random.between(9, 40),
+                            std::max<int64_t>(16'500 / depth, 63) + random.between(1, 9)});
   return builder.add_source(rows % 3 == 0 ? Extents{3, rows / 3, depth} : Extents{rows, depth}, dtype,
                             elements);
 }
@@ -456,9 +457,12 @@ int convolution(Builder& builder) {
   } while (terms() < least_terms || terms() > kMaxTerms);
   const DType dtype = contraction_dtype(random);
   const bool is_bf16 = aims_at_bf16_dots(builder);
-  return builder.add({.operation = &operation_named("filter"),
-                      .operands = {layer_operand(builder, image, dtype, is_bf16),
-                                   layer_operand(builder, filters, dtype, is_bf16)}});
+  const int input = layer_operand(builder, image, dtype, is_bf16);
+  // With infinite weights, a gradient's edges depend on which rule computes it.
+  const int weight = builder.program.is_differentiated && !is_bf16
+                         ? builder.add_source(filters, dtype, Elements::few)
+                         : layer_operand(builder, filters, dtype, is_bf16);
+  return builder.add({.operation = &operation_named("filter"), .operands = {input, weight}});
 }
 
 // The keys often take two or three blocks.

@@ -169,7 +169,11 @@ class DotBuilder {
       sum = builder_.compute(Op::mul, old.dtype, {sum, scale_of(right)});
     if (!loops_.groups.empty())
       return dot(old.dtype, sum, scale_of(left), loops_.groups, old.reduction.within);
-    return left.scale ? builder_.compute(Op::mul, old.dtype, {sum, scale_of(left)}) : sum;
+    if (left.scale) sum = builder_.compute(Op::mul, old.dtype, {sum, scale_of(left)});
+    // A sum of terms is never -0, which a negative scale makes of 0.
+    return left.scale || right.scale
+               ? builder_.compute(Op::add, old.dtype, {sum, builder_.constant({old.dtype, 0})})
+               : sum;
   }
 
   Id packed(Id elements, DType dtype) { return pack(narrowed(elements, dtype)); }

@@ -76,6 +76,12 @@ TEST_P(NarrowProducts, EachShortGroupOfANarrowWeightHasItsOwnScale) {
   }
 }
 
+TEST_P(NarrowProducts, ANegativeScaleLeavesASumOfZerosPositive) {
+  const Tensor weight = any_bits({32, 64}, i8).astype(f32) * full({32, 1}, -2.0).eval();
+  const Tensor sums = linear(zeros({14, 64}, i8).eval().astype(f32), weight);
+  EXPECT_THAT(bitcast(sums, i32).to_vector<int32_t>(), Each(0));
+}
+
 TEST_P(NarrowProducts, ScaledGroupsAreRightAcrossBlocks) {
   const auto [codes, scales] = quantize(random_tensor({19, 1088}), {.bits = 4});
   eval(codes, scales);

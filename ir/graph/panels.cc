@@ -8,8 +8,6 @@ namespace {
 // The widest register tile of any CPU, and its narrowest.
 constexpr int64_t kMaxPanelBytes = 256;
 constexpr int64_t kMinPanelBytes = 64;
-// A product with no more rows streams its matrix as it lies, and packs nothing.
-constexpr int64_t kMaxStreamedRows = 4;
 
 }  // namespace
 
@@ -34,7 +32,8 @@ std::optional<int> column_axis(const Node& operand, const Reduction& reduction) 
     columns = axis;
     if (!own.contains(axis)) rows = rows * operand.shape[axis];
   }
-  return rows.as_constant().value_or(kMaxStreamedRows + 1) > kMaxStreamedRows ? columns : std::nullopt;
+  // One row streams its matrix as fast in any layout.
+  return rows.as_constant().value_or(2) > 1 ? columns : std::nullopt;
 }
 
 std::optional<Panels> panels_of(const Node& matrix, int axis) {

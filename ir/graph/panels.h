@@ -25,7 +25,7 @@ struct Panels {
 // The axes along which a view or an input is no broadcast.
 VariableSet own_axes(const Node& node);
 
-// Of an operand of a dot: the last axis of the result, if the operand serves many rows.
+// Of an operand of a dot: the last axis of the result, if the operand serves several rows.
 std::optional<int> column_axis(const Node& operand, const Reduction& reduction);
 
 // For a view or an input with that axis as its columns. Nothing, if panels would gain nothing.

@@ -130,7 +130,7 @@ class PhasedImage {
 
   // Over [batch, group, in in the group, phase..., cell...], and a depth of the taps and `out`. The taps are
   // its innermost loops only if they are adjacent in the weight. Otherwise they would be packed a few at a
-  // time.
+  // time. They run from the last to the first, so that the windows slide as a convolution's do.
   Term multiply(std::span<const PhaseRun> runs) const {
     const Extent outs = weight_.shape().extent(0) / groups_;
     const int64_t group_step = groups_ > 1 ? outs.value(call_.caller) : 1;
@@ -152,11 +152,12 @@ class PhasedImage {
     filters.keep(1);
     for (int k = 0; k < rank_; ++k) {
       windows.broadcast(runs[k].phases);
-      filters.start_at(2 + k, runs[k].first_tap);
+      filters.start_at(2 + k, runs[k].first_tap + (runs[k].taps - 1) * axes_[k].tap_step);
       filters.map_axis(2 + k, runs[k].phases);
     }
     for (int k = 0; k < rank_; ++k) {
-      windows.start_at(channel_ + 1 + k, before[k] + runs[k].shift);
+      windows.start_at(channel_ + 1 + k,
+                       before[k] + runs[k].shift - (runs[k].taps - 1) * axes_[k].response_step);
       windows.map_axis(channel_ + 1 + k, axes_[k].cells);
       filters.broadcast(axes_[k].cells);
     }
@@ -167,8 +168,8 @@ class PhasedImage {
     const bool has_adjacent_taps = axes_.back().tap_step == 1;
     if (has_adjacent_taps) add_outs();
     for (int k = 0; k < rank_; ++k) {
-      windows.map_axis(channel_ + 1 + k, runs[k].taps, -axes_[k].response_step);
-      filters.map_axis(2 + k, runs[k].taps, axes_[k].tap_step);
+      windows.map_axis(channel_ + 1 + k, runs[k].taps, axes_[k].response_step);
+      filters.map_axis(2 + k, runs[k].taps, -axes_[k].tap_step);
     }
     if (!has_adjacent_taps) add_outs();
     return contract(ir::Combiner::dot, {call_, filters.finish()}, {call_, windows.finish()}, rank_ + 1);

@@ -86,6 +86,7 @@ std::string loop_text(const tree::Loop& loop) {
     if (applies) absl::StrAppend(&text, ", ", words...);
   };
   note(loop.fused && loop.variables.size() > 1, "fused");
+  note(loop.pitch > 0, "rows ", loop.pitch, " apart");
   note(loop.tile != 1, to_string(loop.tile), " at a time");
   note(loop.reversed, "reversed");
   note(loop.start.has_value(), "from ", to_string(loop.start.value_or(0)));

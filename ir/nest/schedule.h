@@ -52,6 +52,8 @@ struct Loop {
   // on past its extent, which is right only for indices that are contiguous across them, as a stage's are.
   VariableSet variables;
   bool fused = false;  // each variable gets its own position, by division
+  // If not 0, the last variable runs on as if it had this extent: over the gaps between a stage's rows too.
+  int64_t pitch = 0;
 
   Expr tile = 1;
   bool reversed = false;

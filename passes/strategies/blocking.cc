@@ -116,7 +116,11 @@ double vector_cost(const Nest& nest, Nest::ValueId root, VariableSet loops, cons
     int64_t windows = step && !is_computed
                           ? std::min<int64_t>(std::abs(step->as_constant().value_or(lanes)), lanes)
                           : lanes;
-    if (!is_computed && (sweep.fused || nest.values[root].kind == Nest::Value::Kind::pack))
+    // The first vector speaks for all only if its pattern repeats. It does not along a convolution's taps.
+    const bool repeats = (value->index.substitute(variable, Expr::variable(variable) + lanes) - value->index)
+                             .variables()
+                             .empty();
+    if (!is_computed && (sweep.fused || (repeats && nest.values[root].kind == Nest::Value::Kind::pack)))
       windows = count_windows(nest, *value, nest.values[root], loops, sweep);
     cost += windows <= 1 ? 0 : 1.5 * static_cast<double>(windows);
     cost += kMaskCost * static_cast<double>(value->conditions.size());

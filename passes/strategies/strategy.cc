@@ -21,8 +21,8 @@ struct Entry {
 };
 
 constexpr auto kOnCpu = std::to_array<Entry>({
-    {"gemv", KernelKind::product, plan_gemv},
     {"convolution", KernelKind::product, plan_convolution},
+    {"gemv", KernelKind::product, plan_gemv},
     {"gemm", KernelKind::product, plan_cpu_gemm},
     {"attention", KernelKind::attention, plan_cpu_attention},
     {"scatter", KernelKind::scatter, plan_scatter},

@@ -54,6 +54,20 @@ TEST_P(DirectConvolution, IsRightAcrossBlocksOfChannelsAndOfPixels) {
   check({1, 35, 11, 271}, {13, 35, 3, 3}, {.padding = 1});
 }
 
+// Each row would leave lanes empty on any machine.
+TEST_P(DirectConvolution, RunsOnThroughShortRows) {
+  const Shape image = {1, 35, 37, 17}, filters = {13, 35, 3, 3};
+  EXPECT_THAT(explain(conv2d(random_tensor(image), random_tensor(filters), {.padding = 1})),
+              HasSubstr("through whole rows"));
+  check(image, filters, {.padding = 1});
+  check({1, 8, 67, 35}, {24, 8, 3, 3}, {.stride = 2});
+}
+
+TEST_P(DirectConvolution, ComputesTheGradientByTheInput) {
+  const Tensor response = random_tensor({1, 8, 20, 32}), weight = random_tensor({8, 8, 3, 3});
+  EXPECT_THAT(explain(conv_transpose2d(response, weight, {.padding = 1})), HasSubstr("a direct convolution"));
+}
+
 // The last position of the second phase lies past the image, which ends at an inaccessible page.
 TEST_P(DirectConvolution, AStrideDividesTheImageIntoPhases) {
   check({1, 3, 21, 65}, {7, 3, 3, 3}, {.stride = 2});

@@ -56,6 +56,7 @@ constexpr auto kRefinements = std::to_array<Schedule>({
     {"interior and borders", "borders apart"},
     {"kept rows", "in scratch memory"},
     {"staged scatter operands", "a scatter", "operands staged"},
+    {"convolution across rows", "a direct convolution", "through whole rows"},
     {"packed weights", "packed blocks", "read where they lie"},
     {"tiled product of bf16", "packed blocks", "dot instructions on bf16"},
     {"convolution of bf16", "a direct convolution", "dot instructions on bf16"},

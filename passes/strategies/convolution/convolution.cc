@@ -1,7 +1,7 @@
 // How a CPU convolves. A GEMM would pack each element of the image once for each tap. Here a task takes a
 // rectangle of pixels, and for each block of the channels it stages that rectangle once, with its halo and
 // its padding. Register tiles then read the stage at an offset for each tap. Their lanes lie along a row of
-// pixels.
+// pixels, or run on from one row into the next if that leaves fewer of them empty.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -24,7 +24,7 @@ constexpr double kLongRow = 128;
 constexpr int kMaxVectorsOfFewFilters = 8;
 // A GEMM spends as long on packing an element as on multiplying it by so many filters, of the most that share
 // it.
-constexpr double kFiltersPerPacking = 30;
+constexpr double kFiltersPerPacking = 45;
 constexpr int64_t kMaxFilters = 256;
 constexpr int64_t kMaxWidth = 256;
 constexpr int64_t kMaxHeight = 32;
@@ -51,8 +51,15 @@ struct Tiling {
   int64_t filters = 1;
   int64_t height = 1;
   int64_t width = 1;
+  int64_t pitch = 0;  // if the lanes run on through whole rows: the length of a staged one, with its halo
 
   int lanes() const { return tile.lanes / lines; }
+  // With the empty lanes.
+  int64_t pixels() const {
+    return pitch > 0 ? round_up((height - 1) * pitch + width, lanes()) : height * width;
+  }
+  // That hold what the last register tile reaches past the last row.
+  int64_t rows_for(int lanes) const { return (lanes + pitch - 1) / pitch; }
 };
 
 class ConvolutionScheduler {
@@ -111,7 +118,8 @@ class ConvolutionScheduler {
         std::move(schedule_),
         absl::StrCat("a direct convolution in blocks of ", filters.capacity, " filters x ", tiling.height,
                      " x ", tiling.width, " pixels x ", channels.capacity, " channels, register tiles of ",
-                     tiling.tile.rows, " x ", tiling.lines, " x ", tiling.lanes(), describe_dots(form_)));
+                     tiling.tile.rows, " x ", tiling.lines, " x ", tiling.lanes(),
+                     tiling.pitch > 0 ? " through whole rows" : "", describe_dots(form_)));
   }
 
  private:
@@ -135,7 +143,7 @@ class ConvolutionScheduler {
                          std::ceil(height / static_cast<double>(tiling.height)) *
                          std::ceil(width / static_cast<double>(tiling.width));
     const double own_filters = padded(filters / filter_blocks, tiling.tile.rows);
-    const auto own_pixels = static_cast<double>(tiling.height * tiling.width);
+    const auto own_pixels = static_cast<double>(tiling.pixels());
     const double staged =
         static_cast<double>((tiling.height + (down_ ? image_.axes[image_.axes.size() - 2].halo : 0)) *
                             round_up(tiling.width + image_.axes.back().halo, lanes_) *
@@ -171,6 +179,18 @@ class ConvolutionScheduler {
     const bool uses_dots = nest_.values[product_.left].kind == Nest::Value::Kind::pack;
     for (const RegisterTile& full : register_tiles(dtype_, target_, uses_dots)) {
       const auto rows = static_cast<int>(like_parts(filters, full.rows, 1));
+      // With few filters it matters more that lines of pixels share their loads.
+      const bool may_run_on = down_ && filters >= kMinFilters && width > 1 && width <= kMaxWidth;
+      for (int64_t most_height = kMaxHeight; may_run_on && most_height >= 2; most_height /= 2) {
+        for (int64_t most = kMaxFilters; most >= 2 * int64_t{rows}; most /= 2) {
+          consider({{rows, full.lanes, full.registers},
+                    1,
+                    like_parts(filters, most, rows),
+                    std::max<int64_t>(like_parts(height, most_height, 1), 2),
+                    width,
+                    width + image_.axes.back().halo});
+        }
+      }
       // Few filters leave registers for more pixels.
       const int registers = std::max(
           full.registers, std::min((target_.vector_registers - 2) / (rows + 1), kMaxVectorsOfFewFilters));
@@ -194,13 +214,22 @@ class ConvolutionScheduler {
     return best;
   }
 
-  // The slowest dimension first. Each pitch is an odd number of cache lines.
-  int add_buffer(DType dtype, std::vector<tree::Buffer::Dimension> dimensions) {
+  // The slowest dimension first. Each pitch is an odd number of cache lines, unless the tiling has its own.
+  int add_buffer(DType dtype, std::vector<tree::Buffer::Dimension> dimensions, const Tiling& tiling) {
+    if (tiling.pitch > 0) {
+      tree::Buffer::Dimension& rows = dimensions.end()[-2];
+      rows.tile = static_cast<int>(rows.capacity + tiling.rows_for(tiling.lanes()));
+      rows.capacity = rows.tile + tiling.rows_for(lanes_);  // since they are cleared a vector at a time
+      dimensions.back().capacity = tiling.pitch;
+      dimensions.back().tile = static_cast<int>(tiling.pitch);
+    }
     const int64_t line = target_.caches.line / byte_size(dtype);
     int64_t stride = 1;
     for (auto dimension = dimensions.rbegin(); dimension != dimensions.rend(); ++dimension) {
       dimension->stride = stride;
-      stride = (round_up(stride * dimension->capacity, line) / line | 1) * line;
+      stride = tiling.pitch > 0 && stride == 1
+                   ? tiling.pitch
+                   : (round_up(stride * dimension->capacity, line) / line | 1) * line;
     }
     return schedule_.add_buffer({ir::Space::local, dtype, std::move(dimensions)});
   }
@@ -210,7 +239,7 @@ class ConvolutionScheduler {
         {rows.loops, rows.capacity + rows.overrun, 1, rows.tile}};
     if (down_) dimensions.push_back({VariableSet::of(*down_), tiling.height, 1, tiling.lines});
     dimensions.push_back({VariableSet::of(across_), tiling.width, 1, tiling.lanes()});
-    return add_buffer(dtype_, std::move(dimensions));
+    return add_buffer(dtype_, std::move(dimensions), tiling);
   }
 
   tree::Stage stage_image(const Tiling& tiling, const Blocking& channels) {
@@ -236,7 +265,7 @@ class ConvolutionScheduler {
       prefetch_ahead(nest_, image_.value, image_.axes.back().variable, (product_.depth - taps_).last(),
                      kPrefetchedChannels, sizes_, schedule_.load_prefetch);
     }
-    stage.buffer = add_buffer(nest_.values[image_.value].dtype, std::move(dimensions));
+    stage.buffer = add_buffer(nest_.values[image_.value].dtype, std::move(dimensions), tiling);
     stage.body = inside(std::move(loops), {tree::Compute{image_.value}});
     return stage;
   }
@@ -255,9 +284,12 @@ class ConvolutionScheduler {
       loop->copies = static_cast<int>(taps);
     }
     std::vector<tree::Loop> loops;
-    if (down_)
+    if (down_ && tiling.pitch == 0)
       loops.push_back({.variables = VariableSet::of(*down_), .copies = tiling.lines, .peels_tail = false});
-    loops.push_back({.variables = VariableSet::of(across_), .lanes = tiling.lanes(), .peels_tail = false});
+    loops.push_back({.variables = tiling.pitch > 0 ? pixels() : VariableSet::of(across_),
+                     .pitch = tiling.pitch,
+                     .lanes = tiling.lanes(),
+                     .peels_tail = false});
     if (!product_.rows.empty())
       loops.push_back({.variables = product_.rows, .copies = tiling.tile.rows, .peels_tail = false});
     return inside(std::move(loops), {mma});
@@ -279,18 +311,34 @@ class ConvolutionScheduler {
   bool stages_weights_ = false;
 };
 
+// The lanes that a direct convolution multiplies, over those that a GEMM does.
+double lanes_beside_gemm(const Nest& nest, const Product& product, const std::vector<SlidingAxis>& axes,
+                         const Request& request) {
+  const int lanes = request.target.vector_bytes / byte_size(nest.values[product.value].dtype);
+  const auto extent = [&](VariableSet loops) { return estimate_iterations(nest, loops, request.sizes); };
+  const auto& [column, tap, stride, dilation] = axes.back();
+  const double width = extent(VariableSet::of(column));
+  const double height = axes.size() > 1 ? extent(VariableSet::of(axes.end()[-2].column)) : 1;
+  const double halo = std::floor((extent(VariableSet::of(tap)) - 1) * static_cast<double>(dilation) /
+                                 static_cast<double>(stride));
+  const double of_an_image =
+      std::min(height * padded(width, lanes), padded((height - 1) * (width + halo) + width, lanes));
+  const double columns = extent(product.columns);
+  return of_an_image * columns / (height * width) / padded(columns, lanes);
+}
+
 // Whether the lanes that short rows leave empty cost less than a GEMM's packing. The two sum in different
 // orders, so only the shape decides.
-bool is_worth_staging(const Nest& nest, const Product& product, const SlidingAxis& across,
+bool is_worth_staging(const Nest& nest, const Product& product, const std::vector<SlidingAxis>& axes,
                       const Request& request) {
-  const int lanes = request.target.vector_bytes / byte_size(nest.values[product.value].dtype);
+  const SlidingAxis& across = axes.back();
   const double width = estimate_iterations(nest, VariableSet::of(across.column), request.sizes);
   const double filters = estimate_iterations(nest, product.rows, request.sizes);
   if (filters * estimate_iterations(nest, product.batch | product.columns | product.depth, request.sizes) <
       kMinTerms)
     return false;
   if (filters >= kMinFilters)
-    return padded(width, lanes) / width <
+    return lanes_beside_gemm(nest, product, axes, request) <
            1 + kFiltersPerPacking / std::min(filters, static_cast<double>(kMaxFilters));
   const std::vector<bool> needed = needed_by(nest, {&product.right, 1});
   bool converts = false;
@@ -306,7 +354,7 @@ std::optional<NestPlan> plan_convolution(const Nest& nest, const Request& reques
   const auto is_fixed = [](const Expr& extent) { return extent.variables().empty(); };
   if (!product || !std::ranges::all_of(nest.extents, is_fixed)) return std::nullopt;
   const std::vector<SlidingAxis> axes = find_sliding_axes(nest, *product);
-  if (axes.empty() || !is_worth_staging(nest, *product, axes.back(), request)) return std::nullopt;
+  if (axes.empty() || !is_worth_staging(nest, *product, axes, request)) return std::nullopt;
 
   // Words take adjacent channels, and the loops keep their numbers.
   const VariableSet channels = product->depth & VariableSet::below(axes.front().tap);

@@ -14,6 +14,7 @@
 #include "passes/cost/estimates.h"
 #include "passes/nest/bit_fields.h"
 #include "passes/nest/register_tables.h"
+#include "passes/nest/sliding_windows.h"
 #include "passes/strategies/blocking.h"
 
 namespace plait::passes {
@@ -92,6 +93,9 @@ std::optional<Gemv> find_gemv(const Nest& original, const Request& request) {
   ir::SizeOracle& sizes = request.sizes;
   const std::optional<Product> found = with_few_rows(original, sizes);
   if (!found || found->columns.empty()) return std::nullopt;
+  // The few rows may be the windows of a small image. Every task would gather them again.
+  if (!is_thin(original, found->rows) && !find_sliding_axes(original, transposed(*found)).empty())
+    return std::nullopt;
   // A matrix whose reads have conditions is the windows of a convolution, or holds fields.
   Gemv gemv{{.nest = original, .product = *found}};
   auto& [nest, product, correction, groups] = gemv.form;

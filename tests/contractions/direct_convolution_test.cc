@@ -63,6 +63,13 @@ TEST_P(DirectConvolution, RunsOnThroughShortRows) {
   check({1, 8, 67, 35}, {24, 8, 3, 3}, {.stride = 2});
 }
 
+TEST_P(DirectConvolution, TakesAnImageThatIsTheSameInEachChannel) {
+  const Tensor plane = random_tensor({37, 17}, f32, 0, Elements::few),
+               w = random_tensor({13, 8, 3, 3}, f32, 1, Elements::few);
+  const Tensor image = plane.expand({1, 8, 37, 17});
+  EXPECT_TRUE(equal(conv2d(image, w, {.padding = 1}), conv2d(copy(image).eval(), w, {.padding = 1})));
+}
+
 TEST_P(DirectConvolution, ComputesTheGradientByTheInput) {
   const Tensor response = random_tensor({1, 8, 20, 32}), weight = random_tensor({8, 8, 3, 3});
   EXPECT_THAT(explain(conv_transpose2d(response, weight, {.padding = 1})), HasSubstr("a direct convolution"));

@@ -125,9 +125,9 @@ TEST_F(DotInstructions, SubnormalBf16CountsAsZeroWithinTheInterpretersBound) {
 
 TEST_F(DotInstructions, AConvolutionPairsTapsOrChannels) {
   const Tensor filters = random_tensor({12, 5, 3, 3}, bf16, 1, Elements::few);
-  for (const auto& [width, strategy] : {std::pair(4, "packed blocks"), {21, "a direct convolution"}}) {
-    const Tensor result =
-        conv2d(random_tensor({2, 5, 9, width}, bf16, 0, Elements::few), filters, {.padding = 1});
+  for (const auto& [stride, strategy] : {std::pair(3, "packed blocks"), {1, "a direct convolution"}}) {
+    const Tensor result = conv2d(random_tensor({2, 5, 9, 21}, bf16, 0, Elements::few), filters,
+                                 {.stride = stride, .padding = 1});
     EXPECT_THAT(explain({result}), AllOf(HasSubstr(strategy), HasSubstr("dot instructions on bf16")));
     EXPECT_THAT(result, AllOf(RunsInKernels(1), MatchesInterpreter()));
   }

@@ -156,6 +156,17 @@ class ConvolutionScheduler {
            (step + kTaskOverhead / estimate(product_.depth));
   }
 
+  // Such lanes are right only where they read the stage, and an image that is the same along one of its
+  // dimensions is not read from there. With few filters it matters more that lines of pixels share their
+  // loads.
+  bool can_run_on_through_rows() const {
+    VariableSet staged = (product_.depth - taps_) | image_.phases;
+    for (const ImageAxis& axis : image_.axes) staged.insert(axis.variable);
+    const int64_t width = span_of(nest_, across_).as_constant().value_or(0);
+    return down_ && nest_.values[image_.value].variables.includes(staged) && width > 1 &&
+           width <= kMaxWidth && estimate(product_.rows) >= kMinFilters;
+  }
+
   // A task's totals take at most a quarter of the second cache.
   Tiling choose_tiling() const {
     const auto width = static_cast<int64_t>(estimate(VariableSet::of(across_)));
@@ -176,11 +187,10 @@ class ConvolutionScheduler {
       const int64_t parts = (all + most - 1) / most;
       return round_up(std::max<int64_t>((all + parts - 1) / std::max<int64_t>(parts, 1), 1), unit);
     };
+    const bool may_run_on = can_run_on_through_rows();
     const bool uses_dots = nest_.values[product_.left].kind == Nest::Value::Kind::pack;
     for (const RegisterTile& full : register_tiles(dtype_, target_, uses_dots)) {
       const auto rows = static_cast<int>(like_parts(filters, full.rows, 1));
-      // With few filters it matters more that lines of pixels share their loads.
-      const bool may_run_on = down_ && filters >= kMinFilters && width > 1 && width <= kMaxWidth;
       for (int64_t most_height = kMaxHeight; may_run_on && most_height >= 2; most_height /= 2) {
         for (int64_t most = kMaxFilters; most >= 2 * int64_t{rows}; most /= 2) {
           consider({{rows, full.lanes, full.registers},
@@ -221,7 +231,6 @@ class ConvolutionScheduler {
       rows.tile = static_cast<int>(rows.capacity + tiling.rows_for(tiling.lanes()));
       rows.capacity = rows.tile + tiling.rows_for(lanes_);  // since they are cleared a vector at a time
       dimensions.back().capacity = tiling.pitch;
-      dimensions.back().tile = static_cast<int>(tiling.pitch);
     }
     const int64_t line = target_.caches.line / byte_size(dtype);
     int64_t stride = 1;
@@ -238,7 +247,8 @@ class ConvolutionScheduler {
     std::vector<tree::Buffer::Dimension> dimensions = {
         {rows.loops, rows.capacity + rows.overrun, 1, rows.tile}};
     if (down_) dimensions.push_back({VariableSet::of(*down_), tiling.height, 1, tiling.lines});
-    dimensions.push_back({VariableSet::of(across_), tiling.width, 1, tiling.lanes()});
+    dimensions.push_back({VariableSet::of(across_), tiling.width, 1,
+                          tiling.pitch > 0 ? static_cast<int>(tiling.pitch) : tiling.lanes()});
     return add_buffer(dtype_, std::move(dimensions), tiling);
   }
 
@@ -254,7 +264,9 @@ class ConvolutionScheduler {
                               : axis.index.variables().intersects(pixels()) ? tiling.height
                                                                             : 1;
       // A last register tile may reach past the end of a row, where the stage is cleared a vector at a time.
-      const bool overruns = is_across && !ir::is_multiple_of(nest_.extents[across_], tiling.lanes());
+      // Rows with a pitch of their own leave no room for that.
+      const bool overruns =
+          is_across && tiling.pitch == 0 && !ir::is_multiple_of(nest_.extents[across_], tiling.lanes());
       const int64_t reached = is_across ? round_up(columns + axis.halo, lanes_) : columns + axis.halo;
       dimensions.push_back({VariableSet::of(axis.variable), reached + (overruns ? lanes_ : 0), 1,
                             overruns ? static_cast<int>(reached) : 1});

@@ -443,6 +443,8 @@ int convolution(Builder& builder) {
   Random& random = builder.random;
   // Strides take most of the terms away, and a direct convolution needs many.
   const int64_t least_terms = random.one_in(4) ? 0 : kMaxTerms / 4;
+  // Rows just past a whole vector, which a kernel may run on through.
+  const bool has_ragged_rows = random.one_in(2);
   Extents image, filters;
   const auto terms = [&] { return count_of(image) / image[1] * count_of(filters); };
   do {
@@ -453,6 +455,10 @@ int convolution(Builder& builder) {
     for (int rank = random.pick({1, 2, 2}); rank > 0; --rank) {
       image.push_back(random.pick<int64_t>({random.between(5, 20), random.between(5, 70), 16}));
       filters.push_back(random.pick({1, 2, 3, 3, 5}));
+    }
+    if (has_ragged_rows) {
+      image = {image[0], image[1], random.between(20, 60), random.pick({19, 21, 35, 37})};
+      filters = {groups * random.pick({9, 16, 19}), channels, 3, 3};
     }
   } while (terms() < least_terms || terms() > kMaxTerms);
   const DType dtype = contraction_dtype(random);

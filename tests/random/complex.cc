@@ -28,8 +28,9 @@ Value record_on_complex(const Operation& inner, bool only_moves, Call& call) {
   for (size_t k = 0; k < operands.size(); ++k) lifted.operands[k] = &operands[k];
   Value result = inner.record(lifted);
   if (!is_complex(result.tensor)) return result;
-  if (call.random.one_in(2))
-    result = {result.tensor.eval(), Substitute("($0).eval()", result.code), {}, result.depends_on_order};
+  // A stored sum would count as exact, although a Function may add it up in another order.
+  if (call.random.one_in(2) && !result.depends_on_order)
+    result = {result.tensor.eval(), Substitute("($0).eval()", result.code)};
   const bool takes_real = call.random.one_in(2);
   result.tensor = takes_real ? real(result.tensor) : imag(result.tensor);
   result.code = Substitute("$0($1)", takes_real ? "real" : "imag", result.code);

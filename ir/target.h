@@ -42,6 +42,7 @@ struct Target {
   bool has_fma = false;
   bool has_f16_conversion = false;  // to and from f32
   bool has_bf16_rounding = false;   // from f32, by an instruction that takes subnormals for zeros
+  bool has_avx2 = false;            // for its shifts by a count in each lane
   bool has_avx512 = false;          // for its instructions that split, scale, estimate and look up floats
   bool has_streaming_stores = false;
   int min_masked_bytes = 0;    // the narrowest element that has a masked load and store; 0 if none has

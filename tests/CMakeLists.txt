@@ -36,7 +36,7 @@ endfunction()
 # These loop over the elements of large tensors.
 set_source_files_properties(support/random_tensor.cc random/bits.cc PROPERTIES COMPILE_OPTIONS -O2)
 plait_add_suite(ir plait_ir)
-plait_add_suite(codegen plait_runtime)
+plait_add_suite(codegen plait_test_support)
 plait_add_suite(runtime plait_runtime)
 target_link_options(runtime_tests PRIVATE LINKER:--build-id)
 plait_add_suite(passes plait_test_support)

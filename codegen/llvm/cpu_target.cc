@@ -53,6 +53,7 @@ void describe_x86(ir::Target& target, const Features& features) {
   if (!features.contains("64bit")) reject_processor(target);
   target.has_fma = features.contains("fma");
   target.has_f16_conversion = features.contains("f16c");
+  target.has_avx2 = features.contains("avx2");
   target.has_streaming_stores = true;
   target.dots.i16 = true;
   if (features.contains("avx512bw") && features.contains("avx512dq") && features.contains("avx512vl")) {
@@ -64,7 +65,7 @@ void describe_x86(ir::Target& target, const Features& features) {
     target.permuted_lanes = 16;
     target.has_bf16_rounding = target.dots.bf16 = features.contains("avx512bf16");
     target.dots.mixed_bytes = features.contains("avx512vnni");
-  } else if (features.contains("avx2")) {
+  } else if (target.has_avx2) {
     target.vector_bytes = 32;
     target.min_masked_bytes = 4;
     target.dots.mixed_bytes = features.contains("avxvnni");

@@ -27,12 +27,12 @@ std::string target_identity(const ir::Target& target) {
   // A binding, so that a new field does not compile until it is here too. The caches and cores are left out:
   // they show in a kernel's text if they matter, and a process with another quota can share the rest.
   const auto& [kind, triple, processor, features, vector_bytes, vector_registers, fma, f16, bf16_rounding,
-               avx512, streaming, masked_bytes, gathered_bytes, permuted_lanes, dots, caches, cores,
+               avx2, avx512, streaming, masked_bytes, gathered_bytes, permuted_lanes, dots, caches, cores,
                warp_size] = target;
   const auto& [bf16, i16, mixed_bytes, like_bytes, are_emulated] = dots;
   return absl::StrJoin(
       std::make_tuple(static_cast<int>(kind), triple, processor, features, vector_bytes, vector_registers,
-                      fma, f16, bf16_rounding, avx512, streaming, masked_bytes, gathered_bytes,
+                      fma, f16, bf16_rounding, avx2, avx512, streaming, masked_bytes, gathered_bytes,
                       permuted_lanes, bf16, i16, mixed_bytes, like_bytes, are_emulated, warp_size),
       " ");
 }

@@ -1,4 +1,5 @@
 // The exact ops agree bit for bit with the interpreter, on every target.
+#include <algorithm>
 #include <cmath>
 #include <random>
 #include <string>
@@ -6,8 +7,10 @@
 #include <gtest/gtest.h>
 
 #include "codegen/llvm/compile.h"
+#include "codegen/llvm/cpu_target.h"
 #include "runtime/interpreter/arithmetic.h"
 #include "tests/codegen/op_runner.h"
+#include "tests/support/machines.h"
 
 namespace plait::codegen {
 namespace {
@@ -170,6 +173,31 @@ TEST(Elementwise, EveryLaneCount) {
   expect_exact(Op::cast, DType::u8, {edge_values(DType::f32)}, lane_counts);
   expect_exact(Op::cast, DType::bf16, {around_ties(DType::bf16, DType::f32)}, lane_counts);
   expect_exact(Op::cast, DType::f32, {edge_values(DType::bf16)}, lane_counts);
+}
+
+// LLVM ends the process at an instruction that the host lacks.
+TEST(Elementwise, AnyHostStandsInForTheWidestMachine) {
+  const ir::Target widest = describe_cpu("x86_64-unknown-linux-gnu", "znver4");
+  for (const ir::Target& host : runnable_targets()) {
+    const ir::Target target = hosted_on(host, widest);
+    const auto expect_as_on_host = [&](Op op, DType result, const std::vector<Column>& operands) {
+      const Column actual = run_op(target, op, {result, 16}, operands);
+      // Approximate ops differ between formulas, so for them it is enough that the kernel runs.
+      if (runtime::interpreter::is_approximate(op, result)) return;
+      EXPECT_TRUE(std::ranges::equal(actual, run_op(host, op, {result, 16}, operands), is_same_value))
+          << describe_call(op, row_of(operands, 0)) << " on " << host.processor;
+    };
+    for (const ir::OpInfo& op : ir::kOps) {
+      for (const DType dtype : {DType::i32, DType::u32, DType::i64, DType::u64, DType::f32, DType::f64}) {
+        if (op.typing == ir::Typing::same && ir::accepts(op.op, dtype))
+          expect_as_on_host(op.op, dtype, combinations(std::vector(op.arity, edge_values(dtype))));
+      }
+    }
+    for (const DType narrow : kNarrowFloats) {
+      expect_as_on_host(Op::cast, narrow, {edge_values(DType::f32)});
+      expect_as_on_host(Op::cast, DType::f32, {edge_values(narrow)});
+    }
+  }
 }
 
 TEST(Elementwise, HalfConversionsCallNoRuntimeLibrary) {

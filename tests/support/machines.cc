@@ -142,13 +142,15 @@ ir::Target target_of(const Machine& machine) {
   target.cores = machine.cores;
   target.caches =
       machine.has_tiny_cache ? ir::Caches{1 << 10, 4 << 10, 8 << 10} : ir::Caches{.last_level = 32 << 20};
-  if (codegen::host_can_run(target)) return target;
+  return codegen::host_can_run(target) ? target : hosted_on(runtime::cpu_backend().target(), target);
+}
 
-  const ir::Target& host = runtime::cpu_backend().target();
+ir::Target hosted_on(const ir::Target& host, ir::Target target) {
   target.triple = host.triple;
   target.processor = host.processor;
   target.features = host.features;
   // LLVM can expand all but these for any CPU. No pass reads them, so no schedule changes.
+  target.has_avx2 &= host.has_avx2;
   target.has_avx512 &= host.has_avx512;
   target.has_f16_conversion &= host.has_f16_conversion;
   target.has_bf16_rounding &= host.has_bf16_rounding;

@@ -48,6 +48,9 @@ std::optional<std::string> runnable_target_name(Vectors vectors);
 // kernels down to those that it has.
 ir::Target target_of(const Machine& machine);
 
+// The target with the same schedules, in the instructions of `host` alone.
+ir::Target hosted_on(const ir::Target& host, ir::Target target);
+
 // Until the end of the scope, this thread plans for the machine. Results, temporaries and scratch memory lie
 // against inaccessible pages, and a kernel with several tasks takes all allowed threads, however small it is.
 class OnMachine {

@@ -94,13 +94,12 @@ Division divide(Value a, Value b) {
 Value is_below_width(Value count) { return count.bits() < ir::bit_size(count.dtype()); }
 Value wrap_to_width(Value count) { return count & (ir::bit_size(count.dtype()) - 1); }
 
-// AVX2, which every target with registers of 256 bits has, shifts by any count as plait does. A constant is
-// better left for LLVM to see.
+// AVX2 shifts by any count as plait does. A constant is better left for LLVM to see.
 std::optional<Value> native_shift(std::string instruction, Value x, Value count) {
   const int bits = ir::bit_size(x.dtype());
-  const int width = std::min(8 * x.target().vector_bytes, bits * x.context().lanes);
+  const int width = std::min(x.target().has_avx512 ? 512 : 256, bits * x.context().lanes);
   const bool exists = bits == 32 || (bits == 64 && (instruction != "psrav" || width == 512));
-  if (width < 256 || !exists || count.constant()) return std::nullopt;
+  if (!x.target().has_avx2 || width < 256 || !exists || count.constant()) return std::nullopt;
   instruction = absl::StrCat("llvm.x86.", width == 512 ? "avx512." : "avx2.", instruction,
                              bits == 32 ? ".d." : ".q.", width);
   return call_intrinsic(x.context(), instruction, x.dtype(), {x, count});

@@ -61,6 +61,17 @@ void expect_as_eager(const Program& program, Tensors results, const Tensors& sou
   expect_within_bounds(results, expected);
 }
 
+// Whether eager code stores something that may follow from a sum. The interpreter would take it for exact,
+// although a Function may add that sum up in another order.
+bool stores_a_sum(const Program& program) {
+  bool has_sum = false;
+  for (const Value& value : record(program, kAsWritten)) {
+    if (has_sum && value.is_computed_at_once) return true;
+    has_sum |= value.depends_on_order;
+  }
+  return false;
+}
+
 // A function's export, in a C program. It borrows the fixture of the export tests for that.
 class Export : export_test::CPrograms {
  public:
@@ -136,6 +147,17 @@ std::optional<Tensors> call_with_other_sizes(const Function& function, const Ten
   }
 }
 
+// Checks the call against the eager program, or against its own graph if that is no reference.
+Tensors call_as_written(const Program& program, const TracedProgram& traced, const Tensors& arguments) {
+  if (stores_a_sum(program)) {
+    const runtime::ScopedSettings settings({.check = true});
+    return traced.function()(arguments);
+  }
+  Tensors results = traced.function()(arguments);
+  expect_as_eager(program, results, traced.sources());
+  return results;
+}
+
 Tensors call_in_place(const Function& function, Tensors arguments) {
   for (Tensor& argument : arguments)
     argument = from_bits(read_bits(argument), argument.shape(), argument.dtype(), argument.device());
@@ -196,10 +218,10 @@ void check_traced(const Program& program, Outcome& outcome) {
     }
 
     begin("checked by the interpreter");
-    const std::optional<Tensors> results =
-        variation == kAsWritten ? function(arguments) : call_with_other_sizes(function, arguments);
+    const std::optional<Tensors> results = variation == kAsWritten
+                                               ? call_as_written(program, traced, arguments)
+                                               : call_with_other_sizes(function, arguments);
     if (!results) continue;
-    if (variation == kAsWritten) expect_as_eager(program, *results, traced.sources());
 
     begin("on 3 threads, against 1");
     {

@@ -34,7 +34,8 @@ Outcome check(const Program& program);
 void check_eager(const Program& program, Outcome& outcome);
 
 // Traces the program, with as many named extents as it allows, and with some sources captured. Holds:
-// - a call at the written sizes against the interpreter's bounds for the graph that eager code records;
+// - a call at the written sizes against the interpreter's bounds for the graph that eager code records, or
+//   for its own graph if eager code would store a sum on the way;
 // - a call at each run's other sizes against the interpreter, unless the function refuses them;
 // - a call on several threads and other cores, which may overwrite its arguments, against the same bits;
 // - the export, if there is one, against the same bits too. A C program calls it, also in place.

@@ -1,6 +1,7 @@
 // The routines of linalg, on a corner of their operand's last two axes.
 #include <algorithm>
 #include <array>
+#include <string_view>
 
 #include <absl/strings/substitute.h>
 #include <plait/plait.h>
@@ -17,6 +18,11 @@ struct MatrixFunction {
   const char* name;
   const char* code;
   Tensor (*apply)(const Tensor& a, const Tensor& b);
+
+  bool can_fail() const {
+    const std::string_view text = name;
+    return text.starts_with("solve") || text == "inv" || text == "cholesky";
+  }
 };
 
 // Each gives what the matrix determines, so no sign of a vector shows.
@@ -74,7 +80,8 @@ Value apply_to_corner(const MatrixFunction& function, Call& call) {
                              "a = $3 + eye($2, $1) * (arange($2, $1) / 8 + 0.5); return real($4); }()",
                              name, spell(dtype), order,
                              is_complex ? "make_complex(corner, t(corner) / 2)" : "corner", function.code),
-          .depends_on_order = true};
+          .depends_on_order = true,
+          .is_computed_at_once = function.can_fail()};
 }
 
 }  // namespace

@@ -68,7 +68,8 @@ struct Value {
   // By an eager model that shares nothing with the library. Only small values that just move the elements of
   // inputs have them.
   std::optional<Bits> model;
-  bool depends_on_order = false;  // of a summation, so that equal operands need not give equal bits
+  bool depends_on_order = false;     // of a summation, so that equal operands need not give equal bits
+  bool is_computed_at_once = false;  // by eager code, so that an error comes at the call
   std::string name;
 
   // A named extent counts as the number that it was named after.

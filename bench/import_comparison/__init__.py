@@ -1,0 +1,1 @@
+"""Times imported models: under torch.compile beside Inductor, and from ONNX files beside ONNX Runtime."""

@@ -15,7 +15,7 @@ class Input:
 
     def array(self, sizes: Mapping[str, int], generator: np.random.Generator) -> np.ndarray:
         shape = [sizes[each] if isinstance(each, str) else each for each in self.shape]
-        if self.name == "attention_mask":
+        if self.name.endswith("attention_mask"):
             # Each row after the first ends in more padding than the one before it.
             return (np.arange(shape[1]) < shape[1] - np.arange(shape[0])[:, None]).astype(np.int64)
         if self.tokens:
@@ -87,6 +87,7 @@ MODELS = {
         (
             Input("input_features", ("batch", 80, 3000)),
             Input("decoder_input_ids", ("batch", "decoded"), 50000),
+            Input("decoder_attention_mask", ("batch", "decoded")),
         ),
         {"batch": 1, "decoded": 32},
         {"batch": 2, "decoded": 7},

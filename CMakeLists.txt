@@ -89,6 +89,10 @@ plait_embed_page(plait_runtime)
 plait_add_layer(frontend plait_runtime plait_headers ${PLAIT_FILE_LIBRARIES})
 set_source_files_properties(frontend/version.cc PROPERTIES COMPILE_DEFINITIONS PLAIT_VERSION="${PROJECT_VERSION}")
 
+if(PLAIT_BUILD_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
+include(cmake/onnx.cmake)
 include(cmake/install.cmake)
 
 # The project's own programs link this, to stay out of the user's cache however they are started.
@@ -102,7 +106,6 @@ if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(tools)
 endif()
 if(PLAIT_BUILD_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   add_subdirectory(python)
 endif()
 if(PLAIT_BUILD_EXAMPLES OR PLAIT_BUILD_BENCHMARKS OR PLAIT_BUILD_TESTS)

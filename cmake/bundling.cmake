@@ -2,10 +2,11 @@
 
 cmake_policy(VERSION 3.22)
 
-# Appends to `list` all that `library` loads, but for what every Linux has.
+# Appends to `list` all that `library` loads, but for what every Linux has, and plait's own.
 function(plait_append_needed_libraries list library)
   file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${library} RESOLVED_DEPENDENCIES_VAR needed
        PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+  list(FILTER needed EXCLUDE REGEX "/libplait(_core)?\\.so[.0-9]*$")
   set(${list} ${${list}} ${needed} PARENT_SCOPE)
 endfunction()
 

@@ -4,6 +4,9 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/plait)
 
 install(TARGETS plait EXPORT plait)
+if(TARGET plait_onnx)
+  install(TARGETS plait_onnx EXPORT plait)
+endif()
 install(DIRECTORY frontend/include/plait TYPE INCLUDE)
 
 # There are no public dependencies to find, so the exported targets are the whole package.

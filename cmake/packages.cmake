@@ -2,6 +2,12 @@
 
 option(PLAIT_BUNDLE_LIBRARIES "Install copies of the shared libraries that plait needs (needs patchelf)" OFF)
 
+# The library that loads all the others.
+set(outermost plait)
+if(TARGET plait_onnx)
+  set(outermost plait_onnx)
+endif()
+
 # At install time, writes into `destination` the notices of what is compiled into the library. With BUNDLED, also
 # those of the shared libraries that it loads. The other arguments are install's.
 function(plait_install_notices destination)
@@ -11,7 +17,7 @@ function(plait_install_notices destination)
     CODE "include([[${PROJECT_SOURCE_DIR}/cmake/bundling.cmake]])
           set(files [[${compiled_in}]])
           if(${notices_BUNDLED})
-            plait_append_needed_libraries(files [[$<TARGET_FILE:plait>]])
+            plait_append_needed_libraries(files [[$<TARGET_FILE:${outermost}>]])
           endif()
           plait_write_notices(\"\${CMAKE_INSTALL_PREFIX}/${destination}\" \${files})"
           ${notices_UNPARSED_ARGUMENTS})
@@ -20,10 +26,10 @@ endfunction()
 if(PLAIT_BUNDLE_LIBRARIES)
   set(private_dir ${CMAKE_INSTALL_LIBDIR}/plait)
   file(RELATIVE_PATH from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/plait)
-  set_property(TARGET plait PROPERTY INSTALL_RPATH $ORIGIN/plait)
+  set_property(TARGET plait ${outermost} PROPERTY INSTALL_RPATH $ORIGIN $ORIGIN/plait)
   set(CMAKE_INSTALL_RPATH $ORIGIN/${from_bin}) # for the command
   install(CODE "include([[${PROJECT_SOURCE_DIR}/cmake/bundling.cmake]])
-                plait_copy_needed_libraries(\"\${CMAKE_INSTALL_PREFIX}/${private_dir}\" [[$<TARGET_FILE:plait>]])")
+                plait_copy_needed_libraries(\"\${CMAKE_INSTALL_PREFIX}/${private_dir}\" [[$<TARGET_FILE:${outermost}>]])")
   plait_install_notices(${CMAKE_INSTALL_DOCDIR}/notices BUNDLED)
 else()
   plait_install_notices(${CMAKE_INSTALL_DOCDIR}/notices)

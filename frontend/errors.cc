@@ -3,10 +3,12 @@
 #include <absl/strings/str_join.h>
 #include <plait/lambdas.h>
 
+#include "frontend/attribution.h"
 #include "frontend/engine/node.h"
 #include "frontend/tracing.h"
 #include "runtime/cuda/devices.h"
 #include "runtime/errors.h"
+#include "runtime/execute/source_lines.h"
 
 namespace plait::detail {
 
@@ -28,14 +30,16 @@ std::string describe(Device device) {
   return absl::StrCat(device.kind == Device::Kind::cpu ? "cpu:" : "cuda:", device.index);
 }
 
-std::string describe(Caller place) {
-  const std::string path = place.file_name();
-  return absl::StrCat(path.substr(path.find_last_of('/') + 1), ":", place.line());
+ir::SourceLine source_line(Caller place) {
+  return {place.file_name(), static_cast<int>(place.line()), place.name()};
 }
+
+std::string describe(Caller place) { return runtime::short_name(source_line(place)); }
 
 std::string Call::message(std::string_view problem) const {
   std::string text = std::string(op).append(": ").append(problem);
-  return caller.line() == 0 ? text : absl::StrCat(describe(caller), ": ", text);
+  const Caller place = attributed(caller);
+  return place.line() == 0 ? text : absl::StrCat(describe(place), ": ", text);
 }
 
 const Tensor& Call::readable(const Tensor& x) const {

@@ -14,6 +14,10 @@
 #include "ir/algebra/variable_set.h"
 #include "ir/dtype.h"
 
+namespace plait::ir {
+struct SourceLine;
+}  // namespace plait::ir
+
 namespace plait::detail {
 
 inline constexpr int kMaxRank = 32;
@@ -28,6 +32,8 @@ std::string describe(const Shape& shape);                // [rows, 3]
 std::string describe(const Tensor& x);                   // f32[2, 3]
 std::string describe(Device device);                     // cpu, cuda:0
 std::string describe(Caller place);                      // model.cc:41
+
+ir::SourceLine source_line(Caller place);
 
 // One call of a public op. A Caller with no line, as Caller() is, stays out of messages.
 struct Call {

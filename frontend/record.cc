@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "frontend/attribution.h"
 #include "frontend/engine/laziness/policy.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/recipes.h"
@@ -41,6 +42,7 @@ Tensor record(Form form, DType dtype, const Shape& shape, Device device, Complet
     Node& node = node_of(result);
     node.is_traced = !numel.is_number();
     complete(node);
+    if (node.form != Form::constant && node.form != Form::scalar) node.where = attributed(node.where);
     if (Trace::is_inside_a_branch()) [[unlikely]]
       node.is_traced |= node.layout == nullptr && !node.operands.empty();
     if (dtype == f32 || dtype == c64) inherit_default_float(node);

@@ -25,7 +25,10 @@ Trace::Trace(Kind kind, const std::optional<ir::Expr>& count)
 
 bool Trace::require(const ir::Expr& nonnegative, absl::FunctionRef<std::string()> complaint) {
   if (kind_ == Kind::function) {
-    if (required_.insert(nonnegative).second) requirements_.push_back({nonnegative, complaint()});
+    if (!has_required(nonnegative)) {
+      required_[nonnegative - nonnegative.constant_term()] = nonnegative.constant_term();
+      requirements_.push_back({nonnegative, complaint()});
+    }
     return !counters_.empty() || ir::counters_in(nonnegative).empty();
   }
   ir::Expr always = nonnegative;
@@ -34,6 +37,12 @@ bool Trace::require(const ir::Expr& nonnegative, absl::FunctionRef<std::string()
     always = max(lowest(always, counters().last(1)), -counters_.back().count);
   if (ir::Bounds().proves_nonnegative(always)) return true;
   return !always.is_constant() && outer_ != nullptr && outer_->require(always, complaint);
+}
+
+bool Trace::has_required(const ir::Expr& nonnegative) const {
+  if (kind_ != Kind::function) return outer_ != nullptr && outer_->has_required(nonnegative);
+  const auto found = required_.find(nonnegative - nonnegative.constant_term());
+  return found != required_.end() && found->second <= nonnegative.constant_term();
 }
 
 bool is_always_nonnegative(const ir::Expr& expr) {

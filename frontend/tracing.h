@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/container/flat_hash_map.h>
 #include <absl/functional/function_ref.h>
 
 #include "ir/algebra/counters.h"
@@ -56,6 +56,8 @@ class Trace {
   // What an eager op would have checked at once must hold in every iteration of the loops, and a call of the
   // function must check it. Returns false if it does not hold.
   bool require(const ir::Expr& nonnegative, absl::FunctionRef<std::string()> complaint);
+  // Whether the function requires this to be at least 0, or something that is less by a constant.
+  bool has_required(const ir::Expr& nonnegative) const;
   std::vector<ir::Program::Requirement> take_requirements() { return std::move(requirements_); }
 
  private:
@@ -71,7 +73,8 @@ class Trace {
   bool has_own_counter_;
   std::vector<ir::Counter> counters_;
   std::vector<ir::Program::Requirement> requirements_;
-  absl::flat_hash_set<ir::Expr> required_;
+  // For each requirement without its constant term, the least such term.
+  absl::flat_hash_map<ir::Expr, int64_t> required_;
 };
 
 // Whether the expression is at least 0 for any sizes, in every iteration of the loops being recorded.

@@ -23,7 +23,7 @@ endforeach()
 # The command takes the layers' archives, since it needs what the shared library hides.
 plait_glob(sources plait/*.cc)
 add_executable(plait_command ${sources})
-target_link_libraries(plait_command PRIVATE plait_frontend)
+target_link_libraries(plait_command PRIVATE $<TARGET_NAME_IF_EXISTS:plait_onnx_import> plait_frontend)
 target_link_options(plait_command PRIVATE LINKER:--build-id) # for the disk cache
 set_target_properties(plait_command PROPERTIES OUTPUT_NAME plait INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS plait_command)

@@ -57,6 +57,13 @@ use_python_module() {
   python_options=(-DPLAIT_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$venv/bin/python")
 }
 
+# Sets `onnx_option` to the CMake option that names ONNX's schema, for a build that has no Python module.
+use_onnx_schema() {
+  "$root/tools/setup" python
+  use_venv --no-deps "$(grep '^onnx==' "$root/tests/python/requirements.txt")"
+  onnx_option=-DPLAIT_ONNX_SCHEMA=$(find "$venv" -name onnx-ml.proto)
+}
+
 # Sets `array_options` to the CMake options for the tests of Eigen, OpenCV and mdspan. Debian and Ubuntu have no
 # mdspan, so its reference implementation comes from conda-forge, which takes micromamba.
 use_other_arrays() {

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "frontend/errors.h"
 #include "frontend/regions/control.h"
 #include "runtime/fork.h"
 
@@ -179,9 +180,7 @@ std::vector<ir::SourceLine> source_lines(const GraphWalk& walk) {
 std::vector<ir::SourceLine> source_lines(std::span<const Node* const> nodes) {
   std::vector<ir::SourceLine> lines;
   lines.reserve(nodes.size());
-  const auto add = [&](Caller where) {
-    lines.push_back({where.file_name(), static_cast<int>(where.line())});
-  };
+  const auto add = [&](Caller where) { lines.push_back(source_line(where)); };
   for (const Node* node : nodes) add(node->where);
   for (const Node* node : nodes) {
     if (node->form != Form::control) continue;

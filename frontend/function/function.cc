@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/container/flat_hash_set.h>
 #include <plait/function.h>
 
 #include "frontend/engine/failure.h"
@@ -9,6 +10,7 @@
 #include "frontend/function/inline.h"
 #include "frontend/function/state.h"
 #include "frontend/gradients/captures.h"
+#include "frontend/ops/random_words.h"
 
 namespace plait {
 
@@ -20,8 +22,29 @@ Tensors Function::operator()(Tensors arguments, const Sizes& sizes, Caller calle
 
 namespace {
 
+Tensors with_next_key(const Call& call, const detail::Signature& signature,
+                      std::span<const Tensor> arguments) {
+  Tensors all(arguments.begin(), arguments.end());
+  all.push_back(next_key(call, signature.device()).tensor());
+  return all;
+}
+
+Spec spec_of(const detail::FunctionState& state, ir::NodeId id, const std::string& name) {
+  const ir::Program& program = state.program();
+  const auto named = [&](const ir::Atom& size) { return detail::expression_of(program.sizes[size.id].name); };
+  detail::ExtentList extents;
+  for (const ir::Expr& extent : program.graph[id].shape)
+    extents.push_back(detail::extent_of(extent.replace(named)));
+  return {detail::from_ir(program.graph[id].dtype), Shape(extents), state.device(), name};
+}
+
 Tensors call_with(const Call& call, const Function& function, std::span<Tensor> arguments,
                   const Sizes& sizes) {
+  const detail::Signature& signature = FunctionAccess::state(function, call).signature();
+  if (signature.takes_random_key() && arguments.size() + 1 == signature.parameters().size()) [[unlikely]] {
+    Tensors with_key = with_next_key(call, signature, arguments);
+    return call_with(call, function, with_key, sizes);
+  }
   if (detail::must_be_inlined(arguments)) [[unlikely]]
     return inline_call(call, FunctionAccess::state(function, call), arguments, {sizes.begin(), sizes.end()});
   // The call may replace its arguments by copies.
@@ -65,18 +88,44 @@ Tensors Function::call_with_extents(const Tensors& arguments, const NamedExtents
 std::vector<Spec> Function::parameters() const {
   const detail::FunctionState& state = FunctionAccess::state(*this, {"parameters", Caller()});
   const ir::Program& program = state.program();
-  const auto named = [&](const ir::Atom& size) { return detail::expression_of(program.sizes[size.id].name); };
   const std::vector<ir::NodeId> nodes = program.input_nodes();
   std::vector<Spec> specs;
   for (size_t input = 0; input < nodes.size(); ++input) {
-    if (program.inputs[input].data) continue;
-    const ir::Node& node = program.graph[nodes[input]];
-    detail::ExtentList extents;
-    for (const ir::Expr& extent : node.shape) extents.push_back(detail::extent_of(extent.replace(named)));
-    specs.push_back(
-        {detail::from_ir(node.dtype), Shape(extents), state.device(), program.inputs[input].name});
+    if (!program.inputs[input].data)
+      specs.push_back(spec_of(state, nodes[input], program.inputs[input].name));
   }
+  if (takes_random_key()) specs.pop_back();
   return specs;
+}
+
+bool Function::takes_random_key() const {
+  return FunctionAccess::state(*this, {"takes_random_key", Caller()}).signature().takes_random_key();
+}
+
+std::vector<Spec> Function::results() const {
+  const detail::FunctionState& state = FunctionAccess::state(*this, {"results", Caller()});
+  const std::vector<std::string>& names = state.program().result_names;
+  std::vector<Spec> specs;
+  for (const ir::Output& output : state.program().graph.outputs)
+    specs.push_back(spec_of(state, output.node, names.empty() ? "" : names[specs.size()]));
+  return specs;
+}
+
+Function Function::with_result_names(const std::vector<std::string>& names, Caller caller) const {
+  const Call call{"with_result_names", caller};
+  const detail::FunctionState& state = FunctionAccess::state(*this, call);
+  ir::Program program = state.program();
+  if (names.size() != program.graph.outputs.size())
+    call.fail<Error>("there are ", names.size(), " names for ", program.graph.outputs.size(), " results");
+  absl::flat_hash_set<std::string_view> seen;
+  for (const std::string& name : names) {
+    if (!detail::is_identifier(name))
+      call.fail<Error>("a result's name is letters, digits and underscores, not '", name, "'");
+    if (!seen.insert(name).second) call.fail<Error>("two results are called ", name);
+  }
+  program.result_names = names;
+  return FunctionAccess::make(std::move(program), state.loaded_constants(), state.provenance(),
+                              state.coded_rules());
 }
 
 std::vector<std::string> Function::size_names() const {

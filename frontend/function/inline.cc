@@ -49,8 +49,9 @@ class Inlining {
       : call(call), function(function), program(function.program()) {
     const ir::SourceLine* last = nullptr;
     for (const ir::SourceLine& source : program.origins) {
-      places_.push_back(last != nullptr && *last == source ? places_.back()
-                                                           : Caller::at(source.file, source.line));
+      places_.push_back(last != nullptr && *last == source
+                            ? places_.back()
+                            : Caller::named(source.file, source.line, source.name));
       last = &source;
     }
     for (int size = 0; size < std::ssize(given); ++size) bind(size, given[size]);

@@ -30,9 +30,10 @@ std::unique_ptr<const Precheck> Precheck::of(const ir::Program& program) {
 }
 
 void Precheck::run(const runtime::Backend& backend, runtime::GraphArguments bindings,
-                   std::span<const runtime::Buffer* const> inputs) const {
+                   std::span<const runtime::Buffer* const> inputs, bool are_misaligned) const {
   const ir::Program& program = callable_.program();
-  const runtime::Executable& executable = callable_.find(backend, runtime::settings(), {}, bindings.sizes);
+  const runtime::Executable& executable =
+      callable_.find(backend, runtime::settings(), {.others_are_misaligned = are_misaligned}, bindings.sizes);
   std::vector<runtime::BufferRef> results;
   std::vector<std::byte*> outputs;
   for (const ir::Output& output : program.graph.outputs) {

@@ -21,7 +21,7 @@ class Precheck {
 
   // Takes the call's bindings, but for the status. Throws runtime::BadIndex.
   void run(const runtime::Backend& backend, runtime::GraphArguments bindings,
-           std::span<const runtime::Buffer* const> inputs) const;
+           std::span<const runtime::Buffer* const> inputs, bool are_misaligned) const;
 
  private:
   runtime::Callable callable_;

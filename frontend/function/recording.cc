@@ -19,6 +19,15 @@ Extent FunctionRecording::measure(const Call& call, const Tensor& count) {
   return extent;
 }
 
+void FunctionRecording::note_size_of_element(const Tensor& x, int64_t position, Extent size) {
+  element_sizes_.try_emplace({TensorAccess::node(x), position}, x, size);
+}
+
+std::optional<Extent> FunctionRecording::size_of_element(const Node& node, int64_t position) const {
+  const auto found = element_sizes_.find({&node, position});
+  return found == element_sizes_.end() ? none : std::optional(found->second.second);
+}
+
 Extent measured_extent(const Call& call, const Tensor& count) {
   if (!TensorAccess::node(count)->is_traced) {
     const auto value = count.item<int64_t>(call.caller);

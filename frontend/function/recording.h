@@ -1,9 +1,12 @@
 // What `trace` collects beside the nodes, while it records a Function on this thread.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "frontend/engine/node.h"
@@ -36,6 +39,10 @@ class FunctionRecording {
   Extent measure(const Call& call, const Tensor& count);
   std::span<const MeasuredSize> measured_sizes() const { return measured_; }
 
+  // Notes that an element, in row-major order, has been measured, so that it need not be again.
+  void note_size_of_element(const Tensor& x, int64_t position, Extent size);
+  std::optional<Extent> size_of_element(const Node& node, int64_t position) const;
+
  private:
   static inline constinit thread_local FunctionRecording* innermost = nullptr;
 
@@ -43,6 +50,8 @@ class FunctionRecording {
   Trace trace_;
   absl::flat_hash_set<const runtime::Buffer*> shared_;
   std::vector<MeasuredSize> measured_;
+  // Each handle keeps its node's address from being used again.
+  absl::flat_hash_map<std::pair<const Node*, int64_t>, std::pair<Tensor, Extent>> element_sizes_;
 };
 
 // The value of an i64 of rank 0, as an extent. If it is traced, that is a new named extent, which each call

@@ -41,6 +41,11 @@ Signature::Signature(const ir::Program& program)
   for (int input = 0; input < std::ssize(nodes); ++input) {
     if (!program.inputs[input].data) parameters_.push_back({input, &program.graph[nodes[input]]});
   }
+  if (!parameters_.empty()) {
+    const auto [input, node] = parameters_.back();
+    takes_random_key_ =
+        program.inputs[input].name == kRandomKeyName && node->dtype == ir::DType::u64 && node->rank() == 0;
+  }
   const auto is_safe = [&](int64_t size) {
     return std::ranges::all_of(bounded_, [&](const ir::Expr& expr) {
       return magnitude(expr, static_cast<double>(size)) < static_cast<double>(ir::kMaxMagnitude);
@@ -109,8 +114,9 @@ void Signature::take_given(const Call& call, const Sizes& given, SizeValues& siz
 
 void Signature::check_count(const Call& call, std::span<const Tensor> arguments) const {
   if (arguments.size() == parameters_.size()) return;
-  call.fail<Error>("the function takes ", parameters_.size(),
-                   parameters_.size() == 1 ? " argument" : " arguments", ", not ", arguments.size());
+  const size_t count = parameters_.size() - (takes_random_key_ ? 1 : 0);
+  call.fail<Error>("the function takes ", count, count == 1 ? " argument" : " arguments",
+                   takes_random_key_ ? " and a key" : "", ", not ", arguments.size());
 }
 
 void Signature::check_type(const Call& call, size_t position, const Tensor& argument) const {

@@ -28,6 +28,8 @@ class Signature {
 
   Device device() const { return device_; }
   std::span<const Parameter> parameters() const { return parameters_; }
+  // Whether the last of those is a key that a call may leave out.
+  bool takes_random_key() const { return takes_random_key_; }
 
   // Of the sizes that a call gives. The measured ones follow those.
   std::vector<std::string> size_names() const;
@@ -64,6 +66,7 @@ class Signature {
   const ir::Program& program_;
   Device device_;
   size_t given_count_;
+  bool takes_random_key_ = false;
   std::vector<Parameter> parameters_;
   std::vector<ir::Expr> bounded_;
   int64_t safe_size_ = 0;  // if no size is above it, none of those is too large

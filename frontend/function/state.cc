@@ -27,9 +27,9 @@ bool is_aligned(const Node& node, size_t bytes) {
 // Whether a kernel can read it as a parameter, where it lies.
 bool is_packed(const Node& node, const runtime::Backend& backend) {
   const ir::Target& target = backend.target();
+
   return node.numel == 0 ||
-         (is_contiguous(node) &&
-          is_aligned(node, target.is_gpu() ? target.vector_bytes : node.element_alignment()));
+         (is_contiguous(node) && (!target.is_gpu() || is_aligned(node, target.vector_bytes)));
 }
 
 bool is_unseen_by_others(const Node& node) {
@@ -101,6 +101,11 @@ const FunctionState::Constants& FunctionState::constants() const {
 
 const Tensor& FunctionState::constant(int input) const { return *constants().by_input[input]; }
 
+Tensors FunctionState::loaded_constants() const {
+  const Constants* known = constants_.load(std::memory_order_acquire);
+  return known == nullptr ? Tensors() : known->tensors;
+}
+
 // `bindings` refers to `sizes`, which receives those that are measured.
 Tensors FunctionState::run(const Call& call, const runtime::Executable& executable,
                            const runtime::GraphArguments& bindings, SizeValues& sizes,
@@ -169,6 +174,10 @@ Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments,
     const int input = signature_.parameters()[position].input;
     inputs[input] = node->numel == 0 ? nullptr : node->address();
     buffers[input] = &*node->owner().buffer;
+    if (node->numel != 0 && !is_aligned(*node, node->element_alignment())) {
+      donations.others_are_misaligned = true;
+      continue;
+    }
     // A measured size may yet fail a requirement, and then the arguments must be whole.
     if (!is_unseen_by_others(*node) || signature_.measures_sizes()) continue;
     donors[input] = node;
@@ -182,9 +191,9 @@ Tensors FunctionState::call(const Call& call, std::span<const Tensor> arguments,
   const bool reports_now = risks_data || device() == cpu;
   if (may_fail && reports_now) verify_indices(call, arguments);
   if (risks_data && precheck_ != nullptr) {
-    precheck_->run(backend, {inputs, scalars_, sizes, nullptr}, buffers);
+    precheck_->run(backend, {inputs, scalars_, sizes, nullptr}, buffers, donations.others_are_misaligned);
   } else if (status_words_ > 0 && reports_now) {
-    donations = {};
+    donations = {.others_are_misaligned = donations.others_are_misaligned};
   }
   const runtime::Executable& executable = callable_.find(backend, runtime::settings(), donations, sizes);
 

@@ -37,6 +37,8 @@ class FunctionState {
 
   // The memory of an input that has data, from its element at position (0, ..., 0). It may have another type.
   const Tensor& constant(int input) const;
+  // As the constructor takes them: empty if they have not gone to the device yet.
+  Tensors loaded_constants() const;
 
   // The caller's handles end with the call, so an argument that has no other may be overwritten. If it
   // throws for a bad index, none has been.

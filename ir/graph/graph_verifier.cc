@@ -179,7 +179,8 @@ class NodeVerifier {
     const auto is_given = [&](const Expr& expr) {
       return !mentions_any(expr, around_.first_measured, around_.end_measured);
     };
-    require(around_.depth > 0 ||
+    // One that is always empty has no memory to bind. It stands for an empty result.
+    require(around_.depth > 0 || std::ranges::count(node_.shape, Expr(0)) > 0 ||
                 (std::ranges::all_of(node_.shape, is_given) && std::ranges::all_of(input.strides, is_given)),
             "an input's shape and strides must not have a measured size");
     require(!input.view_of || (!input.donated && *input.view_of >= 0 && *input.view_of < graph_.input_count),

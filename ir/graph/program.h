@@ -18,6 +18,7 @@ namespace plait::ir {
 struct SourceLine {
   std::string file;
   int line = 0;
+  std::string name = {};  // If the file has named items in place of lines, `line` is the item's number.
   bool operator==(const SourceLine&) const = default;
 };
 
@@ -60,6 +61,7 @@ struct Program {
   Graph graph;
   std::optional<int> gpu;  // the device that it runs on, if not the CPU
   std::vector<Input> inputs;
+  std::vector<std::string> result_names;  // empty, or one for each output
   std::vector<Literal> scalars;
   std::vector<Size> sizes;
   std::vector<Requirement> requirements;  // to be tested in order

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
@@ -95,6 +96,8 @@ class ProgramParser {
     reader_.expect_no_open_region();
     Graph& graph = reader_.graph();
     if (graph.outputs.empty()) in_.fail("the file ends without an 'output' statement");
+    if (!program_.result_names.empty() && program_.result_names.size() != graph.outputs.size())
+      throw ParseError(results_place_, "there must be one name for each output");
     program_.inputs = inputs_.take();
     program_.scalars = scalars_.take();
     graph.input_count = static_cast<int>(program_.inputs.size());
@@ -140,9 +143,10 @@ class ProgramParser {
     if (in_.accept("size")) return read_size();
     if (in_.accept("require")) return read_requirement();
     if (in_.accept("device")) return read_device();
+    if (in_.accept("results")) return read_result_names();
     if (!in_.accept("gradients"))
       in_.fail_expecting(
-          "a node, 'output', 'size', 'require', 'source', 'device', 'gradient' or 'gradients'");
+          "a node, 'output', 'results', 'size', 'require', 'source', 'device', 'gradient' or 'gradients'");
     in_.expect("unknown");
     program_.knows_gradients = false;
   }
@@ -152,6 +156,19 @@ class ProgramParser {
     if (in_.accept("cpu")) return;
     if (!in_.accept("cuda")) in_.fail_expecting("'cpu' or 'cuda'");
     program_.gpu = in_.at_end() ? 0 : in_.small_number();
+  }
+
+  void read_result_names() {
+    if (!program_.result_names.empty()) in_.fail("the results are named twice");
+    results_place_ = in_.place();
+    absl::flat_hash_set<std::string_view> seen;
+    do {
+      const TextPlace start = in_.place();
+      if (in_.at_number()) in_.fail_expecting("a name");
+      const std::string_view name = in_.word("a name");
+      if (!seen.insert(name).second) throw ParseError(start, "two results are called " + excerpt(name));
+      program_.result_names.emplace_back(name);
+    } while (in_.accept(","));
   }
 
   void read_size() {
@@ -213,7 +230,8 @@ class ProgramParser {
     const TextPlace start = in_.place();
     if (in_.accept("line")) {
       if (!source_file_) throw ParseError(start, "a line needs a 'source' statement above it");
-      set_origin(node, {*source_file_, in_.small_number()});
+      const int line = in_.small_number();
+      set_origin(node, {*source_file_, line, in_.accept("named") ? in_.string() : ""});
     }
     reader_.finish_node();
   }
@@ -296,6 +314,7 @@ class ProgramParser {
   Numbered<Literal> scalars_{"scalar"};
   absl::flat_hash_map<int, int64_t> data_lengths_;  // in elements, by input
   std::vector<TextPlace> size_places_;
+  TextPlace results_place_;
   std::optional<std::string> source_file_;
   bool has_device_ = false;
 };

@@ -4,6 +4,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 
 #include "ir/graph/regions.h"
 #include "ir/text/graph_printer.h"
@@ -56,7 +57,9 @@ bool needs_version_2(const Program& program) {
   const auto is_new = [](const Node& node) {
     return has_results(node.op) || is_marker(node.op) || node.op == Op::measure || node.op == Op::fourier;
   };
-  return program.knows_gradients || !program.graph.rules.empty() ||
+  const auto is_named = [](const SourceLine& source) { return !source.name.empty(); };
+  return program.knows_gradients || !program.result_names.empty() ||
+         std::ranges::any_of(program.origins, is_named) || !program.graph.rules.empty() ||
          std::ranges::any_of(program.graph.nodes, is_new);
 }
 
@@ -100,9 +103,13 @@ std::string to_string(const Program& program) {
       notes.statement_above = "source " + string_text(source->file);
     file = &source->file;
     absl::StrAppend(&notes.ending, " line ", source->line);
+    if (!source->name.empty()) absl::StrAppend(&notes.ending, " named ", string_text(source->name));
     return notes;
   };
-  return preamble(program, names) + statements_text(graph, names, annotate);
+  std::string text = preamble(program, names) + statements_text(graph, names, annotate);
+  if (!program.result_names.empty())
+    absl::StrAppend(&text, "results ", absl::StrJoin(program.result_names, ", "), "\n");
+  return text;
 }
 
 }  // namespace plait::ir

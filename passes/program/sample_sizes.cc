@@ -72,6 +72,11 @@ Sizes alternatives(const Sizes& sizes, size_t which, const Wishes& wishes) {
     const int64_t rest = condition.evaluate(without);
     if (rest > -kLargestSample && rest < kLargestSample) values.push_back(std::abs(rest));
   }
+  // It may have to match another axis, as a mask's length does that of a cache and its new entries.
+  for (const Expr& extent : wishes.preferred) {
+    const int64_t length = extent.evaluate(without) + 2;
+    if (length > 1 && length < kLargestSample) values.push_back(length);
+  }
   return values;
 }
 

@@ -9,6 +9,7 @@
 #include "ir/graph/graph_verifier.h"
 #include "ir/graph/regions.h"
 #include "passes/graph/mask_empty_views.h"
+#include "passes/program/equal_sizes.h"
 #include "passes/program/sample_sizes.h"
 
 namespace plait::passes {
@@ -63,7 +64,8 @@ int count_empty_nodes(const ir::Graph& graph) {
   return count;
 }
 
-ir::Graph as_called(const ir::Program& program, const ir::Target& target, const std::vector<int>& donated) {
+ir::Graph as_called(const ir::Program& program, const ir::Target& target, const std::vector<int>& donated,
+                    bool are_misaligned) {
   ir::Graph graph = without_rules(program.graph);
   for (ir::Node& node : graph.nodes) {
     auto* input = std::get_if<ir::Input>(&node.attributes);
@@ -74,7 +76,9 @@ ir::Graph as_called(const ir::Program& program, const ir::Target& target, const 
     if (program.inputs[input->index].data) continue;
     const ir::Exprs& strides = program.inputs[input->index].strides;
     input->strides = strides.empty() ? ir::row_major_strides(node.shape) : strides;
-    input->alignment = input->donated ? ir::kBufferAlignment : parameter_alignment(node.dtype, target);
+    input->alignment = input->donated   ? ir::kBufferAlignment
+                       : are_misaligned ? 1
+                                        : parameter_alignment(node.dtype, target);
   }
   for (ir::Output& output : graph.outputs) {
     output.alignment =
@@ -83,11 +87,24 @@ ir::Graph as_called(const ir::Program& program, const ir::Target& target, const 
   return graph;
 }
 
+// For a program whose sizes have been merged.
+std::optional<Sizes> merged_sample(const ir::Program& program, const std::vector<int>& firsts,
+                                   double elements, Parity parity) {
+  std::optional<Sizes> sizes = sample_sizes(program, elements, parity);
+  for (size_t size = 0; sizes && size < firsts.size(); ++size) (*sizes)[size] = (*sizes)[firsts[size]];
+  return sizes;
+}
+
 class SpecializationBuilder {
  public:
   SpecializationBuilder(const ir::Program& program, const ir::Target& target, const Options& options,
-                        const std::vector<int>& donated)
-      : program_(program), target_(target), options_(options), graph_(as_called(program, target, donated)) {}
+                        const std::vector<int>& donated, bool are_misaligned)
+      : firsts_(find_equal_sizes(program)),
+        program_(merge_sizes(program, firsts_)),
+        target_(target),
+        options_(options),
+        graph_(as_called(program_, target, donated, are_misaligned)),
+        unmerged_(as_called(program, target, donated, are_misaligned)) {}
 
   std::vector<Specialization> run() && {
     if (graph_.size_count > 0) {
@@ -98,21 +115,21 @@ class SpecializationBuilder {
                                                  : specializations_[specializations_.size() / 2].sizes;
     std::ranges::reverse(specializations_);
     SizeOracle any_sizes(sizes, SizeOracle::Guards::none);
-    specializations_.push_back(build(mask_empty_views(std::move(graph_), any_sizes), any_sizes, sizes));
+    specializations_.push_back(build(mask_empty_views(std::move(unmerged_), any_sizes), any_sizes, sizes));
     return std::move(specializations_);
   }
 
  private:
   // They are added in the reverse of their order of trial.
   void add_tier(const Tier& tier) {
-    const std::optional<Sizes> round = sample_sizes(program_, tier.typical, Parity::round);
+    const std::optional<Sizes> round = merged_sample(program_, firsts_, tier.typical, Parity::round);
     if (!round || *round == last_round_ || most_elements(graph_).evaluate(*round) < tier.least) return;
     last_round_ = *round;
     // The lowest tier that there is serves all below it too.
     const int64_t least = specializations_.empty() ? 0 : tier.least;
     std::optional<Specialization> specialization = build_guarded(*round, least);
     if (!specialization) return;
-    const std::optional<Sizes> odd = sample_sizes(program_, tier.typical, Parity::odd);
+    const std::optional<Sizes> odd = merged_sample(program_, firsts_, tier.typical, Parity::odd);
     if (odd && !ir::hold(specialization->plan.guards, *odd)) {
       if (std::optional<Specialization> other = build_guarded(*odd, least))
         specializations_.push_back(*std::move(other));
@@ -123,6 +140,9 @@ class SpecializationBuilder {
   // Nothing, if these sizes leave a node of a loop or a branch empty. The plan for any sizes serves them.
   std::optional<Specialization> build_guarded(const Sizes& sizes, int64_t least_elements) const {
     SizeOracle oracle(sizes, SizeOracle::Guards::assumptions, measured_size_count(graph_));
+    for (int size = 0; size < std::ssize(firsts_); ++size) {
+      if (firsts_[size] != size) oracle.assume_equal(Expr::size(size), Expr::size(firsts_[size]));
+    }
     ir::Graph graph = graph_;
     for_each_expr(graph, [&](Expr& expr) { expr = without_clamps(expr, oracle); });
     if (count_empty_nodes(graph) > count_empty_nodes(graph_)) return std::nullopt;
@@ -150,10 +170,13 @@ class SpecializationBuilder {
     return {std::move(graph), std::move(plan), sizes, std::move(optimized)};
   }
 
-  const ir::Program& program_;
+  // Guarded plans take the sizes that are equal in usual calls for one.
+  std::vector<int> firsts_;
+  ir::Program program_;
   const ir::Target& target_;
   const Options& options_;
   ir::Graph graph_;
+  ir::Graph unmerged_;
   Sizes last_round_;
   std::vector<Specialization> specializations_;
 };
@@ -168,14 +191,17 @@ void drop_streaming(std::vector<ir::Statement>& body) {
 }  // namespace
 
 std::vector<Specialization> build_specializations(const ir::Program& program, const ir::Target& target,
-                                                  const Options& options, const std::vector<int>& donated) {
-  return SpecializationBuilder(program, target, options, donated).run();
+                                                  const Options& options, const std::vector<int>& donated,
+                                                  bool are_misaligned) {
+  return SpecializationBuilder(program, target, options, donated, are_misaligned).run();
 }
 
 Specialization typical_specialization(const ir::Program& program, const ir::Target& target,
                                       const Options& options) {
   std::vector<Specialization> specializations = build_specializations(program, target, options);
-  const std::optional<Sizes> sizes = sample_sizes(program, kTiers[1].typical, Parity::round);
+  const std::vector<int> firsts = find_equal_sizes(program);
+  const std::optional<Sizes> sizes =
+      merged_sample(merge_sizes(program, firsts), firsts, kTiers[1].typical, Parity::round);
   if (!sizes) return std::move(specializations.back());
   Specialization& found = *std::ranges::find_if(
       specializations, [&](const Specialization& each) { return ir::hold(each.plan.guards, *sizes); });

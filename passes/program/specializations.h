@@ -24,10 +24,11 @@ struct Specialization {
 //
 // Parameters and strided outputs have parameter_alignment(). Other outputs, temporaries and the `donated`
 // parameters, which are input numbers, have kBufferAlignment. Which are donated changes no order of
-// summation.
+// summation. With `are_misaligned`, the parameters that are not donated may have any address.
 std::vector<Specialization> build_specializations(const ir::Program& program, const ir::Target& target,
                                                   const Options& options,
-                                                  const std::vector<int>& donated = {});
+                                                  const std::vector<int>& donated = {},
+                                                  bool are_misaligned = false);
 
 // The one that serves the typical sizes, with middling ones where the program has none. It has those `sizes`.
 Specialization typical_specialization(const ir::Program& program, const ir::Target& target,

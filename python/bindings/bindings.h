@@ -33,6 +33,7 @@ void bind_files(nb::module_& module);
 void bind_engine(nb::module_& module);
 void bind_profiler(nb::module_& module);
 void bind_functions(nb::module_& module);
+void bind_sizes(nb::module_& module);
 void bind_control_flow(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_training(nb::module_& module);

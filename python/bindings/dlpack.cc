@@ -106,7 +106,8 @@ Tensor take_over(Managed* managed, bool copy) {
 }  // namespace
 
 Tensor import_dlpack(nb::handle object, std::optional<Device> device, std::optional<bool> copy) {
-  const nb::object capsule = ask_for_capsule(object, device, copy);
+  const nb::object capsule =
+      PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : ask_for_capsule(object, device, copy);
   auto* versioned = consume<DLManagedTensorVersioned>(capsule.ptr());
   auto* legacy = consume<DLManagedTensor>(capsule.ptr());
   if (versioned == nullptr && legacy == nullptr)
@@ -135,7 +136,8 @@ void bind_dlpack(nb::module_& module, TensorClass& tensor) {
         }
       },
       "x"_a, nb::kw_only(), "device"_a = nb::none(), "copy"_a = nb::none(),
-      "A copy of x. With copy=False it borrows the memory, which must not change while a tensor can read "
+      "A copy of x, which has __dlpack__ or is a capsule. With copy=False it borrows the memory, which must "
+      "not change while a tensor can read "
       "it.");
 }
 

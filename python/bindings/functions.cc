@@ -5,6 +5,8 @@
 
 #include <filesystem>
 
+#include <plait/onnx.h>
+
 #include "python/bindings/bindings.h"
 #include "python/bindings/stages.h"
 
@@ -16,7 +18,7 @@ struct Callable {
   // For a function of plain tensors, whether it returns a tuple even of one. For one that takes or returns
   // nested containers, those, with Ellipsis for each tensor. Pickles hold it.
   nb::object structure = nb::bool_(false);
-  size_t parameter_count = function.parameters().size();
+  std::vector<Spec> parameters = function.parameters();
 };
 
 // A call never overwrites its arguments, so an update of one can only show in the results. State must be
@@ -72,19 +74,43 @@ Tensors call_flat(const Callable& self, Tensors arguments, const nb::kwargs& nam
   return unlocked([&](Caller at) { return self.function(arguments, extents, at); });
 }
 
+// The parameters after those that came by position may come by name. Such keywords leave `named`.
+void take_named_arguments(const Callable& self, Tensors& arguments, const nb::kwargs& named) {
+  const auto take = [&](const std::string& name) {
+    if (name.empty() || !named.contains(name)) return false;
+    arguments.push_back(tensors_in(nb::make_tuple(named.attr("pop")(name)), name.c_str()).front());
+    return true;
+  };
+  const size_t by_position = arguments.size();
+  while (arguments.size() < self.parameters.size() && take(self.parameters[arguments.size()].name)) {
+  }
+  const std::span<const Spec> missing =
+      std::span(self.parameters).subspan(std::min(arguments.size(), self.parameters.size()));
+  const auto is_given = [&](const Spec& spec) { return named.contains(spec.name); };
+  if (!missing.empty() && (arguments.size() > by_position || std::ranges::any_of(missing, is_given)))
+    throw nb::type_error(("no tensor is given for the parameter '" + missing.front().name + "'").c_str());
+  if (arguments.size() == self.parameters.size() && self.function.takes_random_key())
+    take(std::string(kRandomKeyName));
+}
+
 nb::object call(const Callable& self, const nb::args& given, const nb::kwargs& named) {
   if (!nb::isinstance<nb::bool_>(self.structure)) {
     const nb::module_ tracing = nb::module_::import_("plait._tracing");
-    const Tensors results =
-        call_flat(self, tensors_in(tracing.attr("flat_arguments")(self.structure, given)), named);
+    const Tensors results = call_flat(
+        self,
+        tensors_in(tracing.attr("flat_arguments")(self.structure, given, self.function.takes_random_key())),
+        named);
     return tracing.attr("nested_results")(self.structure, results);
   }
-  if (given.size() != self.parameter_count) {
+  Tensors arguments = tensors_in(given, "arguments");
+  if (named.size() != 0) take_named_arguments(self, arguments, named);
+  const size_t count = self.parameters.size();
+  if (arguments.size() != count && (arguments.size() != count + 1 || !self.function.takes_random_key())) {
     throw nb::type_error(nb::str("the function takes {} tensors by position, and got {}")
-                             .format(self.parameter_count, given.size())
+                             .format(count, arguments.size())
                              .c_str());
   }
-  const Tensors results = call_flat(self, tensors_in(given, "arguments"), named);
+  const Tensors results = call_flat(self, std::move(arguments), named);
   return self.structure.is(Py_True) || results.size() != 1 ? nb::object(to_tuple(results))
                                                            : nb::cast(results.front());
 }
@@ -118,8 +144,8 @@ void bind_functions(nb::module_& module) {
           "__call__", call,
           nb::sig("def __call__(self, *arguments: typing.Any, **sizes: int | Extent | Tensor) -> typing.Any"),
           "Computes the results now or, inside a trace, a loop or a transformation, records its ops. "
-          "Keywords "
-          "give the named sizes that are no axis of an argument.")
+          "Keywords give the named sizes that are no axis of an argument and, unless the function takes or "
+          "returns nested containers, any parameters that have names.")
       .def("__getstate__",
            [](const Callable& self) {
              return std::pair(self.function.dump(Stage::graph, "", here()), self.structure);
@@ -131,6 +157,20 @@ void bind_functions(nb::module_& module) {
       .def_prop_ro(
           "parameters", [](const Callable& self) { return self.function.parameters(); },
           "A Spec for each tensor that it takes, with nested containers flattened in order.")
+      .def_prop_ro(
+          "takes_random_key", [](const Callable& self) { return self.function.takes_random_key(); },
+          "Whether a key for random draws may follow the arguments. Without one, a call takes the "
+          "generator's next.")
+      .def_prop_ro(
+          "results", [](const Callable& self) { return self.function.results(); },
+          "A Spec for each tensor that it returns, with nested containers flattened in order.")
+      .def(
+          "with_result_names",
+          [](const Callable& self, const std::vector<std::string>& names) {
+            return Callable{self.function.with_result_names(names, here()), self.structure};
+          },
+          "names"_a,
+          "The same function, with a name for each result, which exported headers and graph files then use.")
       .def_prop_ro(
           "size_names", [](const Callable& self) { return self.function.size_names(); },
           "The named sizes, in the order of their first appearance.")
@@ -184,6 +224,19 @@ void bind_functions(nb::module_& module) {
       "As Function.export_to, for one library with an entry point NAME_KEY for each item of a dict. Tensors "
       "that "
       "several of the functions capture are stored once. An array of row_pitch is named as 'KEY.ARRAY'.");
+  module.def(
+      "load_onnx",
+      [](const std::filesystem::path& path, const std::optional<Sizes>& sizes,
+         const std::optional<Sizes>& typical, std::optional<Device> device) {
+        const OnnxOptions options{sizes.value_or(Sizes()), typical.value_or(Sizes()), device.value_or(cpu)};
+        return Callable{unlocked([&](Caller at) { return load_onnx(path, options, at); })};
+      },
+      "path"_a, nb::kw_only(), "sizes"_a = nb::none(), "typical"_a = nb::none(), "device"_a = nb::none(),
+      "The Function of an ONNX model, with the model's names for its parameters, results and sizes. sizes "
+      "fixes dimensions by name, and typical is as for trace. If plait lacks anything that the model needs, "
+      "one error lists it all.");
+  module.def("onnx_operators", &onnx_operators,
+             "The operators that load_onnx takes. Those of another domain are as 'com.microsoft.Attention'.");
   module.def("_trace", traced, "body"_a, "parameters"_a, "typical"_a.none());
 }
 

@@ -85,6 +85,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   bind_engine(module);
   bind_profiler(module);
   bind_functions(module);
+  bind_sizes(module);
   bind_control_flow(module);
   bind_gradients(module);
   bind_training(module);

@@ -93,7 +93,7 @@ void bind_device(nb::module_& module) {
 void bind_extent(nb::module_& module) {
   nb::class_<NamedExtent>(module, "Extent",
                           "Inside trace, a size that is known only by its name, such as the length of an "
-                          "axis. It takes +, -, * and //.")
+                          "axis. It takes +, -, *, // and %.")
       .def(
           "__init__", [](NamedExtent* self, const std::string& name) { new (self) NamedExtent{name}; },
           "name"_a)
@@ -111,6 +111,12 @@ void bind_extent(nb::module_& module) {
           "__rmul__", [](Extent a, Extent b) { return b * a; }, nb::is_operator())
       .def(
           "__floordiv__", [](Extent a, Extent b) { return a / b; }, nb::is_operator())
+      .def(
+          "__rfloordiv__", [](Extent a, Extent b) { return b / a; }, nb::is_operator())
+      .def(
+          "__mod__", [](Extent a, Extent b) { return a - a / b * b; }, nb::is_operator())
+      .def(
+          "__rmod__", [](Extent a, Extent b) { return b - b / a * a; }, nb::is_operator())
       .def("__neg__", [](Extent a) { return -a; })
       .def("__eq__",
            [](Extent a, nb::handle other) {

@@ -4,6 +4,7 @@ import math as _math
 
 from plait import fft as fft
 from plait import linalg as linalg
+from plait._attribution import *  # noqa: F403
 from plait._control_flow import *  # noqa: F403
 from plait._core import *  # noqa: F403
 from plait._core import _version
@@ -11,6 +12,7 @@ from plait._dtypes import *  # noqa: F403
 from plait._gradients import *  # noqa: F403
 from plait._inspection import __array_namespace_info__ as __array_namespace_info__
 from plait._notebook import show as show
+from plait._pytorch import *  # noqa: F403
 from plait._sets import *  # noqa: F403
 from plait._tracing import trace as trace
 from plait._training import *  # noqa: F403

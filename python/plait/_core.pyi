@@ -73,7 +73,7 @@ class Device:
 
 class Extent:
     """
-    Inside trace, a size that is known only by its name, such as the length of an axis. It takes +, -, * and //.
+    Inside trace, a size that is known only by its name, such as the length of an axis. It takes +, -, *, // and %.
     """
 
     def __init__(self, name: str) -> None: ...
@@ -91,6 +91,12 @@ class Extent:
     def __rmul__(self, arg: int | Extent, /) -> int | Extent: ...
 
     def __floordiv__(self, arg: int | Extent, /) -> int | Extent: ...
+
+    def __rfloordiv__(self, arg: int | Extent, /) -> int | Extent: ...
+
+    def __mod__(self, arg: int | Extent, /) -> int | Extent: ...
+
+    def __rmod__(self, arg: int | Extent, /) -> int | Extent: ...
 
     def __neg__(self) -> int | Extent: ...
 
@@ -649,7 +655,7 @@ def nonzero(x: Tensor) -> tuple[Tensor, ...]:
 
 def from_dlpack(x: object, *, device: Device | str | None = None, copy: bool | None = None) -> Tensor:
     """
-    A copy of x. With copy=False it borrows the memory, which must not change while a tensor can read it.
+    A copy of x, which has __dlpack__ or is a capsule. With copy=False it borrows the memory, which must not change while a tensor can read it.
     """
 
 def zeros(shape: int | Extent | Sequence[int | str | Extent], dtype: plait._dtypes.DTypeLike | None = None, *, device: Device | str | None = None) -> Tensor:
@@ -1787,7 +1793,7 @@ class Function:
 
     def __call__(self, *arguments: Any, **sizes: int | Extent | Tensor) -> Any:
         """
-        Computes the results now or, inside a trace, a loop or a transformation, records its ops. Keywords give the named sizes that are no axis of an argument.
+        Computes the results now or, inside a trace, a loop or a transformation, records its ops. Keywords give the named sizes that are no axis of an argument and, unless the function takes or returns nested containers, any parameters that have names.
         """
 
     def __getstate__(self) -> tuple[str, object]: ...
@@ -1798,6 +1804,23 @@ class Function:
     def parameters(self) -> list[Spec]:
         """
         A Spec for each tensor that it takes, with nested containers flattened in order.
+        """
+
+    @property
+    def takes_random_key(self) -> bool:
+        """
+        Whether a key for random draws may follow the arguments. Without one, a call takes the generator's next.
+        """
+
+    @property
+    def results(self) -> list[Spec]:
+        """
+        A Spec for each tensor that it returns, with nested containers flattened in order.
+        """
+
+    def with_result_names(self, names: Sequence[str]) -> Function:
+        """
+        The same function, with a name for each result, which exported headers and graph files then use.
         """
 
     @property
@@ -1824,7 +1847,46 @@ def export_functions(functions: Mapping[str, Function], directory: str | os.Path
     As Function.export_to, for one library with an entry point NAME_KEY for each item of a dict. Tensors that several of the functions capture are stored once. An array of row_pitch is named as 'KEY.ARRAY'.
     """
 
+def load_onnx(path: str | os.PathLike, *, sizes: Mapping[str, int] | None = None, typical: Mapping[str, int] | None = None, device: Device | str | None = None) -> Function:
+    """
+    The Function of an ONNX model, with the model's names for its parameters, results and sizes. sizes fixes dimensions by name, and typical is as for trace. If plait lacks anything that the model needs, one error lists it all.
+    """
+
+def onnx_operators() -> list[str]:
+    """
+    The operators that load_onnx takes. Those of another domain are as 'com.microsoft.Attention'.
+    """
+
 def _trace(body: Callable, parameters: Sequence[Spec], typical: Mapping[str, int] | None) -> Function: ...
+
+def min_extent(a: int | Extent, b: int | Extent) -> int | Extent:
+    """The smaller of two integers or named extents."""
+
+def max_extent(a: int | Extent, b: int | Extent) -> int | Extent:
+    """The larger of two integers or named extents."""
+
+def is_always_at_least(a: int | Extent, b: int | Extent) -> bool:
+    """
+    Whether a >= b for all sizes that the checks so far allow. It is False if that cannot be proved.
+    """
+
+def require_at_least(a: int | Extent, b: int | Extent, message: str) -> None:
+    """
+    Raises ValueError with the message unless a >= b. If that depends on a name, each call of the Function checks it.
+    """
+
+def require_equal(a: int | Extent, b: int | Extent, message: str) -> None:
+    """As require_at_least, for a == b."""
+
+def as_extents(x: Tensor) -> tuple:
+    """
+    The elements of a small tensor of integers, in row-major order. Inside trace, arithmetic on extents and constants folds into formulas, and any other element becomes a measured size.
+    """
+
+def known_extents(x: Tensor) -> tuple:
+    """As as_extents, but an element that would be measured is None."""
+
+def _exchange_attribution(arg0: str, arg1: int, arg2: str, /) -> tuple: ...
 
 def _fori_loop(arg0: object, arg1: object, arg2: Callable, arg3: Sequence[Tensor], /) -> list[Tensor]: ...
 

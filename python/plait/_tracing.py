@@ -83,7 +83,9 @@ def trace(
     return _trace(record, specs, typical)
 
 
-def flat_arguments(structure: Structure, arguments: tuple[Any, ...]) -> list[Tensor]:
+def flat_arguments(structure: Structure, arguments: tuple[Any, ...], takes_key: bool) -> list[Tensor]:
+    if takes_key and len(arguments) + 1 == len(structure[0]) and structure[0][-1] is ...:
+        return leaves_like(structure[0][:-1], arguments, "arguments")
     if len(arguments) != len(structure[0]):
         raise TypeError(
             f"the function takes {len(structure[0])} arguments by position, and got {len(arguments)}"

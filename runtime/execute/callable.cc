@@ -44,7 +44,8 @@ class Callable::Family {
         check_(settings.check),
         donations_(std::move(donations)),
         specializations_(passes::build_specializations(program, backend.target(), options_,
-                                                       {donations_.inputs.begin(), donations_.inputs.end()})),
+                                                       {donations_.inputs.begin(), donations_.inputs.end()},
+                                                       donations_.others_are_misaligned)),
         executables_(specializations_.size()) {
     counters.plans_built.add(std::ssize(specializations_));
   }
@@ -103,7 +104,8 @@ const Callable::Family& Callable::family_for(const Backend& backend, const Setti
   for (const Family* family = first; family != nullptr; family = family->next, ++count) {
     if (family->is_for(backend, settings, donations)) return *family;
   }
-  if (count >= kMaxFamilies && donations != Donations()) return family_for(backend, settings, {});
+  if (count >= kMaxFamilies && !donations.inputs.empty())
+    return family_for(backend, settings, {.others_are_misaligned = donations.others_are_misaligned});
 
   auto* made = new Family(program_, backend, settings, donations);
   made->next = first;

@@ -14,10 +14,12 @@
 
 namespace plait::runtime {
 
-// The parameters whose memory a call may overwrite.
+// The parameters whose memory a call may overwrite, and what else a plan must know of the arguments' memory.
 struct Donations {
-  absl::InlinedVector<int, 8> inputs;  // in ascending order
-  bool are_aligned = true;             // Whether all of them are aligned to ir::kBufferAlignment.
+  absl::InlinedVector<int, 8> inputs = {};  // in ascending order
+  bool are_aligned = true;                  // Whether all of them are aligned to ir::kBufferAlignment.
+  // Whether another argument's address is no multiple of its element's size, as in a mapped file.
+  bool others_are_misaligned = false;
   bool operator==(const Donations&) const = default;
 };
 

@@ -14,7 +14,7 @@ namespace plait::runtime {
 // It is indexed by a node's origin, and is empty unless something will report the lines.
 using SourceLines = std::span<const ir::SourceLine>;
 
-// Returns a name such as "model.cc:41", or an empty string if the line is not known.
+// Returns a name such as "model.cc:41", or the item's own, or an empty string if the line is not known.
 std::string short_name(const ir::SourceLine& line);
 
 // Returns the short names of the origins' known lines, sorted and without duplicates.

@@ -79,8 +79,9 @@ class EntryPointBuilder {
       entry_.parameters.push_back(operand(nodes[input], program_.inputs[input].name));
       parameter_inputs_.push_back(input);
     }
+    program_.result_names.resize(program_.graph.outputs.size());
     for (const ir::Output& output : program_.graph.outputs)
-      entry_.results.push_back(operand(output.node, ""));
+      entry_.results.push_back(operand(output.node, program_.result_names[entry_.results.size()]));
     entry_.bounded = bounded_expressions(program_);
     for (const ir::Program::Requirement& each : program_.requirements)
       entry_.requirements.push_back(each.nonnegative);
@@ -99,8 +100,10 @@ class EntryPointBuilder {
     names.claim(exporting::kWorkspaceName);
     names.claim(exporting::last_parameter_name(library_.best_target()));
     for (const std::string& size : program_.size_names()) entry_.sizes.push_back(names.claim(size));
-    for (exporting::Operand& parameter : entry_.parameters) {
-      if (!parameter.name.empty()) parameter.name = names.claim(parameter.name);
+    for (std::vector<exporting::Operand>* arrays : {&entry_.parameters, &entry_.results}) {
+      for (exporting::Operand& array : *arrays) {
+        if (!array.name.empty()) array.name = names.claim(array.name);
+      }
     }
     const auto number = [&](std::vector<exporting::Operand>& operands, const char* stem) {
       for (size_t position = 0; position < operands.size(); ++position) {

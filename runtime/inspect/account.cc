@@ -49,6 +49,14 @@ std::string ranges_text(const std::set<int>& lines) {
   return absl::StrJoin(ranges, ", ");
 }
 
+// /encoder/Add, /encoder/Relu
+std::string names_text(const std::map<int, std::string>& names, const std::set<int>& numbers) {
+  return absl::StrJoin(numbers, ", ", [&](std::string* text, int number) {
+    const auto found = names.find(number);
+    absl::StrAppend(text, found == names.end() ? absl::StrCat("item ", number) : found->second);
+  });
+}
+
 bool writes_an_input(const ir::Plan& plan, const ir::Launch& launch) {
   for (size_t memory = 0; memory < launch.buffers.size(); ++memory) {
     if (writes(plan, launch, memory) &&
@@ -91,6 +99,9 @@ Account::Account(const Subject& subject)
     if (const ir::SourceLine* line = subject.line_of(std::visit(origin_of, step.variant())))
       lines_[line->file].insert(line->line);
   });
+  for (const ir::SourceLine& line : subject.program.origins) {
+    if (!line.name.empty()) item_names_[line.file].try_emplace(line.line, printable(line.name));
+  }
   std::map<std::string_view, int> namesakes;
   for (const auto& [path, lines] : lines_) ++namesakes[last_part(path)];
   for (const auto& [path, lines] : lines_)
@@ -120,7 +131,12 @@ LinesByFile Account::lines_of(const ir::Launch& launch) const {
 }
 
 std::string Account::place(const ir::SourceLine& line) const {
-  return absl::StrCat(file_name(line.file), ":", line.line);
+  return line.name.empty() ? absl::StrCat(file_name(line.file), ":", line.line) : printable(line.name);
+}
+
+const std::map<int, std::string>* Account::item_names(std::string_view path) const {
+  const auto found = item_names_.find(path);
+  return found == item_names_.end() ? nullptr : &found->second;
 }
 
 std::string Account::op_name(const ir::Node& node) {
@@ -219,8 +235,11 @@ std::string Account::title_of(int index) const {
 
 std::string Account::source_of(const ir::Launch& launch) const {
   std::vector<std::string> files;
-  for (const auto& [path, lines] : lines_of(launch))
-    files.push_back(absl::StrCat(file_name(path), ":", ranges_text(lines)));
+  for (const auto& [path, lines] : lines_of(launch)) {
+    const std::map<int, std::string>* names = item_names(path);
+    files.push_back(names != nullptr ? names_text(*names, lines)
+                                     : absl::StrCat(file_name(path), ":", ranges_text(lines)));
+  }
   return files.empty() ? "not known" : absl::StrJoin(files, "; ");
 }
 

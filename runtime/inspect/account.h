@@ -65,6 +65,9 @@ class Account {
   // solver.cc:41, for a line that is among lines().
   std::string place(const ir::SourceLine& line) const;
 
+  // The names of a file's items, by number, if it has those in place of lines.
+  const std::map<int, std::string>* item_names(std::string_view path) const;
+
   // exp, sum, pad
   static std::string op_name(const ir::Node& node);
   // f32[rows, 768]
@@ -86,6 +89,7 @@ class Account {
   std::vector<int64_t> sizes_;
   LinesByFile lines_;
   std::map<std::string_view, std::string> file_names_;
+  std::map<std::string_view, std::map<int, std::string>> item_names_;
 };
 
 }  // namespace plait::runtime

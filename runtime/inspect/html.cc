@@ -61,12 +61,14 @@ class PageData {
   }
 
   std::string file(std::string_view path, const std::set<int>& wanted) const {
-    const Excerpt quoted = excerpt(path, wanted, subject_.provenance);
+    const std::map<int, std::string>* names = account_.item_names(path);
+    const Excerpt quoted = names != nullptr ? Excerpt{*names} : excerpt(path, wanted, subject_.provenance);
     const auto numbered = [](const auto& each) {
       return absl::StrCat("[", each.first, ",", json_string(each.second), "]");
     };
     return json_object({{"name", json_string(account_.file_name(path))},
                         {"path", json_string(printable(path))},
+                        {"named", names != nullptr ? "true" : "false"},
                         {"trouble", json_string(quoted.trouble)},
                         {"lines", json_array(quoted.lines, numbered)}});
   }

@@ -20,13 +20,14 @@ MAY_INCLUDE: dict[str, tuple[str, ...]] = {
     "runtime": ("ir", "passes", "codegen", "runner"),
     FORMATS: ("ir",),
     "frontend": ("ir", "runtime"),
+    "onnx_import": (PUBLIC,),
     "tests": ("runner", "ir", "passes", "codegen", "runtime", "frontend", "bench", "examples"),
     "bench": (PUBLIC, "examples/models/networks", "examples/training/gpt"),
     "examples": (PUBLIC,),
     "python": (PUBLIC,),
     "tools/plait": ("ir", "passes", "runtime", "frontend"),
     "tools/accuracy": (PUBLIC, "runtime/interpreter/special_functions.h"),
-    "tools/fuzzing": ("ir", FORMATS),
+    "tools/fuzzing": ("ir", FORMATS, PUBLIC),
     "tools": (PUBLIC,),
 }
 

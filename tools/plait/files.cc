@@ -11,8 +11,11 @@
 #include <span>
 #include <system_error>
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
+#include <plait/onnx.h>
 
+#include "frontend/function/state.h"
 #include "frontend/io/new_file.h"
 #include "ir/text/line_reader.h"
 #include "ir/text/program_text.h"
@@ -66,7 +69,16 @@ void set_typical(std::span<ir::Program> programs, const Sizes& sizes) {
   }
 }
 
+ir::Program import_model(const std::string& path) {
+#ifdef PLAIT_HAS_ONNX
+  return detail::FunctionAccess::state(load_onnx(path, {}, Caller()), {"load_onnx", Caller()}).program();
+#else
+  throw std::runtime_error(path + ": this plait was built without ONNX's schema, so it cannot import models");
+#endif
+}
+
 ir::Program parse_file(const std::string& path, Attribution attribution) {
+  if (absl::EndsWithIgnoreCase(path, ".onnx")) return import_model(path);
   const std::string name = path == "-" ? "standard input" : path;
   try {
     return ir::parse_program(read_text(path), attribution == Attribution::to_graph_file ? name : "");
@@ -94,7 +106,7 @@ Sizes given_sizes(const Arguments& arguments) {
 }
 
 ir::Program read_program(const Arguments& arguments, Attribution attribution) {
-  if (arguments.operands().empty()) throw UsageError("expected a graph file");
+  if (arguments.operands().empty()) throw UsageError("expected a graph file or an ONNX model");
   const Sizes sizes = given_sizes(arguments);
   ir::Program program = parse_file(arguments.operands().front(), attribution);
   set_typical({&program, 1}, sizes);

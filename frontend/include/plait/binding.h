@@ -47,6 +47,9 @@ class ViewPath {
 void assign_result(Tensor& target, std::string_view name, Tensor (*op)(Operand, Operand),
                    const Operand& other);
 
+// The two halves of attributed_to. It returns the place that was in force, which may be none.
+Caller exchange_attribution(Caller place);
+
 // Whether computing x would read memory that plait borrows.
 bool reads_borrowed_memory(const Tensor& x);
 

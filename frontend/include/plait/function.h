@@ -32,6 +32,10 @@ struct Spec {
   std::string name = {};  // for messages and exported headers
 };
 
+// A last parameter of this name, u64 and of rank 0, is a key for random draws that a call may leave out. It
+// then takes the next key of the process's generator. An export always takes it.
+inline constexpr std::string_view kRandomKeyName = "plait_random_key";
+
 // Values of named extents.
 using Sizes = std::map<std::string, int64_t>;
 // The same for a call inside a trace or a loop, where a value may be named itself.
@@ -82,7 +86,14 @@ class Function {
     return (*this)({std::move(first.value), std::move(rest)...}, {}, first.caller);
   }
 
+  // Those that a call must give, so not a key that it may leave out.
   std::vector<Spec> parameters() const;
+  bool takes_random_key() const;
+  // A size that a call measures has a name of its own here.
+  std::vector<Spec> results() const;
+  // The same function, with a name for each result, which exported headers and graph files then use.
+  [[nodiscard]] Function with_result_names(const std::vector<std::string>& names,
+                                           Caller = Caller::current()) const;
   // The named extents that a call gives, in the order of their first appearance.
   std::vector<std::string> size_names() const;
 

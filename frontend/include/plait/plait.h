@@ -32,6 +32,7 @@
 #include <plait/resampling.h>
 #include <plait/sets.h>
 #include <plait/shape.h>
+#include <plait/sizes.h>
 #include <plait/statistics.h>
 #include <plait/storage.h>
 #include <plait/tensor.h>

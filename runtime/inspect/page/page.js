@@ -1,7 +1,7 @@
 // Shows the data that html.cc writes:
 //
 //   summary
-//   files     [{name, path, trouble, lines: [[number, text]]}]
+//   files     [{name, path, named, trouble, lines: [[number, text]]}]; if named, each text is the name of an item
 //   steps     [{launch} or {title, line, facts: [[heading, text]], steps}]
 //   launches  [{kernel, title, source, reads, writes, schedule, reasons, lines}]; a library's may have no kernel
 //   boxes     [{launch, node, op, label, type, detail, line, stored, sources}]; sources are earlier boxes
@@ -166,7 +166,8 @@ function layOut(boxes) {
 
 function placeOf(line) {
   const [file, number] = line.split(":");
-  return `${data.files[file].name}:${number}`;
+  const { name, named, lines } = data.files[file];
+  return (named && lines.find(([each]) => each === Number(number))?.[1]) || `${name}:${number}`;
 }
 
 function describe(box) {

@@ -1,0 +1,1 @@
+"""Runs the node cases of the onnx package through load_onnx."""

@@ -42,7 +42,9 @@ def check_training_step(model, *inputs, loss=lambda y: y.square().mean(), tolera
     for each in losses:
         each.backward()
     assert_agree(*losses, tolerance)
-    assert_agree(list(model.buffers()), list(twin.buffers()), tolerance)
+    torch.testing.assert_close(
+        list(model.buffers()), list(twin.buffers()), rtol=tolerance, atol=tolerance / 10
+    )
     # They are compared as one vector, since some are 0 but for rounding, as that of a key's bias is.
     own, wanted = (
         torch.cat([x.grad.flatten() for x in m.parameters() if x.grad is not None]) for m in (model, twin)

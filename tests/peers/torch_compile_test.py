@@ -1,4 +1,4 @@
-"""torch.compile(..., backend="plait"): sharing, aliasing, sizes, PyTorch's rules, and what is left to PyTorch."""
+"""The back end of torch.compile: sharing, aliasing, sizes, PyTorch's rules, and what is left to PyTorch."""
 
 import gc
 import math
@@ -233,11 +233,37 @@ SPECIAL = torch.tensor([0.0, -0.0, 1.0, -1.0, 2.5, -2.5, 7.0, math.inf, -math.in
 
 @pytest.mark.parametrize(
     "op",
-    [torch.fmod, torch.remainder, torch.floor_divide, torch.maximum, torch.fmin, torch.pow, torch.atan2, torch.xlogy,
-     lambda a, b: torch.div(a, b, rounding_mode="trunc"), lambda a, b: a.clamp(b, 2.0 + 0 * b),
-     lambda a, b: (a.sign(), a.relu(), a**0.5, a**-0.5, a**0, F.leaky_relu(a), F.elu(a), F.hardtanh(a), a.bool()),
-     lambda a, b: ((a + b).max(0), (a + b).argmin(1), (a * b).sort(stable=True), (a - b).cummax(1), (a + b).softmax(1))],
-)  # fmt: skip
+    [
+        torch.fmod,
+        torch.remainder,
+        torch.floor_divide,
+        torch.maximum,
+        torch.fmin,
+        torch.pow,
+        torch.atan2,
+        torch.xlogy,
+        lambda a, b: torch.div(a, b, rounding_mode="trunc"),
+        lambda a, b: a.clamp(b, 2.0 + 0 * b),
+        lambda a, b: (
+            a.sign(),
+            a.relu(),
+            a**0.5,
+            a**-0.5,
+            a**0,
+            F.leaky_relu(a),
+            F.elu(a),
+            F.hardtanh(a),
+            a.bool(),
+        ),
+        lambda a, b: (
+            (a + b).max(0),
+            (a + b).argmin(1),
+            (a * b).sort(stable=True),
+            (a - b).cummax(1),
+            (a + b).softmax(1),
+        ),
+    ],
+)
 def test_infinities_and_nan(op):
     check(op, SPECIAL[:, None].clone(), SPECIAL.clone())
 
@@ -257,10 +283,24 @@ def test_promotion():
     def mixed(small, half, count):
         double = torch.tensor(2.5, dtype=torch.float64)
         return (
-            small + 300, small * -1, small + torch.tensor(3), small * 0.5, small > 2.5, small < -1, small.sum(),
-            half * double, half + small, half * 1e5, half == 0.1, half.double() + 0.1,
-            count == 16777217.0, count.float() * double, count.sqrt(), (count > 3) + True, -half.to(torch.uint8),
-        )  # fmt: skip
+            small + 300,
+            small * -1,
+            small + torch.tensor(3),
+            small * 0.5,
+            small > 2.5,
+            small < -1,
+            small.sum(),
+            half * double,
+            half + small,
+            half * 1e5,
+            half == 0.1,
+            half.double() + 0.1,
+            count == 16777217.0,
+            count.float() * double,
+            count.sqrt(),
+            (count > 3) + True,
+            -half.to(torch.uint8),
+        )
 
     small, half = (
         torch.tensor([0, 3, 255], dtype=torch.uint8),
@@ -310,10 +350,19 @@ def test_attention_stays_whole_in_both_directions(queries, keys, kind):
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 def test_a_training_step(dynamic, layout):
     model = nn.Sequential(
-        nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(3, 2, 1),
-        nn.ConvTranspose2d(8, 8, 2, 2, groups=2), nn.GroupNorm(2, 8), nn.SiLU(), nn.AvgPool2d(2),
-        nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.LayerNorm(32), nn.Linear(32, 5),
-    ).to(memory_format=layout)  # fmt: skip
+        nn.Conv2d(3, 8, 3, padding=1),
+        nn.BatchNorm2d(8),
+        nn.ReLU(),
+        nn.MaxPool2d(3, 2, 1),
+        nn.ConvTranspose2d(8, 8, 2, 2, groups=2),
+        nn.GroupNorm(2, 8),
+        nn.SiLU(),
+        nn.AvgPool2d(2),
+        nn.AdaptiveAvgPool2d(2),
+        nn.Flatten(),
+        nn.LayerNorm(32),
+        nn.Linear(32, 5),
+    ).to(memory_format=layout)
     x, labels = torch.randn(4, 3, 12, 10).contiguous(memory_format=layout), torch.tensor([0, 4, -100, 2])
     check_training_step(model, x, loss=compiled(lambda y: F.cross_entropy(y, labels)), dynamic=dynamic)
 
@@ -386,8 +435,10 @@ def test_what_plait_lacks_runs_in_pytorch_and_is_reported():
         assert_agree(function(each), model(each), check_stride=True)
     report = pl.torch_report(clear=True)
     assert [each.op for each in report.fallbacks] == [
-        "aten.special_bessel_j0.default", "aten.special_bessel_j1.default", "plait_tests.count_up.default"
-    ]  # fmt: skip
+        "aten.special_bessel_j0.default",
+        "aten.special_bessel_j1.default",
+        "plait_tests.count_up.default",
+    ]
     assert f"{line_of(model, 'j0')}: aten.special_bessel_j0.default: plait has no such op" in str(report)
     assert (report.graphs, report.regions) == (1, 3)
     assert pl.torch_report().graphs == 0

@@ -125,12 +125,26 @@ SMALL = {
     "llama": (lambda: FirstResult("LlamaForCausalLM", **TEXT, num_key_value_heads=2), tokens, [0, 1]),
     "bert": (lambda: FirstResult("BertForMaskedLM", **TEXT), tokens, [0, 1]),
     "segformer": (
-        lambda: FirstResult("SegformerForSemanticSegmentation", **STAGES, num_encoder_blocks=2, decoder_hidden_size=16, drop_path_rate=0.0),
+        lambda: FirstResult(
+            "SegformerForSemanticSegmentation",
+            **STAGES,
+            num_encoder_blocks=2,
+            decoder_hidden_size=16,
+            drop_path_rate=0.0,
+        ),
         images,
         [0],
     ),
     "swin": (
-        lambda: FirstResult("SwinModel", image_size=64, embed_dim=8, depths=[2, 2], num_heads=[2, 2], window_size=4, drop_path_rate=0.0),
+        lambda: FirstResult(
+            "SwinModel",
+            image_size=64,
+            embed_dim=8,
+            depths=[2, 2],
+            num_heads=[2, 2],
+            window_size=4,
+            drop_path_rate=0.0,
+        ),
         images,
         [0],
     ),
@@ -143,7 +157,7 @@ SMALL = {
     ),
     "vocoder": (Vocoder, lambda batch: torch.randn(batch, 8, 9 + batch), [0, 2]),
     "unet": (UNet, lambda batch: torch.randn(batch, 3, 8 * batch, 20 + 4 * batch), [0, 2, 3]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -153,7 +167,8 @@ def test_a_small_model_under_compile(name):
     function = compiled(model)
     with torch.no_grad():
         for x in map(make_input, (2, 3, 5)):
-            assert_agree(function(x), model(x))
+            expected = model(x)  # first, since SegFormer's first call takes a lock, which Dynamo cannot trace
+            assert_agree(function(x), expected)
     assert_all_in_plait()
     assert pl.torch_report().specializations == []
 
@@ -172,7 +187,33 @@ def test_a_small_model_from_torch(name):
 @pytest.mark.parametrize("name", SMALL)
 def test_a_training_step_of_a_small_model(name):
     make, make_input, _ = SMALL[name]
-    check_training_step(without_dropout(make()), make_input(3), loss=lambda y: y.sin().mean(), tolerance=2e-3)
+    model, x = without_dropout(make()), make_input(3)
+    check_training_step(
+        model, x, loss=lambda y: y.sin().mean(), tolerance=2e-3, fullgraph=name != "segformer"
+    )
+
+
+@pytest.mark.parametrize("masks", [(), ("padding",), ("causal",), ("padding", "causal")])
+def test_the_fused_layers_of_torch_nn(masks):
+    layer = nn.TransformerEncoderLayer(16, 2, 32, activation="gelu", batch_first=True, norm_first=True).eval()
+    x, padding = torch.randn(3, 5, 16), torch.arange(5) >= torch.tensor([[5], [2], [0]])
+    padding = padding if "padding" in masks else None
+    causal = torch.ones(5, 5, dtype=torch.bool).triu(1) if "causal" in masks else None
+
+    def model(x):
+        fused = torch._native_multi_head_attention
+        own = layer.self_attn
+        mask, kind = own.merge_masks(causal, padding, x)
+        weights = own.in_proj_weight, own.in_proj_bias, own.out_proj.weight, own.out_proj.bias
+        return (
+            layer(x, causal, padding),
+            own(x, x, x, padding, False),
+            fused(x, x, x, 16, 2, *weights, mask, True, True, kind),
+        )
+
+    with torch.no_grad():
+        assert_agree(compiled(model)(x), model(x))
+    assert_all_in_plait()
 
 
 def test_a_recurrent_layer_under_compile():

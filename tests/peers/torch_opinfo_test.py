@@ -42,7 +42,7 @@ TIED = {"topk", "kthvalue", "median", "sort"}
 
 @pytest.fixture(autouse=True)
 def whole_graphs(monkeypatch):
-    """Without these, Dynamo would leave random ops, and those whose sizes depend on data, to eager PyTorch."""
+    """Otherwise Dynamo would leave random ops, and those whose sizes depend on data, to eager PyTorch."""
     monkeypatch.setattr(
         opinfo, "wrapper_set_seed", lambda op, *arguments, **keywords: op(*arguments, **keywords)
     )

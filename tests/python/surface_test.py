@@ -94,6 +94,7 @@ ONLY_IN_PYTHON = {
         "Tensor.conj",
     ],
     "It is for notebooks": ["show"],
+    "PyTorch's graphs exist only in Python": ["from_torch", "torch_report"],
 }  # fmt: skip
 
 # Their parameters are laid out otherwise, or one function serves several of C++'s.

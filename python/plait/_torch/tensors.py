@@ -102,24 +102,12 @@ def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
-class Lender:
-    """Offers a tensor on the CPU by DLPack, in a quarter of the time that the tensor's own methods take."""
-
-    __slots__ = ("tensor",)
-
-    def __init__(self, tensor: Any) -> None:
-        self.tensor = tensor
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return 1, 0
-
-    def __dlpack__(self, copy: bool | None = None, max_version: object = None) -> object:
-        return to_dlpack(self.tensor)
-
-
 def borrowed(tensor: Any) -> pl.Tensor:
-    """It reads PyTorch's memory, and ignores a pending conjugation or negation."""
-    return pl.from_dlpack(Lender(tensor), copy=False)
+    """It reads PyTorch's memory, and ignores a pending conjugation or negation.
+
+    A bare capsule takes a tenth of the time of the tensor's __dlpack__, which counts with many parameters.
+    """
+    return pl.from_dlpack(to_dlpack(tensor), copy=False)
 
 
 def copied(tensor: Any) -> pl.Tensor:

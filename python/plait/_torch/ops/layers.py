@@ -146,3 +146,15 @@ def nll_loss_backward(
     gradient = pl.where(is_kept, -gradient, 0)
     result = pl.where(labels[..., None] == pl.arange(x.shape[axis]), gradient[..., None], 0)
     return pl.moveaxis(result, -1, axis)
+
+
+@lowers("_weight_norm_interface_backward")
+def weight_norm_backward(
+    op: Op, gradient: Tensor, direction: Tensor, length: Tensor, norms: Tensor, axis: int
+) -> tuple[Tensor, Tensor]:
+    gradient, direction = fitted(wide(gradient), direction.shape), wide(direction)
+    others = [each for each in range(direction.ndim) if each != axis % direction.ndim]
+    along = (gradient * direction).sum(others, keepdims=True)
+    norms, length = norms.reshape(along.shape), length.reshape(along.shape)
+    by_direction = length / norms * (gradient - direction * (along / (norms * norms)))
+    return by_direction, (along / norms).reshape(op.shape_of(1))

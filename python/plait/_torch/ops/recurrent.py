@@ -82,3 +82,19 @@ enter_network("lstm", lstm_cell)
 enter_network("gru", gru_cell)
 enter_network("rnn_tanh", lambda by_input, by_hidden, state: [pl.tanh(by_input + by_hidden)])
 enter_network("rnn_relu", lambda by_input, by_hidden, state: [pl.relu(by_input + by_hidden)])
+
+
+@lowers("mkldnn_rnn_layer")
+def lstm_layer(op: Op, x: Tensor, *arguments: Any) -> list[Tensor | None]:
+    """One direction of one layer. Its last result is the memory that oneDNN's backward op needs."""
+    weights, state, (reverse, lengths, mode, _, _, has_biases) = (
+        arguments[:4],
+        arguments[4:6],
+        arguments[6:12],
+    )
+    if op.is_used(3) or lengths or mode != 2:
+        raise UnsupportedError("plait takes only the forward pass of an LSTM over sequences of one length")
+    last, outputs = layer(
+        lstm_cell, x, [each.reshape(each.shape[-2:]) for each in state], weights, has_biases, reverse
+    )
+    return [outputs, last[0].reshape(op.shape_of(1)), last[1].reshape(op.shape_of(2)), None]

@@ -56,11 +56,15 @@ bool is_always_at_least(Extent a, Extent b) {
 }
 
 void require_at_least(Extent a, Extent b, std::string_view message, Caller caller) {
+  if (is_always_at_least(a, b)) return;
   Call{"require_at_least", caller}.require<ShapeError>(a - b, [&] { return std::string(message); });
 }
 
 void require_equal(Extent a, Extent b, std::string_view message, Caller caller) {
-  Call{"require_equal", caller}.require_equal<ShapeError>(a, b, [&] { return std::string(message); });
+  for (const auto& [more, less] : {std::pair(a, b), std::pair(b, a)}) {
+    if (!is_always_at_least(more, less))
+      Call{"require_equal", caller}.require<ShapeError>(more - less, [&] { return std::string(message); });
+  }
 }
 
 std::vector<Extent> as_extents(Arg x) {

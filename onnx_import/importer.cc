@@ -117,7 +117,7 @@ void Importer::run_nodes(const Nodes& nodes, Scope& scope) {
     const std::string name = quotable(scope.prefix + survey_[node].name);
     std::optional<Values> outputs;
     try {
-      attributed_to(Caller::named(file_.path().native(), survey_[node].number, name),
+      attributed_to(Caller::named(file_.path().native(), static_cast<uint32_t>(node_count_), name),
                     [&] { outputs = run_node(node, scope, name); });
     } catch (const GraphFailed&) {
       outputs = none;

@@ -74,7 +74,7 @@ Tensor stretch(const Tensor& x, const Extents& shape) {
     const Extent own = x.extent(axis);
     const Extent wanted = shape.end()[axis];
     if (is_same(own, wanted) || is_same(own, 1)) continue;
-    if (own.is_number() || is_always_at_least(own, wanted)) {
+    if (own.is_number() || is_always_at_least(own, min_extent(wanted, 2))) {  // It is never 1 alone.
       result = conform(result, axis, wanted);
       continue;
     }

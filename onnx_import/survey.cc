@@ -35,8 +35,8 @@ void Survey::visit(const Nodes& nodes, const Opsets& opsets) {
   for (const onnx::NodeProto& node : nodes) {
     if (nodes_.size() == kMaxNodes) throw FileError(text_of("it has more than ", kMaxNodes, " nodes"));
     SurveyedNode& found = nodes_[&node];
-    found.number = static_cast<uint32_t>(nodes_.size());
-    found.name = quotable(node.name().empty() ? text_of(node.op_type(), "#", found.number) : node.name());
+
+    found.name = quotable(node.name().empty() ? text_of(node.op_type(), "#", nodes_.size()) : node.name());
     resolve(node, opsets, found);
     for (const onnx::AttributeProto& attribute : node.attribute()) visit(attribute.g().node(), opsets);
   }

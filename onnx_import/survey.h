@@ -20,8 +20,8 @@ struct SurveyedNode {
   const Operator* row = nullptr;
   const onnx::FunctionProto* function = nullptr;
   int64_t version = 0;
-  uint32_t number = 0;  // from 1, in the order of the survey
-  std::string name;     // its own, or else its operator's and its number
+
+  std::string name;  // its own, or else its operator's and its place in the survey
 };
 
 class Survey {

@@ -20,6 +20,12 @@ foreach(format npy npz safetensors shard_index gguf)
   target_link_options(plait_fuzz_${format} PRIVATE -fsanitize=fuzzer)
 endforeach()
 
+if(TARGET plait_onnx_import)
+  add_executable(plait_fuzz_onnx EXCLUDE_FROM_ALL fuzzing/onnx_model.cc)
+  target_link_libraries(plait_fuzz_onnx PRIVATE plait_onnx_import plait_frontend plait_no_disk_cache)
+  target_link_options(plait_fuzz_onnx PRIVATE -fsanitize=fuzzer)
+endif()
+
 # The command takes the layers' archives, since it needs what the shared library hides.
 plait_glob(sources plait/*.cc)
 add_executable(plait_command ${sources})

@@ -19,7 +19,7 @@ Every public name of [Python](#python) and of [C++](#c). `Tensor` comes first in
 ABOUT_CPP = """\
 ## C++
 
-All of it is in the namespace `plait`, and `<plait/plait.h>` includes every header but those for Eigen,
+All of it is in the namespace `plait`, and `<plait/plait.h>` includes every header but those for ONNX, Eigen,
 OpenCV and mdspan. A comment may serve several declarations below it. An *extent* is the length of an axis.
 
 - For an `Arg`, pass a tensor. For an `Operand`, pass a tensor, a plain number or an `Extent`.

@@ -1,6 +1,4 @@
 // The attention operators that ONNX Runtime's optimizer and quantizer write.
-#include <cmath>
-
 #include "onnx_import/operators.h"
 #include "onnx_import/operators/heads.h"
 #include "onnx_import/operators/movement.h"
@@ -170,25 +168,6 @@ Tensor rotary_by_positions(Node& n) {
   return is_packed ? merge_heads(result) : result;
 }
 
-// T5's: half of the buckets are for exact distances, and the rest grow logarithmically.
-Tensor relative_position_bias(Node& n) {
-  require_rank(n[0], 2, "bias_table");
-  const auto positions = [&](size_t input) {
-    return arange(as_extents(scalar(n[input])).front(), i64, n.device());
-  };
-  const Tensor offsets = positions(2) - positions(1).unsqueeze(1);
-  const bool is_bidirectional = n.flag("is_bidirectional");
-  const int64_t buckets = n[0].size(0) / (is_bidirectional ? 2 : 1);
-  const int64_t exact = buckets / 2;
-  const Tensor distances = is_bidirectional ? abs(offsets) : maximum(-offsets, 0);
-  const double reach = std::log(static_cast<double>(n.size("max_distance")) / static_cast<double>(exact));
-  const Tensor far = exact + (log(distances.astype(f32) / exact) / reach * (buckets - exact)).astype(i64);
-  const Tensor bucket = where(distances < exact, distances, minimum(far, buckets - 1));
-  return take(n[0], is_bidirectional ? where(offsets > 0, bucket + buckets, bucket) : bucket)
-      .permute({2, 0, 1})
-      .unsqueeze(0);
-}
-
 }  // namespace
 
 Operators microsoft_attention_operators() {
@@ -206,7 +185,6 @@ Operators microsoft_attention_operators() {
       {"com.microsoft.QAttention",
        "do_rotary mask_filter_value num_heads past_present_share_buffer scale unidirectional",
        quantized_attention},
-      {"com.microsoft.RelativePositionBias", "is_bidirectional max_distance", relative_position_bias},
       {"com.microsoft.RotaryEmbedding", "interleaved is_packed_batching num_heads rotary_embedding_dim scale",
        rotary_by_positions},
   };

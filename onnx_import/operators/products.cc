@@ -84,11 +84,6 @@ Tensor grouped_matmul(Node& n) {
   return result.astype(n[0].dtype());
 }
 
-Tensor product_and_gelu(Node& n) {
-  const Tensor result = multiplied(n[0], n[1]);
-  return gelu_tanh(n.has(2) ? result + stretch(n[2], extents_of(result)) : result);
-}
-
 }  // namespace
 
 Operators product_operators() {
@@ -101,7 +96,6 @@ Operators product_operators() {
       {"com.microsoft.FusedGemm", "activation activation_alpha activation_beta alpha beta transA transB",
        fused_gemm},
       {"com.microsoft.FusedMatMul", "alpha transA transB transBatchA transBatchB", fused_matmul},
-      {"com.microsoft.GemmFastGelu", "", product_and_gelu},
   };
 }
 

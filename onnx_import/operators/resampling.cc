@@ -65,7 +65,7 @@ class Resizer {
                                     : mapping_ == "half_pixel" && rounding_.starts_with("round");
   }
 
-  // Where each new element lies among the old ones. The arithmetic is in f32, as ONNX Runtime's is, since a
+  // Where each new element lies among the old ones. Each step is rounded as in ONNX Runtime, since a
   // tie between two nearest elements depends on it.
   Tensor sources(const ResizedAxis& each, Extent old) const {
     const Tensor steps = arange(each.length, f32, device_);
@@ -73,7 +73,10 @@ class Resizer {
     const Tensor to = full({}, each.length, f32, device_);
     const Tensor centered = (steps + 0.5) / each.scale - 0.5;
     if (mapping_ == "half_pixel") return centered;
-    if (mapping_ == "half_pixel_symmetric") return from / 2 * (1 - to / (each.scale * from)) + centered;
+    if (mapping_ == "half_pixel_symmetric") {
+      const Tensor offset = from / 2 * (1 - to / (each.scale * from));
+      return (offset.astype(f64) + (steps.astype(f64) + 0.5) / each.scale.astype(f64) - 0.5).astype(f32);
+    }
     if (mapping_ == "pytorch_half_pixel") return where(to > 1, centered, 0);
     if (mapping_ == "asymmetric") return steps / each.scale;
     if (mapping_ == "tf_half_pixel_for_nn") return (steps + 0.5) / each.scale;
@@ -86,7 +89,10 @@ class Resizer {
   Tensor nearest(const Tensor& places) const {
     if (rounding_ == "floor") return floor(places).astype(i64);
     if (rounding_ == "ceil") return ceil(places).astype(i64);
-    return (rounding_ == "round_prefer_floor" ? ceil(places - 0.5) : floor(places + 0.5)).astype(i64);
+    // What misses the middle only by rounding errors is a tie.
+    constexpr double kHalf = 0.5 + 1e-6;
+    const Tensor wide = places.astype(f64);
+    return (rounding_ == "round_prefer_floor" ? ceil(wide - kHalf) : floor(wide + kHalf)).astype(i64);
   }
 
   Tensor weight_at(const Tensor& d) const {

@@ -5,6 +5,7 @@ import struct
 import unittest
 from pathlib import Path
 
+import onnx
 from pages import BLOCKS, blocks_of
 from scratch import ScratchTest, npy
 
@@ -35,6 +36,17 @@ class CommandTest(ScratchTest):
     def write_floats(self, name, shape, values):
         (self.folder / name).write_bytes(npy("<f4", shape, struct.pack(f"<{len(values)}f", *values)))
 
+    def write_model(self, name, nodes):
+        header = '<ir_version: 10, opset_import: ["": 21]> model (float[batch, 2] x) => (float[batch, 2] y)'
+        onnx.save(onnx.parser.parse_model(f"{header} {{ {nodes} }}"), self.folder / name)
+
+    def test_the_error_of_a_model(self):
+        nodes = """["/head/conv1"] a = DeformConv(x)  ["/head/conv2"] y = DeformConv(a)
+            ["/stem/Pad"] b = Pad <mode = "mirror"> (x, x)"""
+        self.write_model("model.onnx", nodes)
+        error = self.attempt(PLAIT, "explain", "model.onnx").stderr
+        self.assertIn(BLOCKS["onnx.md#what-is-refused:text"].text, error)
+
     def test_graph_files_parse(self):
         for block in blocks_of("plait"):
             with self.subTest(block.key):
@@ -45,6 +57,7 @@ class CommandTest(ScratchTest):
         self.write("softmax.plait", SOFTMAX)
         self.write("step.plait", STEP)
         self.write_floats("x.npy", (1, 2), [3, 3])
+        self.write_model("model.onnx", "[weigh] y = Softmax(x)")
         self.write_floats("kv.npy", (32,), [0] * 32)
         self.write_floats("token.npy", (), [1])
         printed = ""
@@ -54,7 +67,7 @@ class CommandTest(ScratchTest):
                     with self.subTest(line):
                         printed += self.run_shell(line, PATH=f"{PLAIT.parent}:{os.environ['PATH']}").stdout
         self.assertIn("[[0.5 0.5]]", printed)
-        for name in ("softmax.html", "out/softmax.h", "out/libsoftmax.a", "out/libsoftmax.so"):
+        for name in ("softmax.html", "out/softmax.h", "out/libsoftmax.a", "out/libsoftmax.so", "out/libmodel.so"):
             self.assertTrue((self.folder / name).exists(), name)
 
     def test_the_error_of_a_mistake(self):

@@ -19,7 +19,8 @@ AUTOMATIC |= {*vars(object), "__module__", "__annotations__"}
 
 class PythonTest(ScratchTest):
     def test_every_block_runs(self):
-        for block in blocks_of("python"):
+        # tools/check-peers runs those that need PyTorch.
+        for block in (each for each in blocks_of("python") if each.path.name != "pytorch.md"):
             with self.subTest(block.key):
                 self.use_new_folder()
                 self.write("block.py", block.text)

@@ -1,4 +1,4 @@
-"""Holds the reference, the public headers and the library that PLAIT_LIBRARY names against each other.
+"""Holds the reference, the public headers and the libraries against each other.
 
 Declarations are read here with no help from the reference's generator, so that a fault of that shows.
 """
@@ -58,7 +58,8 @@ def declarations(code):
 
 
 def exported():
-    listing = subprocess.check_output(["nm", "-DC", "--defined-only", os.environ["PLAIT_LIBRARY"]], text=True)
+    libraries = [os.environ["PLAIT_LIBRARY"], os.environ["PLAIT_ONNX_LIBRARY"]]
+    listing = subprocess.check_output(["nm", "-DC", "--defined-only", *libraries], text=True)
     # Weak symbols are instances of inline functions and templates, which a caller compiles for itself.
     for symbol in set(re.findall(r"^\w+ T (plait::.*)", re.sub(r"\[abi:\w+\]", "", listing), re.M)):
         function = FUNCTION.search(symbol)

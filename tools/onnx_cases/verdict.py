@@ -71,7 +71,7 @@ def run(case: Case, path: Path, constants: bool = True, free_sizes: bool = False
         returned = pl.load_onnx(path)(*map(as_tensor, arguments))
     except (RuntimeError, OSError, ValueError) as error:
         message = " ".join(str(error).split(f"{path}: ")[-1].split())[:300]
-        return Verdict.WRONG if "internal error" in str(error) else Verdict.REFUSED, message
+        return Verdict.WRONG if "a bug in plait" in str(error) else Verdict.REFUSED, message
     results = returned if isinstance(returned, tuple) else (returned,)
     for number, (result, expected) in enumerate(zip(results, case.outputs, strict=True)):
         if found := difference(case, result, expected):

@@ -14,7 +14,8 @@ namespace {
 
 void print_overview(std::ostream& out, const std::vector<Command>& commands) {
   out << "usage: plait COMMAND [ARGUMENT]...\n\n"
-         "Works on graph files: the text that dump() and Function::dump() give.\n\n";
+         "Works on graph files: the text that dump() and Function::dump() give.\n"
+         "A FILE whose name ends in .onnx is an ONNX model.\n\n";
   for (const Command& command : commands)
     out << "  " << std::left << std::setw(10) << command.name << command.summary << "\n";
   out << "\n'plait COMMAND --help' describes a command, and 'plait --version' prints the version.\n";

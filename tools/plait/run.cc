@@ -104,9 +104,11 @@ void run(const Arguments& arguments) {
       parameters.empty() ? replay(function, sizes) : function(std::move(inputs), sizes, Caller());
 
   if (!outputs.empty()) return save_results(outputs, results);
-  for (size_t index = 0; index < results.size(); ++index)
-    std::cout << "result " << index << ": " << detail::describe(results[index]) << "\n"
+  for (size_t index = 0; index < results.size(); ++index) {
+    const std::string name = program.result_names.empty() ? "" : " (" + program.result_names[index] + ")";
+    std::cout << "result " << index << name << ": " << detail::describe(results[index]) << "\n"
               << results[index] << "\n";
+  }
 }
 
 }  // namespace

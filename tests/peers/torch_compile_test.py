@@ -13,6 +13,7 @@ from torch import nn
 from torch_checks import assert_agree, assert_all_in_plait, check, check_training_step, compiled, line_of
 
 import plait as pl
+from plait._torch import whole_ops
 from plait._torch.decompositions import decompositions
 from plait._torch.table import lowering_of
 
@@ -365,6 +366,39 @@ def test_a_training_step(dynamic, layout):
     ).to(memory_format=layout)
     x, labels = torch.randn(4, 3, 12, 10).contiguous(memory_format=layout), torch.tensor([0, 4, -100, 2])
     check_training_step(model, x, loss=compiled(lambda y: F.cross_entropy(y, labels)), dynamic=dynamic)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "bilinear", "bicubic"])
+@pytest.mark.parametrize("target", [{"size": (9, 4)}, {"scale_factor": 2}, {"scale_factor": (1.7, 0.5)}])
+def test_interpolate_stays_whole_in_both_directions(mode, target):
+    def resize(x):
+        return F.interpolate(x, mode=mode, **target)
+
+    x = torch.randn(2, 3, 6, 7).contiguous(memory_format=torch.channels_last).requires_grad_()
+    own, wanted = compiled(resize)(x), resize(x)
+    assert_agree(own, wanted, check_stride=True)
+    assert_agree(*(torch.autograd.grad(each.square().sum(), x) for each in (own, wanted)))
+    assert_all_in_plait()
+    assert pl.torch_report().ops == 2
+
+
+def test_the_ops_that_plait_adds_to_pytorch_also_run_there():
+    x = torch.randn(2, 3, 6, 7, requires_grad=True)
+    own = whole_ops.whole_interpolate(x, scale_factor=1.5, mode="bilinear")
+    wanted = F.interpolate(x, scale_factor=1.5, mode="bilinear")
+    assert_agree(*((each, torch.autograd.grad(each.square().sum(), x)) for each in (own, wanted)))
+    inputs = [torch.randn(2, 3, 6, 8, requires_grad=True) for _ in range(3)]
+    y = F.scaled_dot_product_attention(*inputs, is_causal=True)
+    with torch.no_grad():
+        own = whole_ops.attention_backward(y, *inputs, None, True, None)
+    assert_agree(own, torch.autograd.grad(y, inputs, y))
+
+
+def test_transformations_inside_a_compiled_function():
+    def loss(x):
+        return F.interpolate(x[None], scale_factor=2, mode="bilinear").sin().sum()
+
+    check(torch.vmap(torch.func.grad(loss)), torch.randn(3, 2, 4, 4))
 
 
 def test_autocast():

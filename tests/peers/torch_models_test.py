@@ -48,7 +48,7 @@ def test_a_published_model_from_torch(name):
     function = pl.from_torch(program)
     with torch.no_grad():
         for inputs in map(published.tensors, (published.sizes, published.other_sizes)):
-            assert_agree(call(function, inputs), model(*inputs))
+            assert_agree(call(function, *inputs), model(*inputs))
 
 
 def classification_loss(logits):
@@ -207,7 +207,7 @@ def test_the_fused_layers_of_torch_nn(masks):
         weights = own.in_proj_weight, own.in_proj_bias, own.out_proj.weight, own.out_proj.bias
         return (
             layer(x, causal, padding),
-            own(x, x, x, padding, False),
+            own(x, x, x, None, False, causal),
             fused(x, x, x, 16, 2, *weights, mask, True, True, kind),
         )
 

@@ -7,8 +7,8 @@ import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 
 from plait._torch import ops  # noqa: F401
-from plait._torch.ops.attention import REWRITES
 from plait._torch.table import LOWERINGS, lowering_of, name_of
+from plait._torch.whole_ops import REWRITES
 
 # These lead to ops of the table too, though they are not among the decompositions into Core ATen.
 BEYOND_CORE = """

@@ -144,8 +144,8 @@ def resampled(x: Tensor, size: Lengths, scales: Sequence[float | None] | None, *
 
 def enter_resampling(name: str, mode: str, antialias: bool = False) -> None:
     def resample(x: Tensor, size: Lengths, options: Sequence[Any], is_listed: bool) -> Tensor:
-        align_corners, *scales = [False, *options] if mode.startswith("nearest") else options
-        scales = scales[0] if is_listed else scales
+        options = [False, *options] if mode.startswith("nearest") else options
+        align_corners, scales = options[0], options[1] if is_listed else options[1:]
         return resampled(x, size, scales, mode=mode, align_corners=align_corners, antialias=antialias)
 
     @lowers(f"{name}.default")
@@ -170,6 +170,16 @@ enter_resampling("upsample_trilinear3d", "trilinear")
 enter_resampling("upsample_bicubic2d", "bicubic")
 enter_resampling("_upsample_bilinear2d_aa", "bilinear", antialias=True)
 enter_resampling("_upsample_bicubic2d_aa", "bicubic", antialias=True)
+
+
+@lowers("plait::resample")
+def resample_whole(op: Op, x: Tensor, size: Any, **options: Any) -> Tensor:
+    return resampled(x, op.shape[2:], **options)
+
+
+@lowers("plait::resample_backward")
+def resample_backward(op: Op, gradient: Tensor, size: Any, shape: Any, **options: Any) -> Tensor:
+    return op.transposed(lambda x: resampled(x, gradient.shape[2:], **options), gradient)
 
 
 def sampled(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool) -> Tensor:

@@ -1,7 +1,7 @@
 """Gathers and scatters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import plait as pl
@@ -126,6 +126,14 @@ def multiplied(x: Tensor, positions: Tensor, values: Tensor) -> Tensor:
     return pl.fori_loop(0, positions.shape[0], step, x)
 
 
+COMBINERS: dict[str, Callable[..., Tensor]] = {
+    "prod": multiplied,
+    "multiply": multiplied,
+    "amax": pl.scatter_max,
+    "amin": pl.scatter_min,
+}
+
+
 def identity_of(reduction: str, dtype: pl.DType) -> Any:
     if reduction in ("amax", "amin") and is_integer(dtype):
         return pl.iinfo(dtype).min if reduction == "amax" else pl.iinfo(dtype).max
@@ -143,8 +151,7 @@ def scattered(
         return updated(flat, positions, values).reshape(x.shape)
     if not include_self:
         flat = updated(flat, positions, identity_of(reduction, x.dtype))
-    combine = {"prod": multiplied, "multiply": multiplied, "amax": pl.scatter_max, "amin": pl.scatter_min}
-    flat = combine.get(reduction, added)(flat, positions, pl.broadcast_to(values, positions.shape))
+    flat = COMBINERS.get(reduction, added)(flat, positions, pl.broadcast_to(values, positions.shape))
     if reduction == "mean":
         counts = pl.scatter_add(pl.full(flat.shape, int(include_self), I64), positions, 1)
         counts = cast(pl.maximum(counts, 1), widened(x.dtype))

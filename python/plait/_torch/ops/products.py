@@ -1,7 +1,7 @@
 """Matrix products, distances and Fourier transforms."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Final
 
 import plait as pl
 from plait._torch.ops.elementwise import operand, scaled
@@ -74,7 +74,8 @@ def distances_within(op: Op, x: Tensor, order: float) -> Tensor:
 
 
 # PyTorch's codes say to divide by 1, by the root of the length, and by the length.
-FORWARD_NORMS, INVERSE_NORMS = ("backward", "ortho", "forward"), ("forward", "ortho", "backward")
+FORWARD_NORMS: Final = ("backward", "ortho", "forward")
+INVERSE_NORMS: Final = ("forward", "ortho", "backward")
 
 
 @lowers("_fft_c2c")

@@ -96,7 +96,7 @@ def select_scatter(op: Op, x: Tensor, values: Tensor, axis: int, index: Any) -> 
     return updated(x, along(x, axis, index), values)
 
 
-def slice_bound(op: Op, argument: int, start: Any, length: int) -> int:
+def slice_bound(op: Op, argument: int, start: Any, length: int) -> Any:
     """It may lie past the end."""
     if isinstance(start, Tensor):
         return pl.as_extents(pl.maximum(pl.where(start < 0, start + length, start), 0).reshape(1))[0]
@@ -105,7 +105,7 @@ def slice_bound(op: Op, argument: int, start: Any, length: int) -> int:
     return pl.max_extent(position(op, argument, start, length), 0)
 
 
-def strided(x: Tensor, axis: int, start: int, count: int, step: int) -> Tensor:
+def strided(x: Tensor, axis: int, start: Any, count: int, step: int) -> Tensor:
     if step == 1:
         return x if is_same((start, count), (0, x.shape[axis])) else x.narrow(axis, start, count)
     return x.narrow(axis, start, x.shape[axis] - start)[along(x, axis, slice(None, None, step))].narrow(

@@ -86,6 +86,13 @@ def test_pending_conjugation_and_negation():
     )
 
 
+def test_gradients_that_are_conjugated_lazily_or_have_no_memory():
+    z, x = torch.randn(4, dtype=torch.complex64, requires_grad=True), torch.randn(4, requires_grad=True)
+    function = compiled(lambda x: x * x)
+    for each, loss in [(z, lambda y: (y.conj() * (1 + 2j)).real.sum()), (x, lambda y: y.sgn().sum())]:
+        assert_agree(*(torch.autograd.grad(loss(y), each) for y in (function(each), each * each)))
+
+
 def test_weights_are_read_at_each_call():
     model, x = nn.Linear(16, 32), torch.randn(4, 16)
     function = compiled(model)

@@ -40,6 +40,22 @@ def test_weights_are_copied_and_names_are_kept():
             call(function, torch.ones(1, 3, length))
 
 
+def test_tied_weights_are_stored_once(tmp_path):
+    model = nn.Sequential(nn.Embedding(1001, 64), nn.Linear(64, 1001, bias=False))
+    model[1].weight = model[0].weight
+    pl.from_torch(export(model, (torch.tensor([1, 2]),))).export_to(tmp_path, "tied", weights_file=True)
+    assert (tmp_path / "tied.weights.safetensors").stat().st_size < 1.1 * model[0].weight.nbytes
+
+
+def test_attention_is_one_kernel():
+    inputs = [torch.randn(2, 4, 64, 16) for _ in range(3)]
+    function = imported(lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=True), *inputs)
+    before = pl.counters()["kernels_launched"]
+    result = function(*(pl.from_dlpack(each, copy=False) for each in inputs))
+    assert pl.counters()["kernels_launched"] == before + 1
+    assert_agree(torch.from_dlpack(result), F.scaled_dot_product_attention(*inputs, is_causal=True))
+
+
 def test_derived_and_unnamed_dimensions():
     def model(pairs, x, y):
         return pairs.reshape(-1, 2).sum(1) + x, y * 2

@@ -38,6 +38,8 @@ UNREPEATABLE = {
 }
 # PyTorch leaves open which of several equal elements these choose.
 TIED = {"topk", "kthvalue", "median", "sort"}
+# In a half dtype PyTorch rounds the positions that these sample at, and plait does not.
+ROUGH_IN_HALVES = {"grid_sampler_2d", "grid_sampler_3d", "nn.functional.grid_sample"}
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +61,7 @@ def cases():
             generator.shuffle(ops)
         op = ops[number % len(ops)]
         dtypes = [each for each in DTYPES if each in op.supported_dtypes("cpu")]
+        dtypes = [each for each in dtypes if each.itemsize != 2 or op.name not in ROUGH_IN_HALVES]
         (dtype,) = generator.choices(dtypes, [DTYPES[each][0] for each in dtypes])
         can_differentiate = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
         has_gradient, is_dynamic = generator.random() < 0.4 and can_differentiate, generator.random() < 0.25

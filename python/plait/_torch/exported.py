@@ -109,12 +109,24 @@ def parameter_of(node: Node, sizes: Sizes) -> pl.Spec | None:
     return pl.Spec(dtype_of(example.dtype), sizes.shape(example), name=node.name)
 
 
-def constant_of(program: Any, spec: Any) -> Any:
-    value = program.state_dict.get(spec.target, program.constants.get(spec.target))
-    try:
-        return copied(value) if isinstance(value, torch.Tensor) else value
-    except UnsupportedError as error:
-        raise NotImplementedError(f"from_torch(): the tensor {spec.target}: {error}") from None
+def constants_of(program: Any, placeholders: Mapping[Node, Any]) -> dict[Node, Any]:
+    """Tied weights are copied once."""
+    values = {**program.constants, **program.state_dict}
+    constants: dict[Node, Any] = {}
+    copies: dict[Any, pl.Tensor] = {}
+    for node, spec in placeholders.items():
+        value = values.get(spec.target)
+        if spec.kind == InputKind.USER_INPUT or not node.users or not isinstance(value, torch.Tensor):
+            continue
+        try:
+            require_plain(value)
+        except UnsupportedError as error:
+            raise NotImplementedError(f"from_torch(): the tensor {spec.target}: {error}") from None
+        key = (value.data_ptr(), value.dtype, value.shape, value.stride(), value.is_conj(), value.is_neg())
+        if key not in copies:
+            copies[key] = copied(value)
+        constants[node] = copies[key]
+    return constants
 
 
 def refuse_mutation(signature: Any) -> None:
@@ -142,11 +154,7 @@ def function_of(program: Any) -> pl.Function:
     inputs = [node for node, spec in placeholders.items() if spec.kind == InputKind.USER_INPUT]
     names = size_names(inputs)
     sizes = Sizes({symbol: pl.Extent(name) for symbol, name in names.items()})
-    constants = {
-        node: constant_of(program, spec)
-        for node, spec in placeholders.items()
-        if node not in inputs and node.users
-    }
+    constants = constants_of(program, placeholders)
     positional, keywords = plain_tree(
         program.call_spec.in_spec, (parameter_of(each, sizes) for each in inputs)
     )

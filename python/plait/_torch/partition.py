@@ -27,7 +27,7 @@ from plait._torch.nodes import (
 from plait._torch.region import RefusedError, Region
 from plait._torch.sizes import evaluated, lone_symbol, symbols_in
 from plait._torch.table import UnsupportedError, is_mutating, lowering_of, name_of
-from plait._torch.tensors import fills_storage
+from plait._torch.tensors import fills_storage, hint
 
 # PyTorch runs these after the region that they stand in, so that its own errors are raised.
 CHECKS = ("_assert_", "_functional_assert_", "sym_constrain_range", "_functional_sym_constrain_range")
@@ -80,7 +80,8 @@ class Partition:
         example = node.meta.get("val")
         is_tensor = isinstance(example, torch.Tensor) and not example.is_nested
         for axis, size in enumerate(example.shape) if is_tensor else [(None, example)]:
-            if (symbol := lone_symbol(size)) is not None:
+            # Only a size that depends on data is new in the result of an op.
+            if (symbol := lone_symbol(size)) is not None and (node.op == "placeholder" or hint(size) is None):
                 self.sources.setdefault(symbol, (node, axis))
 
     def _note_refusal(self, node: Node) -> None:

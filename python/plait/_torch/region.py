@@ -150,7 +150,7 @@ class Region:
 
         def body(*parameters: pl.Tensor) -> tuple[pl.Tensor, ...]:
             sizes.values.update(zip(tensor_symbols, parameters[len(self.inputs) :], strict=False))
-            tensors = map(logical, parameters, self.inputs, self.input_orders)
+            tensors = map(permuted, parameters, map(inverse, self.input_orders))
             recorder = Recorder(sizes, parameters[-1] if self.is_random else None)
             results = recorder.run(self.module, [*tensors, *(sizes.values[each] for each in self.numbers)])
             if recorder.failures:
@@ -158,10 +158,3 @@ class Region:
             return tuple(map(permuted, map(as_tensor, results), self.output_orders))
 
         return pl.trace(body, specs)
-
-
-def logical(stored: pl.Tensor, example: Any, order: Sequence[int]) -> pl.Tensor:
-    """What PyTorch means by the memory of a tensor, whose conjugation or negation may be pending."""
-    x = permuted(stored, inverse(order))
-    x = x.conj() if example.is_conj() else x
-    return -x if example.is_neg() else x

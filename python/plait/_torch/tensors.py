@@ -103,10 +103,10 @@ def inverse(order: Sequence[int]) -> list[int]:
 
 
 def borrowed(tensor: Any) -> pl.Tensor:
-    """It reads PyTorch's memory, and ignores a pending conjugation or negation.
-
-    A bare capsule takes a tenth of the time of the tensor's __dlpack__, which counts with many parameters.
-    """
+    """A bare capsule takes far less time than the tensor's __dlpack__, which counts with many parameters."""
+    # PyTorch may put off a conjugation or a negation, and a gradient of zeros may have no memory.
+    if tensor.is_conj() or tensor.is_neg() or tensor._is_zerotensor():
+        tensor = torch.empty_like(tensor).copy_(tensor)
     return pl.from_dlpack(to_dlpack(tensor), copy=False)
 
 

@@ -253,7 +253,7 @@ def embedding_bag(
 ) -> list[Tensor | None]:
     """The modes are sum, mean and max. The results after the first serve PyTorch's backward op."""
     count, steps = op.shape[0], pl.arange(indices.shape[0])
-    if count == 0:
+    if is_same(count, 0):
         raise UnsupportedError("there is no bag")
     bags = pl.searchsorted(cast(offsets, I64).narrow(0, 0, count), steps, side="right") - 1
     is_kept = (indices != padding) & (steps < offsets[-1] if has_last_offset else True)

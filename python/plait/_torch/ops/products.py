@@ -1,7 +1,7 @@
 """Matrix products, distances and Fourier transforms."""
 
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import Any
 
 import plait as pl
 from plait._torch.ops.elementwise import operand, scaled
@@ -74,8 +74,8 @@ def distances_within(op: Op, x: Tensor, order: float) -> Tensor:
 
 
 # PyTorch's codes say to divide by 1, by the root of the length, and by the length.
-FORWARD_NORMS: Final = ("backward", "ortho", "forward")
-INVERSE_NORMS: Final = ("forward", "ortho", "backward")
+FORWARD_NORMS: tuple[Any, ...] = ("backward", "ortho", "forward")
+INVERSE_NORMS: tuple[Any, ...] = ("forward", "ortho", "backward")
 
 
 @lowers("_fft_c2c")

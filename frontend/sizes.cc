@@ -55,6 +55,17 @@ bool is_always_at_least(Extent a, Extent b) {
   return !is_endless(a) && !is_endless(b) && detail::is_known_nonnegative(a - b);
 }
 
+int64_t extent_if_all(Extent extent, int64_t size, Caller caller) {
+  const Call call{"extent_if_all", caller};
+  if (size < 0) call.fail<ShapeError>("a size is never negative, and this is ", size);
+  const ir::Expr alike =
+      detail::expression_of(extent).replace([](const ir::Atom&) { return ir::Expr::size(0); });
+  const std::optional<int64_t> value =
+      extent.is_number() ? extent.value() : alike.evaluate_within(std::array{size}, ir::kMaxMagnitude);
+  if (!value) call.fail<ShapeError>(detail::describe(extent), " is too large if every size is ", size);
+  return *value;
+}
+
 void require_at_least(Extent a, Extent b, std::string_view message, Caller caller) {
   if (is_always_at_least(a, b)) return;
   Call{"require_at_least", caller}.require<ShapeError>(a - b, [&] { return std::string(message); });

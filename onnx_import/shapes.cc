@@ -15,6 +15,11 @@ Extent broadcast_extent(Extent a, Extent b) {
   return text_of(a) < text_of(b) ? max_extent(a, b) : max_extent(b, a);
 }
 
+// Whether an extent that is not always 1 may be so while the wanted one is more.
+bool may_stretch(Extent own, Extent wanted) {
+  return !own.is_number() && !is_always_at_least(own, min_extent(wanted, 2));
+}
+
 }  // namespace
 
 Extents extents_of(const Tensor& x) {
@@ -65,25 +70,38 @@ Tensor conform(const Tensor& x, int axis, Extent extent) {
   return x.narrow(axis, 0, extent);
 }
 
+void require_broadcast(const Extents& own, const Extents& shape) {
+  const auto message = [&] {
+    return text_of("the shape ", Shape(own), " does not broadcast to ", Shape(shape));
+  };
+  if (own.size() > shape.size()) refuse(message());
+  for (auto axis = -std::ssize(own); axis < 0; ++axis) {
+    const Extent extent = own.end()[axis];
+    const Extent wanted = shape.end()[axis];
+    if (is_same(extent, wanted) || is_same(extent, 1)) continue;
+    if (!may_stretch(extent, wanted)) {
+      require_equal(extent, wanted, message());
+      continue;
+    }
+    require_at_least(wanted, extent, message());
+    require_at_least(0, min_extent(wanted - extent, extent - 1), message());
+    require_at_least(extent, min_extent(wanted, 1),
+                     message() + ": a free extent that is 0 meets only another 0");
+  }
+}
+
 // Repeating the last element up to the wanted extent broadcasts an axis of 1, and does nothing to one that
 // has the extent already.
 Tensor stretch(const Tensor& x, const Extents& shape) {
-  if (x.ndim() > std::ssize(shape)) refuse("the shape ", x.shape(), " does not broadcast to ", Shape(shape));
+  require_broadcast(extents_of(x), shape);
   Tensor result = x;
   for (int axis = -x.ndim(); axis < 0; ++axis) {
     const Extent own = x.extent(axis);
     const Extent wanted = shape.end()[axis];
     if (is_same(own, wanted) || is_same(own, 1)) continue;
-    if (own.is_number() || is_always_at_least(own, min_extent(wanted, 2))) {  // It is never 1 alone.
-      result = conform(result, axis, wanted);
-      continue;
-    }
-    const std::string message = text_of("the shape ", x.shape(), " does not broadcast to ", Shape(shape));
-    require_at_least(wanted, own, message);
-    require_at_least(0, min_extent(wanted - own, own - 1), message);
     Padding padding(x.ndim(), {0, 0});
     padding.end()[axis].second = wanted - own;
-    result = pad(result, padding, PadMode::edge);
+    result = may_stretch(own, wanted) ? pad(result, padding, PadMode::edge) : result.narrow(axis, 0, wanted);
   }
   return result;
 }

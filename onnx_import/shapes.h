@@ -31,6 +31,8 @@ Tensor conform(const Tensor& x, int axis, Extent extent);
 // x, whose axes must have the last extents of `shape` or broadcast to them. An axis that is always 1 stays
 // so.
 Tensor stretch(const Tensor& x, const Extents& shape);
+// The same check, for a shape that belongs to no tensor.
+void require_broadcast(const Extents& own, const Extents& shape);
 Extents broadcast(const Extents& a, const Extents& b);
 // The operands of an elementwise op, each stretched to their common shape.
 Tensors aligned(Tensors operands);

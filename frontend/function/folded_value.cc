@@ -23,6 +23,12 @@ bool is_exact(const FoldedValue& x) { return std::has_single_bit(static_cast<uin
 
 constexpr int kMaxCases = 256;
 
+// Whether its products with others like it cannot overflow.
+bool has_small_numbers(const ir::Expr& expr) {
+  const auto fits = [](int64_t number) { return number > -(1 << 30) && number < (1 << 30); };
+  return fits(expr.constant_term()) && std::ranges::all_of(expr.terms(), fits, &ir::Term::coefficient);
+}
+
 // Takes apart a minimum or a maximum that is a term by itself. For min(a, b) + c both a + c and b + c must be
 // at least 0, and for max(a, b) + c either will do. The first kind goes first, as it loses nothing.
 bool proves_by_cases(const ir::Expr& expr, int& budget) {
@@ -42,6 +48,18 @@ bool proves_by_cases(const ir::Expr& expr, int& budget) {
       return needs_both ? holds_with(atom.left()) && holds_with(atom.right())
                         : holds_with(atom.left()) || holds_with(atom.right());
     }
+  }
+  // d * (x / d) lies from x - d + 1 to x, and the expression is a whole number.
+  for (const ir::Term& term : expr.terms()) {
+    const ir::Atom& atom = term.factors.front();
+    if (term.factors.size() != 1 || atom.kind != ir::Atom::Kind::floor_div) continue;
+    const int64_t d = atom.right().as_constant().value_or(0);
+    const ir::Expr rest = expr - ir::Expr(term);
+    if (d < 1 || !has_small_numbers(d) || !has_small_numbers(expr) || !has_small_numbers(atom.left()))
+      continue;
+    return proves_by_cases(
+        rest * d + (term.coefficient > 0 ? atom.left() - (d - 1) : atom.left()) * term.coefficient + (d - 1),
+        budget);
   }
   return false;
 }

@@ -1,5 +1,5 @@
-// If, Loop and Scan. They become plait's branches and loops, whose shapes may not change. Where they would, a
-// branch is chosen now and a loop is unrolled, if constants allow that.
+// If, Loop and Scan. They become plait's branches and loops, whose shapes may not change. Where they would,
+// both branches are computed or one is assumed, and a loop is unrolled.
 #include <algorithm>
 
 #include "onnx_import/operators.h"
@@ -27,19 +27,61 @@ Tensors shaped_like(Tensors given, const Tensors& models, std::string_view what)
   return given;
 }
 
-Outputs branched(Node& n) {
-  if (const std::optional<int64_t> known = known_int(n[0])) {
-    n.disregard(*known != 0 ? "else_branch" : "then_branch");
-    return n.run(*known != 0 ? "then_branch" : "else_branch", {});
-  }
+Values run_branch(Node& n, bool is_true) {
+  n.disregard(is_true ? "else_branch" : "then_branch");
+  return n.run(is_true ? "then_branch" : "else_branch", {});
+}
+
+Outputs as_cond(Node& n) {
   std::optional<Tensors> first;
-  const auto branch = [&](const char* name) {
-    return [&, name](const Tensors&) {
-      const Tensors results = tensors_in(n.run(name, {}));
+  const auto branch = [&](bool is_true) {
+    return [&, is_true](const Tensors&) {
+      const Tensors results = tensors_in(run_branch(n, is_true));
       return first ? shaped_like(results, *first, "the results of its branches") : first.emplace(results);
     };
   };
-  return cond(scalar(n[0]), branch("then_branch"), branch("else_branch"), Tensors());
+  return cond(scalar(n[0]), branch(true), branch(false), Tensors());
+}
+
+// Takes the branch that large sizes would, and has each call check that.
+Outputs for_usual_sizes(Node& n) {
+  constexpr int64_t kUsualSize = 96;
+  const Extent condition = known_extents(scalar(n[0])).front().value();
+  const int64_t usual = extent_if_all(condition, kUsualSize);
+  require_equal(condition, usual, "these sizes take the other branch of an If, whose shapes differ");
+  return run_branch(n, usual != 0);
+}
+
+// Computes both branches, and keeps all of one result and none of the other.
+Outputs by_both(Node& n) {
+  const Tensors a = tensors_in(run_branch(n, true));
+  const Tensors b = tensors_in(run_branch(n, false));
+  const auto has_same_kind = [](const Tensor& x, const Tensor& y) {
+    return x.ndim() == y.ndim() && x.dtype() == y.dtype();
+  };
+  if (!std::ranges::equal(a, b, has_same_kind))
+    refuse("the results of its branches differ in number, rank or type");
+  const Extent yes = as_extents(scalar(n[0])).front();
+  const auto kept = [](const Tensor& x, Extent share) {
+    return x.reshape({product(extents_of(x))}).narrow(0, 0, share * product(extents_of(x)));
+  };
+  Tensors results;
+  for (size_t k = 0; k < a.size(); ++k) {
+    Extents shape;
+    for (int axis = 0; axis < a[k].ndim(); ++axis)
+      shape.push_back(yes * a[k].extent(axis) + (1 - yes) * b[k].extent(axis));
+    results.push_back(reshaped(concat({kept(a[k], yes), kept(b[k], 1 - yes)}), shape));
+  }
+  return results;
+}
+
+Outputs branched(Node& n) {
+  const std::optional<Extent> condition = known_extents(scalar(n[0])).front();
+  if (condition && condition->is_number()) return run_branch(n, condition->value() != 0);
+  for (const auto form : {as_cond, by_both}) {
+    if (std::optional<Values> results = n.attempt([&] { return form(n); })) return *results;
+  }
+  return condition ? for_usual_sizes(n) : by_both(n);
 }
 
 class Loop {

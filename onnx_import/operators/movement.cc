@@ -52,7 +52,9 @@ Tensor transposed(Node& n) {
 }
 
 Tensor expanded(Node& n) {
-  const Extents shape = broadcast(extents_of(n[0]), as_extents(n[1]));
+  const Extents asked = as_extents(n[1]);
+  const Extents shape = broadcast(extents_of(n[0]), asked);
+  require_broadcast(asked, shape);
   return stretch(n[0], shape).broadcast_to(shape);
 }
 
@@ -67,10 +69,9 @@ std::optional<Extent> slice_bound(const Tensor& bound, Extent extent, int64_t st
   }
   // Writers say "to the end" with the extreme of an integer type.
   constexpr int64_t kFar = INT32_MAX;
-  if (!known->is_number()) return known;
+  if (!known->is_number() || (known->value() > -kFar && known->value() < kFar))
+    return step < 0 && !is_end ? max_extent(*known, -extent) : *known;
   const int64_t value = known->value();
-  if (value > -kFar && value < kFar)
-    return step < 0 && !is_end && value < 0 ? max_extent(value, -extent) : *known;
   if (value >= -kFar - 1 && value <= kFar)
     require_at_least(kFar, extent, "the axis is too long for a bound of 32 bits");
   const bool is_open = (value > 0) == (is_end == (step > 0));

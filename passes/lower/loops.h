@@ -38,4 +38,7 @@ State iterate(Scope& scope, const tree::Loop& loop, const State& initial, LoopBo
 void for_each_copy(Scope& scope, std::span<const Jam> jams, absl::FunctionRef<void(Scope&)> body,
                    int bundle = 1);
 
+// As for_each_copy, for the first copy alone, which always lies inside its range.
+void at_first_copy(Scope& scope, std::span<const Jam> jams, absl::FunctionRef<void(Scope&)> body);
+
 }  // namespace plait::passes

@@ -29,6 +29,7 @@ class MmaLowering {
     const DType dtype = values_.nest().values[mma_.dot].dtype;
     int depth_lanes = 1;
     for (const tree::Loop& loop : mma_.depth) depth_lanes *= loop.lanes;
+
     State sums;
     for_each_sum([&](Scope& at) {
       const int lanes = std::max(stage_.lanes_in(at), depth_lanes);
@@ -52,7 +53,17 @@ class MmaLowering {
   State add_depth(Scope& scope, std::span<const tree::Loop> loops, const State& sums) {
     if (loops.empty()) return add_terms(scope, sums);
     return iterate(scope, loops.front(), sums, [&](Scope& step, const State& before) {
+      if (!loops.front().lookaheads.empty()) prefetch(step, loops.front().lookaheads);
       return step.keep_masked_lanes(add_depth(step, loops.subspan(1), before), before);
+    });
+  }
+
+  // Once for the whole step, at its first row, column and depth.
+  void prefetch(Scope& step, std::span<const tree::Lookahead> lookaheads) const {
+    const std::vector<Jam> jams = step.jams;
+    at_first_copy(step, jams, [&](Scope& at) {
+      for (const auto& [memory, index] : lookaheads)
+        values_.prefetch(at, memory, at.bounds().substitute(index, at.positions), 1);
     });
   }
 

@@ -305,10 +305,9 @@ tree::Stage pack(ir::Schedule& schedule, Nest::ValueId operand, const Packing& p
   return {.value = operand, .buffer = panel, .body = inside(std::move(loops), {tree::Compute{operand}})};
 }
 
-tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile, VariableSet groups) {
-  // So many steps of the depth in one iteration leave few of its instructions to counting and addressing.
-  constexpr int kDepthUnrolling = 4;
-  mma.depth = {{.variables = depth, .copies = kDepthUnrolling}};
+tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile, VariableSet groups,
+                         std::vector<tree::Lookahead> lookaheads) {
+  mma.depth = {{.variables = depth, .copies = kDepthUnrolling, .lookaheads = std::move(lookaheads)}};
   return inside({{.variables = mma.rows, .copies = tile.rows, .peels_tail = false}},
                 inside(loops_over(groups), {mma}));
 }

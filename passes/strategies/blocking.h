@@ -106,9 +106,14 @@ struct RegisterTile {
   double cycles() const;
 };
 
+// So many steps of the depth in one iteration leave few of its instructions to counting and addressing.
+inline constexpr int kDepthUnrolling = 4;
+
 // Covers a block of a dot's rows with register tiles, whose lanes a loop around it binds. Both operands are
-// staged. An Mma with a total runs for each of the groups.
-tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile, VariableSet groups = {});
+// staged. An Mma with a total runs for each of the groups. Each iteration of the depth prefetches the
+// lookaheads.
+tree::Body multiply_rows(tree::Mma mma, VariableSet depth, const RegisterTile& tile, VariableSet groups = {},
+                         std::vector<tree::Lookahead> lookaheads = {});
 
 // Stages a narrow product's correction, if it has one, for the current rows and groups. `left` says which way
 // its operand lies.

@@ -11,6 +11,11 @@ void bind_sizes(nb::module_& module) {
       .def("is_always_at_least", &is_always_at_least, "a"_a, "b"_a,
            "Whether a >= b for all sizes that the checks so far allow. It is False if that cannot be proved.")
       .def(
+          "extent_if_all", [](Extent extent, int64_t size) { return extent_if_all(extent, size, here()); },
+          "extent"_a, "size"_a,
+          "The extent's value if every name stood for size. It suits a guess, which a requirement then "
+          "checks.")
+      .def(
           "require_at_least",
           [](Extent a, Extent b, std::string_view message) { require_at_least(a, b, message, here()); },
           "a"_a, "b"_a, "message"_a,

@@ -1870,6 +1870,11 @@ def is_always_at_least(a: int | Extent, b: int | Extent) -> bool:
     Whether a >= b for all sizes that the checks so far allow. It is False if that cannot be proved.
     """
 
+def extent_if_all(extent: int | Extent, size: int) -> int:
+    """
+    The extent's value if every name stood for size. It suits a guess, which a requirement then checks.
+    """
+
 def require_at_least(a: int | Extent, b: int | Extent, message: str) -> None:
     """
     Raises ValueError with the message unless a >= b. If that depends on a name, each call of the Function checks it.

@@ -26,7 +26,7 @@ VALUES = {
     **{"dtype": pl.float32, "device": "cpu", "is_on": False, "stream": 0, "arrays": [X]},
     **{"tensors": {}, "functions": {}, "message": "", "names": []},
 }
-OF_EXTENTS = {"min_extent", "max_extent", "is_always_at_least", "require_at_least", "require_equal"}
+OF_EXTENTS = {"min_extent", "max_extent", "extent_if_all", "is_always_at_least", "require_at_least", "require_equal"}
 # They take any object, and have messages of their own.
 UNTYPED = {"asarray.obj", "from_dlpack.x", "to_device.stream", "copy_to.destination"}
 

@@ -17,6 +17,9 @@ Extent max_extent(Extent a, Extent b);
 // Whether a >= b for all sizes that the checks so far allow. It is false if that cannot be proved.
 bool is_always_at_least(Extent a, Extent b);
 
+// Its value if every name stood for `size`. It suits a guess, which a requirement then checks.
+int64_t extent_if_all(Extent extent, int64_t size, Caller = Caller::current());
+
 // Each throws ShapeError with the message unless its condition holds. If that depends on a name, each call of
 // the Function checks it.
 void require_at_least(Extent a, Extent b, std::string_view message, Caller = Caller::current());

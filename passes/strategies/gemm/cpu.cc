@@ -28,9 +28,7 @@ constexpr int kPrefetchRows = 8;
 // With wider panels, the few lines that a tile takes of each step would crowd into a few sets of the cache.
 constexpr int64_t kMaxPanelBytes = 256;
 // Rows that lie a multiple of this apart compete for the same few sets.
-constexpr int64_t kAliasingBytes = 2048;
-// Every tile of rows repeats the prefetches of the next panel. With more rows, that costs more than the wait.
-constexpr int64_t kMaxRowsToPrefetch = 160;
+constexpr int64_t kAliasingBytes = 4096;
 // With no more rows, columns that lie in panels are converted as they are read, and not packed.
 constexpr double kMaxRowsToConvert = 48;
 // A tile whose rows lie side by side takes a few bytes of a new cache line at each step, and those lines push
@@ -49,6 +47,8 @@ constexpr double kTaskOverhead = 2000;
 constexpr double kSlackInTasks = 0.04;
 // Packing waits for the last cache, and so takes this many times as long as its instructions.
 constexpr double kPackingStalls = 2;
+// Of an element of columns that need no packing, in cycles. Each block of rows still fetches them all.
+constexpr double kFetchCost = 0.04;
 
 double padded(double count, int unit) { return std::ceil(count / unit) * unit; }
 
@@ -75,7 +75,7 @@ class GemmScheduler {
         schedule_(nest_) {}
 
   void add_to(NestPlan& plan) && {
-    if (is_right_packed_) right_.cost = 0;
+    if (is_right_packed_) right_.cost = kFetchCost;
     if (is_left_packed_) left_.cost = 0;
     for (const RegisterTile& tile : register_tiles(dtype_, target_, uses_dots())) {
       if (!is_right_packed_ || panel_width() % tile.lanes == 0) try_blocks(tile);
@@ -85,7 +85,7 @@ class GemmScheduler {
     left_.transposes = !left_.is_along_depth() && columns.capacity >= kMinColumnsToTranspose;
     if (!is_left_packed_) prefetch(product_.left, left_, product_.rows);
     if (is_right_packed_) {
-      prefetch_next_panel();
+      prefetch_next_panel(columns);
     } else {
       prefetch(product_.right, right_, product_.columns);
     }
@@ -134,7 +134,7 @@ class GemmScheduler {
     }
     const std::vector<tree::Loop> rounds = loops_over(nest_, depth_, tiles);
     const tree::Body multiply = inside(loops_over(product_.columns, across, {.peels_tail = false}),
-                                       multiply_rows(mma, product_.depth, tile_, groups_));
+                                       multiply_rows(mma, product_.depth, tile_, groups_, lookaheads_));
     const Nest::ValueId result = mma.total.value_or(product_.value);
     const auto stage_sums = [&](const PanelSide& staged_rows, tree::Body body) {
       const int panel = add_panel(schedule_, nest_.values[result].dtype, staged_rows, columns, target_);
@@ -187,21 +187,47 @@ class GemmScheduler {
            read->stride(all_depth_.last()) == panel_width();
   }
 
-  // While the tiles go down the rows with one panel, the next comes from memory.
-  void prefetch_next_panel() {
-    VariableSet panels = product_.columns;
-    panels.erase(panels.last());
-    const Nest::ValueId load = find_plain_read(nest_, product_.right).value().load;
-    if (!panels.empty() &&
-        iterations_of(nest_, product_.rows).as_constant().value_or(0) <= kMaxRowsToPrefetch)
-      schedule_.load_prefetch[load] = nest_.values[load].index.coefficient(panels.last()).value_or(0);
+  // The index of an operand that is read where it lies, at its first field if it has several.
+  tree::Lookahead place_of(Nest::ValueId operand) const {
+    const Nest::Value& root = nest_.values[operand];
+    const Nest::Value& load = nest_.values[find_plain_read(nest_, operand).value().load];
+    return {load.slot,
+            root.kind == Nest::Value::Kind::pack ? load.index.substitute(root.slot, 0) : load.index};
+  }
+
+  static Expr moved(const Expr& index, int variable, const Expr& steps) {
+    return index + index.coefficient(variable).value_or(0) * steps;
+  }
+
+  // While the tiles go down the rows with one panel, the next comes from memory: after a block's last panel,
+  // that is its first one at the next depth. Each iteration of the depth fetches just one of its steps, and
+  // the tiles of rows take turns. Fetching them all for every tile would cost more than the wait.
+  void prefetch_next_panel(const Blocking& columns) {
+    const int within = product_.columns.last();
+    const VariableSet panels = product_.columns - VariableSet::of(within);
+    auto [memory, index] = place_of(product_.right);
+    const Expr turn = mod(floor_div(Expr::variable(product_.rows.last()), tile_.rows), kDepthUnrolling);
+    index = moved(index, product_.depth.last(), turn);
+    if (!panels.empty()) {
+      const Expr count = columns.loops.end()[-2].step;
+      const Expr is_last = floor_div(mod(Expr::variable(panels.last()), count) + 1, count);
+      const bool wraps = !loops_over(nest_, depth_, tree::Loop::Kind::tiles).empty() && count.is_constant();
+      if (wraps) index = moved(index, product_.depth.last(), is_last * depth_.capacity);
+      index = moved(index, panels.last(), wraps ? 1 - is_last * count : 1);
+    } else {
+      index = moved(index, product_.depth.last(), depth_.capacity);
+    }
+    const int64_t per_line = target_.caches.line / find_plain_read(nest_, product_.right)->bytes;
+    for (int64_t lane = 0; lane < tile_.lanes; lane += per_line)
+      lookaheads_.push_back({memory, moved(index, within, lane)});
   }
 
   struct Cut {
     int64_t limit;
     double count;
-    double size;    // of the largest block
-    double padded;  // of all of them together, in whole tiles
+    double size;         // of the largest block
+    double padded;       // of all of them together, in whole tiles
+    double least_count;  // if a free outer loop, such as that over a batch, has one iteration
   };
 
   double estimate(VariableSet loops) const {
@@ -240,12 +266,15 @@ class GemmScheduler {
         is_large ? std::min(filling, kMaxSideOfLargeWork) : std::min(filling * 6 / 11, kMaxSide);
     for (int64_t limit = std::max(most, 2 * int64_t{unit}); limit >= 2 * int64_t{unit};
          limit = limit * 3 / 4) {
-      Cut cut{limit, 1, 1, 0};
+      Cut cut{limit, 1, 1, 0, 1};
       for (const auto& [variable, step] : block_loops(nest_, loops, limit, unit, trial_).loops) {
         const double extent = estimate(VariableSet::of(variable));
         const double part = std::min(extent, trial_.approximate(step));
         cut.count *= std::ceil(extent / part);
         cut.size *= part;
+        const bool may_be_one =
+            variable == loops.first() && loops.size() > 1 && !nest_.extents[variable].is_constant();
+        if (!may_be_one) cut.least_count *= std::ceil(extent / part);
       }
       const double whole = std::floor(estimate(loops) / cut.size);
       cut.padded = whole * padded(cut.size, unit) + padded(estimate(loops) - whole * cut.size, unit);
@@ -258,6 +287,9 @@ class GemmScheduler {
   void try_blocks(const RegisterTile& tile) {
     const double depth = estimate(all_depth_);
     const double batch = estimate(product_.batch);
+    double least_batch = 1;
+    for (const int variable : product_.batch)
+      least_batch *= static_cast<double>(nest_.extents[variable].as_constant().value_or(1));
     const std::vector<Cut> column_cuts = cuts_of(product_.columns, tile.lanes);
     for (const Cut& rows : cuts_of(product_.rows, tile.rows)) {
       for (const Cut& columns : column_cuts) {
@@ -267,7 +299,11 @@ class GemmScheduler {
         const double step =
             rows.padded / tile.rows * columns.padded / tile.lanes * tile.cycles() + kPackingStalls * packing;
         const double rounds = std::ceil(batch * blocks / target_.cores) + kSlackInTasks;
-        const double time = rounds * (depth * step / blocks + kTaskOverhead);
+        // The plan serves a batch of 1 too, which should not leave cores idle.
+        const double fewest = least_batch * rows.least_count * columns.least_count;
+        const double waste = std::ceil(fewest / target_.cores) * target_.cores / fewest;
+        const double time = rounds * (depth * step / blocks + kTaskOverhead) *
+                            (fewest < batch * blocks ? (1 + waste) / 2 : 1);
         if (time >= best_time_) continue;
         best_time_ = time;
         tile_ = tile;
@@ -294,6 +330,7 @@ class GemmScheduler {
   bool is_right_packed_;
   ir::Schedule schedule_;
   RegisterTile tile_;
+  std::vector<tree::Lookahead> lookaheads_;
   int64_t row_limit_ = 1;
   int64_t column_limit_ = 1;
   double best_time_ = std::numeric_limits<double>::infinity();

@@ -194,6 +194,15 @@ def test_one_function_serves_all_sizes():
     assert (report.graphs, report.regions, report.fallbacks, report.specializations) == (1, 1, [], [])
 
 
+def test_a_size_that_pytorch_knows_to_be_a_multiple():
+    function = compiled(lambda x: F.channel_shuffle(x, 2) + x.shape[1], dynamic=True)
+    for channels in (4, 6):
+        x = torch.randn(3, channels, 5, requires_grad=True)
+        results = function(x), F.channel_shuffle(x, 2) + channels
+        assert_agree(*((y, torch.autograd.grad(y.square().sum(), x)) for y in results))
+    assert_all_in_plait()
+
+
 def test_an_op_that_needs_a_number_specializes_only_that_size():
     function = compiled(lambda x: torch.fft.rfft(x).abs(), dynamic=True)
     for shape in [(3, 16), (5, 20), (7, 16)]:

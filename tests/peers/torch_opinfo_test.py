@@ -38,8 +38,13 @@ UNREPEATABLE = {
 }
 # PyTorch leaves open which of several equal elements these choose.
 TIED = {"topk", "kthvalue", "median", "sort"}
-# In a half dtype PyTorch rounds the positions that these sample at, and plait does not.
-ROUGH_IN_HALVES = {"grid_sampler_2d", "grid_sampler_3d", "nn.functional.grid_sample"}
+# In a half dtype PyTorch rounds the positions that these sample at, or their partial sums. plait does not.
+ROUGH_IN_HALVES = {
+    "grid_sampler_2d",
+    "grid_sampler_3d",
+    "nn.functional.grid_sample",
+    "nn.functional.conv_transpose3d",
+}
 
 
 @pytest.fixture(autouse=True)

@@ -48,17 +48,30 @@ def is_check(node: Node) -> bool:
     return name_of(node.target).startswith(CHECKS)
 
 
+def sizes_of(node: Node) -> list[tuple[int | None, Any]]:
+    """Each axis of a tensor with its length. Any other value comes by itself, with no axis."""
+    example = node.meta.get("val")
+    is_tensor = isinstance(example, torch.Tensor) and not example.is_nested
+    return list(enumerate(example.shape)) if is_tensor else [(None, example)]
+
+
+def solved(value: Any, axis: int | None, factor: int, offset: int) -> int:
+    return ((value if axis is None else value.size(axis)) - offset) // factor
+
+
 class Partition:
     def __init__(self, module: Any) -> None:
         self.module = module
-        self.nodes = [each for each in module.graph.nodes if each.op == "call_function"]
-        self.places = {node: place for place, node in enumerate(module.graph.nodes)}
         # Where each symbol first appears: as a number, or as the length of an axis.
         self.sources: dict[Any, tuple[Node, int | None]] = {}
         # The nodes that only PyTorch computes, and why. One that touches no element has no reason to report.
         self.refused: dict[Node, str | None] = {}
         for node in module.graph.nodes:
             self._note_symbols(node)
+        for node in module.graph.find_nodes(op="placeholder"):
+            self._solve_for_symbols(node)
+        self.nodes = [each for each in module.graph.nodes if each.op == "call_function"]
+        self.places = {node: place for place, node in enumerate(module.graph.nodes)}
         for node in self.nodes:
             self._note_refusal(node)
 
@@ -77,15 +90,28 @@ class Partition:
         return self._program(steps, regions)
 
     def _note_symbols(self, node: Node) -> None:
-        example = node.meta.get("val")
-        is_tensor = isinstance(example, torch.Tensor) and not example.is_nested
-        for axis, size in enumerate(example.shape) if is_tensor else [(None, example)]:
+        for axis, size in sizes_of(node):
             # Only a size that depends on data is new in the result of an op.
             if (symbol := lone_symbol(size)) is not None and (node.op == "placeholder" or hint(size) is None):
                 self.sources.setdefault(symbol, (node, axis))
 
+    def _solve_for_symbols(self, parameter: Node) -> None:
+        """Having learned that a size is even, say, PyTorch writes it as 2 * s, and no input is s itself."""
+        graph = self.module.graph
+        for axis, size in sizes_of(parameter):
+            symbols = symbols_in(size)
+            if not isinstance(size, torch.SymInt) or len(symbols) != 1 or symbols[0] in self.sources:
+                continue
+            offset, multiple = size.node.expr.as_coeff_Add()
+            factor, symbol = multiple.as_coeff_Mul()
+            if symbol.is_Symbol and factor.is_Integer and offset.is_Integer:
+                with graph.inserting_after(graph.find_nodes(op="placeholder")[-1]):
+                    source = graph.call_function(solved, (parameter, axis, int(factor), int(offset)))
+                source.meta["val"] = (size - int(offset)) // int(factor)
+                self.sources[symbol] = (source, None)
+
     def _note_refusal(self, node: Node) -> None:
-        if is_check(node):
+        if is_check(node) or node.target is solved:
             self.refused[node] = None
         elif name_of(node.target).startswith("as_strided") and not self._has_known_memory(node):
             self.refused[node] = None if is_view(node) else "it reads memory that only PyTorch has"

@@ -218,7 +218,7 @@ class Sizes:
 
     def _value(self, symbol: Any) -> Any:
         if symbol not in self.values:
-            raise UnsupportedError("it needs a size that depends on data, and that plait does not have")
+            raise UnsupportedError("it needs a size that no input or earlier op gives to plait")
         return self.values[symbol]
 
     def _extent(self, formula: Any) -> Any:

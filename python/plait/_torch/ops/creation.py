@@ -17,7 +17,7 @@ def filled(op: Op, value: Any) -> Tensor:
 
 
 @lowers("empty.memory_format", "empty_strided", "empty_permuted", "empty_like", "new_empty")
-@lowers("zeros", "zeros_like", "new_zeros", "zero")
+@lowers("zeros", "zeros_like", "new_zeros", "zero", "_efficientzerotensor")
 def zeros(op: Op, *shape: Any) -> Tensor:
     return filled(op, 0)
 

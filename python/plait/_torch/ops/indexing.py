@@ -199,6 +199,14 @@ def masked_scatter(op: Op, x: Tensor, mask: Tensor, values: Tensor) -> Tensor:
     return pl.where(mask, values[pl.cumsum(cast(mask, I64))].reshape(op.shape), x)
 
 
+@lowers("masked_scatter_backward")
+def masked_scatter_backward(op: Op, gradient: Tensor, mask: Tensor, shape: Any) -> Tensor:
+    mask, count = pl.broadcast_to(mask, gradient.shape).reshape(-1), math.prod(op.shape)
+    # The elements that the mask leaves out go to one in front, which is dropped.
+    positions = pl.where(mask, pl.cumsum(cast(mask, I64)), 0)
+    return updated(pl.zeros(count + 1, op.dtype), positions, gradient.reshape(-1))[1:].reshape(op.shape)
+
+
 @lowers("masked_select")
 def masked_select(op: Op, x: Tensor, mask: Tensor) -> Tensor:
     x, mask = pl.broadcast_arrays(x, mask)

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "onnx_import/attempts.h"
 #include "onnx_import/survey.h"
 
 namespace plait::onnx_import {
@@ -31,8 +32,9 @@ struct NeedsKey {};
 
 class Importer {
  public:
-  Importer(ModelFile& file, const Survey& survey, Problems& problems, std::optional<Tensor> key)
-      : file_(file), survey_(survey), problems_(problems), key_(std::move(key)) {}
+  Importer(ModelFile& file, const Survey& survey, Problems& problems, Attempts& attempts,
+           std::optional<Tensor> key)
+      : file_(file), survey_(survey), problems_(problems), attempts_(attempts), key_(std::move(key)) {}
 
   // An input that has an initializer takes no argument. An argument that is none has a problem of its own.
   Values run_model(const std::vector<std::optional<Value>>& arguments);
@@ -41,6 +43,7 @@ class Importer {
 
   ModelFile& file() const { return file_; }
   Problems& problems() const { return problems_; }
+  Attempts& attempts() const { return attempts_; }
   // With a seed, the draws are the same in every call.
   Tensor next_key(const Scope& scope, std::optional<uint64_t> seed);
 
@@ -57,6 +60,7 @@ class Importer {
   ModelFile& file_;
   const Survey& survey_;
   Problems& problems_;
+  Attempts& attempts_;
   std::optional<Tensor> key_;
   uint64_t draw_count_ = 0;
   int64_t node_count_ = 0;

@@ -53,11 +53,14 @@ class Loader {
 
   Function load() {
     const size_t surveyed = problems_.count();
-    try {
-      return record(false);
-    } catch (const NeedsKey&) {
-      problems_.keep_first(surveyed);
-      return record(true);
+    for (bool has_key = false;; problems_.keep_first(surveyed)) {
+      attempts_.begin_pass();
+      try {
+        Function function = record(has_key);
+        if (attempts_.is_pass_clean()) return function;
+      } catch (const NeedsKey&) {
+        has_key = true;
+      }
     }
   }
 
@@ -120,7 +123,8 @@ class Loader {
       arguments.push_back(bits ? std::optional(Value(*next++, *bits)) : none);
     Tensors results;
     try {
-      Importer importer(file_, survey_, problems_, has_key ? std::optional(parameters.back()) : none);
+      Importer importer(file_, survey_, problems_, attempts_,
+                        has_key ? std::optional(parameters.back()) : none);
       for (const Value& result : importer.run_model(arguments)) {
         if (!result.tensor.defined())
           problems_.add("only tensors can be outputs", "the output " + result_names_[results.size()]);
@@ -148,6 +152,7 @@ class Loader {
   const OnnxOptions& options_;
   ModelFile file_;
   Problems problems_;
+  Attempts attempts_;
   Survey survey_;
   Names names_;
   std::vector<Dimension> dimensions_;

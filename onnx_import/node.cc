@@ -137,8 +137,11 @@ Values Node::run(std::string_view graph, const Values& arguments, const std::opt
 }
 
 std::optional<Values> Node::attempt(const std::function<Values()>& record) {
+  const std::optional<size_t> number = importer_.attempts().begin();
+  if (!number) return none;
   const size_t earlier = importer_.problems().count();
   const auto forget = [&] {
+    importer_.attempts().fail(*number);
     importer_.problems().keep_first(earlier);
     return none;
   };

@@ -6,6 +6,7 @@
 
 #include "frontend/errors.h"
 #include "frontend/tracing.h"
+#include "ir/algebra/bounds.h"
 
 namespace plait::detail {
 namespace {
@@ -33,6 +34,10 @@ bool has_small_numbers(const ir::Expr& expr) {
 // at least 0, and for max(a, b) + c either will do. The first kind goes first, as it loses nothing.
 bool proves_by_cases(const ir::Expr& expr, int& budget) {
   if (--budget < 0) return false;
+  int64_t common = 0;
+  for (const ir::Term& term : expr.terms())
+    common = term.coefficient == INT64_MIN ? 1 : std::gcd(common, term.coefficient);
+  if (common > 1) return proves_by_cases(ir::Bounds().simplify(floor_div(expr, common)), budget);
   if ((Trace::current() != nullptr && Trace::current()->has_required(expr)) || is_always_nonnegative(expr))
     return true;
   for (const bool needs_both : {true, false}) {
@@ -80,6 +85,25 @@ Extent smaller(Extent a, Extent b) {
   return is_known_nonnegative(b - a) ? a : min(a, b);
 }
 
+// a / divisor, with each (-x) / d in it turned into -((x + d - 1) / d). Then the usual ways to round a size
+// up to a multiple all give one formula, which is plainly that multiple.
+Extent floored(Extent a, Extent divisor) {
+  const Extent plain = a / divisor;
+  if (plain.is_number()) return plain;
+  const ir::Expr quotient = expression_of(plain);
+  Extent result = plain;
+  for (const ir::Term& term : quotient.terms()) {
+    const ir::Atom& atom = term.factors.front();
+    const auto is_negative = [](const ir::Term& each) { return each.coefficient < 0; };
+    if (term.factors.size() != 1 || atom.kind != ir::Atom::Kind::floor_div || !atom.right().is_constant() ||
+        atom.right().constant_term() < 1 || !std::ranges::all_of(atom.left().terms(), is_negative))
+      continue;
+    const Extent d = extent_of(atom.right());
+    result = result - extent_of(ir::Expr(term)) - (d - 1 - extent_of(atom.left())) / d * term.coefficient;
+  }
+  return result;
+}
+
 Extent truncated(Extent numerator, int64_t denominator) {
   if (denominator == 1 || is_known_nonnegative(numerator)) return numerator / denominator;
   return max(numerator, 0) / denominator - max(-numerator, 0) / denominator;
@@ -115,7 +139,7 @@ Folded unary(Op op, ir::DType dtype, const FoldedValue& x) {
     case Op::trunc:
       return FoldedValue{truncated(n, d)};
     case Op::floor:
-      return FoldedValue{n / d};
+      return FoldedValue{floored(n, d)};
     case Op::ceil:
       return FoldedValue{(n + (d - 1)) / d};
     case Op::neg:
@@ -140,10 +164,8 @@ Folded divided(Op op, Extent a, Extent b, int64_t denominator) {
   // An integer that is divided by 0 gives 0.
   const Extent divisor = b.is_number() ? b : larger(b, 1);
   const Extent is_defined = b.is_number() ? 1 : smaller(b, 1);
-  if (op == Op::floor_div) return FoldedValue{a / divisor * is_defined};
-  const bool is_positive = !divisor.is_number() || divisor.value() > 0;
-  return FoldedValue{(is_positive ? modulo(a, divisor) : a - a / divisor * divisor) * is_defined,
-                     denominator};
+  if (op == Op::floor_div) return FoldedValue{floored(a, divisor) * is_defined};
+  return FoldedValue{(a - floored(a, divisor) * divisor) * is_defined, denominator};
 }
 
 Folded binary(Op op, ir::DType dtype, const FoldedValue& x, const FoldedValue& y) {

@@ -287,6 +287,7 @@ Expr apply(Atom::Kind kind, const Expr& left, const Expr& right) {
     return fold(kind, left.constant_term(), right.constant_term());
   if (kind == Atom::Kind::floor_div && right == 1) return left;
   if (kind == Atom::Kind::mod && right == 1) return 0;
+  if ((kind == Atom::Kind::floor_div || kind == Atom::Kind::mod) && left == 0) return 0;
   return Expr(Atom{kind, 0, std::make_shared<const std::pair<Expr, Expr>>(left, right)});
 }
 

@@ -8,6 +8,8 @@ namespace plait::onnx_import {
 namespace {
 
 constexpr int64_t kMostUnrolledSteps = 1024;
+// It stands for every name in a guess, which each call then checks.
+constexpr int64_t kUsualSize = 96;
 
 // A state, or a result of a second branch, takes the extents of the first.
 Tensors shaped_like(Tensors given, const Tensors& models, std::string_view what) {
@@ -32,12 +34,20 @@ Values run_branch(Node& n, bool is_true) {
   return n.run(is_true ? "then_branch" : "else_branch", {});
 }
 
+bool differ_only_in_names(const Tensor& a, const Tensor& b) {
+  const auto are_usually_equal = [](Extent x, Extent y) { return extent_if_all(x - y, kUsualSize) == 0; };
+  return std::ranges::equal(extents_of(a), extents_of(b), are_usually_equal);
+}
+
 Outputs as_cond(Node& n) {
   std::optional<Tensors> first;
   const auto branch = [&](bool is_true) {
     return [&, is_true](const Tensors&) {
       const Tensors results = tensors_in(run_branch(n, is_true));
-      return first ? shaped_like(results, *first, "the results of its branches") : first.emplace(results);
+      if (!first) return first.emplace(results);
+      if (!std::ranges::equal(results, *first, differ_only_in_names))
+        refuse("the shapes of its branches differ");
+      return shaped_like(results, *first, "the results of its branches");
     };
   };
   return cond(scalar(n[0]), branch(true), branch(false), Tensors());
@@ -45,7 +55,6 @@ Outputs as_cond(Node& n) {
 
 // Takes the branch that large sizes would, and has each call check that.
 Outputs for_usual_sizes(Node& n) {
-  constexpr int64_t kUsualSize = 96;
   const Extent condition = known_extents(scalar(n[0])).front().value();
   const int64_t usual = extent_if_all(condition, kUsualSize);
   require_equal(condition, usual, "these sizes take the other branch of an If, whose shapes differ");

@@ -88,6 +88,19 @@ Tensor moving_window(const Tensor& x, int axis, const Tensor& start, const Tenso
   return take(x, where((start < 0) & (end >= 0), x.extent(axis), positions), axis);
 }
 
+// As slice, but it knows what the model has required so far, and so leaves out the clamps that cannot apply.
+Tensor clamped_range(const Tensor& x, int axis, Extent start, Extent end) {
+  const Extent extent = x.extent(axis);
+  const auto has_sign = [](Extent bound) {
+    return is_always_at_least(bound, 0) || is_always_at_least(-1, bound);
+  };
+  if (!has_sign(start) || !has_sign(end)) return x.slice(axis, start, end);
+  const auto clamped = [&](Extent bound) {
+    return is_always_at_least(bound, 0) ? min_extent(bound, extent) : max_extent(bound + extent, 0);
+  };
+  return x.narrow(axis, clamped(start), max_extent(clamped(end) - clamped(start), 0));
+}
+
 Tensor sliced(Node& n) {
   Tensor x = n[0];
   const bool is_old = n.version() < 10;
@@ -107,7 +120,8 @@ Tensor sliced(Node& n) {
     }
     const std::optional<Extent> start = slice_bound(starts[k], extent, steps[k], false);
     const std::optional<Extent> end = slice_bound(ends[k], extent, steps[k], true);
-    const Tensor part = x.slice(axes[k], start, end, steps[k]);
+    const Tensor part = steps[k] == 1 ? clamped_range(x, axes[k], start.value_or(0), end.value_or(extent))
+                                      : x.slice(axes[k], start, end, steps[k]);
     // A loop's counter may run past the axis as far as anyone can tell, and yet a step's shapes must be
     // fixed.
     const bool moves =

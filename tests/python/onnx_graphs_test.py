@@ -161,6 +161,64 @@ def test_a_branch_by_a_value_and_one_by_a_constant(tmp_path):
     assert_agrees(from_text(text, one=[1], naught=np.float32(0)), tmp_path, *calls)
 
 
+def test_branches_may_give_different_shapes(tmp_path):
+    text = """g (float[n] x) => (float[?] y) {
+        total = ReduceSum(x)  is_positive = Greater(total, naught)
+        y = If(is_positive) <then_branch = a () => (float[?] r) { r = Concat <axis = 0> (x, x) },
+                             else_branch = b () => (float[?] s) { s = Slice(x, zero, one) }>
+    }"""
+    model = from_text(text, zero=[0], one=[1], naught=np.float32(0))
+    assert_agrees(model, tmp_path, [abs(floats(5))], [-abs(floats(5))], [floats(0)])
+
+
+def test_branches_of_different_rank_serve_the_usual_sizes_and_refuse_others(tmp_path):
+    text = """g (float[b, n] x) => (float[?] y) {
+        first = Slice(x, zero, one, one)  width = Shape <start = 1> (first)  is_one = Equal(width, one)
+        y = If(is_one) <then_branch = a () => (float[?] r) { r = Squeeze(first, one) },
+                        else_branch = b () => (float[?, ?] s) { s = Identity(first) }>
+    }"""
+    function = assert_agrees(from_text(text, zero=[0], one=[1]), tmp_path, [floats(3, 4)], [floats(2, 1)])
+    with pytest.raises(ValueError, match="these sizes take the other branch"):
+        function(pl.ones((3, 0)))
+
+
+def test_a_branch_that_was_only_tried_leaves_no_checks(tmp_path):
+    text = """g (float[b, n] x) => (float[?] y) {
+        width = Shape <start = 1> (x)  is_one = Equal(width, one)
+        y = If(is_one) <then_branch = a () => (float[?] r) { r = Squeeze(x, one) },
+                        else_branch = b () => (float[?, ?] s) { s = Neg(x) }>
+    }"""
+    function = assert_agrees(from_text(text, one=[1]), tmp_path, [floats(3, 4)])
+    with pytest.raises(ValueError, match="these sizes take the other branch"):
+        function(pl.ones((3, 1)))
+
+
+def test_a_reversed_slice_from_a_negative_formula(tmp_path):
+    text = """g (float[n] x, float[m] z) => (float[?] y) {
+        length = Shape(z)  start = Neg(length)  y = Slice(x, start, least, zero, minus)
+    }"""
+    model = from_text(text, least=[-(2**63)], zero=[0], minus=[-1])
+    assert_agrees(model, tmp_path, *([floats(6), floats(m)] for m in (0, 1, 4, 6)))
+
+
+@pytest.mark.parametrize("node", ["shape = Shape(z)  y = Expand(x, shape)", "y = Add(x, z)"])
+def test_a_free_0_that_meets_a_free_1_is_refused(tmp_path, node):
+    function = loaded(f"g (float[n] x, float[m] z) => (float[?] y) {{ {node} }}", tmp_path)
+    assert function(pl.ones(0), pl.ones(0)).shape == (0,)
+    with pytest.raises(ValueError, match="a free extent that is 0 meets only another 0"):
+        function(pl.ones(1), pl.ones(0))
+
+
+def test_formulas_stay_short_through_layers_that_pad_to_a_multiple(tmp_path):
+    step = """n{k} = Shape(x{k})  rest{k} = Mod(n{k}, four)  gap{k} = Sub(four, rest{k})  pad{k} = Mod(gap{k}, four)
+        pads{k} = Concat <axis = 0> (zero, pad{k})  padded{k} = Pad(x{k}, pads{k})
+        pairs{k} = Reshape(padded{k}, by_two)  x{after} = ReduceMax <keepdims = 0> (pairs{k}, one)\n"""
+    text = "g (float[n] x0) => (float[?] x8) {" + "".join(step.format(k=k, after=k + 1) for k in range(8)) + "}"
+    model = from_text(text, four=[4], zero=[0], one=[1], by_two=[-1, 2])
+    function = assert_agrees(model, tmp_path, [floats(1)], [floats(1000)], [floats(1025)])
+    assert str(function.results[0]).count("n +") == 1
+
+
 def loop(count, condition, goes_on, stacks=True):
     outputs = ", float[?, ?] all" * stacks
     return f"""g (float[n, m] x, int64 limit, bool starts) => (float[?] last{outputs}) {{

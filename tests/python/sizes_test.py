@@ -123,6 +123,15 @@ def test_requirements_are_checked_by_calls_and_known_afterwards():
         pl.require_equal(2, 3, "now")
 
 
+def test_an_extent_has_a_value_if_all_names_are_one_size():
+    def body(x, y):
+        assert pl.extent_if_all(x.shape[0] // 3 + 2 * y.shape[0], 10) == 23
+        return x
+
+    pl.trace(body, [VECTOR, pl.Spec(pl.float32, ("m",))])
+    assert pl.extent_if_all(7, 10) == 7
+
+
 def test_ops_and_errors_can_be_attributed_to_another_place():
     with pl.attributed_to("model.py", 41):
         with pl.attributed_to("model.bin", 7, "first layer"):

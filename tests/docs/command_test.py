@@ -67,7 +67,13 @@ class CommandTest(ScratchTest):
                     with self.subTest(line):
                         printed += self.run_shell(line, PATH=f"{PLAIT.parent}:{os.environ['PATH']}").stdout
         self.assertIn("[[0.5 0.5]]", printed)
-        for name in ("softmax.html", "out/softmax.h", "out/libsoftmax.a", "out/libsoftmax.so", "out/libmodel.so"):
+        for name in (
+            "softmax.html",
+            "out/softmax.h",
+            "out/libsoftmax.a",
+            "out/libsoftmax.so",
+            "out/libmodel.so",
+        ):
             self.assertTrue((self.folder / name).exists(), name)
 
     def test_the_error_of_a_mistake(self):

@@ -77,13 +77,79 @@ def test_a_call_checks_what_the_program_assumed():
         call(function, torch.ones(5))
 
 
+def reloaded(program, folder):
+    torch.export.save(program, folder / "a.pt2")
+    return pl.from_torch(torch.export.load(folder / "a.pt2"))
+
+
 def test_a_saved_program(tmp_path):
     model = nn.Linear(4, 3)
-    torch.export.save(
-        export(model, (torch.ones(2, 4),), dynamic_shapes=({0: Dim("rows")},)), tmp_path / "a.pt2"
-    )
-    x = torch.randn(7, 4)
-    assert_agree(call(pl.from_torch(torch.export.load(tmp_path / "a.pt2")), x), model(x))
+    function = reloaded(export(model, (torch.ones(2, 4),), dynamic_shapes=({0: Dim("rows")},)), tmp_path)
+    for x in (torch.randn(rows, 4) for rows in (7, 1, 0)):
+        assert_agree(call(function, x), model(x))
+
+
+def test_a_saved_program_still_checks_what_it_assumed(tmp_path):
+    model = module_of(lambda x: x + 1 if x.shape[0] % 2 == 0 else x)
+    function = reloaded(export(model, (torch.ones(4),), dynamic_shapes=({0: Dim.AUTO},)), tmp_path)
+    assert call(function, torch.ones(6)).tolist() == [2] * 6
+    with pytest.raises(ValueError, match="exported for sizes with"):
+        call(function, torch.ones(5))
+
+
+def test_a_size_that_is_only_derived():
+    function = imported(lambda x: x[1:].view(-1, 2), torch.ones(9), dynamic_shapes=({0: 2 * Dim("n") + 1},))
+    assert function.size_names == ["x_0"]
+    assert call(function, torch.arange(5.0)).tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(ValueError, match="length that PyTorch expects"):
+        call(function, torch.ones(6))
+
+
+@pytest.mark.parametrize(
+    ("function", "dimension", "message"),
+    [
+        (lambda x: x * 2 if x.shape[0] > 1 else x, Dim("n", min=2), "n >= 2"),
+        (lambda x: x.squeeze(0) * 2, Dim("n"), "squeeze would remove"),
+    ],
+)
+def test_a_size_of_1_that_would_change_the_program_is_refused(function, dimension, message):
+    function = imported(function, torch.ones(4, 2), dynamic_shapes=({0: dimension},))
+    assert call(function, torch.ones(3, 2)).tolist() == [[2, 2]] * 3
+    with pytest.raises(ValueError, match=message):
+        call(function, torch.ones(1, 2))
+
+
+def scaled_without_gradient(x):
+    with torch.no_grad():
+        scale = x * 2
+    return x * scale
+
+
+def test_a_block_without_gradient_may_give_the_results():
+    program = export(module_of(torch.no_grad()(lambda input: (input * 2, input.argmax()))), (torch.ones(2),))
+    code = program.graph_module.code
+    function = pl.from_torch(program)
+    assert_agree(call(function, torch.arange(2.0)), (torch.tensor([0.0, 2.0]), torch.tensor(1)))
+    assert call(pl.grad(lambda x: function(x)[0].sum()), torch.ones(2)).tolist() == [0, 0]
+    assert program.graph_module.code == code
+
+
+@pytest.mark.parametrize(
+    ("function", "point"),
+    [
+        (lambda x: x + (x.round() - x).detach(), [0.3, 1.2]),
+        (scaled_without_gradient, [1.0, 2.0]),
+        (lambda x: F.embedding(torch.tensor([0, 1]), x[:, None], padding_idx=0), [1.0, 2.0]),
+        *((each, [0.0, 100.0, -1.0]) for each in (F.elu, F.selu, F.celu, F.softplus, F.mish, torch.sinc)),
+        (lambda x: F.normalize(x, dim=0), [0.0, 0.0]),
+        (lambda x: x.norm(3), [0.0, 0.0]),
+        (lambda x: x.std(), [1.0, 1.0]),
+    ],
+)
+def test_gradients_stop_and_stay_finite_where_pytorchs_do(function, point):
+    x = torch.tensor(point)
+    model = imported(lambda x: function(x).sum(), x)
+    assert_agree(call(pl.grad(model), x), torch.func.grad(lambda x: function(x).sum())(x))
 
 
 @dataclasses.dataclass

@@ -26,7 +26,14 @@ VALUES = {
     **{"dtype": pl.float32, "device": "cpu", "is_on": False, "stream": 0, "arrays": [X]},
     **{"tensors": {}, "functions": {}, "message": "", "names": []},
 }
-OF_EXTENTS = {"min_extent", "max_extent", "extent_if_all", "is_always_at_least", "require_at_least", "require_equal"}
+OF_EXTENTS = {
+    "min_extent",
+    "max_extent",
+    "extent_if_all",
+    "is_always_at_least",
+    "require_at_least",
+    "require_equal",
+}
 # They take any object, and have messages of their own.
 UNTYPED = {"asarray.obj", "from_dlpack.x", "to_device.stream", "copy_to.destination"}
 
@@ -50,7 +57,9 @@ def test_every_parameter_is_named_when_it_is_wrong(owner, name):
         if f"{name}.{wrong.name}" in UNTYPED:
             continue
         given = {
-            p: X if name == "attention" else VALUES.get(p.name, 1 if name in OF_EXTENTS else X) for p in parameters if p.default is p.empty
+            p: X if name == "attention" else VALUES.get(p.name, 1 if name in OF_EXTENTS else X)
+            for p in parameters
+            if p.default is p.empty
         } | {wrong: object()}
         positional = [value for p, value in given.items() if p.kind is p.POSITIONAL_ONLY]
         keywords = {p.name: value for p, value in given.items() if p.kind is not p.POSITIONAL_ONLY}

@@ -13,7 +13,8 @@ BUILD = Path(__file__).parents[2] / "examples/sentence_embedder/build"
 pytestmark = pytest.mark.skipif(PLAIT is None, reason="PLAIT_COMMAND does not name the command")
 
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "cafe", "un", "##aff", "##able", "##a", ",", "好", "ß"]
-ENCODER = """g (int64[batch, length] input_ids, int64[batch, length] attention_mask, int64[batch, length] token_type_ids)
+ENCODER = """g (int64[batch, length] input_ids, int64[batch, length] attention_mask,
+        int64[batch, length] token_type_ids)
         => (float[batch, length, 6] last_hidden_state) {
     ids = Add(input_ids, token_type_ids)
     [look_up] words = Gather(table, ids)
@@ -45,12 +46,16 @@ def test_run_explain_and_view(model, tmp_path):
         np.save(tmp_path / name, array)
     run(PLAIT, "run", model, "token_type_ids=c.npy", "a.npy", "b.npy", "-o", "y.npy", cwd=tmp_path)
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), by_onnx_runtime(model, arrays)[0], atol=1e-6)
-    assert "result 0 (last_hidden_state): f32[1, 3, 6]" in run(PLAIT, "run", model, "a.npy", "b.npy", "c.npy", cwd=tmp_path)
+    assert "result 0 (last_hidden_state): f32[1, 3, 6]" in run(
+        PLAIT, "run", model, "a.npy", "b.npy", "c.npy", cwd=tmp_path
+    )
     explanation = run(PLAIT, "explain", model, "--size", "length=9")
     assert "length = 9" in explanation and "gather_context" in explanation
     assert '"look_up"' in Path(run(PLAIT, "view", model).strip()).read_text()
     np.save(tmp_path / "a", arrays[0] + 10)
-    assert "look_up: index: the index" in run(PLAIT, "run", model, "a.npy", "b.npy", "c.npy", cwd=tmp_path, status=1)
+    assert "look_up: index: the index" in run(
+        PLAIT, "run", model, "a.npy", "b.npy", "c.npy", cwd=tmp_path, status=1
+    )
 
 
 def test_the_sentence_embedder(model, tmp_path):

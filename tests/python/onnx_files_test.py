@@ -32,7 +32,9 @@ def test_one_message_lists_all_that_is_missing(tmp_path):
         y = If(yes) <then_branch = t () => (float[n] r) { [inner] r = com.microsoft.BeamSearch(c) },
                      else_branch = u () => (float[n] s) { s = Identity(d) }>
     }"""
-    assert refusal(saved(from_text(text, pads=[1, 1], yes=True), tmp_path), RuntimeError).splitlines()[1:] == [
+    assert refusal(saved(from_text(text, pads=[1, 1], yes=True), tmp_path), RuntimeError).splitlines()[
+        1:
+    ] == [
         "  the operator Frobnicate is not supported: first, third",
         "  the attribute glow of Relu is not supported: second",
         "  the operator com.microsoft.BeamSearch is not supported: inner",
@@ -53,7 +55,9 @@ def test_an_attribute_of_another_opset_is_not_ignored(tmp_path):
 def test_the_newest_opset_is_that_of_the_schema(tmp_path):
     newest = onnx.defs.onnx_opset_version()
     pl.load_onnx(saved(from_text(PLAIN, newest, w=WEIGHT), tmp_path))
-    assert f"opset {newest + 1} is newer" in refusal(saved(from_text(PLAIN, newest + 1, w=WEIGHT), tmp_path), RuntimeError)
+    assert f"opset {newest + 1} is newer" in refusal(
+        saved(from_text(PLAIN, newest + 1, w=WEIGHT), tmp_path), RuntimeError
+    )
 
 
 def test_every_truncation_is_refused(tmp_path):
@@ -105,14 +109,22 @@ def test_deep_nesting_and_endless_expansion_are_refused(tmp_path):
 
     header = '<domain: "local", opset_import: ["": 21, "local": 1]>'
     start = "g (float[n] x) => (float[n] y) { y = local.F0(x) }"
-    assert "nested more than 64 deep" in refusal(saved(from_text(f"{start} {header} F0 (x) => (y) {{ y = local.F0(x) }}"), tmp_path))
-    doubling = "".join(f"{header} F{k} (x) => (y) {{ t = local.F{k + 1}(x)  y = local.F{k + 1}(t) }}" for k in range(40))
+    assert "nested more than 64 deep" in refusal(
+        saved(from_text(f"{start} {header} F0 (x) => (y) {{ y = local.F0(x) }}"), tmp_path)
+    )
+    doubling = "".join(
+        f"{header} F{k} (x) => (y) {{ t = local.F{k + 1}(x)  y = local.F{k + 1}(t) }}" for k in range(40)
+    )
     model = from_text(f"{start} {doubling} {header} F40 (x) => (y) {{ y = Identity(x) }}")
     assert "written out, it has more than" in refusal(saved(model, tmp_path))
 
 
 def test_a_tensor_must_hold_what_its_shape_says(tmp_path):
-    for dims, cause in [([1 << 40], "has 12 bytes, and its shape takes"), ([1 << 40] * 2, "impossible"), ([-3], "impossible")]:
+    for dims, cause in [
+        ([1 << 40], "has 12 bytes, and its shape takes"),
+        ([1 << 40] * 2, "impossible"),
+        ([-3], "impossible"),
+    ]:
         model = from_text(PLAIN, w=WEIGHT)
         model.graph.initializer[0].dims[:] = dims
         assert cause in refusal(saved(model, tmp_path))
@@ -143,9 +155,15 @@ def test_external_data_is_read_from_the_models_folder(tmp_path, monkeypatch):
     with_external_data(tmp_path, "./weights/w.bin", offset=3, length=12)
     monkeypatch.chdir(tmp_path)
     assert called(pl.load_onnx("model.onnx"), [WEIGHT])[0].tolist() == [0, 2, 4]
-    for entries, cause in [({"offset": 4}, "cut short"), ({"offset": -1}, "bad number"), ({"length": 8}, "length of 8")]:
+    for entries, cause in [
+        ({"offset": 4}, "cut short"),
+        ({"offset": -1}, "bad number"),
+        ({"length": 8}, "length of 8"),
+    ]:
         assert cause in refusal(with_external_data(tmp_path, "weights/w.bin", **entries))
-    assert "cannot open the external data of 'w', 'gone.bin'" in refusal(with_external_data(tmp_path, "gone.bin"))
+    assert "cannot open the external data of 'w', 'gone.bin'" in refusal(
+        with_external_data(tmp_path, "gone.bin")
+    )
 
 
 def test_external_data_may_not_leave_the_folder(tmp_path):

@@ -50,7 +50,8 @@ def layer(tmp_path):
 
 
 def test_names_become_identifiers(tmp_path):
-    text = """g (float["past + 1", ?, min] "input.1", float[3] "input:1") => (float[?, ?, ?] "0", float[3] "input.1/b") {
+    text = """g (float["past + 1", ?, min] "input.1", float[3] "input:1")
+        => (float[?, ?, ?] "0", float[3] "input.1/b") {
         "0" = Relu("input.1")
         "input.1/b" = Neg("input:1")
     }"""
@@ -64,7 +65,12 @@ def test_names_become_identifiers(tmp_path):
 
 
 def test_sizes_with_different_names_may_be_equal_or_broadcast(tmp_path):
-    calls = [layer_inputs(2, 5), layer_inputs(1, 1), layer_inputs(3, 40, rows=1), layer_inputs(3, 7, columns=1)]
+    calls = [
+        layer_inputs(2, 5),
+        layer_inputs(1, 1),
+        layer_inputs(3, 40, rows=1),
+        layer_inputs(3, 7, columns=1),
+    ]
     function = assert_agrees(from_text(LAYER, **LAYER_CONSTANTS), tmp_path, *calls)
     with pytest.raises(ValueError, match=r"Add#\d+: .*does not broadcast.*length = 5, rows = 2, columns = 4"):
         called(function, layer_inputs(2, 5, columns=4))
@@ -79,7 +85,9 @@ def test_any_of_three_names_may_be_the_one_that_is_not_1(tmp_path):
     text = """g (float[a] x, float[b] y, float[c] z, float[4] w) => (float[?] r, float[4] s) {
         p = Add(x, y)  q = Add(z, y)  t = Mul(p, q)  r = Sub(t, x)  s = Add(w, y)
     }"""
-    calls = [[floats(n) for n in (*sizes, 4)] for sizes in [(4, 4, 4), (9, 1, 1), (1, 4, 1), (1, 1, 9), (1, 1, 1)]]
+    calls = [
+        [floats(n) for n in (*sizes, 4)] for sizes in [(4, 4, 4), (9, 1, 1), (1, 4, 1), (1, 1, 9), (1, 1, 1)]
+    ]
     assert_agrees(from_text(text), tmp_path, *calls)
 
 
@@ -88,7 +96,9 @@ def test_sizes_can_be_fixed_or_typical(tmp_path):
     function = pl.load_onnx(path, sizes={"batch": 2, "rows": 2}, typical={"length": 77})
     assert function.parameters[1].shape[0] == 2
     assert "length = 77, columns = 77" in function.explain()
-    with pytest.raises(ValueError, match=r"no named extent 'width'. There are \[batch, length, rows, columns\]"):
+    with pytest.raises(
+        ValueError, match=r"no named extent 'width'. There are \[batch, length, rows, columns\]"
+    ):
         pl.load_onnx(path, sizes={"width": 2})
 
 
@@ -97,7 +107,10 @@ def test_explain_and_the_page_name_the_nodes(layer):
         assert "source    project" in function.explain()
         assert '"weigh"' in function.dump("html")
         assert "model.onnx:" not in function.explain()
-    twice = pl.trace(lambda x, mask: layer(layer(x, mask), mask), layer.parameters[:1] + [pl.Spec(int, ("batch", "length"))])
+    twice = pl.trace(
+        lambda x, mask: layer(layer(x, mask), mask),
+        layer.parameters[:1] + [pl.Spec(int, ("batch", "length"))],
+    )
     assert "weigh" in twice.explain()
 
 
@@ -127,23 +140,29 @@ def test_arithmetic_on_shapes_measures_nothing(tmp_path):
         sevenths = Div(real, seven)  up = Ceil(sevenths)  steps = Range(naught, up, half)
         negatives = Equal(shape, minus)  chosen = Where(negatives, minus, shape)  grown = Expand(half, chosen)
         rest = Mod(shape, four)  missing = Sub(four, rest)  pads = Concat <axis = 0> (rest, missing)
-        pairs = Reshape(pads, square)  turned = Transpose(pairs)  flat = Reshape(turned, minus)  padded = Pad(x, flat)
+        pairs = Reshape(pads, square)  turned = Transpose(pairs)  flat = Reshape(turned, minus)
+        padded = Pad(x, flat)
     }"""
     constants = {"zero": 0, "four": 4, "minus": [-1], "square": [2, 2]}
     constants |= {name: np.float32(x) for name, x in [("seven", 7), ("naught", 0), ("half", 0.5)]}
-    function = assert_agrees(from_text(text, **constants), tmp_path, [floats(7, 4)], [floats(15, 1)], [floats(0, 3)])
+    function = assert_agrees(
+        from_text(text, **constants), tmp_path, [floats(7, 4)], [floats(15, 1)], [floats(0, 3)]
+    )
     assert "measured" not in function.dump()
 
 
 def test_a_size_that_depends_on_data_works_and_export_names_it(tmp_path):
     text = """g (float[n] x, float[n] durations) => (float[?] picked, float[?] frames) {
-        positive = Greater(x, naught)  [find] places = NonZero(positive)  rows = Transpose(places)  picked = GatherND(x, rows)
+        positive = Greater(x, naught)  [find] places = NonZero(positive)  rows = Transpose(places)
+        picked = GatherND(x, rows)
         whole = Ceil(durations)  total = ReduceSum <keepdims = 0> (whole)  count = Cast <to = 7> (total)
         steps = Range(zero, count, one)  shape = Unsqueeze(count, first)  halves = Expand(half, shape)
         real = Cast <to = 1> (steps)  frames = Mul(real, halves)
     }"""
     model = from_text(text, naught=np.float32(0), half=np.float32(0.5), zero=0, one=1, first=[0])
-    function = assert_agrees(model, tmp_path, [floats(9), abs(floats(9))], [-abs(floats(2)), np.zeros(2, np.float32)])
+    function = assert_agrees(
+        model, tmp_path, [floats(9), abs(floats(9))], [-abs(floats(2)), np.zeros(2, np.float32)]
+    )
     with pytest.raises(RuntimeError, match="the extent 'nonzero_0' of find depends on the elements"):
         function.export_to(tmp_path, "model")
 
@@ -210,10 +229,13 @@ def test_a_free_0_that_meets_a_free_1_is_refused(tmp_path, node):
 
 
 def test_formulas_stay_short_through_layers_that_pad_to_a_multiple(tmp_path):
-    step = """n{k} = Shape(x{k})  rest{k} = Mod(n{k}, four)  gap{k} = Sub(four, rest{k})  pad{k} = Mod(gap{k}, four)
+    step = """n{k} = Shape(x{k})  rest{k} = Mod(n{k}, four)  gap{k} = Sub(four, rest{k})
+        pad{k} = Mod(gap{k}, four)
         pads{k} = Concat <axis = 0> (zero, pad{k})  padded{k} = Pad(x{k}, pads{k})
         pairs{k} = Reshape(padded{k}, by_two)  x{after} = ReduceMax <keepdims = 0> (pairs{k}, one)\n"""
-    text = "g (float[n] x0) => (float[?] x8) {" + "".join(step.format(k=k, after=k + 1) for k in range(8)) + "}"
+    text = (
+        "g (float[n] x0) => (float[?] x8) {" + "".join(step.format(k=k, after=k + 1) for k in range(8)) + "}"
+    )
     model = from_text(text, four=[4], zero=[0], one=[1], by_two=[-1, 2])
     function = assert_agrees(model, tmp_path, [floats(1)], [floats(1000)], [floats(1025)])
     assert str(function.results[0]).count("n +") == 1
@@ -223,9 +245,13 @@ def loop(count, condition, goes_on, stacks=True):
     outputs = ", float[?, ?] all" * stacks
     return f"""g (float[n, m] x, int64 limit, bool starts) => (float[?] last{outputs}) {{
         first = Gather(x, zero)  shape = Shape(x)  rows = Gather(shape, zero)
-        last{", all" * stacks} = Loop({count}, {condition}, first) <body = b (int64 i, bool on, float[?] state) => (bool more, float[?] next{", float[?] seen" * stacks}) {{
-            start = Unsqueeze(i, axis)  end = Add(start, one)  part = Slice(x, start, end)  row = Squeeze(part, axis)
-            next = Add(state, row)  seen = Mul(next, next)  size = ReduceMax <keepdims = 0> (seen)  more = {goes_on}
+        last{", all" * stacks} = Loop({count}, {condition}, first)
+            <body = b (int64 i, bool on, float[?] state)
+            => (bool more, float[?] next{", float[?] seen" * stacks}) {{
+            start = Unsqueeze(i, axis)  end = Add(start, one)  part = Slice(x, start, end)
+            row = Squeeze(part, axis)
+            next = Add(state, row)  seen = Mul(next, next)  size = ReduceMax <keepdims = 0> (seen)
+            more = {goes_on}
         }}>
     }}"""
 
@@ -241,7 +267,9 @@ def loop(count, condition, goes_on, stacks=True):
     ],
 )
 def test_loops(tmp_path, count, condition, goes_on, is_measured, stacks):
-    model = from_text(loop(count, condition, goes_on, stacks), zero=0, one=1, axis=[0], yes=True, bound=np.float32(20))
+    model = from_text(
+        loop(count, condition, goes_on, stacks), zero=0, one=1, axis=[0], yes=True, bound=np.float32(20)
+    )
     calls = [[1 + abs(floats(rows, 3)), np.int64(limit), True] for rows, limit in [(6, 4), (9, 1)]]
     function = assert_agrees(model, tmp_path, *calls)
     assert ("measured" in function.dump()) == (is_measured and stacks)
@@ -253,8 +281,11 @@ def test_loops(tmp_path, count, condition, goes_on, is_measured, stacks):
 def test_a_loop_whose_shapes_change_is_unrolled(tmp_path):
     text = """g (float[n] x) => (float[?] y, float[?] z) {
         empty = SequenceEmpty()
-        y, items = Loop(three, yes, x, empty) <body = b (int64 i, bool on, float[?] state, seq(float[?]) list) => (bool more, float[?] next, seq(float[?]) longer) {
-            more = Identity(on)  twice = Add(state, state)  next = Concat <axis = 0> (state, twice)  longer = SequenceInsert(list, twice)
+        y, items = Loop(three, yes, x, empty)
+            <body = b (int64 i, bool on, float[?] state, seq(float[?]) list)
+            => (bool more, float[?] next, seq(float[?]) longer) {
+            more = Identity(on)  twice = Add(state, state)  next = Concat <axis = 0> (state, twice)
+            longer = SequenceInsert(list, twice)
         }>
         z = ConcatFromSequence <axis = 0> (items)
     }"""
@@ -263,7 +294,8 @@ def test_a_loop_whose_shapes_change_is_unrolled(tmp_path):
 
 def test_a_scan_in_both_directions(tmp_path):
     text = """g (float[k] first, float[n, k] a, float[k, m] b) => (float[k] last, float[k, ?] all) {
-        last, all = Scan(first, a, b) <num_scan_inputs = 2, scan_input_axes = [0, -1], scan_input_directions = [0, 1],
+        last, all = Scan(first, a, b) <num_scan_inputs = 2, scan_input_axes = [0, -1],
+            scan_input_directions = [0, 1],
             scan_output_axes = [1], scan_output_directions = [1],
             body = s (float[k] state, float[k] p, float[k] q) => (float[k] next, float[k] seen) {
                 scaled = Mul(state, p)  next = Add(scaled, q)  seen = Identity(next)
@@ -275,7 +307,8 @@ def test_a_scan_in_both_directions(tmp_path):
 def test_functions_take_attributes_and_call_each_other(tmp_path):
     text = """g (float[n] x) => (float[n] y) { [outer] t = local.Twice <slope = 0.5> (x)  y = local.Twice(t) }
         <domain: "local", opset_import: ["": 21, "local": 1]>
-        Twice <slope: float = 0.25> (x) => (y) { t = local.Leak <a = @slope> (x)  [second] y = local.Leak <a = @slope> (t) }
+        Twice <slope: float = 0.25> (x) => (y) { t = local.Leak <a = @slope> (x)
+        [second] y = local.Leak <a = @slope> (t) }
         <domain: "local", opset_import: ["": 21]>
         Leak <a> (x) => (y) { [leak] y = LeakyRelu <alpha: float = @a> (x) }"""
     function = loaded(text.replace("<a = @", "<a: float = @"), tmp_path)
@@ -285,8 +318,10 @@ def test_functions_take_attributes_and_call_each_other(tmp_path):
 
 def test_draws_differ_between_calls_nodes_and_steps_unless_they_have_a_seed(tmp_path):
     text = """g (float[n] x) => (float[n] a, float[n] b, float[n] seeded, float[2, n] steps) {
-        a = RandomNormalLike(x)  b = RandomNormalLike(x)  seeded = RandomUniformLike <seed = 3.0, low = 4.0, high = 5.0> (x)
-        steps = Loop(two, "") <body = s (int64 i, bool on) => (bool more, float[n] r) { more = Identity(on)  r = RandomNormalLike(x) }>
+        a = RandomNormalLike(x)  b = RandomNormalLike(x)
+        seeded = RandomUniformLike <seed = 3.0, low = 4.0, high = 5.0> (x)
+        steps = Loop(two, "") <body = s (int64 i, bool on) => (bool more, float[n] r) { more = Identity(on)
+        r = RandomNormalLike(x) }>
     }"""
     function, x = loaded(text, tmp_path, two=2), pl.zeros(4000)
     assert function.takes_random_key and len(function.parameters) == 1

@@ -14,7 +14,9 @@ def from_text(text, opset=21, **constants):
     """The text is in ONNX's own syntax: a graph, and then any functions."""
     header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "com.microsoft": 1]>'
     model = onnx.parser.parse_model(header + text)
-    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(x), name) for name, x in constants.items())
+    model.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(x), name) for name, x in constants.items()
+    )
     return model
 
 
@@ -30,7 +32,10 @@ def one_node(operator, inputs, outputs=1, version=21, **attributes):
     names = ["" if x is None else f"x{k}" for k, x in enumerate(inputs)]
     free = {name: x for name, x in zip(names, inputs, strict=True) if isinstance(x, Free)}
     domain, _, kind = operator.rpartition(".")
-    results = [f"y{k}" if is_wanted else "" for k, is_wanted in enumerate([1] * outputs if type(outputs) is int else outputs)]
+    results = [
+        f"y{k}" if is_wanted else ""
+        for k, is_wanted in enumerate([1] * outputs if type(outputs) is int else outputs)
+    ]
     graph = helper.make_graph(
         [helper.make_node(kind, names, results, domain=domain, **attributes)],
         "graph",
@@ -43,7 +48,11 @@ def one_node(operator, inputs, outputs=1, version=21, **attributes):
             for name, x in free.items()
         ],
         [helper.make_empty_tensor_value_info(name) for name in results if name],
-        [numpy_helper.from_array(np.asarray(x), name) for name, x in zip(names, inputs, strict=True) if name and name not in free],
+        [
+            numpy_helper.from_array(np.asarray(x), name)
+            for name, x in zip(names, inputs, strict=True)
+            if name and name not in free
+        ],
     )
     opsets = [helper.make_opsetid("", version), helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, ir_version=10, opset_imports=opsets), [x.array for x in free.values()]
@@ -65,7 +74,9 @@ def by_onnx_runtime(path, arrays):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
-    return session.run(None, {each.name: np.asarray(x) for each, x in zip(session.get_inputs(), arrays, strict=True)})
+    return session.run(
+        None, {each.name: np.asarray(x) for each, x in zip(session.get_inputs(), arrays, strict=True)}
+    )
 
 
 def assert_agrees(model, folder, *calls, tolerance=2e-5, **options):
@@ -76,6 +87,10 @@ def assert_agrees(model, folder, *calls, tolerance=2e-5, **options):
     for arrays in calls:
         for result, expected in zip(called(function, arrays), by_onnx_runtime(path, arrays), strict=True):
             assert (result.dtype, result.shape) == (expected.dtype, expected.shape)
-            largest = np.abs(expected[np.isfinite(expected)]).max(initial=1) if expected.dtype.kind == "f" else 1
-            np.testing.assert_allclose(result.astype(float), expected.astype(float), 0, tolerance * float(largest))
+            largest = (
+                np.abs(expected[np.isfinite(expected)]).max(initial=1) if expected.dtype.kind == "f" else 1
+            )
+            np.testing.assert_allclose(
+                result.astype(float), expected.astype(float), 0, tolerance * float(largest)
+            )
     return function

@@ -45,7 +45,11 @@ class Draws:
 
     def padding(self, kernel):
         rule = self.one_of("NOTSET", "NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
-        return {"pads": [self.ints(0, each - 1) for each in kernel * 2]} if rule == "NOTSET" else {"auto_pad": rule}
+        return (
+            {"pads": [self.ints(0, each - 1) for each in kernel * 2]}
+            if rule == "NOTSET"
+            else {"auto_pad": rule}
+        )
 
 
 @pytest.fixture(params=SEEDS)
@@ -85,7 +89,9 @@ def test_pools(draw):
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 def test_resize(draw, mode):
-    mapping = draw.one_of("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "half_pixel_symmetric")
+    mapping = draw.one_of(
+        "half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "half_pixel_symmetric"
+    )
     options = {"mode": mode, "coordinate_transformation_mode": mapping}
     options["nearest_mode"] = draw.one_of("floor", "ceil", "round_prefer_floor", "round_prefer_ceil")
     scales = np.float32([1, 1, *(draw.one_of(0.5, 0.6, 1.5, 2, 3) for _ in "hw")])
@@ -98,7 +104,10 @@ def test_resize(draw, mode):
 def test_recurrent_layers(few, operator, gates):
     direction = few.one_of("forward", "reverse", "bidirectional")
     ways, hidden = 1 + (direction == "bidirectional"), 5
-    inputs = [Free(few.floats(6, 3, 4), 0, 1), *(few.floats(ways, gates * hidden, each) / 2 for each in (4, hidden))]
+    inputs = [
+        Free(few.floats(6, 3, 4), 0, 1),
+        *(few.floats(ways, gates * hidden, each) / 2 for each in (4, hidden)),
+    ]
     inputs += [few.floats(ways, 2 * gates * hidden), few.one_of(None, Free(np.int32([6, 2, 4]), 0))]
     inputs += [Free(few.floats(ways, 3, hidden), 1)]
     options = {"direction": direction, "hidden_size": hidden, **few.one_of({}, {"clip": 0.8})}
@@ -123,7 +132,10 @@ def test_slices_and_pads_whose_bounds_are_inputs(draw):
 
 
 def test_integer_division(few):
-    a, b = Free(np.int64(few.ints(-20, 20, 50)), 0), Free(np.int64([few.one_of(-7, -2, 1, 3) for _ in range(50)]), 0)
+    a, b = (
+        Free(np.int64(few.ints(-20, 20, 50)), 0),
+        Free(np.int64([few.one_of(-7, -2, 1, 3) for _ in range(50)]), 0),
+    )
     few.check("Div", [a, b])
     few.check("Mod", [a, b], fmod=few.ints(0, 1))
 
@@ -142,14 +154,36 @@ def test_quantized_products(few):
     a, b = Free(few.codes(np.uint8, 2, 19, 40), 0, 1), few.weights(40, 24)
     a_zero, b_zero, b_scale = Free(np.uint8(few.ints(0, 255))), np.int8(few.ints(-9, 9, 24)), few.scales(24)
     few.check("MatMulInteger", [a, b, a_zero, b_zero])
-    few.check("com.microsoft.MatMulIntegerToFloat", [a, b, few.scales(), b_scale, a_zero, b_zero, few.floats(24)])
-    few.check("com.microsoft.DynamicQuantizeMatMul", [Free(few.floats(19, 40), 0), b, b_scale, b_zero, few.floats(24)])
-    inputs = [Free(a.array[0], 0), few.scales(), np.uint8(120), b.T, b_scale, b_zero, np.int32(few.ints(-999, 999, 24))]
+    few.check(
+        "com.microsoft.MatMulIntegerToFloat", [a, b, few.scales(), b_scale, a_zero, b_zero, few.floats(24)]
+    )
+    few.check(
+        "com.microsoft.DynamicQuantizeMatMul",
+        [Free(few.floats(19, 40), 0), b, b_scale, b_zero, few.floats(24)],
+    )
+    inputs = [
+        Free(a.array[0], 0),
+        few.scales(),
+        np.uint8(120),
+        b.T,
+        b_scale,
+        b_zero,
+        np.int32(few.ints(-999, 999, 24)),
+    ]
     few.check("com.microsoft.QGemm", inputs, transB=1, alpha=0.5)
     few.check("com.microsoft.QGemm", [*inputs, np.float32(0.3), np.uint8(99)], transB=1, tolerance=1)
     weight = [few.weights(6, 2, 3, 3), few.scales(6), np.zeros(6, np.int8)]
-    inputs = [Free(few.codes(np.uint8, 2, 4, 9, 8), 0), few.scales(), np.uint8(120), *weight, np.float32(0.3), np.uint8(99)]
-    few.check("QLinearConv", [*inputs, np.int32(few.ints(-999, 999, 6))], group=2, pads=[1, 0, 2, 1], tolerance=1)
+    inputs = [
+        Free(few.codes(np.uint8, 2, 4, 9, 8), 0),
+        few.scales(),
+        np.uint8(120),
+        *weight,
+        np.float32(0.3),
+        np.uint8(99),
+    ]
+    few.check(
+        "QLinearConv", [*inputs, np.int32(few.ints(-999, 999, 6))], group=2, pads=[1, 0, 2, 1], tolerance=1
+    )
 
 
 @pytest.mark.parametrize("bits", [2, 4, 8])
@@ -191,13 +225,17 @@ def test_fused_operators(few):
     x, bias = Free(few.floats(2, 5, 8), 0, 1), few.floats(8)
     for name, inputs in [("Gelu", [x]), ("BiasGelu", [x, bias]), ("FastGelu", [x, bias]), ("QuickGelu", [x])]:
         few.check(f"com.microsoft.{name}", inputs)
-    few.check("com.microsoft.FusedMatMul", [x, Free(few.floats(3, 2, 8), 1)], transB=1, transBatchB=1, alpha=0.5)
+    few.check(
+        "com.microsoft.FusedMatMul", [x, Free(few.floats(3, 2, 8), 1)], transB=1, transBatchB=1, alpha=0.5
+    )
     inputs = [Free(few.floats(5, 8), 0), few.floats(8, 8), bias]
     few.check("com.microsoft.FusedGemm", inputs, activation="LeakyRelu", activation_alpha=0.3)
     inputs = [Free(few.floats(2, 3, 6, 6), 0), few.floats(8, 3, 3, 3), bias, Free(few.floats(2, 8, 4, 4), 0)]
     few.check("com.microsoft.FusedConv", inputs, activation="Clip", activation_params=[-1.0, 2.0])
     skip = few.one_of(Free(few.floats(2, 5, 8), 0, 1), Free(few.floats(1, 5, 8), 0, 1))
-    few.check("com.microsoft.SkipLayerNormalization", [x, skip, few.floats(8), few.floats(8), bias], [1, 0, 0, 1])
+    few.check(
+        "com.microsoft.SkipLayerNormalization", [x, skip, few.floats(8), few.floats(8), bias], [1, 0, 0, 1]
+    )
     few.check("com.microsoft.SkipSimplifiedLayerNormalization", [x, skip, few.floats(8), bias], [1, 0, 0, 1])
     few.check("SimplifiedLayerNormalization", [x, few.floats(8)], epsilon=0.1)
     ids = [Free(np.int32(few.ints(0, most, (2, 5))), 0, 1) for most in (9, 1)]
@@ -227,8 +265,22 @@ def test_multi_head_attention(draw):
     q, k, v = (Free(draw.floats(2, 5, 12), 0, 1) for _ in "qkv")
     past = draw.one_of([], [Free(draw.floats(2, 3, 4, 4), 0, 2) for _ in "kv"])
     keys = 9 if past else 5
-    inputs = [q, k, v, draw.floats(36), padding_mask(draw, 5, keys), Free(draw.floats(2, 1, 5, keys), 0, 2, 3), *past]
-    draw.check("com.microsoft.MultiHeadAttention", inputs, 3 if past else 1, num_heads=3, unidirectional=draw.ints(0, 1))
+    inputs = [
+        q,
+        k,
+        v,
+        draw.floats(36),
+        padding_mask(draw, 5, keys),
+        Free(draw.floats(2, 1, 5, keys), 0, 2, 3),
+        *past,
+    ]
+    draw.check(
+        "com.microsoft.MultiHeadAttention",
+        inputs,
+        3 if past else 1,
+        num_heads=3,
+        unidirectional=draw.ints(0, 1),
+    )
     cached = [Free(draw.floats(2, 3, 7, 4), 0, 2) for _ in "kv"]
     draw.check("com.microsoft.MultiHeadAttention", [q, *cached, draw.floats(36)], num_heads=3)
 

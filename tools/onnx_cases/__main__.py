@@ -30,7 +30,9 @@ def main() -> int:
         for case in numeric_cases():
             if options.words and not any(word in case.name for word in options.words):
                 continue
-            verdict, reason = run(case, Path(folder, "case.onnx"), not options.no_constants, options.free_sizes)
+            verdict, reason = run(
+                case, Path(folder, "case.onnx"), not options.no_constants, options.free_sizes
+            )
             verdicts.append((case.operator, verdict))
             if verdict is Verdict.WRONG or (verdict is Verdict.REFUSED and options.refusals):
                 print(f"{verdict.value}: {case.name}: {reason}", flush=True)

@@ -17,7 +17,8 @@ SHAPE_LIKE = {
     "HannWindow": [0], "MaxUnpool": [2], "OneHot": [1], "Pad": [1, 3], "Range": [0, 1, 2], "Reshape": [1],
     "Resize": [1, 2, 3], "STFT": [1, 3], "Slice": [1, 2, 3, 4], "Split": [1], "Squeeze": [1], "Tile": [1],
     "TopK": [1], "Unsqueeze": [1], "Upsample": [1],
-    **{f"Reduce{kind}": [1] for kind in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()},
+    **{f"Reduce{kind}": [1] for kind in ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod"]},
+    **{f"Reduce{kind}": [1] for kind in ["Sum", "SumSquare"]},
 }  # fmt: skip
 
 
@@ -33,7 +34,9 @@ class Case:
     @property
     def operator(self) -> str:
         """A case that is written out as the primitives of its operator's definition counts for none."""
-        nodes = [node for node in self.model.graph.node if node.op_type != "Constant"] or self.model.graph.node
+        nodes = [
+            node for node in self.model.graph.node if node.op_type != "Constant"
+        ] or self.model.graph.node
         return "" if "_expanded" in self.name or len(nodes) != 1 else nodes[0].op_type
 
 
@@ -49,7 +52,10 @@ def numeric_cases() -> Iterator[Case]:
         collected = collect_testcases(None)
     for case in collected:
         types = [value.type for value in [*case.model.graph.input, *case.model.graph.output]]
-        if all(each.HasField("tensor_type") and each.tensor_type.elem_type != onnx.TensorProto.STRING for each in types):
+        if all(
+            each.HasField("tensor_type") and each.tensor_type.elem_type != onnx.TensorProto.STRING
+            for each in types
+        ):
             inputs, outputs = ([as_array(value) for value in side] for side in case.data_sets[0])
             yield Case(case.name, case.model, inputs, outputs, case.rtol, case.atol)
 
@@ -65,7 +71,7 @@ def shape_like_names(graph: Any) -> set[str]:
 
 
 def prepared(case: Case, constants: bool, free_sizes: bool) -> tuple[Any, list[Any]]:
-    """The model, and the inputs that it still takes. With free sizes, each dimension has a name of its own."""
+    """The model, and the inputs that it still takes. With free sizes, each dimension has its own name."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     fixed = shape_like_names(model.graph) if constants else set()

@@ -32,10 +32,11 @@ def manual_page(verdicts: Sequence[tuple[str, Verdict]]) -> str:
     lines = [
         "# ONNX operators",
         "",
-        "`tools/check-onnx --table docs/onnx-operators.md` writes this page. [Importing ONNX](onnx.md) has the limits.",
+        "`tools/check-onnx --table docs/onnx-operators.md` writes this page."
+        " [Importing ONNX](onnx.md) has the limits.",
         "",
-        f"onnx {onnx.__version__} has {len(verdicts):,} node cases whose inputs and outputs are numeric tensors. With"
-        " their shape-like inputs made constants,",
+        f"onnx {onnx.__version__} has {len(verdicts):,} node cases whose inputs and outputs are numeric"
+        " tensors. With their shape-like inputs made constants,",
         f"{counts[Verdict.PASSED]:,} pass ({counts[Verdict.PASSED] / len(verdicts):.1%}),"
         f" {counts[Verdict.REFUSED]:,} are refused with a message, and {counts[Verdict.WRONG]} are wrong."
         " The table counts those that have one node.",
@@ -46,7 +47,8 @@ def manual_page(verdicts: Sequence[tuple[str, Verdict]]) -> str:
         "",
         "## ONNX Runtime's",
         "",
-        "These are in the domain `com.microsoft`. They have no node cases, and are tested against ONNX Runtime.",
+        "These are in the domain `com.microsoft`. They have no node cases,"
+        " and are tested against ONNX Runtime.",
         "",
         listed([name.removeprefix(MICROSOFT) for name in served if name.startswith(MICROSOFT)]) + ".",
         "",

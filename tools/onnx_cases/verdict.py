@@ -60,7 +60,8 @@ def difference(case: Case, result: pl.Tensor, expected: Any) -> str | None:
     if is_close.all():
         return None
     first = tuple(int(each) for each in np.argwhere(~is_close)[0])
-    return f"{(~is_close).sum()} of {is_close.size} differ: {result[first].item()} in place of {expected[first]} at {first}"
+    example = f"{result[first].item()} in place of {expected[first]} at {first}"
+    return f"{(~is_close).sum()} of {is_close.size} differ: {example}"
 
 
 def run(case: Case, path: Path, constants: bool = True, free_sizes: bool = False) -> tuple[Verdict, str]:

@@ -1,5 +1,6 @@
 """A program of torch.export as one Function."""
 
+import copy
 import re
 import warnings
 from collections.abc import Iterator, Mapping
@@ -8,14 +9,16 @@ from typing import Any
 import torch
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
+from torch.fx.experimental import _config as shape_config
 
 import plait as pl
+from plait._torch.assumptions import InputSizes, restore_guards
 from plait._torch.decompositions import decompositions_for_export
 from plait._torch.nodes import finding
 from plait._torch.ops.random import has_draws
 from plait._torch.recorder import Recorder
 from plait._torch.report import listed
-from plait._torch.sizes import SYMBOLIC, Sizes, as_tensor, lone_symbol, symbols_in
+from plait._torch.sizes import as_tensor, fitted
 from plait._torch.table import UnsupportedError
 from plait._torch.tensors import copied, dtype_of, require_plain
 from plait._trees import entries_of
@@ -43,61 +46,35 @@ def plain_tree(structure: Any, leaves: Iterator[Any]) -> Any:
     return branches if structure.type is list else tuple(branches)
 
 
-def given_names(size: Any) -> Iterator[str]:
-    """The names of the Dims that a symbol came from. A program that was saved and loaded has lost them."""
-    shapes = size.node.shape_env
-    for source in shapes.var_to_sources.get(size.node.expr, ()):
-        if (name := shapes.source_name_to_debug_name.get(source.name, "")).isidentifier():
-            yield name
+def with_stopped_gradients(program: Any) -> Any:
+    """Decomposing forgets the blocks of no_grad, so in a copy of the graph their results are detached."""
+    module = copy.deepcopy(program.graph_module)
+    for node, original in zip(module.graph.nodes, program.graph.nodes, strict=True):
+        node.name = original.name  # A copy renames `input`, and the signature goes by names.
+    target = torch.ops.higher_order.wrap_with_set_grad_enabled
+    for block in module.graph.find_nodes(op="call_function", target=target):
+        results = [] if block.args[0] else list(block.users)
+        for result in (each for each in results if isinstance(each.meta.get("val"), torch.Tensor)):
+            users = list(result.users)
+            with module.graph.inserting_after(result):
+                detached = module.graph.call_function(torch.ops.aten.detach.default, (result,))
+            detached.meta.update(result.meta)
+            result.name, detached.name = detached.name, result.name
+            for user in users:
+                user.replace_input_with(result, detached)
+    module.recompile()
+    return program._update(module, program.graph_signature)
 
 
-def size_names(inputs: list[Node]) -> dict[Any, str]:
-    """A size that no Dim names is called after the input and the axis where it first appears."""
-    places = [(node.name, node.meta.get("val")) for node in inputs]
-    places += [
-        (f"{name}_{axis}", size) for name, x in places for axis, size in enumerate(getattr(x, "shape", ()))
-    ]
-    sizes = [(name, size) for name, size in places if isinstance(size, SYMBOLIC)]
-    given = [(name, size) for _, size in sizes if lone_symbol(size) is not None for name in given_names(size)]
-    names: dict[Any, str] = {}
-    for name, size in given + sorted(sizes, key=lambda each: lone_symbol(each[1]) is None):
-        for symbol in (each for each in symbols_in(size) if each not in names):
-            while name in names.values():
-                name += "_"
-            names[symbol] = name
-    return names
+def decomposed(program: Any) -> Any:
+    # Unless it is oblivious, decomposing a loaded program assumes that no size is 1.
+    with warnings.catch_warnings(), shape_config.patch(backed_size_oblivious=True):
+        warnings.simplefilter("ignore", FutureWarning)  # PyTorch warns of its own use of its tree classes
+        restore_guards(program)
+        return with_stopped_gradients(program).run_decompositions(decompositions_for_export())
 
 
-def require_guards(program: Any, inputs: list[Node], sizes: Sizes, names: Mapping[Any, str]) -> None:
-    """Makes each call check what the program assumes of its sizes. As in PyTorch, they may be 0 or 1."""
-    for symbol, bounds in program.range_constraints.items():
-        if symbol in names:
-            name = names[symbol]
-            if bounds.lower.is_Integer and bounds.lower > 2:
-                pl.require_at_least(
-                    sizes.values[symbol],
-                    int(bounds.lower),
-                    f"the program was exported for {name} >= {bounds.lower}",
-                )
-            if bounds.upper.is_Integer:
-                pl.require_at_least(
-                    int(bounds.upper),
-                    sizes.values[symbol],
-                    f"the program was exported for {name} <= {bounds.upper}",
-                )
-    examples = [each.meta.get("val") for each in inputs]
-    symbolic = [x for each in examples for x in getattr(each, "shape", [each]) if isinstance(x, SYMBOLIC)]
-    for guard in symbolic[0].node.shape_env.guards if symbolic else ():
-        if guard.expr.free_symbols and guard.expr.free_symbols <= names.keys():
-            text = re.sub(
-                r"\w+",
-                lambda word: {str(x): name for x, name in names.items()}.get(word[0], word[0]),
-                str(guard.expr),
-            )
-            sizes.require(guard.expr, f"the program was exported for sizes with {text}")
-
-
-def parameter_of(node: Node, sizes: Sizes) -> pl.Spec | None:
+def parameter_of(node: Node, sizes: InputSizes) -> pl.Spec | None:
     """Any input that is no tensor is compiled in, or is a named size."""
     example = node.meta.get("val")
     if not isinstance(example, torch.Tensor):
@@ -106,7 +83,7 @@ def parameter_of(node: Node, sizes: Sizes) -> pl.Spec | None:
         require_plain(example)
     except UnsupportedError as error:
         raise NotImplementedError(f"from_torch(): the input {node.name}: {error}") from None
-    return pl.Spec(dtype_of(example.dtype), sizes.shape(example), name=node.name)
+    return pl.Spec(dtype_of(example.dtype), sizes.parameter_shape(example), name=node.name)
 
 
 def constants_of(program: Any, placeholders: Mapping[Node, Any]) -> dict[Node, Any]:
@@ -144,19 +121,17 @@ def function_of(program: Any) -> pl.Function:
         raise TypeError(
             f"from_torch() takes what torch.export.export returns, not a {type(program).__name__}"
         )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # PyTorch warns of its own use of its tree classes
-        program = program.run_decompositions(decompositions_for_export())
+    program = decomposed(program)
     module, signature = program.graph_module, program.graph_signature
     refuse_mutation(signature)
 
     placeholders = dict(zip(module.graph.find_nodes(op="placeholder"), signature.input_specs, strict=True))
     inputs = [node for node, spec in placeholders.items() if spec.kind == InputKind.USER_INPUT]
-    names = size_names(inputs)
-    sizes = Sizes({symbol: pl.Extent(name) for symbol, name in names.items()})
+    input_sizes = InputSizes(inputs)
+    sizes = input_sizes.sizes
     constants = constants_of(program, placeholders)
     positional, keywords = plain_tree(
-        program.call_spec.in_spec, (parameter_of(each, sizes) for each in inputs)
+        program.call_spec.in_spec, (parameter_of(each, input_sizes) for each in inputs)
     )
     parameters = [each for each in (*positional, *keywords.values()) if each is not None]
     key = [pl.Spec(pl.DType.uint64, (), name=RANDOM_KEY)] * has_draws(module)
@@ -164,11 +139,12 @@ def function_of(program: Any) -> pl.Function:
 
     def body(*arguments: Any) -> Any:
         given = (leaf for _, leaf in entries_of(arguments))
+        input_sizes.require_assumptions(program)
         values = dict(constants)
         for node in inputs:
             example = node.meta.get("val")
-            values[node] = next(given) if isinstance(example, torch.Tensor) else sizes.number(example)
-        require_guards(program, inputs, sizes, names)
+            is_tensor = isinstance(example, torch.Tensor)
+            values[node] = fitted(next(given), sizes.shape(example)) if is_tensor else sizes.number(example)
         recorder = Recorder(sizes, arguments[-1] if key else None)
         results = recorder.run(module, [values.get(each) for each in placeholders])
         if recorder.failures:

@@ -51,9 +51,12 @@ def progression(op: Op, start: Any, step: Any, dtype: pl.DType) -> Tensor:
     return cast(counts, dtype) * cast(step, dtype) + cast(start, dtype)
 
 
-@lowers(
-    "clone", "_to_copy", "alias", "detach", "lift_fresh", "lift_fresh_copy", "prims::convert_element_type"
-)
+@lowers("detach")
+def detach(op: Op, x: Tensor) -> Tensor:
+    return pl.stop_gradient(x)
+
+
+@lowers("clone", "_to_copy", "alias", "lift_fresh", "lift_fresh_copy", "prims::convert_element_type")
 def same(op: Op, x: Tensor, *dtype: Any) -> Tensor:
     """Tensors are values here, so a copy costs nothing. The recorder does the cast."""
     return x

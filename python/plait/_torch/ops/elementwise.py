@@ -75,6 +75,21 @@ def clamp(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> T
     return x if high is None else pl.minimum(x, high)
 
 
+# In these three, the side that `where` leaves out gets a harmless operand, lest its gradient be NaN.
+def elu(x: Tensor, alpha: Tensor, scale: Any, rate: Tensor) -> Tensor:
+    return pl.where(x > 0, x * scale, pl.expm1(pl.where(x > 0, 0, x * rate)) * (alpha * scale))
+
+
+def softplus(x: Tensor, beta: Tensor, threshold: Tensor) -> Tensor:
+    is_linear = x * beta > threshold
+    return pl.where(is_linear, x, pl.log1p(pl.exp(pl.where(is_linear, 0, x * beta))) / beta)
+
+
+def sinc(x: Tensor) -> Tensor:
+    phase = pl.where(x == 0, 1, x * math.pi)
+    return pl.where(x == 0, 1, pl.sin(phase) / phase)
+
+
 def gelu(x: Tensor, approximate: str = "none") -> Tensor:
     return pl.gelu_tanh(x) if approximate == "tanh" else pl.gelu(x)
 
@@ -121,7 +136,10 @@ enter(
         "mul": pl.multiply,
         "prims::fma": pl.fma,
         "leaky_relu": lambda x, slope: pl.where(x > 0, x, x * slope),
-        "elu": lambda x, alpha, scale, rate: pl.where(x > 0, x * scale, pl.expm1(x * rate) * (alpha * scale)),
+        "elu": elu,
+        "celu": lambda x, alpha: elu(x, alpha, 1, 1 / alpha),
+        "softplus": softplus,
+        "sinc": sinc,
         "gelu_backward": gelu_backward,
         "tanh_backward": lambda gradient, y: gradient * (1 - y * y).conj(),
         "sigmoid_backward": lambda gradient, y: gradient * ((1 - y) * y).conj(),

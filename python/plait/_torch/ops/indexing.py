@@ -56,8 +56,13 @@ def index_select(op: Op, x: Tensor, axis: int, indices: Tensor) -> Tensor:
 
 
 @lowers("embedding")
-def embedding(op: Op, table: Tensor, indices: Tensor, *for_gradient: Any) -> Tensor:
-    return pl.take(table, from_start(indices, table.shape[0]), 0)
+def embedding(op: Op, table: Tensor, indices: Tensor, padding: int = -1, *for_gradient: Any) -> Tensor:
+    rows = pl.take(table, from_start(indices, table.shape[0]), 0)
+    return (
+        rows
+        if is_same(padding, -1)
+        else pl.where((indices == padding)[..., None], pl.stop_gradient(rows), rows)
+    )
 
 
 @lowers("embedding_dense_backward")

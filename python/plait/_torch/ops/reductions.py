@@ -1,5 +1,6 @@
 """Reductions, scans and sorts. A tensor of rank 0 takes the axis 0 or -1, as if it were a vector."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -61,6 +62,24 @@ def min_with_index(op: Op, x: Tensor, axis: int, keepdim: bool) -> tuple[Tensor,
     return reduced(op, pl.min, x, axis), reduced(op, pl.argmin, x, axis)
 
 
+def root(x: Tensor, degree: float = 2) -> Tensor:
+    """Of a norm or a deviation. As in PyTorch, its gradient at 0 is 0."""
+    safe = pl.where(x == 0, 1, x)
+    return pl.where(
+        x == 0, 0 if degree > 0 else math.inf, pl.sqrt(safe) if degree == 2 else safe ** (1 / degree)
+    )
+
+
+@lowers("linalg_vector_norm")
+def vector_norm(op: Op, x: Tensor, order: float, axes: Axes, keepdim: bool) -> Tensor:
+    lengths = cast(abs(x), widened(op.dtype))
+    if math.isinf(order):
+        return reduced(op, pl.max if order > 0 else pl.min, lengths, axes)
+    if order in (0, 1):
+        return reduced(op, pl.sum, lengths if order else cast(lengths != 0, lengths.dtype), axes)
+    return root(reduced(op, pl.sum, lengths * lengths if order == 2 else lengths**order, axes), order)
+
+
 @lowers("var.correction")
 def variance(op: Op, x: Tensor, axes: Axes, correction: float | None = None, keepdim: bool = False) -> Tensor:
     return reduced(
@@ -75,7 +94,7 @@ def variance_by_flag(op: Op, x: Tensor, axes: Axes, unbiased: bool, keepdim: boo
 
 @lowers("std.correction")
 def deviation(op: Op, x: Tensor, axes: Axes, **options: Any) -> Tensor:
-    return pl.sqrt(variance(op, x, axes, **options))
+    return root(variance(op, x, axes, **options))
 
 
 @lowers("var_mean.correction")

@@ -33,8 +33,20 @@ def updated(x: Tensor, index: Any, values: Any) -> Tensor:
 
 
 @lowers("view.default", "_unsafe_view", "_reshape_alias", "reshape.default", "_reshape_copy")
-@lowers("squeeze", "unsqueeze", "prims::squeeze", "prims::collapse_view", "prims::split_dim")
+@lowers("unsqueeze", "prims::squeeze", "prims::collapse_view", "prims::split_dim")
 def reshape(op: Op, x: Tensor, *shape: Any) -> Tensor:
+    return x.reshape(op.shape)
+
+
+@lowers("squeeze")
+def squeeze(op: Op, x: Tensor, axes: int | Sequence[int] | None = None) -> Tensor:
+    """PyTorch's graph keeps an axis whose length is symbolic, which is right unless that is 1."""
+    axes = range(x.ndim) if axes is None else [axes] if isinstance(axes, int) else axes
+    for axis in axes if x.ndim else ():
+        if not isinstance(op.argument_example(0).shape[axis], int):
+            length = x.shape[axis]
+            message = f"the graph keeps axis {axis}, which squeeze would remove at this size"
+            pl.require_at_least(pl.max_extent(length - 1, 1 - length), 1, message)
     return x.reshape(op.shape)
 
 

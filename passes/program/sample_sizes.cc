@@ -87,7 +87,9 @@ Sizes mend(Sizes sizes, const Wishes& wishes) {
     improved = false;
     for (size_t which = sizes.size(); which-- > 0;) {
       Sizes moved = sizes;
+      absl::flat_hash_set<int64_t> tried;
       for (const int64_t value : alternatives(sizes, which, wishes)) {
+        if (!tried.insert(value).second) continue;
         moved[which] = value;
         const auto left = wishes.unmet(moved);
         if (left >= unmet) continue;

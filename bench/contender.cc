@@ -1,4 +1,5 @@
-// plait's side of bench/compare. It obeys the commands that comparison/contender.py describes.
+// plait's side of bench/compare and bench/compare-programs. It obeys the commands that
+// comparison/contender.py describes.
 #include <algorithm>
 #include <chrono>
 #include <exception>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "bench/cuda_libraries.h"
+#include "bench/programs.h"
 #include "bench/workloads.h"
 
 namespace plait::bench {
@@ -29,6 +31,8 @@ class Contender {
       throw std::runtime_error("expected list or load, not " + command);
     } else if (command == "time") {
       out << median_seconds(read<double>(in));
+    } else if (command == "least") {
+      out << least_seconds(read<double>(in));
     } else if (command == "queue") {
       out << queued_seconds();
     } else if (command == "save") {
@@ -71,10 +75,16 @@ class Contender {
     out << ']';
   }
 
+  const Workload& named(const std::string& name) const {
+    for (const auto* catalog : {&workloads(device_), &whole_programs()}) {
+      const auto found = std::ranges::find(*catalog, name, &Workload::name);
+      if (found != catalog->end()) return *found;
+    }
+    throw std::runtime_error("unknown workload " + name);
+  }
+
   void load(const std::string& name) {
-    const auto found = std::ranges::find(workloads(device_), name, &Workload::name);
-    if (found == workloads(device_).end()) throw std::runtime_error("unknown workload " + name);
-    workload_ = &*found;
+    workload_ = &named(name);
     inputs_.clear();
     for (const Input& input : workload_->inputs) {
       const Tensor elements = load_npy(file_name("input", inputs_.size())).to(device_);
@@ -109,6 +119,12 @@ class Contender {
     while (times.size() < kFewestCalls || budget > 0) budget -= times.emplace_back(seconds_of_a_call());
     std::ranges::sort(times);
     return times[times.size() / 2];
+  }
+
+  double least_seconds(double budget) const {
+    std::vector<double> times;
+    while (times.empty() || budget > 0) budget -= times.emplace_back(seconds_of_a_call());
+    return std::ranges::min(times);
   }
 
   size_t save(const std::string& stem) const {

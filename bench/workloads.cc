@@ -1,5 +1,7 @@
 #include "bench/workloads.h"
 
+#include <array>
+
 #include "bench/workloads/program.h"
 
 namespace plait::bench {
@@ -30,8 +32,8 @@ std::vector<Workload> sized_for(Device::Kind kind) {
 }  // namespace
 
 std::string_view name_of(Group group) {
-  if (group == Group::fusion) return "fusion";
-  return group == Group::varied ? "varied" : "contractions";
+  constexpr std::array kNames = {"fusion", "varied", "contractions", "programs"};
+  return kNames.at(static_cast<size_t>(group));
 }
 
 const std::vector<Workload>& workloads(Device device) {

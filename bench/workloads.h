@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +19,8 @@ struct Input {
 };
 using Inputs = std::vector<Input>;
 
-// Each has a file in workloads/.
-enum class Group : uint8_t { fusion, varied, contractions };
+// Each has a file in workloads/, but for the last, which programs.h has.
+enum class Group : uint8_t { fusion, varied, contractions, programs };
 std::string_view name_of(Group group);
 
 // On the CPU each program has a second size, of about the same volume, whose name ends in this.
@@ -29,8 +30,8 @@ inline constexpr std::string_view kOddSuffix = "/odd";
 struct Workload {
   std::string name;
   Group group;
-  // Records and evaluates. The results are fresh and contiguous.
-  Tensors (*run)(const Tensors& inputs);
+  // Records and evaluates. The results are fresh and, but for those of a whole program, contiguous.
+  std::function<Tensors(const Tensors& inputs)> run;
   // What any implementation must read of the inputs.
   int64_t (*bytes_read)(const Tensors& inputs);
   Inputs inputs;

@@ -5,6 +5,7 @@ line of input with one line:
 
     load NAME      makes the inputs, and replies with the seconds of the workload's first call
     time SECONDS   replies with the median seconds of a warm call, out of as many as fit the time
+    least SECONDS  replies with the least seconds of a call, out of as many as fit the time, or of one
     save STEM      writes the results to STEM0.npy, STEM1.npy, ... and replies with their number
 
 An input is the elements of input0.npy, input1.npy, ..., repeated to fill its shape in shapes.json. On a GPU a

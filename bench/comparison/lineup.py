@@ -47,12 +47,13 @@ def environment_for(name: str, device: str, folder: Path) -> dict[str, str]:
 
 
 class Lineup:
-    """Each contender starts when it is first asked for."""
+    """Each contender starts when it is first asked for. The peers run the module that is named."""
 
-    def __init__(self, plait: Path, device: str, folder: Path) -> None:
+    def __init__(self, plait: Path, device: str, folder: Path, peer_module: str = "comparison.peer") -> None:
         self.device = device
         self.folder = folder
         self._plait = plait.resolve()
+        self._peer_module = peer_module
         self._running: dict[str, Contender] = {}
         self._descriptions: dict[str, str] = {}
 
@@ -94,5 +95,5 @@ class Lineup:
             buffer_bytes = max(8 * (last_level_cache_bytes() or 0), 256 << 20)
             command = [str(self._plait.with_name("plait_limits_contender")), str(buffer_bytes), str(THREADS)]
         else:
-            command = [sys.executable, "-m", "comparison.peer", name, self.device]
+            command = [sys.executable, "-m", self._peer_module, name, self.device]
         return Contender(name, command, self.folder, environment_for(name, self.device, self.folder))

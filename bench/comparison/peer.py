@@ -188,6 +188,13 @@ def median_seconds(call: Call, budget: float) -> float:
     return statistics.median_high(times)
 
 
+def least_seconds(call: Call, budget: float, fewest_calls: int = FEWEST_CALLS) -> float:
+    times: list[float] = []
+    while len(times) < fewest_calls or sum(times) < budget:
+        times.append(seconds_of(call))
+    return min(times)
+
+
 def load_inputs() -> Inputs:
     shapes = json.loads(Path("shapes.json").read_text())
     return [(np.load(f"input{index}.npy"), shape) for index, shape in enumerate(shapes)]
@@ -200,9 +207,9 @@ def save(stem: str, results: Any, framework: Framework) -> int:
     return len(arrays)
 
 
-def main(name: str, device: str) -> None:
+def serve(start: Callable[[str], Framework], device: str) -> None:
     replies = open_replies()
-    framework = FRAMEWORKS[name](device)
+    framework = start(device)
     print(framework.description, file=replies)
     for line in sys.stdin:
         match line.split():
@@ -211,6 +218,8 @@ def main(name: str, device: str) -> None:
                 print(seconds_of(call), file=replies)
             case ["time", budget]:
                 print(median_seconds(call, float(budget)), file=replies)
+            case ["least", budget]:
+                print(least_seconds(call, float(budget), fewest_calls=1), file=replies)
             case ["save", stem]:
                 print(save(stem, call(), framework), file=replies)
             case ["copy"]:
@@ -220,4 +229,4 @@ def main(name: str, device: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    serve(FRAMEWORKS[sys.argv[1]], sys.argv[2])

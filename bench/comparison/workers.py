@@ -32,10 +32,10 @@ def turns(processes: Sequence[Contender], rounds: int) -> Iterator[Contender]:
             yield processes[(first + offset) % len(processes)]
 
 
-def least_in_turns(processes: Sequence[Contender], rounds: int) -> dict[str, float]:
-    """The least seconds with which each answers `time SECONDS`."""
+def least_in_turns(processes: Sequence[Contender], rounds: int, command: str = "time") -> dict[str, float]:
+    """The least seconds with which each answers `COMMAND SECONDS`."""
     least: dict[str, float] = {}
     for process in turns(processes, rounds):
-        seconds = float(process.ask(f"time {TURN_SECONDS}"))
+        seconds = float(process.ask(f"{command} {TURN_SECONDS}"))
         least[process.name] = min(seconds, least.get(process.name, seconds))
     return least

@@ -13,11 +13,11 @@ import time
 
 import numpy as np
 
+from comparison.peer import least_seconds
 from comparison.workers import open_replies
 from import_comparison.catalog import WORKLOADS
 from network_comparison.worker import profile
 from network_comparison.workload import RESULTS
-from pipeline_comparison.worker import least_seconds
 from science_comparison.workload import as_tuple
 
 

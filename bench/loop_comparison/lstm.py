@@ -18,8 +18,8 @@ import numpy as np
 
 from comparison.contender import Contender, ContenderError
 from comparison.lineup import environment_for
+from comparison.peer import least_seconds
 from comparison.report import header, line
-from pipeline_comparison.worker import least_seconds
 
 STEPS = 100
 RATE = 0.01

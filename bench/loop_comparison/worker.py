@@ -13,9 +13,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from comparison.peer import Call
+from comparison.peer import Call, least_seconds
 from loop_comparison.programs import PROGRAMS
-from pipeline_comparison.worker import least_seconds
 
 
 def in_plait(name: str, inputs: list[np.ndarray], *, is_traced: bool) -> Call:

@@ -17,11 +17,10 @@ from typing import Any
 import numpy as np
 
 from comparison.machine import resident_bytes
-from comparison.peer import FEWEST_CALLS, Call
+from comparison.peer import FEWEST_CALLS, Call, least_seconds
 from comparison.workers import open_replies
 from network_comparison.catalog import WORKLOADS
 from network_comparison.workload import INPUTS, RESULTS, is_plait, load_arrays
-from pipeline_comparison.worker import least_seconds
 from science_comparison.workload import as_tuple
 
 

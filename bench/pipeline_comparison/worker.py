@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from comparison.machine import THREADS
-from comparison.peer import FEWEST_CALLS, Call, seconds_of
+from comparison.peer import Call, least_seconds
 from comparison.workers import open_replies
 from pipeline_comparison.pipelines import PIPELINES
 
@@ -46,13 +46,6 @@ def prepare(contender: str, name: str) -> Call:
     from pipeline_comparison import run_halide
 
     return run_halide.prepare(name, contender, image, out)
-
-
-def least_seconds(call: Call, budget: float) -> float:
-    times: list[float] = []
-    while len(times) < FEWEST_CALLS or sum(times) < budget:
-        times.append(seconds_of(call))
-    return min(times)
 
 
 def main(contender: str, name: str) -> None:

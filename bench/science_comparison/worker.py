@@ -9,8 +9,8 @@ import time
 
 import numpy as np
 
+from comparison.peer import least_seconds
 from comparison.workers import open_replies
-from pipeline_comparison.worker import least_seconds
 from science_comparison.catalog import WORKLOADS
 from science_comparison.workload import as_tuple
 

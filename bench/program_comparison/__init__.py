@@ -1,0 +1,1 @@
+"""Times whole programs beside JAX and NumPy. bench/compare-programs runs it."""

@@ -1,7 +1,6 @@
 // Writes the plans and kernels of the workloads, the example models and a thousand random programs, for four
 // targets, into a folder. Nothing is compiled or run. tools/compare-kernels compares the folders of two
 // commits.
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -13,73 +12,16 @@
 #include "bench/workloads.h"
 #include "examples/models/networks/resnet.h"
 #include "examples/training/gpt/model.h"
-#include "runtime/backend.h"
 #include "runtime/cache/plan_cache.h"
 #include "tests/models/tiny.h"
 #include "tests/random/as_function.h"
 #include "tests/random/generator.h"
+#include "tests/support/idle_backend.h"
 
 namespace plait::corpus {
 namespace {
 
 constexpr uint64_t kRandomPrograms = 1000;
-
-class IdleKernel final : public runtime::CompiledKernel {
- public:
-  size_t scratch_bytes(const runtime::LaunchSize& /*size*/) const override { return 0; }
-  void launch(std::span<const uint64_t> /*arguments*/, const runtime::LaunchSize& /*size*/,
-              std::byte* /*scratch*/) const override {}
-};
-
-class IdleRoutine final : public runtime::LoadedRoutine {
- public:
-  size_t scratch_bytes() const override { return 0; }
-  bool try_call(std::span<const uint64_t> /*arguments*/, std::byte* /*scratch*/) const override {
-    return true;
-  }
-};
-
-// Plans for any target. Its kernels do nothing, so every computed element is 0.
-class IdleBackend final : public runtime::Backend {
- public:
-  explicit IdleBackend(ir::Target target) : target_(std::move(target)) {}
-
-  const ir::Target& target() const override { return target_; }
-  runtime::BufferRef allocate(size_t bytes) const override {
-    void* block = std::calloc(bytes + ir::kBufferAlignment, 1);
-    void* start = block;
-    size_t room = bytes + ir::kBufferAlignment;
-    std::align(ir::kBufferAlignment, bytes, start, room);
-    return runtime::Buffer::adopt(static_cast<std::byte*>(start), bytes, [block] { std::free(block); });
-  }
-  runtime::BufferRef borrow(const void* data, size_t bytes, std::function<void()> release) const override {
-    return runtime::Buffer::borrow(data, bytes, std::move(release));
-  }
-  void clear(std::byte* device, size_t bytes) const override { std::memset(device, 0, bytes); }
-  void copy(std::byte* to, const std::byte* from, size_t bytes) const override {
-    std::memcpy(to, from, bytes);
-  }
-  void copy_to_host(std::span<std::byte> host, const std::byte* device) const override {
-    std::memmove(host.data(), device, host.size());
-  }
-  void copy_from_host(std::byte* device, std::span<const std::byte> host) const override {
-    std::memmove(device, host.data(), host.size());
-  }
-  void synchronize() const override {}
-  const std::string& identity() const override { return target_.processor; }
-  std::string compile(const ir::Kernel& /*kernel*/) const override { return ""; }
-  std::unique_ptr<const runtime::CompiledKernel> load(const ir::Kernel& /*kernel*/,
-                                                      std::string_view /*code*/) const override {
-    return std::make_unique<IdleKernel>();
-  }
-  // A product has a kernel as its fallback.
-  std::unique_ptr<const runtime::LoadedRoutine> load_routine(const ir::Routine& routine) const override {
-    return std::holds_alternative<ir::LapackRoutine>(routine) ? std::make_unique<IdleRoutine>() : nullptr;
-  }
-
- private:
-  ir::Target target_;
-};
 
 void run_language_model(const models::Checkpoint& checkpoint) {
   const auto model = checkpoint.load();

@@ -26,6 +26,12 @@ namespace {
 
 using Machine = std::unique_ptr<llvm::TargetMachine>;
 
+// The instructions of AMD's SSE4a have no AVX encoding. Among AVX code, each stalls for over 100 cycles.
+std::string features_to_use(const ir::Target& target) {
+  if (!llvm::Triple(target.triple).isX86()) return target.features;
+  return target.features + (target.features.empty() ? "-sse4a" : ",-sse4a");
+}
+
 // A TargetMachine takes milliseconds to fill its tables, and serves one thread at a time.
 class MachinePool {
  public:
@@ -40,9 +46,9 @@ class MachinePool {
       if (auto node = idle_.extract(key(target))) return std::move(node.mapped());
     }
     return Machine(find_back_end(target.triple)
-                       .createTargetMachine(TripleArgument(target.triple), target.processor, target.features,
-                                            llvm::TargetOptions(), llvm::Reloc::PIC_, llvm::CodeModel::Small,
-                                            llvm::CodeGenOptLevel::Default));
+                       .createTargetMachine(TripleArgument(target.triple), target.processor,
+                                            features_to_use(target), llvm::TargetOptions(), llvm::Reloc::PIC_,
+                                            llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
   }
 
   void give_back(const ir::Target& target, Machine machine) {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include <llvm/IR/MDBuilder.h>
+
 namespace plait::codegen {
 
-llvm::Value* ControlFlow::branch(llvm::Value* condition, Arm if_true, Arm if_false) {
+llvm::Value* ControlFlow::branch(llvm::Value* condition, Arm if_true, Arm if_false, Odds odds) {
   if (auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition))
     return known->isOne() ? if_true() : if_false();
 
@@ -13,13 +15,13 @@ llvm::Value* ControlFlow::branch(llvm::Value* condition, Arm if_true, Arm if_fal
     llvm::Value* value = arm();
     results.emplace_back(value, builder_.GetInsertBlock());
   };
-  when(condition, [&] { emit(if_true); }, [&] { emit(if_false); });
+  when(condition, [&] { emit(if_true); }, [&] { emit(if_false); }, odds);
   llvm::PHINode* phi = builder_.CreatePHI(results.front().first->getType(), 2);
   for (const auto& [value, block] : results) phi->addIncoming(value, block);
   return phi;
 }
 
-void ControlFlow::when(llvm::Value* condition, Action action, Action otherwise) {
+void ControlFlow::when(llvm::Value* condition, Action action, Action otherwise, Odds odds) {
   if (auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) {
     if (const Action taken = known->isOne() ? action : otherwise) taken();
     return;
@@ -27,7 +29,11 @@ void ControlFlow::when(llvm::Value* condition, Action action, Action otherwise) 
   llvm::BasicBlock* join = new_block("join");
   llvm::BasicBlock* true_block = new_block("then");
   llvm::BasicBlock* false_block = otherwise ? new_block("else") : join;
-  llvm::Instruction* entrance = builder_.CreateCondBr(condition, true_block, false_block);
+  llvm::MDBuilder metadata(builder_.getContext());
+  llvm::MDNode* weights = odds == Odds::even     ? nullptr
+                          : odds == Odds::likely ? metadata.createLikelyBranchWeights()
+                                                 : metadata.createUnlikelyBranchWeights();
+  llvm::Instruction* entrance = builder_.CreateCondBr(condition, true_block, false_block, weights);
   const auto emit = [&](llvm::BasicBlock* block, Action arm) {
     continue_in(block);
     regions_.push_back({entrance, {}});
@@ -55,7 +61,7 @@ Values ControlFlow::loop(llvm::Value* begin, llvm::Value* end, const Values& ini
 Values ControlFlow::loop_while(const Values& initial, Body body) {
   const auto any_lane = [&](const Values& state) {
     llvm::Value* flag = state.front();
-    return flag->getType()->isVectorTy() ? builder_.CreateOrReduce(flag) : flag;
+    return flag->getType()->isVectorTy() ? builder_.CreateIsNotNull(builder_.CreateOrReduce(flag)) : flag;
   };
   return repeat(
       any_lane(initial), initial, [&](const Values& current) { return body(nullptr, current); }, any_lane);

@@ -13,6 +13,9 @@ namespace plait::codegen {
 
 using Values = llvm::SmallVector<llvm::Value*, 4>;
 
+// That a condition holds. LLVM lays out the likely way straight, and keeps its values in registers.
+enum class Odds : uint8_t { even, likely, unlikely };
+
 // Each loop body and each arm of a branch is a region. The function's own body has depth 0.
 class ControlFlow {
  public:
@@ -26,8 +29,8 @@ class ControlFlow {
   llvm::IRBuilder<>& builder() const { return builder_; }
 
   // The value of the arm that ran.
-  llvm::Value* branch(llvm::Value* condition, Arm if_true, Arm if_false);
-  void when(llvm::Value* condition, Action action, Action otherwise = nullptr);
+  llvm::Value* branch(llvm::Value* condition, Arm if_true, Arm if_false, Odds odds = Odds::even);
+  void when(llvm::Value* condition, Action action, Action otherwise = nullptr, Odds odds = Odds::even);
   // Counts in i64 over [begin, end), which may be empty, and returns what the last iteration carried out.
   Values loop(llvm::Value* begin, llvm::Value* end, const Values& initial, Body body);
 

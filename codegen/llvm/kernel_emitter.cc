@@ -1,5 +1,6 @@
 #include "codegen/llvm/kernel_emitter.h"
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -122,10 +123,29 @@ class KernelEmitter {
     return register_type(builder_.getContext(), {kernel_.types[id].dtype, 1});
   }
 
+  // Without mask registers, LLVM takes a vector of i1 apart into scalars between basic blocks, if it has more
+  // lanes than a register has bytes. So such a value is kept as bytes of 0 or -1.
+  bool is_kept_as_bytes(ir::ValueId id, int lanes) const {
+    return kernel_.types[id].dtype == ir::DType::boolean && lanes > target_.vector_bytes &&
+           !target_.has_avx512;
+  }
+  // The value in so many lanes, as it is kept.
+  llvm::Value* kept(ir::ValueId id, int lanes) {
+    const bool widens = is_kept_as_bytes(id, lanes) && !is_kept_as_bytes(id, lanes_of(id));
+    return flow_.broadcast(widens ? flow_.share(as_bytes(values_[id])) : values_[id], lanes);
+  }
+  llvm::Value* as_bytes(llvm::Value* flags) {
+    return builder_.CreateSExt(flags, flags->getType()->getWithNewBitWidth(8));
+  }
+
   void define(ir::ValueId id, llvm::Value* value) {
+    if (is_kept_as_bytes(id, lanes_of(id))) value = as_bytes(value);
     values_[id] = flow_.broadcast(flow_.define(value), lanes_of(id));
   }
-  llvm::Value* use(ir::ValueId id, int lanes) { return flow_.broadcast(values_[id], lanes); }
+  llvm::Value* use(ir::ValueId id, int lanes) {
+    return is_kept_as_bytes(id, lanes) ? builder_.CreateIsNeg(kept(id, lanes)) : kept(id, lanes);
+  }
+  llvm::Value* use(ir::ValueId id) { return use(id, lanes_of(id)); }
 
   void emit(const std::vector<ir::Statement>& body) {
     for (const ir::Statement& statement : body)
@@ -155,16 +175,33 @@ class KernelEmitter {
            indices_.holds(predicate.conditions, indices_.all_lanes(lanes_of(predicate.result))));
   }
 
+  // The condition of a select, from one flag for all lanes. Without mask registers, a broadcast of the flag
+  // itself would be widened again at each use. So one register holds it in the width of the elements.
+  llvm::Value* choice_for_all(llvm::Value* flag, ir::Type type) {
+    if (target_.has_avx512 || llvm::isa<llvm::Constant>(flag)) return flow_.broadcast(flag, type.lanes);
+    const int bytes = byte_size(type.dtype);
+    const int held = std::min(type.lanes, target_.vector_bytes / bytes);
+    llvm::Value* mask =
+        flow_.broadcast(flow_.share(builder_.CreateSExt(flag, builder_.getIntNTy(8 * bytes))), held);
+    llvm::SmallVector<int, 64> repeated(type.lanes);
+    for (int lane = 0; lane < type.lanes; ++lane) repeated[lane] = lane % held;
+    return builder_.CreateIsNeg(builder_.CreateShuffleVector(mask, repeated));
+  }
+
   void emit(const ir::Compute& compute) {
     const ir::Type type = kernel_.types[compute.result];
     Values operands;
-    for (const ir::ValueId id : compute.operands) operands.push_back(use(id, type.lanes));
+    for (const ir::ValueId id : compute.operands) {
+      const bool is_shared_choice =
+          compute.op == ir::Op::select && operands.empty() && lanes_of(id) < type.lanes;
+      operands.push_back(is_shared_choice ? choice_for_all(values_[id], type) : use(id, type.lanes));
+    }
     define(compute.result, emit_elementwise(builder_, target_, compute.op, type,
                                             kernel_.types[compute.operands.back()].dtype, operands));
   }
 
-  MemoryEmitter::Computed computed(const ir::Access& access) const {
-    return {access.offset ? values_[*access.offset] : nullptr, access.mask ? values_[*access.mask] : nullptr};
+  MemoryEmitter::Computed computed(const ir::Access& access) {
+    return {access.offset ? use(*access.offset) : nullptr, access.mask ? use(*access.mask) : nullptr};
   }
 
   void emit(const ir::Load& load) {
@@ -177,7 +214,7 @@ class KernelEmitter {
 
   void emit(const ir::Shuffle& shuffle) {
     const auto as_vector = [&](ir::ValueId id) {
-      if (lanes_of(id) > 1) return values_[id];
+      if (lanes_of(id) > 1) return use(id);
       return builder_.CreateInsertElement(llvm::FixedVectorType::get(element_type(id), 1), values_[id],
                                           uint64_t{0});
     };
@@ -213,7 +250,7 @@ class KernelEmitter {
   void emit(const ir::Loop& loop) {
     Values carried;
     for (const ir::Carried& value : loop.carried)
-      carried.push_back(use(value.initial, lanes_of(value.current)));
+      carried.push_back(kept(value.initial, lanes_of(value.current)));
     llvm::BasicBlock* before = builder_.GetInsertBlock();
     const size_t outlined_earlier = outlined_.size();
     carried = emit_iterations(loop, std::move(carried));
@@ -250,7 +287,7 @@ class KernelEmitter {
     for (size_t k = 0; k < current.size(); ++k) define(loop.carried[k].current, current[k]);
     emit(loop.body);
     Values next;
-    for (const ir::Carried& value : loop.carried) next.push_back(use(value.next, lanes_of(value.current)));
+    for (const ir::Carried& value : loop.carried) next.push_back(kept(value.next, lanes_of(value.current)));
     return next;
   }
 

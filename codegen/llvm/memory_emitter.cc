@@ -8,6 +8,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 
 #include "codegen/llvm/elementwise.h"
+#include "codegen/llvm/short_copy.h"
 
 namespace plait::codegen {
 namespace {
@@ -16,6 +17,9 @@ namespace {
 constexpr int64_t kMaxWindowedStride = 8;
 constexpr int kGap = llvm::PoisonMaskElem;
 static_assert(kGap == LanePattern::kInactive);
+
+// A computed mask drops the few positions that are out of range.
+Odds odds_of(const ir::Access& access) { return access.mask ? Odds::likely : Odds::even; }
 
 bool has_elements_of(int min_bytes, ir::DType dtype) {
   return min_bytes != 0 && ir::byte_size(dtype) >= min_bytes;
@@ -74,6 +78,12 @@ struct MemoryEmitter::Window {
   std::vector<int> lanes;  // the lane that each element belongs to, or kGap
 };
 
+// The lanes [begin, end), which may be none.
+struct MemoryEmitter::LaneRange {
+  ir::Expr begin;
+  ir::Expr end;
+};
+
 MemoryEmitter::MemoryEmitter(ControlFlow& flow, IndexEmitter& indices, const ir::Target& target,
                              std::span<const ir::Memory> memories, Values bases)
     : flow_(flow),
@@ -86,7 +96,8 @@ MemoryEmitter::MemoryEmitter(ControlFlow& flow, IndexEmitter& indices, const ir:
 llvm::Value* MemoryEmitter::load(const ir::Access& access, Computed computed, int lanes) {
   const Site site = locate(access, computed, lanes);
   llvm::Value* zero = llvm::Constant::getNullValue(site.type);
-  llvm::Value* value = flow_.branch(is_reached(site), [&] { return load_lanes(site); }, [&] { return zero; });
+  llvm::Value* value =
+      flow_.branch(is_reached(site), [&] { return load_lanes(site); }, [&] { return zero; }, odds_of(access));
   return site.dtype == ir::DType::boolean ? builder_.CreateICmpNE(value, zero) : value;
 }
 
@@ -94,7 +105,9 @@ void MemoryEmitter::store(const ir::Store& store, Computed computed, llvm::Value
   const Site site = locate(store.access, computed, store.lanes);
   if (site.dtype == ir::DType::boolean) value = builder_.CreateZExt(value, site.type);
   if (store.streaming && target_.has_streaming_stores) return stream(site, value);
-  flow_.when(is_reached(site), [&] { store.is_mark ? mark(site, value) : store_lanes(site, value); });
+  flow_.when(
+      is_reached(site), [&] { store.is_mark ? mark(site, value) : store_lanes(site, value); }, nullptr,
+      store.is_mark ? Odds::unlikely : odds_of(store.access));
 }
 
 void MemoryEmitter::prefetch(const ir::Prefetch& prefetch) {
@@ -210,9 +223,32 @@ std::vector<MemoryEmitter::Window> MemoryEmitter::windows(const Site& site) {
   return result;
 }
 
+// The active lanes, if each condition only cuts some off one end.
+std::optional<MemoryEmitter::LaneRange> MemoryEmitter::active_range(const Site& site) {
+  if (site.lane_masks != nullptr) return std::nullopt;
+  LaneRange active{0, site.lanes};
+  for (const ir::Expr& condition : site.varying) {
+    const std::optional<ir::Expr> unit = ir::with_unit_stride(condition, ir::kLane);
+    if (!unit) return std::nullopt;
+    const ir::Expr at_first = unit->substitute(ir::kLane, 0);
+    if (unit->coefficient(ir::kLane) == ir::Expr(1)) {
+      active.begin = max(active.begin, -at_first);
+    } else {
+      active.end = min(active.end, at_first + 1);
+    }
+  }
+  return active;
+}
+
+llvm::Value* MemoryEmitter::is_whole(const Site& site, const LaneRange& active) {
+  const ir::Expr excess = active.end - active.begin - site.lanes;
+  return indices_.holds({&excess, 1}, indices_.one_lane(0, site.lanes));
+}
+
 // The tail of a row whose length is known needs no mask, which many CPUs are slow to obey or lack.
 std::optional<int> MemoryEmitter::leading_lanes(const Site& site) const {
-  if (site.stride != 1 || !site.is_masked() || site.lane_masks != nullptr || target_.has_avx512)
+  if (!site.stride || (site.stride != 1 && site.is_windowed()) || !site.is_masked() ||
+      site.lane_masks != nullptr || (target_.has_avx512 && can_mask(site)))
     return std::nullopt;
   int count = site.lanes;
   for (const ir::Expr& condition : site.varying) {
@@ -249,14 +285,16 @@ llvm::Value* MemoryEmitter::load_lanes(const Site& site) {
   if (site.stride == 0) return load_broadcast(site);
   if (const std::optional<LanePattern> pattern = pattern_of(site)) return load_pattern(site, *pattern);
   if (const std::optional<int> count = leading_lanes(site); count && !can_mask(site))
-    return load_leading(site, *count);
+    return site.stride == 1 ? load_leading(site, *count) : load_elements(site, *count);
   if (site.is_masked() && !can_mask(site)) {
+    if (const std::optional<LaneRange> active = active_range(site); active && site.is_windowed())
+      return load_range(site, *active);
     return flow_.branch(
         builder_.CreateAndReduce(mask(site)), [&] { return load_lanes(site.unmasked()); },
         [&] { return load_through_stack(site); });
   }
   if (site.is_windowed()) return load_windows(site);
-  if (site.stride && !site.is_masked()) return load_elements(site);
+  if (site.stride && !site.is_masked()) return load_elements(site, site.lanes);
   llvm::Value* addresses = address(site, indices_.all_lanes(site.lanes));
   return builder_.CreateMaskedGather(site.type, addresses, llvm::Align(), mask(site),
                                      llvm::Constant::getNullValue(site.type));
@@ -326,14 +364,43 @@ llvm::Value* MemoryEmitter::load_pattern(const Site& site, const LanePattern& pa
   return builder_.CreateShuffleVector(lanes, zero, active);
 }
 
-llvm::Value* MemoryEmitter::load_elements(const Site& site) {
-  llvm::Value* result = llvm::PoisonValue::get(site.type);
+llvm::Value* MemoryEmitter::load_elements(const Site& site, int count) {
+  llvm::Value* result = llvm::Constant::getNullValue(site.type);
   uint64_t lane = 0;
-  for (llvm::Value* element : element_addresses(site)) {
+  for (llvm::Value* element : element_addresses(site, count)) {
     result = builder_.CreateInsertElement(
         result, builder_.CreateAlignedLoad(site.element, element, llvm::Align()), lane++);
   }
   return result;
+}
+
+// Unless all lanes are active, the load is from a copy of the active stretch of memory, among zeros.
+llvm::Value* MemoryEmitter::load_range(const Site& site, const LaneRange& active) {
+  const int64_t stride = site.stride.value_or(0).constant_term();
+  const int64_t vectors = std::abs(stride);
+  const ir::Expr lowest =
+      stride * (stride > 0 ? active.begin : active.end - 1);  // from the element of lane 0
+  const ir::Expr elements = (active.end - active.begin - 1) * vectors + 1;
+  const auto in_memory = [&] { return address(site, indices_.one_lane(0, site.lanes)); };
+  const auto on_stack = [&] {
+    llvm::Value* slot = stack_slot(llvm::ArrayType::get(site.type, vectors));
+    for (int64_t vector = 0; vector < vectors; ++vector) {
+      builder_.CreateAlignedStore(llvm::Constant::getNullValue(site.type),
+                                  builder_.CreateConstGEP1_64(site.element, slot, vector * site.lanes),
+                                  llvm::Align());
+    }
+    if (stride < 0) slot = builder_.CreateConstGEP1_64(site.element, slot, vectors * (site.lanes - 1));
+    llvm::Value* offset = indices_.value(lowest);
+    llvm::Value* to = builder_.CreateGEP(site.element, slot, offset);
+    llvm::Value* from = builder_.CreateGEP(site.element, in_memory(), offset);
+    copy(site, to, from, elements);
+    return slot;
+  };
+  Site whole = site.unmasked();
+  whole.base = flow_.branch(is_whole(site, active), in_memory, on_stack);
+  whole.base_alignment = 1;
+  whole.index = stride * ir::Expr::variable(ir::kLane);
+  return load_windows(whole);
 }
 
 llvm::Value* MemoryEmitter::load_through_stack(const Site& site) {
@@ -349,7 +416,10 @@ void MemoryEmitter::store_lanes(const Site& site, llvm::Value* value) {
   if (site.lanes == 1) {
     builder_.CreateAlignedStore(value, address(site, indices_.one_lane(0, 1)), alignment(site, 0));
   } else if (const std::optional<int> count = leading_lanes(site)) {
-    store_leading(site, *count, value);
+    site.stride == 1 ? store_leading(site, *count, value) : store_elements(site, *count, value);
+  } else if (const std::optional<LaneRange> active = active_range(site);
+             active && site.stride == 1 && site.is_masked() && !can_mask(site)) {
+    store_range(site, *active, value);
   } else if (site.is_masked() && !can_mask(site)) {
     flow_.when(
         builder_.CreateAndReduce(mask(site)), [&] { store_lanes(site.unmasked(), value); },
@@ -357,7 +427,7 @@ void MemoryEmitter::store_lanes(const Site& site, llvm::Value* value) {
   } else if (site.is_adjacent() || (site.is_windowed() && can_mask(site))) {
     store_windows(site, value);
   } else if (site.stride && !site.is_masked()) {
-    store_elements(site, value);
+    store_elements(site, site.lanes, value);
   } else {
     llvm::Value* addresses = address(site, indices_.all_lanes(site.lanes));
     // A scatter takes a vector of addresses even if they are all one.
@@ -377,10 +447,22 @@ void MemoryEmitter::store_windows(const Site& site, llvm::Value* value) {
   }
 }
 
-void MemoryEmitter::store_elements(const Site& site, llvm::Value* value) {
+void MemoryEmitter::store_elements(const Site& site, int count, llvm::Value* value) {
   uint64_t lane = 0;
-  for (llvm::Value* element : element_addresses(site))
+  for (llvm::Value* element : element_addresses(site, count))
     builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane++), element, llvm::Align());
+}
+
+void MemoryEmitter::store_range(const Site& site, const LaneRange& active, llvm::Value* value) {
+  const auto in_part = [&] {
+    llvm::Value* slot = stack_slot(site.type);
+    builder_.CreateAlignedStore(value, slot, llvm::Align());
+    llvm::Value* first = indices_.value(active.begin);
+    llvm::Value* to = address(site, {first, site.lanes});
+    llvm::Value* from = builder_.CreateGEP(site.element, slot, first);
+    copy(site, to, from, active.end - active.begin);
+  };
+  flow_.when(is_whole(site, active), [&] { store_lanes(site.unmasked(), value); }, in_part);
 }
 
 void MemoryEmitter::store_through_stack(const Site& site, llvm::Value* value) {
@@ -393,7 +475,9 @@ void MemoryEmitter::store_through_stack(const Site& site, llvm::Value* value) {
 // All that the usual path pays is one test.
 void MemoryEmitter::mark(const Site& site, llvm::Value* value) {
   if (site.lanes == 1) return store_lanes(site, value);
-  flow_.when(builder_.CreateOrReduce(mask(site)), [&] { store_through_stack(site, value); });
+  flow_.when(
+      builder_.CreateOrReduce(mask(site)), [&] { store_through_stack(site, value); }, nullptr,
+      Odds::unlikely);
 }
 
 void MemoryEmitter::stream(const Site& site, llvm::Value* value) {
@@ -407,11 +491,12 @@ void MemoryEmitter::stream(const Site& site, llvm::Value* value) {
 }
 
 // Each from the one before, so that an unknown stride takes one register and not one for each multiple.
-Values MemoryEmitter::element_addresses(const Site& site) {
+Values MemoryEmitter::element_addresses(const Site& site, int count) {
   llvm::Value* stride = indices_.value(site.stride.value_or(0));
   Values addresses = {address(site, indices_.one_lane(0, site.lanes))};
-  while (std::ssize(addresses) < site.lanes)
+  while (std::ssize(addresses) < count)
     addresses.push_back(builder_.CreateGEP(site.element, addresses.back(), stride));
+  addresses.truncate(count);
   return addresses;
 }
 
@@ -430,6 +515,12 @@ void MemoryEmitter::for_active_lanes(const Site& site,
     return Values();
   };
   flow_.loop(builder_.getInt64(0), builder_.getInt64(site.lanes), {}, visit);
+}
+
+void MemoryEmitter::copy(const Site& site, llvm::Value* to, llvm::Value* from, const ir::Expr& elements) {
+  if (short_copy_ == nullptr) short_copy_ = define_short_copy(*builder_.GetInsertBlock()->getParent());
+  llvm::Value* bytes = indices_.value(elements * ir::byte_size(site.dtype));
+  builder_.CreateCall(short_copy_, {to, from, bytes})->setCallingConv(short_copy_->getCallingConv());
 }
 
 llvm::Value* MemoryEmitter::stack_slot(llvm::Type* type) {

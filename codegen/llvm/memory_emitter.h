@@ -35,6 +35,7 @@ class MemoryEmitter {
  private:
   struct Site;
   struct Window;
+  struct LaneRange;
 
   Site locate(const ir::Access& access, Computed computed, int lanes);
   llvm::Value* is_reached(const Site& site);
@@ -43,6 +44,8 @@ class MemoryEmitter {
   llvm::Value* mask(const Site& site);
   llvm::Value* mask(const Site& site, const Window& window);
   bool can_mask(const Site& site) const;
+  static std::optional<LaneRange> active_range(const Site& site);
+  llvm::Value* is_whole(const Site& site, const LaneRange& active);
   std::optional<int> leading_lanes(const Site& site) const;
   std::optional<LanePattern> pattern_of(const Site& site) const;
   static std::vector<Window> windows(const Site& site);
@@ -52,19 +55,22 @@ class MemoryEmitter {
   llvm::Value* load_leading(const Site& site, int count);
   llvm::Value* load_windows(const Site& site);
   llvm::Value* load_pattern(const Site& site, const LanePattern& pattern);
-  llvm::Value* load_elements(const Site& site);
+  llvm::Value* load_elements(const Site& site, int count);
+  llvm::Value* load_range(const Site& site, const LaneRange& active);
   llvm::Value* load_through_stack(const Site& site);
 
   void store_lanes(const Site& site, llvm::Value* value);
   void store_leading(const Site& site, int count, llvm::Value* value);
   void store_windows(const Site& site, llvm::Value* value);
-  void store_elements(const Site& site, llvm::Value* value);
+  void store_elements(const Site& site, int count, llvm::Value* value);
+  void store_range(const Site& site, const LaneRange& active, llvm::Value* value);
   void store_through_stack(const Site& site, llvm::Value* value);
   void mark(const Site& site, llvm::Value* value);
   void stream(const Site& site, llvm::Value* value);
 
-  Values element_addresses(const Site& site);
+  Values element_addresses(const Site& site, int count);
   void for_active_lanes(const Site& site, llvm::function_ref<void(llvm::Value*, llvm::Value*)> move);
+  void copy(const Site& site, llvm::Value* to, llvm::Value* from, const ir::Expr& elements);
   llvm::Value* stack_slot(llvm::Type* type);
 
   ControlFlow& flow_;
@@ -74,6 +80,7 @@ class MemoryEmitter {
   std::span<const ir::Memory> memories_;
   Values bases_;
   absl::flat_hash_map<llvm::Type*, llvm::Value*> stack_slots_;
+  llvm::Function* short_copy_ = nullptr;
   bool has_streamed_ = false;
 };
 

@@ -93,6 +93,32 @@ bool is_plainly_nonnegative(const Expr& expr) {
 
 }  // namespace
 
+// The rules are, for positive constants c and d:
+//   c * i + rest >= 0        ->  i + rest / c >= 0,  and likewise for -i
+//   rest + (i + k) / d >= 0  ->  d * rest + i + k >= 0
+//   rest - (i + k) / d >= 0  ->  d * rest + d - 1 - i - k >= 0
+std::optional<Expr> with_unit_stride(const Expr& condition, int variable) {
+  if (const std::optional<Expr> coefficient = condition.coefficient(variable)) {
+    const int64_t step = coefficient->as_constant().value_or(0);
+    if (step == 0) return std::nullopt;
+    if (std::abs(step) == 1) return condition;
+    return step / std::abs(step) * Expr::variable(variable) +
+           floor_div(condition.substitute(variable, 0), std::abs(step));
+  }
+  for (const Term& term : condition.terms()) {
+    const Atom& atom = term.factors[0];
+    const Expr rest = condition - Expr(term);
+    if (atom.kind != Atom::Kind::floor_div || term.factors.size() > 1 ||
+        rest.variables().contains(variable) || atom.right().as_constant().value_or(0) <= 0)
+      continue;
+    const Expr whole = std::abs(term.coefficient) == 1 ? rest : floor_div(rest, std::abs(term.coefficient));
+    return with_unit_stride(term.coefficient > 0 ? atom.right() * whole + atom.left()
+                                                 : atom.right() * (whole + 1) - 1 - atom.left(),
+                            variable);
+  }
+  return std::nullopt;
+}
+
 bool is_multiple_of(const Expr& expr, int64_t factor) {
   const auto chooses_a_multiple = [&](const Atom& atom) {
     return (atom.kind == Kind::min || atom.kind == Kind::max) && is_multiple_of(atom.left(), factor) &&

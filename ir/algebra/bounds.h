@@ -56,6 +56,9 @@ class Bounds {
   std::vector<std::optional<Interval>> ranges_;
 };
 
+// An equivalent condition in which the variable has the coefficient 1 or -1, if there is one.
+std::optional<Expr> with_unit_stride(const Expr& condition, int variable);
+
 // Whether every term shows the factor, so that the expression is a multiple of it whatever its variables are.
 bool is_multiple_of(const Expr& expr, int64_t factor);
 

@@ -6,6 +6,7 @@
 #include "passes/graph/blend_large_updates.h"
 #include "passes/graph/decompose_transforms.h"
 #include "passes/graph/factor_windows.h"
+#include "passes/graph/separate_windows.h"
 #include "passes/graph/shorten_live_ranges.h"
 #include "passes/graph/split_scatters.h"
 #include "passes/memory/order_launches.h"
@@ -14,11 +15,12 @@
 namespace plait::passes {
 
 ir::Plan plan_straight(const ir::Graph& graph, const ir::Target& target, const Options& options,
-                       ir::SizeOracle& sizes, ir::Graph& optimized) {
+                       ir::SizeOracle& sizes, ir::Graph& optimized, MayLeaveIn may_leave_in) {
   optimized = options.fuse ? blend_large_updates(graph, sizes) : graph;
   optimized = decompose_transforms(std::move(optimized), target, sizes);
   optimized = split_scatters(optimize(std::move(optimized), sizes), target, sizes);
   if (!target.is_gpu()) optimized = factor_windows(std::move(optimized));
+  if (options.fuse) optimized = separate_windows(std::move(optimized), target, sizes);
   optimized = shorten_live_ranges(std::move(optimized));
   verify(optimized);
 
@@ -29,7 +31,7 @@ ir::Plan plan_straight(const ir::Graph& graph, const ir::Target& target, const O
   std::vector<Overwrite> overwrites = builder.overwrites();
   ir::Plan plan = builder.finish();
   order_launches(plan, overwrites, optimized, sizes);
-  return write_in_place(std::move(plan), overwrites, optimized, sizes);
+  return write_in_place(std::move(plan), overwrites, optimized, sizes, may_leave_in);
 }
 
 }  // namespace plait::passes

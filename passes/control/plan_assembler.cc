@@ -161,21 +161,6 @@ void PlanAssembler::add_launch(ir::Launch launch, const ir::Kernel* kernel, ir::
 
 namespace {
 
-// Takes back the donations that let one state of a loop end up in the buffer of another. Returns whether
-// there were any.
-bool keep_states_apart(const ir::Plan& plan, std::span<const Wanted> wanted, std::span<const NodeId> inputs,
-                       const PlanAssembler& assembler, Overwritable& overwritable) {
-  bool has_changed = false;
-  for (const ir::PlanBuffer& output : plan.buffers) {
-    if (!output.left_in) continue;
-    const NodeId holder = inputs[*output.left_in];
-    const int buffer = assembler.buffer_of(holder);
-    if (overwritable.states.contains(buffer) && wanted[output.index].state != buffer)
-      has_changed |= overwritable.nodes.erase(holder) > 0;
-  }
-  return has_changed;
-}
-
 // A piece takes all its outputs for results.
 void give_reasons(ir::Launch& launch, const ir::Plan& plan, std::span<const Wanted> wanted,
                   const ir::Graph& optimized) {
@@ -193,16 +178,16 @@ void give_reasons(ir::Launch& launch, const ir::Plan& plan, std::span<const Want
 
 }  // namespace
 
-std::vector<int> PlanAssembler::add_piece(std::span<const Wanted> wanted, Overwritable overwritable,
+std::vector<int> PlanAssembler::add_piece(std::span<const Wanted> wanted, const Overwritable& overwritable,
                                           ir::Steps& steps) {
   if (wanted.empty()) return {};
-  Piece piece;
-  ir::Plan plan;
+  const Piece piece = cut_piece(wanted, overwritable);
+  const auto keeps_states_apart = [&](int output, int input) {
+    const int buffer = buffer_of(piece.inputs[input]);
+    return !overwritable.states.contains(buffer) || wanted[output].state == buffer;
+  };
   ir::Graph optimized;
-  do {
-    piece = cut_piece(wanted, overwritable);
-    plan = plan_straight(piece.graph, target_, options_, sizes_, optimized);
-  } while (keep_states_apart(plan, wanted, piece.inputs, *this, overwritable));
+  ir::Plan plan = plan_straight(piece.graph, target_, options_, sizes_, optimized, keeps_states_apart);
 
   std::vector<ir::BufferArgument> places;
   std::vector<int> results(wanted.size());

@@ -63,7 +63,8 @@ class PlanAssembler {
   void give_as_output(int index, int buffer);
 
   // Adds the launches that compute the values from the placed nodes. Returns the buffer of each.
-  std::vector<int> add_piece(std::span<const Wanted> wanted, Overwritable overwritable, ir::Steps& steps);
+  std::vector<int> add_piece(std::span<const Wanted> wanted, const Overwritable& overwritable,
+                             ir::Steps& steps);
   // `results` has the buffer of each of the loop's results that it writes.
   void add_recurrence(ir::NodeId loop, Recurrence recurrence, std::span<const int> results, ir::Steps& steps);
   // `buffers` has that of each operand. This places the results.

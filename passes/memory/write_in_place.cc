@@ -63,10 +63,11 @@ bool only_copies(const Nest& nest) {
 // Which buffers have become one. Each class is named by its first buffer, and may end in an output.
 class Merger {
  public:
-  Merger(ir::Plan& plan, const ir::Graph& graph, ir::SizeOracle& sizes)
+  Merger(ir::Plan& plan, const ir::Graph& graph, ir::SizeOracle& sizes, MayLeaveIn may_leave_in)
       : plan_(plan),
         graph_(graph),
         sizes_(sizes),
+        may_leave_in_(may_leave_in),
         lives_(plan.buffers.size()),
         first_of_(plan.buffers.size()) {
     std::iota(first_of_.begin(), first_of_.end(), 0);
@@ -125,6 +126,8 @@ class Merger {
 
   bool can_hold(const ir::PlanBuffer& first, const ir::PlanBuffer& to) const {
     if (to.role == Role::output && !graph_.outputs[to.index].strides.empty()) return false;
+    if (to.role == Role::output && first.role == Role::input && !may_leave_in_(to.index, first.index))
+      return false;
     const int given = to.role == Role::output ? graph_.outputs[to.index].alignment : ir::kBufferAlignment;
     if (first.role == Role::input) return first.alignment >= to.alignment && given == ir::kBufferAlignment;
     return given >= first.alignment;
@@ -133,6 +136,7 @@ class Merger {
   ir::Plan& plan_;
   const ir::Graph& graph_;
   ir::SizeOracle& sizes_;
+  MayLeaveIn may_leave_in_;
   std::vector<Life> lives_;
   std::vector<int> first_of_;
 };
@@ -173,7 +177,13 @@ std::vector<Overwrite> find_overwrites(const Nest& nest) {
     for (const Nest::Store& other : nest.stores) {
       if (other.loops != store.loops) elsewhere.push_back(other.value);
     }
-    const std::vector<bool> needed_elsewhere = needed_by(nest, elsewhere);
+    // A reduction over some of the store's own loops has read each element before the store is made.
+    std::vector<Nest::ValueId> earlier;
+    for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+      const Nest::Value& value = nest.values[id];
+      if (value.is_loop() && store.loops == (value.variables | value.reduction.loops)) earlier.push_back(id);
+    }
+    const std::vector<bool> needed_elsewhere = needed_by(nest, elsewhere, earlier);
     for (int read = 0; read < std::ssize(nest.memories); ++read) {
       if (can_overwrite(nest, read, store, needed_elsewhere)) {
         overwrites.push_back({.read = read, .written = store.memory, .only_copies = only_copies(nest)});
@@ -184,8 +194,8 @@ std::vector<Overwrite> find_overwrites(const Nest& nest) {
 }
 
 ir::Plan write_in_place(ir::Plan plan, std::span<const Overwrite> overwrites, const ir::Graph& graph,
-                        ir::SizeOracle& sizes) {
-  Merger merger(plan, graph, sizes);
+                        ir::SizeOracle& sizes, MayLeaveIn may_leave_in) {
+  Merger merger(plan, graph, sizes, may_leave_in);
   std::vector<bool> is_idle(plan.launches.size());
   // Inputs come first: a temporary that became an output could share its memory with no later temporary.
   std::vector<size_t> order(overwrites.size());

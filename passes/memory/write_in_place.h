@@ -26,8 +26,12 @@ std::vector<int> memories_of_buffers(const ir::Plan& plan, const ir::Graph& grap
 // The pairs of a nest's memories in which no read is overtaken by a write, under any schedule.
 std::vector<Overwrite> find_overwrites(const Nest& nest);
 
+// Whether the graph's output with this number may end up in that donated input.
+using MayLeaveIn = absl::FunctionRef<bool(int output, int input)>;
+inline bool in_any_input(int /*output*/, int /*input*/) { return true; }
+
 // The overwrites name the plan's buffers, in launch order. Each temporary holds one value so far.
 ir::Plan write_in_place(ir::Plan plan, std::span<const Overwrite> overwrites, const ir::Graph& graph,
-                        ir::SizeOracle& sizes);
+                        ir::SizeOracle& sizes, MayLeaveIn may_leave_in = in_any_input);
 
 }  // namespace plait::passes

@@ -141,6 +141,19 @@ Tensor scatter_min(Arg x, const Tensor& indices, Operand values, Axis axis) {
 
 namespace {
 
+// For each place below the total, how many of the rising ends are not above it. A CPU marks the ends and
+// counts the marks, in linear time. A GPU is quicker to search.
+Tensor ends_up_to_each(const Call& call, const Tensor& ends, Extent total) {
+  if (ends.device() != cpu)
+    return searchsorted({ends, call.caller}, Term::iota(call, total, ends.device()).tensor(), Side::right);
+  const Term each(call, ends);
+  Tensor marks = each.constant(0, {total}).tensor();
+  if (detail::same(total, 0)) return marks;
+  detail::record_scatter(ir::Op::scatter_add, marks, {.starts = {0}, .mappings = {{1, 0, 1}}},
+                         each.constant(1, ends.shape()).tensor(), {&ends, 1}, call.caller);
+  return cumsum({marks, call.caller}, 0);
+}
+
 // `ends` has the running totals of the counts. The first of those that wraps is negative.
 Extent total_of(const Call& call, const Tensor& counts, const Tensor& ends) {
   if (detail::same(counts.extent(0), 0)) return 0;
@@ -174,8 +187,7 @@ Tensor repeat(Arg x, const Tensor& counts, Axis axis) {
   const Tensor each = broadcast_view(call, cast(call, counts, i64), {length});
   const Tensor ends = cumsum({each, call.caller}, 0).eval(call.caller);
   const Extent total = total_of(call, each, ends);
-  const Tensor places = Term::iota(call, total, counts.device()).tensor();
-  return take(x, searchsorted({ends, call.caller}, places, Side::right), axis);
+  return take(x, ends_up_to_each(call, ends, total), axis);
 }
 
 Tensor one_hot(Arg indices, Extent classes, DType dtype) {

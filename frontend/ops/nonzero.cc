@@ -2,6 +2,9 @@
 #include "frontend/ops/nonzero.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -18,14 +21,42 @@ namespace {
 
 using detail::Call, detail::describe, detail::Term;
 
-// One pass with no branch, and no kernel to compile for each count.
+constexpr int kFlagsInAWord = 64;
+
+// A bit for each of 64 bytes, the first lowest: whether it is not zero.
+uint64_t as_bits(const std::byte* flags) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr uint64_t kLowBits = 0x7f7f7f7f7f7f7f7f;
+  constexpr uint64_t kTopBitsToTopByte = 0x0002040810204081;
+  uint64_t bits = 0;
+  for (int first = 0; first < kFlagsInAWord; first += 8) {
+    uint64_t eight = 0;
+    std::memcpy(&eight, flags + first, sizeof(eight));
+    const uint64_t top_bits = (((eight & kLowBits) + kLowBits) | eight) & ~kLowBits;
+    bits |= (top_bits * kTopBitsToTopByte >> 56) << first;
+  }
+  return bits;
+}
+
+// It needs no kernel to be compiled for each count, and its time follows the count.
 Tensor positions_on_host(const Call& call, const Tensor& flags) {
   const std::vector<std::byte> bytes = flags.to_bytes(call.caller);
-  const auto count = std::ssize(bytes) - std::ranges::count(bytes, std::byte{0});
+  std::vector<uint64_t> words;
+  words.reserve(bytes.size() / kFlagsInAWord + 1);
+  const std::byte* next = bytes.data();
+  for (; bytes.data() + bytes.size() - next >= kFlagsInAWord; next += kFlagsInAWord)
+    words.push_back(as_bits(next));
+  std::array<std::byte, kFlagsInAWord> rest{};
+  std::copy(next, bytes.data() + bytes.size(), rest.begin());
+  words.push_back(as_bits(rest.data()));
+
+  int64_t count = 0;
+  for (const uint64_t word : words) count += word == 0 ? 0 : std::popcount(word);
   std::vector<int64_t> positions(count);
-  for (int64_t element = 0, found = 0; found < count; ++element) {
-    positions[found] = element;
-    found += bytes[element] != std::byte{0} ? 1 : 0;
+  auto position = positions.begin();
+  for (int64_t word = 0; word < std::ssize(words); ++word) {
+    for (uint64_t bits = words[word]; bits != 0; bits &= bits - 1)
+      *position++ = word * kFlagsInAWord + std::countr_zero(bits);
   }
   return from_vector(std::move(positions), {count}, call.caller);
 }

@@ -70,8 +70,11 @@ LoweredPlan PlanBuilder::add_kernels(NestPlan plan, const Request& request) {
       launch.bytes_read = bytes_read(*schedule);
       launch.bytes_written = bytes_written(*schedule);
       if (request.options.prints_schedules) launch.loop_tree = to_string(*schedule);
-      if (&planned == &plan.launches.back() && request.kind != KernelKind::scatter)
-        overwrites = find_overwrites(*schedule);
+      const bool stores_results = &planned == &plan.launches.back() || request.kind == KernelKind::reduction;
+      if (stores_results && request.kind != KernelKind::scatter) {
+        for (const Overwrite& overwrite : find_overwrites(*schedule))
+          overwrites.emplace_back(overwrite).launch = static_cast<int>(&planned - plan.launches.data());
+      }
       planned.code = std::move(kernel);
     }
     ir::Kernel kernel = std::get<ir::Kernel>(std::move(planned.code));
@@ -99,8 +102,8 @@ std::span<ir::Launch> PlanBuilder::add_launches(const LoweredPlan& lowered, Bind
     const bool is_read_elsewhere =
         std::ranges::count(bound.buffers, read.buffer, &ir::BufferArgument::buffer) > 1;
     if (read.byte_offset != 0 || written.byte_offset != 0 || is_read_elsewhere) continue;
-    const int last_launch = static_cast<int>(plan_.launches.size() + lowered.plan.launches.size()) - 1;
-    overwrites_.push_back({last_launch, read.buffer, written.buffer, overwrite.only_copies});
+    const int launch = static_cast<int>(plan_.launches.size()) + overwrite.launch;
+    overwrites_.push_back({launch, read.buffer, written.buffer, overwrite.only_copies});
   }
   for (const PlannedLaunch& planned : lowered.plan.launches) {
     ir::Launch launch = planned.launch;

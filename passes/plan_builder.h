@@ -17,7 +17,7 @@ namespace plait::passes {
 // A plan whose launches have their kernels. Their buffers and scalars are still the nest's numbers.
 struct LoweredPlan {
   NestPlan plan;
-  std::vector<Overwrite> overwrites;  // by the last launch
+  std::vector<Overwrite> overwrites;  // their launches count from the first of these
 };
 
 class PlanBuilder {

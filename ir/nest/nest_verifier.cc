@@ -153,7 +153,11 @@ class TreeVerifier {
     for (const tree::Stage::Region& region : stage.regions) place.tiled.insert(region.variable);
     for (const tree::Buffer::Dimension& dimension : buffer.dimensions) {
       Expr count = 1;
-      for (const int variable : dimension.variables - place.bound) count = count * span_of(nest_, variable);
+      for (const int variable : dimension.variables - place.bound) {
+        // A guard may hold a parameter below the length of its window.
+        const Expr& extent = longest(nest_.extents[variable]);
+        count = count * (extent.is_constant() ? span_of(nest_, variable) : extent);
+      }
       const int64_t threads = int64_t{schedule_.lane_threads} * schedule_.row_threads;
       require(place.tiled.intersects(dimension.variables) ||
                   count.as_constant().value_or(0) <=
@@ -240,8 +244,7 @@ class TreeVerifier {
   void verify(const tree::Store& store, const Place& place) {
     for (const int id : store.stores) {
       require(static_cast<size_t>(id) < nest_.stores.size(), "a store is one of the nest's");
-      require(place.bound == nest_.stores[id].loops && place.jammed.empty(),
-              "a store stands in exactly its loops");
+      require((place.bound | place.jammed) == nest_.stores[id].loops, "a store stands in exactly its loops");
       ++times_stored_[id];
     }
     std::vector<Nest::ValueId> stored;

@@ -67,8 +67,8 @@ struct Loop {
   int lanes = 1;
   Threads threads;
   int run = 0;  // adjacent iterations that go to one thread; 0 means its lanes
-  // Unroll and jam: the Mma or the Compute inside handles so many positions of a step at once. They are
-  // adjacent, or else each lies in its own part of the range.
+  // Unroll and jam: the Mma, the Compute or the Store inside handles so many positions of a step at once.
+  // They are adjacent, or else each lies in its own part of the range.
   int copies = 1;
   bool far_apart = false;
   // If not 0, the loop is unrolled into exactly so many steps, all masked. They must cover the range.
@@ -79,9 +79,12 @@ struct Loop {
   // Such copies read nothing instead. That takes a branch each, but leaves their addresses a constant apart.
   bool masks_copies = false;
 
-  // Only a loop that carries no reduction obeys these three.
+  Conditions interior;  // that fail only near the ends. Steps in which all hold run without testing them
+  // Conditions that change once along the loop. A step that lies on one side tests one lane for all.
+  Conditions seams;
+
+  // Only a loop that carries no reduction obeys these two.
   int border_lanes = 0;  // if not 0, the lanes of a masked step
-  Conditions interior;   // that fail only near the ends. Steps in which all hold run without testing them
   // Steps start where this plus the variable is a multiple of their length, which aligns a row's stores.
   std::optional<Expr> skew;
 

@@ -19,10 +19,16 @@ inline constexpr int64_t kGemmDepthBytes = 1024;
 // rows of every register tile.
 inline constexpr int64_t kAttentionKeyBlock = 192;
 
+// A CPU's scatter takes its values in blocks, which stay in the first cache. If it combines them, it takes
+// them from so many equal parts of the block in turn.
+inline constexpr int64_t kScatterBlock = 512;
+inline constexpr int kScatterStreams = 4;
+
 // When a long reduction or a scatter is cut into chunks that tasks can share.
 struct Chunking {
   double min_rows;         // with fewer rows to share out, a fused reduction would leave the machine idle
-  double enough_tasks;     // with fewer, a long reduction is split
+  double enough_rows;      // with fewer, a long reduction is split
+  double enough_tasks;     // chunks are made smaller to get so many
   double serial_work;      // in additions: up to this much, one task is as good as many
   double least_work;       // in additions: a chunk with this much is worth a task, however few its elements
   double ordinary_cost;    // in additions. A chunk counts an element that costs more as several
@@ -49,6 +55,7 @@ struct Chunking {
 inline Chunking chunking_for(const ir::Target& target) {
   if (target.is_gpu()) {
     return {.min_rows = 64,
+            .enough_rows = 512,
             .enough_tasks = 512,
             .serial_work = 1 << 21,
             .least_work = 1 << 22,
@@ -63,6 +70,7 @@ inline Chunking chunking_for(const ir::Target& target) {
   }
   constexpr double kChunk = double{ir::kAdditionsPerThread} / ir::kMemoryCost;
   return {.min_rows = 4,
+          .enough_rows = 48,
           .enough_tasks = 32,
           .serial_work = 8 * ir::kAdditionsPerThread,
           .least_work = ir::kAdditionsPerThread,
@@ -72,7 +80,7 @@ inline Chunking chunking_for(const ir::Target& target) {
           .column_group = 64,
           .chunk_columns = 256,
           .serial_scatter = 1 << 16,
-          .scatter_writers = 32,
+          .scatter_writers = 64,
           .least_cost = 0};
 }
 

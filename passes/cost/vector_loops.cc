@@ -30,7 +30,7 @@ class CostModel {
                                        : target.vector_bytes / working_bytes(nest, variable));
       const bool has_interior = !target.is_gpu() && is_clamped(variable) &&
                                 nest.extents[variable].variables().empty() &&
-                                estimates.extent(variable) >= kMinStepsForInterior * 2 * lanes_.back();
+                                estimates.extent(variable) >= kMinExtentForInterior;
       interiors_.push_back(has_interior ? find_interior(nest, variable, sizes) : Conditions());
     }
   }

@@ -226,7 +226,7 @@ class Translator {
 
   Nest::ValueId check(const Use& use, const ir::IndexCheck& check) {
     return add_index_check(builder_, value_of(use.operands[0]), check.extent, status_memory(check.word),
-                           fusion_.positions[use.position].conditions);
+                           fusion_.positions[use.position].conditions, sizes_);
   }
 
   // What the node's computed positions are made of, given the strides of its first operand.
@@ -262,7 +262,7 @@ class Translator {
       if (!sizes_.assume_nonnegative(extent - 1)) value.conditions.push_back(extent - 1);
     }
     const Subscripts subscripts = subscripts_of(use, node, strides);
-    return node.op == ir::Op::gather ? add_gather(builder_, std::move(value), subscripts)
+    return node.op == ir::Op::gather ? add_gather(builder_, std::move(value), subscripts, sizes_)
                                      : add_search(builder_, std::move(value), subscripts.front());
   }
 
@@ -298,7 +298,7 @@ class Translator {
       case ir::Op::scatter_max:
       case ir::Op::scatter_min:
         return add_scatter(builder_, node.op, node.dtype, value_of(use.operands[0]),
-                           subscripts_of(use, node, row_major_strides(node.shape)));
+                           subscripts_of(use, node, row_major_strides(node.shape)), sizes_);
       case ir::Op::scalar:
         value.kind = Kind::scalar;
         value.slot = static_cast<int>(result_.bindings.scalars.size());

@@ -93,12 +93,18 @@ class Fuser {
     return refusal;
   }
 
+  void compute(UseId id) {
+    const Use& use = groups_.use(id);
+    groups_.group(use.group).is_serial |= policy_.serializes(use);
+    groups_.compute(id);
+  }
+
   void place(ir::NodeId id) {
     groups_.visit(id, policy_.cost(id).work);
     UseIds uses = groups_.uses_of(id);
     const Refusal reason = reason_to_store(id);
     if (!reason) {
-      for (const UseId use : uses) groups_.compute(use);
+      for (const UseId use : uses) compute(use);
       return;
     }
     Buffers buffers = outputs_of_[id];
@@ -166,7 +172,7 @@ class Fuser {
     const auto* const host = std::ranges::find_if(uses, [&](UseId use) { return policy_.can_store_at(use); });
     if (host == uses.end()) return false;
     store(*host, buffers, reason);
-    for (const UseId use : uses) groups_.compute(use);
+    for (const UseId use : uses) compute(use);
     return true;
   }
 

@@ -70,8 +70,10 @@ struct Group {
   double weight = 0;        // grows with the time to compile it, and with its arguments
   std::vector<UseId> uses;
   std::vector<GroupStore> stores;  // none, if the group has turned out to be needless
-  bool writes_region = false;      // its store is the value of an update
-  bool is_only_staged = false;     // it runs only as a member of a pipeline, and its store has no buffer
+  // A reduction with few results stands outside its loops, so it runs on one or a few threads.
+  bool is_serial = false;
+  bool writes_region = false;   // its store is the value of an update
+  bool is_only_staged = false;  // it runs only as a member of a pipeline, and its store has no buffer
   // For the cost model: the additions for each iteration of these loops, and the loops of each operand that a
   // GEMM packs.
   absl::InlinedVector<std::pair<VariableSet, double>, 4> work;

@@ -17,13 +17,14 @@ using Subscripts = absl::InlinedVector<Subscript, 2>;
 
 // It marks `status` only where the conditions hold.
 Nest::ValueId add_index_check(NestBuilder& builder, Nest::ValueId index, const Expr& extent, int status,
-                              const Conditions& conditions);
+                              const Conditions& conditions, ir::SizeOracle& sizes);
 
 // `value` has all but its kind and its operands.
-Nest::ValueId add_gather(NestBuilder& builder, Nest::Value value, const Subscripts& subscripts);
+Nest::ValueId add_gather(NestBuilder& builder, Nest::Value value, const Subscripts& subscripts,
+                         ir::SizeOracle& sizes);
 Nest::ValueId add_search(NestBuilder& builder, Nest::Value value, const Subscript& subscript);
 
 Nest::ValueId add_scatter(NestBuilder& builder, ir::Op op, DType dtype, Nest::ValueId element,
-                          const Subscripts& subscripts);
+                          const Subscripts& subscripts, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

@@ -77,18 +77,33 @@ bool InliningPolicy::is_reduction_loop(const ir::Node& node) const {
   return node.op == ir::Op::reduce && !is_tiny(product(reduced_extents(graph_, node)));
 }
 
-bool InliningPolicy::keeps_parallelism(const Use& use, double elements, double work) const {
+bool InliningPolicy::leaves_few_tasks(const Use& use) const {
   const LoopOrder& loops = groups_.loops(use);
   const VariableSet roots = loops.roots() - loops.unrolled();
   const VariableSet around = loops.fewest_around(groups_.position(use).variables);
-  const VariableSet around_use = (use.around | roots) - loops.unrolled();
   // Only what follows it stays in this kernel, so the scheduler can split it.
-  if (around == roots && around_use == roots) return true;
-  const double rest = std::max(groups_.fusion().groups[use.group].total_work(),
-                               chunking_.work_of(loops.iterations(around_use), 0));
-  if (std::max(chunking_.work_of(elements, work), rest) <= chunking_.serial_work) return true;
+  if (around == roots && (use.around | roots) - loops.unrolled() == roots) return false;
   const bool down_columns = roots.size() > 1 && around.contains(roots.last()) && !around.includes(roots);
-  return loops.iterations(around) >= chunking_.min_rows * (down_columns ? chunking_.column_group : 1);
+  return loops.iterations(around) < chunking_.min_rows * (down_columns ? chunking_.column_group : 1);
+}
+
+bool InliningPolicy::serializes(const Use& use) const {
+  return is_reduction_loop(graph_[use.node]) && leaves_few_tasks(use);
+}
+
+bool InliningPolicy::keeps_parallelism(const Use& use, double elements, double work) const {
+  if (!leaves_few_tasks(use)) return true;
+  const LoopOrder& loops = groups_.loops(use);
+  const double rest =
+      std::max(groups_.fusion().groups[use.group].total_work(),
+               chunking_.work_of(loops.iterations((use.around | loops.roots()) - loops.unrolled()), 0));
+  const double reduction = chunking_.work_of(elements, work);
+  return (is_on_cpu_ ? reduction + rest : std::max(reduction, rest)) <= chunking_.serial_work;
+}
+
+bool InliningPolicy::is_serial_and_full(int group) const {
+  const Group& own = groups_.fusion().groups[group];
+  return own.is_serial && own.total_work() > chunking_.serial_work;
 }
 
 bool InliningPolicy::can_host_product(const Use& use) const {
@@ -225,6 +240,11 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
 
   if (is_on_cpu_ && groups_.roles()[id].widens_operand) return std::nullopt;
 
+  const auto adds_serial_work = [&](UseId use) { return is_serial_and_full(groups_.use(use).group); };
+  if (costs_[id].work * costs_[id].elements > chunking_.serial_work &&
+      std::ranges::any_of(uses, adds_serial_work))
+    return Reason{"the kernel that uses it has few tasks, and enough work for them"};
+
   if (const ProductRole& role = groups_.roles()[id]; role.in_epilogue) {
     if (uses.size() == 1 && can_host_product(groups_.use(uses.front()))) return std::nullopt;
     if (role.is_product) return Reason{"it is a product, which needs a kernel that is arranged around it"};
@@ -334,7 +354,9 @@ bool InliningPolicy::can_store_at(UseId id) const {
   const Position& at = groups_.position(use);
   const LoopOrder& loops = groups_.loops(use);
   if (groups_.fusion().groups[use.group].ordering) return false;
-  if (!at.conditions.empty() || groups_.is_full(use.group) || !keeps_parallelism(use, 0, 0)) return false;
+  if (!at.conditions.empty() || groups_.is_full(use.group) || is_serial_and_full(use.group) ||
+      !keeps_parallelism(use, 0, 0))
+    return false;
   if (groups_.fusion().groups[use.group].product &&
       (at.variables != loops.roots() || use.around != loops.roots()))
     return false;
@@ -382,7 +404,7 @@ bool InliningPolicy::can_share_loops(ir::NodeId node, ir::NodeId sibling, int gr
   const NodeCost& a = costs_[node];
   const NodeCost& b = costs_[sibling];
   const bool same_way = a.pattern == b.pattern || a.pattern == 0 || b.pattern == 0;
-  return !groups_.is_full(group) && !groups_.fusion().groups[group].transform &&
+  return !groups_.is_full(group) && !is_serial_and_full(group) && !groups_.fusion().groups[group].transform &&
          (a.sources & b.sources) != 0 && same_way;
 }
 

@@ -31,6 +31,8 @@ class InliningPolicy {
 
   const NodeCost& cost(ir::NodeId node) const { return costs_[node]; }
 
+  // Whether computing a reduction at the use leaves its kernel too few tasks, whatever its work.
+  bool serializes(const Use& use) const;
   // Whether the use runs over its node once, in order, in loops where a store costs nothing else.
   bool can_store_at(UseId id) const;
   // Whether a node with the group's shape gains by being stored in the same loops as `sibling`.
@@ -51,11 +53,15 @@ class InliningPolicy {
   // For each element.
   double price_of_storing(ir::NodeId id) const;
   bool is_reduction_loop(const ir::Node& node) const;
+  // Whether there are too few tasks, if something stands in just the loops that the use depends on.
+  bool leaves_few_tasks(const Use& use) const;
   // Such as "it is read by 9 shifted views and costs 31 ops".
   std::string describe_uses(std::span<const UseId> uses, double work) const;
   // Whether the kernel still has tasks enough if `elements`, which each cost `work`, are hoisted to the use's
   // own loops.
   bool keeps_parallelism(const Use& use, double elements, double work) const;
+  // Whether the kernel has few tasks, and already has as much work as that suits.
+  bool is_serial_and_full(int group) const;
 
   const ir::Graph& graph_;
   const GroupBuilder& groups_;

@@ -24,7 +24,8 @@ void enter_task(Scope& scope, std::span<const tree::Loop* const> loops, Expr tas
 struct Runs {
   int64_t steps;
   absl::FunctionRef<State(Scope& scope, bool masked)> start;
-  absl::FunctionRef<State(Scope& scope, const State& total, const State& run)> add;
+  // The run has steps from `number * steps` on, and at most `steps` of them.
+  absl::FunctionRef<State(Scope& scope, const State& total, const State& run, const Expr& number)> add;
 };
 
 using LoopBody = absl::FunctionRef<State(Scope& inner, const State& current)>;

@@ -179,7 +179,9 @@ class TreeLowering {
   void write(const tree::Store& store, Scope& scope, State& /*state*/) {
     std::vector<Nest::ValueId> wanted;
     for (const int id : store.stores) wanted.push_back(nest_.stores[id].value);
-    values_.emit_stores(scope, store.stores, values_.evaluate(scope, wanted));
+    for_each_copy(scope, scope.jams, [&](Scope& copy) {
+      values_.emit_stores(copy, store.stores, values_.evaluate(copy, wanted));
+    });
   }
 
   // Scratch memory is taken for a value when it is produced, and given back after its last reader.

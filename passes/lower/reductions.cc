@@ -29,8 +29,39 @@ Reducer::Reducer(Scope& scope, const ir::Schedule& schedule, std::span<const Nes
   for (Part& part : parts_) {
     if (has_same_scores_in_every_lane(*part.value)) part.accumulator.share_scores();
   }
-  in_runs_ = !partial && is_long() &&
-             std::ranges::any_of(parts_, [](const Part& part) { return part.accumulator.needs_runs(); });
+  if (partial || !is_long()) return;
+  for (Part& part : parts_) {
+    part.step_dtype = step_dtype_for(*part.value);
+    in_runs_ |= part.accumulator.needs_runs() || part.step_dtype.has_value();
+  }
+}
+
+std::optional<DType> Reducer::step_dtype_for(const Nest::Value& value) const {
+  if (!finds_position(value.reduction.combiner) || value.reduction.merges_states ||
+      value.operands.size() != 2 || loops_.size() != 1 || lanes_ == 1 || scope_.target().is_gpu())
+    return std::nullopt;
+  const tree::Loop& loop = *loops_[0];
+  const Nest::Value& position = nest_.values[value.operands[1]];
+  const int bytes = byte_size(nest_.values[value.operands[0]].dtype);
+  if (bytes > 2 || !loop.peels_tail || loop.variables.size() > 1 ||
+      position.kind != Nest::Value::Kind::index || position.index.coefficient(loop.variable()) != Expr(1))
+    return std::nullopt;
+  return bytes == 1 ? DType::u8 : DType::u16;
+}
+
+int64_t Reducer::steps_of_a_run() const { return std::max<int64_t>(1, kRunLength / elements_per_step_); }
+
+ValueId Reducer::positions_of(Scope& scope, const Part& part, const Expr& run, ValueId steps) const {
+  const tree::Loop& loop = *loops_[0];
+  const Nest::Value& position = nest_.values[part.value->operands[1]];
+  Exprs positions = scope.positions;
+  positions[loop.variable()] = scope.range(loop.variable()).begin + run * steps_of_a_run() * loop.lanes;
+  Expr first = scope.bounds().substitute(position.index.substitute(loop.variable(), 0), positions) +
+               positions[loop.variable()] + lane_among(loop.lanes);
+  const int lanes = first.variables().contains(ir::kLane) ? lanes_ : 1;
+  const ValueId further = scope.compute(ir::Op::mul, {scope.compute(ir::Op::cast, position.dtype, {steps}),
+                                                      scope.constant(loop.lanes, position.dtype)});
+  return scope.compute(ir::Op::add, {scope.index(std::move(first), position.dtype, lanes), further});
 }
 
 void Reducer::add_member(const Nest::Value& value) {
@@ -87,20 +118,24 @@ State Reducer::iterate(Scope& scope, const tree::Loop& loop, const State& initia
     State state;
     for (const Part& part : parts_) {
       append(state, part.accumulator.start(inner, lanes_, in_step && !part.value->reduction.merges_states));
+      if (part.step_dtype) state.back() = inner.constant(ir::Literal{*part.step_dtype, 0}, lanes_);
     }
     return state;
   };
-  const auto add = [&](Scope& inner, const State& total, const State& run) {
+  const auto add = [&](Scope& inner, const State& total, const State& run, const Expr& number) {
     const ValueId* next_total = total.data();
     const ValueId* next_run = run.data();
     State result;
     for (const Part& part : parts_) {
       const State so_far = take(next_total, part.accumulator.total_size());
-      append(result, part.accumulator.add_run(inner, so_far, take(next_run, part.accumulator.size())));
+      State own = take(next_run, part.accumulator.size());
+      if (part.step_dtype) own.back() = positions_of(inner, part, number, own.back());
+      append(result, part.step_dtype ? part.accumulator.add(inner, so_far, own)
+                                     : part.accumulator.add_run(inner, so_far, own));
     }
     return result;
   };
-  const Runs runs{std::max<int64_t>(1, kRunLength / elements_per_step_), start, add};
+  const Runs runs{steps_of_a_run(), start, add};
   return passes::iterate(scope, loop, initial, body, &runs);
 }
 
@@ -127,6 +162,14 @@ State Reducer::add_elements(Scope& scope, const Part& part, const State& before,
   // Only one loop of single elements is sure to meet the positions in order.
   const bool merges = reduction.merges_states ||
                       (finds_position(reduction.combiner) && (loops_.size() != 1 || elements != 1));
+  if (part.step_dtype) {
+    const Expr step =
+        scope.bounds().simplify(floor_div(scope.slot.substitute(ir::kLane, 0), loops_[0]->lanes));
+    const ValueId number = scope.index(mod(step, steps_of_a_run()), DType::i32);
+    const ValueId element = evaluate(scope, operands.first(1))[0];
+    return part.accumulator.add(scope, before,
+                                {element, scope.compute(ir::Op::cast, *part.step_dtype, {number})});
+  }
   // Many elements go to two sums in turn, which halves the wait for each addition.
   const bool alternates =
       elements > 2 * kTinyExtent && !reduction.fixed_order &&

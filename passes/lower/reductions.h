@@ -35,11 +35,18 @@ class Reducer {
     const Nest::Value* value;
     Accumulator accumulator;
     size_t arity;
+    // Of an argmax or an argmin of narrow elements. Within a run it notes the number of the best step, in as
+    // few bytes, and not a position.
+    std::optional<DType> step_dtype = {};
   };
 
   void add_member(const Nest::Value& value);
   bool has_same_scores_in_every_lane(const Nest::Value& value) const;
   bool is_long() const;
+  std::optional<DType> step_dtype_for(const Nest::Value& value) const;
+  int64_t steps_of_a_run() const;
+  // The positions in each lane, from the numbers of steps of the run.
+  ValueId positions_of(Scope& scope, const Part& part, const Expr& run, ValueId steps) const;
   Conditions guards_up_from(const Scope& inner) const;
   State add_elements(Scope& scope, const Part& part, const State& before, Evaluate evaluate) const;
 

@@ -17,6 +17,7 @@ Scope::Scope(Scope& parent, std::vector<ir::Statement>& statements)
       vector(parent.vector),
       positions(parent.positions),
       known(parent.known),
+      uniform(parent.uniform),
       jams(parent.jams),
       thread_number(parent.thread_number),
       shared_bytes(parent.shared_bytes),
@@ -95,6 +96,7 @@ void Scope::enter_nest(const Exprs& extents) {
   binds = bound = vector = {};
   positions.assign(extents.size(), 0);
   known.clear();
+  uniform.clear();
 }
 
 Range Scope::range(int variable) const {

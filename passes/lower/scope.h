@@ -121,6 +121,7 @@ class Scope {
   Exprs positions;        // of each bound variable
   Conditions guard;       // under which the positions bound here are inside their extents
   Conditions known;       // conditions of the nest that hold here
+  Conditions uniform;     // and those that hold in all lanes or in none
   bool is_floor = false;  // nothing is hoisted out of it
   std::vector<Jam> jams;
 

@@ -33,11 +33,31 @@ void prefetch_ahead(Scope& scope, const ir::Access& access, int lanes, const Exp
 Conditions open_conditions(const Conditions& conditions, const Scope& scope) {
   Conditions open;
   for (const Expr& condition : conditions) {
-    if (std::ranges::find(scope.known, condition) == scope.known.end()) {
-      open.push_back(scope.bounds().substitute(condition, scope.positions));
-    }
+    if (std::ranges::count(scope.known, condition) > 0) continue;
+    if (is_decided(condition, scope.known)) return ir::Bounds::never();
+    open.push_back(scope.bounds().substitute(condition, scope.positions));
+    if (std::ranges::count(scope.uniform, condition) > 0) open.back() = open.back().substitute(ir::kLane, 0);
   }
   return scope.bounds().simplify(open);
+}
+
+// Conditions under which any lane of a load is active, for those of its conditions that may fail far from its
+// memory, as for a part of a concat. A CPU takes hundreds of cycles to find that a masked load from an
+// unmapped page has nothing to read.
+Conditions near_its_memory(const Nest& nest, const Nest::Value& load, const Scope& scope,
+                           const ir::SizeOracle& sizes) {
+  constexpr int64_t kNear = 256;  // elements
+  Conditions near;
+  for (const Expr& condition : load.conditions) {
+    const Conditions open = open_conditions({condition}, scope);
+    const std::optional<Expr> linear = open.empty() ? std::nullopt : ir::with_unit_stride(open[0], ir::kLane);
+    if (!linear) continue;
+    const std::optional<ir::Interval> range = ir::Bounds(nest.extents, nullptr).interval(condition);
+    if (!range || sizes.sample(range->low) >= -kNear) continue;
+    const bool rises = linear->coefficient(ir::kLane) == Expr(1);
+    near.push_back(linear->substitute(ir::kLane, rises ? scope.lanes() - 1 : 0));
+  }
+  return scope.bounds().simplify(near);
 }
 
 void add_guards(Conditions& conditions, VariableSet variables, const Scope& scope) {
@@ -239,6 +259,10 @@ ValueId Values::emit_load(Nest::ValueId id, Scope& scope) {
   const Nest::Value& load = nest_.values[id];
   const int lanes = scope.lanes_of(load.variables);
   ir::Access access = access_of(load, scope);
+  if (open_conditions(load.conditions, scope) == ir::Bounds::never())
+    return scope.constant(ir::Literal{load.dtype, 0}, lanes);
+  if (lanes > 1 && !scope.target().is_gpu())
+    std::ranges::copy(near_its_memory(nest_, load, scope, sizes_), std::back_inserter(access.conditions));
   if (load.kind == Kind::gather) access.offset = emit_offset(load.operands, scope);
   access.aligned =
       scope.target().is_gpu() && is_aligned(access, lanes, scope.kernel(), &sizes_) &&
@@ -267,7 +291,9 @@ ValueId Values::emit(Nest::ValueId id, Scope& scope) {
     }
     case Kind::predicate: {
       Conditions open = open_conditions(value.conditions, scope);
-      return open.empty() ? scope.constant(1, DType::boolean) : scope.predicate(std::move(open));
+      if (open.empty() || open == ir::Bounds::never())
+        return scope.constant(open.empty() ? 1 : 0, DType::boolean);
+      return scope.predicate(std::move(open));
     }
     case Kind::load:
     case Kind::gather:
@@ -291,11 +317,11 @@ ValueId Values::emit(Nest::ValueId id, Scope& scope) {
     case Kind::compute: {
       State operands;
       for (const Nest::ValueId operand : value.operands) operands.push_back(value_of(operand, scope));
-      // In a pad's interior, a predicate that an outer loop has computed is known to hold.
-      if (value.op == ir::Op::select && scope.type_of(operands[1]).lanes == scope.lanes_of(value.variables)) {
-        const Nest::Value& condition = nest_.values[value.operands[0]];
-        if (condition.kind == Kind::predicate && open_conditions(condition.conditions, scope).empty())
-          return operands[1];
+      // In the interior, even a predicate that an outer loop has computed may be known.
+      if (value.op == ir::Op::select && nest_.values[value.operands[0]].kind == Kind::predicate) {
+        const Conditions open = open_conditions(nest_.values[value.operands[0]].conditions, scope);
+        if (open.empty() || open == ir::Bounds::never())
+          return scope.widen(operands[open.empty() ? 1 : 2], scope.lanes_of(value.variables));
       }
       if (value.op == ir::Op::philox) {
         return lower_philox(

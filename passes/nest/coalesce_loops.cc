@@ -23,11 +23,11 @@ bool are_inseparable(const Nest& nest, int a, int b) {
 }
 
 // Whether one step of `slow` moves every index as far as a whole run of `fast`.
-bool walk_as_one(const Nest& nest, int slow, int fast, ir::SizeOracle& sizes,
-                 const Conditions& interior = {}) {
+bool walk_as_one(const Nest& nest, int slow, int fast, ir::SizeOracle& sizes, const Conditions& interior = {},
+                 const Conditions& seams = {}) {
   bool as_one = true;
   nest.for_each_expr([&](const Expr& original) {
-    if (!as_one || std::ranges::count(interior, original) > 0) return;
+    if (!as_one || is_decided(original, interior) || is_decided(original, seams)) return;
     const Expr expr = index_given(original, interior);
     const std::optional<Expr> long_step = expr.coefficient(slow);
     const std::optional<Expr> short_step = expr.coefficient(fast);
@@ -69,9 +69,12 @@ Nest coalesce_padded_channels(Nest nest, ir::SizeOracle& sizes) {
   const int slow = fast - 1;
   if (slow < 0 || nest.extents[fast].as_constant().value_or(kMaxChannels + 1) > kMaxChannels ||
       !parallel_loops(nest).contains(fast) || !are_inseparable(nest, slow, fast) ||
-      sizes.estimate(nest.extents[slow] * nest.extents[fast]) < kMinRow ||
-      !walk_as_one(nest, slow, fast, sizes, find_interior(nest, slow, sizes)))
+      sizes.estimate(nest.extents[slow] * nest.extents[fast]) < kMinRow)
     return nest;
+  const Conditions interior = find_interior(nest, slow, sizes);
+  Conditions seams = find_seams(nest, slow, interior);
+  std::erase_if(seams, [&](const Expr& seam) { return seam.variables().contains(fast); });
+  if (!walk_as_one(nest, slow, fast, sizes, interior, seams)) return nest;
   const Expr joined = Expr::variable(slow);
   auto [extents, renaming] = replace_variable(nest, fast, {}, mod(joined, nest.extents[fast]));
   extents[slow] = nest.extents[slow] * nest.extents[fast];

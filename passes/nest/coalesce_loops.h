@@ -8,8 +8,8 @@ namespace plait::passes {
 
 Nest coalesce_loops(Nest nest, ir::SizeOracle& sizes);
 
-// Also joins the pixels and the channels of an interleaved image that is padded. In the interior, where no
-// pad shows, every index then runs straight through both. Only the borders have to divide.
+// Also joins the pixels and the channels of an interleaved image that is padded or concatenated. Away from
+// the borders and the seams, every index then runs straight through both.
 Nest coalesce_padded_channels(Nest nest, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

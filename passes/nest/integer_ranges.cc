@@ -124,6 +124,13 @@ IntegerRanges integer_ranges(const Nest& nest) {
   return ranges;
 }
 
+Nest::ValueId before_widening(const Nest& nest, Nest::ValueId id) {
+  const Nest::Value& value = nest.values[id];
+  const bool widens =
+      value.op == Op::cast && value.dtype == DType::i64 && nest.values[value.operands[0]].dtype == DType::i32;
+  return widens ? value.operands[0] : id;
+}
+
 std::optional<int64_t> known_integer(const IntegerRanges& ranges, Nest::ValueId id) {
   const MaybeRange& range = ranges[id];
   return range && range->count() == 1 ? std::optional(range->low) : std::nullopt;

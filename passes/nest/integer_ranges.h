@@ -26,6 +26,9 @@ struct IntegerRange {
 using IntegerRanges = std::vector<std::optional<IntegerRange>>;
 IntegerRanges integer_ranges(const Nest& nest);
 
+// The i32 that an i64 is a cast of, or else the value itself.
+Nest::ValueId before_widening(const Nest& nest, Nest::ValueId id);
+
 // The one number that a value can be.
 std::optional<int64_t> known_integer(const IntegerRanges& ranges, Nest::ValueId id);
 

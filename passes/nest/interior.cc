@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/algebra/bounds.h"
-#include "passes/cost/estimates.h"
 
 namespace plait::passes {
 namespace {
@@ -50,30 +49,22 @@ bool contains(const Conditions& conditions, const Expr& condition) {
 
 }  // namespace
 
-// (i + k) / d + rest >= 0  ->  i + k + d * rest >= 0,  and  rest - (i + k) / d >= 0  ->  d * rest + d - 1 - i
-// - k >= 0.
-std::optional<Expr> with_unit_stride(const Expr& condition, int variable) {
-  if (has_unit_stride(condition, variable)) return condition;
-  for (const ir::Term& term : condition.terms()) {
-    const ir::Atom& atom = term.factors[0];
-    const Expr rest = condition - Expr(term);
-    if (atom.kind != Kind::floor_div || term.factors.size() > 1 || std::abs(term.coefficient) != 1 ||
-        rest.variables().contains(variable) || !atom.right().is_constant() ||
-        !has_unit_stride(atom.left(), variable))
-      continue;
-    return term.coefficient * atom.left() + atom.right() * rest +
-           (term.coefficient < 0 ? atom.right() - 1 : 0);
-  }
-  return std::nullopt;
-}
-
 Conditions find_interior(const Nest& nest, int variable, ir::SizeOracle& sizes) {
   const VariableSet around = parallel_loops(nest) & VariableSet::below(variable);
+  // Such as a condition on the row, where a reduction has cut the rows into chunks.
+  const auto seldom_fails = [&](const Expr& condition) {
+    const VariableSet outside = surroundings_of(nest)[variable] - VariableSet::of(variable);
+    if (!outside.includes(condition.variables())) return false;
+    const std::optional<ir::Interval> range = ir::Bounds(nest.extents, nullptr).interval(condition);
+    return range && sizes.assume_nonnegative(range->high + 15 * range->low);
+  };
   const auto holds_in_the_middle = [&](const Expr& condition) {
-    if (condition.variables().size() != 1) return false;
+    if (condition.variables().empty()) return false;
+    if (condition.variables().size() > 1 ||
+        !(around | VariableSet::of(variable)).includes(condition.variables()))
+      return seldom_fails(condition);
     const int own = condition.variables().first();
-    const std::optional<Expr> linear =
-        own == variable || around.contains(own) ? with_unit_stride(condition, own) : std::nullopt;
+    const std::optional<Expr> linear = ir::with_unit_stride(condition, own);
     if (!linear || !nest.extents[own].variables().empty()) return false;
     const int parts = own == variable ? 4 : 16;
     const Expr margin = floor_div(nest.extents[own], parts);
@@ -90,7 +81,9 @@ Conditions find_interior(const Nest& nest, int variable, ir::SizeOracle& sizes) 
   };
   for (const Nest::Value& value : nest.values) {
     if (!value.variables.contains(variable) && value.kind != Nest::Value::Kind::predicate) continue;
-    for (const Expr& condition : value.conditions) adopt({condition});
+    for (const Expr& condition : value.conditions) {
+      if (!adopt({condition})) adopt({opposite(condition)});
+    }
     // A clamp of an outer loop costs the inner one nothing.
     const auto adopt_own = [&](const Conditions& conditions) {
       return conditions[0].variables().contains(variable) && adopt(conditions);
@@ -98,6 +91,30 @@ Conditions find_interior(const Nest& nest, int variable, ir::SizeOracle& sizes) 
     if (value.reads_memory()) decide(value.index, adopt_own);
   }
   return interior;
+}
+
+bool is_decided(const Expr& condition, const Conditions& known) {
+  return contains(known, condition) || contains(known, opposite(condition));
+}
+
+Conditions find_seams(const Nest& nest, int variable, const Conditions& interior) {
+  constexpr size_t kMaxSeams = 16;
+  Conditions seams;
+  for (const Nest::Value& value : nest.values) {
+    if (!value.reads_memory()) continue;
+    for (const Expr& condition : value.conditions) {
+      if (ir::with_unit_stride(condition, variable) && !is_decided(condition, interior) &&
+          !contains(seams, condition))
+        seams.push_back(condition);
+    }
+  }
+  // A part of a concat is chosen by the opposite of the next part's condition.
+  for (const Nest::Value& value : nest.values) {
+    for (const Expr& condition : value.conditions) {
+      if (contains(seams, opposite(condition)) && !contains(seams, condition)) seams.push_back(condition);
+    }
+  }
+  return seams.size() <= kMaxSeams ? seams : Conditions();
 }
 
 Conditions find_central_conditions(const Nest& nest, const std::vector<bool>& wanted, int variable,

@@ -59,6 +59,12 @@ Nest::ValueId NestBuilder::add(Nest::Value value) {
     const Nest::Value& condition = nest_.values[value.operands[0]];
     if (condition.kind == Kind::constant) return value.operands[condition.bits != 0 ? 1 : 2];
     if (is_zero_padded_load(nest_, value)) return value.operands[1];
+    const Nest::Value &if_true = nest_.values[value.operands[1]], &if_false = nest_.values[value.operands[2]];
+    if (value.dtype == DType::boolean && if_true.kind == Kind::constant && if_true.bits != 0 &&
+        if_false.kind == Kind::constant && if_false.bits == 0)
+      return value.operands[0];
+    if (if_true.op == ir::Op::select && if_true.operands[0] == value.operands[0])
+      value.operands[1] = if_true.operands[1];
   }
 
   if (!value.is_loop()) value.reduction.within = {};

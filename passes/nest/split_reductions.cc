@@ -73,11 +73,12 @@ std::optional<Cut> choose_cut(const Nest& nest, VariableSet loops, VariableSet r
   double cost = 0;
   for (const Nest::Value& value : nest.values)
     cost += value.variables.intersects(loops) ? cost_of(nest, value) : 0;
+  for (const Nest::Store& store : nest.stores) cost += store.loops.intersects(loops) ? ir::kMemoryCost : 0;
   const double elements = estimates.iterations(rows | loops) * inner;
   if (chunking.is_worth_one_task(elements, cost)) return std::nullopt;
   const double weight = std::max(1.0, cost / chunking.ordinary_cost);
   const double columns = down_columns ? std::min(chunking.chunk_columns, estimates.extent(rows.last())) : 1;
-  if (estimates.iterations(rows) / columns >= chunking.enough_tasks) return std::nullopt;
+  if (estimates.iterations(rows) / columns >= chunking.enough_rows) return std::nullopt;
   const bool is_product = std::ranges::any_of(nest.values, [&](const Nest::Value& value) {
     return value.reduction.loops == loops && value.reduction.combiner == ir::Combiner::dot;
   });

@@ -30,6 +30,10 @@ bool stays_small(const Nest& nest, int variable) {
 bool is_adjacent_in_memory(const Nest& nest, int variable) {
   bool adjacent = false;
   nest.for_each_expr([&](const Expr& expr) { adjacent |= has_unit_stride(expr, variable); });
+  // So it does if a faster axis has been unrolled already, such as that of a complex number's parts.
+  for (const Nest::Store& store : nest.stores)
+    adjacent |= store.index.coefficient(variable) ==
+                Expr(std::ranges::count(nest.stores, store.memory, &Nest::Store::memory));
   return adjacent && std::ranges::count(nest.windows, variable, &Nest::Window::variable) == 0;
 }
 

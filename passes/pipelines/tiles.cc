@@ -39,6 +39,8 @@ double TileChooser::work_of(const Group& group, std::span<const double> counts) 
   };
   double work = 0;
   for (const auto& [loops, cost] : group.work) work += cost * iterations(loops);
+  // A vector holds half as many elements of 64 bits.
+  if (!group.stores.empty() && byte_size(graph_[group.stores[0].node].dtype) > 4) work *= 2;
   if (along) work += kRow * (iterations(VariableSet::below(*along)) + 4);
   for (const VariableSet operand : group.packed_operands)
     work += kPacking * iterations(operand) * std::ceil(iterations(roots - operand) / kProductBlock);

@@ -1,4 +1,5 @@
 // Programs of several stages: how many kernels they take, and that running them tile by tile changes no bit.
+#include <array>
 #include <functional>
 
 #include <gmock/gmock.h>
@@ -12,7 +13,9 @@ namespace plait {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
+using ::testing::Not;
 using Program = std::function<Tensor(const Tensor&)>;
 
 Tensor shifted(const Tensor& padded, int64_t down, int64_t across, int64_t margin) {
@@ -216,6 +219,44 @@ TEST(Scatters, KeepWhatIsFusedIntoThemInVectors) {
   const Tensor histogram = scatter_add(zeros({64}), bins, exp(x), 0);
   EXPECT_THAT(explain(histogram), HasSubstr("a scatter, its operands staged in vectors"));
   EXPECT_THAT(histogram, MatchesInterpreter());
+}
+
+TEST(Scatters, OfManyValuesKeepTheLastAndTheSum) {
+  for (const DType dtype : {i16, i32, i64}) {
+    const Tensor rows = (floor_divide(arange(5003), 7) % 90 - 45).astype(dtype).eval();
+    const Tensor values = arange(5003).astype(f64).eval();
+    Tensor assigned = zeros({45}, f64);
+    assigned.set(rows, values);
+    EXPECT_THAT((Tensors{assigned, scatter_add(zeros({45}, f64), rows, values), take(values, rows)}),
+                MatchesInterpreter())
+        << dtype;
+    EXPECT_THROW(scatter_add(zeros({44}, f64), rows, values).to_vector<double>(), IndexError) << dtype;
+  }
+}
+
+TEST(Tiles, MayBeLongerThanAnAxisThatAGuardKeepsShort) {
+  const OnMachine machine({Vectors::avx2, 64});
+  for (const auto& [rows, keys, width] : {std::array<int64_t, 3>{1917, 93, 9}, {2109, 97, 6}}) {
+    EXPECT_THAT(matmul(matmul(copy(random_tensor({rows, width})), random_tensor({keys, width}).t()),
+                       random_tensor({keys, width})),
+                MatchesInterpreter());
+  }
+}
+
+// A step of conjugate gradients, on a grid that is a little too large for one task.
+TEST(Threads, ShareAnUpdateThatFollowsItsOwnSum) {
+  const auto step = [](const Tensor& /*i*/, const Tensors& state) {
+    const Tensor &x = state[0], &r = state[1], &p = state[2];
+    const Tensor next = r - 0.5 * (roll(p, 1, 0) + p);
+    return Tensors{x + p, next, next + square(next).sum() * 1e-7 * p};
+  };
+  const Tensor b = random_tensor({384, 384}, f64);
+  const Tensors states = fori_loop(0, 2, step, {b * 0, b, b});
+  const std::string plan = dump(states, Stage::plan);
+  EXPECT_THAT(plan, Not(HasSubstr("tasks 1, work 147456")));
+  EXPECT_THAT(plan, Not(HasSubstr("swap")));
+  EXPECT_THAT(dump(states, Stage::schedules), ContainsRegex("accumulate\\s+store 1"));
+  EXPECT_THAT(states, MatchesInterpreter());
 }
 
 TEST(Threads, ShareAReductionByItsCost) {

@@ -54,6 +54,8 @@ constexpr auto kRefinements = std::to_array<Schedule>({
     {"transform by convolution", "as a convolution of length"},
     {"transposed tiles", "transposes in tiles"},
     {"interior and borders", "borders apart"},
+    {"seams", "seams apart"},
+    {"borders of a reduction", "reduction", "borders apart"},
     {"kept rows", "in scratch memory"},
     {"staged scatter operands", "a scatter", "operands staged"},
     {"convolution across rows", "a direct convolution", "through whole rows"},

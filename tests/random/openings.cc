@@ -109,6 +109,17 @@ int long_line(Builder& builder, const char* operation, int64_t least) {
   return builder.add_operation(operation_named(operation), value);
 }
 
+// Rows of many steps, with a seam or a border, which a reduction may take in.
+int joined_rows(Builder& builder) {
+  Random& random = builder.random;
+  const Extents shape = {random.pick({1, 2, 5}), random.between(600, 2300)};
+  int value = builder.add_source(shape, random.pick({f32, f32, f64, u8, i16}));
+  const char* name = random.pick(
+      {"roll", "join two halves", "filter periodically", "filter an axis", "reduce long windows"});
+  value = builder.add_operation(operation_named(name), value);
+  return random.one_in(2) ? builder.add_operation(operation_named("reduce"), value) : value;
+}
+
 int long_reduction(Builder& builder) { return long_line(builder, "reduce", 263'000); }
 int long_scan(Builder& builder) { return long_line(builder, "scan", 263'000); }
 int long_scatter(Builder& builder) { return long_line(builder, "histogram", 66'000); }
@@ -508,21 +519,37 @@ int attention_heads(Builder& builder) {
 std::span<const Opening> openings() {
   using enum Theme;
   static constexpr auto kOpenings = std::to_array<Opening>({
-      {small, 93, small_tensor},         {small, 4, decoded_rows},
-      {small, 4, masked_ratio},          {state, 24, state_tensor},
-      {large, 2, large_tensor},          {large, 4, large_operation},
-      {large, 6, stencil_chain},         {large, 8, transformed_lines},
-      {table, 1, table_of_pairs},        {contraction, 3, dense_layer, /*is_traced=*/true},
-      {contraction, 7, tiled_product},   {contraction, 10, thin_product},
-      {contraction, 1, narrow_product},  {contraction, 8, convolution},
-      {contraction, 8, attention_heads}, {contraction, 12, quantized_layer},
-      {contraction, 5, narrow_layer},    {huge, 1, product_of_few_rows},
-      {huge, 2, deep_product},           {huge, 2, deep_thin_product},
-      {huge, 1, long_reduction},         {huge, 1, long_scan},
-      {huge, 1, long_scatter},           {huge, 4, stencil_chain},
-      {huge, 2, interleaved_image},      {huge, 2, periodic_chain},
-      {huge, 2, pooled_producer},        {huge, 1, spelled_out_attention},
-      {huge, 1, chained_products},       {huge, 1, updated_bands},
+      {small, 93, small_tensor},
+      {small, 4, decoded_rows},
+      {small, 4, masked_ratio},
+      {state, 24, state_tensor},
+      {large, 2, large_tensor},
+      {large, 4, large_operation},
+      {large, 6, stencil_chain},
+      {large, 10, joined_rows},
+      {large, 8, transformed_lines},
+      {table, 1, table_of_pairs},
+      {contraction, 3, dense_layer, /*is_traced=*/true},
+      {contraction, 7, tiled_product},
+      {contraction, 10, thin_product},
+      {contraction, 1, narrow_product},
+      {contraction, 8, convolution},
+      {contraction, 8, attention_heads},
+      {contraction, 12, quantized_layer},
+      {contraction, 5, narrow_layer},
+      {huge, 1, product_of_few_rows},
+      {huge, 2, deep_product},
+      {huge, 2, deep_thin_product},
+      {huge, 1, long_reduction},
+      {huge, 1, long_scan},
+      {huge, 1, long_scatter},
+      {huge, 4, stencil_chain},
+      {huge, 2, interleaved_image},
+      {huge, 2, periodic_chain},
+      {huge, 2, pooled_producer},
+      {huge, 1, spelled_out_attention},
+      {huge, 1, chained_products},
+      {huge, 1, updated_bands},
   });
   return kOpenings;
 }

@@ -80,6 +80,19 @@ Value window_sums(Call& call) {
           .depends_on_order = true};
 }
 
+// Such windows share runs of elements.
+Value long_windows(Call& call) {
+  const int axis = any_long_axis(call);
+  const int64_t size = call.random.between(30, 70), step = call.random.pick({1, 1, 2});
+  require(call.size(axis) > 2 * size && call.count() < 12'000);
+  const Tensor windows = unfold(call.tensor(), axis, size, step);
+  const bool sums = call.random.one_in(2);
+  return {.tensor = sums ? windows.sum(-1) : windows.max(-1),
+          .code = Substitute("unfold($0, $1, $2, $3).$4(-1)", call.name(), axis, size, step,
+                             sums ? "sum" : "max"),
+          .depends_on_order = sums};
+}
+
 // As between the two products of attention.
 Value weighted_rows(Call& call) {
   require(call.rank() > 0 && call.count() > 0);
@@ -163,6 +176,7 @@ std::span<const Operation> stencils() {
       {"mix channels", Arity::one, 3, mixed_channels},
       {"relax the interior", Arity::one, 1, relaxed_interior},
       {"sum windows", Arity::one, 1, window_sums},
+      {"reduce long windows", Arity::one, 1, long_windows},
       {"weight each row", Arity::one, 1, weighted_rows},
       {"filter a torus", Arity::one, 2, [](Call& call) { return filtered_channels(call, true); }},
       {"filter each channel", Arity::one, 2, [](Call& call) { return filtered_channels(call, false); }},

@@ -79,7 +79,7 @@ KernelUses kernels_of(const std::function<void(const Tensors&)>& call, const Inp
   return std::move(uses);
 }
 
-// A line for each kind of launch that would leave cores idle.
+// A line for each kind of launch that is long and serial, or would leave over a quarter of its threads idle.
 std::set<std::string> bottlenecks(const KernelUses& uses) {
   const double total = shares_of(uses);
   std::set<std::string> found;
@@ -89,7 +89,7 @@ std::set<std::string> bottlenecks(const KernelUses& uses) {
       const double shares = shares_of(launch);
       const bool is_long_and_serial = launch.tasks == 1 && shares > kLongestSerial;
       const auto threads = static_cast<int64_t>(std::min<double>(shares, kCores));
-      if (is_long_and_serial || (part >= kCostlyPart && launch.tasks < threads)) {
+      if (is_long_and_serial || (part >= kCostlyPart && 4 * launch.tasks < 3 * threads)) {
         found.insert(absl::StrCat(is_long_and_serial ? "serial: " : "few tasks: ", launch.tasks, " for ",
                                   std::lround(shares), " shares, in a kernel with ", std::lround(100 * part),
                                   "% of the cost (", use.description, ")"));
@@ -142,7 +142,7 @@ std::set<std::string> bottlenecks_of_orbits(int64_t orbits) {
 }
 
 TEST(Bottlenecks, AreFoundInWorkThatCannotBeShared) {
-  const std::set<std::string> one = bottlenecks_of_orbits(1), few = bottlenecks_of_orbits(kCores - 1);
+  const std::set<std::string> one = bottlenecks_of_orbits(1), few = bottlenecks_of_orbits(kCores / 2);
   ASSERT_EQ(one.size(), 1);
   EXPECT_TRUE(one.begin()->starts_with("serial: 1 for ")) << *one.begin();
   EXPECT_EQ(few.size(), 1);

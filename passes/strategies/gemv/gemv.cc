@@ -199,6 +199,13 @@ class GemvScheduler {
 
  private:
   int64_t copies_of(VariableSet loops) const { return iterations_of(nest_, fields_ & loops).constant_term(); }
+  // From smaller operands, as a table of distances is.
+  bool computes_matrix() const {
+    return std::ranges::none_of(nest_.values, [&](const Nest::Value& value) {
+      return value.reads_memory() && value.variables.intersects(product_.columns) &&
+             value.variables.intersects(product_.depth);
+    });
+  }
   bool is_in_panels() const {
     const int64_t stride = read_ ? read_->stride(product_.depth.last()).value_or(0) : 0;
     return stride > 0 && stride * byte_size(dtype_) <= kMaxPanelBytes;
@@ -226,8 +233,10 @@ class GemvScheduler {
     streams_ = !read_                                                                       ? 4 * kStreams
                : rows_ == 1 || nest_.values[product_.right].kind == Nest::Value::Kind::pack ? kStreams
                                                                                             : 2 * kStreams;
-    const int64_t run =
+    int64_t run =
         iterations_of(nest_, last_of(product_.columns, sweep_.joined)).as_constant().value_or(kMinPieceOfRow);
+    // Narrower tiles let more cores share the arithmetic.
+    if (computes_matrix()) run = std::min(run, ceil_ratio(run, target_.cores) + sweep_.lanes - 1);
     sweep_.lanes *= static_cast<int>(
         std::bit_floor<uint64_t>(std::clamp<int64_t>(std::min(vectors, run / sweep_.lanes), 1, kMaxVectors)));
   }
@@ -243,8 +252,9 @@ class GemvScheduler {
     const double columns = sizes_.approximate(iterations_of(nest_, product_.columns));
     const double cores = std::ceil((gemv_.along_depth ? 2 : 1) * target_.cores /
                                    estimate_iterations(nest_, product_.batch, sizes_));
-    const double piece = std::max(columns / (std::ceil(columns / most / cores) * cores),
-                                  gemv_.along_depth ? static_cast<double>(unit) : kMinPieceOfRow);
+    const double piece =
+        std::max(columns / (std::ceil(columns / most / cores) * cores),
+                 gemv_.along_depth || computes_matrix() ? static_cast<double>(unit) : kMinPieceOfRow);
     const int64_t limit = ceil_ratio(static_cast<int64_t>(std::ceil(piece)), unit) * unit;
     // A task takes all the fields of its words.
     const int64_t fields = copies_of(product_.columns);

@@ -4,6 +4,7 @@
 
 #include "ir/philox.h"
 #include "passes/cost/vector_loops.h"
+#include "passes/nest/accesses.h"
 #include "passes/nest/interior.h"
 #include "passes/strategies/generic/cpu_memory.h"
 #include "passes/strategies/generic/kept_values.h"
@@ -14,12 +15,17 @@ namespace {
 using Kind = Nest::Value::Kind;
 
 constexpr int kMaxLanes = 64;
+constexpr int kFewestLanes = 8;
 constexpr int64_t kTaskElements = 4096;
 constexpr int64_t kManyRows = 256;
 constexpr int64_t kTileAcross = 128;
 constexpr int64_t kTileAlong = 128;
 // With so much work in sequence, two registers a step leave the vector units waiting.
 constexpr int kDeepChain = 16;
+// More keep the core busy by themselves, and their code grows with each lane.
+constexpr int64_t kMaxGathersOfWideSteps = 4;
+// With fewer steps, a loop whose borders take only masks is not worth a second copy of its body.
+constexpr double kMinStepsForInterior = 8;
 // A value is worth a store and a load above this cost.
 constexpr int kMinKeptCost = 8;
 
@@ -36,8 +42,8 @@ class CpuScheduler {
   LoopChoices run() && {
     for (const int variable : vectors_) {
       choices_.loops[variable].lanes = lanes_for(variable);
+      set_borders_apart(variable);
       choices_.loops[variable].border_lanes = border_lanes_for(variable);
-      choices_.loops[variable].interior = border_conditions(variable);
     }
     share_out(parallel_loops(nest_));
     for (const int variable : VariableSet::below(nest_.variable_count())) {
@@ -80,23 +86,50 @@ class CpuScheduler {
     return most;
   }
 
+  // Reads that take their lanes one by one. Those that a tile may transpose are few.
+  int64_t count_gathers(int variable) const {
+    int64_t count = 0;
+    for (const Nest::Value& value : nest_.values) {
+      if (!value.reads_memory()) continue;
+      const std::optional<Expr> stride = value.index.coefficient(variable);
+      if (computed_variables(nest_, value).contains(variable)) {
+        count += 2;
+      } else if (stride && std::abs(stride->as_constant().value_or(kMaxLanes)) > kTinyExtent) {
+        ++count;
+      }
+    }
+    return count;
+  }
+
+  // Of one iteration, in additions.
+  int cost_along(int variable) const {
+    int cost = 0;
+    for (const Nest::Value& value : nest_.values) {
+      if ((value.variables | value.reduction.loops).contains(variable) && value.reduction.component <= 0)
+        cost += cost_of(nest_, value);
+    }
+    return cost;
+  }
+
   // Several registers a step hide latency. A long body would spill them, and be slow to compile.
   int lanes_for(int variable) const {
     const int one_register = target_.vector_bytes / working_bytes(nest_, variable);
     if (has_a_block_a_lane(variable)) return target_.vector_bytes / 4;
-    int cost = 0;
+    const int cost = cost_along(variable);
     int accumulators = 0;
     for (const Nest::Value& value : nest_.values) {
       if (!(value.variables | value.reduction.loops).contains(variable)) continue;
       if (value.reduction.component > 0) continue;  // it shares the first one's accumulators
-      cost += cost_of(nest_, value);
+
       if (value.is_loop()) accumulators += static_cast<int>(state_dtypes(nest_, value).size());
     }
     const bool is_deep = longest_chain(variable) >= kDeepChain;
     int registers = cost > 256 ? (is_deep && most_live(variable) <= target_.vector_registers / 4 ? 2 : 1)
                     : is_deep || (accumulators > 0 && cost <= 24) ? 4
                                                                   : 2;
+    if (count_gathers(variable) > kMaxGathersOfWideSteps) registers = 1;
     while (registers > 1 && registers * accumulators > target_.vector_registers / 2) registers /= 2;
+
     const int fewest = std::max(one_register, lanes_for_draws(variable, cost));
     int lanes = std::min(kMaxLanes, std::max(one_register * registers, fewest));
 
@@ -128,10 +161,29 @@ class CpuScheduler {
     return !draws || cost > 256 ? 1 : ir::kPhiloxWords * target_.vector_bytes / 8 * (cost <= 48 ? 2 : 1);
   }
 
-  Conditions border_conditions(int variable) const {
-    const Expr& extent = nest_.extents[variable];
-    const bool is_long = estimates_.extent(variable) >= kMinStepsForInterior * choices_.loops[variable].lanes;
-    return is_long && extent.variables().empty() ? find_interior(nest_, variable, sizes_) : Conditions();
+  // Whether a border is read element by element: it clamps, reflects or wraps, or it needs a mask that the
+  // target lacks.
+  bool has_slow_borders(int variable) const {
+    return std::ranges::any_of(nest_.values, [&](const Nest::Value& value) {
+      if (value.kind != Kind::load) return false;
+      const bool can_mask =
+          target_.min_masked_bytes > 0 && byte_size(value.dtype) >= target_.min_masked_bytes;
+      const auto varies = [&](const Expr& condition) { return condition.variables().contains(variable); };
+      return !value.index.coefficient(variable) ||
+             (!can_mask && std::ranges::any_of(value.conditions, varies));
+    });
+  }
+
+  void set_borders_apart(int variable) {
+    LoopChoice& loop = choices_.loops[variable];
+    const double extent = estimates_.extent(variable);
+    const bool is_short = extent < kMinStepsForInterior * loop.lanes;
+    if (is_short && (extent < kMinExtentForInterior || !has_slow_borders(variable))) return;
+    if (nest_.extents[variable].variables().empty()) loop.interior = find_interior(nest_, variable, sizes_);
+    loop.seams = find_seams(nest_, variable, loop.interior);
+    // Narrower steps leave more of a short loop to its interior.
+    while (!loop.interior.empty() && loop.lanes > kFewestLanes && extent < kMinStepsForInterior * loop.lanes)
+      loop.lanes /= 2;
   }
 
   void share_out(VariableSet parallel) {
@@ -144,7 +196,10 @@ class CpuScheduler {
     LoopChoice& loop = choices_.loops[along];
     const VariableSet outer = parallel & VariableSet::below(along + 1);
     const double inside = estimates_.elements() / estimates_.iterations(outer);
-    const auto steps = static_cast<uint64_t>(kTaskElements / inside / loop.lanes);
+    // A costly body makes smaller tasks.
+    const double elements =
+        std::min<double>(kTaskElements, double{ir::kAdditionsPerThread} / std::max(cost_along(along), 1));
+    const auto steps = static_cast<uint64_t>(elements / inside / loop.lanes);
     loop.block = loop.lanes * static_cast<int64_t>(std::bit_floor(std::max<uint64_t>(steps, 1)));
 
     bool splits_rows = true;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "passes/nest/accesses.h"
+#include "passes/nest/nest_builder.h"
 
 namespace plait::passes {
 namespace {
@@ -31,6 +32,7 @@ class MemoryScheduler {
 
   void run() {
     if (target_.has_streaming_stores) bypass_cache_for_large_stores();
+    store_while_reducing();
     // Operands of f32 that fit the second cache are likely there, and a prefetch would only take a slot.
     if (4 * estimates_.elements() < static_cast<double>(target_.caches.level2)) return;
     for (const int variable : vectors_) prefetch_columns(variable);
@@ -57,6 +59,35 @@ class MemoryScheduler {
     return loads;
   }
 
+  // A value that is both stored and reduced, as a residual is with its norm, takes one pass. No other pass
+  // may follow, since the stores may overwrite what it would read.
+  void store_while_reducing() {
+    const auto first = std::ranges::find_if(nest_.values, &Nest::Value::is_loop);
+    if (first == nest_.values.end() || choices_.tile) return;
+    const VariableSet loops = first->reduction.loops;
+    std::vector<Nest::ValueId> inside;
+    std::vector<int> stores;
+    for (const Nest::Store& store : nest_.stores) {
+      if (!store.loops.intersects(loops)) continue;
+      if (store.loops != (first->variables | loops) || store.loops != estimates_.surroundings(loops.last()))
+        return;
+      inside.push_back(store.value);
+      stores.push_back(static_cast<int>(&store - nest_.stores.data()));
+    }
+    for (const Nest::Value& value : nest_.values) {
+      if (!value.is_loop()) continue;
+      if (value.reduction.loops != loops || value.variables != first->variables) return;
+      inside.insert(inside.end(), value.operands.begin(), value.operands.end());
+    }
+    const std::vector<bool> needed = needed_by(nest_, inside);
+    for (Nest::ValueId id = 0; id < nest_.value_count(); ++id) {
+      if (needed[id] && nest_.values[id].is_loop()) return;
+    }
+    if (stores.empty() || choices_.loops[loops.last()].skew) return;
+    choices_.stores_in_reduction = std::move(stores);
+    choices_.kept.clear();
+  }
+
   std::vector<int> passes_over(int variable) const {
     const std::vector<int> phases = phases_of(nest_);
     std::vector<int> passes;
@@ -65,7 +96,8 @@ class MemoryScheduler {
       if (!loops.empty() && loops.last() == variable) passes.push_back(phases[id]);
     }
     for (const Nest::Store& store : nest_.stores) {
-      if (store.loops.contains(variable)) passes.push_back(kStorePass);
+      if (store.loops.contains(variable) && choices_.stores_in_reduction.empty())
+        passes.push_back(kStorePass);
     }
     std::ranges::sort(passes);
     passes.erase(std::unique(passes.begin(), passes.end()), passes.end());

@@ -31,7 +31,9 @@ class TreeBuilder {
     tree::Body body;
     for (const Nest::ValueId load : choices_.tile ? choices_.tile->loads : ValueIds())
       body.emplace_back(stage_transposed(load, *choices_.tile));
-    add_stores(body, bound, all_stores(nest_).stores);
+    std::vector<int> stores = all_stores(nest_).stores;
+    for (const int store : choices_.stores_in_reduction) std::erase(stores, store);
+    add_stores(body, bound, std::move(stores));
     return inside(std::move(tasks), std::move(body));
   }
 
@@ -47,8 +49,9 @@ class TreeBuilder {
                     .threads = choices_.threads(choice.threads),
                     .run = choice.interleaved ? 1 : 0,
                     .unrolled_steps = on_gpu_ ? choice.max_steps : 0,
-                    .border_lanes = choice.border_lanes,
                     .interior = choice.interior,
+                    .seams = choice.seams,
+                    .border_lanes = choice.border_lanes,
                     .skew = choice.skew};
     // A masked step costs a GPU next to nothing, and a second copy of the body is slow to compile.
     if (on_gpu_ && is_blocked(variable)) {
@@ -144,7 +147,9 @@ class TreeBuilder {
     tree::Body body;
     if (loops.empty()) {
       for (const Nest::ValueId id : kept) body.emplace_back(tree::Compute{id});
-      return std::move(body) + tree::Body{tree::Accumulate{}};
+      body.emplace_back(tree::Accumulate{});
+      if (!choices_.stores_in_reduction.empty()) body.emplace_back(tree::Store{choices_.stores_in_reduction});
+      return body;
     }
     const VariableSet own = VariableSet::of(loops.first());
     const size_t outside = available_.size();
@@ -155,7 +160,7 @@ class TreeBuilder {
   }
 
   tree::Loop after_prologue(tree::Loop loop, const VectorPrologue& prologue) {
-    tree::Loop vectors{.variables = loop.variables, .lanes = prologue.lanes};
+    tree::Loop vectors{.variables = loop.variables, .lanes = prologue.lanes, .seams = prologue.seams};
     for (const Nest::ValueId id : prologue.values) vectors.body.emplace_back(tree::Compute{id});
     tree::Body body = {std::move(vectors)};
     for (const Nest::ValueId id : prologue.values) {
@@ -164,6 +169,8 @@ class TreeBuilder {
       body = {tree::Stage{.value = id, .buffer = buffer, .body = std::move(body)}};
     }
     const VariableSet variables = loop.variables;
+    loop.copies = prologue.copies;
+    loop.far_apart = prologue.far_apart;
     body.emplace_back(std::move(loop));
     return {.kind = tree::Loop::Kind::tiles,
             .variables = variables,

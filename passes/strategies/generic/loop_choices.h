@@ -25,6 +25,7 @@ struct LoopChoice {
   // If not 0, the loop never takes more steps than this, so values can be kept for each of them.
   int64_t max_steps = 0;
   Conditions interior;
+  Conditions seams;
   std::optional<Expr> skew;
 };
 
@@ -57,6 +58,10 @@ struct VectorPrologue {
   int64_t block = 1;
   int lanes = 1;
   std::vector<Nest::ValueId> values;
+  Conditions seams = {};
+  // Of the scalar loop, as in tree::Loop.
+  int copies = 1;
+  bool far_apart = false;
 };
 
 // Its tree is still empty.
@@ -66,7 +71,8 @@ struct LoopChoices : ir::Schedule {
   std::vector<LoopChoice> loops;  // for each variable
   std::vector<int> tasks;         // the loops that tasks share out, the slowest first
   std::optional<TransposedTile> tile;
-  std::vector<Nest::ValueId> kept;  // which one pass over a row stages for the later ones
+  std::vector<Nest::ValueId> kept;       // which one pass over a row stages for the later ones
+  std::vector<int> stores_in_reduction;  // which the nest's one pass of reductions makes as it goes
   std::vector<PassLookahead> lookaheads;
   std::optional<VectorPrologue> prologue;
 

@@ -46,6 +46,8 @@ std::string summarize(const LoopChoices& choices, const ir::Target& target) {
   }
   if (std::ranges::any_of(choices.loops, [](const LoopChoice& loop) { return !loop.interior.empty(); }))
     parts.emplace_back("borders apart from the interior");
+  if (std::ranges::any_of(choices.loops, [](const LoopChoice& loop) { return !loop.seams.empty(); }))
+    parts.emplace_back("seams apart from the rest");
   if (const auto kept = std::ssize(choices.kept); kept > 0) {
     parts.push_back(absl::StrCat("keeps ", ir::counted(kept, "row"),
                                  target.is_gpu() ? " in registers" : " in scratch memory"));

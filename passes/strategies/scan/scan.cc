@@ -261,6 +261,9 @@ class ScanKernel {
       });
     };
     const bool follows = schedule_.chunk && pass_ == Pass::results;
+    if (schedule_.across && width.as_constant().value_or(lanes + 1) <= lanes)
+      return for_each_column(task,
+                             [&](Scope& inner, const Expr& /*slot*/) { scan_one_vector(inner, piece); });
     Memories running;
     Memories before;
     for (const DType dtype : arithmetic_.dtypes()) {
@@ -291,6 +294,24 @@ class ScanKernel {
       if (wanted != 1) place.conditions.push_back(wanted - 1);
       store_state(inner, totals_, std::move(place), load_state(inner, running, {0, slot, {}}, lanes), lanes);
     });
+  }
+
+  // The scope's lanes are all of the task's columns, so their running values stay in registers.
+  void scan_one_vector(Scope& columns, const Piece& piece) {
+    const int lanes = schedule_.lanes;
+    const bool follows = schedule_.chunk && pass_ == Pass::results;
+    const State before = follows ? total_before(columns, piece.chunk, lanes) : State();
+    const auto add_row = [&](Scope& row, const Expr& step, const State& running) {
+      row.bind(lines_.along, piece.begin + step);
+      const State element = arithmetic_.from_element(row, values_.evaluate(row, lines_.operand));
+      State value = arithmetic_.accumulate(row, running, element);
+      if (pass_ == Pass::results)
+        store_results(row, follows ? arithmetic_.combine(row, before, value) : value);
+      return value;
+    };
+    const State total =
+        columns.loop(LoopKind::serial, 0, piece.count, arithmetic_.identity(columns, lanes), add_row);
+    if (pass_ == Pass::totals) store_state(columns, totals_, total_at(columns, piece.chunk), total, lanes);
   }
 
   const Lines& lines_;

@@ -1,10 +1,12 @@
 // The strategy for a nest that scatters. Values that may meet in one element are written by one thread, in
-// their order, so the result does not depend on the threads.
+// a fixed order, so the result does not depend on the threads.
 #include <algorithm>
 #include <bit>
 
 #include "passes/cost/chunking.h"
 #include "passes/cost/estimates.h"
+#include "passes/nest/integer_ranges.h"
+#include "passes/nest/interior.h"
 #include "passes/strategies/generic/loop_choices.h"
 
 namespace plait::passes {
@@ -15,10 +17,7 @@ using Kind = Nest::Value::Kind;
 // A task goes through all of the values for one vector's width of each, so that is several cache lines.
 constexpr int kMaxLanes = 64;
 constexpr int kVectorsOfRegisters = 4;
-// They stay in the first cache.
-constexpr int64_t kStagedValues = 512;
-// In additions. Checking a plain index takes nearly as many.
-constexpr int kMinStagedCost = 10;
+constexpr double kMinStagedValues = 32;
 constexpr int kBlockThreads = 128;
 constexpr int kMaxOwners = 1024;
 constexpr double kMinValuesPerOwner = 8;
@@ -59,24 +58,35 @@ void add_owners(Nest& nest, int owners) {
   }
 }
 
-// The scatter's computed operands, if computing them a vector at a time saves more than staging them costs.
+// The scatter's element and positions, if they are computed. A position is staged before it is widened.
+std::vector<Nest::ValueId> operands_to_stage(const Nest& nest, int variable) {
+  const Nest::Value& scatter = nest.values.back();
+  std::vector<Nest::ValueId> staged;
+  for (size_t k = 0; k < scatter.operands.size(); ++k) {
+    if (k == kIsWritten) continue;  // the scalar loop compares the positions, as part of its branch
+    const Nest::ValueId id = k == kElement ? scatter.operands[k] : before_widening(nest, scatter.operands[k]);
+    const Nest::Value& operand = nest.values[id];
+    if (operand.variables.contains(variable) && (!operand.operands.empty() || !operand.conditions.empty()) &&
+        std::ranges::count(staged, id) == 0)
+      staged.push_back(id);
+  }
+  return staged;
+}
+
+// A long loop computes the operands a vector at a time. Its stores go four at a time, and if their order is
+// free, from distant places: neighbours often go to one element, and each would wait for the one before.
 std::optional<VectorPrologue> find_prologue(const Nest& nest, int variable, const ir::Target& target,
                                             ir::SizeOracle& sizes) {
-  VectorPrologue prologue{variable, kStagedValues, target.vector_bytes / 4};
-  for (const Nest::ValueId id : nest.values.back().operands) {
-    const Nest::Value& operand = nest.values[id];
-    if (operand.variables.contains(variable) && !operand.operands.empty() &&
-        std::ranges::count(prologue.values, id) == 0)
-      prologue.values.push_back(id);
-  }
-  int cost = 0;
-  for (const Nest::Value& value : nest.values) {
-    const bool computes = value.kind == Kind::compute || value.kind == Kind::search;
-    if (value.variables.contains(variable) && computes) cost += cost_of(nest, value);
-  }
-  if (cost < kMinStagedCost || sizes.estimate(nest.extents[variable]) < 4 * prologue.lanes)
-    return std::nullopt;
-  return prologue;
+  const double length = sizes.estimate(nest.extents[variable]);
+  if (length < kMinStagedValues) return std::nullopt;
+  const bool is_long = length >= kScatterBlock;
+  return VectorPrologue{.variable = variable,
+                        .block = kScatterBlock,
+                        .lanes = target.vector_bytes / 4,
+                        .values = operands_to_stage(nest, variable),
+                        .seams = is_long ? find_seams(nest, variable, {}) : Conditions(),
+                        .copies = is_long ? kScatterStreams : 1,
+                        .far_apart = is_long && scatter_combiner(nest.values.back().op)};
 }
 
 LoopChoices for_cpu(const Nest& nest, VariableSet apart, const ir::Target& target, ir::SizeOracle& sizes) {

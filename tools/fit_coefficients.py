@@ -23,6 +23,9 @@ GRID_POINTS = 600
 ERF_PIECES = 16
 ERF_PIECE_TERMS = 6
 ERF_PIECE_WIDTH = mp.mpf(17) / 64
+TURN_ROW_BITS = 16
+TURN_ROWS = 62
+TURN_PARTS = 4
 DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
 
 
@@ -98,6 +101,15 @@ def even(function: Function, radius: Real, terms: int) -> Fit:
 def odd(function: Function, radius: Real, terms: int) -> Fit:
     """function(r) = r + r z P(z), where z = r^2"""
     return even(lambda r: function(r) / r, radius, terms)
+
+
+def atanh_tail(terms: int) -> Fit:
+    """For s up to 1/5, which is (m - 1) / (m + 1) at the largest significand m."""
+
+    def ratio(z: Real) -> Real:
+        return mp.atanh(mp.sqrt(z)) / mp.sqrt(z)
+
+    return Fit(lambda z: (ratio(z) - 1 - z / 3) / z**2, lambda z: z**2 / ratio(z), 0, mp.one / 25, terms)
 
 
 def erf_near_zero(terms: int) -> Fit:
@@ -208,6 +220,12 @@ def polynomials() -> list[tuple[str, str, Fit, Fit]]:
             "ln(1 + r) = r + r^2 P(r)",
             *both(after_identity, mp.log1p, mp.mpf(-0.25), 0.5, terms=(8, 20)),
         ),
+        (
+            "kPreciseExpm1",
+            "e^r - 1 = r + r^2 P(r)",
+            *both(after_identity, mp.expm1, -half_ln2, half_ln2, terms=(6, 11)),
+        ),
+        ("kAtanhTail", "atanh s = s + s^3 / 3 + s^5 P(s^2)", *both(atanh_tail, terms=(3, 8))),
         ("kSinh", "sinh r = r + r^3 P(r^2)", *both(odd, mp.sinh, mp.one, terms=(3, 7))),
         ("kTanh", "tanh r = r + r^3 P(r^2)", *both(odd, mp.tanh, half_ln2 / 2, terms=(3, 6))),
         ("kSin", "sin r = r + r^3 P(r^2)", *both(odd, mp.sin, quarter_turn, terms=(3, 6))),
@@ -298,6 +316,22 @@ def print_erf_pieces() -> None:
     print(textwrap.indent(",\n".join(map(braced, by_power)), " " * 4) + "};")
 
 
+def print_turns() -> None:
+    bits = SIGNIFICAND_BITS["f64"]
+
+    def part(row: int, number: int) -> Real:
+        with mp.workprec(TURN_ROW_BITS * TURN_ROWS + bits * (TURN_PARTS + 1)):
+            above = mp.frac(mp.ldexp(1 / (2 * mp.pi), TURN_ROW_BITS * (row - 1) + bits * number))
+            return mp.ldexp(mp.floor(mp.ldexp(above, bits)), -bits * (number + 1))
+
+    parts = [[part(row, number) for row in range(TURN_ROWS)] for number in range(TURN_PARTS)]
+    print("\n// The fraction of a turn that is left of 2^(kTurnRowBits (i - 1)) radians is the sum over k of")
+    print(f"// kTurns[k][i]. Each part has the next {bits} binary places.")
+    print(f"inline constexpr int kTurnRowBits = {TURN_ROW_BITS};")
+    print(f"inline constexpr double kTurns[{TURN_PARTS}][{TURN_ROWS}] = {{")
+    print(textwrap.indent(",\n".join(map(braced, parts)), " " * 4) + "};")
+
+
 def main() -> None:
     print("// Written by tools/fit_coefficients.py. Polynomials begin with their constant term.")
     print('#pragma once\n\n#include "codegen/llvm/math/polynomial.h"\n')
@@ -306,6 +340,7 @@ def main() -> None:
         ("kLn2Parts", "ln 2", mp.ln2, 2),
         ("kLog10Of2Parts", "log10 2", mp.log10(2), 2),
         ("kHalfPiParts", "pi / 2", mp.pi / 2, 3),
+        ("kThirdParts", "1 / 3", mp.one / 3, 2),
         ("kDigammaRootParts", "The positive root of digamma", DIGAMMA_ROOT, 2),
     ):
         print_table(
@@ -316,6 +351,7 @@ def main() -> None:
         errors = " and ".join(f"2^{float(mp.log(error, 2)):.1f}" for error in (f32_error, f64_error))
         print_table(name, f"{meaning}, with relative errors of {errors}.", f32, f64)
     print_erf_pieces()
+    print_turns()
     print("\n}  // namespace plait::codegen::math\n// clang-format on")
 
 

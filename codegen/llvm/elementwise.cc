@@ -5,6 +5,7 @@
 
 #include "codegen/llvm/math/arithmetic.h"
 #include "codegen/llvm/math/cast.h"
+#include "codegen/llvm/math/division.h"
 #include "codegen/llvm/math/functions.h"
 #include "codegen/llvm/math/value.h"
 #include "ir/check.h"
@@ -24,7 +25,6 @@ std::optional<Value> inline_function(Op op, Operands x) {
   if (op == Op::lgamma) return lgamma(x[0]);
   if (op == Op::digamma) return digamma(x[0]);
   if (!x[0].target().has_fma) return std::nullopt;
-  if (op == Op::pow && x[0].dtype() == DType::f32) return pow_f32(x[0], x[1]);
   // clang-format off
   switch (op) {
     case Op::exp:   return exp(x[0]);
@@ -34,6 +34,7 @@ std::optional<Value> inline_function(Op op, Operands x) {
     case Op::log2:  return log2(x[0]);
     case Op::log10: return log10(x[0]);
     case Op::log1p: return log1p(x[0]);
+    case Op::pow:   return pow(x[0], x[1]);
     case Op::sin:   return sin(x[0]);
     case Op::cos:   return cos(x[0]);
     case Op::tan:   return tan(x[0]);

@@ -136,10 +136,17 @@ TEST(Loader, ThreadsCompileLoadAndUnloadAtOnce) {
   EXPECT_EQ(result_for(survivor, 5.0F), 3);
 }
 
+// Its float remainders call fmod.
+ir::Target host_without_fma() {
+  ir::Target target = cpu_target();
+  target.has_fma = false;
+  return target;
+}
+
 TEST(Loader, ResolvesCallsIntoLibm) {
   const ir::Kernel kernel = chain(Op::mod, 1, DType::f64);
-  EXPECT_THAT(to_assembly(kernel, cpu_target()), HasSubstr("fmod"));
-  EXPECT_EQ(result_for(CompiledKernel(kernel, cpu_target()), 5.25), 0.25);
+  EXPECT_THAT(to_assembly(kernel, host_without_fma()), HasSubstr("fmod"));
+  EXPECT_EQ(result_for(CompiledKernel(kernel, host_without_fma()), 5.25), 0.25);
 }
 
 TEST(Loader, ASanitizerMayReadTheBytesBeforeAKernel) {
@@ -149,7 +156,7 @@ TEST(Loader, ASanitizerMayReadTheBytesBeforeAKernel) {
 
 TEST(Loader, RefusesWhatIsNotAKernel) {
   EXPECT_THROW(runtime::LoadedCode("not an object file", "name"), std::runtime_error);
-  std::string object = compile_to_object(chain(Op::mod, 1, DType::f64), cpu_target());
+  std::string object = compile_to_object(chain(Op::mod, 1, DType::f64), host_without_fma());
   object.replace(object.find("fmod"), 4, "fnod");
   EXPECT_THAT([&] { const runtime::LoadedCode code(object, ir::Kernel().name); },
               testing::ThrowsMessage<std::runtime_error>(HasSubstr("fnod")));

@@ -135,6 +135,53 @@ TEST(Elementwise, DivisionOfRandomIntegers) {
   }
 }
 
+// Dividends at and beside whole multiples, for quotients around those where floats stop holding every whole
+// number. Then any bits at all, whose quotients may overflow or vanish.
+std::vector<Column> hard_divisions(DType dtype) {
+  std::mt19937_64 random;
+  const auto any = [&] { return Literal{dtype, random() >> (64 - ir::bit_size(dtype))}; };
+  const auto significand = [&] { return std::uniform_real_distribution(1.0, 2.0)(random); };
+  std::vector<Column> operands(2);
+  for (int i = 0; i < 6000; ++i) {
+    const Literal subnormal{dtype, random() % 1000 + 1};
+    const Literal divisor =
+        i % 7 == 0 ? subnormal
+                   : Literal::from_double(random() % 2 == 0 ? significand() : -significand(), dtype);
+    const double quotient = std::floor(std::ldexp(significand(), i / 100)) * (i % 2 == 0 ? 1 : -1);
+    operands[0].push_back(
+        {dtype, Literal::from_double(quotient * divisor.to_double(), dtype).bits + random() % 3 - 1});
+    operands[1].push_back(divisor);
+  }
+  for (int i = 0; i < 2000; ++i) {
+    operands[0].push_back(any());
+    operands[1].push_back(i % 5 == 0 ? Literal{dtype, random() % 1000} : any());
+  }
+  return operands;
+}
+
+TEST(Elementwise, DivisionOfFloatsIsPythonsAtEveryQuotient) {
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const Op op : {Op::floor_div, Op::mod}) {
+      expect_exact(op, dtype, hard_divisions(dtype), {1, 8, 32});
+      for (const double divisor : {0.1, -3.0, 0.0, HUGE_VAL})
+        expect_exact(op, dtype, {edge_values(dtype), {Literal::from_double(divisor, dtype)}}, {8});
+    }
+  }
+}
+
+TEST(Elementwise, FloatsOfEveryMagnitudeTruncateTo64Bits) {
+  for (const DType from : {DType::f32, DType::f64}) {
+    Column values;
+    for (int exponent = -1; exponent <= 64; ++exponent) {
+      for (const double significand : {1.0, -1.0, 1.5, -1.5, M_SQRT2, -M_SQRT2}) {
+        const Literal middle = Literal::from_double(std::ldexp(significand, exponent), from);
+        for (const int64_t step : {-1, 0, 1}) values.push_back({from, middle.bits + step});
+      }
+    }
+    for (const DType to : {DType::i64, DType::u64}) expect_exact(Op::cast, to, {values}, {4, 16});
+  }
+}
+
 TEST(Elementwise, DivisionByConstants) {
   for (const DType dtype : {DType::u8, DType::i32, DType::i64}) {
     for (const int64_t divisor : {0, -1, 7, -8}) {

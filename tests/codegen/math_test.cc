@@ -3,10 +3,12 @@
 #include <cmath>
 #include <random>
 #include <string>
+#include <tuple>
 
 #include <gtest/gtest.h>
 
 #include "codegen/llvm/compile.h"
+#include "codegen/llvm/cpu_target.h"
 #include "runtime/interpreter/arithmetic.h"
 #include "runtime/interpreter/special_functions.h"
 #include "tests/codegen/op_runner.h"
@@ -79,23 +81,26 @@ std::vector<Column> operands_for(Op op, DType dtype) {
   return operands;
 }
 
+void expect_within_bound(Op op, const std::vector<Column>& operands,
+                         const std::vector<ir::Target>& targets = runnable_targets()) {
+  const DType dtype = operands[0][0].dtype;
+  for (const ir::Target& target : targets) {
+    const Column actual = run_op(target, op, {dtype, 8}, operands);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const Literal expected = runtime::interpreter::compute(op, dtype, row_of(operands, i));
+      ASSERT_TRUE(is_close(actual[i], expected, allowed_steps(op)) ||
+                  is_close_if_reflected(op, operands[0][i], actual[i], expected))
+          << describe_call(op, row_of(operands, i)) << " is " << to_string(expected) << ", but "
+          << target.processor << " gives " << to_string(actual[i]);
+    }
+  }
+}
+
 class MathFunction : public testing::TestWithParam<Op> {};
 
 TEST_P(MathFunction, KeepsItsBound) {
-  const Op op = GetParam();
-  for (const DType dtype : {DType::f32, DType::f64}) {
-    const std::vector<Column> operands = operands_for(op, dtype);
-    for (const ir::Target& target : runnable_targets()) {
-      const Column actual = run_op(target, op, {dtype, 8}, operands);
-      for (size_t i = 0; i < actual.size(); ++i) {
-        const Literal expected = runtime::interpreter::compute(op, dtype, row_of(operands, i));
-        ASSERT_TRUE(is_close(actual[i], expected, allowed_steps(op)) ||
-                    is_close_if_reflected(op, operands[0][i], actual[i], expected))
-            << describe_call(op, row_of(operands, i)) << " is " << to_string(expected) << ", but "
-            << target.processor << " gives " << to_string(actual[i]);
-      }
-    }
-  }
+  for (const DType dtype : {DType::f32, DType::f64})
+    expect_within_bound(GetParam(), operands_for(GetParam(), dtype));
 }
 
 TEST_P(MathFunction, GivesTheSameBitsAtEveryWidth) {
@@ -176,14 +181,106 @@ TEST(Math, Log10OfAPowerOfTenIsWhole) {
   }
 }
 
+TEST(Math, AnglesOfEveryExponentKeepTheirBound) {
+  // The others call libm, and glibc 2.36 errs by more at the hardest f64.
+  std::vector<ir::Target> targets = runnable_targets();
+  std::erase_if(targets, [](const ir::Target& target) { return !target.has_fma; });
+  // Found by continued fractions: the f32 and the f64 values that are nearest to a multiple of pi / 2, over
+  // all and on both sides of the limit of the short reduction.
+  const std::vector<double> hardest[] = {
+      {0x1.f37c8ap+95, 0x1.47d0fep+34, 0x1.f37c8ap+96, 0x1.9a48dep+15, 0x1.9a48dep+16, 0x1.4665d2p+25},
+      {0x1.6ac5b262ca1ffp+849, 0x1.6c6cbc45dc8dep+5, 0x1.6ac5b262ca1ffp+850, 0x1.065c829d6873p+39,
+       0x1.de5e5054e921bp+34, 0x1.7512069b7430dp+47}};
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    Column angles;
+    for (const double angle : hardest[dtype == DType::f32 ? 0 : 1]) {
+      for (const double sign : {1.0, -1.0}) angles.push_back(Literal::from_double(sign * angle, dtype));
+    }
+    for (int exponent = 0; exponent <= (dtype == DType::f32 ? 128 : 1024); ++exponent) {
+      // Small angles share their vectors.
+      for (const double angle : {std::ldexp(1, exponent), std::ldexp(-M_PI_2, exponent), 0.5}) {
+        const Literal middle = Literal::from_double(angle, dtype);
+        for (const int64_t step : {-1, 0, 1}) angles.push_back({dtype, middle.bits + step});
+      }
+    }
+    for (const Op op : {Op::sin, Op::cos, Op::tan}) expect_within_bound(op, {angles}, targets);
+  }
+}
+
+// The logarithm's error counts most where the result is about to overflow or to vanish.
+TEST(Math, PowersKeepTheirBoundAtTheEndsOfTheRange) {
+  std::mt19937_64 random;
+  const auto between = [&](double low, double high) {
+    return std::uniform_real_distribution(low, high)(random);
+  };
+  for (const auto& [dtype, lowest, highest] :
+       {std::tuple{DType::f32, -151, 129}, {DType::f64, -1076, 1025}}) {
+    std::vector<Column> operands(2);
+    for (int i = 0; i < 4000; ++i) {
+      for (const double base : {between(0.7, 0.8), between(1.4, 1.6), 1 + between(-1e-5, 1e-5),
+                                std::exp2(between(lowest, highest))}) {
+        const Literal x = Literal::from_double(base, dtype);
+        const double exponent = i % 2 == 0 ? highest - between(0, 4) : lowest + between(0, 60);
+        operands[0].push_back(x);
+        operands[1].push_back(Literal::from_double(exponent / std::log2(x.to_double()), dtype));
+      }
+    }
+    expect_within_bound(Op::pow, operands);
+  }
+}
+
+TEST(Math, APowerOfWholeNumbersThatAFloatHoldsIsExact) {
+  for (const auto& [dtype, limit] : {std::pair{DType::f32, 0x1p24}, {DType::f64, 0x1p53}}) {
+    std::vector<Column> operands(2);
+    Column powers;
+    const auto add = [&, dtype = dtype](double base, double exponent, double power) {
+      operands[0].push_back(Literal::from_double(base, dtype));
+      operands[1].push_back(Literal::from_double(exponent, dtype));
+      powers.push_back(Literal::from_double(power, dtype));
+    };
+    for (int base = 2; base < 3000; ++base) {
+      double power = 1;
+      for (int exponent = 0; power < limit; ++exponent, power *= base) add(base, exponent, power);
+      add(base * base, 0.5, base);
+    }
+    for (int exponent = -1080; exponent < 1030; ++exponent) add(2, exponent, std::ldexp(1, exponent));
+    for (const ir::Target& target : runnable_targets()) {
+      const Column actual = run_op(target, Op::pow, {dtype, 8}, operands);
+      for (size_t i = 0; i < actual.size(); ++i)
+        ASSERT_EQ(actual[i], powers[i])
+            << describe_call(Op::pow, row_of(operands, i)) << " on " << target.processor;
+    }
+  }
+}
+
 TEST(Math, CommonFunctionsAreInlineGivenFma) {
   for (const ir::Target& target : runnable_targets()) {
-    for (const Op op : {Op::exp, Op::log, Op::tanh, Op::erf, Op::rsqrt, Op::pow}) {
-      const ir::Kernel kernel =
-          op_kernel(op, {DType::f32, 8}, std::vector(ir::info(op).arity, edge_values(DType::f32)));
-      const bool calls_libm =
-          to_llvm_text(kernel, target).find("@" + std::string(ir::name(op)) + "f(") != std::string::npos;
-      EXPECT_EQ(calls_libm, !target.has_fma && op != Op::rsqrt) << ir::name(op) << " on " << target.processor;
+    for (const DType dtype : {DType::f32, DType::f64}) {
+      for (const Op op :
+           {Op::exp, Op::log, Op::tanh, Op::erf, Op::rsqrt, Op::pow, Op::sin, Op::tan, Op::mod}) {
+        const ir::Kernel kernel =
+            op_kernel(op, {dtype, 8}, std::vector(ir::info(op).arity, edge_values(dtype)));
+        const std::string symbol =
+            std::string(op == Op::mod ? "fmod" : ir::name(op)) + (dtype == DType::f32 ? "f" : "");
+        const bool calls_libm = to_llvm_text(kernel, target).find("@" + symbol + "(") != std::string::npos;
+        EXPECT_EQ(calls_libm, !target.has_fma && op != Op::rsqrt) << symbol << " on " << target.processor;
+      }
+    }
+  }
+}
+
+// No host runs them all, but each back end must take the formulas and their functions for rare lanes.
+TEST(Math, RareLanesCompileForEveryTarget) {
+  for (const ir::Target& target : {describe_cpu("x86_64-unknown-linux-gnu", "x86-64-v4"),
+                                   describe_cpu("aarch64-unknown-linux-gnu", "generic")}) {
+    for (const DType dtype : {DType::f32, DType::f64}) {
+      for (const Op op : {Op::cos, Op::floor_div}) {
+        const ir::Kernel kernel =
+            op_kernel(op, {dtype, 32}, std::vector(ir::info(op).arity, edge_values(dtype)));
+        const std::string label =
+            kernel.name + "." + std::string(ir::name(op)) + "." + std::string(ir::name(dtype)) + ":";
+        EXPECT_NE(to_assembly(kernel, target).find(label), std::string::npos) << label << target.triple;
+      }
     }
   }
 }

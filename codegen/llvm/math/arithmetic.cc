@@ -7,6 +7,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "codegen/llvm/math/cast.h"
+#include "codegen/llvm/math/double_word.h"
 
 namespace plait::codegen::math {
 namespace {
@@ -44,53 +45,6 @@ Value extreme_of(Extreme extreme, Value a, Value b) {
   return majority(one_way, other_way, ~a.like(-0.0).bits()).reinterpret(a.dtype());
 }
 
-struct Division {
-  Value quotient;
-  Value remainder;
-};
-
-// Vector units seldom divide integers, but a float with enough bits gives the same whole part. LLVM turns a
-// division by a constant into a multiplication.
-Value truncated_quotient(Value a, Value b) {
-  const int width = ir::bit_size(a.dtype());
-  if (b.constant() || width == 64 || a.context().lanes == 1) return a / b;
-  if (width == 32) return (a.convert(DType::f64) / b.convert(DType::f64)).convert(a.dtype());
-  return (a.convert(DType::f32) / b.convert(DType::f32)).convert(DType::i32).convert(a.dtype());
-}
-
-Division divide_integers(Value a, Value b) {
-  const bool is_signed = ir::is_signed(a.dtype());
-  const Value may_trap = is_signed ? (b == 0) | (b == -1) : b == 0;
-  const Value divisor = select(may_trap, 1, b);
-  Value quotient = truncated_quotient(a, divisor);
-  Value remainder = a - quotient * divisor;
-  if (is_signed) {
-    const Value rounded_up = (remainder != 0) & ((remainder ^ divisor) < 0);
-    quotient = select(rounded_up, quotient - 1, quotient);
-    remainder = select(rounded_up, remainder + divisor, remainder);
-  }
-  return {select(may_trap, a * b, quotient), remainder};
-}
-
-// The quotient comes from the exact remainder, as floor(a / b) is one too high when the division rounds up.
-Division divide_floats(Value a, Value b) {
-  const Value truncated = call_libm("fmod", std::array{a, b});
-  const Value rounded_up = (truncated != 0) & ((truncated < 0) ^ (b < 0));
-  const Value remainder =
-      select(truncated == 0, copysign(0, b), select(rounded_up, truncated + b, truncated));
-
-  const Value multiple = (a - truncated) / b;
-  const Value nearly_whole = select(rounded_up, multiple - 1, multiple);
-  const Value below = floor(nearly_whole);
-  const Value whole = select(nearly_whole - below > 0.5, below + 1, below);
-  const Value ratio = a / b;
-  return {select(b == 0, ratio, select(nearly_whole == 0, copysign(0, ratio), whole)), remainder};
-}
-
-Division divide(Value a, Value b) {
-  return ir::is_float(a.dtype()) ? divide_floats(a, b) : divide_integers(a, b);
-}
-
 Value is_below_width(Value count) { return count.bits() < ir::bit_size(count.dtype()); }
 Value wrap_to_width(Value count) { return count & (ir::bit_size(count.dtype()) - 1); }
 
@@ -117,9 +71,7 @@ Value power_by_squaring(Value base, Value exponent) {
 }
 
 Value sum_rounded_to_odd(Value a, Value b) {
-  const Value sum = a + b;
-  const Value share_of_b = sum - a;
-  const Value error = (a - (sum - share_of_b)) + (b - share_of_b);  // exact, or NaN if the sum is not finite
+  const auto [sum, error] = exact_sum(a, b);  // the error is NaN if the sum is not finite
   const Value is_inexact = abs(error) > 0;
   return to_odd(sum, is_inexact, is_inexact & ((error < 0) ^ (sum < 0)));
 }
@@ -128,8 +80,6 @@ Value sum_rounded_to_odd(Value a, Value b) {
 
 Value maximum(Value a, Value b) { return extreme_of(Extreme::maximum, a, b); }
 Value minimum(Value a, Value b) { return extreme_of(Extreme::minimum, a, b); }
-Value floor_div(Value a, Value b) { return divide(a, b).quotient; }
-Value mod(Value a, Value b) { return divide(a, b).remainder; }
 
 Value shift_left(Value x, Value count) {
   if (const std::optional<Value> shifted = native_shift("psllv", x, count)) return *shifted;
@@ -154,8 +104,8 @@ Value integer_pow(Value base, Value exponent) {
 Value exact_fma(Value a, Value b, Value c) {
   if (a.target().has_fma) return fma(a, b, c);
   if (a.dtype() == DType::f64) return call_libm("fma", std::array{a, b, c});
-  const Value exact_product = a.convert(DType::f64) * b.convert(DType::f64);
-  return sum_rounded_to_odd(exact_product, c.convert(DType::f64)).convert(DType::f32);
+  const Value product = a.convert(DType::f64) * b.convert(DType::f64);
+  return sum_rounded_to_odd(product, c.convert(DType::f64)).convert(DType::f32);
 }
 
 }  // namespace plait::codegen::math

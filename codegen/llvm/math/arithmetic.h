@@ -7,8 +7,6 @@ namespace plait::codegen::math {
 
 Value maximum(Value a, Value b);
 Value minimum(Value a, Value b);
-Value floor_div(Value a, Value b);
-Value mod(Value a, Value b);
 
 // On integers.
 Value shift_left(Value x, Value count);

@@ -106,6 +106,18 @@ Value to_f32_before(Value x, DType narrow) {
   return rounds_once ? x.convert(DType::f32) : to_f32_before(integer_to_odd_f64(x), narrow);
 }
 
+// Of a float that fits. AVX2 converts to 64 bits a lane at a time, so there each half of the integer is found
+// as the last bits of a sum.
+Value truncated_to(Value x, DType integer) {
+  const bool lacks_instruction = x.target().has_avx2 && !x.target().has_avx512 && ir::bit_size(integer) == 64;
+  if (!lacks_instruction || x.context().lanes < 4) return x.convert(integer);
+  constexpr double kShifter = 0x1.8p52;  // f64 values are 1 apart here
+  const Value whole = trunc(x).convert(DType::f64);
+  const Value high = whole * 0x1p-32 + kShifter;
+  const Value low = (whole - (high - kShifter) * 0x1p32) + kShifter;
+  return ((high.bits() << 32) + (low.bits() - whole.like(kShifter).bits())).reinterpret(integer);
+}
+
 // Selects in place of llvm.fptosi.sat, which some back ends expand lane by lane.
 Value saturate(Value x, DType integer) {
   const double lowest = ir::Literal::lowest(integer).to_double();
@@ -116,7 +128,7 @@ Value saturate(Value x, DType integer) {
   }
   // A float may be unable to hold the highest integer, but it holds the power of two above.
   const Value overflows = x >= std::ldexp(1.0, ir::bit_size(integer) - (ir::is_signed(integer) ? 1 : 0));
-  return select(overflows, x.splat(highest), select(overflows, 0, in_range_below).convert(integer));
+  return select(overflows, x.splat(highest), truncated_to(select(overflows, 0, in_range_below), integer));
 }
 
 }  // namespace

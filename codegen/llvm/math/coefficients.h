@@ -27,6 +27,13 @@ inline constexpr double kHalfPiPartsF64[] = {
     0x1.921fb54442d18p+0, 0x1.1a62633145c06p-54, 0x1.c1cd129024e08p-107};
 inline constexpr Coefficients kHalfPiParts = {kHalfPiPartsF32, kHalfPiPartsF64};
 
+// 1 / 3, as a sum of positive parts.
+inline constexpr double kThirdPartsF32[] = {
+    0x1.555554p-2, 0x1.555554p-26};
+inline constexpr double kThirdPartsF64[] = {
+    0x1.5555555555555p-2, 0x1.5555555555555p-56};
+inline constexpr Coefficients kThirdParts = {kThirdPartsF32, kThirdPartsF64};
+
 // The positive root of digamma, as a sum of positive parts.
 inline constexpr double kDigammaRootPartsF32[] = {
     0x1.762d86p+0, 0x1.ab5f1ep-27};
@@ -72,6 +79,23 @@ inline constexpr double kLog1pF64[] = {
     -0x1.2463c3294b45dp-4, 0x1.101196034e16ap-4, -0x1.ffef11e61fe79p-5, 0x1.f2aaa4eea54ebp-5,
     -0x1.e9a77e5e8e9e3p-5, 0x1.9fb043f1aa79fp-5, -0x1.e0eb4d9055f98p-6, 0x1.07fd85a48be95p-7};
 inline constexpr Coefficients kLog1p = {kLog1pF32, kLog1pF64};
+
+// e^r - 1 = r + r^2 P(r), with relative errors of 2^-28.8 and 2^-59.9.
+inline constexpr double kPreciseExpm1F32[] = {
+    0x1p-1, 0x1.555554p-3, 0x1.5554b2p-5, 0x1.11118ap-7, 0x1.6d71f6p-10, 0x1.a032a4p-13};
+inline constexpr double kPreciseExpm1F64[] = {
+    0x1p-1, 0x1.5555555555559p-3, 0x1.555555555553fp-5, 0x1.111111110f6dap-7, 0x1.6c16c16c1f07p-10,
+    0x1.a01a01afd3d07p-13, 0x1.a01a017bc93bp-16, 0x1.71ddf87ee2929p-19, 0x1.27e536269ef47p-22,
+    0x1.af5e74be23b2ep-26, 0x1.1ee88f77d823p-29};
+inline constexpr Coefficients kPreciseExpm1 = {kPreciseExpm1F32, kPreciseExpm1F64};
+
+// atanh s = s + s^3 / 3 + s^5 P(s^2), with relative errors of 2^-34.3 and 2^-66.0.
+inline constexpr double kAtanhTailF32[] = {
+    0x1.999a9ep-3, 0x1.241aa2p-3, 0x1.e8da64p-4};
+inline constexpr double kAtanhTailF64[] = {
+    0x1.9999999999968p-3, 0x1.2492492498cc7p-3, 0x1.c71c71bc81d84p-4, 0x1.745d1bbf8a129p-4,
+    0x1.3b1299b164dd6p-4, 0x1.1139f4659dd88p-4, 0x1.dad483d76696bp-5, 0x1.01713b6ef154cp-4};
+inline constexpr Coefficients kAtanhTail = {kAtanhTailF32, kAtanhTailF64};
 
 // sinh r = r + r^3 P(r^2), with relative errors of 2^-25.2 and 2^-56.6.
 inline constexpr double kSinhF32[] = {
@@ -269,6 +293,78 @@ inline constexpr double kErfPieces[6][16] = {
         0x1.c619d4p-4, 0x1.3ba292p-4, -0x1.016e36p-10, -0x1.e45454p-5, -0x1.0dd6b6p-4, -0x1.2e5956p-5,
         -0x1.53e32ep-8, 0x1.64387cp-7, 0x1.974aacp-7, 0x1.088846p-7, 0x1.f69dc4p-9, 0x1.77a9dp-10, 0x1.c8789cp-12,
         0x1.cb07e8p-14, 0x1.824abcp-16, 0x1.1214b4p-18}};
+
+// The fraction of a turn that is left of 2^(kTurnRowBits (i - 1)) radians is the sum over k of
+// kTurns[k][i]. Each part has the next 53 binary places.
+inline constexpr int kTurnRowBits = 16;
+inline constexpr double kTurns[4][62] = {
+    {
+        0x1.45f306dc8p-19, 0x1.45f306dc9c88p-3, 0x1.836e4e441529ep-2, 0x1.27220a94fe13ap-1, 0x1.529fc2757d1ep-6,
+        0x1.fc2757d1f534cp-2, 0x1.abe8fa9a6ee06p-1, 0x1.f534ddc0db628p-2, 0x1.bb81b6c52b324p-3,
+        0x1.b6c52b327887p-3, 0x1.4acc9e21c820fp-1, 0x1.3c439041fe516p-2, 0x1.c820ff28b1d5ep-1,
+        0x1.fe5163abdebbcp-2, 0x1.63abdebbc561ap-2, 0x1.ef5de2b0db923p-1, 0x1.e2b0db92371d2p-1,
+        0x1.b7246e3a424dcp-2, 0x1.b8e909374b8p-4, 0x1.2126e97003249p-1, 0x1.d2e006492eeap-2, 0x1.924bba82746p-8,
+        0x1.2eea09d1921cep-2, 0x1.04e8c90e7f0efp-1, 0x1.921cfe1deb1cap-2, 0x1.fc3bd63962534p-3,
+        0x1.eb1cb129a73eep-2, 0x1.62534e7dd1044p-3, 0x1.a73ee88235f52p-2, 0x1.74411afa975dap-1,
+        0x1.1afa975da2427p-1, 0x1.2ebb4484e99c6p-2, 0x1.a24274ce38135p-1, 0x1.d338e04d68becp-3,
+        0x1.c09ad17df9048p-4, 0x1.5a2fbf209cc8ep-1, 0x1.bf209cc8eb1ccp-1, 0x1.3991d63983532p-2,
+        0x1.d639835339f48p-2, 0x1.835339f49c844p-2, 0x1.9cfa4e422fc5dp-1, 0x1.3908bf177bf24p-3,
+        0x1.7e2ef7e4a0ecp-4, 0x1.defc941d8ffc4p-1, 0x1.283b1ff897ffcp-2, 0x1.8ffc4bffef02cp-1,
+        0x1.2fffbc0b301fcp-3, 0x1.ef02cc07f7978p-1, 0x1.980fef2f118b4p-2, 0x1.f79788c5ad053p-1,
+        0x1.88c5ad05368fbp-1, 0x1.ad05368fb69b3p-1, 0x1.368fb69b3f679p-1, 0x1.b69b3f6793e58p-1,
+        0x1.3f6793e584dbap-1, 0x1.93e584dba7a31p-1, 0x1.84dba7a31fb34p-1, 0x1.a7a31fb34f2ffp-1,
+        0x1.1fb34f2ff516bp-1, 0x1.4f2ff516ba93dp-1, 0x1.f516ba93dd63fp-1, 0x1.7527bac7ebe5ep-2},
+    {
+        0x1.c882a53f84eaep-55, 0x1.529fc2757d1f5p-54, 0x1.c2757d1f534ddp-54, 0x1.7d1f534ddc0dbp-54,
+        0x1.534ddc0db6295p-54, 0x1.dc0db6295993cp-54, 0x1.b6295993c439p-54, 0x1.5993c439041fep-54,
+        0x1.c439041fe5163p-54, 0x1.041fe5163abdep-54, 0x1.e5163abdebbc5p-54, 0x1.d5ef5de2b0db8p-57,
+        0x1.ebbc561b7246ep-54, 0x1.586dc91b8e908p-56, 0x1.7246e3a424dd2p-54, 0x1.c74849ba5c00cp-55,
+        0x1.26e970032497p-57, 0x1.2e006492eea09p-54, 0x1.924bba8274648p-56, 0x1.dd413a32439fcp-55,
+        0x1.3a32439fc3bd6p-55, 0x1.21cfe1deb1cb1p-54, 0x1.e1deb1cb129a7p-54, 0x1.63962534e7ddp-55,
+        0x1.129a73ee88235p-54, 0x1.cfba208d7d4b8p-56, 0x1.1046bea5d7688p-55, 0x1.5f52ebb4484e9p-54,
+        0x1.d768909d338ep-55, 0x1.213a671c09adp-56, 0x1.338e04d68befcp-55, 0x1.026b45f7e4139p-54,
+        0x1.45f7e413991d6p-54, 0x1.e413991d63983p-54, 0x1.991d639835339p-54, 0x1.639835339f49cp-54,
+        0x1.a99cfa4e422f8p-57, 0x1.9f49c845f8bbdp-54, 0x1.c845f8bbdf928p-54, 0x1.f8bbdf9283b1fp-54,
+        0x1.df9283b1ff897p-54, 0x1.0763ff12fffbcp-55, 0x1.ff897ffde0598p-54, 0x1.7ffde05980fefp-54,
+        0x1.e05980fef2f11p-54, 0x1.80fef2f118b5ap-54, 0x1.e5e2316b414dap-55, 0x1.18b5a0a6d1f6dp-54,
+        0x1.a0a6d1f6d367ep-54, 0x1.a3eda6cfd9e4ep-55, 0x1.a6cfd9e4f9612p-55, 0x1.ecf27cb09b74fp-54,
+        0x1.f2c26dd3d18fcp-56, 0x1.36e9e8c7ecd3cp-55, 0x1.e8c7ecd3cbfd4p-55, 0x1.f669e5fea2d75p-54,
+        0x1.e5fea2d7527bap-54, 0x1.45aea4f758fd6p-55, 0x1.527bac7ebe5f1p-54, 0x1.ac7ebe5f17b3dp-54,
+        0x1.7cbe2f67a0e72p-55, 0x1.17b3d0739f78ap-54},
+    {
+        0x1.a3ea69bb81b6cp-107, 0x1.a6ee06db14accp-109, 0x1.81b6c52b32788p-107, 0x1.8a5664f10e41p-108,
+        0x1.3278872083fcap-107, 0x1.0e4107f9458eap-108, 0x1.07f9458eaf7aep-108, 0x1.458eaf7aef158p-108,
+        0x1.57bd778ac36e4p-107, 0x1.778ac36e48dc7p-107, 0x1.86dc91b8e9092p-108, 0x1.2371d2126e97p-109,
+        0x1.d2126e9700324p-109, 0x1.374b801924bbap-108, 0x1.c00c925dd413ap-107, 0x1.24bba82746486p-108,
+        0x1.d413a32439fc3p-107, 0x1.a32439fc3bd63p-107, 0x1.cfe1deb1cb128p-110, 0x1.deb1cb129a738p-110,
+        0x1.cb129a73ee88p-110, 0x1.4d39f74411af8p-109, 0x1.f74411afa975cp-109, 0x1.046bea5d7689p-107,
+        0x1.ea5d768909d33p-107, 0x1.768909d338e04p-107, 0x1.09d338e04d68bp-107, 0x1.38e04d68befc8p-107,
+        0x1.35a2fbf209cc8p-109, 0x1.7df904e64758ep-108, 0x1.04e64758e60d4p-108, 0x1.23ac7306a673ep-107,
+        0x1.cc1a99cfa4e4p-109, 0x1.4ce7d272117e2p-108, 0x1.e93908bf177bfp-107, 0x1.08bf177bf2507p-107,
+        0x1.177bf250763ffp-107, 0x1.f250763ff12ffp-107, 0x1.d8ffc4bffefp-109, 0x1.f12fffbc0b301p-107,
+        0x1.ffbc0b301fde5p-107, 0x1.6603fbcbc462p-112, 0x1.fde5e2316b41p-111, 0x1.788c5ad05368cp-109,
+        0x1.16b414da3eda6p-107, 0x1.4da3eda6cfd9p-111, 0x1.f6d367ecf27c8p-110, 0x1.b3f6793e584d8p-109,
+        0x1.9e4f96136e9e8p-107, 0x1.96136e9e8c7ecp-107, 0x1.6e9e8c7ecd3cbp-107, 0x1.18fd9a797fa8ap-108,
+        0x1.9a797fa8b5d48p-108, 0x1.7fa8b5d49eebp-108, 0x1.6ba93dd63f5fp-109, 0x1.3dd63f5f2f8bcp-109,
+        0x1.8fd7cbe2f67ap-107, 0x1.cbe2f67a0e73ep-107, 0x1.ecf41ce7de294p-108, 0x1.ce7de294a4bap-112,
+        0x1.ef14a525d4d7fp-107, 0x1.4a4ba9afed7ecp-108},
+    {
+        0x1.4acc9e21c820ep-161, 0x1.3c439041fe514p-162, 0x1.c820ff28b1d5ep-161, 0x1.fe5163abdebbcp-162,
+        0x1.63abdebbc5618p-162, 0x1.ef5de2b0db922p-161, 0x1.e2b0db92371d2p-161, 0x1.b7246e3a424dcp-162,
+        0x1.1b8e909374b8p-160, 0x1.2126e97003248p-161, 0x1.74b801924bba8p-160, 0x1.924bba82746p-168,
+        0x1.2eea09d1921ccp-162, 0x1.04e8c90e7f0eep-161, 0x1.921cfe1deb1c8p-162, 0x1.3f877ac72c4a6p-160,
+        0x1.7ac72c4a69cfbp-160, 0x1.2c4a69cfba208p-160, 0x1.a73ee88235f5p-162, 0x1.ba208d7d4baedp-160,
+        0x1.1afa975da2426p-161, 0x1.4baed1213a671p-160, 0x1.a24274ce38134p-161, 0x1.3a671c09ad17dp-160,
+        0x1.1c09ad17df904p-160, 0x1.ad17df904e647p-160, 0x1.df904e64758e6p-160, 0x1.3991d6398353p-162,
+        0x1.d639835339f48p-162, 0x1.835339f49c844p-162, 0x1.9cfa4e422fc5cp-161, 0x1.272117e2ef7e4p-160,
+        0x1.17e2ef7e4a0ecp-160, 0x1.defc941d8ffc4p-161, 0x1.283b1ff897ffcp-162, 0x1.8ffc4bffef02cp-161,
+        0x1.2fffbc0b301f8p-163, 0x1.f7816603fbcbcp-160, 0x1.6603fbcbc462dp-160, 0x1.fbcbc462d6829p-160,
+        0x1.c462d6829b47dp-160, 0x1.ad05368fb69b2p-161, 0x1.368fb69b3f678p-161, 0x1.db4d9fb3c9f2cp-160,
+        0x1.9fb3c9f2c26ddp-160, 0x1.c9f2c26dd3d18p-160, 0x1.84dba7a31fb34p-161, 0x1.d3d18fd9a797fp-160,
+        0x1.8fd9a797fa8b5p-160, 0x1.a797fa8b5d49ep-160, 0x1.fa8b5d49eeb1fp-160, 0x1.5d49eeb1faf97p-160,
+        0x1.eeb1faf97c5ecp-160, 0x1.faf97c5ecf41cp-160, 0x1.7c5ecf41ce7dep-160, 0x1.9e839cfbc5294p-161,
+        0x1.ce7de294a4ba9p-160, 0x1.e294a4ba9afedp-160, 0x1.497535fdafd88p-161, 0x1.35fdafd88fc6ap-161,
+        0x1.afd88fc6ae842p-161, 0x1.1f8d5d085603p-162}};
 
 }  // namespace plait::codegen::math
 // clang-format on

@@ -11,9 +11,6 @@ namespace {
 using std::numbers::ln2;
 using std::numbers::log2e;
 
-// Past this, 2^x is infinite and 2^-x rounds to zero.
-double exp2_limit(const Value& x) { return exponent_bias(x) + fraction_bits(x) + 2; }
-
 // Past this, 2^-x is lost beside 1.
 double precision_limit(const Value& x) { return fraction_bits(x) + 4; }
 

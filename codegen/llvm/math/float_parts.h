@@ -14,6 +14,8 @@ inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 inline bool is_f32(const Value& x) { return x.dtype() == DType::f32; }
 inline int fraction_bits(const Value& x) { return is_f32(x) ? 23 : 52; }
 inline int exponent_bias(const Value& x) { return is_f32(x) ? 127 : 1023; }
+// Past this, 2^x is infinite and 2^-x rounds to zero.
+inline double exp2_limit(const Value& x) { return exponent_bias(x) + fraction_bits(x) + 2; }
 
 // A small whole number, both as a float and as an integer.
 struct Whole {

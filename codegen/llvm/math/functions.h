@@ -33,7 +33,7 @@ Value erfinv(Value x);
 
 // power.cc
 Value rsqrt(Value x);
-Value pow_f32(Value x, Value y);
+Value pow(Value x, Value y);
 Value hypot(Value x, Value y);
 
 // trigonometric.cc

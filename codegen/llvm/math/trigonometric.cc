@@ -1,7 +1,8 @@
-#include <array>
 #include <numbers>
+#include <span>
 #include <string_view>
 
+#include "codegen/llvm/math/angles.h"
 #include "codegen/llvm/math/coefficients.h"
 #include "codegen/llvm/math/float_parts.h"
 #include "codegen/llvm/math/functions.h"
@@ -11,32 +12,37 @@ namespace {
 
 using std::numbers::pi;
 
-// An angle as a whole number of quarter turns, and the sine and cosine of what is left.
-struct Reduced {
-  Value quarters;  // an integer, right in its low two bits
-  Value sine;
-  Value cosine;
-};
-
-Reduced reduce(Value x) {
-  const Whole n = nearest_whole(x, 2 / pi);
-  Value r = x;
-  for (const double part : kHalfPiParts.of(x)) r = fma(n.value, -part, r);
-  const Value square = r * r;
-  return {n.biased - exponent_bias(x), odd_polynomial(r, kSin), fma(square, polynomial(square, kCos), 1)};
+Value cosine_near_zero(Value x) {
+  const Value square = x * x;
+  return fma(square, polynomial(square, kCos), 1);
 }
 
-// Three parts of pi / 2 are too few for a huge angle.
-Value unless_huge(Value x, Value result, std::string_view libm_name) {
-  const Value is_huge = abs(x) > (is_f32(x) ? 0x1p17 : 0x1p30);
-  return select_rarely(is_huge, [&] { return call_libm(libm_name, std::array{x}); }, result);
-}
-
-Value sine_after_quarters(const Reduced& angle, int extra_quarters) {
+Value sine_after_quarters(const ReducedAngle& angle, int extra_quarters) {
   const Value quarters = angle.quarters + extra_quarters;
-  const Value value = select((quarters & 1) == 0, angle.sine, angle.cosine);
+  const Value sine = odd_polynomial(angle.rest, kSin), cosine = cosine_near_zero(angle.rest);
+  const Value value = select((quarters & 1) == 0, sine, cosine);
   const Value sign = (quarters & 2) << (ir::bit_size(value.dtype()) - 2);
   return (value.bits() ^ sign).reinterpret(value.dtype());
+}
+
+Value sine_of(const ReducedAngle& angle) { return sine_after_quarters(angle, 0); }
+Value cosine_of(const ReducedAngle& angle) { return sine_after_quarters(angle, 1); }
+
+Value tangent_of(const ReducedAngle& angle) {
+  const Value sine = odd_polynomial(angle.rest, kSin), cosine = cosine_near_zero(angle.rest);
+  const Value is_even = (angle.quarters & 1) == 0;
+  const Value dividend = select(is_even, sine, -cosine);
+  return dividend / select(is_even, cosine, sine);
+}
+
+// The detour gives the whole result, so that a sine and a cosine of one angle share all their usual work.
+template <Value (*kFunction)(const ReducedAngle&)>
+Value of_any_angle(std::string_view name, Value x) {
+  const Formula of_huge_angle = [](std::span<const Value> huge) {
+    return kFunction(reduce_huge_angle(huge[0]));
+  };
+  const Value usual = kFunction(reduce_angle(x));
+  return select_rarely(is_huge_angle(x), [&] { return out_of_line(name, of_huge_angle, {x}); }, usual);
 }
 
 // The angle of the point (run, rise), where neither is negative.
@@ -51,14 +57,9 @@ Value other_leg(Value x) { return sqrt(fma(-x, x, 1)); }
 
 }  // namespace
 
-Value sin(Value x) { return unless_huge(x, sine_after_quarters(reduce(x), 0), "sin"); }
-Value cos(Value x) { return unless_huge(x, sine_after_quarters(reduce(x), 1), "cos"); }
-
-Value tan(Value x) {
-  const auto [quarters, sine, cosine] = reduce(x);
-  const Value is_even = (quarters & 1) == 0;
-  return unless_huge(x, select(is_even, sine, -cosine) / select(is_even, cosine, sine), "tan");
-}
+Value sin(Value x) { return of_any_angle<sine_of>("sin", x); }
+Value cos(Value x) { return of_any_angle<cosine_of>("cos", x); }
+Value tan(Value x) { return of_any_angle<tangent_of>("tan", x); }
 
 Value atan(Value x) { return copysign(first_quadrant_angle(abs(x), x.like(1)), x); }
 Value asin(Value x) { return copysign(first_quadrant_angle(abs(x), other_leg(x)), x); }

@@ -1,9 +1,11 @@
 #include "codegen/llvm/math/value.h"
 
+#include <algorithm>
 #include <numeric>
 #include <string>
 #include <utility>
 
+#include <absl/strings/str_cat.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/IRBuilder.h>
@@ -140,6 +142,42 @@ llvm::Value* constant_table(llvm::Type* type, std::span<const double> table) {
   llvm::SmallVector<llvm::Constant*, 16> entries;
   for (const double entry : table) entries.push_back(llvm::ConstantFP::get(type->getScalarType(), entry));
   return llvm::ConstantVector::get(entries);
+}
+
+// The function that computes the formula on a register of each argument, for the kernel that is being
+// emitted.
+llvm::Function* function_of(std::string_view name, Formula formula, const Value& model, size_t arity) {
+  llvm::Function* kernel = builder_of(model).GetInsertBlock()->getParent();
+  llvm::Module& module = *kernel->getParent();
+  // Functions before the kernel may be for another target. If one has this name, LLVM adds a suffix to ours.
+  const std::string symbol = absl::StrCat(kernel->getName().str(), ".", std::string(name), ".",
+                                          std::string(ir::name(model.dtype())));
+  for (llvm::Function& function : llvm::make_range(kernel->getIterator(), module.end())) {
+    if (function.getName().starts_with(symbol)) return &function;
+  }
+
+  const int lanes = model.target().vector_bytes / ir::byte_size(model.dtype());
+  llvm::Type* type = llvm_type(module.getContext(), model.dtype(), lanes);
+  auto* function = llvm::Function::Create(llvm::FunctionType::get(type, std::vector(arity, type), false),
+                                          llvm::Function::InternalLinkage, symbol, module);
+  function->addFnAttrs(llvm::AttrBuilder(module.getContext(), kernel->getAttributes().getFnAttrs()));
+  function->setDoesNotAccessMemory();
+  function->setWillReturn();
+  llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "entry", function));
+  const Context context{builder, model.target(), lanes};
+  std::vector<Value> parameters;
+  for (llvm::Argument& parameter : function->args())
+    parameters.emplace_back(context, &parameter, model.dtype());
+  builder.CreateRet(formula(parameters).get());
+  return function;
+}
+
+// As slice(), but the lanes past the end repeat the last one.
+llvm::Value* full_slice(const Value& x, int first, int count) {
+  if (x.context().lanes == 1) return builder_of(x).CreateVectorSplat(count, x.get());
+  llvm::SmallVector<int, 64> mask;
+  for (int lane = first; lane < first + count; ++lane) mask.push_back(std::min(lane, x.context().lanes - 1));
+  return builder_of(x).CreateShuffleVector(x.get(), mask);
 }
 
 }  // namespace
@@ -344,6 +382,46 @@ Value call_intrinsic(const Context& context, std::string_view name, DType result
     whole = whole == nullptr ? part : concatenate(builder, whole, part);
   }
   return {context, slice(builder, whole, 0, context.lanes), result};
+}
+
+Value gather(std::span<const double> table, Value index) {
+  llvm::IRBuilderBase& builder = builder_of(index);
+  llvm::Module& module = *builder.GetInsertBlock()->getModule();
+  llvm::Constant* data =
+      llvm::ConstantDataArray::get(module.getContext(), llvm::ArrayRef(table.data(), table.size()));
+  auto* global = llvm::cast<llvm::GlobalVariable>(
+      module.getOrInsertGlobal(absl::StrCat("table.", module.global_size()), data->getType()));
+  global->setInitializer(data);
+  global->setConstant(true);
+  global->setLinkage(llvm::GlobalValue::PrivateLinkage);
+
+  // Lane by lane, as few CPUs gather faster than that.
+  const auto entry = [&](llvm::Value* position) {
+    llvm::Value* address =
+        builder.CreateGEP(builder.getDoubleTy(), global, builder.CreateZExt(position, builder.getInt64Ty()));
+    return builder.CreateLoad(builder.getDoubleTy(), address);
+  };
+  if (index.context().lanes == 1) return {index.context(), entry(index.get()), DType::f64};
+  llvm::Value* entries = llvm::PoisonValue::get(type_beside(index, DType::f64));
+  for (int lane = 0; lane < index.context().lanes; ++lane)
+    entries =
+        builder.CreateInsertElement(entries, entry(builder.CreateExtractElement(index.get(), lane)), lane);
+  return {index.context(), entries, DType::f64};
+}
+
+Value out_of_line(std::string_view name, Formula formula, std::initializer_list<Value> arguments) {
+  const Value& model = *arguments.begin();
+  llvm::IRBuilderBase& builder = builder_of(model);
+  llvm::Function* function = function_of(name, formula, model, arguments.size());
+  const int width = lanes_of(function->getArg(0));
+  llvm::Value* whole = nullptr;
+  for (int first = 0; first < model.context().lanes; first += width) {
+    llvm::SmallVector<llvm::Value*, 3> actuals;
+    for (const Value& argument : arguments) actuals.push_back(full_slice(argument, first, width));
+    llvm::Value* part = builder.CreateCall(function, actuals);
+    whole = whole == nullptr ? part : concatenate(builder, whole, part);
+  }
+  return {model.context(), slice(builder, whole, 0, model.context().lanes), model.dtype()};
 }
 
 Value select_rarely(Value condition, absl::FunctionRef<Value()> rare, Value usual) {

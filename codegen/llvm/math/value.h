@@ -140,6 +140,15 @@ using IntrinsicArgument = std::variant<Value, int, std::span<const double>>;
 Value call_intrinsic(const Context& context, std::string_view name, DType result,
                      std::initializer_list<IntrinsicArgument> arguments);
 
+// The f64 table[index]. The index is an i32, and inside the table in every lane.
+Value gather(std::span<const double> table, Value index);
+
+// formula(arguments), by calls to a function that takes a register of each. A kernel compiles that once,
+// however many lanes and places use it. The name stands for the formula, which captures nothing. The
+// arguments and the result have one dtype.
+using Formula = Value (*)(std::span<const Value>);
+Value out_of_line(std::string_view name, Formula formula, std::initializer_list<Value> arguments);
+
 // select(condition, rare(), usual), but the code of rare() runs only when some lane needs it.
 Value select_rarely(Value condition, absl::FunctionRef<Value()> rare, Value usual);
 

@@ -20,9 +20,6 @@ Function: TypeAlias = Callable[[Real], Real]
 mp.prec = 200
 SIGNIFICAND_BITS = {"f32": 24, "f64": 53}
 GRID_POINTS = 600
-ERF_PIECES = 16
-ERF_PIECE_TERMS = 6
-ERF_PIECE_WIDTH = mp.mpf(17) / 64
 TURN_ROW_BITS = 16
 TURN_ROWS = 62
 TURN_PARTS = 4
@@ -271,15 +268,13 @@ def polynomials() -> list[tuple[str, str, Fit, Fit]]:
     ]
 
 
-def erf_piece(index: int) -> list[Real]:
+def erf_piece(index: int, width: Real, terms: int) -> list[Real]:
     """The polynomial for erf(center + d). The first piece has no constant term, to be accurate near zero."""
-    center, radius = index * ERF_PIECE_WIDTH, ERF_PIECE_WIDTH / 2 * 1.0001
+    center, radius = index * width, width / 2 * 1.0001
     if index == 0:
-        fit = Fit(lambda d: mp.erf(d) / d, lambda d: d / mp.erf(d), 0, radius, ERF_PIECE_TERMS - 1)
+        fit = Fit(lambda d: mp.erf(d) / d, lambda d: d / mp.erf(d), 0, radius, terms - 1)
         return [mp.zero, *remez(fit, "f32")[0]]
-    fit = Fit(
-        lambda d: mp.erf(center + d), lambda d: 1 / mp.erf(center + d), -radius, radius, ERF_PIECE_TERMS
-    )
+    fit = Fit(lambda d: mp.erf(center + d), lambda d: 1 / mp.erf(center + d), -radius, radius, terms)
     return remez(fit, "f32")[0]
 
 
@@ -308,11 +303,12 @@ def print_table(name: str, comment: str, f32: Sequence[Real], f64: Sequence[Real
     print(f"inline constexpr Coefficients {name} = {{{name}F32, {name}F64}};")
 
 
-def print_erf_pieces() -> None:
-    by_power = zip(*map(erf_piece, range(ERF_PIECES)), strict=True)
-    print("\n// In f32, erf(i * kErfPieceWidth + r) is the sum over k of kErfPieces[k][i] r^k.")
-    print(f"inline constexpr double kErfPieceWidth = {literal(ERF_PIECE_WIDTH)};")
-    print(f"inline constexpr double kErfPieces[{ERF_PIECE_TERMS}][{ERF_PIECES}] = {{")
+def print_erf_pieces(pieces: int, width: Real, terms: int) -> None:
+    by_power = zip(*(erf_piece(index, width, terms) for index in range(pieces)), strict=True)
+    name = f"kErfIn{pieces}Pieces"
+    print(f"\n// In f32, erf(i * {name}Width + r) is the sum over k of {name}[k][i] r^k.")
+    print(f"inline constexpr double {name}Width = {literal(width)};")
+    print(f"inline constexpr double {name}[{terms}][{pieces}] = {{")
     print(textwrap.indent(",\n".join(map(braced, by_power)), " " * 4) + "};")
 
 
@@ -350,7 +346,8 @@ def main() -> None:
         (f32, f32_error), (f64, f64_error) = remez(f32_fit, "f32"), remez(f64_fit, "f64")
         errors = " and ".join(f"2^{float(mp.log(error, 2)):.1f}" for error in (f32_error, f64_error))
         print_table(name, f"{meaning}, with relative errors of {errors}.", f32, f64)
-    print_erf_pieces()
+    print_erf_pieces(pieces=16, width=mp.mpf(17) / 64, terms=6)
+    print_erf_pieces(pieces=4, width=mp.mpf(147) / 128, terms=10)
     print_turns()
     print("\n}  // namespace plait::codegen::math\n// clang-format on")
 

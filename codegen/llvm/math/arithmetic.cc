@@ -46,7 +46,13 @@ Value extreme_of(Extreme extreme, Value a, Value b) {
 }
 
 Value is_below_width(Value count) { return count.bits() < ir::bit_size(count.dtype()); }
-Value wrap_to_width(Value count) { return count & (ir::bit_size(count.dtype()) - 1); }
+
+// A count that a shift may take. Vector units shift all lanes by one count far faster than each by its own.
+Value within_width(Value count) {
+  return keeping_uniform(count, [](Value own) {
+    return at_most(own.bits(), ir::bit_size(own.dtype()) - 1).reinterpret(own.dtype());
+  });
+}
 
 // AVX2 shifts by any count as plait does. A constant is better left for LLVM to see.
 std::optional<Value> native_shift(std::string instruction, Value x, Value count) {
@@ -61,12 +67,12 @@ std::optional<Value> native_shift(std::string instruction, Value x, Value count)
 
 Value power_by_squaring(Value base, Value exponent) {
   enum : uint8_t { kProduct, kSquare, kBitsLeft };
-  const auto step = [](const State& state) {
-    const Value square = state[kSquare];
-    return State{state[kProduct] * select((state[kBitsLeft] & 1) != 0, square, 1), square * square,
-                 state[kBitsLeft] >> 1};
+  const auto if_odd = [](Value bits, Value factor) { return select((bits & 1) != 0, factor, 1); };
+  const auto step = [&](const State& state) {
+    const Value square = state[kSquare] * state[kSquare];
+    return State{state[kProduct] * if_odd(state[kBitsLeft], square), square, state[kBitsLeft] >> 1};
   };
-  return iterate({base.like(1), base, exponent}, step,
+  return iterate({if_odd(exponent, base), base, exponent >> 1}, step,
                  [](const State& state) { return state[kBitsLeft] != 0; })[kProduct];
 }
 
@@ -83,15 +89,15 @@ Value minimum(Value a, Value b) { return extreme_of(Extreme::minimum, a, b); }
 
 Value shift_left(Value x, Value count) {
   if (const std::optional<Value> shifted = native_shift("psllv", x, count)) return *shifted;
-  return select(is_below_width(count), x << wrap_to_width(count), 0);
+  return select(is_below_width(count), x << within_width(count), 0);
 }
 
 Value shift_right(Value x, Value count) {
   if (const std::optional<Value> shifted =
           native_shift(ir::is_signed(x.dtype()) ? "psrav" : "psrlv", x, count))
     return *shifted;
-  if (ir::is_signed(x.dtype())) return x >> select(is_below_width(count), count, ir::bit_size(x.dtype()) - 1);
-  return select(is_below_width(count), x >> wrap_to_width(count), 0);
+  if (ir::is_signed(x.dtype())) return x >> within_width(count);
+  return select(is_below_width(count), x >> within_width(count), 0);
 }
 
 Value integer_pow(Value base, Value exponent) {

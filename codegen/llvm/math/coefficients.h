@@ -266,9 +266,9 @@ inline constexpr double kCosPiF64[] = {
     -0x1.a6d1efeb53f83p-6, 0x1.f9d25db85a66dp-10, -0x1.b696d43f90074p-14, 0x1.168d5c0f60994p-18};
 inline constexpr Coefficients kCosPi = {kCosPiF32, kCosPiF64};
 
-// In f32, erf(i * kErfPieceWidth + r) is the sum over k of kErfPieces[k][i] r^k.
-inline constexpr double kErfPieceWidth = 0x1.1p-2;
-inline constexpr double kErfPieces[6][16] = {
+// In f32, erf(i * kErfIn16PiecesWidth + r) is the sum over k of kErfIn16Pieces[k][i] r^k.
+inline constexpr double kErfIn16PiecesWidth = 0x1.1p-2;
+inline constexpr double kErfIn16Pieces[6][16] = {
     {
         0x0p+0, 0x1.2bd9dap-2, 0x1.1855a6p-1, 0x1.7b0058p-1, 0x1.bbef1p-1, 0x1.e11a3ep-1, 0x1.f39bc2p-1,
         0x1.fb9f6p-1, 0x1.fea422p-1, 0x1.ffa14ap-1, 0x1.ffe96ap-1, 0x1.fffb4ap-1, 0x1.ffff24p-1, 0x1.ffffdep-1,
@@ -293,6 +293,30 @@ inline constexpr double kErfPieces[6][16] = {
         0x1.c619d4p-4, 0x1.3ba292p-4, -0x1.016e36p-10, -0x1.e45454p-5, -0x1.0dd6b6p-4, -0x1.2e5956p-5,
         -0x1.53e32ep-8, 0x1.64387cp-7, 0x1.974aacp-7, 0x1.088846p-7, 0x1.f69dc4p-9, 0x1.77a9dp-10, 0x1.c8789cp-12,
         0x1.cb07e8p-14, 0x1.824abcp-16, 0x1.1214b4p-18}};
+
+// In f32, erf(i * kErfIn4PiecesWidth + r) is the sum over k of kErfIn4Pieces[k][i] r^k.
+inline constexpr double kErfIn4PiecesWidth = 0x1.26p+0;
+inline constexpr double kErfIn4Pieces[10][4] = {
+    {
+        0x0p+0, 0x1.ca930ep-1, 0x1.ff67dp-1, 0x1.ffffdcp-1},
+    {
+        0x1.20dd76p+0, 0x1.35005p-2, 0x1.7a3ae8p-8, 0x1.08e18cp-17},
+    {
+        0x1.d25856p-26, -0x1.62deaep-2, -0x1.b25fap-7, -0x1.c83862p-16},
+    {
+        -0x1.81279ap-2, 0x1.51653ep-3, 0x1.2d0baep-6, 0x1.f5f7c6p-15},
+    {
+        0x1.6ab628p-16, 0x1.5734aep-6, -0x1.11569p-6, -0x1.8ad15cp-14},
+    {
+        0x1.cd695ap-4, -0x1.e3c744p-5, 0x1.41b61cp-7, 0x1.d412dp-14},
+    {
+        0x1.e05b6ep-11, 0x1.12df5ep-6, -0x1.91ff54p-9, -0x1.ac3818p-14},
+    {
+        -0x1.e2360ap-6, 0x1.194fdep-7, -0x1.65e1e4p-12, 0x1.3a98a2p-14},
+    {
+        0x1.061234p-8, -0x1.56402ap-8, 0x1.bd78fcp-11, -0x1.8279bap-15},
+    {
+        0x1.349c3p-9, -0x1.6bec76p-12, -0x1.4e481cp-12, 0x1.2a2c38p-16}};
 
 // The fraction of a turn that is left of 2^(kTurnRowBits (i - 1)) radians is the sum over k of
 // kTurns[k][i]. Each part has the next 53 binary places.

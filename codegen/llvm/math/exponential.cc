@@ -1,4 +1,3 @@
-#include <iterator>
 #include <numbers>
 
 #include "codegen/llvm/math/coefficients.h"
@@ -52,13 +51,14 @@ Value tanh_of_rest(Value x, Value n) {
 }
 
 // A polynomial for each short piece of the axis, with its coefficients looked up in registers.
-Value erf_by_pieces(Value magnitude) {
+template <size_t kTerms, size_t kPieces>
+Value erf_by_pieces(Value magnitude, double width, const double (&coefficients)[kTerms][kPieces]) {
   // A table's index is the piece's number, with no bias.
   constexpr double kShifter = 0x1.8p23;
-  const Value shifted = fma(magnitude, 1 / kErfPieceWidth, kShifter);
-  const Value r = fma(shifted - kShifter, -kErfPieceWidth, magnitude);
-  const auto coefficient = [&](size_t power) { return look_up(kErfPieces[power], shifted.bits()); };
-  size_t power = std::size(kErfPieces) - 1;
+  const Value shifted = fma(magnitude, 1 / width, kShifter);
+  const Value r = fma(shifted - kShifter, -width, magnitude);
+  const auto coefficient = [&](size_t power) { return look_up(coefficients[power], shifted.bits()); };
+  size_t power = kTerms - 1;
   Value sum = coefficient(power);
   while (power-- > 0) sum = fma(sum, r, coefficient(power));
   return sum;
@@ -115,8 +115,10 @@ Value tanh(Value x) {
 
 Value erf(Value x) {
   const Value magnitude = at_most(abs(x), is_f32(x) ? 4 : 6);  // where erf has reached 1
-  const bool has_tables = is_f32(x) && x.target().has_avx512;
-  return copysign(has_tables ? erf_by_pieces(magnitude) : erf_by_halves(magnitude), x);
+  if (!is_f32(x) || !x.target().has_avx2) return copysign(erf_by_halves(magnitude), x);
+  return copysign(x.target().has_avx512 ? erf_by_pieces(magnitude, kErfIn16PiecesWidth, kErfIn16Pieces)
+                                        : erf_by_pieces(magnitude, kErfIn4PiecesWidth, kErfIn4Pieces),
+                  x);
 }
 
 Value erfc(Value x) {

@@ -70,8 +70,9 @@ Decomposed decompose(Value x) {
 
 Value rsqrt_estimate(Value x) { return avx512("rsqrt14", x, {x, x, kAllLanes}); }
 
-Value look_up(std::span<const double, 16> table, Value index) {
-  return call_intrinsic(index.context(), "llvm.x86.avx512.permvar.sf.512", DType::f32, {table, index});
+Value look_up(std::span<const double> table, Value index) {
+  const char* name = table.size() == 16 ? "llvm.x86.avx512.permvar.sf.512" : "llvm.x86.avx.vpermilvar.ps.256";
+  return call_intrinsic(index.context(), name, DType::f32, {table, index});
 }
 
 }  // namespace plait::codegen::math

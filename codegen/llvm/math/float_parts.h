@@ -40,12 +40,11 @@ struct Decomposed {
 };
 Decomposed decompose(Value x);
 
-// The rest need Target::has_avx512.
-
-// 1 / sqrt(x) to 14 bits, and exactly at zero and infinity.
+// 1 / sqrt(x) to 14 bits, and exactly at zero and infinity. It needs Target::has_avx512.
 Value rsqrt_estimate(Value x);
 
-// One of 16 f32 values, chosen by the low four bits of a 32-bit integer.
-Value look_up(std::span<const double, 16> table, Value index);
+// An f32 from a table, chosen by the low bits of a 32-bit integer. The table has 16 entries given
+// Target::has_avx512, or 4 given Target::has_avx2.
+Value look_up(std::span<const double> table, Value index);
 
 }  // namespace plait::codegen::math

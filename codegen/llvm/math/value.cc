@@ -12,6 +12,7 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "codegen/llvm/math/masks.h"
 #include "ir/check.h"
 #include "ir/overloaded.h"
 
@@ -80,11 +81,6 @@ llvm::BasicBlock* new_block(llvm::IRBuilderBase& builder, const char* name) {
   return llvm::BasicBlock::Create(builder.getContext(), name, builder.GetInsertBlock()->getParent());
 }
 
-llvm::Value* any_lane(const Value& condition) {
-  if (condition.context().lanes == 1) return condition.get();
-  return builder_of(condition).CreateOrReduce(condition.get());
-}
-
 // In the entry block, so that a loop does not grow the stack.
 llvm::Value* stack_slot(llvm::IRBuilderBase& builder, llvm::Type* type) {
   llvm::BasicBlock& entry = builder.GetInsertBlock()->getParent()->getEntryBlock();
@@ -140,7 +136,8 @@ llvm::Function* declare_intrinsic(llvm::Module* module, std::string_view name) {
 
 llvm::Value* constant_table(llvm::Type* type, std::span<const double> table) {
   llvm::SmallVector<llvm::Constant*, 16> entries;
-  for (const double entry : table) entries.push_back(llvm::ConstantFP::get(type->getScalarType(), entry));
+  for (size_t lane = 0; lane < llvm::cast<llvm::FixedVectorType>(type)->getNumElements(); ++lane)
+    entries.push_back(llvm::ConstantFP::get(type->getScalarType(), table[lane % table.size()]));
   return llvm::ConstantVector::get(entries);
 }
 
@@ -278,7 +275,8 @@ Value operator<=(Operand a, Operand b) {
 
 Value select(Value condition, Operand if_true, Operand if_false) {
   const auto [x, y] = unify(if_true, if_false);
-  return {x.context(), builder_of(x).CreateSelect(condition.get(), x.get(), y.get()), x.dtype()};
+  return {x.context(), builder_of(x).CreateSelect(condition_for(condition, x.dtype()), x.get(), y.get()),
+          x.dtype()};
 }
 
 Value abs(Value x) { return float_intrinsic(llvm::Intrinsic::fabs, {x}); }
@@ -328,6 +326,14 @@ Value in_high_halves(Value x) {
   llvm::Value* joined = builder.CreateShuffleVector(llvm::Constant::getNullValue(x.get()->getType()), x.get(),
                                                     llvm::createInterleaveMask(lanes, 2));
   return {x.context(), builder.CreateBitCast(joined, type_beside(x, DType::u32)), DType::u32};
+}
+
+Value keeping_uniform(Value x, absl::FunctionRef<Value(Value)> function) {
+  llvm::Value* number = x.context().lanes > 1 ? llvm::getSplatValue(x.get()) : nullptr;
+  if (number == nullptr) return function(x);
+  const Context one_lane{builder_of(x), x.target(), 1};
+  const Value result = function({one_lane, number, x.dtype()});
+  return {x.context(), builder_of(x).CreateVectorSplat(x.context().lanes, result.get()), result.dtype()};
 }
 
 Value call_libm(std::string_view name, std::span<const Value> arguments) {

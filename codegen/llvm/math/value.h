@@ -129,10 +129,13 @@ Value native_to_bf16(Value x);
 // Joins each lane of a 16-bit value and 16 zeros below it into a u32, by one shuffle.
 Value in_high_halves(Value x);
 
+// function(x), lane by lane. If `x` is one number in every lane, LLVM sees that the result is too.
+Value keeping_uniform(Value x, absl::FunctionRef<Value(Value)> function);
+
 // Calls a function of libm on each lane. `name` is that of the f64 function.
 Value call_libm(std::string_view name, std::span<const Value> arguments);
 
-// A value, an integer parameter, or a table of floats that fills a register.
+// A value, an integer parameter, or a table of floats, which is repeated to fill a register.
 using IntrinsicArgument = std::variant<Value, int, std::span<const double>>;
 
 // Calls a target's intrinsic, which has a fixed number of lanes, as often as it takes to cover the values.

@@ -1,4 +1,4 @@
-// Divides many 32-bit integers by one that is not known until launch, with a multiplication and shifts.
+// Divides many integers by one that is not known until launch, with a multiplication and shifts.
 #pragma once
 
 #include "passes/lower/scope.h"

@@ -73,8 +73,10 @@ std::optional<Expr> index_of(const Nest::Value& value, const Scope& scope) {
 bool is_shared_division(const Nest& nest, const Nest::Value& value, const Scope& scope) {
   if (value.op != ir::Op::floor_div && value.op != ir::Op::mod) return false;
   const Nest::Value& divisor = nest.values[value.operands[1]];
-  return (value.dtype == DType::i32 || value.dtype == DType::u32) && divisor.kind != Kind::constant &&
-         scope.lanes_of(value.variables) > 1 && divisor.variables.empty();
+  // On a GPU every thread finds the reciprocal again, which pays only for 32 bits.
+  const bool pays = is_integer(value.dtype) && (!scope.target().is_gpu() || bit_size(value.dtype) == 32);
+  return pays && divisor.kind != Kind::constant && scope.lanes_of(value.variables) > 1 &&
+         divisor.variables.empty();
 }
 
 }  // namespace

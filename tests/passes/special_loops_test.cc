@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <plait/plait.h>
 
+#include "tests/support/machines.h"
 #include "tests/support/matchers.h"
 #include "tests/support/random_tensor.h"
 
@@ -59,17 +60,60 @@ template <class Integer>
 void expect_right_quotients(DType dtype) {
   using Limits = std::numeric_limits<Integer>;
   const Tensor x = random_tensor({5000}, dtype, 0, Elements::extreme);
-  for (const int64_t bits : std::array<int64_t, 12>{0, 1, -1, 2, 3, -7, 641, 1 << 30, (1 << 30) + 1,
-                                                    INT32_MIN, Limits::max(), Limits::max() - 1}) {
+  constexpr int64_t kQuarter = int64_t{1} << (8 * sizeof(Integer) - 2);
+  for (const int64_t bits : std::array<int64_t, 14>{
+           0, 1, -1, 2, 3, -7, 641, kQuarter - 1, kQuarter, kQuarter + 1, -2 * kQuarter, -2 * kQuarter + 1,
+           static_cast<int64_t>(Limits::max()), static_cast<int64_t>(Limits::max() - 1)}) {
     const auto divisor = static_cast<Integer>(bits);
     const Operand by = divisor == 0 ? Operand(full({}, 0, dtype)) : Operand(divisor);
-    EXPECT_THAT((Tensors{floor_divide(x, by), x % by}), MatchesInterpreter()) << divisor;
+    EXPECT_THAT((Tensors{floor_divide(x, by), x % by}), MatchesInterpreter()) << dtype << " " << +divisor;
   }
 }
 
 TEST(SharedDivisor, GivesEveryQuotientAndRemainder) {
-  expect_right_quotients<int32_t>(i32);
-  expect_right_quotients<uint32_t>(u32);
+  for (const Vectors vectors : kAllVectors) {
+    const OnMachine scope({vectors});
+    expect_right_quotients<int8_t>(i8);
+    expect_right_quotients<uint8_t>(u8);
+    expect_right_quotients<int16_t>(i16);
+    expect_right_quotients<uint16_t>(u16);
+    expect_right_quotients<int32_t>(i32);
+    expect_right_quotients<uint32_t>(u32);
+    expect_right_quotients<int64_t>(i64);
+    expect_right_quotients<uint64_t>(u64);
+  }
+}
+
+TEST(Shift, TakesAnyCountForAllLanes) {
+  for (const DType dtype : {i8, u8, i16, u16, i64}) {
+    const Tensor x = random_tensor({999}, dtype, 0, Elements::extreme);
+    for (const int count : {0, 1, 7, 8, 15, 16, 63, 64, 127})
+      EXPECT_THAT((Tensors{x << count, x >> count}), MatchesInterpreter()) << dtype << " " << count;
+  }
+}
+
+TEST(Where, TakesSeveralComparisonsInEachLane) {
+  for (const Vectors vectors : kAllVectors) {
+    const OnMachine scope({vectors});
+    for (const DType dtype : {f32, f64, i32, u64}) {
+      const Tensor x = random_tensor({999}, dtype, 0, Elements::extreme);
+      const Tensor y = random_tensor({999}, dtype, 1, Elements::extreme);
+      EXPECT_THAT(where(((x < y) & ~(x > 1)) | ((y > 2) ^ (x != y)), x, y), MatchesInterpreter()) << dtype;
+    }
+  }
+}
+
+// Each kernel has a function for its huge angles and quotients, which its unrolled steps and its tail share.
+TEST(RareLanes, GetTheirValuesAmongOthers) {
+  for (const Vectors vectors : kAllVectors) {
+    const OnMachine scope({vectors});
+    for (const DType dtype : {f32, f64}) {
+      const Tensor x =
+          where(arange(999) % 50 == 48, 1e30, 1).astype(dtype).eval() * random_tensor({999}, dtype);
+      EXPECT_THAT((Tensors{sin(x), cos(x), sin(x * 3), x % 0.3, floor_divide(x, 0.3)}), MatchesInterpreter())
+          << dtype;
+    }
+  }
 }
 
 TEST(Shift, TakesAnyCountInEachLane) {

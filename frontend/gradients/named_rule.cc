@@ -18,29 +18,13 @@ const NamedRule kPassThroughRule{
     }};
 
 const NamedRule* find_rule(std::string_view name) {
-  for (const NamedRule* rule : {&kAttentionRule,
-                                &kClipRule,
-                                &kCofactorsRule,
-                                &kConvolutionRule,
-                                &kCrossEntropyRule,
-                                &kGeluRule,
-                                &kGeluTanhRule,
-                                &kIndexedPoolRule,
-                                &kLogAddExpRule,
-                                &kLogSoftmaxRule,
-                                &kLstsqRule,
-                                &kMaxPoolRule,
-                                &kNormRule,
-                                &kOverlapAddRule,
-                                &kPassThroughRule,
-                                &kPinvRule,
-                                &kReluRule,
-                                &kRunFilterRule,
-                                &kSigmoidRule,
-                                &kSiluRule,
-                                &kSoftmaxRule,
-                                &kStddevRule,
-                                &kTransposedConvolutionRule}) {
+  for (const NamedRule* rule :
+       {&kAttentionRule,    &kClipRule,      &kCofactorsRule,  &kConvolutionRule,
+        &kCrossEntropyRule, &kGeluRule,      &kGeluTanhRule,   &kHalfPowerRule,
+        &kIndexedPoolRule,  &kLogAddExpRule, &kLogSoftmaxRule, &kLstsqRule,
+        &kMaxPoolRule,      &kNormRule,      &kOverlapAddRule, &kPassThroughRule,
+        &kPinvRule,         &kReluRule,      &kRunFilterRule,  &kSigmoidRule,
+        &kSiluRule,         &kSoftmaxRule,   &kStddevRule,     &kTransposedConvolutionRule}) {
     if (rule->name == name) return rule;
   }
   return nullptr;

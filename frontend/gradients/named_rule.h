@@ -23,9 +23,9 @@ struct NamedRule {
 
 // Each is defined beside its op.
 extern const NamedRule kAttentionRule, kClipRule, kCofactorsRule, kConvolutionRule, kCrossEntropyRule,
-    kGeluRule, kGeluTanhRule, kIndexedPoolRule, kLogAddExpRule, kLogSoftmaxRule, kLstsqRule, kMaxPoolRule,
-    kNormRule, kOverlapAddRule, kPassThroughRule, kPinvRule, kReluRule, kRunFilterRule, kSigmoidRule,
-    kSiluRule, kSoftmaxRule, kStddevRule, kTransposedConvolutionRule;
+    kGeluRule, kGeluTanhRule, kHalfPowerRule, kIndexedPoolRule, kLogAddExpRule, kLogSoftmaxRule, kLstsqRule,
+    kMaxPoolRule, kNormRule, kOverlapAddRule, kPassThroughRule, kPinvRule, kReluRule, kRunFilterRule,
+    kSigmoidRule, kSiluRule, kSoftmaxRule, kStddevRule, kTransposedConvolutionRule;
 
 // Null if there is none.
 const NamedRule* find_rule(std::string_view name);

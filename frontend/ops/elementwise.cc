@@ -1,5 +1,4 @@
 // The elementwise ops that are one primitive, or little more.
-#include <cmath>
 #include <utility>
 
 #include <plait/elementwise.h>
@@ -10,9 +9,9 @@
 #include "frontend/gradients/named_rule.h"
 #include "frontend/ops/operands.h"
 #include "frontend/ops/promotion.h"
+#include "frontend/ops/small_powers.h"
 #include "frontend/ops/term.h"
 #include "frontend/record.h"
-#include "ir/float_environment.h"
 
 namespace plait {
 namespace {
@@ -120,29 +119,6 @@ Tensor logical(std::string_view name, Op op, const Operand& a, const Operand& b)
   const Tensor first = truth(a);
   const Tensor second = truth(b);
   return binary(name, op, as_operand(a, first), as_operand(b, second));
-}
-
-// These take at most three roundings, which keeps within pow's 4 ULP, and overflow only where pow does. For
-// a complex base, multiplying is the more accurate way up to far higher powers.
-std::optional<int> small_exponent(const Operand& exponent, DType dtype) {
-  constexpr double kHighestComplexPower = 100;
-  if (exponent.tensor() != nullptr || detail::OperandAccess::named(exponent) || dtype == boolean ||
-      detail::kind_of(exponent) == detail::NumberKind::complex)
-    return std::nullopt;
-  const ir::DefaultFloatEnvironment environment;
-  const double value = detail::OperandAccess::number(exponent).to_double();
-  const double lowest = detail::is_float(dtype) ? -2 : 0;
-  const bool is_small =
-      detail::is_complex(dtype) ? std::abs(value) <= kHighestComplexPower : value >= lowest && value <= 4;
-  if (value != std::trunc(value) || !is_small) return std::nullopt;
-  return static_cast<int>(value);
-}
-
-Term multiplied_out(const Term& x, int exponent) {
-  if (exponent < 0) return multiplied_out(1 / x, -exponent);
-  if (exponent == 1) return x;
-  const Term root = multiplied_out(x, exponent / 2);
-  return exponent % 2 == 0 ? root * root : root * root * x;
 }
 
 // At a bound the gradient is all the value's, where a maximum would share it.
@@ -264,13 +240,9 @@ Tensor pow(Operand base, Operand exponent) {
       return std::string("an integer's negative power is no integer: convert the base to a float");
     });
   }
-  const std::optional<int> small = small_exponent(exponent, common.dtype);
+  const std::optional<double> small = detail::small_exponent(exponent, common.dtype);
   if (!small || base.tensor() == nullptr) return binary(call, Op::pow, base, exponent, common);
-  const Term x(call, base, common);
-  if (*small == 0) return x.constant(1, x.shape()).tensor();
-  if (*small == 1) return x.copy().tensor();
-  const DType working = ir::is_narrow_float(to_ir(common.dtype)) ? f32 : common.dtype;
-  return multiplied_out(x.cast(working), *small).cast(common.dtype).tensor();
+  return detail::small_power(Term(call, base, common), *small).tensor();
 }
 
 Tensor fma(Operand a, Operand b, Operand c) {

@@ -281,15 +281,21 @@ Tensor record_scan(ir::Combiner combiner, const Tensor& source, int axis, Caller
   });
 }
 
-Tensor record_sort(const Tensor& source, Extent count, bool descending, Caller where) {
+Tensor record_sort(const ir::Sorting& sorting, const Tensor& source, Extent count, Caller where) {
   ExtentList extents = extents_of(shape_of(source));
-  extents.back() = count;
+  extents[sorting.axis] = count;
+  const Shape shape(extents);
   // Where the source is always empty, the result is required to be.
-  if (node_of(source).numel == 0)
-    return record_constant({ir::DType::i64, 0}, Shape(extents), source.device());
-  return record(Form::sort, i64, Shape(extents), source.device(), [&](Node& node) {
-    node.attributes.emplace<ir::Sorting>(ir::Sorting{descending});
+  if (node_of(source).numel == 0) {
+    return record_constant({to_ir(sorting.gives_elements ? source.dtype() : i64), 0}, shape, source.device());
+  }
+  const auto fill = [&](Node& node) {
+    node.attributes.emplace<ir::Sorting>(sorting);
     node.where = where;
+  };
+  if (sorting.gives_elements) return record_from(source, Form::sort, shape, fill);
+  return record(Form::sort, i64, shape, source.device(), [&](Node& node) {
+    fill(node);
     add_operand(node, source);
   });
 }

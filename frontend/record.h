@@ -19,6 +19,7 @@
 
 namespace plait::ir {
 struct Fourier;
+struct Sorting;
 }  // namespace plait::ir
 
 namespace plait::detail {
@@ -49,10 +50,10 @@ Tensor record_reduce(ir::Combiner combiner, const Tensor& source, ir::VariableSe
 Tensor record_contraction(ir::Combiner combiner, const Tensor& a, const Tensor& b, ir::VariableSet axes,
                           Caller where);
 
-// The combiner is sum, prod, max or min. Here and in a sort, the source is not of a half type.
+// The combiner is sum, prod, max or min. The source is not of a half type.
 Tensor record_scan(ir::Combiner combiner, const Tensor& source, int axis, Caller where);
-// i64: where along the last axis the first `count` elements in sorted order are. It has that many.
-Tensor record_sort(const Tensor& source, Extent count, bool descending, Caller where);
+// The first `count` elements in sorted order, or their positions. The axis has at least that many.
+Tensor record_sort(const ir::Sorting& sorting, const Tensor& source, Extent count, Caller where);
 
 // The source is f32 or f64, and has the shape that the transform takes. Throws if it has too many axes.
 Tensor record_fourier(const ir::Fourier& fourier, const Tensor& source, Caller where);

@@ -31,7 +31,7 @@ enum class Op : uint8_t {
   search_left,   // (sorted, values): by bisection, how many elements are below each value. NaN is the highest
   search_right,  // likewise, how many are not above it
   scan,          // each element combined with all before it along an axis
-  sort,          // i64: the positions along the last axis of its operand's first elements in sorted order
+  sort,          // its operand's first elements in sorted order along an axis, or their positions
   fourier,       // the discrete Fourier transform along an axis: see Fourier
 
   // These three have several results. Their own type is u8 of rank 0, and only `result` uses it. The first

@@ -6,6 +6,7 @@
 #include "passes/graph/blend_large_updates.h"
 #include "passes/graph/decompose_transforms.h"
 #include "passes/graph/factor_windows.h"
+#include "passes/graph/rewrite_sorts.h"
 #include "passes/graph/separate_windows.h"
 #include "passes/graph/shorten_live_ranges.h"
 #include "passes/graph/split_scatters.h"
@@ -18,7 +19,10 @@ ir::Plan plan_straight(const ir::Graph& graph, const ir::Target& target, const O
                        ir::SizeOracle& sizes, ir::Graph& optimized, MayLeaveIn may_leave_in) {
   optimized = options.fuse ? blend_large_updates(graph, sizes) : graph;
   optimized = decompose_transforms(std::move(optimized), target, sizes);
-  optimized = split_scatters(optimize(std::move(optimized), sizes), target, sizes);
+  optimized = optimize(std::move(optimized), sizes);
+  if (std::optional<ir::Graph> rewritten = rewrite_sorts(optimized, target))
+    optimized = optimize(*std::move(rewritten), sizes);
+  optimized = split_scatters(std::move(optimized), target, sizes);
   if (!target.is_gpu()) optimized = factor_windows(std::move(optimized));
   if (options.fuse) optimized = separate_windows(std::move(optimized), target, sizes);
   optimized = shorten_live_ranges(std::move(optimized));

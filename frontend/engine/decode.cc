@@ -207,9 +207,9 @@ class Decoder {
   }
 
   NodeId sort() {
-    const ir::Sorting sorting{code<uint32_t>() != 0};
+    const ir::Sorting sorting{code<int>(), code<uint32_t>() != 0, code<uint32_t>() != 0};
     Exprs shape = shape_of(operands_.front());
-    shape.back() = slot();
+    shape[sorting.axis] = slot();
     return graph_.add({Op::sort, dtype(), std::move(shape), operands_, sorting});
   }
 

@@ -210,8 +210,10 @@ class Encoder {
   }
 
   void sort(const Node& node, const ir::Sorting& sorting) {
+    code(sorting.axis);
     code(static_cast<uint32_t>(sorting.descending));
-    slot(node.shape.extent(-1));
+    code(static_cast<uint32_t>(sorting.gives_elements));
+    slot(node.shape.extent(sorting.axis));
   }
 
   // The length is part of the structure, so it never becomes a size parameter.

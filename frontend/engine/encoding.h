@@ -16,7 +16,7 @@
 //   elementwise  for each operand, the axes that it lacks; [the extents that they all lack]
 //   reduce       a ReduceCode, the axes
 //   scan         the combiner, the axis
-//   sort         whether it descends, [the last extent]
+//   sort         axis, whether it descends, whether it gives elements, [the extent along the axis]
 //   affine       [extents] [starts] the number of mappings, and for each: an AxisMappingCode,
 //                [magnitude of the step]
 //   reshape      [extents]

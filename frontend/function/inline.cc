@@ -280,7 +280,8 @@ class GraphInliner {
       case Op::scan:
         return record_scan(node.as<ir::Scan>().combiner, x[0], node.as<ir::Scan>().axis, call.caller);
       case Op::sort:
-        return record_sort(x[0], shape.extent(-1), node.as<ir::Sorting>().descending, call.caller);
+        return record_sort(node.as<ir::Sorting>(), x[0], shape.extent(node.as<ir::Sorting>().axis),
+                           call.caller);
       case Op::fourier:
         return record_fourier(node.as<ir::Fourier>(), x[0], call.caller);
       case Op::check_index:

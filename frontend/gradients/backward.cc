@@ -32,6 +32,8 @@ void primitive_rule(Backward& backward, const Node& node) {
       return (backward.input_count() > 1 ? contraction_rule : reduction_rule)(backward, node);
     case Form::scan:
       return scan_rule(backward, node);
+    case Form::sort:
+      return sort_rule(backward, node);
     case Form::fourier:
       return fourier_rule(backward, node);
     case Form::affine:
@@ -52,7 +54,6 @@ void primitive_rule(Backward& backward, const Node& node) {
     case Form::constant:
     case Form::scalar:
     case Form::iota:
-    case Form::sort:
     case Form::control:
     case Form::linalg:
     case Form::result:

@@ -82,7 +82,8 @@ Tensors by_transposing(const Call& call, const TapeEntry& entry, const Tensors& 
 bool is_linear(const Node& node) {
   if (node.form == Form::reduce) return std::get<Reduce>(node.attributes).reduction.combiner == Combiner::sum;
   if (node.form == Form::scan) return std::get<ir::Scan>(node.attributes).combiner == Combiner::sum;
-  return node.form != Form::elementwise && node.op != ir::Op::scatter_max && node.op != ir::Op::scatter_min;
+  return node.form != Form::elementwise && node.form != Form::sort && node.op != ir::Op::scatter_max &&
+         node.op != ir::Op::scatter_min;
 }
 
 Tensor through_linear(const Call& call, const TapeEntry& entry, const Tensors& tangents) {

@@ -166,6 +166,17 @@ void gather_rule(Backward& backward, const Node& node) {
   total = Term(g.call(), sums).cast(source.dtype()).tensor();
 }
 
+void sort_rule(Backward& backward, const Node& node) {
+  const Term source = backward.input();
+  ir::Sorting sorting = std::get<ir::Sorting>(node.attributes);
+  sorting.gives_elements = false;
+  const Term positions(source.call(),
+                       record_sort(sorting, source.tensor(), node.shape.extent(sorting.axis), node.where));
+  backward.add(0,
+               added_along(backward.cotangent(), positions, sorting.axis, source.shape().extent(sorting.axis))
+                   .cast(source.dtype()));
+}
+
 void scatter_rule(Backward& backward, const Node& node) {
   if (node.op == Op::scatter_max || node.op == Op::scatter_min) return extreme_scatter_rule(backward, node);
   const Term g = backward.cotangent();

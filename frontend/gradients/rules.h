@@ -11,6 +11,7 @@ void elementwise_rule(Backward& backward, const Node& node);
 void reduction_rule(Backward& backward, const Node& node);
 void contraction_rule(Backward& backward, const Node& node);
 void scan_rule(Backward& backward, const Node& node);
+void sort_rule(Backward& backward, const Node& node);
 void fourier_rule(Backward& backward, const Node& node);
 void view_rule(Backward& backward, const Node& node);
 void pad_rule(Backward& backward, const Node& node);

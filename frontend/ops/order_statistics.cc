@@ -105,14 +105,40 @@ Term at_positions(const Term& x, const Term& positions) {
   return {x.call(), record_gather(x.tensor(), view, {&wide, 1}, x.call().caller)};
 }
 
+Term column(const Term& x, int64_t place) {
+  return {x.call(), narrow_view(x.call(), x.tensor(), 1, place, 1)};
+}
+
 }  // namespace
+
+Middle middle_of_short_rows(const Term& x) {
+  const int64_t length = x.shape().extent(1).value();
+  if (!is_float(x.dtype())) {
+    const Term elements = sorted_elements(x, 1, ascending);
+    return {{column(elements, (length - 1) / 2), column(elements, length / 2)}, std::nullopt};
+  }
+  const Term sorted = sorted_elements(keys_of(detached(x)), 1, ascending);
+  std::vector<Term> elements, own_keys;
+  for (int64_t place = 0; place < length; ++place) {
+    elements.push_back(column(x, place));
+    own_keys.push_back(keys_of(detached(elements.back())));
+  }
+  const auto first_with = [&](const Term& key) {
+    Term found = elements.back();
+    for (int64_t place = length - 2; place >= 0; --place)
+      found = where(own_keys[place] == key, elements[place], found);
+    return found;
+  };
+  const Term lower = first_with(column(sorted, (length - 1) / 2));
+  return {{lower, length % 2 == 1 ? lower : first_with(column(sorted, length / 2))},
+          column(sorted, length - 1) == highest(sorted)};
+}
 
 OrderStatistics order_statistics(const Term& x, const Term& lower_ranks, const Term& upper_ranks) {
   const Extent length = x.shape().extent(1);
   if (is_sorting_cheaper(lower_ranks.shape().extent(0), length)) {
-    const Term order = leading_positions(x, length, ascending);
-    return {at_positions(x, at_positions(order, lower_ranks)),
-            at_positions(x, at_positions(order, upper_ranks))};
+    const Term sorted = sorted_elements(x, 1, ascending);
+    return {at_positions(sorted, lower_ranks), at_positions(sorted, upper_ranks)};
   }
   // Twice as many i32 counts fit in a vector.
   const DType counts =

@@ -78,7 +78,7 @@ class Quantiles {
         nans_(nans) {}
 
   Tensor median() const {
-    const Neighbours found = neighbours(detail::term_of(0.5, x_), QuantileMethod::linear);
+    const Neighbours found = middle();
     const Term a = for_statistics(found.lower), b = for_statistics(found.upper);
     const bool is_odd = !skips_nans() && length_.is_number() && length_.value() % 2 == 1;
     const Term mean = where(abs(a + b) < kInfinity, (a + b) * 0.5, a * 0.5 + b * 0.5);
@@ -111,7 +111,7 @@ class Quantiles {
   }
 
  private:
-  // Each broadcasts to [quantiles, rows].
+  // They broadcast to one shape, whose elements are in the order of [quantiles, rows].
   struct Neighbours {
     Term lower;
     Term upper;
@@ -164,6 +164,15 @@ class Quantiles {
     };
     const auto [lower, upper] = order_statistics(rows_, ranks(below), ranks(above));
     return {lower, upper, position - below, (usable > 0) & (zero <= q) & (q <= q.constant(1))};
+  }
+
+  Neighbours middle() const {
+    if (skips_nans() || !length_.is_number() || length_.value() < 2 ||
+        length_.value() > detail::kLongestShortRow)
+      return neighbours(detail::term_of(0.5, x_), QuantileMethod::linear);
+    const auto [elements, has_nan] = middle_of_short_rows(rows_);
+    const Term fraction = for_statistics(elements.lower).constant(length_.value() % 2 == 0 ? 0.5 : 0);
+    return {elements.lower, elements.upper, fraction, has_nan ? has_nan->apply(Op::bit_not) : fraction < 1};
   }
 
   static Term or_nan(const Term& x, const Term& is_defined) { return where(is_defined, x, x.constant(kNaN)); }

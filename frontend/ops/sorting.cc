@@ -1,10 +1,10 @@
-// The sort primitive gives positions along the last axis. Values are gathered from there, so they keep their
-// bits.
+// The sort primitive gives the elements or their positions. Where both are needed, the elements are gathered.
 #include "frontend/ops/sorting.h"
 
 #include <bit>
 #include <cmath>
 
+#include "frontend/gradients/tape.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/view_builder.h"
 #include "frontend/record.h"
@@ -16,8 +16,8 @@ namespace {
 using ir::Literal, ir::Op;
 
 // With fewer elements in a row, or fewer for each that is wanted, groups save little.
-constexpr int64_t kMinGroupedLength = 2048;
-constexpr int64_t kMinGroupedRatio = 64;
+constexpr int64_t kMinGroupedLength = 512;
+constexpr int64_t kMinGroupedRatio = 32;
 
 int last_axis(const Term& x) { return x.tensor().ndim() - 1; }
 
@@ -33,9 +33,12 @@ Term reshaped(const Term& x, const Shape& shape) {
   return {x.call(), record_reshape(x.tensor(), shape, x.call().caller)};
 }
 
-Term sorted_positions(const Term& x, Extent count, SortOrder order) {
-  x.call().check_shape(with_last(x.shape(), {count}), i64);
-  return {x.call(), record_sort(x.call().real(x.tensor()), count, order == descending, x.call().caller)};
+Term sorted_positions(const Term& x, int axis, Extent count, SortOrder order) {
+  ExtentList extents = extents_of(x.shape());
+  extents[axis] = count;
+  x.call().check_shape(Shape(extents), i64);
+  return {x.call(),
+          record_sort({axis, order == descending}, x.call().real(x.tensor()), count, x.call().caller)};
 }
 
 // Values whose first in the order is what max or min gives. Floats are not so for min, in which NaN wins.
@@ -62,15 +65,15 @@ Term positions_by_groups(const Term& x, int64_t length, int64_t count, SortOrder
   const Term firsts = reshaped(padded, with_last(x.shape(), {groups, width}))
                           .reduce(order == descending ? ir::Combiner::max : ir::Combiner::min,
                                   ir::VariableSet::of(axis + 1), KeepDims::no);
-  const Term chosen = sorted_positions(firsts, count, order);
-  const Term in_order = pick(chosen, sorted_positions(chosen, count, ascending), axis);
+  const Term chosen = sorted_positions(firsts, axis, count, order);
+  const Term in_order = sorted_elements(chosen, axis, ascending);
 
   const auto number = [&](int64_t value) { return chosen.scalar(Literal::from_int(value, ir::DType::i64)); };
   const Term starts = reshaped(in_order, with_last(x.shape(), {count, 1})) * number(width);
   const Term places =
       reshaped(starts + Term::iota(call, width, x.tensor().device()), with_last(x.shape(), {count * width}));
   const Term candidates = where(places < number(length), comparable(pick(x, places, axis), order), last);
-  return pick(places, sorted_positions(candidates, count, order), axis);
+  return pick(places, sorted_positions(candidates, axis, count, order), axis);
 }
 
 // The axis goes to the end, or comes back from there.
@@ -84,21 +87,35 @@ Term swap_with_last(const Term& x, int axis) {
   return {x.call(), view.finish()};
 }
 
+bool has_use_for_groups(const Term& x, Extent length, Extent count) {
+  const bool has_room = x.tensor().ndim() < kMaxRank && !same(element_count(x.shape()), 0);
+  return has_room && are_numbers(length, count) && count.value() > 0 && length.value() >= kMinGroupedLength &&
+         length.value() / count.value() >= kMinGroupedRatio;
+}
+
 Term positions_along(const Term& x, int axis, Extent count, SortOrder order) {
-  const Term positions = leading_positions(swap_with_last(x, axis), count, order);
+  const ir::DType dtype = to_ir(x.dtype());
+  const Extent length = x.shape().extent(axis);
+  if (!has_use_for_groups(x, length, count))
+    return sorted_positions(ir::is_float8(dtype) ? x.cast(f16) : x, axis, count, order);
+  const Term keys = swap_with_last(ir::is_narrow_float(dtype) ? x.cast(f32) : x, axis);
+  const Term positions = positions_by_groups(keys, length.value(), count.value(), order);
   return axis == last_axis(x) ? positions : swap_with_last(positions, axis).copy();
 }
 
 }  // namespace
 
 Term leading_positions(const Term& x, Extent count, SortOrder order) {
-  const Term keys = ir::is_narrow_float(to_ir(x.dtype())) ? x.cast(f32) : x;
-  const Extent length = x.shape().extent(-1);
-  const bool has_room = x.tensor().ndim() < kMaxRank && !same(element_count(x.shape()), 0);
-  if (has_room && are_numbers(length, count) && count.value() > 0 && length.value() >= kMinGroupedLength &&
-      length.value() / count.value() >= kMinGroupedRatio)
-    return positions_by_groups(keys, length.value(), count.value(), order);
-  return sorted_positions(keys, count, order);
+  return positions_along(x, last_axis(x), count, order);
+}
+
+Term sorted_elements(const Term& x, int axis, SortOrder order) {
+  const Extent length = x.shape().extent(axis);
+  // A gradient needs the positions anyway.
+  if (is_watched(x.tensor()) || ir::is_float8(to_ir(x.dtype())))
+    return pick(x, positions_along(x, axis, length, order), axis);
+  const ir::Sorting sorting{.axis = axis, .descending = order == descending, .gives_elements = true};
+  return {x.call(), record_sort(sorting, x.call().real(x.tensor()), length, x.call().caller)};
 }
 
 Term pick(const Term& x, const Term& positions, int axis) {
@@ -117,7 +134,7 @@ using detail::Term;
 Tensor sort(Arg x, Axis axis, SortOrder order) {
   const Term input("sort", x);
   axis = input.call().axis(x.tensor(), axis);
-  return pick(input, detail::positions_along(input, axis, input.shape().extent(axis), order), axis).tensor();
+  return sorted_elements(input, axis, order).tensor();
 }
 
 Tensor argsort(Arg x, Axis axis, SortOrder order) {

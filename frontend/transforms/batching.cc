@@ -64,9 +64,12 @@ class Primitive {
       case Form::scan:
         return record_scan(std::get<ir::Scan>(node_.attributes).combiner, full(0),
                            std::get<ir::Scan>(node_.attributes).axis + shift(), call_.caller);
-      case Form::sort:
-        return record_sort(full(0), shape_.extent(-1), std::get<ir::Sorting>(node_.attributes).descending,
-                           call_.caller);
+      case Form::sort: {
+        ir::Sorting sorting = std::get<ir::Sorting>(node_.attributes);
+        const Extent count = shape_.extent(sorting.axis - static_cast<int>(node_.shape.size()));
+        sorting.axis += shift();
+        return record_sort(sorting, full(0), count, call_.caller);
+      }
       case Form::fourier: {
         ir::Fourier fourier = std::get<ir::Fourier>(node_.attributes);
         fourier.axis += shift();

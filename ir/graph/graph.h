@@ -99,10 +99,12 @@ struct Scan {
   bool operator==(const Scan&) const = default;
 };
 
-// NaN is above every number, -0 equals +0, and equal elements keep their order. The result's last extent is
-// at most the operand's, and the operand is never of a half type.
+// NaN is above every number, -0 equals +0, and equal elements keep their order. Along the axis the result
+// is no longer than the operand, which is never an 8-bit float.
 struct Sorting {
+  int axis = 0;
   bool descending = false;
+  bool gives_elements = false;  // with all their bits. Else it gives their positions, as i64
   bool operator==(const Sorting&) const = default;
 };
 

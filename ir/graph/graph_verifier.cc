@@ -272,17 +272,20 @@ class NodeVerifier {
   }
 
   void verify_sort() const {
-    attribute<Sorting>();
+    const auto& sorting = attribute<Sorting>();
     const Node& source = operand(0);
-    require(node_.dtype == DType::i64, "it must be i64");
-    require(!is_narrow_float(source.dtype) && !is_complex(source.dtype),
-            "its operand must not be complex, or of a half type");
-    require(source.rank() > 0 && source.rank() == node_.rank() &&
-                std::equal(source.shape.begin(), source.shape.end() - 1, node_.shape.begin()),
-            "its shape must be its operand's, but for the last axis");
-    const std::optional<int64_t> count = node_.shape.back().as_constant();
-    require(!count || *count <= source.shape.back().as_constant().value_or(*count),
-            "its last axis must be no longer than its operand's");
+    require(node_.dtype == (sorting.gives_elements ? source.dtype : DType::i64),
+            "it must be i64, or have its operand's dtype if it gives elements");
+    require(!is_float8(source.dtype) && !is_complex(source.dtype),
+            "its operand must not be complex, or an 8-bit float");
+    require(sorting.axis >= 0 && sorting.axis < std::min(node_.rank(), source.rank()),
+            "its axis must be one of its own");
+    Exprs whole = node_.shape;
+    whole[sorting.axis] = source.shape[sorting.axis];
+    require(whole == source.shape, "its shape must be its operand's, but for its axis");
+    const std::optional<int64_t> count = node_.shape[sorting.axis].as_constant();
+    require(!count || *count <= whole[sorting.axis].as_constant().value_or(*count),
+            "its axis must be no longer than its operand's");
   }
 
   void verify_fourier(const Fourier& fourier) const {

@@ -364,7 +364,8 @@ void ImpliedRequirements::add_reduce(const Node& reduce) {
 }
 
 void ImpliedRequirements::add_sort(const Node& sort) {
-  require(arithmetic_.subtract((*graph_)[sort.operands[0]].shape.back(), sort.shape.back()),
+  const int axis = sort.as<Sorting>().axis;
+  require(arithmetic_.subtract((*graph_)[sort.operands[0]].shape[axis], sort.shape[axis]),
           "the sort gives more positions than its operand has");
 }
 

@@ -88,7 +88,11 @@ std::string arguments_text(const Node& node, const Names& names) {
           [&](const Scan& scan) {
             return absl::StrCat(" ", std::string(name(scan.combiner)), operands, " axis ", scan.axis);
           },
-          [&](const Sorting& sorting) { return operands + (sorting.descending ? " descending" : ""); },
+          [&](const Sorting& sorting) {
+            return absl::StrCat(
+                operands, sorting.axis + 1 < node.rank() ? absl::StrCat(" axis ", sorting.axis) : "",
+                sorting.descending ? " descending" : "", sorting.gives_elements ? " elements" : "");
+          },
           [&](const Fourier& fourier) {
             return absl::StrCat(" ", std::string(name(fourier.kind)), operands, " axis ", fourier.axis,
                                 " length ", fourier.length);

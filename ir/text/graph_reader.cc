@@ -271,7 +271,8 @@ void GraphReader::read_arguments(Node& node) {
     }
     case Op::sort:
       read_operands(node);
-      node.attributes = Sorting{in_.accept("descending")};
+      node.attributes = Sorting{in_.accept("axis") ? in_.small_number() : node.rank() - 1,
+                                in_.accept("descending"), in_.accept("elements")};
       return;
     case Op::fourier: {
       const auto kind = read_name<Fourier::Kind>(in_, kFourierKinds, "a kind of transform");

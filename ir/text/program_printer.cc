@@ -54,7 +54,11 @@ const SourceLine* source_of(const Program& program, const Node& node) {
 
 // A file has the first version that can say all that is in it.
 bool needs_version_2(const Program& program) {
-  const auto is_new = [](const Node& node) {
+  const auto is_new = [&](const Node& node) {
+    if (const auto* sorting = std::get_if<Sorting>(&node.attributes)) {
+      return sorting->gives_elements || sorting->axis + 1 < node.rank() ||
+             is_half(program.graph[node.operands[0]].dtype);
+    }
     return has_results(node.op) || is_marker(node.op) || node.op == Op::measure || node.op == Op::fourier;
   };
   const auto is_named = [](const SourceLine& source) { return !source.name.empty(); };

@@ -372,7 +372,7 @@ BoundNest build_nest(const ir::Graph& graph, const Fusion& fusion, int id, const
   bound.nest = (group.ordering ? unroll_reductions : settle_loops)(std::move(bound.nest), group.loops, sizes);
   if (group.ordering) {
     const ir::Node& node = graph[*group.ordering];
-    const int axis = group.kind == KernelKind::scan ? node.as<ir::Scan>().axis : node.rank() - 1;
+    const int axis = group.kind == KernelKind::scan ? node.as<ir::Scan>().axis : node.as<ir::Sorting>().axis;
     bound.ordering = {&node, group.loops.root_index()[axis].as_variable()};
   }
   return bound;

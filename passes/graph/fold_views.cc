@@ -12,6 +12,9 @@ using ir::Expr;
 using ir::IndexMap;
 using ir::Node;
 
+// Fusion reads through a concat of so many parts by itself.
+constexpr size_t kFewParts = 8;
+
 // Whether strides alone could express it.
 bool is_strided(const IndexMap& map) {
   const auto is_linear = [](const Expr& index) {
@@ -47,6 +50,26 @@ std::optional<Node> compose(const Node& outer, const Node& inner, const ir::Boun
   // In a slice of a pad, the work is the pad's.
   view.origin = (is_strided(first) && !is_strided(second) ? inner : outer).origin;
   return view;
+}
+
+// Makes a view that stays at one position along a long concat's axis read the part that holds it.
+bool enter_part(Node& view, const ir::Graph& graph) {
+  const Node& concat = graph[view.operands[0]];
+  if (concat.op != ir::Op::concat || concat.operands.size() <= kFewParts) return false;
+  const int axis = concat.as<ir::Concatenation>().axis;
+  Expr& index = std::get<IndexMap>(view.attributes).source_index[axis];
+  int64_t position = index.as_constant().value_or(-1);
+  for (const ir::NodeId part : concat.operands) {
+    const std::optional<int64_t> extent = graph[part].shape[axis].as_constant();
+    if (!extent || position < 0) return false;
+    if (position < *extent) {
+      index = position;
+      view.operands[0] = part;
+      return true;
+    }
+    position -= *extent;
+  }
+  return false;
 }
 
 bool is_identity(const ir::Exprs& index, const ir::Exprs& shape) {
@@ -99,9 +122,13 @@ ir::Graph fold_views(ir::Graph graph, ir::SizeOracle& sizes) {
     map.conditions = bounds.simplify(map.conditions);
     if (map.conditions.empty()) node.operands.resize(1);
 
-    if (const Node& source = result[node.operands[0]]; source.op == ir::Op::view) {
+    const auto see_through_view = [&] {
+      const Node& source = result[node.operands[0]];
+      if (source.op != ir::Op::view) return;
       if (std::optional<Node> composed = compose(node, source, bounds)) node = *std::move(composed);
-    }
+    };
+    see_through_view();
+    while (enter_part(node, result)) see_through_view();
     if (node.as<IndexMap>().conditions == ir::Bounds::never()) {
       return add_broadcast(result, node.operands[1], node.shape);
     }

@@ -27,7 +27,7 @@ constexpr auto kOnCpu = std::to_array<Entry>({
     {"attention", KernelKind::attention, plan_cpu_attention},
     {"scatter", KernelKind::scatter, plan_scatter},
     {"scan", KernelKind::scan, plan_scan},
-    {"sort", KernelKind::sort, plan_sort},
+    {"sort", KernelKind::sort, plan_cpu_sort},
     {"fourier", KernelKind::fourier, plan_fourier},
     {"generic", std::nullopt, plan_generic},
 });
@@ -38,7 +38,7 @@ constexpr auto kOnGpu = std::to_array<Entry>({
     {"attention", KernelKind::attention, plan_gpu_attention},
     {"scatter", KernelKind::scatter, plan_scatter},
     {"scan", KernelKind::scan, plan_scan},
-    {"sort", KernelKind::sort, plan_sort},
+    {"sort", KernelKind::sort, plan_gpu_sort},
     {"fourier", KernelKind::fourier, plan_fourier},
     {"generic", std::nullopt, plan_generic},
 });

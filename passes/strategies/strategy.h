@@ -59,7 +59,7 @@ NestPlan plan_nest(Nest nest, const Request& request);
 
 using Strategy = std::optional<NestPlan>(const Nest& nest, const Request& request);
 Strategy plan_generic, plan_gemv, plan_convolution, plan_cpu_gemm, plan_gpu_gemm, plan_cpu_attention,
-    plan_gpu_attention, plan_scatter, plan_scan, plan_sort, plan_fourier;
+    plan_gpu_attention, plan_scatter, plan_scan, plan_cpu_sort, plan_gpu_sort, plan_fourier;
 
 // Moves the kernel's arguments and its tasks into a launch, and gives the kernel sizes of its own.
 ir::Kernel take_kernel(LoweredNest lowered, ir::Launch& launch);

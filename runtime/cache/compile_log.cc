@@ -121,7 +121,7 @@ Change change_of_attributes(const ir::Node& before, const ir::Node& now) {
       return from_to("the number of a result", StrCat(before.as<ir::Projection>().index),
                      StrCat(now.as<ir::Projection>().index));
     case ir::Op::sort:
-      return "its direction changed";
+      return "its axis, its direction or what it gives changed";
     case ir::Op::fourier:
       return "its kind, its axis or its length changed";
     case ir::Op::scan:

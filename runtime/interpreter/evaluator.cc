@@ -391,15 +391,25 @@ class GraphEvaluator {
   }
 
   void sort(NodeId id, Column& column) const {
+    const auto& sorting = graph_[id].as<ir::Sorting>();
     const NodeId source = graph_[id].operands[0];
-    const int64_t length = states_[source].shape.back();
-    const int64_t count = states_[id].shape.back();
+    const Index& shape = states_[id].shape;
+    const int64_t length = states_[source].shape[sorting.axis];
+    const int64_t count = shape[sorting.axis];
+    const int64_t stride = count_of({shape.begin() + sorting.axis + 1, shape.end()});
     ir::check(count <= length, "a sort gives no more positions than its operand has");
-    for (int64_t row = 0, rows = count_of(states_[id].shape) / count; row < rows; ++row) {
-      const auto at = [&](int64_t step) { return read(source, row * length + step); };
+    for (int64_t row = 0, rows = count_of(shape) / count; row < rows; ++row) {
+      const auto place = [&](int64_t extent, int64_t step) {
+        return (row / stride * extent + step) * stride + row % stride;
+      };
+      const auto at = [&](int64_t step) { return read(source, place(length, step)); };
       const std::vector<Estimate> order =
-          estimate_order({graph_[source].dtype, length, at}, graph_[id].as<ir::Sorting>().descending);
-      for (int64_t i = 0; i < count; ++i) column.set(row * count + i, order[i]);
+          estimate_order({graph_[source].dtype, length, at}, sorting.descending);
+      for (int64_t i = 0; i < count; ++i) {
+        Estimate result = sorting.gives_elements ? at(order[i].value.to_int()) : order[i];
+        if (!order[i].is_exact()) result = Estimate::unknown(result.value);
+        column.set(place(count, i), result);
+      }
     }
   }
 

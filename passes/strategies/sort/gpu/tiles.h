@@ -1,15 +1,14 @@
-// A sort's first kernel. It cuts each line into tiles, and puts each item at its rank in its tile, which is
-// the number of items that precede it. That is quadratic, but all in vectors and with no branch.
+// A sort's first kernel on a GPU. It cuts each line into tiles, and puts each item at its rank in its tile,
+// which is the number of items that precede it. That is quadratic, but has no branch.
 #pragma once
 
 #include "passes/strategies/lines.h"
-#include "passes/strategies/sort/sort_items.h"
+#include "passes/strategies/sort/items.h"
 
 namespace plait::passes {
 
 struct TileSort {
   SortItems items;
-  bool descending = false;
   int64_t tile = 1;
   Expr kept;   // of each tile's items, at most
   Expr pitch;  // of the rows that it writes, in which what the tiles keep follows without gaps

@@ -1,4 +1,4 @@
-#include "passes/strategies/sort/sort_merge.h"
+#include "passes/strategies/sort/gpu/merge.h"
 
 #include <array>
 
@@ -9,11 +9,7 @@ namespace {
 
 using ir::LoopKind, ir::Op;
 
-constexpr int64_t kCpuSegment = 2048;
-constexpr int64_t kGpuSegment = 8;
-// A step of a merge waits for the loads of the step before. A CPU overlaps those of several parts of a
-// segment.
-constexpr int kCpuParts = 4;
+constexpr int64_t kSegment = 8;
 // A scalar step does the work of so many additions in vectors.
 constexpr int kCostOfAnItem = 64;
 
@@ -32,14 +28,13 @@ enum Argument : uint8_t {
 };
 
 Expr argument(Argument which) { return Expr::size(which); }
-int64_t segment_length(const ir::Target& target) { return target.is_gpu() ? kGpuSegment : kCpuSegment; }
 
 // The merge of one segment.
 class Segment {
  public:
   // The items' memories are the kernel's first. `written` is the first of those to write.
   Segment(Scope& scope, const SortItems& items, int written, bool is_last, const Expr& unit,
-          const Expr& wanted, const ir::Target& target)
+          const Expr& wanted)
       : scope_(scope), items_(items), written_(written), is_last_(is_last) {
     const Expr pair_number = floor_div(unit, argument(kSegments));
     const Expr row = floor_div(pair_number, argument(kPairs));
@@ -47,34 +42,23 @@ class Segment {
     const Expr length = argument(kFromLength);
     const Expr left = argument(kFromPitch) - 2 * length * pair;
     const Expr both = min(2 * length, left);
-    const Expr begin = mod(unit, argument(kSegments)) * segment_length(target);
+    const Expr begin = mod(unit, argument(kSegments)) * kSegment;
     const Expr merged = min(both, argument(kToLength));
-    const Expr count = min(max(merged - begin, 0), segment_length(target)) * wanted;
+    steps_ = min(max(merged - begin, 0), kSegment) * wanted;
 
     first_ = value(argument(kFromStart) + row * argument(kFromPitch) + 2 * length * pair);
     middle_ = add(first_, value(min(length, left)));
     end_ = add(first_, value(both));
-    // The parts have one length, so the last ones may overlap, and then store the same items.
-    const int parts = target.is_gpu() ? 1 : kCpuParts;
-    steps_ = ceil_div(count, parts);
-    const ValueId result = value(argument(kToStart) + row * argument(kToPitch) + pair * argument(kToLength));
-    for (int part = 0; part < parts; ++part) {
-      skipped_.push_back(value(min(begin, merged) + min(part * steps_, count - steps_)));
-      results_.push_back(add(result, skipped_.back()));
-    }
+    skipped_ = value(min(begin, merged));
+    result_ =
+        add(value(argument(kToStart) + row * argument(kToPitch) + pair * argument(kToLength)), skipped_);
   }
 
   void merge() const {
-    scope_.loop(
-        LoopKind::serial, 0, steps_, find_starts(), [&](Scope& inner, const Expr& step, const State& at) {
-          State next;
-          for (size_t part = 0; part < results_.size(); ++part) {
-            const State moved =
-                take_one(inner, at[2 * part], at[2 * part + 1], {.index = step, .offset = results_[part]});
-            next.insert(next.end(), moved.begin(), moved.end());
-          }
-          return next;
-        });
+    scope_.loop(LoopKind::serial, 0, steps_, find_start(),
+                [&](Scope& inner, const Expr& step, const State& at) {
+                  return take_one(inner, at[0], at[1], {.index = step, .offset = result_});
+                });
   }
 
  private:
@@ -84,37 +68,27 @@ class Segment {
     return items_.load(scope, {.memory = 0, .index = shift, .offset = place}, 1);
   }
 
-  // For each part, its places in the two runs. Their sum is known, so only the first is sought: it is where
+  // The segment's places in the two runs. Their sum is known, so only the first is sought: it is where
   // the first run's item no longer precedes the one before the second run's.
-  State find_starts() const {
-    State sums;
-    State ranges;
-    for (const ValueId skipped : skipped_) {
-      const ValueId furthest = add(first_, skipped);
-      sums.push_back(add(furthest, middle_));
-      ranges.push_back(scope_.compute(Op::maximum, {first_, scope_.compute(Op::sub, {sums.back(), end_})}));
-      ranges.push_back(scope_.compute(Op::minimum, {furthest, middle_}));
-    }
+  State find_start() const {
+    const ValueId furthest = add(first_, skipped_);
+    const ValueId sum = add(furthest, middle_);
+    const State whole = {scope_.compute(Op::maximum, {first_, scope_.compute(Op::sub, {sum, end_})}),
+                         scope_.compute(Op::minimum, {furthest, middle_})};
     const auto halve = [&](Scope& inner, const Expr& /*step*/, const State& range) {
       const ValueId one = inner.constant(1, DType::i64);
-      State next;
-      for (size_t part = 0; part < sums.size(); ++part) {
-        const ValueId low = range[2 * part];
-        const ValueId high = range[2 * part + 1];
-        const ValueId probe = inner.compute(Op::shift_right, {inner.compute(Op::add, {low, high}), one});
-        const State mine = item_at(inner, probe);
-        const State other = item_at(inner, inner.compute(Op::sub, {sums[part], probe}), -1);
-        const ValueId is_open = inner.compute(Op::less, {low, high});
-        const ValueId is_taken = inner.compute(Op::bit_and, {is_open, items_.precedes(inner, mine, other)});
-        next.push_back(choose(inner, is_taken, inner.compute(Op::add, {probe, one}), low));
-        next.push_back(choose(inner, is_taken, high, probe));
-      }
-      return next;
+      const ValueId low = range[0];
+      const ValueId high = range[1];
+      const ValueId probe = inner.compute(Op::shift_right, {inner.compute(Op::add, {low, high}), one});
+      const State mine = item_at(inner, probe);
+      const State other = item_at(inner, inner.compute(Op::sub, {sum, probe}), -1);
+      const ValueId is_open = inner.compute(Op::less, {low, high});
+      const ValueId is_taken = inner.compute(Op::bit_and, {is_open, items_.precedes(inner, mine, other)});
+      return State{choose(inner, is_taken, inner.compute(Op::add, {probe, one}), low),
+                   choose(inner, is_taken, high, probe)};
     };
-    State starts = scope_.loop(LoopKind::serial, 0, argument(kBisections), ranges, halve);
-    for (size_t part = 0; part < sums.size(); ++part)
-      starts[2 * part + 1] = scope_.compute(Op::sub, {sums[part], starts[2 * part]});
-    return starts;
+    const ValueId found = scope_.loop(LoopKind::serial, 0, argument(kBisections), whole, halve)[0];
+    return {found, scope_.compute(Op::sub, {sum, found})};
   }
 
   // In arithmetic: a compiler may turn a select into a branch, which here goes either way at random.
@@ -137,7 +111,7 @@ class Segment {
       item.push_back(choose(scope, takes_second, b[word], a[word]));
     to.memory = written_;
     if (is_last_) {
-      scope.add(ir::Store{std::move(to), items_.position(scope, item)});
+      scope.add(ir::Store{std::move(to), items_.result(scope, item)});
     } else {
       items_.store(scope, std::move(to), item, 1);
     }
@@ -153,9 +127,9 @@ class Segment {
   ValueId first_;   // where the first run starts
   ValueId middle_;  // where it ends, and the second starts
   ValueId end_;
-  Expr steps_;     // of each part
-  State skipped_;  // for each part, the merged items before it
-  State results_;  // likewise, where it stores
+  Expr steps_;
+  ValueId skipped_;  // the merged items before the segment
+  ValueId result_;   // where it stores
 };
 
 }  // namespace
@@ -170,11 +144,11 @@ void add_merge_launch(NestPlan& plan, const MergePass& pass, const SortItems& it
   lowered.tasks =
       for_each_unit(root, argument(kRows) * argument(kPairs) * argument(kSegments),
                     [&](Scope& scope, const Expr& unit, const Expr& wanted) {
-                      Segment(scope, items, written, pass.result.has_value(), unit, wanted, target).merge();
+                      Segment(scope, items, written, pass.result.has_value(), unit, wanted).merge();
                     });
 
   const std::array<Expr, kArgumentCount> arguments = {
-      pass.rows,       pass.pairs,      ceil_div(pass.to.length, segment_length(target)),
+      pass.rows,       pass.pairs,      ceil_div(pass.to.length, kSegment),
       pass.bisections, pass.from.start, pass.from.length,
       pass.from.pitch, pass.to.start,   pass.to.length,
       pass.to.pitch};
@@ -188,8 +162,7 @@ void add_merge_launch(NestPlan& plan, const MergePass& pass, const SortItems& it
   launch.cost_per_element = kCostOfAnItem;
   launch.bytes_read = launch.work * 8 * items.words();
   launch.bytes_written = launch.work * 8 * (pass.result ? 1 : items.words());
-  launch.schedule = absl::StrCat("merges sorted runs, ", segment_length(target), " results in each ",
-                                 target.is_gpu() ? "thread" : "task");
+  launch.schedule = absl::StrCat("merges sorted runs, ", kSegment, " results in each thread");
 }
 
 }  // namespace plait::passes

@@ -20,7 +20,7 @@ ir::Plan plan_straight(const ir::Graph& graph, const ir::Target& target, const O
   optimized = options.fuse ? blend_large_updates(graph, sizes) : graph;
   optimized = decompose_transforms(std::move(optimized), target, sizes);
   optimized = optimize(std::move(optimized), sizes);
-  if (std::optional<ir::Graph> rewritten = rewrite_sorts(optimized, target))
+  if (std::optional<ir::Graph> rewritten = rewrite_sorts(optimized, target, sizes))
     optimized = optimize(*std::move(rewritten), sizes);
   optimized = split_scatters(std::move(optimized), target, sizes);
   if (!target.is_gpu()) optimized = factor_windows(std::move(optimized));

@@ -16,8 +16,9 @@ namespace {
 
 using ir::Combiner, ir::Literal, ir::Op;
 
-// Up to this length, comparing all pairs of a row is less work than the passes of a radix selection.
-constexpr int64_t kMaxPairwiseLength = 100;
+// Up to these lengths, the least work is to compare all pairs of a row, or else to sort it.
+constexpr int64_t kMaxPairwiseLength = 16;
+constexpr int64_t kMaxSortedLength = 512;
 // A pass that finds b bits makes 2^b - 1 comparisons for each key that it loads.
 constexpr int kBitsPerPass = 2;
 
@@ -92,17 +93,19 @@ Term select_by_halves(const Term& keys, const Term& ranks) {
          (found_low.cast(i64) - lowest(low).cast(i64));
 }
 
-Term select(const Term& keys, const Term& ranks) {
-  const Extent length = keys.shape().extent(1);
-  if (length.is_number() && length.value() <= kMaxPairwiseLength) return select_pairwise(keys, ranks);
-  return keys.dtype() == i64 ? select_by_halves(keys, ranks) : select_by_radix(keys, ranks);
-}
-
 // x is [rows, n], and the positions along its rows are [k, rows].
 Term at_positions(const Term& x, const Term& positions) {
   const AffineView view{.starts = {0, 0}, .mappings = {{1, 0, 1}, {2, 1, 1}}};
   const Tensor wide = positions.cast(i64).tensor();
   return {x.call(), record_gather(x.tensor(), view, {&wide, 1}, x.call().caller)};
+}
+
+Term select(const Term& keys, const Term& ranks) {
+  const Extent length = keys.shape().extent(1);
+  if (length.is_number() && length.value() <= kMaxPairwiseLength) return select_pairwise(keys, ranks);
+  if (length.is_number() && length.value() <= kMaxSortedLength)
+    return at_positions(sorted_elements(keys, 1, ascending), ranks);
+  return keys.dtype() == i64 ? select_by_halves(keys, ranks) : select_by_radix(keys, ranks);
 }
 
 Term column(const Term& x, int64_t place) {

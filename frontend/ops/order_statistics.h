@@ -1,4 +1,4 @@
-// Finds the elements that would stand at some places of a sorted row, without sorting it.
+// Finds the elements that would stand at some places of a sorted row. A long row need not be sorted for that.
 #pragma once
 
 #include <optional>
@@ -17,16 +17,12 @@ struct OrderStatistics {
 // so they keep their bits, and have gradients.
 OrderStatistics order_statistics(const Term& x, const Term& lower_ranks, const Term& upper_ranks);
 
-// Up to this length, the compiler finds a fixed place of a sorted row by a network, which fuses with the ops
-// around it.
-inline constexpr int64_t kLongestShortRow = 25;
-
 struct Middle {
   OrderStatistics elements;     // the same one twice, if the length is odd
   std::optional<Term> has_nan;  // if they are floats
 };
 
-// x is [rows, n], and n is a number from 1 to that length. The results are [rows, 1].
+// x is [rows, n], and n is a number from 1 to ir::kLongestSortingNetwork. The results are [rows, 1].
 Middle middle_of_short_rows(const Term& x);
 
 }  // namespace plait::detail

@@ -6,6 +6,7 @@
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/statistics.h"
 #include "frontend/ops/view_builder.h"
+#include "ir/graph/sorting_network.h"
 
 namespace plait {
 namespace {
@@ -168,7 +169,7 @@ class Quantiles {
 
   Neighbours middle() const {
     if (skips_nans() || !length_.is_number() || length_.value() < 2 ||
-        length_.value() > detail::kLongestShortRow)
+        length_.value() > ir::kLongestSortingNetwork)
       return neighbours(detail::term_of(0.5, x_), QuantileMethod::linear);
     const auto [elements, has_nan] = middle_of_short_rows(rows_);
     const Term fraction = for_statistics(elements.lower).constant(length_.value() % 2 == 0 ? 0.5 : 0);

@@ -4,20 +4,21 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "ir/graph/sorting_network.h"
 #include "passes/graph/rewrite.h"
 #include "passes/strategies/sort/items.h"
-#include "passes/strategies/sort/network.h"
 
 namespace plait::passes {
 namespace {
 
 using ir::Graph, ir::Literal, ir::Node, ir::NodeId, ir::Op;
 
-// A longer network would fill a kernel, and so would more places.
-constexpr int64_t kLongestNetwork = 25;
+// The network for more places would fill a kernel.
 constexpr size_t kMaxPlaces = 4;
+// A smaller sort is not worth a plan for each length.
+constexpr int64_t kMaxUnpinnedElements = int64_t{1} << 16;
 // Of the elementwise ops before a sort, so many are repeated for each place of its rows.
-constexpr int kMaxSlicedOps = 16;
+constexpr size_t kMaxSlicedOps = 16;
 
 Exprs own_positions(int rank) {
   Exprs positions;
@@ -25,44 +26,42 @@ Exprs own_positions(int rank) {
   return positions;
 }
 
-// The one place along the sort's axis that a node reads of it, if it is a view that does so.
-std::optional<int> fixed_place(const Node& user, const Node& sort) {
-  if (user.op != Op::view) return std::nullopt;
-  const int axis = sort.as<ir::Sorting>().axis;
-  const std::optional<int64_t> place = user.as<ir::IndexMap>().source_index[axis].as_constant();
-  if (!place || *place < 0 || *place >= sort.shape[axis].as_constant().value_or(0)) return std::nullopt;
-  return static_cast<int>(*place);
-}
-
-bool suits_a_network(const Graph& graph, NodeId id) {
+// Whether it is short, and only a few views read it, each at one place along its axis. Guards then pin its
+// length and those places.
+bool suits_a_network(const Graph& graph, NodeId id, ir::SizeOracle& sizes) {
   const Node& sort = graph[id];
   const auto& sorting = sort.as<ir::Sorting>();
-  const std::optional<int64_t> length = graph[sort.operands[0]].shape[sorting.axis].as_constant();
-  if (!sorting.gives_elements || !length || *length > kLongestNetwork ||
+  const Exprs& shape = graph[sort.operands[0]].shape;
+  const int64_t length = sizes.sample(shape[sorting.axis]);
+  if (!sorting.gives_elements || length > ir::kLongestSortingNetwork ||
       std::ranges::count(graph.outputs, id, &ir::Output::node) > 0)
     return false;
-  size_t users = 0;
+  Exprs pinned = {shape[sorting.axis]};
   for (const Node& user : graph.nodes) {
-    if (std::ranges::count(user.operands, id) > 0 && (!fixed_place(user, sort) || ++users > kMaxPlaces))
-      return false;
+    if (std::ranges::count(user.operands, id) == 0) continue;
+    if (user.op != Op::view || pinned.size() > kMaxPlaces) return false;
+    const Expr& place = pinned.emplace_back(user.as<ir::IndexMap>().source_index[sorting.axis]);
+    if (!place.variables().empty() || sizes.sample(place) < 0 || sizes.sample(place) >= length) return false;
   }
-  return true;
+  if (std::ranges::all_of(pinned, &Expr::is_constant)) return true;
+  return !sizes.is_at_most(product(shape), kMaxUnpinnedElements) &&
+         std::ranges::all_of(pinned,
+                             [&](const Expr& size) { return sizes.assume_equal(size, sizes.sample(size)); });
 }
 
 // Its nodes have the sort's shape, but for an extent of 1 along the axis.
 class Network {
  public:
-  Network(Graph& graph, const Node& sort)
+  Network(Graph& graph, const Node& sort, int length)
       : graph_(graph), sorting_(sort.as<ir::Sorting>()), dtype_(sort.dtype), shape_(sort.shape) {
     shape_[sorting_.axis] = 1;
-    const int length = static_cast<int>(graph[sort.operands[0]].shape[sorting_.axis].constant_term());
     for (int place = 0; place < length; ++place) {
       absl::flat_hash_map<NodeId, NodeId> sliced;
       elements_.push_back(slice(sort.operands[0], place, sliced));
       keys_.push_back(is_float(dtype_) ? key_of(elements_.back()) : elements_.back());
     }
     sorted_ = keys_;
-    for (auto [first, second] : sorting_network(length)) {
+    for (auto [first, second] : ir::sorting_network(length)) {
       if (sorting_.descending) std::swap(first, second);
       const NodeId lower = apply(Op::minimum, sorted_[first], sorted_[second]);
       sorted_[second] = apply(Op::maximum, sorted_[first], sorted_[second]);
@@ -172,11 +171,12 @@ NodeId by_positions_along_last_axis(Graph& graph, const Node& sort) {
 
 }  // namespace
 
-std::optional<Graph> rewrite_sorts(const Graph& graph, const ir::Target& target) {
+std::optional<Graph> rewrite_sorts(const Graph& graph, const ir::Target& target, ir::SizeOracle& sizes) {
   absl::flat_hash_map<NodeId, bool> is_network;  // for each sort that changes
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].op != Op::sort) continue;
-    if (const bool suits = suits_a_network(graph, id); suits || (target.is_gpu() && !suits_a_gpu(graph[id])))
+    if (const bool suits = suits_a_network(graph, id, sizes);
+        suits || (target.is_gpu() && !suits_a_gpu(graph[id])))
       is_network[id] = suits;
   }
   if (is_network.empty()) return std::nullopt;
@@ -187,15 +187,15 @@ std::optional<Graph> rewrite_sorts(const Graph& graph, const ir::Target& target)
     if (const auto changed = is_network.find(next++); changed != is_network.end()) {
       if (!changed->second) return by_positions_along_last_axis(result, node);
       const NodeId sort = result.add(node);
-      networks.try_emplace(sort, result, node);
+      const Expr& length = result[node.operands[0]].shape[node.as<ir::Sorting>().axis];
+      networks.try_emplace(sort, result, node, static_cast<int>(sizes.sample(length)));
       return sort;
     }
     if (const auto network = node.op == Op::view ? networks.find(node.operands[0]) : networks.end();
         network != networks.end()) {
       Expr& place =
           std::get<ir::IndexMap>(node.attributes).source_index[result[network->first].as<ir::Sorting>().axis];
-      node.operands[0] =
-          network->second.element_at(static_cast<int>(std::exchange(place, 0).constant_term()));
+      node.operands[0] = network->second.element_at(static_cast<int>(sizes.sample(std::exchange(place, 0))));
     }
     return result.add(std::move(node));
   });

@@ -6,12 +6,14 @@
 
 #include <optional>
 
+#include "ir/algebra/size_oracle.h"
 #include "ir/graph/graph.h"
 #include "ir/target.h"
 
 namespace plait::passes {
 
 // Nothing, if no sort changes. Else the result is yet to be optimized.
-std::optional<ir::Graph> rewrite_sorts(const ir::Graph& graph, const ir::Target& target);
+std::optional<ir::Graph> rewrite_sorts(const ir::Graph& graph, const ir::Target& target,
+                                       ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

@@ -58,6 +58,15 @@ TEST_F(CudaOrdering, SortsAsTheCpuDoes) {
     EXPECT_TRUE(equal(topk(x.to(gpu), k).second.to(cpu), topk(x, k).second)) << k;
 }
 
+TEST_F(CudaOrdering, SortsElementsAlongAnyAxis) {
+  for (const DType dtype : {f32, bf16, u8, f64}) {
+    const Tensor x = random_tensor({300, 3}, dtype, 6, Elements::extreme).to(gpu).eval();
+    EXPECT_THAT(sort(x, 0, descending), MatchesInterpreter()) << dtype;
+    EXPECT_THAT((Tensors{sort(x), argsort(x, 0)}), MatchesInterpreter()) << dtype;
+    EXPECT_THAT(sort(x).narrow(1, 1, 1) == 0, MatchesInterpreter()) << dtype;
+  }
+}
+
 TEST_F(CudaOrdering, DrawsAsTheCpuDoes) {
   const auto draws = [](Device device) {
     const Tensor keys = split_key(random_key(6, device));

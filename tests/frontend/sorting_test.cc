@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <regex>
 
 #include "tests/frontend/costs.h"
 #include "tests/frontend/expectations.h"
+#include "tests/support/machines.h"
 #include "tests/support/matchers.h"
 #include "tests/support/random_tensor.h"
 
@@ -28,6 +30,134 @@ Positions stable_order(const Tensor& x, int64_t count, SortOrder order) {
     all.insert(all.end(), positions.begin(), positions.begin() + count);
   }
   return all;
+}
+
+std::vector<int64_t> bits_of(const Tensor& x) {
+  if (x.dtype() == boolean) return x.to_vector<int64_t>();
+  const int64_t bytes = x.nbytes() / x.numel();
+  return bitcast(x, bytes == 1 ? i8 : bytes == 2 ? i16 : bytes == 4 ? i32 : i64).to_vector<int64_t>();
+}
+
+// The rows are exact in f64. They are sorted as they lie, or as the columns of their transpose.
+void expect_stable_sort(const Tensor& rows, SortOrder order, bool as_columns = false) {
+  SCOPED_TRACE(testing::Message() << rows.dtype() << rows.shape()
+                                  << (order == descending ? " descending" : "")
+                                  << (as_columns ? " as columns" : ""));
+  const int64_t length = rows.size(1);
+  const Positions positions = stable_order(rows, length, order);
+  const std::vector<int64_t> bits = bits_of(rows);
+  std::vector<int64_t> sorted_bits(bits.size());
+  for (int64_t k = 0; k < std::ssize(bits); ++k) sorted_bits[k] = bits[k - k % length + positions[k]];
+
+  const Tensor x = as_columns ? rows.t().copy().eval() : rows;
+  const int axis = as_columns ? 0 : 1;
+  const auto as_rows = [&](const Tensor& result) { return as_columns ? result.eval().t() : result.eval(); };
+  EXPECT_TRUE(bits_of(as_rows(sort(x, axis, order))) == sorted_bits);
+  EXPECT_TRUE(as_rows(argsort(x, axis, order)).to_vector<int64_t>() == positions);
+}
+
+class SortingOn : public testing::TestWithParam<Machine> {
+  OnMachine scope_{GetParam()};
+};
+INSTANTIATE_TEST_SUITE_P(Machines, SortingOn,
+                         testing::Values(Machine{Vectors::avx512, 64}, Machine{Vectors::avx2, 2},
+                                         Machine{Vectors::neon, 64}, Machine{Vectors::sse, 1}),
+                         testing::PrintToStringParamName());
+
+TEST_P(SortingOn, ShortRowsKeepTheBitsOfTheirTies) {
+  int turn = 0;
+  for (const DType dtype : {f32, f64, f16, u8}) {
+    for (const int64_t length : {9, 1, 2, 8, 16, 17, 65, 256, 257, 2048}) {
+      const Tensor x = random_tensor({19, length}, dtype, length, Elements::extreme);
+      expect_stable_sort(x, turn % 2 == 0 ? ascending : descending, turn % 5 == 4);
+      ++turn;
+    }
+    ++turn;
+  }
+}
+
+TEST_P(SortingOn, LongRowsKeepTheBitsOfTheirTies) {
+  for (const DType dtype : {f32, f64, bf16, i8}) {
+    const SortOrder order = dtype == f32 || dtype == i8 ? ascending : descending;
+    for (const int64_t length : {8192, 129, 2049, 8193, 40'001})
+      expect_stable_sort(random_tensor({2, length}, dtype, length, Elements::extreme), order, length == 2049);
+  }
+}
+
+TEST_P(SortingOn, RowsInAnyInitialOrder) {
+  const Tensor rising = arange(65'537, f32);
+  const Tensor highest = full({65'537}, kInf);
+  expect_stable_sort(
+      stack({rising, -rising, rising * 0 - 1, where(rising < 40'000, highest, rising), (rising - 3) * 0})
+          .eval(),
+      ascending);
+  // The last position that fits beside a 16-bit key, and the first that does not. The highest key equals a
+  // filler.
+  for (const int64_t length : {65'536, 65'537})
+    expect_stable_sort(where(arange(length) % 3 == 1, 5, 32'767).astype(i16).unsqueeze(0).eval(), ascending);
+}
+
+TEST_P(SortingOn, TheFirstFewOfLongRows) {
+  const Tensor x = random_tensor({2, 30'000}, f32, 8, Elements::extreme);
+  const Function first = trace([](const Tensor& rows) { return topk(rows, 70).second; }, {{f32, {2, "n"}}});
+  EXPECT_TRUE(first({x})[0].to_vector<int64_t>() == stable_order(x, 70, descending));
+}
+
+TEST(Sorting, EveryLaunchOfALongRowHasTasksForAllCores) {
+  const ir::Target target = target_of({Vectors::avx512, 64});
+  const OnMachine scope({Vectors::avx512, 64});
+  const std::string plan = dump(sort(random_tensor({1'000'000}, f32, 9)), Stage::plan);
+  const std::regex tasks("tasks ([0-9]+),");
+  int launches = 0;
+  for (auto found = std::sregex_iterator(plan.begin(), plan.end(), tasks); found != std::sregex_iterator();
+       ++found, ++launches)
+    EXPECT_GE(std::stoll((*found)[1]), target.cores) << plan;
+  EXPECT_GT(launches, 2) << plan;
+}
+
+TEST(Sorting, APlaceOfShortRowsIsANetworkThatKeepsTheBitsOfTies) {
+  for (const auto& [length, dtype] : {std::pair<int64_t, DType>(9, f32), {4, f16}, {25, f64}, {5, u8}}) {
+    const Tensor x = random_tensor({300, length}, dtype, 10, Elements::extreme);
+    for (const SortOrder order : {ascending, descending}) {
+      const Tensor whole = sort(x, 1, order).eval();
+      for (const int64_t place : {int64_t{0}, length / 2, length - 1}) {
+        const Function f = trace([&](const Tensor& rows) { return sort(rows, 1, order).narrow(1, place, 1); },
+                                 {{dtype, x.shape()}});
+        EXPECT_THAT(f.explain(), testing::Not(testing::HasSubstr("sorts a row")));
+        EXPECT_EQ(bits_of(f({x})[0]), bits_of(whole.narrow(1, place, 1))) << dtype << " at " << place;
+      }
+    }
+  }
+}
+
+TEST(Sorting, AMedianFilterIsOneKernel) {
+  const Tensor image = random_tensor({22, 42}, f32, 11);
+  const auto shifted = [&] {
+    Tensors views;
+    for (int k = 0; k < 9; ++k) views.push_back(image.narrow(0, k / 3, 20).narrow(1, k % 3, 40));
+    return stack(views);
+  };
+  const Tensor by_median = median(shifted(), 0);
+  EXPECT_THAT(by_median, AllOf(RunsInKernels(1), MatchesInterpreter()));
+  const Tensor sorted = sort(shifted(), 0);
+  const Tensor by_sort = sorted[4] * 1;
+  EXPECT_THAT(by_sort, AllOf(RunsInKernels(1), MatchesInterpreter()));
+  EXPECT_TRUE(equal(by_median, by_sort));
+}
+
+TEST(Sorting, GraphFilesHoldEveryKind) {
+  const Tensor x = tensor({{3.f, 1.f, 2.f}, {0.f, 5.f, 2.f}});
+  EXPECT_TRUE(holds(Function::parse(dump(sort(x, 0, descending)))({x})[0], {3, 5, 2, 0, 1, 2}));
+  const Function old = Function::parse(R"(plait 1
+    %x: f32[2, 3] = input 0
+    %y: i64[2, 2] = sort %x descending
+    output %y)");
+  EXPECT_TRUE(holds(old({x})[0], {0, 2, 1, 2}));
+  const Function first = Function::parse(R"(plait 2
+    %x: f32[2, 3] = input 0
+    %y: f32[2, 2] = sort %x elements
+    output %y)");
+  EXPECT_TRUE(holds(first({x})[0], {1, 2, 0, 2}));
 }
 
 TEST(Sorting, IsStableWithNanAboveAll) {
@@ -57,6 +187,8 @@ TEST(Sorting, TakesAnyAxis) {
 TEST(Sorting, TakesEveryDType) {
   for (const DType dtype : kAllDTypes) {
     const Tensor x = random_tensor({2, 150}, dtype, 2, Elements::extreme);
+    EXPECT_THAT(sort(x, 1, static_cast<int>(dtype) % 2 == 0 ? descending : ascending), MatchesInterpreter())
+        << dtype;
     EXPECT_THAT(argsort(x, 1, static_cast<int>(dtype) % 2 == 0 ? ascending : descending),
                 MatchesInterpreter())
         << dtype;
@@ -92,7 +224,7 @@ TEST(Sorting, FindsAFewOfManyByGroups) {
 
 TEST(Sorting, ComputesItsOperandOnTheWay) {
   const Tensor x = random_tensor({5, 40}, f32, 6);
-  EXPECT_THAT(argsort(abs(x.t() - 1), 0), AllOf(RunsInKernels(2), MatchesInterpreter()));
+  EXPECT_THAT(argsort(abs(x.t() - 1), 0), AllOf(RunsInKernels(1), MatchesInterpreter()));
   EXPECT_THAT(argsort(x * x), AllOf(RunsInKernels(1), MatchesInterpreter()));
   EXPECT_THAT(sort(softmax(x)), MatchesInterpreter());
   const Tensor y = random_tensor({100}, f32, 7);

@@ -122,7 +122,16 @@ int joined_rows(Builder& builder) {
 
 int long_reduction(Builder& builder) { return long_line(builder, "reduce", 263'000); }
 int long_scan(Builder& builder) { return long_line(builder, "scan", 263'000); }
+int long_sort(Builder& builder) { return long_line(builder, "sort", 20'000); }
 int long_scatter(Builder& builder) { return long_line(builder, "histogram", 66'000); }
+
+// Zeros and NaNs of several kinds tie, so a sort has to keep their order.
+int sorted_short_rows(Builder& builder) {
+  Random& random = builder.random;
+  const Extents shape = {random.pick({1, 5, 16, 37}), random.pick({2, 3, 9, 16, 17, 25, 40})};
+  return builder.add_operation(operation_named(random.pick({"sort", "sorted place"})),
+                               builder.add_source(shape, builder.common_dtype(), Elements::extreme));
+}
 
 // Adds so many operations of the table, each on the last one's result. It tries again if one does not suit.
 int chain(Builder& builder, int value, Table table, int64_t count) {
@@ -550,6 +559,8 @@ std::span<const Opening> openings() {
       {huge, 1, spelled_out_attention},
       {huge, 1, chained_products},
       {huge, 1, updated_bands},
+      {large, 2, long_sort},
+      {small, 2, sorted_short_rows},
   });
   return kOpenings;
 }

@@ -44,6 +44,15 @@ Value sorted(Call& call) {
           Substitute("$0sort($1, $2, $3)", gives_positions ? "arg" : "", call.name(), axis, spell(order))};
 }
 
+Value sorted_place(Call& call) {
+  const int axis = call.any_axis();
+  const SortOrder order = call.random.pick({ascending, descending});
+  require(call.shape()[axis] > 0);
+  const int64_t place = call.numbers.below(call.shape()[axis]);
+  return {sort(call.tensor(), axis, order).narrow(axis, place, 1),
+          Substitute("sort($0, $1, $2).narrow($1, $3, 1)", call.name(), axis, spell(order), place)};
+}
+
 Value leading(Call& call) {
   const int axis = call.any_axis();
   const SortOrder order = call.random.pick({ascending, descending});
@@ -115,7 +124,7 @@ std::span<const Operation> orderings() {
       {"scan", Arity::one, 6, scanned},        {"sort", Arity::one, 3, sorted},
       {"topk", Arity::one, 3, leading},        {"add noise", Arity::one, 3, with_noise},
       {"multinomial", Arity::one, 1, sampled}, {"channel norm", Arity::one, 1, normalized_by_channels},
-      {"quantile", Arity::one, 2, selected},
+      {"quantile", Arity::one, 2, selected},   {"sorted place", Arity::one, 1, sorted_place},
   };
   return table;
 }

@@ -119,8 +119,10 @@ void add_tie_restoration(NestPlan& plan, const SortedRows& rows, const SortedRun
     const State whole = tally_below(task, runs.blocks);
     run_if(task, has_ties_to_restore(task, runs.items, whole, task.index(rows.length(), DType::i64)),
            [&](Scope& inner) {
-             restore_ties(inner, values, rows, results, start_of(part), start_of(part + 1), whole,
-                          tally_below(inner, part * blocks_in_part));
+             const State before = tally_below(inner, part * blocks_in_part);
+             const State through = tally_below(inner, min((part + 1) * blocks_in_part, runs.blocks));
+             restore_ties(inner, values, rows, results, whole,
+                          {start_of(part), start_of(part + 1), before, through});
            });
   };
   for_each_part(lowered, lines, ceil_div(runs.blocks, blocks_in_part), request.target, restore_part);

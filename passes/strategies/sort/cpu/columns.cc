@@ -7,8 +7,8 @@
 #include <array>
 #include <bit>
 
+#include "ir/graph/sorting_network.h"
 #include "passes/strategies/sort/cpu/counters.h"
-#include "passes/strategies/sort/network.h"
 
 namespace plait::passes {
 namespace {
@@ -88,7 +88,7 @@ void Columns::sort_in_registers(const Scope& scope, const Expr& first, int count
   std::vector<State> column;
   column.reserve(count);
   for (int place = 0; place < count; ++place) column.push_back(get(scope, first + place));
-  for (const auto& [low, high] : sorting_network(count)) items_.order(scope, column[low], column[high]);
+  for (const auto& [low, high] : ir::sorting_network(count)) items_.order(scope, column[low], column[high]);
   for (int place = 0; place < count; ++place) put(scope, first + place, column[place]);
 }
 

@@ -100,10 +100,7 @@ class ShortRowsKernel {
           tally.push_back(
               row.compute(Op::cast, DType::i64, {row.load({memory, k * Expr(lanes) + lane, {}}, 1)}));
         const State none(kTallies, row.constant(0, DType::i64));
-        run_if(row, has_ties_to_restore(row, items_, tally, row.index(rows_.length(), DType::i64)),
-               [&](Scope& inner) {
-                 restore_ties(inner, values_, rows_, results_, 0, rows_.length(), tally, none);
-               });
+        restore_ties(row, values_, rows_, results_, tally, {0, rows_.length(), none, tally});
       });
     });
   }

@@ -37,37 +37,45 @@ ValueId has_ties_to_restore(Scope& scope, const SortItems& items, const State& t
 }
 
 void restore_ties(Scope& scope, Values& values, const SortedRows& rows, std::span<const int> results,
-                  const Expr& begin, const Expr& end, const State& whole, const State& before) {
+                  const State& whole, const Stretch& stretch) {
   const Counters outer(scope);
-  const ValueId first_zero =
-      outer.add(whole[kBeforeZeros], outer.sub(before[kThroughZeros], before[kBeforeZeros]));
-  const ValueId first_nan =
-      rows.sorting.descending
-          ? before[kBeforeNanBorder]
-          : outer.add(whole[kBeforeNanBorder], outer.sub(outer.of(begin), before[kBeforeNanBorder]));
+  // The places in the result of the next zero and of the next NaN, after so many positions.
+  const auto places_after = [&](const Expr& positions, const State& tally) {
+    const ValueId zero = outer.add(whole[kBeforeZeros], outer.sub(tally[kThroughZeros], tally[kBeforeZeros]));
+    const ValueId nan =
+        rows.sorting.descending
+            ? tally[kBeforeNanBorder]
+            : outer.add(whole[kBeforeNanBorder], outer.sub(outer.of(positions), tally[kBeforeNanBorder]));
+    return State{outer.min(zero, outer.of(rows.count)), outer.min(nan, outer.of(rows.count))};
+  };
+  const State firsts = places_after(stretch.begin, stretch.before);
+  const State ends = places_after(stretch.end, stretch.through);
   const DType dtype = signed_dtype_of(byte_size(rows.element()));
-  const auto copy_if_tied = [&](Scope& inner, const Expr& position, const State& next) {
+
+  // Every element goes to the next place of both kinds, which moves on only if it was of that kind. So no
+  // branch depends on the element.
+  const auto copy = [&](Scope& inner, const Expr& position, State next) {
     const Counters n(inner);
     inner.bind(rows.lines.along, position);
     const ValueId element = values.evaluate(inner, rows.lines.operand);
     const ValueId magnitude = inner.compute(
         Op::bit_and, {inner.compute(Op::bitcast, dtype, {element}), inner.constant(Literal::highest(dtype))});
-    const ValueId is_zero = inner.compute(Op::equal, {magnitude, inner.constant(0, dtype)});
-    const ValueId is_nan =
-        n.less(inner.constant(Literal::from_int(infinity_bits(rows.element()), dtype)), magnitude);
-    const ValueId place = inner.select(is_zero, next[0], next[1]);
-    ir::Access access{.index = rows.result_start(inner),
-                      .offset = n.mul(place, n.of(rows.stride(rows.lines.along))),
-                      .mask = inner.compute(Op::bit_and, {inner.compute(Op::bit_or, {is_zero, is_nan}),
-                                                          n.less(place, n.of(rows.count))})};
-    for (const int memory : results) {
-      access.memory = memory;
-      inner.add(ir::Store{access, element});
+    const State is_of_kind = {
+        inner.compute(Op::equal, {magnitude, inner.constant(0, dtype)}),
+        n.less(inner.constant(Literal::from_int(infinity_bits(rows.element()), dtype)), magnitude)};
+    for (size_t kind = 0; kind < next.size(); ++kind) {
+      const ValueId offset = n.mul(next[kind], n.of(rows.stride(rows.lines.along)));
+      const ValueId has_room = n.less(next[kind], ends[kind]);
+      for (const int memory : results)
+        inner.add(ir::Store{
+            {.memory = memory, .index = rows.result_start(inner), .offset = offset, .mask = has_room},
+            element});
+      next[kind] = n.add(next[kind], inner.compute(Op::cast, DType::i64, {is_of_kind[kind]}));
     }
-    return State{n.add(next[0], inner.compute(Op::cast, DType::i64, {is_zero})),
-                 n.add(next[1], inner.compute(Op::cast, DType::i64, {is_nan}))};
+    return next;
   };
-  scope.loop(ir::LoopKind::serial, begin, end, {first_zero, first_nan}, copy_if_tied);
+  run_if(scope, scope.compute(Op::bit_or, {outer.less(firsts[0], ends[0]), outer.less(firsts[1], ends[1])}),
+         [&](Scope& inner) { inner.loop(ir::LoopKind::serial, stretch.begin, stretch.end, firsts, copy); });
 }
 
 }  // namespace plait::passes

@@ -1,6 +1,6 @@
 // Floats that tie although their bits differ: -0 with +0, and NaNs with one another. Sorting their keys puts
-// each kind in the right stretch of the result, but in the order of their bits. So if a row has any, another
-// pass copies its zeros and its NaNs into those stretches in the order that they come.
+// each kind in the right part of the result, but in the order of their bits. So if a row has any, another
+// pass copies its zeros and its NaNs into those parts in the order that they come.
 #pragma once
 
 #include <span>
@@ -20,9 +20,17 @@ State tally_with(Scope& scope, const SortItems& items, State tally, const State&
 // Of so many elements, which is a value of the tally's dtype.
 ValueId has_ties_to_restore(Scope& scope, const SortItems& items, const State& tally, ValueId elements);
 
-// Restores the ties among the positions from `begin` to `end` of the row that the scope binds. The tallies
-// are i64s, of the whole row and of the positions before those. `results` are the kernel's memories.
+// The positions of a row from `begin` to `end`. The tallies are i64s.
+struct Stretch {
+  Expr begin;
+  Expr end;
+  State before;   // the tally of the positions below `begin`
+  State through;  // and of those below `end`
+};
+
+// Restores the ties within a stretch of the row that the scope binds. `whole` is the row's tally, and
+// `results` are the kernel's memories.
 void restore_ties(Scope& scope, Values& values, const SortedRows& rows, std::span<const int> results,
-                  const Expr& begin, const Expr& end, const State& whole, const State& before);
+                  const State& whole, const Stretch& stretch);
 
 }  // namespace plait::passes

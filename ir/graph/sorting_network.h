@@ -2,10 +2,15 @@
 #pragma once
 
 #include <bit>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
-namespace plait::passes {
+namespace plait::ir {
+
+// If only a few places of sorted rows up to this length are read, they are computed by a network of
+// elementwise ops. A longer one would fill a kernel.
+inline constexpr int64_t kLongestSortingNetwork = 25;
 
 // Batcher's merge exchange. Each pair puts the lesser of two places in the first, and the greater in the
 // second.
@@ -25,4 +30,4 @@ inline std::vector<std::pair<int, int>> sorting_network(int length) {
   return pairs;
 }
 
-}  // namespace plait::passes
+}  // namespace plait::ir

@@ -8,6 +8,7 @@
 
 #include "frontend/attribution.h"
 #include "frontend/engine/laziness/policy.h"
+#include "frontend/engine/laziness/short_sorts.h"
 #include "frontend/engine/node.h"
 #include "frontend/engine/recipes.h"
 #include "frontend/engine/strides.h"
@@ -143,11 +144,21 @@ int64_t wrapping_multiply_add(int64_t a, int64_t b, int64_t c) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b) * static_cast<uint64_t>(c));
 }
 
+// Such a view is computed by itself, and not through all of the sort.
+bool is_one_place_of_short_sort(const Node& viewed, const Shape& shape, const AffineView& view) {
+  if (!laziness::is_short_sort(viewed) || viewed.is_materialized()) return false;
+  const int axis = std::get<ir::Sorting>(viewed.attributes).axis;
+  return !same(viewed.shape.extent(axis), 1) &&
+         std::ranges::all_of(view.mappings, [&](const AffineView::AxisMapping& mapping) {
+           return mapping.source_axis != axis || same(shape.extent(mapping.axis), 1);
+         });
+}
+
 template <class Complete>
 Tensor record_affine(const Tensor& source, const Shape& shape, const AffineView& view, Complete complete) {
   const Node& viewed = node_of(source);
   if (viewed.is_traced || (viewed.numel == 0 && has_names(viewed.shape)) || has_names(shape) ||
-      any_is_named(view.starts)) [[unlikely]] {
+      any_is_named(view.starts) || is_one_place_of_short_sort(viewed, shape, view)) [[unlikely]] {
     // Where the source is always empty, a view of it is required to be.
     if (viewed.numel == 0) return record_constant({to_ir(viewed.dtype), 0}, shape, viewed.device);
     return record_from(source, Form::affine, shape, complete);

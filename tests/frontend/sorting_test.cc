@@ -49,7 +49,7 @@ void expect_stable_sort(const Tensor& rows, SortOrder order, bool as_columns = f
   std::vector<int64_t> sorted_bits(bits.size());
   for (int64_t k = 0; k < std::ssize(bits); ++k) sorted_bits[k] = bits[k - k % length + positions[k]];
 
-  const Tensor x = as_columns ? rows.t().copy().eval() : rows;
+  const Tensor x = as_columns ? rows.t().contiguous().eval() : rows;
   const int axis = as_columns ? 0 : 1;
   const auto as_rows = [&](const Tensor& result) { return as_columns ? result.eval().t() : result.eval(); };
   EXPECT_TRUE(bits_of(as_rows(sort(x, axis, order))) == sorted_bits);
@@ -140,7 +140,7 @@ TEST(Sorting, AMedianFilterIsOneKernel) {
   const Tensor by_median = median(shifted(), 0);
   EXPECT_THAT(by_median, AllOf(RunsInKernels(1), MatchesInterpreter()));
   const Tensor sorted = sort(shifted(), 0);
-  const Tensor by_sort = sorted[4] * 1;
+  const Tensor by_sort = sorted[4];
   EXPECT_THAT(by_sort, AllOf(RunsInKernels(1), MatchesInterpreter()));
   EXPECT_TRUE(equal(by_median, by_sort));
 }

@@ -528,7 +528,9 @@ int attention_heads(Builder& builder) {
 std::span<const Opening> openings() {
   using enum Theme;
   static constexpr auto kOpenings = std::to_array<Opening>({
-      {small, 93, small_tensor},
+      {small, 87, small_tensor},
+      {small, 2, sorted_short_rows},
+      {large, 4, long_sort},
       {small, 4, decoded_rows},
       {small, 4, masked_ratio},
       {state, 24, state_tensor},
@@ -559,8 +561,7 @@ std::span<const Opening> openings() {
       {huge, 1, spelled_out_attention},
       {huge, 1, chained_products},
       {huge, 1, updated_bands},
-      {large, 2, long_sort},
-      {small, 2, sorted_short_rows},
+
   });
   return kOpenings;
 }

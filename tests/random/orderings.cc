@@ -121,10 +121,14 @@ Value normalized_by_channels(Call& call) {
 
 std::span<const Operation> orderings() {
   static const std::vector<Operation> table = {
-      {"scan", Arity::one, 6, scanned},        {"sort", Arity::one, 3, sorted},
-      {"topk", Arity::one, 3, leading},        {"add noise", Arity::one, 3, with_noise},
-      {"multinomial", Arity::one, 1, sampled}, {"channel norm", Arity::one, 1, normalized_by_channels},
-      {"quantile", Arity::one, 2, selected},   {"sorted place", Arity::one, 1, sorted_place},
+      {"scan", Arity::one, 6, scanned},
+      {"sort", Arity::one, 2, sorted},
+      {"sorted place", Arity::one, 1, sorted_place},
+      {"topk", Arity::one, 3, leading},
+      {"add noise", Arity::one, 3, with_noise},
+      {"multinomial", Arity::one, 1, sampled},
+      {"channel norm", Arity::one, 1, normalized_by_channels},
+      {"quantile", Arity::one, 2, selected},
   };
   return table;
 }

@@ -4,7 +4,7 @@
 
 #include "frontend/engine/laziness/expansion.h"
 #include "frontend/engine/laziness/policy.h"
-#include "ir/graph/sorting_network.h"
+#include "frontend/engine/laziness/short_sorts.h"
 
 namespace plait::detail::laziness {
 namespace {
@@ -31,13 +31,6 @@ bool reads_each_element_once(const Node& consumer, const Node& operand) {
 // A strided view is materialized through its base. A constant or an iota is cheaper to compute than to load.
 bool can_be_output(const Node& node) {
   return node.layout == nullptr && !node.operands.empty() && !node.has_results() && !node.unpacks;
-}
-
-// Whether the ops that read a sort may compute it themselves, by a network.
-bool may_fuse(const Node& sort) {
-  const auto& sorting = std::get<ir::Sorting>(sort.attributes);
-  const Extent length = sort.shape.extent(sorting.axis);
-  return sorting.gives_elements && length.is_number() && length.value() <= ir::kLongestSortingNetwork;
 }
 
 }  // namespace
@@ -153,7 +146,7 @@ Motive OutputSelection::required_motive(const Node& node, const Facts& facts) {
   if (ir::scatter_combiner(node.op)) return Motive::update;
   // A scan or a longer sort is always written to memory anyway, and another plan might add a scan's terms in
   // another order.
-  if (node.form == Form::scan || (node.form == Form::sort && !may_fuse(node))) return Motive::ordering;
+  if (node.form == Form::scan || (node.form == Form::sort && !is_short_sort(node))) return Motive::ordering;
   // A transform is as costly to repeat as a reduction, and another plan might round it otherwise.
   if (node.form == Form::fourier) return Motive::reduction;
   if (node.form == Form::result) return Motive::control;

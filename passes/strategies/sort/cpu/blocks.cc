@@ -101,7 +101,7 @@ void add_tie_restoration(NestPlan& plan, const SortedRows& rows, const SortedRun
   const int tallied = declare_argument(lowered, tallies, plan.memories[tallies], false);
   const std::vector<int> results = rows.declare_results(lowered);
 
-  const Expr blocks_in_part = ceil_div(runs.blocks, kRestoringTasksPerCore * request.target.cores);
+  const Expr blocks_in_part = max(ceil_div(runs.blocks, kRestoringTasksPerCore * request.target.cores), 1);
   const auto restore_part = [&](Scope& task, const Expr& row, const Expr& part) {
     const auto tally_below = [&](Scope& scope, const Expr& end) {
       const auto add_block = [&](Scope& inner, const Expr& block, State sums) {

@@ -77,9 +77,44 @@ class LeanPassManager : public llvm::legacy::PassManager {
          "loop-reduce", "machine-combiner", "machine-scheduler", "mergeicmps", "partially-inline-libcalls",
          "post-RA-sched", "replace-with-veclib", "scoped-noalias-aa", "shrink-wrap", "stack-coloring",
          "stack-frame-layout", "tailduplication", "tbaa"});
+    // These serve features that no kernel has, such as AMX, garbage collection, exceptions, instrumentation
+    // and hardening against speculation. They would change nothing, but still take time.
+    static constexpr auto kIdle = std::to_array<llvm::StringRef>({"callbrprepare",
+                                                                  "dwarf-eh-prepare",
+                                                                  "expandvp",
+                                                                  "fentry-insert",
+                                                                  "fixup-statepoint-caller-saved",
+                                                                  "funclet-layout",
+                                                                  "gc-analysis",
+                                                                  "gc-lowering",
+                                                                  "indirectbr-expand",
+                                                                  "kcfi",
+                                                                  "lower-amx-intrinsics",
+                                                                  "lower-amx-type",
+                                                                  "lowertilecopy",
+                                                                  "machine-sanmd",
+                                                                  "patchable-function",
+                                                                  "post-inline-ee-instrument",
+                                                                  "pseudo-probe-inserter",
+                                                                  "regallocscoringpass",
+                                                                  "removeredundantdebugvalues",
+                                                                  "safe-stack",
+                                                                  "shadow-stack-gc-lowering",
+                                                                  "stackmap-liveness",
+                                                                  "tileconfig",
+                                                                  "tilepreconfig",
+                                                                  "tlshoist",
+                                                                  "x86-cf-opt",
+                                                                  "x86-lvi-load",
+                                                                  "x86-lvi-ret",
+                                                                  "x86-return-thunks",
+                                                                  "x86-seses",
+                                                                  "x86-slh",
+                                                                  "xray-instrumentation"});
     std::unique_ptr<llvm::Pass> owned(pass);
     const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
-    if (info == nullptr || !llvm::is_contained(kSkipped, info->getPassArgument()))
+    const llvm::StringRef name = info == nullptr ? "" : info->getPassArgument();
+    if (!llvm::is_contained(kSkipped, name) && !llvm::is_contained(kIdle, name))
       PassManager::add(owned.release());
   }
 };

@@ -424,7 +424,9 @@ void MemoryEmitter::store_lanes(const Site& site, llvm::Value* value) {
     flow_.when(
         builder_.CreateAndReduce(mask(site)), [&] { store_lanes(site.unmasked(), value); },
         [&] { store_through_stack(site, value); });
-  } else if (site.is_adjacent() || (site.is_windowed() && can_mask(site))) {
+  } else if (site.is_adjacent() ||
+             (site.is_windowed() && can_mask(site) && (site.is_masked() || target_.has_avx512))) {
+    // On AMD's cores, a masked store of AVX2 is slower than a store of each element.
     store_windows(site, value);
   } else if (site.stride && !site.is_masked()) {
     store_elements(site, site.lanes, value);

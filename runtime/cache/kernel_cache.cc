@@ -1,6 +1,7 @@
 #include "runtime/cache/kernel_cache.h"
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
 #include <stdexcept>
 #include <string>
@@ -84,6 +85,7 @@ KernelRef add_kernel(const ir::Kernel& kernel, const Key& key, const DiskCache& 
 struct Job {
   size_t position;
   Key key;
+  size_t length;  // of its text, which grows with the time to compile it
   std::exception_ptr failure;
   bool compiled = false;
 };
@@ -95,16 +97,21 @@ LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend
   std::vector<KernelRef> found;
   std::vector<Job> missing;
   for (const ir::Kernel& kernel : kernels) {
-    const Key key(&backend, codegen::digest({build, backend.identity(), kernel.name, to_string(kernel)}));
+    const std::string text = to_string(kernel);
+    const Key key(&backend, codegen::digest({build, backend.identity(), kernel.name, text}));
     found.push_back(immortal<KernelCache>().find(key));
-    if (found.back() == nullptr) missing.push_back({found.size() - 1, key, nullptr});
+    if (found.back() == nullptr) missing.push_back({found.size() - 1, key, text.size(), nullptr});
   }
 
   // Without a build id, skip the disk cache: code from another build of plait could be mistaken for this
   // one's.
   const DiskCache disk = build.empty() ? DiskCache{} : settings().disk_cache;
+  // The longest go first, so that the threads finish together.
+  std::ranges::stable_sort(missing, std::greater(), &Job::length);
+  std::atomic<size_t> next = 0;
   parallel_for(std::ssize(missing), thread_count(), [&](int64_t first, int64_t end, int /*worker*/) {
-    for (Job& job : std::span(missing).subspan(first, end - first)) {
+    for (int64_t turn = first; turn < end; ++turn) {
+      Job& job = missing[next++];
       try {
         found[job.position] = add_kernel(kernels[job.position], job.key, disk, job.compiled);
       } catch (...) {

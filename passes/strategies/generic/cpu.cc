@@ -24,6 +24,8 @@ constexpr int64_t kTileAlong = 128;
 constexpr int kDeepChain = 16;
 // More keep the core busy by themselves, and their code grows with each lane.
 constexpr int64_t kMaxGathersOfWideSteps = 4;
+// So little work runs too briefly to repay the time to compile wider steps.
+constexpr double kMaxElementsOfNarrowSteps = 192;
 // With fewer steps, a loop whose borders take only masks is not worth a second copy of its body.
 constexpr double kMinStepsForInterior = 8;
 // A value is worth a store and a load above this cost.
@@ -86,11 +88,30 @@ class CpuScheduler {
     return most;
   }
 
-  // Reads that take their lanes one by one. Those that a tile may transpose are few.
+  // For each phase of the reductions that the variable's lanes take part in, their accumulators.
+  std::vector<int> accumulators_of_passes(int variable) const {
+    const std::vector<int> phases = phases_of(nest_);
+    std::vector<int> passes;
+    for (Nest::ValueId id = 0; id < nest_.value_count(); ++id) {
+      const Nest::Value& value = nest_.values[id];
+      // The components of a state share the first one's accumulators.
+      if (!value.is_loop() || value.reduction.component > 0) continue;
+      if (!(value.variables | value.reduction.loops).contains(variable)) continue;
+      // Reductions inside the variable's loop may stand inside one another.
+      const size_t pass = value.variables.contains(variable) ? 0 : phases[id];
+      passes.resize(std::max(passes.size(), pass + 1));
+      passes[pass] += static_cast<int>(state_dtypes(nest_, value).size());
+    }
+    std::erase(passes, 0);
+    return passes;
+  }
+
+  // Reads of the innermost loop that take their lanes one by one. Those that a tile may transpose are few.
   int64_t count_gathers(int variable) const {
     int64_t count = 0;
     for (const Nest::Value& value : nest_.values) {
-      if (!value.reads_memory()) continue;
+      if (!value.reads_memory() || estimates_.iterations(estimates_.place_of(value)) < estimates_.elements())
+        continue;
       const std::optional<Expr> stride = value.index.coefficient(variable);
       if (computed_variables(nest_, value).contains(variable)) {
         count += 2;
@@ -116,18 +137,15 @@ class CpuScheduler {
     const int one_register = target_.vector_bytes / working_bytes(nest_, variable);
     if (has_a_block_a_lane(variable)) return target_.vector_bytes / 4;
     const int cost = cost_along(variable);
-    int accumulators = 0;
-    for (const Nest::Value& value : nest_.values) {
-      if (!(value.variables | value.reduction.loops).contains(variable)) continue;
-      if (value.reduction.component > 0) continue;  // it shares the first one's accumulators
-
-      if (value.is_loop()) accumulators += static_cast<int>(state_dtypes(nest_, value).size());
-    }
+    const std::vector<int> passes = accumulators_of_passes(variable);
+    const int accumulators = passes.empty() ? 0 : std::ranges::max(passes);
     const bool is_deep = longest_chain(variable) >= kDeepChain;
     int registers = cost > 256 ? (is_deep && most_live(variable) <= target_.vector_registers / 4 ? 2 : 1)
-                    : is_deep || (accumulators > 0 && cost <= 24) ? 4
-                                                                  : 2;
-    if (count_gathers(variable) > kMaxGathersOfWideSteps) registers = 1;
+                    : is_deep || (accumulators > 0 && cost <= 24 * std::ssize(passes)) ? 4
+                                                                                       : 2;
+    if (count_gathers(variable) > kMaxGathersOfWideSteps ||
+        estimates_.elements() <= kMaxElementsOfNarrowSteps)
+      registers = 1;
     while (registers > 1 && registers * accumulators > target_.vector_registers / 2) registers /= 2;
 
     const int fewest = std::max(one_register, lanes_for_draws(variable, cost));
@@ -181,6 +199,11 @@ class CpuScheduler {
     if (is_short && (extent < kMinExtentForInterior || !has_slow_borders(variable))) return;
     if (nest_.extents[variable].variables().empty()) loop.interior = find_interior(nest_, variable, sizes_);
     loop.seams = find_seams(nest_, variable, loop.interior);
+    // A size class is too coarse for this: in a short row, most steps would be masked after all.
+    if (!loop.seams.empty() && !is_short && !has_slow_borders(variable) &&
+        sizes_.is_at_most(longest(nest_.extents[variable]),
+                          static_cast<int64_t>(kMinStepsForInterior) * loop.lanes - 1))
+      loop.seams.clear();
     // Narrower steps leave more of a short loop to its interior.
     while (!loop.interior.empty() && loop.lanes > kFewestLanes && extent < kMinStepsForInterior * loop.lanes)
       loop.lanes /= 2;

@@ -9,6 +9,7 @@
 #include "frontend/ops/nonzero.h"
 #include "frontend/ops/promotion.h"
 #include "frontend/ops/view_builder.h"
+#include "frontend/record.h"
 
 namespace plait {
 namespace {
@@ -34,10 +35,13 @@ Unique unique(Arg x) {
   const auto here = [&](const Tensor& tensor) { return Arg(tensor, call.caller); };
   const Tensor elements = flattened(call, x.tensor()).eval(call.caller);
   const Extent count = elements.extent(0);
-  const Tensor order = sorted_order(here(elements)).eval(call.caller);
+  // It stays pending, since only the indices and the inverse need it.
+  const Tensor order = sorted_order(here(elements));
   if (detail::same(count, 0)) return {elements, order, order.reshape(x.tensor().shape(), call.caller), order};
 
-  const Tensor sorted = take(here(elements), order).eval(call.caller);
+  const Tensor sorted =
+      (detail::is_complex(elements.dtype()) ? take(here(elements), order) : sort(here(elements)))
+          .eval(call.caller);
   // A named count may be 0.
   const Extent first = detail::min(count, 1);
   const Tensor differs = not_equal({narrow_view(call, sorted, 0, first, count - first), call.caller},
@@ -45,7 +49,8 @@ Unique unique(Arg x) {
   const Tensor starts = positions_of_nonzero(call, pad(here(differs), {{first, 0}}, true)).front();
   const Tensor runs = pad(here(cumsum(here(differs), 0)), {{first, 0}});
   Tensor inverse = runs;
-  inverse.set(Index(order, call.caller), {runs, call.caller});
+  detail::record_scatter(ir::Op::scatter, inverse, {.starts = {0}, .mappings = {{1, 0, 1}}}, runs,
+                         {&order, 1}, call.caller);
   return {.values = take(here(sorted), starts),
           .indices = take(here(order), starts),
           .inverse = inverse.reshape(x.tensor().shape(), call.caller),
@@ -63,10 +68,10 @@ Tensor isin(Operand elements, Operand candidates) {
     return (each == flattened(call, *candidates.tensor())).any(-1, KeepDims::no, call.caller);
   }
   const Tensor table = sort({flattened(call, *candidates.tensor()), call.caller});
-  const auto place = [&](Side side) { return searchsorted({table, call.caller}, elements, side); };
-  // A search finds NaN among NaNs.
-  return logical_and({less({place(Side::left), call.caller}, place(Side::right)), call.caller},
-                     elements == elements);
+  const Tensor place = searchsorted({table, call.caller}, elements, Side::left);
+  // The place may be one past the end.
+  const Tensor found = take({pad({table, call.caller}, {{0, 1}}), call.caller}, place);
+  return logical_and({less({place, call.caller}, table.extent(0)), call.caller}, elements == found);
 }
 
 }  // namespace plait

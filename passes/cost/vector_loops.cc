@@ -14,6 +14,8 @@ namespace {
 
 // An accumulator waits for its last update.
 constexpr double kLatency = 3;
+// Of a vector that goes through a transposed tile.
+constexpr double kTransposition = 6;
 // Enough to break a near tie against vectors that leave too few tasks, as those across a split's chunks do.
 constexpr double kStarvedCost = 1.05;
 
@@ -45,8 +47,9 @@ class CostModel {
       double each = cost_of(nest_, value) + (value.is_loop() ? kLatency : 0);
       if (value.reads_memory()) {
         const VariableSet scattered = computed_variables(nest_, value) & vectors;
-        each += scattered.empty() ? access_cost(value.index, value.variables, vectors)
-                                  : cost_of_elements(lanes_[scattered.first()]);
+        each += !scattered.empty()              ? cost_of_elements(lanes_[scattered.first()])
+                : can_transpose(value, vectors) ? kTransposition
+                                                : access_cost(value.index, value.variables, vectors);
       }
       if (value.op == ir::Op::philox) each *= words_per_draw(value, vectors);
       total += each * steps(place, vectors);
@@ -66,6 +69,20 @@ class CostModel {
     return std::ranges::any_of(nest_.values, [&](const Nest::Value& value) {
       return value.reads_memory() && !value.index.coefficient(variable);
     });
+  }
+
+  // Whether a CPU's elementwise kernel can stage the load in transposed tiles.
+  bool can_transpose(const Nest::Value& load, VariableSet vectors) const {
+    const int along = nest_.variable_count() - 1;
+    if (target_.is_gpu() || vectors != VariableSet::of(along) || parallel_ != VariableSet::below(along + 1) ||
+        !load.index.variables().contains(along) ||
+        access_cost(load.index, load.variables, vectors) < kTransposition ||
+        estimates_.extent(along) < kMinTileExtent)
+      return false;
+    for (const int across : parallel_ - vectors) {
+      if (has_unit_stride(load.index, across) && estimates_.extent(across) >= kMinTileExtent) return true;
+    }
+    return false;
   }
 
   // The words of random blocks that are computed for each one used. Only adjacent lanes share a block.

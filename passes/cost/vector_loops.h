@@ -6,6 +6,9 @@
 
 namespace plait::passes {
 
+// Of both loops, for a load to be staged in transposed tiles.
+inline constexpr double kMinTileExtent = 8;
+
 struct VectorChoice {
   VariableSet loops;  // none inside another
   double cost = 0;    // of the whole nest, in instructions

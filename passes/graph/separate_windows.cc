@@ -19,6 +19,8 @@ constexpr int64_t kRadix = 4;
 constexpr int64_t kMaxRuns = 7;
 constexpr int64_t kMaxStride = 16;
 constexpr double kMinGain = 1.5;
+// So many, in all windows together, repay a kernel that serves one size of window.
+constexpr double kMinPinnedTaps = 1 << 22;
 
 // Windows of `length` elements start `stride` apart, along one axis of the result.
 struct Slide {
@@ -169,30 +171,74 @@ class Slider {
   Slide slide_;
 };
 
+NodeId add_separated(const Node& reduce, const Windows& windows, Op op, ir::Graph& graph) {
+  NodeId value = graph.add(windows.image);
+  for (const Slide& slide : windows.slides)
+    value = Slider(graph, op, slide).run(value, reduce.shape[slide.axis]);
+  if (op != Op::add || !is_float(reduce.dtype)) return value;
+  // A sum starts from +0, and so is never -0.
+  const NodeId zero = graph.add({Op::constant, reduce.dtype, {}, {}, ir::Literal{reduce.dtype, 0}});
+  return graph.add({Op::add, reduce.dtype, reduce.shape, {value, zero}});
+}
+
+// Gives the parameters in a view's reduced extents and in its steps their present values, and returns them. A
+// program that pools with several windows has made parameters of those.
+Exprs pin_windows(Node& view, ir::VariableSet reduced, const ir::SizeOracle& sizes) {
+  Exprs pinned;
+  const auto pin = [&](const Expr& parameter) {
+    if (std::ranges::count(pinned, parameter) == 0) pinned.push_back(parameter);
+    return sizes.sample(parameter);
+  };
+  for (const int axis : reduced) {
+    if (view.shape[axis].as_size()) view.shape[axis] = pin(view.shape[axis]);
+  }
+  const auto pin_steps = [&](Expr& expr) {
+    for (const int axis : expr.variables()) {
+      const Expr step = expr.coefficient(axis).value_or(0);
+      if (step.as_size() || (-step).as_size())
+        expr = expr + ((step.as_size() ? pin(step) : -pin(-step)) - step) * Expr::variable(axis);
+    }
+  };
+  auto& map = std::get<ir::IndexMap>(view.attributes);
+  std::ranges::for_each(map.source_index, pin_steps);
+  std::ranges::for_each(map.conditions, pin_steps);
+  return pinned;
+}
+
+std::optional<NodeId> improve(Node reduce, ir::Graph& graph, const ir::Target& target,
+                              ir::SizeOracle& sizes) {
+  const std::optional<Op> op = elementwise_op_of(reduce);
+  if (!op || graph[reduce.operands[0]].op != Op::view) return std::nullopt;
+  Node view = graph[reduce.operands[0]];
+  const Exprs pinned = pin_windows(view, reduce.as<ir::Reduction>().axes, sizes);
+  const std::optional<Windows> windows = find_windows(reduce, view);
+  if (!windows || windows->slides.empty()) return std::nullopt;
+  const auto is_guarded = [&](const Expr& parameter) {
+    return sizes.assume_equal(parameter, sizes.sample(parameter));
+  };
+  if (!pinned.empty() &&
+      (sizes.approximate(product(view.shape)) < kMinPinnedTaps || !std::ranges::all_of(pinned, is_guarded)))
+    return std::nullopt;
+  // With no window along an axis, the image would be longer than its source.
+  const auto has_a_window = [&](const Slide& slide) {
+    return sizes.assume_nonnegative(reduce.shape[slide.axis] - 1);
+  };
+  if (pays(*windows, reduce, *op, target, sizes) && std::ranges::all_of(windows->slides, has_a_window))
+    return add_separated(reduce, *windows, *op, graph);
+  if (pinned.empty()) return std::nullopt;
+  // Small windows of a known size are unrolled.
+  reduce.operands[0] = graph.add(std::move(view));
+  return graph.add(std::move(reduce));
+}
+
 }  // namespace
 
 ir::Graph separate_windows(ir::Graph graph, const ir::Target& target, ir::SizeOracle& sizes) {
   bool has_changed = false;
   graph = rewrite(std::move(graph), [&](Node node, ir::Graph& result) {
-    const std::optional<Op> op = elementwise_op_of(node);
-    const std::optional<Windows> windows = op && result[node.operands[0]].op == Op::view
-                                               ? find_windows(node, result[node.operands[0]])
-                                               : std::nullopt;
-    // With no window along an axis, the image would be longer than its source.
-    const auto has_a_window = [&](const Slide& slide) {
-      return sizes.assume_nonnegative(node.shape[slide.axis] - 1);
-    };
-    if (!op || !windows || !pays(*windows, node, *op, target, sizes) ||
-        !std::ranges::all_of(windows->slides, has_a_window))
-      return result.add(std::move(node));
-    has_changed = true;
-    NodeId value = result.add(windows->image);
-    for (const Slide& slide : windows->slides)
-      value = Slider(result, *op, slide).run(value, node.shape[slide.axis]);
-    if (op != Op::add || !is_float(node.dtype)) return value;
-    // A sum starts from +0, and so is never -0.
-    const NodeId zero = result.add({Op::constant, node.dtype, {}, {}, ir::Literal{node.dtype, 0}});
-    return result.add({Op::add, node.dtype, node.shape, {value, zero}});
+    const std::optional<NodeId> better = improve(node, result, target, sizes);
+    has_changed |= better.has_value();
+    return better ? *better : result.add(std::move(node));
   });
   if (has_changed) graph = drop_dead_nodes(std::move(graph));
   return graph;

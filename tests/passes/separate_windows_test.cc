@@ -44,6 +44,19 @@ TEST(SeparateWindows, KeepsNaNsInTheirOwnWindows) {
   EXPECT_FALSE(std::signbit(sums[0].item<float>()));
 }
 
+TEST(SeparateWindows, PinsAWindowThatHasBecomeAParameter) {
+  const Tensor x = arange(300 * 300).astype(f32).reshape({1, 1, 300, 300}).eval();
+  for (const auto& [side, stride] :
+       {std::pair<int64_t, int64_t>{11, 1}, {15, 1}, {21, 2}, {12, 1}, {11, 1}}) {
+    const Tensor pooled = max_pool2d(x + 1, {side, side}, {.stride = {stride, stride}}).eval();
+    const Slice last_of_each(side - 1, none, stride);
+    EXPECT_TRUE(equal(pooled, x[{ellipsis, last_of_each, last_of_each}] + 1)) << side;
+  }
+  const int64_t before = counters().plans_built;
+  max_pool2d(x + 1, {17, 17}, {.stride = {1, 1}}).eval();
+  EXPECT_EQ(counters().plans_built, before + 1);
+}
+
 TEST(SeparateWindows, LeavesSmallAndDisjointWindows) {
   const Tensor x = random_tensor({1, 1, 200, 200});
   EXPECT_FALSE(is_separated(max_pool2d(x, {3, 3}, {.stride = {1, 1}})));

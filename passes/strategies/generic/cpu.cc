@@ -17,6 +17,7 @@ using Kind = Nest::Value::Kind;
 constexpr int kMaxLanes = 64;
 constexpr int kFewestLanes = 8;
 constexpr int64_t kTaskElements = 4096;
+constexpr int64_t kScalarTaskElements = 256;
 constexpr int64_t kManyRows = 256;
 constexpr int64_t kTileAcross = 128;
 constexpr int64_t kTileAlong = 128;
@@ -196,7 +197,9 @@ class CpuScheduler {
     LoopChoice& loop = choices_.loops[variable];
     const double extent = estimates_.extent(variable);
     const bool is_short = extent < kMinStepsForInterior * loop.lanes;
-    if (is_short && (extent < kMinExtentForInterior || !has_slow_borders(variable))) return;
+    // One whole step and a tail are each compiled for their own positions.
+    const bool is_unrolled = nest_.extents[variable].is_constant() && extent < 2 * loop.lanes;
+    if (is_short && (is_unrolled || extent < kMinExtentForInterior || !has_slow_borders(variable))) return;
     if (nest_.extents[variable].variables().empty()) loop.interior = find_interior(nest_, variable, sizes_);
     loop.seams = find_seams(nest_, variable, loop.interior);
     // A size class is too coarse for this: in a short row, most steps would be masked after all.
@@ -213,6 +216,9 @@ class CpuScheduler {
     const VariableSet vector = parallel & vectors_;
     if (vector.empty()) {
       for (const int variable : parallel) choices_.tasks.push_back(variable);
+      // A task of one element would spend its time on finding its position.
+      if (!parallel.empty() && estimates_.elements() == estimates_.iterations(parallel))
+        choices_.loops[parallel.last()].block = kScalarTaskElements;
       return;
     }
     const int along = vector.first();

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "passes/cost/vector_loops.h"
 #include "passes/nest/nest_builder.h"
 
 namespace plait::passes {
@@ -11,7 +12,6 @@ namespace {
 
 using ValueIds = std::vector<Nest::ValueId>;
 
-constexpr double kMinTileExtent = 8;
 constexpr size_t kMaxTiledLoads = 4;
 
 class TreeBuilder {

@@ -100,6 +100,7 @@ std::string loop_text(const tree::Loop& loop) {
   note(loop.masks_copies, "masked copies");
   note(!loop.interior.empty(), "interior ", to_string(loop.interior));
   note(!loop.seams.empty(), "seams ", to_string(loop.seams));
+  note(loop.shares_borders, "shared borders");
   note(loop.skew.has_value(), "skewed by ", to_string(loop.skew.value_or(0)));
   for (const tree::Lookahead& ahead : loop.lookaheads)
     note(true, "prefetches m", ahead.memory, "[", to_string(ahead.index), "]");

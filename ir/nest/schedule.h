@@ -82,6 +82,8 @@ struct Loop {
   Conditions interior;  // that fail only near the ends. Steps in which all hold run without testing them
   // Conditions that change once along the loop. A step that lies on one side tests one lane for all.
   Conditions seams;
+  // Both ends run one copy of the body, for a test at each step. They do anyway with seams or a reduction.
+  bool shares_borders = false;
 
   // Only a loop that carries no reduction obeys these two.
   int border_lanes = 0;  // if not 0, the lanes of a masked step

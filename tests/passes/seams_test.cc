@@ -72,6 +72,15 @@ TEST_P(Seams, OfAReflectionLeaveAStraightInterior) {
   }
 }
 
+TEST_P(Seams, OfALongBodyShareOneCopyIfTheyAreNotKnown) {
+  for (const int64_t length : {290, 301, 333}) {
+    const Tensor padded = pad(random_tensor({2, length}), {{0, 0}, {3, 3}}, PadMode::reflect);
+    Tensor sum = zeros({2, length});
+    for (int64_t tap = 0; tap < 7; ++tap) sum = sum + tanh(exp(padded.narrow(1, tap, length) * sum));
+    EXPECT_THAT(sum, MatchesInterpreter()) << length;
+  }
+}
+
 // The second length makes the extents parameters, so no mask is known beforehand.
 TEST_P(Seams, OfPartialVectorsAreAnywhere) {
   for (const int64_t length : {301, 307, 320, 329}) {

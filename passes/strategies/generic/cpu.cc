@@ -27,6 +27,7 @@ constexpr int kDeepChain = 16;
 constexpr int64_t kMaxGathersOfWideSteps = 4;
 // So little work runs too briefly to repay the time to compile wider steps.
 constexpr double kMaxElementsOfNarrowSteps = 192;
+constexpr int kLongBody = 256;  // in additions
 // With fewer steps, a loop whose borders take only masks is not worth a second copy of its body.
 constexpr double kMinStepsForInterior = 8;
 // A value is worth a store and a load above this cost.
@@ -141,7 +142,8 @@ class CpuScheduler {
     const std::vector<int> passes = accumulators_of_passes(variable);
     const int accumulators = passes.empty() ? 0 : std::ranges::max(passes);
     const bool is_deep = longest_chain(variable) >= kDeepChain;
-    int registers = cost > 256 ? (is_deep && most_live(variable) <= target_.vector_registers / 4 ? 2 : 1)
+    int registers = cost > kLongBody
+                        ? (is_deep && most_live(variable) <= target_.vector_registers / 4 ? 2 : 1)
                     : is_deep || (accumulators > 0 && cost <= 24 * std::ssize(passes)) ? 4
                                                                                        : 2;
     if (count_gathers(variable) > kMaxGathersOfWideSteps ||
@@ -177,7 +179,8 @@ class CpuScheduler {
     const bool draws = std::ranges::any_of(nest_.values, [&](const Nest::Value& value) {
       return value.op == ir::Op::philox && value.variables.contains(variable);
     });
-    return !draws || cost > 256 ? 1 : ir::kPhiloxWords * target_.vector_bytes / 8 * (cost <= 48 ? 2 : 1);
+    return !draws || cost > kLongBody ? 1
+                                      : ir::kPhiloxWords * target_.vector_bytes / 8 * (cost <= 48 ? 2 : 1);
   }
 
   // Whether a border is read element by element: it clamps, reflects or wraps, or it needs a mask that the
@@ -201,6 +204,9 @@ class CpuScheduler {
     const bool is_unrolled = nest_.extents[variable].is_constant() && extent < 2 * loop.lanes;
     if (is_short && (is_unrolled || extent < kMinExtentForInterior || !has_slow_borders(variable))) return;
     if (nest_.extents[variable].variables().empty()) loop.interior = find_interior(nest_, variable, sizes_);
+    // Where the ends are not known now, a copy of a long body for each would only take longer to compile.
+    loop.shares_borders = !loop.interior.empty() && cost_along(variable) > kLongBody &&
+                          (!nest_.windows.empty() || !nest_.extents[variable].is_constant());
     loop.seams = find_seams(nest_, variable, loop.interior);
     // A size class is too coarse for this: in a short row, most steps would be masked after all.
     if (!loop.seams.empty() && !is_short && !has_slow_borders(variable) &&
@@ -242,7 +248,9 @@ class CpuScheduler {
       loop.block = kTileAlong;
     } else if (std::ranges::none_of(nest_.values, &Nest::Value::is_loop)) {
       parallel = outer;  // so that one task writes whole cache lines
-      splits_rows = !has_many_short_rows(outer - vector, along);
+      // A pipeline has cut its rows already.
+      const bool is_cut = !nest_.windows.empty() && !hoists_last_loop(nest_, estimates_, target_);
+      splits_rows = !is_cut && !has_many_short_rows(outer - vector, along);
     }
     for (const int variable : parallel - vector) choices_.tasks.push_back(variable);
     if (splits_rows) choices_.tasks.push_back(along);

@@ -51,6 +51,7 @@ class TreeBuilder {
                     .unrolled_steps = on_gpu_ ? choice.max_steps : 0,
                     .interior = choice.interior,
                     .seams = choice.seams,
+                    .shares_borders = choice.shares_borders,
                     .border_lanes = choice.border_lanes,
                     .skew = choice.skew};
     // A masked step costs a GPU next to nothing, and a second copy of the body is slow to compile.

@@ -26,6 +26,7 @@ struct LoopChoice {
   int64_t max_steps = 0;
   Conditions interior;
   Conditions seams;
+  bool shares_borders = false;
   std::optional<Expr> skew;
 };
 

@@ -20,7 +20,7 @@ constexpr int64_t kMaxTerms = 300'000;
 constexpr int64_t kMaxArrangedTerms = 2'000'000;
 
 Value summed(const Tensor& tensor, std::string code) {
-  return {.tensor = tensor, .code = std::move(code), .depends_on_order = is_float(tensor)};
+  return {.tensor = tensor, .code = std::move(code), .depends_on_order = is_inexact(tensor)};
 }
 
 // Stored, of the first operand's dtype, and now and then by columns.

@@ -131,7 +131,7 @@ Value scattered(Call& call, bool adds) {
   if (adds) {
     return {.tensor = scatter_add(call.tensor(), to.tensor, values, axis),
             .code = Substitute("scatter_add($0, $1, $2, $3)", call.name(), to.code, code, axis),
-            .depends_on_order = is_float(values)};
+            .depends_on_order = is_inexact(values)};
   }
   std::vector<Index> indices(axis, Slice());
   std::vector<std::string> parts(axis, "Slice()");
@@ -163,7 +163,7 @@ Value histogram(Call& call) {
               scatter_add(zeros({bins}, dtype, call.device), indices.tensor, call.tensor().reshape({-1}), 0),
           .code = Substitute("scatter_add(zeros({$0}, $1), $2, $3.reshape({-1}), 0)", bins, spell(dtype),
                              indices.code, call.name()),
-          .depends_on_order = is_float(call.tensor())};
+          .depends_on_order = is_inexact(call.tensor())};
 }
 
 // Likewise.

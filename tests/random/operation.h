@@ -93,6 +93,9 @@ const Operation& table_of_products();
 bool can_broadcast(const Extents& a, const Extents& b);
 
 inline bool is_float(const Tensor& x) { return ir::is_float(static_cast<ir::DType>(x.dtype())); }
+inline bool is_inexact(const Tensor& x) {
+  return ir::is_float(ir::part_dtype(static_cast<ir::DType>(x.dtype())));
+}
 
 inline DType any_dtype(Random& random) {
   return static_cast<DType>(ir::kRealDTypes.at(random.below(ir::kRealDTypes.size())));

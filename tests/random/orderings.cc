@@ -33,7 +33,7 @@ Value scanned(Call& call) {
   const Tensor result = scanner.function(call.tensor(), axis);
   return {.tensor = result,
           .code = Substitute("$0($1, $2)", scanner.name, call.name(), axis),
-          .depends_on_order = scanner.rounds && is_float(result)};
+          .depends_on_order = scanner.rounds && is_inexact(result)};
 }
 
 Value sorted(Call& call) {

@@ -53,7 +53,7 @@ Value reduce(Random& random, const Tensor& x, const std::string& code, const std
   return {.tensor = result,
           .code = Substitute("$0($1, $2$3)", reducer.name, code,
                              axes.empty() ? "std::vector<int>()" : spell(axes), keep ? ", keepdims" : ""),
-          .depends_on_order = reducer.rounds && is_float(result)};
+          .depends_on_order = reducer.rounds && is_inexact(result)};
 }
 
 Value reduced(Call& call) {

@@ -74,8 +74,8 @@ class CostModel {
   // Whether a CPU's elementwise kernel can stage the load in transposed tiles.
   bool can_transpose(const Nest::Value& load, VariableSet vectors) const {
     const int along = nest_.variable_count() - 1;
-    if (target_.is_gpu() || vectors != VariableSet::of(along) || parallel_ != VariableSet::below(along + 1) ||
-        !load.index.variables().contains(along) ||
+    if (target_.is_gpu() || vectors.empty() || vectors != VariableSet::of(along) ||
+        parallel_ != VariableSet::below(along + 1) || !load.index.variables().contains(along) ||
         access_cost(load.index, load.variables, vectors) < kTransposition ||
         estimates_.extent(along) < kMinTileExtent)
       return false;

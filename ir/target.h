@@ -28,6 +28,15 @@ struct DotInstructions {
   bool operator==(const DotInstructions&) const = default;
 };
 
+// One of a GPU's streaming multiprocessors. The blocks that run on it at once share all this.
+struct Multiprocessor {
+  int threads = 0;
+  int blocks = 0;
+  int registers = 0;  // of 32 bits
+  int64_t shared_bytes = 0;
+  bool operator==(const Multiprocessor&) const = default;
+};
+
 struct Target {
   enum class Kind : uint8_t { cpu, gpu };
 
@@ -56,21 +65,17 @@ struct Target {
   int cores = 8;
 
   int warp_size = 1;
+  // As `cores`, their number never decides the order of a sum.
+  int multiprocessors = 0;
+  Multiprocessor multiprocessor;
+  // From sm_80 on: mma.sync, ldmatrix and cp.async, and kMaxSharedBytesFromSm80 for a block.
+  bool has_tensor_cores = false;
 
   bool is_gpu() const { return kind == Kind::gpu; }
   bool operator==(const Target&) const = default;
 };
 
-// Such as "sm_90".
-inline Target gpu_target(std::string architecture) {
-  Target target;
-  target.kind = Target::Kind::gpu;
-  target.processor = std::move(architecture);
-  target.vector_registers = 64;
-  target.has_fma = true;
-  target.has_f16_conversion = true;
-  target.warp_size = 32;
-  return target;
-}
+// For an architecture such as "sm_90", with the multiprocessors of its usual device.
+Target gpu_target(std::string architecture);
 
 }  // namespace plait::ir

@@ -1,20 +1,19 @@
 #include "codegen/cuda/helpers.h"
 
 #include <array>
+#include <ranges>
 #include <string_view>
+#include <utility>
 
 #include <absl/strings/ascii.h>
+
+#include "codegen/cuda/instructions.h"
 
 namespace plait::codegen::cuda {
 namespace {
 
-struct Helper {
-  std::string_view name;
-  std::string_view source;
-};
-
 // Each may use those before it.
-constexpr auto kHelpers = std::to_array<Helper>({
+constexpr auto kHelpers = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"LANES", R"(
 #define LANES(count) _Pragma("unroll") for (Index i0 = 0; i0 < count; ++i0)
 )"},
@@ -295,9 +294,13 @@ bool uses(const std::string& code, std::string_view name) {
 
 std::string helpers_for(const std::string& code) {
   std::string helpers;
-  for (auto helper = kHelpers.rbegin(); helper != kHelpers.rend(); ++helper) {
-    if (uses(code, helper->name) || uses(helpers, helper->name)) helpers.insert(0, helper->source);
-  }
+  const auto add_those_used = [&](const auto& table) {
+    for (const auto& [name, source] : std::views::reverse(table)) {
+      if (uses(code, name) || uses(helpers, name)) helpers.insert(0, source);
+    }
+  };
+  add_those_used(instruction_helpers());
+  add_those_used(kHelpers);
   return helpers;
 }
 

@@ -76,12 +76,12 @@ class SourceWriter {
     line("}");
   }
 
-  // No pointer is restricted, as a plan may pass one buffer to be both read and written.
   std::vector<std::string> parameters() const {
     std::vector<std::string> all;
     for (int id = 0; id < kernel_.global_count(); ++id) {
       const ir::Memory& memory = kernel_.memories[id];
-      all.push_back(StrCat(memory.written ? "" : "const ", element_type(memory.dtype), "* m", id));
+      all.push_back(StrCat(memory.written ? "" : "const ", element_type(memory.dtype),
+                           memory.is_unaliased ? "* __restrict__ m" : "* m", id));
     }
     for (int id = 0; id < kernel_.size_count; ++id) all.push_back(StrCat("Index n", id));
     for (size_t id = 0; id < kernel_.scalars.size(); ++id)
@@ -90,7 +90,7 @@ class SourceWriter {
   }
 
   void declare_memories() {
-    if (kernel_.shared_bytes() > 0) line("__shared__ __align__(16) u8 shared[", kernel_.shared_bytes(), "];");
+    if (kernel_.shared_bytes() > 0) line("extern __shared__ __align__(16) u8 shared[];");
     for (size_t id = kernel_.global_count(); id < kernel_.memories.size(); ++id) {
       const ir::Memory& memory = kernel_.memories[id];
       const std::string type = element_type(memory.dtype);
@@ -156,8 +156,10 @@ class SourceWriter {
   }
   std::string element(const ir::Access& access, int lanes = 1) {
     const std::string index = text(access.index, lanes);
-    if (!access.offset) return StrCat("m", access.memory, "[", index, "]");
-    return StrCat("m", access.memory, "[", in_lane(*access.offset), " + (", index, ")]");
+    const std::string memory =
+        access.is_volatile ? StrCat("as_volatile(m", access.memory, ")") : StrCat("m", access.memory);
+    if (!access.offset) return StrCat(memory, "[", index, "]");
+    return StrCat(memory, "[", in_lane(*access.offset), " + (", index, ")]");
   }
   // Empty if the access always happens.
   std::string test(const ir::Access& access, const ir::Conditions& conditions, int lanes = 1) {
@@ -214,16 +216,72 @@ class SourceWriter {
   }
 
   static void write(const ir::Permute& /*permute*/) { ir::fail("a GPU kernel permutes no lanes"); }
-  static void write(const ir::Reinterpret& /*same*/) { ir::fail("a GPU kernel packs no words"); }
   static void write(const ir::Dot& /*dot*/) { ir::fail("a GPU kernel has no dot instructions"); }
 
-  void write(const ir::Exchange& exchange) {
-    const uint64_t members = (uint64_t{1} << std::min(block_.lanes * block_.rows, kWarpSize)) - 1;
-    define(exchange.result, StrCat("__shfl_xor_sync(0x", absl::Hex(members), "u, v", exchange.value, ", ",
-                                   exchange.distance, ")"));
+  void write(const ir::Reinterpret& same) {
+    declare(same.result);
+    line("memcpy(&v", same.result, ", &v", same.value, ", sizeof v", same.result, ");");
   }
 
-  void write(const ir::Barrier& /*barrier*/) { line("__syncthreads();"); }
+  void write(const ir::CountBits& count) { define(count.result, StrCat("__popc(v", count.value, ")")); }
+
+  void write(const ir::Atomic& atomic) {
+    const std::string call = StrCat("atomic_", std::string(name(atomic.op)), "(&", element(atomic.access),
+                                    ", v", atomic.value, ")");
+    const std::string holds = test(atomic.access, atomic.access.conditions);
+    define(atomic.result, holds.empty() ? call : StrCat(holds, " ? ", call, " : 0"));
+  }
+
+  void write(const ir::Fence& /*fence*/) { line("__threadfence();"); }
+
+  // A copy of no bytes is still given an address that exists.
+  void write(const ir::AsyncCopy& copy) {
+    const std::string is_made = test(copy.to, copy.to.conditions);
+    const std::string reads = test(copy.from, copy.from.conditions);
+    const std::string source = StrCat("&", element(copy.from));
+    line(is_made.empty() ? "" : StrCat("if (", is_made, ") "), "copy_async<",
+         copy.elements * byte_size(kernel_.memories[copy.to.memory].dtype), ">(&", element(copy.to), ", ",
+         reads.empty() ? source + ", true"
+                       : StrCat(reads, " ? ", source, " : m", copy.from.memory, ", ", reads),
+         ");");
+  }
+
+  void write(const ir::CommitCopies& /*commit*/) { line("commit_copies();"); }
+  void write(const ir::WaitForCopies& wait) { line("wait_for_copies<", wait.pending, ">();"); }
+
+  // The mask of all the threads that a warp has.
+  std::string warp() const {
+    const uint64_t members = (uint64_t{1} << std::min(block_.lanes * block_.rows, kWarpSize)) - 1;
+    return StrCat("0x", absl::Hex(members), "u");
+  }
+
+  void write(const ir::Exchange& exchange) {
+    define(exchange.result,
+           StrCat("__shfl_xor_sync(", warp(), ", v", exchange.value, ", ", exchange.distance, ")"));
+  }
+  void write(const ir::ReadThread& read) {
+    define(read.result, StrCat("__shfl_sync(", warp(), ", v", read.value, ", v", read.thread, ")"));
+  }
+  void write(const ir::Vote& vote) {
+    define(vote.result, StrCat("__ballot_sync(", warp(), ", v", vote.value, ")"));
+  }
+
+  void write(const ir::LoadMatrices& load) {
+    declare(load.result);
+    line(load.transposes ? "load_transposed_matrices(v" : "load_matrices(v", load.result, ", &",
+         element(load.row), ");");
+  }
+
+  void write(const ir::WarpMma& mma) {
+    declare(mma.result);
+    const std::string right = is_integer(mma.right_elements) ? "_" + type_name(mma.right_elements) : "";
+    line("mma_", type_name(mma.left_elements), right, "(v", mma.result, ", v", mma.left, ", v", mma.right,
+         ", v", mma.sum, ");");
+  }
+
+  void write(const ir::Barrier& barrier) {
+    line(barrier.is_for_warp ? StrCat("__syncwarp(", warp(), ");") : "__syncthreads();");
+  }
 
   void write(const ir::Loop& loop) {
     const std::string counter = StrCat("i", loop.variable);
@@ -273,16 +331,17 @@ BlockShape block_shape(const ir::Kernel& kernel) {
     ir::check(loop != nullptr, "a kernel for a GPU has a block loop and a lane loop");
     return static_cast<int>(loop->end.constant_term());
   };
-  return {threads(LoopKind::lane), threads(LoopKind::block)};
+  return {threads(LoopKind::lane), threads(LoopKind::block), static_cast<int>(kernel.shared_bytes())};
 }
 
 std::string to_cuda_source(const ir::Kernel& kernel, const std::string& name) {
   const std::string function = SourceWriter(kernel).write(name);
   const BlockShape block = block_shape(kernel);
-  return StrCat("// Compile with --fmad=false, and launch with blocks of ", block.lanes, " by ", block.rows,
-                " threads.\nnamespace for_", name, " {\n\n", cuda::type_definitions(), "typedef ",
-                type_name(kernel.index_dtype), " Index;\n", cuda::helpers_for(function), "\n", function,
-                "\n}\n");
+  return StrCat(
+      "// Compile with --fmad=false, and launch with blocks of ", block.lanes, " by ", block.rows, " threads",
+      block.shared_bytes > 0 ? StrCat(" and ", block.shared_bytes, " bytes of shared memory") : "",
+      ".\nnamespace for_", name, " {\n\n", cuda::type_definitions(), "typedef ",
+      type_name(kernel.index_dtype), " Index;\n", cuda::helpers_for(function), "\n", function, "\n}\n");
 }
 
 }  // namespace plait::codegen

@@ -7,10 +7,12 @@
 
 namespace plait::codegen {
 
-// The shape of the thread block that the kernel must be launched with. Any number of blocks will do.
+// The thread block that the kernel must be launched with. Any number of blocks will do.
 struct BlockShape {
   int lanes = 1;  // x
   int rows = 1;   // y
+  // It is dynamic. Above ir::kMaxSharedBytes, the driver must first be told to allow the kernel so much.
+  int shared_bytes = 0;
 };
 BlockShape block_shape(const ir::Kernel& kernel);
 

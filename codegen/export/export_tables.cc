@@ -271,6 +271,7 @@ const void* write_gpu_library(const Library& library, const std::vector<KernelCh
     const BlockShape block = block_shape(library.kernels[choice.usual].kernel);
     kernel->lanes = block.lanes;
     kernel->rows = block.rows;
+    kernel->shared_bytes = block.shared_bytes;
     arena.add_text(kernel++->name, library.kernel_symbol(choice.usual));
   }
   auto entry = arena.add(table.images, library.gpu_images.size()).begin();

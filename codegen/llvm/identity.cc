@@ -25,10 +25,11 @@ Digest digest(std::initializer_list<std::string_view> parts) {
 
 std::string target_identity(const ir::Target& target) {
   // A binding, so that a new field does not compile until it is here too. The caches and cores are left out:
-  // they show in a kernel's text if they matter, and a process with another quota can share the rest.
+  // they show in a kernel's text if they matter, and a process with another quota can share the rest. So is
+  // what only a GPU has.
   const auto& [kind, triple, processor, features, vector_bytes, vector_registers, fma, f16, bf16_rounding,
                avx2, avx512, streaming, masked_bytes, gathered_bytes, permuted_lanes, dots, caches, cores,
-               warp_size] = target;
+               warp_size, multiprocessors, multiprocessor, has_tensor_cores] = target;
   const auto& [bf16, i16, mixed_bytes, like_bytes, are_emulated] = dots;
   return absl::StrJoin(
       std::make_tuple(static_cast<int>(kind), triple, processor, features, vector_bytes, vector_registers,

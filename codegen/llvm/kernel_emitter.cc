@@ -244,8 +244,9 @@ class KernelEmitter {
                                 {use(dot.right, lanes), dot.right_elements}, use(dot.sum, lanes)));
   }
 
-  static void emit(const ir::Exchange& /*exchange*/) { ir::fail("a CPU kernel has no exchange"); }
-  static void emit(const ir::Barrier& /*barrier*/) { ir::fail("a CPU kernel has no barrier"); }
+  static void emit(const ir::GpuStatement auto& /*statement*/) {
+    ir::fail("a CPU kernel has a GPU's statement");
+  }
 
   void emit(const ir::Loop& loop) {
     Values carried;

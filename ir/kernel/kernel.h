@@ -2,6 +2,7 @@
 // so an emitter only translates.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -30,8 +31,9 @@ struct Type {
 // In a statement's expressions, this variable is the lane: 0 to lanes - 1. Loops bind the other variables.
 inline constexpr int kLane = 0;
 
-// What a block of threads may have on every GPU.
+// What a block of threads may have on every GPU, and on every one from sm_80 on.
 inline constexpr int64_t kMaxSharedBytes = int64_t{48} << 10;
+inline constexpr int64_t kMaxSharedBytesFromSm80 = int64_t{99} << 10;
 
 enum class Space : uint8_t {
   global,  // an argument of the launch
@@ -46,6 +48,8 @@ struct Memory {
   int alignment = 1;     // of element 0, in bytes
   int64_t elements = 0;  // of all but global memory
   bool written = false;
+  // Of global memory: during a launch, no element is reached through it and another if either one writes it.
+  bool is_unaliased = false;
   // Of shared memory, in the block's. Two that overlap are never in use between the same two barriers.
   int64_t byte_offset = 0;
   std::vector<uint64_t> contents =
@@ -63,6 +67,9 @@ struct Access {
   std::optional<ValueId> offset;
   // A boolean that is one more condition. Likewise.
   std::optional<ValueId> mask;
+  // On a GPU: other blocks may use the element meanwhile, so no copy of it is kept in a register or in the
+  // multiprocessor's cache. The access has one lane.
+  bool is_volatile = false;
 };
 
 struct Constant {
@@ -151,15 +158,100 @@ struct Dot {
   DType right_elements;
 };
 
-// On a GPU: the one-lane value as the warp's thread `own ^ distance` has it. The whole warp takes part.
+// The statements from here to Barrier are for GPUs alone.
+
+// The number of bits that are set in a u32, as an i32.
+struct CountBits {
+  ValueId result;
+  ValueId value;
+};
+
+// Combines a value with an element of global or shared memory in one indivisible step, and gives what the
+// element was, or 0 if the conditions fail. It has one lane, of a 32- or 64-bit integer.
+struct Atomic {
+  ValueId result;
+  Op op;  // add, maximum, minimum, bit_and or bit_or
+  Access access;
+  ValueId value;
+};
+
+// All threads of the GPU see this thread's earlier stores before they see its later ones, and likewise its
+// loads keep their order.
+struct Fence {};
+
+// Starts to copy 4, 8 or 16 aligned bytes from global to shared memory, past the registers. Each access names
+// its first element. If the conditions of `from` fail, zeros are written. Nothing may touch the destination
+// until this thread has waited for it, and other threads need a barrier after that.
+struct AsyncCopy {
+  Access to;
+  Access from;
+  int elements;
+};
+
+// Makes a group of the copies that this thread has started since the last group.
+struct CommitCopies {};
+
+// Waits until no more than the latest `pending` groups are unfinished.
+struct WaitForCopies {
+  int pending = 0;
+};
+
+// The whole warp takes part in the next five.
+
+// The one-lane value as the warp's thread `own ^ distance` has it.
 struct Exchange {
   ValueId result;
   ValueId value;
   int distance;
 };
 
-// On a GPU: every thread of the block waits here, and then sees the others' stores to shared memory.
-struct Barrier {};
+// The one-lane value as that thread of the warp has it, modulo the warp's size. `thread` is an i32.
+struct ReadThread {
+  ValueId result;
+  ValueId value;
+  ValueId thread;
+};
+
+// A u32 whose bit t is the boolean of the warp's thread t.
+struct Vote {
+  ValueId result;
+  ValueId value;
+};
+
+// PTX's ldmatrix: loads a matrix of 8 rows of 16 bytes from shared memory for each of the result's 1, 2 or 4
+// lanes of u32. Thread 8m + r names row r of matrix m, which is aligned. Thread t gets word t % 4 of row t /
+// 4, of each matrix or of its transpose as one of 8 x 8 halves.
+struct LoadMatrices {
+  ValueId result;
+  Access row;
+  bool transposes = false;
+};
+
+// PTX's mma.sync, on a tensor core: adds the product of 16 rows and 8 columns, each of 32 bytes, to `sum`.
+// With g = t / 4 and q = t % 4, the warp's thread t holds:
+//   left, 4 u32:    word q of rows g and g + 8, and then word q + 4 of the same two;
+//   right, 2 u32:   words q and q + 4 of column g;
+//   sum, 4 lanes:   columns 2q and 2q + 1 of row g, and then of row g + 8.
+// Elements are f16, bf16, or f32 that is first rounded to TF32, with a sum in f32; or bytes, with one in i32.
+struct WarpMma {
+  ValueId result;
+  ValueId left;
+  ValueId right;
+  ValueId sum;
+  DType left_elements;
+  DType right_elements;
+};
+
+// Every thread of the block, or of the warp, waits here, and then sees the others' stores.
+struct Barrier {
+  bool is_for_warp = false;
+};
+
+template <class T, class... Each>
+concept OneOf = (std::same_as<T, Each> || ...);
+template <class T>
+concept GpuStatement = OneOf<T, CountBits, Atomic, Fence, AsyncCopy, CommitCopies, WaitForCopies, Exchange,
+                             ReadThread, Vote, LoadMatrices, WarpMma, Barrier>;
 
 enum class LoopKind : uint8_t {
   serial,
@@ -194,8 +286,10 @@ struct Loop {
   std::vector<Statement> body;
 };
 
-using StatementVariant = std::variant<Constant, ScalarArgument, IndexValue, Predicate, Compute, Load, Store,
-                                      Prefetch, Shuffle, Permute, Reinterpret, Dot, Exchange, Barrier, Loop>;
+using StatementVariant =
+    std::variant<Constant, ScalarArgument, IndexValue, Predicate, Compute, Load, Store, Prefetch, Shuffle,
+                 Permute, Reinterpret, Dot, CountBits, Atomic, Fence, AsyncCopy, CommitCopies, WaitForCopies,
+                 Exchange, ReadThread, Vote, LoadMatrices, WarpMma, Barrier, Loop>;
 struct Statement : StatementVariant {
   using StatementVariant::StatementVariant;
   const StatementVariant& variant() const { return *this; }
@@ -203,7 +297,7 @@ struct Statement : StatementVariant {
 };
 
 // A launch passes the address of each global memory, then the sizes, then the scalars.
-// Global memories may overlap, so accesses keep their order.
+// Global memories may overlap unless they say otherwise, so accesses keep their order.
 struct Kernel {
   std::vector<Memory> memories;  // the global ones first
   int size_count = 0;

@@ -55,7 +55,8 @@ class KernelPrinter {
     const Memory& memory = kernel_.memories[id];
     return absl::StrCat("m", id, ": ", text(name(memory.dtype)),
                         memory.space == Space::global ? "" : absl::StrCat("[", memory.elements, "]"),
-                        " align ", memory.alignment, memory.written ? " written" : "");
+                        " align ", memory.alignment, memory.written ? " written" : "",
+                        memory.is_unaliased ? " unaliased" : "");
   }
 
   void print_signature() {
@@ -110,6 +111,7 @@ class KernelPrinter {
 
   void print_conditions(const Access& access) {
     if (access.aligned) append(" aligned");
+    if (access.is_volatile) append(" volatile");
     if (!access.conditions.empty()) append(" if ", to_string(access.conditions));
     if (access.mask) append(access.conditions.empty() ? " if v" : " && v", *access.mask);
   }
@@ -164,11 +166,45 @@ class KernelPrinter {
            text(name(dot.right_elements)), ") + v", dot.sum);
   }
 
+  void print(const CountBits& count) { define(count.result, "count_bits(v", count.value, ")"); }
+
+  void print(const Atomic& atomic) {
+    define(atomic.result, "atomic ", text(name(atomic.op)), "(", element(atomic.access), ", v", atomic.value,
+           ")");
+    print_conditions(atomic.access);
+  }
+
+  void print(const Fence& /*fence*/) { append("fence"); }
+
+  void print(const AsyncCopy& copy) {
+    append("copy_async x", copy.elements, " ", element(copy.to));
+    print_conditions(copy.to);
+    append(" = ", element(copy.from));
+    print_conditions(copy.from);
+  }
+
+  void print(const CommitCopies& /*commit*/) { append("commit_copies"); }
+  void print(const WaitForCopies& wait) { append("wait_for_copies but ", wait.pending); }
+
   void print(const Exchange& exchange) {
     define(exchange.result, "exchange(v", exchange.value, ") xor ", exchange.distance);
   }
 
-  void print(const Barrier& /*barrier*/) { append("barrier"); }
+  void print(const ReadThread& read) {
+    define(read.result, "read_thread(v", read.value, ", v", read.thread, ")");
+  }
+  void print(const Vote& vote) { define(vote.result, "vote(v", vote.value, ")"); }
+
+  void print(const LoadMatrices& load) {
+    define(load.result, "load_matrices ", element(load.row), load.transposes ? " transposed" : "");
+  }
+
+  void print(const WarpMma& mma) {
+    define(mma.result, "mma(v", mma.left, " as ", text(name(mma.left_elements)), ", v", mma.right, " as ",
+           text(name(mma.right_elements)), ") + v", mma.sum);
+  }
+
+  void print(const Barrier& barrier) { append(barrier.is_for_warp ? "warp barrier" : "barrier"); }
 
   void print(const Loop& loop) {
     append(kLoopNames[static_cast<size_t>(loop.kind)], " i", loop.variable, " in [", to_string(loop.begin),

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <optional>
 #include <string>
@@ -49,7 +50,7 @@ class KernelVerifier {
   void verify_signature() {
     require(is_index_dtype(kernel_.index_dtype), "the index dtype is i32 or i64");
     require(kernel_.size_count >= 0, "the number of sizes is not negative");
-    require(kernel_.shared_bytes() <= kMaxSharedBytes, "shared memory is within its limit");
+    require(kernel_.shared_bytes() <= kMaxSharedBytesFromSm80, "shared memory is within its limit");
     const int globals = kernel_.global_count();
     for (int id = 0; id < std::ssize(kernel_.memories); ++id) {
       focus("m", id);
@@ -130,6 +131,7 @@ class KernelVerifier {
     require(!access.offset || is_index_dtype(use(*access.offset, computed_lanes)),
             "an offset is an i32 or an i64");
     require(!access.mask || use(*access.mask, computed_lanes) == DType::boolean, "a mask is a boolean");
+    require(!access.is_volatile || lanes == 1, "a volatile access has one lane");
     return kernel_.memories[access.memory];
   }
 
@@ -256,6 +258,41 @@ class KernelVerifier {
     define(dot.result);
   }
 
+  void verify(const CountBits& count) {
+    require(begin_definition(count.result) == Type{DType::i32} && use(count.value) == Type{DType::u32},
+            "the bits of one u32 are counted in an i32");
+    define(count.result);
+  }
+
+  void verify(const Atomic& atomic) {
+    const Type result = begin_definition(atomic.result);
+    const Memory& memory = verify(atomic.access, 1);
+    require(inside(LoopKind::lane) && memory.written && memory.space != Space::local,
+            "an atomic stands in a lane loop, and its memory is global or shared, and written");
+    require(result == Type{memory.dtype} && use(atomic.value) == result && is_integer(result.dtype) &&
+                byte_size(result.dtype) >= 4 && memory.alignment >= byte_size(result.dtype),
+            "an atomic is on one aligned integer of 32 or 64 bits");
+    constexpr std::array kOps = {Op::add, Op::maximum, Op::minimum, Op::bit_and, Op::bit_or};
+    require(std::ranges::count(kOps, atomic.op) == 1, "the hardware has the atomic's op");
+    define(atomic.result);
+  }
+
+  void verify(const AsyncCopy& copy) {
+    focus("the copy to m", copy.to.memory);
+    const Memory& to = verify(copy.to, 1);
+    const Memory& from = verify(copy.from, 1);
+    require(to.space == Space::shared && from.space == Space::global && to.dtype == from.dtype,
+            "an asynchronous copy is from global to shared memory of one dtype");
+    const int bytes = copy.elements * byte_size(to.dtype);
+    require((bytes == 4 || bytes == 8 || bytes == 16) && from.alignment >= bytes,
+            "an asynchronous copy is of 4, 8 or 16 aligned bytes");
+  }
+
+  void verify(const OneOf<Fence, CommitCopies, WaitForCopies, Barrier> auto& /*statement*/) {
+    subject_.reset();
+    require(inside(LoopKind::lane), "a barrier, a fence or a wait stands in a lane loop");
+  }
+
   void verify(const Exchange& exchange) {
     const Type result = begin_definition(exchange.result);
     require(inside(LoopKind::lane), "an exchange stands in a lane loop");
@@ -264,9 +301,45 @@ class KernelVerifier {
     define(exchange.result);
   }
 
-  void verify(const Barrier& /*barrier*/) {
-    subject_.reset();
-    require(inside(LoopKind::lane), "a barrier stands in a lane loop");
+  void verify(const ReadThread& read) {
+    const Type result = begin_definition(read.result);
+    require(inside(LoopKind::lane), "another thread is read in a lane loop");
+    require(result.lanes == 1 && use(read.value) == result && use(read.thread) == Type{DType::i32},
+            "one lane is read from a thread that an i32 names");
+    define(read.result);
+  }
+
+  void verify(const Vote& vote) {
+    const Type result = begin_definition(vote.result);
+    require(inside(LoopKind::lane), "a vote stands in a lane loop");
+    require(result == Type{DType::u32} && use(vote.value) == Type{DType::boolean},
+            "a vote makes a u32 of one boolean of each thread");
+    define(vote.result);
+  }
+
+  void verify(const LoadMatrices& load) {
+    const Type result = begin_definition(load.result);
+    require(inside(LoopKind::lane) && verify(load.row, 1).space == Space::shared &&
+                load.row.conditions.empty() && !load.row.mask,
+            "matrices are loaded from shared memory, by every thread of a lane loop");
+    require(result.dtype == DType::u32 && result.lanes <= 4, "up to four matrices are loaded, as words");
+    define(load.result);
+  }
+
+  void verify(const WarpMma& mma) {
+    const Type result = begin_definition(mma.result);
+    require(inside(LoopKind::lane), "a tensor core is used in a lane loop");
+    require(use(mma.left) == Type{DType::u32, 4} && use(mma.right) == Type{DType::u32, 2},
+            "a tensor core multiplies four words by two");
+    const auto is_byte = [](DType dtype) { return dtype == DType::i8 || dtype == DType::u8; };
+    const DType left = mma.left_elements;
+    require(is_byte(left) ? is_byte(mma.right_elements)
+                          : mma.right_elements == left &&
+                                (left == DType::f16 || left == DType::bf16 || left == DType::f32),
+            "a tensor core's elements are bytes, halves or f32");
+    require(result == Type{is_byte(left) ? DType::i32 : DType::f32, 4} && use(mma.sum) == result,
+            "a tensor core adds to four f32 or four i32");
+    define(mma.result);
   }
 
   void verify(const Loop& loop) {

@@ -20,6 +20,12 @@ void for_each_expr(std::vector<ir::Statement>& body, absl::FunctionRef<void(Expr
                    [&](ir::Predicate& predicate) { std::ranges::for_each(predicate.conditions, visit); },
                    [&](ir::Load& load) { visit_access(load.access); },
                    [&](ir::Store& store) { visit_access(store.access); },
+                   [&](ir::Atomic& atomic) { visit_access(atomic.access); },
+                   [&](ir::AsyncCopy& copy) {
+                     visit_access(copy.to);
+                     visit_access(copy.from);
+                   },
+                   [&](ir::LoadMatrices& load) { visit_access(load.row); },
                    [&](ir::Prefetch& prefetch) { visit(prefetch.index); },
                    [&](ir::Loop& loop) {
                      visit(loop.begin);

@@ -5,6 +5,8 @@
 #include "runner/status.h"
 
 enum { kMaxGridWidth = 5, kCapabilityMajor = 75, kCapabilityMinor = 76 };  // attributes of a device
+enum { kMaxDynamicSharedBytes = 8 };  // an attribute of a kernel
+enum { kUsualSharedBytes = 48 << 10 };
 
 struct GpuSession {
   struct PlaitGpuCall base;
@@ -73,12 +75,18 @@ static int launch_on_gpu(const struct PlaitRun* run, const struct PlaitLaunch* l
     plait_release(shared, handle);
   }
 
+  // The allowance is for one device, and a handle serves them all.
+  if (kernel->shared_bytes > kUsualSharedBytes) {
+    PLAIT_TRY(-session->driver.set_kernel_attribute(kMaxDynamicSharedBytes, (int)kernel->shared_bytes, handle,
+                                                    session->base.device));
+  }
+
   // The driver takes the address of each argument.
   const int32_t count = launch->arguments.end - launch->arguments.first;
   void* addresses[count + 1];
   for (int32_t index = 0; index < count; ++index) addresses[index] = &run->arguments[index];
   const unsigned blocks = (unsigned)plait_min(run->values[launch->tasks], session->max_blocks);
-  return -session->driver.launch(handle, blocks, 1, 1, kernel->lanes, kernel->rows, 1, /*shared_bytes=*/0,
+  return -session->driver.launch(handle, blocks, 1, 1, kernel->lanes, kernel->rows, 1, kernel->shared_bytes,
                                  session->base.call.threads_or_stream, addresses, NULL);
 }
 

@@ -14,6 +14,7 @@ struct PlaitGpuKernel {
   const char* name;
   uint32_t lanes;  // these two are the shape of a block
   uint32_t rows;
+  uint32_t shared_bytes;
 };
 
 // PTX runs on any later device, and a cubin only on those of its own generation.

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { kPlaitDriverFunctionCount = 15 };
+enum { kPlaitDriverFunctionCount = 16 };
 
 // In the order of the names in gpu_driver.c, with the prototypes of CUDA 12.0. Each returns a CUresult.
 union PlaitDriver {
@@ -28,6 +28,7 @@ union PlaitDriver {
     int (*deallocate)(uint64_t address);
     int (*upload)(uint64_t to, const void* from, size_t bytes, void* stream);
     int (*wait_for_context)(void);
+    int (*set_kernel_attribute)(int attribute, int value, void* kernel, int device);
   };
 };
 

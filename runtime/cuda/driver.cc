@@ -54,6 +54,7 @@ void bind_functions(Driver& driver, const codegen::SharedLibrary& library) {
   PLAIT_BIND(cuEventDestroy);
   PLAIT_BIND(cuModuleLoadData);
   PLAIT_BIND(cuModuleGetFunction);
+  PLAIT_BIND(cuFuncSetAttribute);
   PLAIT_BIND(cuModuleUnload);
   PLAIT_BIND(cuLaunchKernel);
   try {

@@ -34,6 +34,7 @@ enum class Attribute : int {  // NOLINT(performance-enum-size): the driver's typ
 };
 
 inline constexpr int kPointerMemoryType = 2;
+inline constexpr int kMaxDynamicSharedBytes = 8;  // an attribute of a function
 inline constexpr int kPoolReleaseThreshold = 4;
 inline constexpr unsigned kEventWithoutTiming = 2;
 inline constexpr uintptr_t kLegacyStream = 1;  // another name for the null stream
@@ -98,6 +99,7 @@ struct Driver {
 
   Result (*cuModuleLoadData)(Module*, const void* image) = nullptr;
   Result (*cuModuleGetFunction)(Function*, Module, const char* name) = nullptr;
+  Result (*cuFuncSetAttribute)(Function, int attribute, int value) = nullptr;
   Result (*cuModuleUnload)(Module) = nullptr;
   Result (*cuLaunchKernel)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                            unsigned block_y, unsigned block_z, unsigned shared_bytes, Stream,

@@ -19,6 +19,8 @@ LoadedKernel::LoadedKernel(const Queue& queue, int max_blocks, const ir::Kernel&
     Result result = driver.cuModuleLoadData(&module_, image.c_str());
     if (result != kSuccess) return result;
     result = driver.cuModuleGetFunction(&function_, module_, kernel.name.c_str());
+    if (result == kSuccess && block_.shared_bytes > ir::kMaxSharedBytes)
+      result = driver.cuFuncSetAttribute(function_, kMaxDynamicSharedBytes, block_.shared_bytes);
     if (result != kSuccess) driver.cuModuleUnload(module_);
     return result;
   });
@@ -36,7 +38,8 @@ KernelParameters LoadedKernel::parameters_for(int64_t tasks) const {
   return {.function = function_,
           .grid_x = static_cast<unsigned>(std::min<int64_t>(tasks, max_blocks_)),
           .block_x = static_cast<unsigned>(block_.lanes),
-          .block_y = static_cast<unsigned>(block_.rows)};
+          .block_y = static_cast<unsigned>(block_.rows),
+          .shared_bytes = static_cast<unsigned>(block_.shared_bytes)};
 }
 
 void LoadedKernel::launch(std::span<const uint64_t> arguments, const LaunchSize& size,

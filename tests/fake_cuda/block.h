@@ -8,7 +8,9 @@
 namespace plait::fake_cuda {
 
 // A warp runs as far as the next barrier before another starts, and `backwards` turns their order round, so a
-// missing barrier gives a wrong result. Threads that disagree about a barrier or an exchange are a fault.
-void run_block(Hooks& hooks, Position shape, bool backwards, const std::function<void()>& thread);
+// missing barrier gives a wrong result. Threads that disagree about a barrier or an instruction of their
+// warp are a fault.
+void run_block(Hooks& hooks, Position shape, unsigned shared_bytes, bool backwards,
+               const std::function<void()>& thread);
 
 }  // namespace plait::fake_cuda

@@ -60,6 +60,7 @@ struct Module;
 struct Function {
   const Module* module;
   const HostKernel* kernel;
+  std::map<int, unsigned> allowed_shared_bytes = {};  // by device, where it has been raised
 };
 struct Module {
   Module(const Image& loaded, Device* owner)
@@ -362,6 +363,25 @@ int get_function(Function** function, Module* module, const char* name) {
   });
 }
 
+int allow_shared_bytes(Function* function, int attribute, int bytes, int device) {
+  constexpr int kMaxDynamicSharedBytes = 8;
+  if (attribute != kMaxDynamicSharedBytes) fault("the fake driver has no other attribute of a kernel");
+  // The least that any device of the generation has.
+  if (bytes > (machine().architectures.at(device) >= 80 ? 99 : 64) << 10) return kInvalidValue;
+  function->allowed_shared_bytes[device] = bytes;
+  return 0;
+}
+
+int set_function_attribute(Function* function, int attribute, int value) {
+  return call("cuFuncSetAttribute", Needs::context,
+              [&] { return allow_shared_bytes(function, attribute, value, current().index); });
+}
+
+int set_kernel_attribute(int attribute, int value, Function* kernel, int device) {
+  return call("cuKernelSetAttribute", Needs::initialization,
+              [&] { return allow_shared_bytes(kernel, attribute, value, device); });
+}
+
 int unload_module(Module* module) {
   return call("cuModuleUnload", Needs::context, [&] {
     if (module->queued_launches > 0) fault("a module is unloaded while its kernel is queued");
@@ -416,6 +436,8 @@ std::map<std::string, void*> entry_points() {
           entry("cuEventDestroy", destroy_event),
           entry("cuModuleLoadData", load_module),
           entry("cuModuleGetFunction", get_function),
+          entry("cuFuncSetAttribute", set_function_attribute),
+          entry("cuKernelSetAttribute", set_kernel_attribute),
           entry("cuModuleUnload", unload_module),
           entry("cuLibraryLoadData", load_library),
           entry("cuLibraryGetKernel", get_function),
@@ -466,6 +488,10 @@ int copy_launch(const KernelParameters& parameters, KernelLaunch& launch) {
       block.x * block.y > std::min(kernel->max_threads, 1024U) ||
       (kernel->arity > 0 && parameters.arguments == nullptr))
     return kInvalidValue;
+  const unsigned shared_bytes = parameters.shared_bytes;
+  const auto& allowed = static_cast<Function*>(parameters.function)->allowed_shared_bytes;
+  if (shared_bytes > (allowed.contains(current().index) ? allowed.at(current().index) : 48 << 10))
+    return kInvalidValue;
   std::vector<uint64_t> words(kernel->arity);
   for (int index = 0; index < kernel->arity; ++index)
     std::memcpy(&words[index], parameters.arguments[index], sizeof(uint64_t));
@@ -474,7 +500,7 @@ int copy_launch(const KernelParameters& parameters, KernelLaunch& launch) {
     if (life.expired()) fault("a graph is launched after a module of its own was unloaded");
     ++module->queued_launches;
     enqueue_work(stream, [=] {
-      kernel->launch(blocks, block, words);
+      kernel->launch(blocks, block, shared_bytes, words);
       --module->queued_launches;
     });
   };

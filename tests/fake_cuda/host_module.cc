@@ -9,17 +9,20 @@
 #include <filesystem>
 #include <sstream>
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/substitute.h>
 
 #include "ir/literal.h"
 #include "tests/fake_cuda/block.h"
 #include "tests/fake_cuda/fault.h"
+#include "tests/fake_cuda/inline_ptx.h"
 
 namespace plait::fake_cuda {
 namespace {
+
+constexpr char kSharedMemory[] = "extern __shared__ __align__(16) u8 shared[];";
 
 // What lies between the first `open` at or after `position` and the next `close`. `position` moves past it.
 std::string between(const std::string& text, size_t& position, const std::string& open, char close) {
@@ -28,24 +31,14 @@ std::string between(const std::string& text, size_t& position, const std::string
   return text.substr(begin, position - begin);
 }
 
-// asm("a.b %0, %1;" : "=f"(result) : "h"(x));  ->  result = ptx::a_b(x);
-std::string without_asm(const std::string& line) {
-  size_t position = 0;
-  const std::string instruction = absl::StrReplaceAll(between(line, position, "asm(\"", ' '), {{".", "_"}});
-  const std::string result = between(line, position, "\"(", ')');
-  std::vector<std::string> operands;
-  while (line.find("\"(", position) != std::string::npos)
-    operands.push_back(between(line, position, "\"(", ')'));
-  return absl::StrCat(result, " = ptx::", instruction, "(", absl::StrJoin(operands, ", "), ");");
-}
-
 // Gives each kernel an entry that takes words, and notes its name and launch bounds.
 std::string for_the_host(const std::string& source, std::map<std::string, HostKernel>& kernels) {
   std::string text = "namespace device {\n";
   std::string entries;
-  std::istringstream lines(source);
+  std::istringstream lines(
+      absl::StrReplaceAll(without_asm(source), {{kSharedMemory, "u8* const shared = hooks.shared;"}}));
   for (std::string line; std::getline(lines, line);) {
-    absl::StrAppend(&text, line.find("asm(\"") == std::string::npos ? line : without_asm(line), "\n");
+    absl::StrAppend(&text, line, "\n");
     if (!line.starts_with("extern \"C\" __global__")) continue;
     size_t position = 0;
     const unsigned max_threads = std::stoi(between(line, position, "__launch_bounds__(", ')'));
@@ -61,7 +54,8 @@ std::string for_the_host(const std::string& source, std::map<std::string, HostKe
   return text + entries + "}\n";
 }
 
-void* compile_and_load(const std::string& text, int architecture) {
+// ThreadSanitizer's instrumentation calls the prelude for each access, and its own runtime is not linked.
+void* compile_and_load(const std::string& text, int architecture, bool watches_accesses) {
   static std::atomic<int> count = 0;
   const std::string file =
       std::filesystem::temp_directory_path() / absl::StrCat("plait-shim-", getpid(), "-", ++count, ".so");
@@ -72,7 +66,7 @@ void* compile_and_load(const std::string& text, int architecture) {
       "float-cast-overflow -fsanitize-undefined-trap-on-error -Wl,-Bsymbolic -include '" PLAIT_SHIM_PRELUDE
       "' "
       "-x c++ - -D__CUDA_ARCH__=",
-      10 * architecture, " -o '", file, "'");
+      10 * architecture, watches_accesses ? " -fsanitize=thread" : "", " -o '", file, "'");
   FILE* compiler = popen(command.c_str(), "we");
   if (compiler == nullptr || fputs(text.c_str(), compiler) < 0 || pclose(compiler) != 0)
     fault("the host's compiler refused this:\n" + text);
@@ -94,12 +88,13 @@ float from_f16(unsigned short bits) {
 }  // namespace
 
 // The last block goes first, as a real device promises no order.
-void HostKernel::launch(unsigned blocks, Position block_shape, std::span<const uint64_t> words) const {
+void HostKernel::launch(unsigned blocks, Position block_shape, unsigned shared_bytes,
+                        std::span<const uint64_t> words) const {
   hooks->grid = {blocks, 1};
   for (unsigned block = blocks; block-- > 0;) {
     hooks->block = {block, 0};
     if (cooperates) {
-      run_block(*hooks, block_shape, block % 2 == 0, [&] { entry(words.data()); });
+      run_block(*hooks, block_shape, shared_bytes, block % 2 == 0, [&] { entry(words.data()); });
       continue;
     }
     for (unsigned thread = block_shape.x * block_shape.y; thread-- > 0;) {
@@ -110,7 +105,8 @@ void HostKernel::launch(unsigned blocks, Position block_shape, std::span<const u
 }
 
 HostModule::HostModule(const std::string& source, int architecture) {
-  library_ = compile_and_load(for_the_host(source, kernels_), architecture);
+  library_ = compile_and_load(for_the_host(source, kernels_), architecture,
+                              absl::StrContains(source, kSharedMemory));
   auto* hooks = static_cast<Hooks*>(dlsym(library_, "hooks"));
   hooks->to_half = to_half;
   hooks->from_f16 = from_f16;
@@ -118,8 +114,8 @@ HostModule::HostModule(const std::string& source, int architecture) {
     kernel.hooks = hooks;
     kernel.entry = reinterpret_cast<void (*)(const uint64_t*)>(dlsym(library_, ("enter_" + name).c_str()));
     kernel.arity = *static_cast<const int*>(dlsym(library_, ("arity_" + name).c_str()));
-    kernel.cooperates =
-        source.find("__syncthreads") != std::string::npos || source.find("__shfl") != std::string::npos;
+    kernel.cooperates = absl::StrContains(source, "__sync") || absl::StrContains(source, "_sync(") ||
+                        absl::StrContains(source, ".sync.") || absl::StrContains(source, kSharedMemory);
   }
 }
 

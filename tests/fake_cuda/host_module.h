@@ -1,5 +1,5 @@
-// The host shim: CUDA source, compiled by the host's compiler with traps for undefined behaviour and for
-// misaligned accesses, and run on the calling thread.
+// The host shim: CUDA source, compiled by the host's compiler with traps for undefined behaviour, misaligned
+// accesses and races in shared memory, and run on the calling thread.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,10 @@ struct HostKernel {
   void (*entry)(const uint64_t* words) = nullptr;
   int arity = 0;
   unsigned max_threads = 0;
-  bool cooperates = false;  // through barriers or exchanges
+  bool cooperates = false;  // through barriers, shared memory or the instructions of a warp
 
-  void launch(unsigned blocks, Position block_shape, std::span<const uint64_t> words) const;
+  void launch(unsigned blocks, Position block_shape, unsigned shared_bytes,
+              std::span<const uint64_t> words) const;
 };
 
 class HostModule {

@@ -1,36 +1,18 @@
 // What NVRTC has built in, for the host's compiler. It stands before each kernel's source, which is put in
-// the namespace `device`. It includes nothing else, as it is compiled for every kernel.
+// the namespace `device`. It includes no library's header, as it is compiled for every kernel.
 #pragma once
 
-#include "hooks.h"
-
-extern "C" {
-plait::fake_cuda::Hooks hooks;
-}
+#include "prelude_instructions.h"
 
 #define __device__
 #define __global__
-#define __launch_bounds__(threads)
-#define __shared__ static
+#define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __syncthreads hooks.barrier
 #define threadIdx hooks.thread
 #define blockIdx hooks.block
 #define gridDim hooks.grid
-#define memcpy __builtin_memcpy
 
 namespace device {
-
-using Word = unsigned long long;
-
-template <class T>
-T __shfl_xor_sync(unsigned members, T value, int distance) {
-  Word bits = 0;
-  memcpy(&bits, &value, sizeof value);
-  bits = hooks.exchange(members, bits, distance);
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
 
 #define EXACT(name)                   \
   template <class... T>               \
@@ -84,18 +66,6 @@ inline double erfinv(double x) {
   return __builtin_copysign(__builtin_bit_cast(double, found), x);
 }
 inline float erfinvf(float x) { return erfinv(x); }
-
-// The PTX instructions that kernels name in asm statements.
-namespace ptx {
-inline float cvt_f32_f16(unsigned short x) { return hooks.from_f16(x); }
-inline unsigned short cvt_rn_f16_f32(float x) { return hooks.to_half(x, false); }
-inline unsigned short cvt_rn_bf16_f32(float x) { return hooks.to_half(x, true); }
-inline float max_NaN_f32(float a, float b) {
-  if (a != a || b != b) return __builtin_nanf("");
-  return a == 0 && b == 0 ? a + b : a < b ? b : a;
-}
-inline float min_NaN_f32(float a, float b) { return -max_NaN_f32(-a, -b); }
-}  // namespace ptx
 
 template <class T>
 struct Parameter {

@@ -116,7 +116,8 @@ std::vector<Fault> faults() {
       {"is outermost", [](Kernel& k) { rows(k).kind = LoopKind::block; }},
       {"last in its body", [](Kernel& k) { k.body.emplace_back(Prefetch{0, 0}); }},
       {"stored before", [](Kernel& k) { k.body.insert(k.body.begin() + 1, Store{{1, 0, {}}, 0}); }},
-      {"a barrier stands in a lane loop", [](Kernel& k) { rows(k).body.emplace_back(Barrier{}); }},
+      {"a barrier, a fence or a wait stands in a lane loop",
+       [](Kernel& k) { rows(k).body.emplace_back(Barrier{}); }},
       {"an exchange stands in a lane loop", [](Kernel& k) { rows(k).body[2] = Exchange{6, 0, 1}; }},
   };
 }

@@ -1,0 +1,27 @@
+// How many blocks of a kernel a GPU runs at once, and how well a grid of them fills it.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/target.h"
+
+namespace plait::passes {
+
+struct BlockNeeds {
+  int threads = 0;
+  int registers = 0;  // of each thread
+  int64_t shared_bytes = 0;
+};
+
+// The blocks that one multiprocessor holds at once; 0 if even one is too much for it.
+int resident_blocks(const ir::Target& target, const BlockNeeds& needs);
+
+// The most registers that each thread may have, if a multiprocessor is to hold this many such blocks.
+int register_budget(const ir::Target& target, int threads, int blocks);
+
+// A grid runs in waves, each of as many blocks as the whole GPU holds, and a last wave that is not full takes
+// about as long as the others. This is the share of all the waves' places that have a block, from 0 to 1.
+// It follows the number of multiprocessors, so it must never decide the order of a sum.
+double wave_efficiency(const ir::Target& target, const BlockNeeds& needs, double blocks);
+
+}  // namespace plait::passes

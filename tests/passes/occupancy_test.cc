@@ -1,0 +1,48 @@
+#include "passes/cost/occupancy.h"
+
+#include <gtest/gtest.h>
+
+namespace plait::passes {
+namespace {
+
+TEST(Occupancy, TheScarcestResourceLimitsTheBlocks) {
+  const ir::Target h100 = ir::gpu_target("sm_90");
+  EXPECT_EQ(resident_blocks(h100, {32, 16, 0}), 32);
+  EXPECT_EQ(resident_blocks(h100, {256, 32, 0}), 8);
+  EXPECT_EQ(resident_blocks(h100, {256, 33, 0}), 6);
+  EXPECT_EQ(resident_blocks(h100, {128, 255, 0}), 2);
+  EXPECT_EQ(resident_blocks(h100, {128, 32, 113 << 10}), 2);
+  EXPECT_EQ(resident_blocks(h100, {128, 32, 114 << 10}), 1);
+  EXPECT_EQ(resident_blocks(ir::gpu_target("sm_86"), {1024, 32, 0}), 1);
+}
+
+TEST(Occupancy, ABlockMayNotFitAtAll) {
+  const ir::Target a100 = ir::gpu_target("sm_80");
+  EXPECT_EQ(resident_blocks(a100, {1024, 65, 0}), 0);
+  EXPECT_EQ(resident_blocks(a100, {32, 256, 0}), 0);
+  EXPECT_EQ(resident_blocks(a100, {32, 32, 164 << 10}), 0);
+  EXPECT_EQ(wave_efficiency(a100, {1024, 65, 0}, 108), 0);
+}
+
+TEST(Occupancy, TheRegisterBudgetIsTheMostThatKeepsTheBlocks) {
+  const ir::Target h100 = ir::gpu_target("sm_90");
+  for (const int threads : {32, 96, 128, 256, 384, 512, 1024}) {
+    for (int blocks = 1; blocks <= resident_blocks(h100, {threads, 1, 0}); ++blocks) {
+      const int budget = register_budget(h100, threads, blocks);
+      EXPECT_GE(resident_blocks(h100, {threads, budget, 0}), blocks) << threads;
+      EXPECT_LT(resident_blocks(h100, {threads, budget + 1, 0}), blocks) << threads;
+    }
+  }
+}
+
+TEST(Occupancy, APartlyFilledWaveCountsAsAWholeOne) {
+  const ir::Target h100 = ir::gpu_target("sm_90");
+  const BlockNeeds two_resident{256, 128, 0};
+  EXPECT_DOUBLE_EQ(wave_efficiency(h100, two_resident, 66), 0.25);
+  EXPECT_DOUBLE_EQ(wave_efficiency(h100, two_resident, 264), 1);
+  EXPECT_DOUBLE_EQ(wave_efficiency(h100, two_resident, 265), 265.0 / 528);
+  EXPECT_EQ(wave_efficiency(h100, two_resident, 0), 0);
+}
+
+}  // namespace
+}  // namespace plait::passes

@@ -116,6 +116,15 @@ add_custom_command(TARGET plait_fake_cuda POST_BUILD WORKING_DIRECTORY $<TARGET_
 set(on_fake_cuda LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:plait_fake_cuda>
                  PLAIT_NVRTC=set:$<TARGET_FILE:plait_fake_cuda>)
 
+set(PLAIT_CUTE_PACKAGES "" CACHE PATH "Python's site-packages with CuTe and CUDA's headers, for a test of the fake driver")
+if(PLAIT_CUTE_PACKAGES)
+  plait_add_suite(cute)
+  target_include_directories(cute_tests PRIVATE ${PROJECT_SOURCE_DIR})
+  foreach(folder cutlass_library/source/include nvidia/cu13/include nvidia/cu13/include/cccl)
+    target_include_directories(cute_tests SYSTEM PRIVATE ${PLAIT_CUTE_PACKAGES}/${folder})
+  endforeach()
+endif()
+
 plait_add_suite(cuda_driver plait_test_support plait_fake_cuda)
 set(fake_cuda_tests cuda_driver)
 if(NOT PLAIT_SANITIZE) # The sanitizers cannot follow the fibers of a block.

@@ -76,6 +76,13 @@ use_other_arrays() {
   array_options=("-Dmdspan_ROOT=$prefix")
 }
 
+# Sets `cute_option` to the CMake option that names NVIDIA's CuTe and the CUDA headers that it includes.
+use_cute() {
+  "$root/tools/setup" nvrtc
+  use_venv --no-deps nvidia-cutlass==4.2.0.0 nvidia-cuda-{runtime,crt}==13.0.88 nvidia-cuda-cccl==13.0.85
+  cute_option=-DPLAIT_CUTE_PACKAGES=$(dirname "$(find "$venv" -type d -name cutlass_library)")
+}
+
 # Sets `python` to the value of --python, if that is among the arguments, and `arguments` to the others.
 take_python_option() {
   python='' arguments=()

@@ -42,9 +42,10 @@ __device__ inline T atomic_minimum(T* element, T value) { return atomicMin(eleme
 __device__ inline u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 )"},
       {"copy_async", R"(
-// Only a copy of 16 bytes can go past the first cache.
-template <int bytes>
-__device__ inline void copy_async(void* to, const void* from, bool reads) {
+// Only a copy of 16 bytes can go past the first cache. One that reads nothing still gets an address that exists.
+template <int bytes, class T>
+__device__ inline void copy_async(T* to, const T* memory, Index index, bool reads) {
+  const T* from = memory + (reads ? index : 0);
   if constexpr (bytes == 16) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                  : : "r"(shared_address(to)), "l"(from), "r"(reads ? 16 : 0) : "memory");

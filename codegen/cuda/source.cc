@@ -1,6 +1,7 @@
 #include "codegen/cuda/source.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include <absl/strings/str_cat.h>
@@ -46,17 +47,27 @@ ir::Conditions in_every_lane(const ir::Conditions& conditions, int lanes) {
   return result;
 }
 
+bool uses_tensor_cores(const std::vector<ir::Statement>& body) {
+  return std::ranges::any_of(body, [](const ir::Statement& statement) {
+    const auto* loop = std::get_if<ir::Loop>(&statement.variant());
+    return loop != nullptr ? uses_tensor_cores(loop->body)
+                           : std::holds_alternative<ir::WarpMma>(statement.variant());
+  });
+}
+
 // A value of several lanes is an array, and a statement on it is an unrolled loop, so it lives in registers.
 class SourceWriter {
  public:
   explicit SourceWriter(const ir::Kernel& kernel) : kernel_(kernel), block_(block_shape(kernel)) {}
 
   std::string write(const std::string& name) && {
-    line("extern \"C\" __global__ void __launch_bounds__(", block_.lanes * block_.rows, ")");
+    // Left to itself, ptxas would spill a tensor core's sums to make room for one more block.
+    line("extern \"C\" __global__ void __launch_bounds__(", block_.lanes * block_.rows,
+         uses_tensor_cores(kernel_.body) ? ", 1)" : ")");
     line(name, "(", absl::StrJoin(parameters(), ", "), ") {");
     ++depth_;
     declare_memories();
-    write(kernel_.body);
+    write_loop_body(kernel_.body);
     close();
     return std::move(text_);
   }
@@ -113,12 +124,10 @@ class SourceWriter {
 
   // For a statement of that many lanes.
   std::string text(const Expr& expr, int lanes = 1) {
-    bounds_.set_range(kLane, 0, lanes);
-    return cuda::index_text(lanes == 1 ? expr.substitute(kLane, 0) : expr, bounds_);
+    return indices_.text(lanes == 1 ? expr.substitute(kLane, 0) : expr, lanes);
   }
   std::string text(const ir::Conditions& conditions, int lanes = 1) {
-    bounds_.set_range(kLane, 0, lanes);
-    return cuda::conditions_text(lanes == 1 ? in_every_lane(conditions, 1) : conditions, bounds_);
+    return indices_.text(lanes == 1 ? in_every_lane(conditions, 1) : conditions, lanes);
   }
 
   void declare(ValueId value) { line(type_of(value), " ", in_lane(value, StrCat(lanes_of(value))), ";"); }
@@ -131,9 +140,14 @@ class SourceWriter {
     assign(value, expression);
   }
 
-  void write(const std::vector<ir::Statement>& body) {
+  // Of the loop that `indices_` has opened last.
+  void write_loop_body(const std::vector<ir::Statement>& body) {
+    std::string before = std::exchange(text_, {});
     for (const ir::Statement& statement : body)
       std::visit([this](const auto& alternative) { this->write(alternative); }, statement.variant());
+    const std::string statements = std::exchange(text_, std::move(before));
+    for (const std::string& declaration : indices_.close_loop()) line(declaration);
+    text_ += statements;
   }
 
   void write(const ir::Constant& constant) { define(constant.result, cuda::literal_text(constant.value)); }
@@ -234,16 +248,14 @@ class SourceWriter {
 
   void write(const ir::Fence& /*fence*/) { line("__threadfence();"); }
 
-  // A copy of no bytes is still given an address that exists.
+  // The index is computed whether or not it is used, so that no branch is needed.
   void write(const ir::AsyncCopy& copy) {
     const std::string is_made = test(copy.to, copy.to.conditions);
     const std::string reads = test(copy.from, copy.from.conditions);
-    const std::string source = StrCat("&", element(copy.from));
+
     line(is_made.empty() ? "" : StrCat("if (", is_made, ") "), "copy_async<",
-         copy.elements * byte_size(kernel_.memories[copy.to.memory].dtype), ">(&", element(copy.to), ", ",
-         reads.empty() ? source + ", true"
-                       : StrCat(reads, " ? ", source, " : m", copy.from.memory, ", ", reads),
-         ");");
+         copy.elements * byte_size(kernel_.memories[copy.to.memory].dtype), ">(&", element(copy.to), ", m",
+         copy.from.memory, ", ", text(copy.from.index), ", ", reads.empty() ? "true" : reads, ");");
   }
 
   void write(const ir::CommitCopies& /*commit*/) { line("commit_copies();"); }
@@ -287,8 +299,8 @@ class SourceWriter {
     const std::string counter = StrCat("i", loop.variable);
     if (loop.kind == LoopKind::block || loop.kind == LoopKind::lane) {
       line("const Index ", counter, " = threadIdx.", loop.kind == LoopKind::lane ? "x;" : "y;");
-      bounds_.set_range(loop.variable, loop.begin, loop.end);
-      return write(loop.body);
+      indices_.open_loop(loop.variable, loop.begin, loop.end);
+      return write_loop_body(loop.body);
     }
     ir::check(loop.kind != LoopKind::parallel, "a kernel for a GPU has no loop over CPU threads");
 
@@ -302,7 +314,8 @@ class SourceWriter {
       open_counted(loop, counter);
     }
     for (const ir::Carried& value : loop.carried) define(value.current, in_lane(value.result));
-    write(loop.body);
+    indices_.open_loop(loop.variable, loop.begin, loop.end);
+    write_loop_body(loop.body);
     for (const ir::Carried& value : loop.carried) assign(value.result, in_lane(value.next));
     close();
   }
@@ -313,12 +326,11 @@ class SourceWriter {
     if (is_grid || loop.kind == LoopKind::unrolled) line(is_grid ? "#pragma unroll 1" : "#pragma unroll");
     open("for (Index ", counter, " = ", is_grid ? "blockIdx.x" : text(loop.begin), "; ", counter, " < ",
          text(loop.end), "; ", is_grid ? counter + " += gridDim.x" : "++" + counter, ")");
-    bounds_.set_range(loop.variable, loop.begin, loop.end);
   }
 
   const ir::Kernel& kernel_;
   BlockShape block_;
-  ir::Bounds bounds_;
+  cuda::IndexWriter indices_;
   std::string text_;
   size_t depth_ = 0;
 };

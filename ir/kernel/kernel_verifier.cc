@@ -283,6 +283,7 @@ class KernelVerifier {
     const Memory& from = verify(copy.from, 1);
     require(to.space == Space::shared && from.space == Space::global && to.dtype == from.dtype,
             "an asynchronous copy is from global to shared memory of one dtype");
+    require(!copy.from.offset, "an asynchronous copy has no computed offset");
     const int bytes = copy.elements * byte_size(to.dtype);
     require((bytes == 4 || bytes == 8 || bytes == 16) && from.alignment >= bytes,
             "an asynchronous copy is of 4, 8 or 16 aligned bytes");

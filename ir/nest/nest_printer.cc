@@ -91,6 +91,8 @@ std::string loop_text(const tree::Loop& loop) {
   note(loop.reversed, "reversed");
   note(loop.start.has_value(), "from ", to_string(loop.start.value_or(0)));
   note(loop.limit.has_value(), "below ", to_string(loop.limit.value_or(0)));
+  note(loop.buffers > 1, "in ", loop.buffers, " buffers");
+  note(loop.warps.count > 1, loop.warps.count, " warps");
   note(loop.threads.count > 1, loop.threads.count, " threads ", loop.threads.stride, " apart");
   note(loop.threads.count > 1 && loop.run > 0, "runs of ", loop.run);
   note(loop.copies > 1, loop.copies, loop.far_apart ? " copies far apart" : " copies");
@@ -144,9 +146,10 @@ class TreePrinter {
 
   void print(const tree::Loop& loop) { line(loop_text(loop), loop.body); }
   void print(const tree::Stage& stage) {
-    line(absl::StrCat("stage %", stage.value, " in b", stage.buffer,
-                      stage.accumulates ? ", accumulating" : ""),
-         stage.body);
+    line(
+        absl::StrCat("stage %", stage.value, " in b", stage.buffer, stage.accumulates ? ", accumulating" : "",
+                     stage.may_copy_async ? ", asynchronous" : ""),
+        stage.body);
   }
   void print(const tree::Compute& compute) { line(absl::StrCat("compute %", compute.value)); }
   void print(const tree::Reduce& reduce) { line("reduce " + numbered("%", reduce.values), reduce.body); }
@@ -154,6 +157,10 @@ class TreePrinter {
   void print(const tree::Mma& mma) {
     std::string text = absl::StrCat("mma %", mma.dot, " += %", mma.left, " * %", mma.right);
     for (const tree::Loop& loop : mma.depth) absl::StrAppend(&text, " ", loop_text(loop));
+    if (const auto& cores = mma.tensor_cores) {
+      absl::StrAppend(&text, ", on tensor cores as ", cores->splits_left ? "two parts of " : "",
+                      std::string(name(cores->left)), " * ", std::string(name(cores->right)));
+    }
     line(mma.total ? absl::StrCat(text, ", into %", *mma.total) : text);
   }
   void print(const tree::Rescale& rescale) {

@@ -120,8 +120,11 @@ class TreeVerifier {
     require(loop.lanes > 0 && std::has_single_bit(static_cast<unsigned>(loop.lanes)),
             "lanes are a power of two");
     require(loop.lanes == 1 || place.vector.empty(), "of nested loops, at most one has lanes");
-    require(schedule_.lane_threads * schedule_.row_threads % (loop.threads.count * loop.threads.stride) == 0,
-            "a loop's threads are among the block's");
+    for (const tree::Threads threads : {loop.threads, loop.warps}) {
+      require(schedule_.lane_threads * schedule_.row_threads % (threads.count * threads.stride) == 0,
+              "a loop's threads are among the block's");
+    }
+    require(loop.buffers == 1 || loop.kind == tiles, "only a loop over tiles has several buffers");
     const std::optional<int64_t> extent = nest_.extents[loop.variable()].as_constant();
     require(loop.unrolled_steps == 0 || !extent || place.tiled.intersects(loop.variables) ||
                 loop.unrolled_steps * loop.width() >= *extent,
@@ -176,7 +179,9 @@ class TreeVerifier {
     require(stage != nullptr && !stage->accumulates, "a value is computed inside its stage");
     require((place.bound | place.jammed).includes(schedule_.buffers[stage->buffer].variables()),
             "a stage is written where its variables are bound");
-    require(place.jammed.empty() || !place.vector.empty(), "copies are transposed with lanes");
+    require(place.jammed.empty() || !place.vector.empty() ||
+                schedule_.buffers[stage->buffer].space == Space::shared,
+            "copies are transposed with lanes");
     require_available({&compute.value, 1}, place);
   }
 
@@ -207,8 +212,15 @@ class TreeVerifier {
   void verify(const tree::Mma& mma, const Place& outer) const {
     const Nest::Value& dot = value(mma.dot);
     const std::array operands = {mma.left, mma.right};
-    require(dot.is_loop() && dot.reduction.combiner == Combiner::dot &&
-                std::ranges::is_permutation(dot.operands, operands),
+    const auto stands_for = [&](Nest::ValueId given, Nest::ValueId own) {
+      return given == own ||
+             (mma.tensor_cores && value(own).op == Op::cast && value(own).operands[0] == given);
+    };
+    const auto are_in_order = [&](Nest::ValueId first, Nest::ValueId second) {
+      return stands_for(first, dot.operands[0]) && stands_for(second, dot.operands[1]);
+    };
+    require(dot.is_loop() && dot.reduction.combiner == Combiner::dot && dot.operands.size() == 2 &&
+                (are_in_order(mma.left, mma.right) || are_in_order(mma.right, mma.left)),
             "an mma multiplies the operands of a dot");
     require(!value(mma.right).variables.intersects(mma.rows), "an mma's right operand depends on no row");
     const tree::Stage* stage = open_stage(mma.total.value_or(mma.dot), outer);
@@ -220,6 +232,13 @@ class TreeVerifier {
     for (const tree::Loop& loop : mma.depth) {
       require(loop.copies == 1 || loop.peels_tail, "no term is added twice");
       place = enter(loop, std::move(place));
+    }
+    if (mma.tensor_cores) {
+      for (const Nest::ValueId operand : operands) {
+        require(std::ranges::count(outer.complete, operand, &tree::Stage::value) > 0,
+                "tensor cores multiply stages");
+      }
+      place.bound |= dot.reduction.loops;
     }
     if (mma.total) {
       Place after = outer;

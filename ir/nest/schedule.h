@@ -63,9 +63,14 @@ struct Loop {
   // Iterations before this one are skipped, and the first tile begins there. It rises with its variables,
   // which count as the first of their ranges.
   std::optional<Expr> start;
+  // Of a loop over tiles, on a GPU. If above 1, the shared stages that begin its body have so many buffers,
+  // and run ahead: later tiles are on their way into the others while the rest of the body reads one.
+  int buffers = 1;
 
   int lanes = 1;
   Threads threads;
+  Threads
+      warps;    // each of which has such threads. They are the slower digit of a thread's number in the loop
   int run = 0;  // adjacent iterations that go to one thread; 0 means its lanes
   // Unroll and jam: the Mma, the Compute or the Store inside handles so many positions of a step at once.
   // They are adjacent, or else each lies in its own part of the range.
@@ -94,7 +99,8 @@ struct Loop {
   Body body;
 
   int variable() const { return variables.last(); }
-  int64_t width() const { return int64_t{threads.count} * copies * lanes; }
+  int thread_count() const { return threads.count * warps.count; }
+  int64_t width() const { return int64_t{thread_count()} * copies * lanes; }
 };
 
 // Memory that stages use. In local memory, a GPU thread holds only the iterations that it runs itself.
@@ -134,9 +140,13 @@ struct Stage {
     Expr index;
   };
   std::vector<Region> regions = {};
+
+  // Where the value is an aligned load and the buffer is shared, cp.async takes it there.
+  bool may_copy_async = false;
 };
 
-// Writes the value at the current position into its stage. Under a loop with copies, it transposes them.
+// Writes the value at the current position into its stage. Under a loop with copies, a CPU transposes
+// them.
 struct Compute {
   Nest::ValueId value = 0;
 };
@@ -163,6 +173,18 @@ struct Mma {
   // A dot whose terms are computed from these sums, as when each group of the depth has scales of its own. It
   // has the stage then, and takes in its term at the current position.
   std::optional<Nest::ValueId> total = {};
+
+  // On tensor cores, the loops around lay the sums out as ir::WarpMma does, with an even number of copies
+  // each. `left` and `right` are then what the dot's operands are widened from. Their stages cover the
+  // current ranges, and are multiplied whole, with the zeros that pad their depth. They are in shared memory;
+  // or the left one is f32, in registers, and lies as the sums of another such Mma do.
+  struct TensorCores {
+    DType left;  // these two are the instruction's elements
+    DType right;
+    // A left operand in registers is rounded to them, or else split into its leading bits and the rest.
+    bool splits_left = false;
+  };
+  std::optional<TensorCores> tensor_cores = {};
 };
 
 // The online softmax. A sum of terms that have the factor exp(-maximum) is accumulating, and a Reduce has

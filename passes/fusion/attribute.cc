@@ -51,6 +51,20 @@ class Attribution {
     }
   }
 
+  // Launches that write operands out for a generated kernel.
+  void operand_copies(std::span<ir::Launch> launches, std::span<const PlannedLaunch> planned) const {
+    const UseId dot =
+        *std::ranges::find_if(group_.uses, [&](UseId id) { return is_reduction_loop(fusion_.uses[id]); });
+    for (size_t copy = 0; copy < launches.size(); ++copy) {
+      const UseId operand = fusion_.uses[dot].operands[planned[copy].operand];
+      const ir::NodeId node = fusion_.uses[computed_under_views(operand)].node;
+      launches[copy].stored.push_back(
+          {node, graph_[node].origin.id,
+           "it is an operand of a large product, and tensor cores read it in another layout"});
+      finish(launches[copy], needed_by({operand}, Descent::to_loads), {});
+    }
+  }
+
   void around_library_call(std::span<ir::Launch> launches, std::span<const PlannedLaunch> planned) const {
     const UseId dot =
         *std::ranges::find_if(group_.uses, [&](UseId id) { return is_reduction_loop(fusion_.uses[id]); });
@@ -164,15 +178,13 @@ void attribute(std::span<ir::Launch> launches, const NestPlan& plan, const Group
   using enum PlannedLaunch::Role;
   const Attribution attribution(group, fusion, graph, recorded);
   if (group.ordering) return attribution.ordering(launches);
-  switch (plan.launches.front().role) {
-    case result:
-      return attribution.whole(launches.front());
-    case partial:
-      return attribution.split(launches.first(launches.size() - 1), launches.back());
-    case operand_copy:
-    case library_call:
-      return attribution.around_library_call(launches, plan.launches);
-  }
+  if (std::ranges::count(plan.launches, library_call, &PlannedLaunch::role) > 0)
+    return attribution.around_library_call(launches, plan.launches);
+  const size_t copies = std::ranges::count(plan.launches, operand_copy, &PlannedLaunch::role);
+  if (copies > 0) attribution.operand_copies(launches.first(copies), plan.launches);
+  launches = launches.subspan(copies);
+  if (plan.launches[copies].role == result) return attribution.whole(launches.front());
+  attribution.split(launches.first(launches.size() - 1), launches.back());
 }
 
 void attribute_sequence(ir::Launch& launch, std::span<const int> groups, const Fusion& fusion,

@@ -239,6 +239,10 @@ Refusal InliningPolicy::unprofitable(ir::NodeId id, std::span<const UseId> uses)
     return Reason{"it has too many parts"};
 
   if (is_on_cpu_ && groups_.roles()[id].widens_operand) return std::nullopt;
+  // On a GPU, the narrow value is the one to store: it is fewer bytes, and tensor cores can take it.
+  if (!is_on_cpu_ && node.op == ir::Op::cast && byte_size(graph_[node.operands[0]].dtype) <= 2 &&
+      byte_size(node.dtype) == 4)
+    return std::nullopt;
 
   const auto adds_serial_work = [&](UseId use) { return is_serial_and_full(groups_.use(use).group); };
   if (costs_[id].work * costs_[id].elements > chunking_.serial_work &&

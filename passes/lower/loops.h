@@ -20,6 +20,10 @@ Expr count_tiles(const Scope& scope, const tree::Loop& loop);
 // Makes the scope that of one task of the loops, which are nested in this order.
 void enter_task(Scope& scope, std::span<const tree::Loop* const> loops, Expr task);
 
+// Narrows the ranges of a new scope, inside the one that the loop over tiles stands in, to those of a tile.
+// It may lie past the last if `may_be_empty`.
+void enter_tile(Scope& scope, const tree::Loop& loop, const Expr& number, bool may_be_empty);
+
 // Makes a long loop go in runs, each of which starts a state of its own and adds it to the carried total.
 struct Runs {
   int64_t steps;

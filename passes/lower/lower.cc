@@ -7,6 +7,7 @@
 #include "passes/lower/mma.h"
 #include "passes/lower/reductions.h"
 #include "passes/lower/values.h"
+#include "passes/lower/warp_mma.h"
 #include "passes/nest/nest_builder.h"
 
 namespace plait::passes {
@@ -86,7 +87,7 @@ class TreeLowering {
   }
 
   // A stage in shared memory has a barrier on each side. Neighbours that do not read each other share theirs.
-  void write_nodes(const tree::Body& body, Scope& scope, State& state) {
+  void write_nodes(std::span<const tree::Node> body, Scope& scope, State& state) {
     std::vector<Nest::ValueId> unpublished;
     for (const tree::Node& node : body) {
       const tree::Stage* shared = as_shared_stage(node);
@@ -96,16 +97,81 @@ class TreeLowering {
       const bool joins =
           shared != nullptr && !unpublished.empty() && std::ranges::none_of(unpublished, is_read);
       if (!joins && (shared != nullptr || !unpublished.empty())) {
-        scope.add(ir::Barrier{});
+        publish(scope);
         unpublished.clear();
       }
       std::visit([&](const auto& each) { write(each, scope, state); }, node.variant());
       if (shared != nullptr) unpublished.push_back(shared->value);
     }
-    if (!unpublished.empty()) scope.add(ir::Barrier{});
+    if (!unpublished.empty()) publish(scope);
+  }
+
+  // After this, the whole block sees what its threads have put in shared memory.
+  void publish(const Scope& scope) {
+    if (std::exchange(has_loose_copies_, false)) {
+      scope.add(ir::CommitCopies{});
+      scope.add(ir::WaitForCopies{});
+    }
+    scope.add(ir::Barrier{});
+  }
+
+  // A software pipeline, with one barrier for each tile. That barrier publishes the tile, and frees the
+  // buffer of the one before. What cannot be copied asynchronously is loaded before the tile is used, waits
+  // in registers, and is stored afterwards.
+  void write_buffered(const tree::Loop& loop, Scope& scope) {
+    std::vector<std::pair<const tree::Stage*, int>> stages;  // with their memories
+    auto user = loop.body.begin();
+    for (; user != loop.body.end() && as_shared_stage(*user) != nullptr; ++user) {
+      const tree::Buffer& buffer = schedule_.buffers[as_shared_stage(*user)->buffer];
+      stages.emplace_back(
+          as_shared_stage(*user),
+          scope.add_shared_memory(buffer.dtype, buffer.elements() * loop.buffers, scope.shared_bytes));
+    }
+    // Calls `each` inside each stage of a tile, and then `after` while they last.
+    const auto at_tile = [&](Scope& outer, const Expr& number, bool may_be_empty, auto each, auto after) {
+      outer.nest([&](Scope& tile) {
+        const size_t earlier = values_.stages().count();
+        enter_tile(tile, loop, number, may_be_empty);
+        for (const auto& [stage, memory] : stages) {
+          const Expr origin = mod(number, loop.buffers) * schedule_.buffers[stage->buffer].elements();
+          values_.stages().run(
+              tile, *stage, [&, &body = stage->body] { each(body, tile); }, BufferSlot{memory, origin});
+        }
+        after(tile);
+        values_.stages().drop_after(earlier);
+      });
+    };
+    const auto nothing = [](const auto&...) {};
+    const auto fetch = [&](Scope& outer, const Expr& number) {
+      late_stores_.emplace();
+      at_tile(
+          outer, number, true, [&](const tree::Body& body, Scope& tile) { write_body(body, tile, {}); },
+          nothing);
+      outer.add(ir::CommitCopies{});
+      has_loose_copies_ = false;
+      return *std::exchange(late_stores_, std::nullopt);
+    };
+
+    scope.add(ir::Barrier{});
+    for (int number = 0; number < loop.buffers - 1; ++number) {
+      for (ir::Store& store : fetch(scope, number)) scope.add(std::move(store));
+    }
+    scope.repeat(ir::LoopKind::serial, 0, count_tiles(scope, loop), [&](Scope& inner, const Expr& number) {
+      inner.add(ir::WaitForCopies{loop.buffers - 2});
+      inner.add(ir::Barrier{});
+      std::vector<ir::Store> stores = fetch(inner, number + loop.buffers - 1);
+      at_tile(inner, number, false, nothing, [&](Scope& tile) {
+        State none;
+        write_nodes({user, loop.body.end()}, tile, none);
+      });
+      for (ir::Store& store : stores) inner.add(std::move(store));
+    });
+    // The tiles past the last are zeros, which must land before their memory serves again.
+    scope.add(ir::WaitForCopies{});
   }
 
   void write(const tree::Loop& loop, Scope& scope, State& state) {
+    if (loop.buffers > 1) return scope.nest([&](Scope& own) { write_buffered(loop, own); });
     if (loop.skew) values_.prefetch_row_ends(scope, loop.variable());
     const auto step = [&](Scope& inner, const State& current) {
       for (const auto& [memory, index] : loop.lookaheads) {
@@ -123,8 +189,29 @@ class TreeLowering {
   }
 
   void write(const tree::Compute& compute, Scope& scope, State& /*state*/) {
-    compute_into(*values_.stages().open(compute.value), scope,
-                 [&](Scope& at) { return values_.evaluate(at, compute.value); });
+    const LiveStage& stage = *values_.stages().open(compute.value);
+    if (!scope.target().is_gpu())
+      return compute_into(stage, scope, [&](Scope& at) { return values_.evaluate(at, compute.value); });
+    for_each_copy(scope, scope.jams, [&](Scope& at) {
+      if (stage.node->may_copy_async && copy_async(stage, at)) return;
+      ir::Store store = stage.padded_store(at, values_.evaluate(at, compute.value));
+      late_stores_ ? late_stores_->push_back(std::move(store)) : at.add(std::move(store));
+    });
+  }
+
+  // Gives whether it could.
+  bool copy_async(const LiveStage& stage, const Scope& scope) {
+    constexpr int kLeastBytes = 4;
+    const ir::Access to = stage.at(scope);
+    if (!to.aligned || scope.lanes() * byte_size(stage.buffer->dtype) < kLeastBytes) return false;
+    std::optional<ir::Access> from = values_.as_whole_vector(scope, stage.node->value);
+    if (!from) return false;
+    // The value need not depend on all of the buffer's variables, and yet their padding is zeros.
+    const VariableSet others = stage.buffer->variables() - nest_.values[stage.node->value].variables;
+    std::ranges::copy(scope.guards_of(others), std::back_inserter(from->conditions));
+    scope.add(ir::AsyncCopy{to, *std::move(from), scope.lanes()});
+    has_loose_copies_ = true;
+    return true;
   }
 
   void write(const tree::Reduce& reduce, Scope& scope, State& /*state*/) {
@@ -174,7 +261,9 @@ class TreeLowering {
     });
   }
 
-  void write(const tree::Mma& mma, Scope& scope, State& /*state*/) { lower_mma(scope, mma, values_); }
+  void write(const tree::Mma& mma, Scope& scope, State& /*state*/) {
+    mma.tensor_cores ? lower_warp_mma(scope, mma, values_) : lower_mma(scope, mma, values_);
+  }
 
   void write(const tree::Store& store, Scope& scope, State& /*state*/) {
     std::vector<Nest::ValueId> wanted;
@@ -221,6 +310,9 @@ class TreeLowering {
   std::vector<int> memory_of_;
   std::vector<int> readers_left_;
   const Reducer* reducer_ = nullptr;
+  bool has_loose_copies_ = false;  // asynchronous ones, which are in no group yet
+  // While a later tile is fetched: its stores to shared memory.
+  std::optional<std::vector<ir::Store>> late_stores_;
   // For each running maximum: exp(what it was - what it is).
   absl::flat_hash_map<Nest::ValueId, ValueId> corrections_;
 };

@@ -52,8 +52,9 @@ Expr whole_tiles(const Span& span) { return ceil_div(span.end, span.dimension->t
 void start_accumulating(Scope& scope, const LiveStage& stage, ir::Combiner combiner) {
   const ValueId identity = Accumulator(combiner, {stage.buffer->dtype}).start(scope, 1)[0];
   if (scope.target().is_gpu()) {
-    const auto count = static_cast<int>(stage.buffer->elements());
-    return fill(scope, stage.memory, {}, 0, count, identity);
+    return scope.repeat(
+        ir::LoopKind::unrolled, 0, stage.buffer->elements(),
+        [&](Scope& inner, const Expr& index) { fill(inner, stage.memory, {}, index, 1, identity); });
   }
   std::vector<Span> spans = spans_of(stage);
   for (Span& span : spans) span.end = whole_tiles(span);
@@ -92,7 +93,7 @@ State transpose(const Scope& scope, State rows) {
 }  // namespace
 
 ir::Access LiveStage::at(const Scope& scope) const {
-  ir::Access access{.memory = memory};
+  ir::Access access{.memory = memory, .index = origin};
   const Range* range = ranges.data();
   for (const Dimension& dimension : buffer->dimensions) {
     Expr offset;
@@ -125,6 +126,17 @@ void LiveStage::store(const Scope& scope, ValueId value) const {
   scope.add(ir::Store{.access = at(scope), .value = value, .lanes = lanes_in(scope)});
 }
 
+ir::Store LiveStage::padded_store(Scope& scope, ValueId value) const {
+  VariableSet padded;
+  for (const Dimension& dimension : buffer->dimensions) {
+    if (dimension.tile > 1) padded |= dimension.variables;
+  }
+  if (Conditions inside = scope.guards_of(padded); !inside.empty())
+    value = scope.select(scope.predicate(std::move(inside)), value,
+                         scope.constant(ir::Literal{buffer->dtype, 0}));
+  return {.access = at(scope), .value = value, .lanes = lanes_in(scope)};
+}
+
 // Shared memory is a stack, so stages that are not live together overlap.
 int Stages::memory_for(Scope& scope, int buffer) {
   const tree::Buffer& description = schedule_.buffers[buffer];
@@ -135,14 +147,16 @@ int Stages::memory_for(Scope& scope, int buffer) {
   return memory;
 }
 
-void Stages::run(Scope& scope, const tree::Stage& stage, absl::FunctionRef<void()> produce) {
+void Stages::run(Scope& scope, const tree::Stage& stage, absl::FunctionRef<void()> produce,
+                 const std::optional<BufferSlot>& slot) {
   const tree::Buffer& buffer = schedule_.buffers[stage.buffer];
   const Nest::Value& value = schedule_.nest.values[stage.value];
   for (const auto& [variable, index] : stage.regions) {
     const Expr begin = scope.at_first_positions(index);
     scope.narrow(variable, {begin, scope.bounds().simplify(scope.at_last_positions(index) - begin + 1)});
   }
-  LiveStage live{&stage, &buffer, memory_for(scope, stage.buffer), {}};
+  LiveStage live{
+      &stage, &buffer, slot ? slot->memory : memory_for(scope, stage.buffer), {}, slot ? slot->origin : 0};
   for (const Dimension& dimension : buffer.dimensions) {
     for (const int variable : dimension.variables) live.ranges.push_back(scope.range(variable));
   }
@@ -154,7 +168,7 @@ void Stages::run(Scope& scope, const tree::Stage& stage, absl::FunctionRef<void(
   live_.push_back(std::move(live));
   produce();
   live_[index].is_complete = true;
-  if (!value.is_loop()) clear_padding(scope, live_[index]);
+  if (!value.is_loop() && !scope.target().is_gpu()) clear_padding(scope, live_[index]);
 }
 
 void Stages::release_memories(const Scope& scope) const {

@@ -16,6 +16,7 @@ struct LiveStage {
   const tree::Buffer* buffer;
   int memory;
   std::vector<Range> ranges;  // that it covers, for each variable of the buffer in turn
+  Expr origin;                // of its buffer in the memory, which may hold several
   bool is_complete = false;
 
   // At the scope's position. No mask is needed, since the buffer has room for a last step.
@@ -23,6 +24,14 @@ struct LiveStage {
   int lanes_in(const Scope& scope) const { return scope.lanes_of(buffer->variables()); }
   ValueId load(const Scope& scope) const { return scope.load(at(scope), lanes_in(scope)); }
   void store(const Scope& scope, ValueId value) const;
+  // On a GPU: a statement that stores the value, or a zero if the position is in a dimension's padding.
+  ir::Store padded_store(Scope& scope, ValueId value) const;
+};
+
+// One of several buffers in a memory.
+struct BufferSlot {
+  int memory;
+  Expr origin;
 };
 
 class Stages {
@@ -31,7 +40,8 @@ class Stages {
       : schedule_(schedule), memories_(schedule.buffers.size(), -1) {}
 
   // `produce` writes the stage's body.
-  void run(Scope& scope, const tree::Stage& stage, absl::FunctionRef<void()> produce);
+  void run(Scope& scope, const tree::Stage& stage, absl::FunctionRef<void()> produce,
+           const std::optional<BufferSlot>& slot = {});
   // A stage lasts until the end of the body that it stands in.
   size_t count() const { return live_.size(); }
   void drop_after(size_t count) { live_.resize(count); }
@@ -52,8 +62,8 @@ class Stages {
   std::vector<LiveStage> live_;
 };
 
-// Writes `evaluate`'s value into the stage, for each copy and lane of the scope. Copies are transposed in
-// registers, so that reads and writes both take adjacent elements.
+// On a CPU: writes `evaluate`'s value into the stage, for each copy and lane of the scope. Copies are
+// transposed in registers, so that reads and writes both take adjacent elements.
 void compute_into(const LiveStage& stage, Scope& scope, absl::FunctionRef<ValueId(Scope&)> evaluate);
 
 }  // namespace plait::passes

@@ -143,6 +143,17 @@ ValueId Values::operand(Scope& scope, Nest::ValueId id) {
   return stage != nullptr ? stage->load(scope) : evaluate(scope, id);
 }
 
+std::optional<ir::Access> Values::as_whole_vector(const Scope& scope, Nest::ValueId id) const {
+  const Nest::Value& load = nest_.values[id];
+  if (load.kind != Kind::load) return std::nullopt;
+  ir::Access access = access_of(load, scope);
+  const auto has_lanes = [](const Expr& condition) { return condition.variables().contains(ir::kLane); };
+  if (std::ranges::any_of(access.conditions, has_lanes) ||
+      !is_aligned(access, scope.lanes_of(load.variables), scope.kernel(), &sizes_))
+    return std::nullopt;
+  return access;
+}
+
 void Values::prefetch(Scope& scope, int memory, const Expr& index, int lanes) const {
   prefetch_lines(scope, memory_of_[memory], index, lanes);
 }
@@ -189,13 +200,20 @@ ir::Store Values::store_of(Scope& scope, int id, ValueId stored) {
                     {}};
   add_guards(access.conditions, store.loops, scope);
   // Threads that the store's loops do not tell apart all hold its value, and one of them writes it.
+  std::vector<const tree::Loop*> loops;
+  std::vector<tree::Threads> sharing;
+  int told_apart = 1;
+  for (const int variable : store.loops) {
+    const tree::Loop* loop = scope.binder(variable).opened_by;
+    if (loop == nullptr || std::ranges::count(loops, loop) > 0) continue;
+    loops.push_back(loop);
+    sharing.push_back({loop->thread_count(), loop->threads.stride});
+    told_apart *= loop->thread_count();
+  }
   for (const tree::Threads threads : {schedule_.lanes_of_block(), schedule_.rows_of_block()}) {
-    bool shared_out = threads.count == 1;
-    for (const int variable : store.loops) {
-      const tree::Loop* loop = scope.binder(variable).opened_by;
-      shared_out |= loop != nullptr && loop->threads == threads;
-    }
-    if (!shared_out) access.conditions.push_back(-scope.thread(threads));
+    if (told_apart < schedule_.lane_threads * schedule_.row_threads && threads.count > 1 &&
+        std::ranges::count(sharing, threads) == 0)
+      access.conditions.push_back(-scope.thread(threads));
   }
   bool is_nontemporal = schedule_.is_nontemporal[id] && access.conditions.empty();
   // A pipeline's ranges start where the nest cannot tell.

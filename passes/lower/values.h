@@ -29,6 +29,9 @@ class Values {
   // For an Mma, which reads a stage even along variables that the value does not depend on.
   ValueId operand(Scope& scope, Nest::ValueId id);
 
+  // Where a load lies, if its lanes are aligned, and all inside or all outside their ranges.
+  std::optional<ir::Access> as_whole_vector(const Scope& scope, Nest::ValueId id) const;
+
   void emit_stores(Scope& scope, std::span<const int> ids, const State& stored);
   void prefetch(Scope& scope, int memory, const Expr& index, int lanes) const;
   // Before a skewed loop of stores, since the lines at its ends go through the cache.

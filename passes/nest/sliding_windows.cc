@@ -32,23 +32,49 @@ std::optional<SlidingAxis> find_axis(const Nest& nest, const std::vector<Expr>& 
   return std::nullopt;
 }
 
-}  // namespace
-
-std::vector<SlidingAxis> find_sliding_axes(const Nest& nest, const Product& product) {
-  const std::vector<bool> needed = needed_by(nest, {&product.right, 1});
+// The indices and conditions behind an operand. None if it checks an index: an image has positions that no
+// window covers, and those must not be checked.
+std::optional<std::vector<Expr>> exprs_behind(const Nest& nest, Id operand) {
+  const std::vector<bool> needed = needed_by(nest, {&operand, 1});
   std::vector<Expr> exprs;
   for (Id id = 0; id < nest.value_count(); ++id) {
     const Nest::Value& value = nest.values[id];
     if (!needed[id]) continue;
-    // An image has positions that no window covers, and those must not be checked.
-    if (value.kind == Kind::mark) return {};
+    if (value.kind == Kind::mark) return std::nullopt;
     exprs.push_back(value.index);
     std::ranges::copy(value.conditions, std::back_inserter(exprs));
   }
+  return exprs;
+}
+
+}  // namespace
+
+std::vector<SlidingAxis> find_windows(const Nest& nest, Id operand, VariableSet depth) {
+  const std::optional<std::vector<Expr>> exprs = exprs_behind(nest, operand);
+  std::vector<SlidingAxis> windows;
+  VariableSet unused = exprs ? nest.values[operand].variables : VariableSet();
+  for (const int tap : nest.values[operand].variables) {
+    for (const int column : nest.values[operand].variables) {
+      if (depth.contains(column) == depth.contains(tap) || !unused.contains(column) || !unused.contains(tap))
+        continue;
+      const std::optional<SlidingAxis> axis = find_axis(nest, *exprs, column, tap);
+      // Or else they are two axes of a plain matrix.
+      if (axis && axis->dilation < nest.extents[column].as_constant().value_or(axis->dilation + 1)) {
+        windows.push_back(*axis);
+        unused = unused - VariableSet::of(column) - VariableSet::of(tap);
+      }
+    }
+  }
+  return windows;
+}
+
+std::vector<SlidingAxis> find_sliding_axes(const Nest& nest, const Product& product) {
+  const std::optional<std::vector<Expr>> exprs = exprs_behind(nest, product.right);
+  if (!exprs) return {};
   std::vector<SlidingAxis> axes;
   VariableSet columns = product.columns;
   for (VariableSet depth = product.depth; !columns.empty() && !depth.empty(); depth.erase(depth.last())) {
-    const std::optional<SlidingAxis> axis = find_axis(nest, exprs, columns.last(), depth.last());
+    const std::optional<SlidingAxis> axis = find_axis(nest, *exprs, columns.last(), depth.last());
     if (!axis) break;
     axes.insert(axes.begin(), *axis);
     columns.erase(columns.last());

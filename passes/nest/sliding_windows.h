@@ -16,6 +16,10 @@ struct SlidingAxis {
   int64_t dilation = 1;
 };
 
+// The windows of either operand. Here the tap may be the loop of the side, and the column that of the depth,
+// as in the gradient by a convolution's weights. No loop is in two.
+std::vector<SlidingAxis> find_windows(const Nest& nest, Nest::ValueId operand, VariableSet depth);
+
 // The last loops of the columns with the last of the depth, outermost first. None unless windows overlap
 // along the last.
 std::vector<SlidingAxis> find_sliding_axes(const Nest& nest, const Product& product);

@@ -14,20 +14,52 @@ constexpr int kMaxBytesPerThread = 32;
 // A run of adjacent elements that is shorter wastes most of what memory delivers.
 constexpr double kMinRun = 8;
 
+// How badly a read suits threads that are adjacent along the loops, as the share of memory that is wasted.
+double waste(const Nest::Value& read, VariableSet loops, const Estimates& estimates) {
+  if (loops.empty() || !read.variables.contains(loops.last())) return 0;
+  const std::optional<Expr> step = read.index.coefficient(loops.last());
+  const int64_t stride = step ? std::abs(step->as_constant().value_or(0)) : 0;
+  const double run = stride == 0 ? 1 : std::min(kMinRun / stride, estimates.extent(loops.last()));
+  return kMinRun / std::max(1.0, run);
+}
+
 }  // namespace
 
-bool has_vector_loads(const Nest& nest, Nest::ValueId root, VariableSet loops, ir::SizeOracle& sizes) {
-  if (loops.size() > 1 && !is_multiple_of(nest.extents[loops.last()], kTileLanes)) return false;
+bool has_vector_loads(const Nest& nest, Nest::ValueId root, VariableSet loops, ir::SizeOracle& sizes,
+                      int lanes) {
+  if (loops.size() > 1 && !is_multiple_of(nest.extents[loops.last()], lanes)) return false;
   const std::vector<bool> needed = needed_by(nest, {&root, 1});
   for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
     const Nest::Value& load = nest.values[id];
-    const int elements = aligned_elements(kTileLanes, load.dtype);
+    const int elements = aligned_elements(lanes, load.dtype);
     if (needed[id] && load.kind == Nest::Value::Kind::load &&
         nest.memories[load.slot].alignment >= elements * byte_size(load.dtype) &&
         is_aligned_along(load.index, loops.last(), elements, &sizes))
       return true;
   }
   return false;
+}
+
+bool runs_along_depth(const Nest& nest, Nest::ValueId operand, VariableSet side, VariableSet depth,
+                      const Estimates& estimates) {
+  const std::vector<bool> needed = needed_by(nest, {&operand, 1});
+  double gain = 0;
+  for (Nest::ValueId id = 0; id < nest.value_count(); ++id) {
+    const Nest::Value& value = nest.values[id];
+    if (needed[id] && value.reads_memory() && value.variables.intersects(side) &&
+        value.variables.intersects(depth))
+      gain += waste(value, side, estimates) - waste(value, depth, estimates);
+  }
+  return gain > 0;
+}
+
+tree::Body for_each_block(VariableSet batch, const TiledLoops& rows, const TiledLoops& columns,
+                          tree::Body body) {
+  std::vector<tree::Loop> tasks = task_for_each(batch);
+  // The last rows go first: under a causal mask they take longest.
+  tasks.emplace_back(rows.over_tiles(tree::Loop::Kind::tasks)).reversed = true;
+  if (!columns.loops.empty()) tasks.push_back(columns.over_tiles(tree::Loop::Kind::tasks));
+  return inside(std::move(tasks), std::move(body));
 }
 
 GpuTiles::GpuTiles(const Nest& nest, DType dtype, ir::SizeOracle& sizes)
@@ -45,15 +77,6 @@ TiledLoops GpuTiles::covering(VariableSet loops) const {
 int GpuTiles::depth_step(const TiledLoops& rows, const TiledLoops& columns, VariableSet depth) const {
   const bool is_small = rows.tile * columns.tile <= kMediumTile * kMediumTile;
   return is_small && iterations(depth) > kShortStep ? kLongStep : kShortStep;
-}
-
-tree::Body GpuTiles::for_each_block(VariableSet batch, const TiledLoops& rows, const TiledLoops& columns,
-                                    tree::Body body) const {
-  std::vector<tree::Loop> tasks = task_for_each(batch);
-  // The last rows go first: under a causal mask they take longest.
-  tasks.emplace_back(rows.over_tiles(tree::Loop::Kind::tasks)).reversed = true;
-  if (!columns.loops.empty()) tasks.push_back(columns.over_tiles(tree::Loop::Kind::tasks));
-  return inside(std::move(tasks), std::move(body));
 }
 
 tree::Loop GpuTiles::own_rows(const TiledLoops& rows) const {
@@ -87,26 +110,10 @@ int GpuTiles::add_shared(const TiledLoops& side, const TiledLoops& depth) {
                                {{depth.loops, depth.tile, side.tile + kTileLanes}, {side.loops, side.tile}}});
 }
 
-// How badly a read suits threads that are adjacent along the loops, as the share of memory that is wasted.
-double GpuTiles::waste(const Nest::Value& read, VariableSet loops) const {
-  if (!read.variables.contains(loops.last())) return 0;
-  const std::optional<Expr> step = read.index.coefficient(loops.last());
-  const int64_t stride = step ? std::abs(step->as_constant().value_or(0)) : 0;
-  const double run = stride == 0 ? 1 : std::min(kMinRun / stride, estimates_.extent(loops.last()));
-  return kMinRun / std::max(1.0, run);
-}
-
 tree::Stage GpuTiles::stage_operand(Nest::ValueId operand, const TiledLoops& side, const TiledLoops& depth) {
-  const std::vector<bool> needed = needed_by(nest_, {&operand, 1});
-  double gain_of_depth = 0;
-  for (Nest::ValueId id = 0; id < nest_.value_count(); ++id) {
-    const Nest::Value& value = nest_.values[id];
-    if (needed[id] && value.reads_memory() && value.variables.intersects(side.loops) &&
-        value.variables.intersects(depth.loops))
-      gain_of_depth += waste(value, side.loops) - waste(value, depth.loops);
-  }
-  const TiledLoops& fast = gain_of_depth > 0 ? depth : side;
-  const TiledLoops& slow = gain_of_depth > 0 ? side : depth;
+  const bool is_along_depth = runs_along_depth(nest_, operand, side.loops, depth.loops, estimates_);
+  const TiledLoops& fast = is_along_depth ? depth : side;
+  const TiledLoops& slow = is_along_depth ? side : depth;
   const int lanes = has_vector_loads(nest_, operand, fast.loops, sizes_) ? kTileLanes : 1;
   const tree::Threads across{fast.tile / lanes, 1};
   const tree::Threads down{kTileThreads / across.count, across.count};

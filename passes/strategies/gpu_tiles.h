@@ -13,9 +13,10 @@ namespace plait::passes {
 
 inline constexpr int kTileThreadsAcross = 16;
 inline constexpr int kTileLanes = 4;
-// Large tiles load the least for each sum, so they shrink only to give every multiprocessor a few blocks.
-inline constexpr double kEnoughBlocks = 256;
-inline constexpr double kFewBlocks = 64;
+// Large tiles load the least for each sum, so they shrink only for want of blocks. These are so many for each
+// multiprocessor.
+inline constexpr double kEnoughBlocks = 2;
+inline constexpr double kFewBlocks = 0.5;
 inline constexpr int kMediumTile = 64;
 inline constexpr int kSmallTile = 32;
 // Steps of the depth between barriers. A small tile takes more, to have as much work.
@@ -36,7 +37,16 @@ struct TiledLoops {
 };
 
 // Whether one of the loads that `root` needs takes aligned vectors along loops that are fused.
-bool has_vector_loads(const Nest& nest, Nest::ValueId root, VariableSet loops, ir::SizeOracle& sizes);
+bool has_vector_loads(const Nest& nest, Nest::ValueId root, VariableSet loops, ir::SizeOracle& sizes,
+                      int lanes = kTileLanes);
+
+// Whether an operand's memory suits threads that are adjacent along the depth better than along its side.
+bool runs_along_depth(const Nest& nest, Nest::ValueId operand, VariableSet side, VariableSet depth,
+                      const Estimates& estimates);
+
+// One block for each iteration of the batch and each tile. The columns may have no loops.
+tree::Body for_each_block(VariableSet batch, const TiledLoops& rows, const TiledLoops& columns,
+                          tree::Body body);
 
 class GpuTiles {
  public:
@@ -49,9 +59,6 @@ class GpuTiles {
   TiledLoops covering(VariableSet loops) const;
   int depth_step(const TiledLoops& rows, const TiledLoops& columns, VariableSet depth) const;
 
-  // One block for each iteration of the batch and each tile. The columns may have no loops.
-  tree::Body for_each_block(VariableSet batch, const TiledLoops& rows, const TiledLoops& columns,
-                            tree::Body body) const;
   // Over the rows of a tile that are this thread's, and over its groups of columns.
   tree::Loop own_rows(const TiledLoops& rows) const;
   tree::Loop own_columns(const TiledLoops& columns) const;
@@ -70,8 +77,6 @@ class GpuTiles {
                         VariableSet depth);
 
  private:
-  double waste(const Nest::Value& read, VariableSet loops) const;
-
   const Nest& nest_;
   DType dtype_;
   ir::SizeOracle& sizes_;

@@ -11,6 +11,9 @@ struct NarrowOperands {
   bool may_flush = false;
   // One is an integer times a scale, which may multiply a sum of the integers instead.
   bool may_scale_sums = false;
+  // One is computed from another dot, and the other was widened from a narrow float. The first may then be
+  // multiplied in two parts, which keep 16 of its bits.
+  bool may_split = false;
 };
 
 NarrowOperands narrow_operands_of(const ir::Graph& graph, const ir::Node& reduce);

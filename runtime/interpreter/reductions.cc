@@ -345,6 +345,11 @@ Wide leeway_of(const std::array<Estimate, 2>& factors, NarrowOperands narrow) {
   if (narrow.may_flush && (may_be_subnormal(x) || may_be_subnormal(y)))
     leeway += kNormal * std::max(x.largest_magnitude(), y.largest_magnitude());
   if (narrow.may_flush && term > 0 && term < kTinyTerm) leeway += 2 * kNormal;
+  // A part may be 0, which makes NaN of an infinity.
+  if (narrow.may_split)
+    leeway += std::isfinite(term)
+                  ? 0x1p-16 * term + kNormal * std::max(x.largest_magnitude(), y.largest_magnitude())
+                  : kInfinity;
   if (narrow.may_scale_sums)
     leeway +=
         std::max(x.largest_magnitude(), y.largest_magnitude()) < kHugeFactor ? 0x1p-22 * term : kInfinity;
@@ -365,7 +370,8 @@ Estimate estimate_dot(const Run& a, const Run& b, NarrowOperands narrow) {
     const double y = factors[1].value.to_double();
     const bool is_unrounded = !std::isfinite(x) || !std::isfinite(y) ||
                               (std::fma(x, y, -range.low) == 0 && Wide{x} * y == range.low);
-    const Wide leeway = narrow.may_flush || narrow.may_scale_sums ? leeway_of(factors, narrow) : 0;
+    const Wide leeway =
+        narrow.may_flush || narrow.may_scale_sums || narrow.may_split ? leeway_of(factors, narrow) : 0;
     if (term.is_exact() && is_unrounded && leeway == 0) return term;
     // An addend of the other sign can bring back a product that would overflow by itself.
     if (std::isinf(range.low) || std::isinf(range.high) || std::isinf(leeway))

@@ -160,12 +160,12 @@ TEST_F(CudaTiles, LookUpRowsAndDrawRandomNumbers) {
 }
 
 TEST_F(CudaTiles, TakeEachLayoutAndDtype) {
-  const Tensor y = matmul(input({2, 40, 36}, bf16), input({2, 36, 44}, bf16));
+  const Tensor y = matmul(input({2, 40, 36}, bf16), input({2, 36, 44}, f16));
   EXPECT_THAT(dump({y}, Stage::cuda),
               AllOf(HasSubstr(", &m0["), HasSubstr(", &m1["), HasSubstr("store_vector(&m2[")));
   expect_right(y, kInTiles, 1);
   expect_right(matmul(input({33, 21}, f64).t(), input({19, 33}, f64).t()), kInTiles, 1);
-  expect_right(matmul(input({70, 65}, i8), input({65, 67}, i8)), kInTiles, 1);
+  expect_right(matmul(input({70, 65}, i16), input({65, 67}, i8)), kInTiles, 1);
   expect_right(matmul(input({30, 40}, i64).flip(1), input({40, 9}, i64)), kInTiles, 1);
 }
 
@@ -175,7 +175,7 @@ TEST_F(CudaTiles, ServeFewRowsThatWouldNotRepayACopy) {
 
 TEST_F(CudaTiles, GrowWithTheProduct) {
   const auto few = [](const Shape& shape) { return random_tensor(shape, i32, shape[0], Elements::few); };
-  const Tensor a = few({1921, 5}), b = few({5, 1925});
+  const Tensor a = few({2049, 5}), b = few({5, 1925});
   const Tensor y = matmul(a.to(gpu), b.to(gpu));
   EXPECT_THAT(explain({y}), HasSubstr("tiles of 128 x 128 x 16 in shared memory, and of 8 x 8"));
   EXPECT_TRUE((y.to(cpu) == matmul(a, b)).all().item<bool>());
@@ -193,7 +193,7 @@ TEST_F(CudaTiles, ConvolveWithNoCopyOfTheWindows) {
   expect_right(conv2d(input({2, 6, 13, 16}), input({20, 3, 3, 2}),
                       {.stride = {2}, .padding = {2, 0}, .dilation = {2, 1}, .groups = 2}),
                kInTiles, 1);
-  expect_right(conv1d(input({3, 4, 40}, f16), input({10, 4, 5}, f16)), kInTiles, 1);
+  expect_right(conv1d(input({3, 4, 40}, f16), input({10, 4, 5}, bf16)), kInTiles, 1);
   // A product for each phase, and a kernel that interleaves them.
   expect_right(conv_transpose1d(input({2, 12, 40}), input({12, 20, 4}), {.stride = 2, .padding = 1}),
                kInTiles, 3);

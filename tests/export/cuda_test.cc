@@ -9,6 +9,7 @@
 #include "runtime/cuda/devices.h"
 #include "runtime/cuda/driver.h"
 #include "tests/export/c_programs.h"
+#include "tests/export/gpu_library.h"
 #include "tests/export/samples.h"
 #include "tests/support/gpu.h"
 #include "tests/support/random_tensor.h"
@@ -20,75 +21,6 @@ using testing::HasSubstr;
 
 constexpr int kBadPointer = 2, kWrongTarget = 4, kNoDriver = 5, kBadIndex = 6, kNoWeights = 10,
               kTruncated = 13, kInvalidContext = 201;
-constexpr Device kGpu{Device::Kind::cuda, 0};
-
-uint64_t address_of(const Tensor& x) {
-  return x.numel() == 0 ? 0 : reinterpret_cast<uintptr_t>(x.storage().data()) + x.byte_offset();
-}
-
-// Device memory that the export may write.
-Tensor scribbled(const Shape& shape, DType dtype) { return ones(shape, dtype).to(kGpu); }
-
-// Every parameter is a word, and both ABIs let a caller pass more of those than the callee takes.
-class Library {
- public:
-  using Words = std::vector<uint64_t>;
-
-  // The suffix names an entry point, if it has several.
-  Library(const std::filesystem::path& folder, const std::string& name, const std::string& suffix = "")
-      : name_(name + suffix), handle_(dlopen((folder / ("lib" + name + ".so")).c_str(), RTLD_NOW)) {
-    if (handle_ == nullptr) throw std::runtime_error(dlerror());
-  }
-
-  // The pitches follow the sizes, where the function for the workspace ignores them.
-  int call(const Tensors& arrays, const Words& sizes) const {
-    const Tensor workspace = scribbled({invoke(name_ + "_workspace_bytes", sizes) + 1}, u8);
-    Words words;
-    for (const Tensor& array : arrays) words.push_back(address_of(array));
-    words.insert(words.end(), sizes.begin(), sizes.end());
-    words.insert(words.end(), {address_of(workspace) + 1, reinterpret_cast<uintptr_t>(cuda_stream(kGpu))});
-    return static_cast<int>(invoke(name_, words));
-  }
-
-  // For a function with no sizes: what it returns, and then what its check of indices does.
-  std::pair<int, int> call_and_check(const Tensors& arrays) const {
-    const Tensor workspace = scribbled({invoke(name_ + "_workspace_bytes", {}) + 1}, u8);
-    const Words last = {address_of(workspace) + 1, reinterpret_cast<uintptr_t>(cuda_stream(kGpu))};
-    Words words;
-    for (const Tensor& array : arrays) words.push_back(address_of(array));
-    words.insert(words.end(), last.begin(), last.end());
-    const auto status = static_cast<int>(invoke(name_, words));
-    return {status, static_cast<int>(invoke(name_ + "_check_indices", last))};
-  }
-
-  uint64_t invoke(const std::string& symbol, Words w) const {
-    w.resize(10);
-    using W = uint64_t;
-    const auto function =
-        reinterpret_cast<W (*)(W, W, W, W, W, W, W, W, W, W)>(dlsym(handle_, symbol.c_str()));
-    return function(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9]);
-  }
-
- private:
-  std::string name_;
-  void* handle_;
-};
-
-// Makes the device's primary context current, as a caller of the CUDA runtime has it.
-class CurrentContext {
- public:
-  CurrentContext() {
-    driver_.check(driver_.cuDevicePrimaryCtxRetain(&context_, 0), "retaining the context");
-    driver_.check(driver_.cuCtxPushCurrent(context_), "pushing the context");
-  }
-  CurrentContext(const CurrentContext&) = delete;
-  CurrentContext& operator=(const CurrentContext&) = delete;
-  ~CurrentContext() { driver_.cuCtxPopCurrent(&context_); }
-
- private:
-  runtime::cuda::Driver driver_ = runtime::cuda::load_driver();
-  runtime::cuda::ContextHandle context_ = nullptr;
-};
 
 class CudaExport : public CPrograms {
  protected:

@@ -1,4 +1,4 @@
-// Which thread of a warp holds which element in mma.sync and ldmatrix. tests/cuda_layouts holds these against
+// Which thread of a warp holds which element in mma.sync and ldmatrix. tests/cute holds these against
 // CuTe's, since a mistake that the kernels made too would otherwise go unseen.
 #pragma once
 

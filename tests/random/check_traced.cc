@@ -13,6 +13,7 @@
 #include "passes/complex/split_complex.h"
 #include "runtime/interpreter/snapshot.h"
 #include "tests/export/c_programs.h"
+#include "tests/export/gpu_library.h"
 #include "tests/random/as_function.h"
 #include "tests/random/bits.h"
 #include "tests/random/checks.h"
@@ -133,6 +134,38 @@ class Export : export_test::CPrograms {
   std::map<int, int> aliases_;
 };
 
+// The same for a GPU, loaded into this process.
+class GpuExport : runtime::ScratchFolder {
+ public:
+  explicit GpuExport(const Function& function) : function_(function) {
+    SetUp();
+    function.export_to(root(), "sample");
+  }
+  ~GpuExport() override { TearDown(); }
+
+  // An export takes arrays that are contiguous and aligned, and a Function chooses its plan by those too.
+  void expect_results(const Tensors& arguments, const Sizes& sizes, const Tensors& like) const {
+    Tensors arrays;
+    for (const Tensor& argument : arguments) arrays.push_back(copy(argument).eval());
+    const Tensors expected = function_(arrays, sizes);
+    Tensors outputs;
+    for (const Tensor& result : like)
+      outputs.push_back(export_test::scribbled(result.shape(), result.dtype()));
+    arrays.insert(arrays.end(), outputs.begin(), outputs.end());
+    export_test::Library::Words values;
+    for (const std::string& name : function_.size_names()) values.push_back(sizes.at(name));
+    const export_test::CurrentContext context;
+    const int status = export_test::Library(root(), "sample").call(arrays, values);
+    if (status != 0) throw std::runtime_error(absl::StrCat("the status is ", status));
+    expect_same_results(outputs, expected);
+  }
+
+ private:
+  void TestBody() override {}
+
+  const Function& function_;
+};
+
 // Nothing, if the sizes fail one of the function's requirements.
 std::optional<Tensors> call_with_other_sizes(const Function& function, const Tensors& arguments) {
   const runtime::ScopedSettings settings({.check = true});
@@ -203,6 +236,7 @@ void check_traced(const Program& program, Outcome& outcome) {
   outcome.had_named_extents = !function.size_names().empty();
   Random random(program.steps.front().seed);
   std::optional<Export> exported;
+  std::optional<GpuExport> exported_for_gpu;
   for (int run = 1; const Variation variation : program.runs) {
     const auto begin = [&, number = run++](const char* stage) {
       outcome.stage =
@@ -230,8 +264,14 @@ void check_traced(const Program& program, Outcome& outcome) {
                           *results);
     }
 
-    if (program.mode != Mode::exported || program.device != cpu) continue;
+    if (program.mode != Mode::exported || (program.device != cpu && program.device != export_test::kGpu))
+      continue;
     begin("exported");
+    if (program.device != cpu) {
+      if (!exported_for_gpu) exported_for_gpu.emplace(function);
+      exported_for_gpu->expect_results(arguments, traced.sizes(variation), *results);
+      continue;
+    }
     if (!exported) {
       const std::string target =
           random.one_in(2) ? runnable_target_name(program.machine.vectors).value_or("") : "";

@@ -11,12 +11,14 @@ Outcome check(const Program& program) {
   // The plans of an earlier program could give this one size parameters, and its seed alone would not fail.
   runtime::set_plan_cache_limit(runtime::set_plan_cache_limit(0));
   Outcome outcome;
+  const auto is_telling = [](const std::string& reason) {
+    return absl::StrContains(reason, "split into chunks") || absl::StrContains(reason, "another layout");
+  };
   const runtime::PlanObserver note_plan = [&](const ir::Plan& plan) {
     for (const ir::PlanBuffer& buffer : plan.buffers) outcome.wrote_in_place |= buffer.left_in.has_value();
     for (const ir::Launch& launch : plan.launches)
       outcome.launches.insert(
-          absl::StrCat(launch.schedule,
-                       absl::StrContains(launch.reason, "split into chunks") ? "; " + launch.reason : ""));
+          absl::StrCat(launch.schedule, is_telling(launch.reason) ? "; " + launch.reason : ""));
   };
   const OnMachine machine(program.machine);
   const runtime::ScopedSettings settings({.fuse = true, .threads = 1, .plan_observer = &note_plan});

@@ -11,8 +11,8 @@ namespace plait::fuzz {
 struct Outcome {
   std::string stage;                   // what was being checked last
   std::optional<std::string> failure;  // the first disagreement or exception
-  std::set<std::string> launches;      // each one's schedule, and whether it was split
-  bool reused_a_plan = false;          // a run with shapes that were new built none
+  std::set<std::string> launches;  // each one's schedule, and whether it was split, or lays an operand out
+  bool reused_a_plan = false;      // a run with shapes that were new built none
   bool wrote_in_place = false;
   bool had_named_extents = false;
 };

@@ -262,8 +262,9 @@ Value chained(Call& call) {
   const Extents a = call.shape(), b = call.operands[1]->shape(), c = call.operands[2]->shape();
   require(a.size() == 2 && b.size() == 2 && c.size() == 2 && a[1] == b[1] && b[0] == c[0]);
   require(a[0] * b[0] * (a[1] + c[1]) <= kMaxArrangedTerms);
-  const Tensor table = matmul(call.tensor(0), call.tensor(1).t());
-  const std::string code = Substitute("matmul($0, $1.t())", call.name(0), call.name(1));
+  // A table that is rounded to a half is no chain's.
+  const Tensor table = matmul(call.tensor(0).astype(f32), call.tensor(1).t());
+  const std::string code = Substitute("matmul($0.astype(f32), $1.t())", call.name(0), call.name(1));
   if (call.random.one_in(4)) return summed(logsumexp(table, 1), Substitute("logsumexp($0, 1)", code));
   // A triangle of the table, which a kernel can tell from the positions.
   const int64_t first_row = call.random.below(300), first_column = call.random.below(300);

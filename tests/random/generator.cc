@@ -23,7 +23,8 @@ std::pair<const Opening*, Vectors> turn_of(uint64_t seed) {
 
 class Generator : Builder {
  public:
-  explicit Generator(uint64_t seed) : Builder(seed), opening_(*turn_of(seed).first), theme_(opening_.theme) {
+  Generator(uint64_t seed, const Opening& opening)
+      : Builder(seed), opening_(opening), theme_(opening_.theme) {
     program.machine = {turn_of(seed).second, random.pick(kCoreCounts), random.one_in(3)};
   }
 
@@ -162,6 +163,8 @@ class Generator : Builder {
 
 }  // namespace
 
-Program generate(uint64_t seed) { return Generator(seed).run(); }
+Program generate(uint64_t seed) { return generate(seed, *turn_of(seed).first); }
+
+Program generate(uint64_t seed, const Opening& opening) { return Generator(seed, opening).run(); }
 
 }  // namespace plait::fuzz

@@ -7,6 +7,7 @@
 #include <iostream>
 #include <set>
 
+#include <absl/strings/match.h>
 #include <gmock/gmock.h>
 #include <plait/devices.h>
 
@@ -14,6 +15,7 @@
 #include "tests/random/checks.h"
 #include "tests/random/coverage.h"
 #include "tests/random/generator.h"
+#include "tests/random/gpu_openings.h"
 #include "tests/random/operation.h"
 #include "tests/random/seeds.h"
 #include "tests/random/shrinker.h"
@@ -123,6 +125,32 @@ TEST_F(CudaPrograms, MatchEveryReference) {
   std::vector<Device> devices(cuda_device_count());
   for (int index = 0; Device & device : devices) device = cuda_device(index++);
   check_programs(devices, program_count(30));
+}
+
+// Each opening takes the modes in turn, and goes on until it has reached its schedule in all of them.
+TEST_F(CudaPrograms, ReachWhatOnlyGpusHaveInEveryMode) {
+  constexpr uint64_t kMaxMisses = 8;
+  for (const auto& [schedule, opening] : gpu_openings()) {
+    for (const Mode mode : {Mode::eager, Mode::traced, Mode::exported}) {
+      const uint64_t wanted = program_count(30) / 30;
+      uint64_t reached = 0;
+      uint64_t tried = 0;
+      for (uint64_t seed = first_seed(); reached < wanted && tried < wanted + kMaxMisses * (reached + 1);
+           ++seed) {
+        Program program = generate(seed, opening);
+        if (program.mode != mode) continue;
+        ++tried;
+        program.device = gpu;
+        const Outcome outcome = check_with_note(seed, program);
+        if (outcome.failure) return report(seed, program, *outcome.failure);
+        const auto has_it = [&, words = schedule](const std::string& launch) {
+          return absl::StrContains(launch, words);
+        };
+        reached += std::ranges::any_of(outcome.launches, has_it) ? 1 : 0;
+      }
+      EXPECT_EQ(reached, wanted) << schedule << ", in mode " << static_cast<int>(mode);
+    }
+  }
 }
 
 TEST(RandomPrograms, AreFixedByTheirSeed) {

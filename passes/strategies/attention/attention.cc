@@ -121,6 +121,11 @@ void find_visible_keys(Attention& found) {
 
 }  // namespace
 
+const char* Attention::in_words() const {
+  if (combiner == Combiner::softmax_dot) return "attention";
+  return values ? "a chain of products" : "a logsumexp of products";
+}
+
 bool Attention::takes_single_queries(ir::SizeOracle& sizes) const {
   return combiner == Combiner::softmax_dot &&
          (!queries || sizes.is_at_most(nest.extents[*queries], kTinyExtent));

@@ -41,6 +41,8 @@ struct Attention {
   std::optional<Expr> visible_from;
   std::optional<Expr> hidden_from;
 
+  // Such as "a chain of products".
+  const char* in_words() const;
   // Whether it is a softmax_dot with too few queries for tiles, as in decoding.
   bool takes_single_queries(ir::SizeOracle& sizes) const;
   // Over tiles of the keys that some query in range sees. They begin at a multiple of `grain`. If that is

@@ -223,7 +223,7 @@ std::optional<NestPlan> plan_cpu_attention(const Nest& nest, const Request& requ
   if (packed) attention = find_attention(*packed, request.sizes).value();
   if (has_many_queries) attention = with_numeric_masks(*std::move(attention), request.sizes);
   NestPlan plan;
-  AttentionScheduler(spell_out_weights(*std::move(attention), request.sizes), *head, request)
+  AttentionScheduler(spell_out_weights(*std::move(attention), request.target, request.sizes), *head, request)
       .add_to(plan, has_many_queries);
   if (packed) plan.launches.back().launch.schedule += ", with dot instructions on bf16";
   plan.launches.back().name = name_for(nest);

@@ -4,6 +4,7 @@
 
 #include "passes/lower/kernel_name.h"
 #include "passes/strategies/attention/gpu_decoding.h"
+#include "passes/strategies/attention/tensor_cores.h"
 #include "passes/strategies/attention/weighting.h"
 #include "passes/strategies/gpu_tiles.h"
 
@@ -12,7 +13,8 @@ namespace {
 
 // A thread has the same queries in its tile of scores as in its tile of results, and shares them with the
 // threads beside it, which are in its warp.
-void add_tiled_attention(NestPlan& plan, const Weighting& weighting, ir::SizeOracle& sizes) {
+void add_tiled_attention(NestPlan& plan, const Weighting& weighting, const ir::Target& target,
+                         ir::SizeOracle& sizes) {
   const Attention& parts = weighting.attention;
   const DType dtype = parts.nest.values[parts.value].dtype;
   GpuTiles tiles(parts.nest, dtype, sizes);
@@ -22,10 +24,12 @@ void add_tiled_attention(NestPlan& plan, const Weighting& weighting, ir::SizeOra
   const TiledLoops width = tiles.covering(parts.width);
   // Fewer queries of f64 leave room in shared memory for their weights.
   if (dtype == DType::f64) queries.tile = std::min(queries.tile, kSmallTile);
-  const auto blocks = [&] {
-    return tiles.iterations(parts.batch) * tiles.count_tiles(queries) * tiles.count_tiles(width);
+  const auto blocks_each = [&] {
+    return tiles.iterations(parts.batch) * tiles.count_tiles(queries) * tiles.count_tiles(width) /
+           target.multiprocessors;
   };
-  while (queries.tile > kSmallTile && blocks() < (queries.tile > kMediumTile ? kEnoughBlocks : kFewBlocks))
+  while (queries.tile > kSmallTile &&
+         blocks_each() < (queries.tile > kMediumTile ? kEnoughBlocks : kFewBlocks))
     queries.tile /= 2;
   // The keys again, as the depth of the second product.
   const TiledLoops steps{keys.loops, queries.tile > kMediumTile ? kShortStep : kLongStep};
@@ -57,13 +61,10 @@ void add_tiled_attention(NestPlan& plan, const Weighting& weighting, ir::SizeOra
   const tree::Body sums =
       weighting.accumulate({ir::Space::local, dtype, {{queries.loops, queries.per_thread()}}}, weighted,
                            schedule, inside(std::move(over_keys), std::move(block) + std::move(weights)));
-  schedule.body = tiles.for_each_block(parts.batch, queries, width,
-                                       sums + inside(std::move(results), {all_stores(parts.nest)}));
-  const char* what = parts.combiner == ir::Combiner::softmax_dot ? "attention"
-                     : parts.values                              ? "a chain of products"
-                                                                 : "a logsumexp of products";
+  schedule.body = for_each_block(parts.batch, queries, width,
+                                 sums + inside(std::move(results), {all_stores(parts.nest)}));
   plan.add(std::move(schedule),
-           absl::StrCat(what, " in tiles of ", queries.tile, " queries and ", keys.tile,
+           absl::StrCat(parts.in_words(), " in tiles of ", queries.tile, " queries and ", keys.tile,
                         " keys in shared memory", weighting.statistics ? ", with a running softmax" : ""));
 }
 
@@ -74,7 +75,9 @@ std::optional<NestPlan> plan_gpu_attention(const Nest& nest, const Request& requ
   if (!attention) return std::nullopt;
   if (attention->takes_single_queries(request.sizes)) return plan_decoding(*attention, request);
   NestPlan plan;
-  add_tiled_attention(plan, spell_out_weights(*std::move(attention), request.sizes), request.sizes);
+  if (!add_tensor_core_attention(plan, nest, *attention, request))
+    add_tiled_attention(plan, spell_out_weights(*std::move(attention), request.target, request.sizes),
+                        request.target, request.sizes);
   plan.launches.back().name = name_for(nest);
   return plan;
 }

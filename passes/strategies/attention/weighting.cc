@@ -1,5 +1,7 @@
 #include "passes/strategies/attention/weighting.h"
 
+#include <numbers>
+
 #include "ir/literal.h"
 #include "passes/nest/nest_builder.h"
 
@@ -10,7 +12,7 @@ using Kind = Nest::Value::Kind;
 
 // Adds the values that stand for a softmax_dot or a logsumexp, and gives the last.
 Nest::ValueId add_softmax(NestBuilder& builder, const Nest::Value& whole, VariableSet of_scores,
-                          Weighting& weighting) {
+                          const ir::Target& target, Weighting& weighting) {
   using ir::Op;
   const auto compute = [&](Op op, absl::InlinedVector<Nest::ValueId, 4> operands) {
     return builder.compute(op, op == Op::equal ? DType::boolean : whole.dtype, std::move(operands));
@@ -29,7 +31,13 @@ Nest::ValueId add_softmax(NestBuilder& builder, const Nest::Value& whole, Variab
   const Nest::ValueId all_hidden =
       compute(Op::equal, {maximum, builder.constant(ir::Literal::lowest(whole.dtype))});
   const Nest::ValueId shift = compute(Op::select, {all_hidden, zero, maximum});
-  weighting.weights = compute(Op::exp, {compute(Op::sub, {scores, shift})});
+  const Nest::ValueId power = compute(Op::sub, {scores, shift});
+  // A GPU has an instruction for exp2. Rounding the product hurts only weights that are too small to matter.
+  weighting.weights =
+      target.is_gpu() && whole.dtype == DType::f32
+          ? compute(Op::exp2, {compute(Op::mul, {power, builder.constant(ir::Literal::from_double(
+                                                            std::numbers::log2e, whole.dtype))})})
+          : compute(Op::exp, {power});
   const Nest::ValueId total = reduce(ir::Combiner::sum, of_scores, {weighting.weights});
   weighting.statistics = Weighting::Statistics{maximum, total};
   if (whole.reduction.combiner == ir::Combiner::logsumexp) {
@@ -48,7 +56,7 @@ Nest::ValueId add_softmax(NestBuilder& builder, const Nest::Value& whole, Variab
 }  // namespace
 
 // Every value that is added is used, so the builder's numbers are final.
-Weighting spell_out_weights(Attention attention, ir::SizeOracle& sizes) {
+Weighting spell_out_weights(Attention attention, const ir::Target& target, ir::SizeOracle& sizes) {
   Weighting weighting{std::move(attention)};
   Attention& parts = weighting.attention;
   weighting.weights = parts.scores;
@@ -63,7 +71,7 @@ Weighting spell_out_weights(Attention attention, ir::SizeOracle& sizes) {
   std::vector<Nest::ValueId> copies;
   for (Nest::Value value : nest.values) {
     for (Nest::ValueId& operand : value.operands) operand = copies[operand];
-    copies.push_back(std::ssize(copies) == whole ? add_softmax(builder, value, of_scores, weighting)
+    copies.push_back(std::ssize(copies) == whole ? add_softmax(builder, value, of_scores, target, weighting)
                                                  : builder.add(value));
   }
   for (Nest::Store store : nest.stores) {

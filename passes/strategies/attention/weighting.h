@@ -29,6 +29,6 @@ struct Weighting {
                         ir::Schedule& schedule, tree::Body body) const;
 };
 
-Weighting spell_out_weights(Attention attention, ir::SizeOracle& sizes);
+Weighting spell_out_weights(Attention attention, const ir::Target& target, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

@@ -7,6 +7,8 @@
 
 #include "passes/nest/split_reductions.h"
 #include "passes/strategies/gemm/library_product.h"
+#include "passes/strategies/gemm/operand_layouts.h"
+#include "passes/strategies/gemm/tensor_cores.h"
 #include "passes/strategies/gpu_tiles.h"
 
 namespace plait::passes {
@@ -18,6 +20,10 @@ constexpr double kMinLibraryTerms = 1 << 18;
 constexpr double kMinLibraryDepth = 16;
 // The least part of a depth that is worth a block, and the storing of its sums.
 constexpr double kMinChunk = 1024;
+// A product with fewer blocks than the first is split into about the second. Chunks order a sum, so these do
+// not follow the machine.
+constexpr double kSplitBelowBlocks = 64;
+constexpr double kBlocksOfChunks = 256;
 
 // If a deep product has too few tiles to keep a GPU busy, the part of its outermost loop of the depth that
 // one block should take.
@@ -27,11 +33,11 @@ std::optional<int64_t> depth_for_a_block(const Nest& nest, const Product& produc
   const double blocks = estimates.iterations(product.batch) * tiles(product.rows) * tiles(product.columns);
   const int outermost = product.depth.first();
   const double depth = estimates.iterations(product.depth);
-  const double share = std::max(kMinChunk / depth, blocks / kEnoughBlocks);
+  const double share = std::max(kMinChunk / depth, blocks / kBlocksOfChunks);
   // The loop over the chunks must turn out to be one of the batch.
   const bool both_use_it =
       (nest.values[product.left].variables & nest.values[product.right].variables).contains(outermost);
-  if (blocks >= kFewBlocks || share > 0.25 || !both_use_it) return std::nullopt;
+  if (blocks >= kSplitBelowBlocks || share > 0.25 || !both_use_it) return std::nullopt;
   return std::bit_floor(static_cast<uint64_t>(std::max(1.0, share * estimates.extent(outermost))));
 }
 
@@ -72,14 +78,15 @@ NestPlan plan_around_library(LibraryProduct product, const Request& request) {
   return plan;
 }
 
-}  // namespace
-
-void add_tiled_product(NestPlan& plan, const Nest& nest, const Product& product, ir::SizeOracle& sizes) {
+// With a multiply-add for each term.
+void add_plain_product(NestPlan& plan, const Nest& nest, const ir::Target& target, ir::SizeOracle& sizes) {
+  const Product product = find_product(nest).value();
   GpuTiles tiles(nest, nest.values[product.value].dtype, sizes);
   TiledLoops rows = tiles.covering(product.rows);
   TiledLoops columns = tiles.covering(product.columns);
   const auto shrink = [&](double enough, int least) {
-    while (tiles.iterations(product.batch) * tiles.count_tiles(rows) * tiles.count_tiles(columns) < enough) {
+    while (tiles.iterations(product.batch) * tiles.count_tiles(rows) * tiles.count_tiles(columns) <
+           enough * target.multiprocessors) {
       int& larger = rows.tile >= columns.tile ? rows.tile : columns.tile;
       if (larger <= least) return;
       larger /= 2;
@@ -90,13 +97,41 @@ void add_tiled_product(NestPlan& plan, const Nest& nest, const Product& product,
 
   const tree::Body sums = {tiles.stage_dot({product.value, product.left, product.right, product.rows}, rows,
                                            columns, product.depth)};
-  tiles.schedule().body = tiles.for_each_block(
-      product.batch, rows, columns,
-      sums + inside({tiles.own_rows(rows), tiles.own_columns(columns)}, {all_stores(nest)}));
+  tiles.schedule().body =
+      for_each_block(product.batch, rows, columns,
+                     sums + inside({tiles.own_rows(rows), tiles.own_columns(columns)}, {all_stores(nest)}));
   plan.add(std::move(tiles.schedule()),
            absl::StrCat("a product in tiles of ", rows.tile, " x ", columns.tile, " x ",
                         tiles.depth_step(rows, columns, product.depth), " in shared memory, and of ",
                         rows.per_thread(), " x ", columns.per_thread(), " in each thread's registers"));
+}
+
+std::optional<TensorCores> tensor_cores_for(const Nest& nest, const Product& product,
+                                            const ir::Target& target, bool allows_tf32) {
+  if (!target.has_tensor_cores) return std::nullopt;
+  return TensorElements(nest, allows_tf32).for_operands(product.left, product.right);
+}
+
+// A deep product with few tiles is split, and a second launch adds up its chunks.
+void add_in_chunks(NestPlan& plan, const Nest& nest, const Request& request,
+                   absl::FunctionRef<void(const Nest&)> add_product) {
+  const Product product = find_product(nest).value();
+  const std::optional<int64_t> chunk = depth_for_a_block(nest, product, request.sizes);
+  if (!chunk) return add_product(nest);
+  SplitNest split = split_outermost_loop(nest, product.value, *chunk, request.sizes);
+  add_product(split.chunks);
+  plan.mark_partial(kIsSplit);
+  plan.add_rest(std::move(split.rest), request);
+}
+
+}  // namespace
+
+void add_tiled_product(NestPlan& plan, const Nest& nest, const ir::Target& target, ir::SizeOracle& sizes) {
+  const Product product = find_product(nest).value();
+  const std::optional<TensorCores> cores = tensor_cores_for(nest, product, target, false);
+  if (!cores) return add_plain_product(plan, nest, target, sizes);
+  add_tensor_core_product(plan, lay_out_operands(nest, product, *cores, Copies::never, sizes).nest, *cores,
+                          target, sizes);
 }
 
 std::optional<NestPlan> plan_gpu_gemm(const Nest& nest, const Request& request) {
@@ -112,14 +147,23 @@ std::optional<NestPlan> plan_gpu_gemm(const Nest& nest, const Request& request) 
       return plan_around_library(*std::move(parts), request);
   }
   NestPlan plan;
-  if (const std::optional<int64_t> chunk = depth_for_a_block(nest, *product, sizes)) {
-    SplitNest split = split_outermost_loop(nest, product->value, *chunk, sizes);
-    add_tiled_product(plan, split.chunks, find_product(split.chunks).value(), sizes);
-    plan.mark_partial(kIsSplit);
-    plan.add_rest(std::move(split.rest), request);
-  } else {
-    add_tiled_product(plan, nest, *product, sizes);
+  const std::optional<TensorCores> cores =
+      tensor_cores_for(nest, *product, request.target, request.options.fast_products);
+  if (!cores) {
+    add_in_chunks(plan, nest, request,
+                  [&](const Nest& part) { add_plain_product(plan, part, request.target, sizes); });
+    return plan;
   }
+  LaidOutProduct laid_out = lay_out_operands(nest, *product, *cores, Copies::if_they_pay, sizes);
+  for (LaidOutProduct::Copy& copy : laid_out.copies) {
+    plan.add_rest(std::move(copy.nest), request);
+    plan.launches.back().launch.reason = "tensor cores read it in another layout";
+    plan.launches.back().role = PlannedLaunch::Role::operand_copy;
+    plan.launches.back().operand = copy.operand;
+  }
+  add_in_chunks(plan, laid_out.nest, request, [&](const Nest& part) {
+    add_tensor_core_product(plan, part, *cores, request.target, sizes);
+  });
   return plan;
 }
 

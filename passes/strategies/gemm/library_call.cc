@@ -67,7 +67,7 @@ LoweredNest lower_fallback(const ir::MatrixProduct& product, const ir::Target& t
   ir::SizeOracle sizes(std::move(typical), ir::SizeOracle::Guards::none);
   const Nest nest = nest_of(product, sizes);
   NestPlan tiled;
-  add_tiled_product(tiled, nest, find_product(nest).value(), sizes);
+  add_tiled_product(tiled, nest, target, sizes);
   LoweredNest lowered = lower(std::get<ir::Schedule>(tiled.launches[0].code), target, sizes);
   lowered.kernel.size_count = ir::MatrixProduct::kSizes;
   return lowered;

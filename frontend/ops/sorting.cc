@@ -87,7 +87,9 @@ Term swap_with_last(const Term& x, int axis) {
   return {x.call(), view.finish()};
 }
 
+// A GPU's sort selects the first few by itself.
 bool has_use_for_groups(const Term& x, Extent length, Extent count) {
+  if (x.tensor().device() != cpu) return false;
   const bool has_room = x.tensor().ndim() < kMaxRank && !same(element_count(x.shape()), 0);
   return has_room && are_numbers(length, count) && count.value() > 0 && length.value() >= kMinGroupedLength &&
          length.value() / count.value() >= kMinGroupedRatio;

@@ -19,13 +19,17 @@ class Attribution {
 
   void whole(ir::Launch& launch) const { finish(launch, group_.uses, add_stores(launch)); }
 
-  // The later launches of a sort only merge.
+  // Most launches of a long sort only move items that an earlier one has computed.
   void ordering(std::span<ir::Launch> launches) const {
     const ir::NodeId node = *group_.ordering;
     for (ir::Launch& launch : launches) {
       add_stores(launch);
       if (launch.stored.empty()) launch.stored.push_back({node, graph_[node].origin.id, launch.reason});
-      const bool takes_in = &launch == &launches.front() || graph_[node].op == ir::Op::scan;
+      const auto is_argument = [&](UseId id) {
+        return std::ranges::count(launch.buffers, fusion_.uses[id].buffer, &ir::BufferArgument::buffer) > 0;
+      };
+      const bool takes_in = &launch == &launches.front() || graph_[node].op == ir::Op::scan ||
+                            std::ranges::any_of(group_.uses, is_argument);
       finish(launch, takes_in ? group_.uses : std::span<const UseId>(), {});
     }
   }

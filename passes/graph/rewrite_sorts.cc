@@ -148,25 +148,11 @@ NodeId swap_with_last(Graph& graph, NodeId id, int axis) {
   return graph.add({Op::view, graph[id].dtype, std::move(shape), {id}, ir::IndexMap{std::move(index), {}}});
 }
 
-bool suits_a_gpu(const Node& sort) {
-  return !sort.as<ir::Sorting>().gives_elements && sort.as<ir::Sorting>().axis == sort.rank() - 1;
-}
-
-NodeId by_positions_along_last_axis(Graph& graph, const Node& sort) {
-  const auto [axis, descending, gives_elements] = sort.as<ir::Sorting>();
-  const NodeId source = sort.operands[0];
-  Exprs shape = sort.shape;
-  std::swap(shape[axis], shape.back());
-  const NodeId along_last = graph.add({Op::sort,
-                                       DType::i64,
-                                       std::move(shape),
-                                       {swap_with_last(graph, source, axis)},
-                                       ir::Sorting{sort.rank() - 1, descending}});
-  const NodeId positions = swap_with_last(graph, along_last, axis);
-  if (!gives_elements) return positions;
-  ir::Lookup lookup{own_positions(sort.rank()), {graph[source].shape[axis]}};
-  lookup.index[axis] = Expr::variable(sort.rank());
-  return graph.add({Op::gather, sort.dtype, sort.shape, {source, positions}, std::move(lookup)});
+NodeId along_last_axis(Graph& graph, Node sort) {
+  const int axis = std::exchange(std::get<ir::Sorting>(sort.attributes).axis, sort.rank() - 1);
+  std::swap(sort.shape[axis], sort.shape.back());
+  sort.operands[0] = swap_with_last(graph, sort.operands[0], axis);
+  return swap_with_last(graph, graph.add(std::move(sort)), axis);
 }
 
 }  // namespace
@@ -176,7 +162,7 @@ std::optional<Graph> rewrite_sorts(const Graph& graph, const ir::Target& target,
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].op != Op::sort) continue;
     if (const bool suits = suits_a_network(graph, id, sizes);
-        suits || (target.is_gpu() && !suits_a_gpu(graph[id])))
+        suits || (target.is_gpu() && graph[id].as<ir::Sorting>().axis != graph[id].rank() - 1))
       is_network[id] = suits;
   }
   if (is_network.empty()) return std::nullopt;
@@ -185,7 +171,7 @@ std::optional<Graph> rewrite_sorts(const Graph& graph, const ir::Target& target,
   NodeId next = 0;
   return rewrite(graph, [&](Node node, Graph& result) {
     if (const auto changed = is_network.find(next++); changed != is_network.end()) {
-      if (!changed->second) return by_positions_along_last_axis(result, node);
+      if (!changed->second) return along_last_axis(result, std::move(node));
       const NodeId sort = result.add(node);
       const Expr& length = result[node.operands[0]].shape[node.as<ir::Sorting>().axis];
       networks.try_emplace(sort, result, node, static_cast<int>(sizes.sample(length)));

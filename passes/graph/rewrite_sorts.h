@@ -1,6 +1,6 @@
 // Spells out some sorts in other ops. If only a few fixed places of short sorted rows are read, as in a
 // median, those become a network of minima and maxima, which fuses as any elementwise ops do. On a GPU, every
-// other sort becomes one that gives positions along the last axis. The graph's views are folded, and it has
+// other sort becomes one along the last axis. The graph's views are folded, and it has
 // no dead nodes.
 #pragma once
 

@@ -33,10 +33,10 @@ DType signed_dtype_of(int bytes) {
 
 int64_t infinity_bits(DType dtype) { return static_cast<int64_t>(Literal::highest(dtype).bits); }
 
-SortItems::SortItems(const ir::Sorting& sorting, DType element, int64_t longest, int min_bytes)
+SortItems::SortItems(const ir::Sorting& sorting, DType element, int64_t longest)
     : sorting_(sorting), element_(element), word_(signed_dtype_of(byte_size(element))) {
   if (sorting.gives_elements) return;
-  for (int bytes = min_bytes; bytes <= 8; bytes *= 2) {
+  for (int bytes = 2; bytes <= 8; bytes *= 2) {
     word_ = signed_dtype_of(bytes);
     if (position_bits() > 0 && longest <= int64_t{1} << position_bits()) return;
   }

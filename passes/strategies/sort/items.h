@@ -1,4 +1,4 @@
-// What a sort moves: items, which are one or two signed integers and rise in the wanted order.
+// What a CPU's sort moves: items, which are one or two signed integers and rise in the wanted order.
 #pragma once
 
 #include <array>
@@ -15,8 +15,8 @@ namespace plait::passes {
 // different keys, as NaNs may, although they tie: see cpu/ties.h.
 class SortItems {
  public:
-  // No row is longer than `longest`, and no word is narrower than `min_bytes`, if it holds a position.
-  SortItems(const ir::Sorting& sorting, DType element, int64_t longest, int min_bytes = 2);
+  // No row is longer than `longest`.
+  SortItems(const ir::Sorting& sorting, DType element, int64_t longest);
 
   DType word() const { return word_; }
   int words() const { return is_pair_ ? 2 : 1; }

@@ -5,7 +5,7 @@
 #include "runner/status.h"
 
 enum { kMaxGridWidth = 5, kCapabilityMajor = 75, kCapabilityMinor = 76 };  // attributes of a device
-enum { kMaxDynamicSharedBytes = 8 };  // an attribute of a kernel
+enum { kMaxDynamicSharedBytes = 8 };                                       // an attribute of a kernel
 enum { kUsualSharedBytes = 48 << 10 };
 
 struct GpuSession {

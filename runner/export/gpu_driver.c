@@ -7,7 +7,7 @@ static const char* const kDriverNames[kPlaitDriverFunctionCount] = {
     "cuCtxGetDevice",     "cuDeviceGetAttribute", "cuLibraryLoadData", "cuLibraryUnload",
     "cuLibraryGetKernel", "cuLibraryGetGlobal",   "cuMemcpyDtoDAsync", "cuMemsetD8Async",
     "cuMemcpyDtoHAsync",  "cuStreamSynchronize",  "cuLaunchKernel",    "cuMemAlloc",
-    "cuMemFree",          "cuMemcpyHtoDAsync",    "cuCtxSynchronize", "cuKernelSetAttribute"};
+    "cuMemFree",          "cuMemcpyHtoDAsync",    "cuCtxSynchronize",  "cuKernelSetAttribute"};
 
 enum { kPrototypeVersion = 12000, kLegacyDefaultStream = 1 };
 

@@ -78,6 +78,18 @@ int chain_of_halves(Builder& builder) {
   return builder.add(std::move(step));
 }
 
+// Rows with so many elements, or a few more, that the operation takes.
+int rows_for(Builder& builder, const char* operation, int64_t length) {
+  Random& random = builder.random;
+  Extents shape = {random.between(length, length + length / 4)};
+  if (random.one_in(3)) shape.insert(shape.begin(), random.between(2, 3));
+  return builder.add_operation(operation_named(operation), builder.add_source(shape, builder.common_dtype()));
+}
+
+int sort_in_a_block(Builder& builder) { return rows_for(builder, "sort", 700); }
+int sort_in_passes(Builder& builder) { return rows_for(builder, "sort", 5000); }
+int selection(Builder& builder) { return rows_for(builder, "topk", 9000); }
+
 }  // namespace
 
 std::span<const GpuOpening> gpu_openings() {
@@ -88,6 +100,9 @@ std::span<const GpuOpening> gpu_openings() {
       {"tensor cores read it in another layout", {huge, 1, convolution_of_halves}},
       {"attention on tensor cores", {contraction, 1, attention_over_halves}},
       {"of products on tensor cores", {huge, 1, chain_of_halves}},
+      {"a radix sort of each row", {contraction, 1, sort_in_a_block}},
+      {"a pass of a radix sort", {huge, 1, sort_in_passes}},
+      {"a radix selection of", {huge, 1, selection}},
   });
   return kOpenings;
 }

@@ -310,6 +310,11 @@ class SourceWriter {
       const ValueId flag = loop.carried.front().result;
       ir::check(kernel_.types[flag].lanes == 1, "each thread of a GPU has one condition");
       open("while (", in_lane(flag), ")");
+    } else if (loop.kind == LoopKind::chosen) {
+      line("{");
+      ++depth_;
+      line("const Index ", counter, " = Index(v", loop.carried.front().result, ");");
+      bounds_.set_range(loop.variable, loop.begin, loop.end);
     } else {
       open_counted(loop, counter);
     }

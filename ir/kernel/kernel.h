@@ -258,11 +258,14 @@ enum class LoopKind : uint8_t {
   unrolled,  // serial with constant ends, and to be unrolled, so that local memory can live in registers
   // It runs for as long as any lane of its first carried value, a boolean, is true. Its ends are 0.
   conditional,
-  // The rest start at 0, carry nothing, and occur at most once in a kernel.
+  // The next four start at 0, carry nothing, and occur at most once in a kernel.
   parallel,  // over CPU threads. Last in the kernel's body; what stands before it stores nothing global
   grid,      // over GPU blocks. Placed as a parallel loop is
   block,     // over the rows of threads in a block: last in the grid loop, with a constant end
   lane,      // over the adjacent threads in a row: last in the block loop, with a constant end
+  // On a GPU. It runs once, with its variable at its first carried value, an i32 or an i64 that lies between
+  // its ends. That makes a computed number part of index expressions.
+  chosen,
 };
 
 // `current` is `initial` in the first iteration, and then the `next` of the one before. After the loop,

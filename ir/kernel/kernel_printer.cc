@@ -19,7 +19,7 @@ namespace plait::ir {
 namespace {
 
 constexpr std::array kSpaceNames = {"global", "shared", "local", "table"};
-constexpr std::array kLoopNames = {"for", "unrolled", "while", "parallel", "grid", "block", "lane"};
+constexpr std::array kLoopNames = {"for", "unrolled", "while", "parallel", "grid", "block", "lane", "chosen"};
 
 // Abseil's string_view is not always the standard one.
 absl::string_view text(std::string_view view) { return {view.data(), view.size()}; }

@@ -381,6 +381,12 @@ class KernelVerifier {
       return require(!loop.carried.empty() && type_of(loop.carried.front().current).dtype == DType::boolean,
                      "a conditional loop first carries a boolean");
     }
+    if (loop.kind == LoopKind::chosen) {
+      return require(inside(LoopKind::lane) && !loop.carried.empty() &&
+                         is_index_dtype(type_of(loop.carried.front().current).dtype) &&
+                         type_of(loop.carried.front().current).lanes == 1,
+                     "a chosen loop stands in a lane loop, and first carries one i32 or i64");
+    }
     require(loop.begin == 0 && loop.carried.empty(), "a loop over threads starts at 0 and carries nothing");
     require(is_last_, "a loop over threads is last in its body");
     const std::optional<LoopKind> parent = required_parent(loop.kind);

@@ -10,6 +10,7 @@
 #include "passes/graph/separate_windows.h"
 #include "passes/graph/shorten_live_ranges.h"
 #include "passes/graph/split_scatters.h"
+#include "passes/graph/widen_scatters.h"
 #include "passes/memory/order_launches.h"
 #include "passes/plan_groups.h"
 
@@ -22,7 +23,8 @@ ir::Plan plan_straight(const ir::Graph& graph, const ir::Target& target, const O
   optimized = optimize(std::move(optimized), sizes);
   if (std::optional<ir::Graph> rewritten = rewrite_sorts(optimized, target, sizes))
     optimized = optimize(*std::move(rewritten), sizes);
-  optimized = split_scatters(std::move(optimized), target, sizes);
+  optimized = target.is_gpu() ? widen_scatters(std::move(optimized), sizes)
+                              : split_scatters(std::move(optimized), target, sizes);
   if (!target.is_gpu()) optimized = factor_windows(std::move(optimized));
   if (options.fuse) optimized = separate_windows(std::move(optimized), target, sizes);
   optimized = shorten_live_ranges(std::move(optimized));

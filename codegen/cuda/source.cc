@@ -314,7 +314,6 @@ class SourceWriter {
       line("{");
       ++depth_;
       line("const Index ", counter, " = Index(v", loop.carried.front().result, ");");
-      bounds_.set_range(loop.variable, loop.begin, loop.end);
     } else {
       open_counted(loop, counter);
     }

@@ -34,6 +34,16 @@ class Attribution {
     }
   }
 
+  // Some launches only prepare for those that write the result.
+  void scatter(std::span<ir::Launch> launches) const {
+    const ir::NodeId node = group_.stores.front().node;
+    for (ir::Launch& launch : launches) {
+      const std::vector<UseId> stored = add_stores(launch);
+      if (stored.empty()) launch.stored.push_back({node, graph_[node].origin.id, launch.reason});
+      finish(launch, group_.uses, stored);
+    }
+  }
+
   void split(std::span<ir::Launch> chunks, ir::Launch& last) const {
     const std::vector<UseId> ends = add_stores(last);
     const std::vector<UseId> merged = needed_by(ends, Descent::to_reductions);
@@ -182,6 +192,7 @@ void attribute(std::span<ir::Launch> launches, const NestPlan& plan, const Group
   using enum PlannedLaunch::Role;
   const Attribution attribution(group, fusion, graph, recorded);
   if (group.ordering) return attribution.ordering(launches);
+  if (group.kind == KernelKind::scatter) return attribution.scatter(launches);
   if (std::ranges::count(plan.launches, library_call, &PlannedLaunch::role) > 0)
     return attribution.around_library_call(launches, plan.launches);
   const size_t copies = std::ranges::count(plan.launches, operand_copy, &PlannedLaunch::role);

@@ -3,6 +3,8 @@
 #include <limits>
 #include <utility>
 
+#include "ir/check.h"
+
 namespace plait::passes {
 namespace {
 
@@ -115,6 +117,20 @@ ValueId add_scatter(NestBuilder& builder, Op op, DType dtype, ValueId element, c
     value.operands.push_back(number(builder, subscript.stride));
   }
   return builder.add(std::move(value));
+}
+
+Subscripts subscripts_of_scatter(const Nest& nest, const Nest::Value& scatter) {
+  const auto operand = [&](ValueId id, int k) { return nest.values[id].operands[k]; };
+  Subscripts subscripts(scatter.operands.size() / 2 - 1);
+  ValueId are_inside = scatter.operands[1];
+  for (size_t k = subscripts.size(); k-- > 0; are_inside = operand(are_inside, 0)) {
+    const ValueId is_inside = k == 0 ? are_inside : operand(are_inside, 1);
+    const Nest::Value& limit = nest.values[operand(operand(is_inside, 1), 0)];
+    ir::check(limit.kind == Kind::index, "a scatter compares each position with its limit");
+    subscripts[k] = {scatter.operands[2 * k + 2], limit.index,
+                     nest.values[scatter.operands[2 * k + 3]].index};
+  }
+  return subscripts;
 }
 
 }  // namespace plait::passes

@@ -26,5 +26,7 @@ Nest::ValueId add_search(NestBuilder& builder, Nest::Value value, const Subscrip
 
 Nest::ValueId add_scatter(NestBuilder& builder, ir::Op op, DType dtype, Nest::ValueId element,
                           const Subscripts& subscripts, ir::SizeOracle& sizes);
+// Those that add_scatter was given, with each position as an i64.
+Subscripts subscripts_of_scatter(const Nest& nest, const Nest::Value& scatter);
 
 }  // namespace plait::passes

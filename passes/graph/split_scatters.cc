@@ -67,7 +67,7 @@ ir::Combiner reduction_of(Op scatter) {
 
 bool combines(const Node& node) { return scatter_combiner(node.op).has_value(); }
 
-NodeId split(Node scatter, const Chunks& chunks, const ir::Target& target, ir::Graph& graph) {
+NodeId split(Node scatter, const Chunks& chunks, ir::Graph& graph) {
   const auto constant = [&](ir::Literal value) {
     return graph.add({Op::constant, value.dtype, {}, {}, value});
   };
@@ -79,9 +79,8 @@ NodeId split(Node scatter, const Chunks& chunks, const ir::Target& target, ir::G
   const Expr chunk = Expr::variable(0);
   ir::IndexMap map;
   for (int axis = 0; axis < std::ssize(domain); ++axis) map.source_index.push_back(Expr::variable(axis + 1));
-  // Adjacent threads of a GPU read adjacent values.
   Expr& position = map.source_index[chunks.axis];
-  position = target.is_gpu() ? position * chunks.count + chunk : chunk * domain[chunks.axis] + position;
+  position = chunk * domain[chunks.axis] + position;
   map.conditions = {extent - 1 - position};  // past the end, the identity goes to position 0
   domain.insert(domain.begin(), chunks.count);
   for (size_t k = 1; k < scatter.operands.size(); ++k) {
@@ -121,7 +120,7 @@ ir::Graph split_scatters(ir::Graph graph, const ir::Target& target, ir::SizeOrac
   return rewrite(std::move(graph), [&](Node node, ir::Graph& result) {
     const std::optional<Chunks> chunks =
         combines(node) ? choose_chunks(result, node, target, sizes) : std::nullopt;
-    return chunks ? split(std::move(node), *chunks, target, result) : result.add(std::move(node));
+    return chunks ? split(std::move(node), *chunks, result) : result.add(std::move(node));
   });
 }
 

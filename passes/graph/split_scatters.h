@@ -1,5 +1,5 @@
-// Gives tasks to a scatter that combines many values into few elements, such as a histogram: each chunk of
-// the values goes into a table of its own, and a reduction merges the tables.
+// Gives a CPU's tasks to a scatter that combines many values into few elements, such as a histogram: each
+// chunk of the values goes into a table of its own, and a reduction merges the tables.
 #pragma once
 
 #include "ir/algebra/size_oracle.h"

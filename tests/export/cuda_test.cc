@@ -73,6 +73,18 @@ TEST_P(CudaExportOf, GivesTheBitsOfItsFunction) {
   expect_bits_of(function, library, sample.sizes[2], {{0, 0}, {1, 1}});
 }
 
+// Both keep counters in the workspace, which holds anything when a call starts.
+TEST_F(CudaExport, ClearsWhatScansAndScattersCountIn) {
+  const auto body = [](const Tensors& in) {
+    Tensor last = zeros({10}, i32, kGpu);
+    last.set(in[0], arange(9001, i32, kGpu));
+    return Tensors{cumsum(in[0], 0), last};
+  };
+  const Function function = trace(body, {{i32, {9001}, kGpu}});
+  function.export_to(root(), "counted");
+  expect_bits_of(function, Library(root(), "counted"), {});
+}
+
 TEST_F(CudaExport, SkipsTheGapsBetweenRows) {
   trace([](const Tensor& x) { return x * 2 - x.max(-1, keepdims); }, {{f32, {"rows", 64}}})
       .export_to(root(), "pitched", {.target = "sm_80", .row_pitch = {"in0", "out0"}});

@@ -1,15 +1,11 @@
-// The launches of a scan: one, or two if the lines are few and long. Then each is cut into chunks that depend
-// on its length alone. The first launch totals them, and the second starts each from the totals before it.
-//
-// Wherever two parts join, the last result of the first is combined with each result of the second. Rounding
-// is monotonic, so in any such order a sum of terms that are not negative never falls, and a zero leaves it
-// as it was. A search in a cumulative distribution needs both.
-#include <vector>
-
+// The launches of a scan. A task takes whole lines, unless they are long. A GPU then runs look_back.h. A CPU
+// cuts each of a few long lines into chunks that depend on its length alone: the first launch totals them,
+// and the second starts each from the totals before it.
 #include "passes/cost/traffic.h"
 #include "passes/lower/indexing.h"
 #include "passes/lower/loops.h"
-#include "passes/strategies/scan/scan_arithmetic.h"
+#include "passes/strategies/scan/look_back.h"
+#include "passes/strategies/scan/scan_network.h"
 #include "passes/strategies/scan/scan_schedule.h"
 
 namespace plait::passes {
@@ -18,32 +14,6 @@ namespace {
 using ir::Combiner, ir::LoopKind;
 
 constexpr int kCostOfAnElement = 8;
-
-// One memory for each component of a running value.
-using Memories = absl::InlinedVector<int, 2>;
-
-// `place` is an access whose memory is left open.
-State load_state(const Scope& scope, const Memories& memories, ir::Access place, int lanes) {
-  State state;
-  for (const int memory : memories) {
-    place.memory = memory;
-    state.push_back(scope.load(place, lanes));
-  }
-  return state;
-}
-
-void store_state(const Scope& scope, const Memories& memories, ir::Access place, const State& state,
-                 int lanes) {
-  for (size_t k = 0; k < state.size(); ++k) {
-    place.memory = memories[k];
-    scope.add(ir::Store{place, state[k], lanes});
-  }
-}
-
-State select_state(const Scope& scope, ValueId condition, State a, const State& b) {
-  for (size_t k = 0; k < a.size(); ++k) a[k] = scope.select(condition, a[k], b[k]);
-  return a;
-}
 
 enum class Pass : uint8_t { totals, results };
 
@@ -89,10 +59,6 @@ class ScanKernel {
     Expr chunk;
     Expr begin;
     Expr count;
-  };
-  struct Scanned {
-    State running;
-    State total;  // of one lane
   };
 
   Piece piece_of(const Scope& scope, const Expr& unit) const {
@@ -140,75 +106,25 @@ class ScanKernel {
     return result;
   }
 
-  // Sklansky's network: in runs of 2, 4, 8 ... lanes, the upper half takes in the last of the lower.
-  Scanned scan_lanes(Scope& scope, State value) const {
-    const int lanes = schedule_.lanes;
-    if (lanes == 1) return {value, value};
-    for (int half = 1; half < lanes; half *= 2) {
-      std::vector<int> pattern(lanes);
-      for (int lane = 0; lane < lanes; ++lane)
-        pattern[lane] = (lane & half) != 0 ? (lane & -half) - 1 : lanes + lane;
-      State lower = arithmetic_.identity_like(scope, value, lanes);
-      for (size_t k = 0; k < value.size(); ++k) lower[k] = scope.shuffle({value[k], lower[k]}, pattern);
-      value = arithmetic_.combine(scope, lower, value);
-    }
-    State total;
-    for (const ValueId component : value) total.push_back(scope.shuffle({component}, {lanes - 1}));
-    return {value, total};
-  }
-
-  // The same network over the threads of a warp. Each keeps the total of its run, so it can ask any of the
-  // other half for theirs.
-  Scanned scan_warp(Scope& scope, Scanned part, const Expr& thread) const {
-    for (int half = 1; half < target_.warp_size; half *= 2) {
-      State other;
-      for (const ValueId component : part.total) {
-        other.push_back(scope.add_value(scope.type_of(component)));
-        scope.add(ir::Exchange{other.back(), component, half});
-      }
-      const ValueId is_upper = scope.predicate({mod(thread, 2 * half) - half});
-      const State lower = select_state(scope, is_upper, other, arithmetic_.identity_like(scope, other));
-      part = {arithmetic_.combine(scope, lower, part.running), arithmetic_.combine(scope, other, part.total)};
-    }
-    return part;
-  }
-
-  Scanned scan_block(Scope& scope, const Scanned& part, const Expr& thread) const {
-    const int warps = schedule_.threads / target_.warp_size;
-    int64_t offset = 0;
-    Memories shared;
-    for (const ValueId component : part.total)
-      shared.push_back(scope.add_shared_memory(scope.type_of(component).dtype, warps, offset));
-    store_state(scope, shared, {0, floor_div(thread, target_.warp_size), {-mod(thread, target_.warp_size)}},
-                part.total, 1);
-    scope.add(ir::Barrier{});
-    State before = arithmetic_.identity_like(scope, part.total);
-    State total = load_state(scope, shared, {0, 0, {}}, 1);
-    for (int warp = 1; warp < warps; ++warp) {
-      before = select_state(scope, scope.predicate({thread - warp * target_.warp_size}), total, before);
-      total = arithmetic_.combine(scope, total, load_state(scope, shared, {0, warp, {}}, 1));
-    }
-    scope.add(ir::Barrier{});  // before the next step stores there
-    return {arithmetic_.combine(scope, before, part.running), total};
-  }
-
   // Scans the elements of one step among themselves.
-  Scanned scan_step(Scope& scope, const Expr& thread) {
-    const auto settled = [&](const Scanned& part) {
-      return Scanned{arithmetic_.settled(scope, part.running), arithmetic_.settled(scope, part.total)};
-    };
+  Scanned scan_step(Scope& scope) {
     const ValueId elements = scope.widen(values_.evaluate(scope, lines_.operand), schedule_.lanes);
-    Scanned part = scan_lanes(scope, arithmetic_.settled(scope, arithmetic_.from_element(scope, elements)));
-    if (schedule_.threads > 1) part = scan_warp(scope, settled(part), thread);
-    if (schedule_.threads > target_.warp_size) part = scan_block(scope, settled(part), thread);
-    return part;
+    const Scanned part =
+        scan_vectors(scope, arithmetic_, elements, std::min(schedule_.threads, target_.warp_size));
+    if (schedule_.threads <= target_.warp_size) return part;
+    const State running = arithmetic_.settled(scope, part.running);
+    int64_t offset = 0;
+    const Scanned warps = scan_warp_totals(scope, arithmetic_, arithmetic_.settled(scope, part.total),
+                                           schedule_.threads / target_.warp_size, 1, offset);
+    scope.add(ir::Barrier{});  // before the next step stores there
+    return {arithmetic_.combine(scope, warps.running, running), warps.total};
   }
 
-  void scan_piece(Scope& task, const Piece& piece, const Expr& thread) {
+  void scan_piece(Scope& task, const Piece& piece) {
     const bool follows = schedule_.chunk && pass_ == Pass::results;
     const State before = follows ? total_before(task, piece.chunk, 1) : State();
     const auto step = [&](Scope& inner, const State& carry) {
-      const Scanned part = scan_step(inner, thread);
+      const Scanned part = scan_step(inner);
       if (pass_ == Pass::results) {
         const State running = arithmetic_.combine(inner, carry, arithmetic_.widened(inner, part.running));
         store_results(inner, follows ? arithmetic_.combine(inner, before, running) : running);
@@ -217,10 +133,7 @@ class ScanKernel {
     };
     const State total =
         for_each_step(task, lines_.along, {piece.begin, piece.count}, arithmetic_.identity(task), step);
-    if (pass_ == Pass::results) return;
-    ir::Access place = total_at(task, piece.chunk);
-    if (schedule_.threads > 1) place.conditions.push_back(-thread);
-    store_state(task, totals_, std::move(place), total, 1);
+    if (pass_ == Pass::totals) store_state(task, totals_, total_at(task, piece.chunk), total, 1);
   }
 
   // Lanes past the end of a line hold anything, but they come after every result.
@@ -228,7 +141,7 @@ class ScanKernel {
     result_.tasks = lines_.count(lines_.others()) * chunks_;
     for_each_task(root, result_.tasks, schedule_.threads, 1, [&](Scope& task, const Expr& unit) {
       bind_position(task, lines_, lines_.others(), floor_div(unit, chunks_));
-      scan_piece(task, piece_of(task, unit), task.thread_number);
+      scan_piece(task, piece_of(task, unit));
     });
   }
 
@@ -264,8 +177,8 @@ class ScanKernel {
     if (schedule_.across && width.as_constant().value_or(lanes + 1) <= lanes)
       return for_each_column(task,
                              [&](Scope& inner, const Expr& /*slot*/) { scan_one_vector(inner, piece); });
-    Memories running;
-    Memories before;
+    StateMemories running;
+    StateMemories before;
     for (const DType dtype : arithmetic_.dtypes()) {
       running.push_back(task.add_memory(ir::Space::local, dtype, schedule_.block));
       if (follows) before.push_back(task.add_memory(ir::Space::local, dtype, schedule_.block));
@@ -290,9 +203,8 @@ class ScanKernel {
     });
     if (pass_ == Pass::results) return;
     for_each_column(task, [&](Scope& inner, const Expr& slot) {
-      ir::Access place = total_at(inner, piece.chunk);
-      if (wanted != 1) place.conditions.push_back(wanted - 1);
-      store_state(inner, totals_, std::move(place), load_state(inner, running, {0, slot, {}}, lanes), lanes);
+      store_state(inner, totals_, total_at(inner, piece.chunk),
+                  load_state(inner, running, {0, slot, {}}, lanes), lanes);
     });
   }
 
@@ -324,7 +236,7 @@ class ScanKernel {
   ir::Schedule operand_;  // it has no tree: this class opens the loops
   Values values_;
   Expr chunks_ = 1;  // of each line, that this pass takes
-  Memories totals_;
+  StateMemories totals_;
 };
 
 }  // namespace
@@ -334,6 +246,13 @@ std::optional<NestPlan> plan_scan(const Nest& nest, const Request& request) {
   const Combiner combiner = request.ordering->node->as<ir::Scan>().combiner;
   const ScanSchedule schedule = schedule_scan(lines, request.target, request.sizes);
   NestPlan result{.memories = lines.nest.memories};
+  if (schedule.looks_back) {
+    ir::Launch& added = add_scan_with_look_back(result, lines, combiner, schedule, request);
+    added.schedule = summarize(schedule, request.target);
+    added.bytes_written = bytes_written(lines.nest);
+    return result;
+  }
+
   const auto launch = [&](Lines part, Pass pass) -> ir::Launch& {
     part.nest.memories = result.memories;
     LoweredNest lowered = ScanKernel(part, combiner, schedule, request.target, pass, request.sizes).run();

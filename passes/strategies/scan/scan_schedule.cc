@@ -24,8 +24,10 @@ constexpr double kMinChunks = 8;
 constexpr int kLongLineThreads = 256;
 constexpr double kShortLine = 16;
 constexpr double kEnoughGpuThreads = 1 << 16;
-constexpr int64_t kGpuChunkSteps = 4;
-constexpr int64_t kGpuColumnChunk = 64;
+// Up to these lengths, one block or one thread is about as quick as several blocks and a launch to prepare
+// them.
+constexpr double kLongestRowOfABlock = 8192;
+constexpr double kLongestColumnOfAThread = 256;
 
 int lanes_covering(const Expr& extent, int most) {
   return static_cast<int>(std::bit_ceil(
@@ -82,7 +84,7 @@ class ScanScheduler {
   void schedule_for_gpu() {
     if (columns_ >= target_.warp_size || length_ <= kShortLine) {
       result_.way = Way::by_columns;
-      if (line_count_ < kEnoughGpuThreads) cut_if_long(kGpuColumnChunk);
+      result_.looks_back = length_ > kLongestColumnOfAThread;
       return;
     }
     const bool is_long = length_ >= 4 * target_.warp_size;
@@ -91,7 +93,7 @@ class ScanScheduler {
     result_.threads = fills_a_block && line_count_ * target_.warp_size < kEnoughGpuThreads
                           ? kLongLineThreads
                           : target_.warp_size;
-    if (line_count_ * result_.threads < kEnoughGpuThreads) cut_if_long(kGpuChunkSteps);
+    result_.looks_back = length_ > kLongestRowOfABlock;
   }
 
   const Lines& lines_;
@@ -114,8 +116,9 @@ std::string summarize(const ScanSchedule& schedule, const ir::Target& target) {
   const char* way = schedule.way == Way::along_lines ? "a scan along rows" : "a scan down columns";
   const char* chunks = schedule.chunk ? ", in chunks" : "";
   if (!target.is_gpu()) return absl::StrCat(way, chunks, ", vectors of ", schedule.lanes);
-  if (schedule.way == Way::by_columns) return absl::StrCat(way, chunks, ", a thread for each");
-  return absl::StrCat(way, chunks, ", blocks of ", schedule.threads, " threads");
+  if (schedule.looks_back) return absl::StrCat(way, ", in one pass of tiles that look back");
+  if (schedule.way == Way::by_columns) return absl::StrCat(way, ", a thread for each");
+  return absl::StrCat(way, ", blocks of ", schedule.threads, " threads");
 }
 
 }  // namespace plait::passes

@@ -20,8 +20,9 @@ struct ScanSchedule {
   // By columns on a CPU: the variable that the lanes run across, and how much of it one task takes.
   std::optional<int> across;
   int64_t block = 1;
-  // Of a line, if it is cut: a whole number of steps.
+  // Of a line, if a CPU cuts it: a whole number of steps.
   std::optional<Expr> chunk;
+  bool looks_back = false;  // a GPU's blocks share each line
 
   int64_t step() const { return way == Way::along_lines ? int64_t{lanes} * threads : 1; }
 };

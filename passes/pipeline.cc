@@ -17,6 +17,7 @@
 #include "passes/graph/relax_arithmetic.h"
 #include "passes/graph/sink_lookups.h"
 #include "passes/graph/widen_halves.h"
+#include "passes/memory/mark_unaliased.h"
 #include "passes/memory/reuse_buffers.h"
 #include "passes/plan_straight.h"
 
@@ -77,6 +78,7 @@ ir::Plan build_plan(const ir::Graph& graph, const ir::Target& target, const Opti
     plan.steps = ir::launches_in_order(plan);
   }
   plan = reuse_buffers(std::move(plan));
+  if (target.is_gpu()) plan = mark_unaliased(std::move(plan), computed);
   if (options.fast_products) allow_tf32(plan);
   plan.guards = sizes.guards();
   verify(plan);

@@ -171,6 +171,14 @@ class PlanVerifier {
     }
   }
 
+  void verify_unaliased(const Launch& launch, size_t argument) const {
+    for (size_t other = 0; other < launch.buffers.size(); ++other) {
+      if (other == argument || launch.buffers[other].buffer != launch.buffers[argument].buffer) continue;
+      require(!writes(plan_, launch, argument) && !writes(plan_, launch, other),
+              "an unaliased memory shares its buffer with another only if both just read it");
+    }
+  }
+
   void verify_kernel(const Launch& launch) const {
     require(static_cast<size_t>(launch.kernel) < plan_.kernels.size(), "a kernel is one of the plan's");
     const Kernel& kernel = plan_.kernels[launch.kernel];
@@ -187,6 +195,7 @@ class PlanVerifier {
       require(launch.buffers[k].byte_offset.as_constant().value_or(0) % kernel.memories[k].alignment == 0,
               "an offset keeps the alignment that the kernel counts on");
       require(kernel.memories[k].written == writes(plan_, launch, k), "a fallback writes what its call does");
+      if (kernel.memories[k].is_unaliased) verify_unaliased(launch, k);
     }
   }
 

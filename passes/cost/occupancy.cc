@@ -31,6 +31,10 @@ int lane_registers(const ir::Target& target) {
   return target.multiprocessor.registers / kWarpSchedulers / target.warp_size;
 }
 
+double share_of_whole_rounds(double blocks, double round) {
+  return blocks > 0 && round > 0 ? blocks / (std::ceil(blocks / round) * round) : 0;
+}
+
 }  // namespace
 
 int resident_blocks(const ir::Target& target, const BlockNeeds& needs) {
@@ -53,9 +57,11 @@ int register_budget(const ir::Target& target, int threads, int blocks) {
 }
 
 double wave_efficiency(const ir::Target& target, const BlockNeeds& needs, double blocks) {
-  const double wave = static_cast<double>(resident_blocks(target, needs)) * target.multiprocessors;
-  if (wave <= 0 || blocks <= 0) return 0;
-  return blocks / (std::ceil(blocks / wave) * wave);
+  return share_of_whole_rounds(blocks, resident_blocks(target, needs) * target.multiprocessors);
+}
+
+double load_balance(const ir::Target& target, double blocks) {
+  return share_of_whole_rounds(blocks, target.multiprocessors);
 }
 
 }  // namespace plait::passes

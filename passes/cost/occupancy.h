@@ -24,4 +24,9 @@ int register_budget(const ir::Target& target, int threads, int blocks);
 // It follows the number of multiprocessors, so it must never decide the order of a sum.
 double wave_efficiency(const ir::Target& target, const BlockNeeds& needs, double blocks);
 
+// The mean number of a grid's blocks that a multiprocessor gets, over the most that one gets. It takes the
+// place of wave_efficiency for blocks so light that a few run faster than a full load. The same warning
+// holds.
+double load_balance(const ir::Target& target, double blocks);
+
 }  // namespace plait::passes

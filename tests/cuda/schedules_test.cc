@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include <absl/strings/str_split.h>
 #include <plait/plait.h>
 
 #include "runtime/settings.h"
@@ -81,6 +82,17 @@ TEST_F(CudaSchedules, TransposesGoThroughTiles) {
   EXPECT_THAT(input({3, 40, 70}, f64).t() * input({3, 40, 70}, u8).t(), IsOneRightKernel());
 }
 
+TEST_F(CudaSchedules, EnoughTilesAreLargeOnes) {
+  const Tensor x = input({700, 765}, u8), y = x.t() + 1;
+  EXPECT_THAT(dump({y}, Stage::cuda, "sm_90"), HasSubstr(" 4160 bytes of shared memory"));
+  EXPECT_TRUE(equal(y.to(cpu), x.to(cpu).t() + 1));
+}
+
+TEST_F(CudaSchedules, ARowsSumHasTheSameBitsInBlocksOfAnyHeight) {
+  const Tensor rows = input({1056, 200});
+  EXPECT_TRUE(equal(rows[Slice(none, 70)].sum(1).eval(), rows.sum(1).eval()[Slice(none, 70)]));
+}
+
 TEST_F(CudaSchedules, NestedReductionsAreOneKernel) {
   const Tensor positions = input({200, 3});
   const Tensor offsets = positions.unsqueeze(0) - positions.unsqueeze(1);
@@ -133,6 +145,19 @@ TEST_F(CudaSchedules, UpdatesAreInPlace) {
   x += 1;
   EXPECT_THAT(x, MatchesInterpreter());
   EXPECT_EQ((counters() - before).bytes_allocated, 0);
+}
+
+TEST_F(CudaSchedules, OnlyPointersThatCannotAliasSaySo) {
+  const auto restricted = [](const Tensor& result) {
+    const std::string source = dump({result}, Stage::cuda);
+    return std::vector<std::string>(absl::StrSplit(source, "__restrict__")).size() - 1;
+  };
+  Tensor x = (input({64, 64}) + 0).eval();
+  const Tensor y = input({64, 64});
+  EXPECT_EQ(restricted(x * y), 3);
+  x *= y;
+  EXPECT_EQ(restricted(x), 1);
+  EXPECT_THAT(x, MatchesInterpreter());
 }
 
 TEST_F(CudaSchedules, FusionChangesNoBit) {

@@ -44,5 +44,12 @@ TEST(Occupancy, APartlyFilledWaveCountsAsAWholeOne) {
   EXPECT_EQ(wave_efficiency(h100, two_resident, 0), 0);
 }
 
+TEST(Occupancy, TheBusiestMultiprocessorSetsThePace) {
+  const ir::Target a100 = ir::gpu_target("sm_80");
+  EXPECT_DOUBLE_EQ(load_balance(a100, 27), 0.25);
+  EXPECT_DOUBLE_EQ(load_balance(a100, 162), 0.75);
+  EXPECT_DOUBLE_EQ(load_balance(a100, 216), 1);
+}
+
 }  // namespace
 }  // namespace plait::passes

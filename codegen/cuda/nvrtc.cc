@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <new>
 #include <stdexcept>
+#include <utility>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/numbers.h>
@@ -14,6 +14,7 @@
 #include <absl/strings/str_join.h>
 
 #include "codegen/build_id.h"
+#include "codegen/cuda/spills.h"
 #include "codegen/cuda/toolkit.h"
 #include "codegen/shared_library.h"
 #include "ir/check.h"
@@ -121,7 +122,16 @@ GpuBuild Nvrtc::build_for_device(int architecture) const {
   return {nearest, nearest / 10 == architecture / 10 ? GpuCode::cubin : GpuCode::ptx};
 }
 
-std::string Nvrtc::compile(const std::string& source, GpuBuild build) const {
+std::string Nvrtc::compile(const std::string& source, GpuBuild build, std::string* report) const {
+  std::string log;
+  std::string code = compile_once(source, build, log);
+  if (const std::optional<std::string> roomier = with_registers_for_spills(source, log))
+    code = compile_once(*roomier, build, log);
+  if (report != nullptr) *report = std::move(log);
+  return code;
+}
+
+std::string Nvrtc::compile_once(const std::string& source, GpuBuild build, std::string& report) const {
   if (!std::ranges::binary_search(architectures_, build.architecture)) {
     throw std::invalid_argument(absl::StrCat("NVRTC ", release(), " does not know sm_", build.architecture,
                                              ". It knows sm_", absl::StrJoin(architectures_, ", sm_")));
@@ -134,12 +144,16 @@ std::string Nvrtc::compile(const std::string& source, GpuBuild build) const {
   const bool is_cubin = build.code == GpuCode::cubin;
   const std::string architecture = absl::StrCat("-arch=", is_cubin ? "sm_" : "compute_", build.architecture);
   // Contracting a multiply and an add would make a result depend on what was fused.
-  const std::array options = {architecture.c_str(), "--fmad=false", "--std=c++17"};
+  std::vector options = {architecture.c_str(), "--fmad=false", "--std=c++17"};
+  if (is_cubin) options.push_back("--ptxas-options=-v");
+  // NVRTC's own cache might give a cubin without its report.
+  if (major_ >= 13) options.push_back("--no-cache");
   const Result result = nvrtc.compile(program, static_cast<int>(options.size()), options.data());
   constexpr Result kBadSource = 6;
   if (result == kBadSource)
     ir::fail("NVRTC refused a kernel:\n" + nvrtc.text_of(program, nvrtc.log) + source);
   nvrtc.check(result);
+  report = nvrtc.text_of(program, nvrtc.log);
   return is_cubin ? nvrtc.bytes_of(program, nvrtc.cubin) : nvrtc.text_of(program, nvrtc.ptx);
 }
 

@@ -33,12 +33,14 @@ class Nvrtc {
   // old.
   GpuBuild build_for_device(int architecture) const;
 
-  // Throws std::invalid_argument for an architecture that this release does not know.
-  std::string compile(const std::string& source, GpuBuild build) const;
+  // Throws std::invalid_argument for an architecture that this release does not know. `report` gets what
+  // ptxas says of a cubin's kernels.
+  std::string compile(const std::string& source, GpuBuild build, std::string* report = nullptr) const;
 
  private:
   struct Functions;
   std::string release() const;
+  std::string compile_once(const std::string& source, GpuBuild build, std::string& report) const;
 
   std::unique_ptr<Functions> functions_;
   int major_ = 0;

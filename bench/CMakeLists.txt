@@ -1,7 +1,7 @@
 # The tests share the workloads. Each program links plait itself, after this.
-add_library(plait_workloads STATIC workloads.cc workloads/contractions.cc workloads/fusion.cc workloads/varied.cc
-                                   programs.cc programs/dynamics.cc programs/grids.cc programs/images.cc
-                                   programs/signals.cc programs/statistics.cc)
+add_library(plait_workloads STATIC workloads.cc workloads/contractions.cc workloads/fusion.cc workloads/libraries.cc
+                                   workloads/varied.cc programs.cc programs/dynamics.cc programs/grids.cc
+                                   programs/images.cc programs/signals.cc programs/statistics.cc)
 target_include_directories(plait_workloads PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(plait_workloads PUBLIC plait_headers)
 

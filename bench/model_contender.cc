@@ -63,6 +63,7 @@ class Contender {
     if (command == "read") return pl::bench::MemoryProbe(first, static_cast<int>(second)).read_rate();
     if (command == "prefill" && model_) return prefill(first);
     if (command == "decode" && model_) return decode(first);
+    if (command == "logit" && model_) return largest_logit(first);
     if (command == "classify" && classifier_) return classify(first, second);
     throw std::runtime_error("cannot obey '" + line + "'");
   }
@@ -99,6 +100,13 @@ class Contender {
     KvCache cache = model_->make_cache(kShortPrompt + count);
     int64_t token = feed(0, kShortPrompt, cache);
     return time_calls(count, [&] { token = feed(token, 1, cache); });
+  }
+
+  double largest_logit(int64_t count) const {
+    KvCache cache = model_->make_cache(kShortPrompt + count);
+    int64_t token = feed(0, kShortPrompt, cache);
+    for (int64_t step = 1; step < count; ++step) token = feed(token, 1, cache);
+    return model_->next_logits({&token, 1}, cache).max().item<double>();
   }
 
   double classify(int64_t batch, int64_t calls) const {

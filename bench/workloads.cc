@@ -26,13 +26,14 @@ std::vector<Workload> sized_for(Device::Kind kind) {
   add(Group::fusion, fusion_programs());
   add(Group::varied, varied_programs());
   add(Group::contractions, contraction_programs());
+  if (kind == Device::Kind::cuda) add(Group::libraries, library_programs());
   return sized;
 }
 
 }  // namespace
 
 std::string_view name_of(Group group) {
-  constexpr std::array kNames = {"fusion", "varied", "contractions", "programs"};
+  constexpr std::array kNames = {"fusion", "varied", "contractions", "libraries", "programs"};
   return kNames.at(static_cast<size_t>(group));
 }
 

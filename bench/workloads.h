@@ -20,7 +20,7 @@ struct Input {
 using Inputs = std::vector<Input>;
 
 // Each has a file in workloads/, but for the last, which programs.h has.
-enum class Group : uint8_t { fusion, varied, contractions, programs };
+enum class Group : uint8_t { fusion, varied, contractions, libraries, programs };
 std::string_view name_of(Group group);
 
 // On the CPU each program has a second size, of about the same volume, whose name ends in this.

@@ -13,17 +13,19 @@ from pathlib import Path
 from comparison import chart, report, targets
 from comparison.accuracy import tolerance
 from comparison.contender import ContenderError
+from comparison.decoding import can_measure_decoding, measure_decoding
 from comparison.lineup import Lineup
 from comparison.machine import THREADS, last_level_cache_bytes, processor
 from comparison.measurement import PEERS, Run, load_run
 from comparison.rounds import CPU_EXTRAS, EXTRAS, Method, measure
-from comparison.workload import GROUPS, SIZES, Workload, parse_workload
+from comparison.workload import GPT2_DECODING, GPU_GROUPS, GROUPS, SIZES, Workload, parse_workload
 
-INCOMPLETE = 3  # the exit status if the time limit left workloads out
+INCOMPLETE = 3  # the exit status if workloads were left out
 
 
 def choose_workloads(options: argparse.Namespace, lineup: Lineup) -> list[Workload]:
     known = {each.name: each for each in map(parse_workload, json.loads(lineup["plait"].ask("list")))}
+    known[GPT2_DECODING.name] = GPT2_DECODING
     if unknown := [name for name in options.workloads if name not in known]:
         sys.exit(f"compare: unknown workload {', '.join(unknown)}. There are: {', '.join(known)}")
     named = [known[name] for name in options.workloads or known]
@@ -45,11 +47,11 @@ def describe_limits(lineup: Lineup) -> str:
 
 
 def compare(options: argparse.Namespace, lineup: Lineup) -> tuple[Run, list[Workload]]:
-    """Returns the run, and the workloads that there was no time for."""
+    """Returns the run, and the workloads that it left out."""
     deadline = time.monotonic() + options.time_limit
     on_gpu = options.device == "cuda"
     extras = [name for name in options.extras if not (on_gpu and name in CPU_EXTRAS)]
-    method = Method(options.peers, extras, options.rounds, options.seconds)
+    method = Method(list(options.peers), extras, options.rounds, options.seconds)
     workloads = choose_workloads(options, lineup)
 
     lineup.start([*method.peers, "reference"])
@@ -61,20 +63,27 @@ def compare(options: argparse.Namespace, lineup: Lineup) -> tuple[Run, list[Work
     print(f"{run.description}\n", flush=True)
 
     longest = 0.0
-    for workload in workloads:
+    left = []
+    for index, workload in enumerate(workloads):
         start = time.monotonic()
         if start + longest > deadline:
-            break
-        measured = measure(workload, lineup, method)
-        if on_gpu:
-            measured.device_seconds = float(lineup["plait"].ask("queue"))
-            measured.share_of_copy_rate = measured.traffic / measured.device_seconds / copy_rate
+            return run, left + workloads[index:]
+        if workload != GPT2_DECODING:
+            measured = measure(workload, lineup, method)
+            if on_gpu:
+                measured.device_seconds = float(lineup["plait"].ask("queue"))
+                measured.share_of_copy_rate = measured.traffic / measured.device_seconds / copy_rate
+        elif can_measure_decoding():
+            measured = measure_decoding(workload, lineup, method.rounds)
+        else:
+            left.append(workload)
+            continue
         run.measurements.append(measured)
         print(report.last_speed(run), flush=True)
         if options.json:  # a run that is cut short keeps what it has
             run.save(options.json)
         longest = max(longest, time.monotonic() - start)
-    return run, workloads[len(run.measurements) :]
+    return run, left
 
 
 def replay(file: Path) -> Run:
@@ -102,7 +111,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     for name, choices in (("--groups", GROUPS), ("--sizes", SIZES), ("--peers", PEERS), ("--extras", EXTRAS)):
         parse = list_of(choices, or_none=choices is EXTRAS)
-        parser.add_argument(name, type=parse, default=list(choices), help=f"some of {','.join(choices)}")
+        parser.add_argument(name, type=parse, default=choices, help=f"some of {','.join(choices)}")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each contender gets")
     parser.add_argument("--seconds", type=float, default=0.1, help="the length of a turn")
     parser.add_argument(
@@ -117,6 +126,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--chart", type=Path, help="draws the best peer's time over plait's, as SVG")
     parser.add_argument("workloads", nargs="*", help="the default is all of them")
     options = parser.parse_intermixed_args()
+    if options.groups is GROUPS and options.device == "cpu" and not options.workloads:
+        options.groups = [group for group in GROUPS if group not in GPU_GROUPS]
     if options.rounds < 1 or not 0 <= options.seconds < math.inf:
         parser.error("--rounds must be at least 1, and --seconds at least 0")
     for file in (options.json, options.chart):
@@ -127,12 +138,13 @@ def parse_options() -> argparse.Namespace:
 
 def failures(run: Run) -> list[str]:
     disagreements = [
-        f"compare: {each.workload.name}: {name} is {error:.1e} from the f64 result, over {limit}"
+        f"compare: {each.workload.name}: {name} is {error:.1e} from the reference, over {limit}"
         for each in run.measurements
         for name, error in each.errors.items()
-        if error > (limit := tolerance(each.workload, name))
+        if not error <= (limit := tolerance(each.workload, name))
     ]
-    return disagreements + (targets.gpu_shortfalls(run) if run.device == "cuda" else [])
+    missed = targets.gpu_requirements(run) if run.device == "cuda" else []
+    return disagreements + [f"compare: missed: {each}" for each in missed]
 
 
 def main() -> None:
@@ -152,8 +164,11 @@ def main() -> None:
             options.chart.write_text(chart.svg(run), encoding="utf-8")
     except (ContenderError, OSError) as failure:
         sys.exit(f"compare: {failure}")
-    if left:
-        print(f"\nThere was no time for: {' '.join(each.name for each in left)}")
+    late = [each.name for each in left if each != GPT2_DECODING or can_measure_decoding()]
+    if len(late) < len(left):
+        print(f"\n{GPT2_DECODING.name} was left out, since this Python lacks transformers.")
+    if late:
+        print(f"\nThere was no time for: {' '.join(late)}")
     sys.stdout.flush()
     if failed := failures(run):
         sys.exit("\n".join(failed))

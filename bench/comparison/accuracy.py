@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from comparison.workload import Workload
+from comparison.workload import ATTENTION, CONVOLUTIONS, Workload
 
 TOLERANCES_OF_PROGRAMS = {
     # Five standard errors of the estimate. Leaving out the discount would give three times as much.
@@ -14,6 +14,13 @@ TOLERANCES_OF_PROGRAMS = {
     "stencil_3d": 1e-13,
     "blur_u8": 0,
     "hash_buckets": 0,
+    # The weights are rounded to bf16, and a causal result's first rows are far above its typical element.
+    **dict.fromkeys(ATTENTION, 0.25),
+    **dict.fromkeys(CONVOLUTIONS, 2 * 2**-8),
+    "sort": 0,
+    "argsort": 0,
+    "scatter_counts": 0,
+    "gpt2_decoding": 1e-4,
 }
 
 

@@ -186,3 +186,46 @@ def decode_logits(x: Array, weight: Array) -> Array:
 def causal_attention(q: Array, k: Array, v: Array) -> Array:
     q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
     return nn.dot_product_attention(q, k, v, is_causal=True).swapaxes(1, 2)
+
+
+def attention_bf16(q: Array, k: Array, v: Array) -> Array:
+    return nn.dot_product_attention(*(x.swapaxes(1, 2) for x in (q, k, v))).swapaxes(1, 2)
+
+
+causal_attention_bf16 = causal_attention
+
+
+def attention_backward_bf16(q: Array, k: Array, v: Array, cotangent: Array) -> tuple[Array, ...]:
+    return vjp(causal_attention, q, k, v)[1](cotangent)
+
+
+def conv_bf16(images: Array, weight: Array) -> Array:
+    return lax.conv(images, weight, (1, 1), "SAME")
+
+
+def conv_nhwc_bf16(images: Array, weight: Array) -> Array:
+    layouts = ("NHWC", "OHWI", "NHWC")
+    return lax.conv_general_dilated(images, weight, (1, 1), "SAME", dimension_numbers=layouts)
+
+
+def sort(x: Array) -> Array:
+    return jnp.sort(x)
+
+
+def argsort(x: Array) -> Array:
+    return jnp.argsort(x)
+
+
+def topk(logits: Array) -> tuple[Array, ...]:
+    return tuple(lax.top_k(logits, 50))
+
+
+def cumsum(x: Array) -> Array:
+    return x.cumsum(0)
+
+
+def scatter_add(target: Array, indices: Array, values: Array) -> Array:
+    return target.at[indices].add(values)
+
+
+scatter_counts = scatter_rows = scatter_add

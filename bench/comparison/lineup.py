@@ -69,6 +69,10 @@ class Lineup:
         for name in fresh:
             self._descriptions[name] = self._running[name].reply()
 
+    def program(self, name: str) -> Path:
+        """Another of those that are built with plait's contender."""
+        return self._plait.with_name(name)
+
     def describe(self, name: str) -> str:
         return self._descriptions[self[name].name]
 
@@ -93,7 +97,7 @@ class Lineup:
             command = [str(self._plait), self.device]
         elif name == "limits":
             buffer_bytes = max(8 * (last_level_cache_bytes() or 0), 256 << 20)
-            command = [str(self._plait.with_name("plait_limits_contender")), str(buffer_bytes), str(THREADS)]
+            command = [str(self.program("plait_limits_contender")), str(buffer_bytes), str(THREADS)]
         else:
             command = [sys.executable, "-m", self._peer_module, name, self.device]
         return Contender(name, command, self.folder, environment_for(name, self.device, self.folder))

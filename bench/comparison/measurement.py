@@ -13,6 +13,8 @@ PEERS = ("eager", "inductor", "xla")
 FUSION = "Fusion"
 WIDER = "Varied, and odd sizes"
 CONTRACTIONS = "Contractions"
+LIBRARIES = "Against libraries"
+DECODING = "Decoding"
 
 
 @dataclass
@@ -36,8 +38,9 @@ class Measurement:
 
     @property
     def judged_with(self) -> str:
-        if self.workload.group == "contractions":  # the peers call libraries for these, at either size
-            return CONTRACTIONS
+        whole_groups = {"contractions": CONTRACTIONS, "libraries": LIBRARIES, "decoding": DECODING}
+        if self.workload.group in whole_groups:
+            return whole_groups[self.workload.group]
         return FUSION if (self.workload.group, self.workload.size) == ("fusion", "regular") else WIDER
 
     @property
@@ -54,6 +57,11 @@ class Measurement:
     @property
     def speedup(self) -> float:
         return min(filter(None, map(self.seconds, PEERS))) / self.plait_seconds
+
+    @property
+    def speedup_over_eager(self) -> float | None:
+        eager = self.seconds("eager")
+        return None if eager is None else eager / self.plait_seconds
 
     @property
     def first_call_ratio(self) -> float | None:
@@ -101,7 +109,7 @@ class Run:
         """Those that are not empty."""
         members = {
             name: [each for each in self.measurements if each.judged_with == name]
-            for name in (FUSION, WIDER, CONTRACTIONS)
+            for name in (FUSION, WIDER, CONTRACTIONS, LIBRARIES, DECODING)
         }
         return {name: some for name, some in members.items() if some}
 

@@ -8,6 +8,7 @@ import math
 import statistics
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from comparison.workers import open_replies
-from comparison.workload import ODD_SUFFIX
+from comparison.workload import ODD_SUFFIX, ON_TENSOR_CORES
 
 Call = Callable[[], Any]
 Inputs = list[tuple[np.ndarray, list[int]]]  # the elements to repeat, and the shape to fill
@@ -51,6 +52,7 @@ class Torch:
         self._device = device
         self._compiled = compiled
         self._wide = wide
+        self._may_be_strided = False
         self.description = f"PyTorch {torch.__version__}"
         if device == "cuda":
             self.description += f" on {torch.cuda.get_device_name()}"
@@ -79,32 +81,43 @@ class Torch:
     def prepare(self, workload: str, inputs: Inputs) -> Call:
         import torch
 
-        from comparison import torch_workloads
+        from comparison import torch_libraries, torch_workloads
+
+        tensors = [filled(torch, self._tensor(elements), shape) for elements, shape in inputs]
+        if self._device == "cuda":
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()  # the contenders share the GPU's memory
+        self._may_be_strided = workload in ON_TENSOR_CORES
+        if workload in ON_TENSOR_CORES:
+            ways = getattr(torch_libraries, workload)(*tensors)
+            calls = {name: self._waiting(call) for name, call in ways.items()}
+            return next(iter(calls.values())) if self._wide else fastest(workload, calls)
 
         function = getattr(torch_workloads, workload)
         if self._wide:
             function = getattr(torch_workloads, f"expected_{workload}", function)
         if self._compiled:
             function = torch.compile(function, dynamic=False, fullgraph=True)
-        tensors = [filled(torch, self._tensor(elements), shape) for elements, shape in inputs]
-        if self._device == "cpu":
-            return partial(function, *tensors)
+        return self._waiting(partial(function, *tensors))
+
+    def _waiting(self, start: Call) -> Call:
+        import torch
 
         def call() -> Any:
-            results = function(*tensors)
+            results = start()
             torch.cuda.synchronize()
             return results
 
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()  # the contenders share the GPU's memory
-        return call
+        return start if self._device == "cpu" else call
 
     def to_numpy(self, result: Any) -> np.ndarray:
         import torch
 
-        if not result.is_contiguous():
+        if not result.is_contiguous() and not self._may_be_strided:
             sys.exit("A result is a strided view, which spares this peer work that the others do.")
         kept = sample(result, self._device).cpu()
+        if self._wide and self._device == "cuda":
+            torch.cuda.empty_cache()  # Attention in f64 takes tens of gigabytes.
         return np.asarray(kept.float() if kept.dtype == torch.bfloat16 else kept)
 
 
@@ -170,6 +183,7 @@ FRAMEWORKS: dict[str, Callable[[str], Framework]] = {
 
 WARM_UPS = 3
 FEWEST_CALLS = 5
+TRIAL_SECONDS = 0.05
 
 
 def seconds_of(call: Call) -> float:
@@ -193,6 +207,21 @@ def least_seconds(call: Call, budget: float, fewest_calls: int = FEWEST_CALLS) -
     while len(times) < fewest_calls or sum(times) < budget:
         times.append(seconds_of(call))
     return min(times)
+
+
+def fastest(workload: str, ways: dict[str, Call]) -> Call:
+    """Of those that this device and this release of PyTorch have. The first is always among them."""
+    seconds: dict[str, float] = {}
+    for name, call in ways.items():
+        try:
+            with warnings.catch_warnings(record=True):  # They say why a back end does not apply.
+                seconds[name] = median_seconds(call, TRIAL_SECONDS)
+        except RuntimeError:
+            if not seconds:
+                raise
+    best = min(seconds, key=seconds.__getitem__)
+    print(f"{workload}: PyTorch is fastest with {best}, of {len(seconds)} that ran", file=sys.stderr)
+    return ways[best]
 
 
 def load_inputs() -> Inputs:

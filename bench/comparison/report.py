@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 from comparison import targets
-from comparison.measurement import Measurement, Run
+from comparison.measurement import DECODING, Measurement, Run
 
 # Each title has the function that gives its cell, or None where the run has no such figure.
 Columns = dict[str, Callable[[Measurement], str | None]]
@@ -83,9 +83,10 @@ def table(columns: Columns, some: Sequence[Measurement]) -> str:
 
 
 def last_speed(run: Run) -> str:
-    """The table of speeds is printed as it grows."""
-    if len(run.measurements) == 1:
-        return table(SPEED, run.measurements)
+    """The table of speeds is printed as it grows, and anew if it gains a column."""
+    if filled(SPEED, run.measurements).keys() != filled(SPEED, run.measurements[:-1]).keys():
+        table_so_far = table(SPEED, run.measurements)
+        return table_so_far if len(run.measurements) == 1 else f"\n{table_so_far}"
     return row(filled(SPEED, run.measurements), run.measurements[-1])
 
 
@@ -112,7 +113,7 @@ def missed_targets(run: Run) -> str:
 def after_speeds(run: Run) -> str:
     every = run.measurements
     parts = [
-        table(FOOTPRINT, every),
+        table(FOOTPRINT, [each for each in every if each.judged_with != DECODING]),
         table(MEMORY, [each for each in every if each.read_rates]),
         table(ARITHMETIC, [each for each in every if each.thread_gain or each.fma_peaks]),
         means(run),

@@ -9,7 +9,7 @@ from comparison.accuracy import worst_error
 from comparison.lineup import Lineup
 from comparison.machine import last_level_cache_bytes
 from comparison.measurement import Measurement
-from comparison.workload import COMPUTE_BOUND, Workload
+from comparison.workload import COMPUTE_BOUND, ON_TENSOR_CORES, Workload
 
 EXTRAS = ("fast_math", "cached", "one_thread", "limits")
 CPU_EXTRAS = ("one_thread", "limits")
@@ -25,7 +25,10 @@ class Method:
 
     def timed(self, workload: Workload) -> list[str]:
         variants = ("fast_math", "one_thread") if workload.program in COMPUTE_BOUND else ("fast_math",)
-        return ["plait", *(name for name in variants if name in self.extras), *self.peers]
+        peers = self.peers
+        if workload.program in ON_TENSOR_CORES:
+            peers = list(dict.fromkeys("eager" if name == "inductor" else name for name in peers))
+        return ["plait", *(name for name in variants if name in self.extras), *peers]
 
 
 def results(lineup: Lineup, name: str) -> list[np.ndarray]:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from statistics import geometric_mean
 
-from comparison.measurement import CONTRACTIONS, FUSION, WIDER, Measurement, Run
+from comparison.measurement import CONTRACTIONS, DECODING, FUSION, LIBRARIES, WIDER, Measurement, Run
+from comparison.workload import ATTENTION, CONVOLUTIONS, ON_TENSOR_CORES
 
 Figures = dict[str, float | None]  # by the workload or the set; None where the run has none
 
-# On a GPU the others are bound by memory.
+# On a GPU the other workloads of fusion, varied and contractions are bound by memory.
 BOUND_BY_ARITHMETIC_OR_LATENCY = (
     "nbody",
     "kmeans_assign",
@@ -17,7 +18,7 @@ BOUND_BY_ARITHMETIC_OR_LATENCY = (
     "linear_gelu",
     "causal_attention",
 )
-REQUIRED_SHARE_OF_COPY_RATE = 0.85
+GPU_SHARE_OF_COPY_RATE = 0.93
 SHARE_OF_MEMORY_RATE = 0.9
 
 
@@ -101,12 +102,33 @@ def cpu_misses(run: Run) -> Iterator[str]:
         yield from at_least(1.8, "Two threads at {}× one", figures(every, lambda each: each.thread_gain))
 
 
+def gpu_requirements(run: Run) -> Iterator[str]:
+    """The misses that fail the command, as no others do."""
+    sets = run.sets()
+    streaming = bound_by_memory(sets.get(FUSION, []) + sets.get(CONTRACTIONS, []))
+    shares = figures(streaming, lambda each: each.share_of_copy_rate)
+    yield from at_least(GPU_SHARE_OF_COPY_RATE, "Bound by memory, {:.0%} of the copy rate", shares, ".1%")
+    fusion = mean(speedups(sets.get(FUSION, [])))
+    yield from at_least(1.25, "Fusion at {}× the best peers", {"geometric mean": fusion})
+
+    def over_pytorch(some: Iterable[Measurement]) -> Figures:
+        return figures(some, lambda each: each.speedup_over_eager)
+
+    yield from at_least(0.8, "Attention at {}× PyTorch's fastest", over_pytorch(of_programs(run, *ATTENTION)))
+    yield from at_least(0.7, "Convolution at {}× cuDNN", over_pytorch(of_programs(run, *CONVOLUTIONS)))
+    others = (each for each in sets.get(LIBRARIES, []) if each.workload.program not in ON_TENSOR_CORES)
+    yield from at_least(0.7, "Sorts, scans and scatters at {}× the best peer", speedups(others))
+    yield from at_least(3, "Decoding at {}× transformers", over_pytorch(sets.get(DECODING, [])))
+
+
 def gpu_misses(run: Run) -> Iterator[str]:
-    fusion = speedups(run.sets().get(FUSION, []))
-    shares = figures(bound_by_memory(run.measurements), lambda each: each.share_of_copy_rate)
-    yield from at_least(0.93, "Bound by memory, {:.0%} of the copy rate", shares, ".1%")
-    yield from at_least(1.25, "Fusion at {}× the best peers", {"geometric mean": mean(fusion)})
-    yield from at_least(0.97, "Each of fusion at {}×", fusion)
+    yield from gpu_requirements(run)
+    sets = run.sets()
+    shares = figures(bound_by_memory(sets.get(WIDER, [])), lambda each: each.share_of_copy_rate)
+    yield from at_least(
+        GPU_SHARE_OF_COPY_RATE, "Varied, and bound by memory, {:.0%} of the copy rate", shares, ".1%"
+    )
+    yield from at_least(0.97, "Each of fusion at {}×", speedups(sets.get(FUSION, [])))
     yield from at_least(4, "Small work at {}× the best peer", speedups(of_programs(run, "small_chain")))
     products = of_programs(run, "matmul", "linear_gelu", "decode_logits")
     yield from at_least(0.97, "Products at {}× the best peer", speedups(products))
@@ -114,17 +136,3 @@ def gpu_misses(run: Run) -> Iterator[str]:
 
 def misses(run: Run) -> list[str]:
     return list(cpu_misses(run) if run.device == "cpu" else gpu_misses(run))
-
-
-def gpu_shortfalls(run: Run) -> list[str]:
-    """Unlike a missed target, these fail the command."""
-    judged = bound_by_memory(each for each in run.measurements if each.judged_with != WIDER)
-    shortfalls = [
-        f"compare: {each.workload.name} reaches {each.share_of_copy_rate:.0%} of the copy rate, "
-        f"under the required {REQUIRED_SHARE_OF_COPY_RATE:.0%}"
-        for each in judged
-        if each.share_of_copy_rate is not None and each.share_of_copy_rate < REQUIRED_SHARE_OF_COPY_RATE
-    ]
-    if (mean(speedups(run.sets().get(FUSION, []))) or 1) < 1:
-        shortfalls.append("compare: plait is slower than the best peers, as a geometric mean")
-    return shortfalls

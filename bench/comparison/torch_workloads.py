@@ -198,3 +198,32 @@ def decode_logits(x: Tensor, weight: Tensor) -> Tensor:
 
 def causal_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return functional.scaled_dot_product_attention(q, k, v, is_causal=True).contiguous()
+
+
+def sort(x: Tensor) -> Tensor:
+    return x.sort().values
+
+
+def argsort(x: Tensor) -> Tensor:
+    return x.argsort(stable=True)
+
+
+def topk(logits: Tensor) -> tuple[Tensor, ...]:
+    return tuple(logits.topk(50))
+
+
+def expected_topk(logits: Tensor) -> tuple[Tensor, ...]:
+    """topk itself promises no order of equal elements."""
+    return tuple(x[:, :50].contiguous() for x in logits.sort(descending=True, stable=True))
+
+
+def cumsum(x: Tensor) -> Tensor:
+    return x.cumsum(0)
+
+
+def scatter_add(target: Tensor, indices: Tensor, values: Tensor) -> Tensor:
+    """On a GPU its sums of floats differ from run to run, which plait's may not."""
+    return target.index_add(0, indices, values)
+
+
+scatter_counts = scatter_rows = scatter_add

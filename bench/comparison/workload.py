@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-GROUPS = ("fusion", "varied", "contractions")
+GROUPS = ("fusion", "varied", "contractions", "libraries", "decoding")
+GPU_GROUPS = ("libraries", "decoding")
 SIZES = ("regular", "odd")
 ODD_SUFFIX = "/odd"
 
@@ -24,6 +25,11 @@ COMPUTE_BOUND = (
     "linear_gelu",
     "causal_attention",
 )
+
+# PyTorch runs these by torch_libraries.py. torch.compile would call the same libraries, and is not asked.
+ATTENTION = ("attention_bf16", "causal_attention_bf16", "attention_backward_bf16")
+CONVOLUTIONS = ("conv_bf16", "conv_nhwc_bf16")
+ON_TENSOR_CORES = ATTENTION + CONVOLUTIONS
 
 # A GPU's inputs are too large to pass through files, so they repeat, with a period that is prime.
 GPU_INPUT_PERIOD = 4_194_301
@@ -76,6 +82,10 @@ class Workload:
             count = math.prod(each.shape) if device == "cpu" else min(math.prod(each.shape), GPU_INPUT_PERIOD)
             np.save(folder / f"input{index}.npy", each.draw(generator, count))
         (folder / "shapes.json").write_text(json.dumps([each.shape for each in self.inputs]))
+
+
+# It has contenders of its own: see decoding.py.
+GPT2_DECODING = Workload("gpt2_decoding", "decoding", [])
 
 
 def parse_workload(fields: dict[str, Any]) -> Workload:

@@ -1,19 +1,22 @@
 """PyTorch's side. Its arguments are a dtype and a device, cpu or cuda. It prints its versions, and then
-answers each line of input with a number of seconds:
+answers each line of input with a number. That is its seconds, for all but the last:
 
+make_gpt2 FOLDER      saves the smallest GPT-2, with random weights
 load FOLDER           loads a language model or a classifier
 prefill COUNT         from that many tokens to the likeliest next one
 decode COUNT          the median of that many greedy steps, after a prompt of 16 tokens
 classify BATCH CALLS  the median of that many calls, on images of 224 by 224
+logit COUNT           the largest logit of the last of that many greedy steps, after that prompt
 """
 
 import inspect
 import sys
 from collections.abc import Callable
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 import transformers
 
@@ -29,6 +32,11 @@ def time_on_device(count: int, work: Callable[[], object]) -> float:
     return time_calls(count, finish)
 
 
+def save_random_gpt2(folder: Path) -> None:
+    torch.manual_seed(0)
+    transformers.GPT2LMHeadModel(transformers.GPT2Config()).save_pretrained(folder)
+
+
 class Conversation:
     """Calls the model directly, since generate would add work of its own to each token."""
 
@@ -41,12 +49,14 @@ class Conversation:
         self._cache = None
         self._tokens = torch.arange(prompt_length, device=network.device).unsqueeze(0)
 
-    def step(self) -> None:
+    def step(self) -> Any:
+        """Returns the logits."""
         output = self._network(
             self._tokens, use_cache=True, logits_to_keep=1, **{self._cache_name: self._cache}
         )
         self._cache = output[1]
         self._tokens = output.logits.argmax(-1)
+        return output.logits
 
 
 class Peer:
@@ -58,6 +68,13 @@ class Peer:
     def obey(self, command: str, argument: str) -> float:
         if command == "load":
             return time_on_device(1, lambda: self._load(Path(argument)))
+        if command == "make_gpt2":
+            return time_calls(1, lambda: save_random_gpt2(Path(argument)))
+        if command == "logit":
+            conversation = Conversation(self._network, SHORT_PROMPT)
+            for _ in range(int(argument)):
+                conversation.step()
+            return float(conversation.step().max())
         if command == "prefill":
             return time_on_device(1, Conversation(self._network, int(argument)).step)
         if command == "decode":
@@ -70,6 +87,8 @@ class Peer:
 
     def _load(self, folder: Path) -> None:
         if "pretrained_cfg" in (folder / "config.json").read_text():
+            import timm
+
             self._network = timm.create_model(f"local-dir:{folder}", pretrained=True).eval().to(self._device)
             return
         self._network = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=self._dtype)
@@ -83,14 +102,12 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     torch.set_grad_enabled(False)
-    print(
-        f"PyTorch {torch.__version__}, transformers {transformers.__version__}, timm {timm.__version__}",
-        flush=True,
-    )
+    vision = f", timm {version('timm')}" if find_spec("timm") else ""
+    print(f"PyTorch {torch.__version__}, transformers {transformers.__version__}{vision}", flush=True)
     peer = Peer(*sys.argv[1:])
     for line in sys.stdin:
         command, argument = line.rstrip("\n").split(" ", 1)
-        with torch.inference_mode(command != "load"):
+        with torch.inference_mode(command not in ("load", "make_gpt2")):
             print(peer.obey(command, argument), flush=True)
 
 

@@ -23,6 +23,7 @@ struct Program {
 std::vector<Program> fusion_programs();
 std::vector<Program> varied_programs();
 std::vector<Program> contraction_programs();
+std::vector<Program> library_programs();  // They have sizes only for a GPU.
 
 inline constexpr int64_t kMega = 1 << 20;
 

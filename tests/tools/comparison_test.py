@@ -1,4 +1,4 @@
-"""Tests the benchmark's time limit, with a made-up clock and made-up contenders."""
+"""Tests the benchmark's time limit and its targets, with a made-up clock and made-up contenders."""
 
 import io
 import json
@@ -7,7 +7,8 @@ from contextlib import redirect_stdout
 from unittest import mock
 
 from comparison import __main__ as comparison
-from comparison.measurement import Measurement
+from comparison.measurement import Measurement, Run
+from comparison.workload import Workload
 
 SECONDS = {"axpy_chain": 10, "adam": 30, "softmax": 10, "mse": 10}
 
@@ -53,6 +54,37 @@ class TimeLimitTest(unittest.TestCase):
             status, report = self.compare(*options)
             self.assertEqual(status, 0)
             self.assertIn("| fusion | 4 | 2.00 |", report.lower())
+
+
+class GpuTargetsTest(unittest.TestCase):
+    def failures(self, name, group, share=None, **peers):
+        """Of a run of one workload, on which plait takes a second."""
+        measured = Measurement(Workload(name, group, []), {}, 1, 0, 1, 1, share_of_copy_rate=share)
+        measured.turn_seconds = {"plait": [1]} | {peer: [seconds] for peer, seconds in peers.items()}
+        return comparison.failures(Run("", "cuda", 1, [measured]))
+
+    def test_each_ratio_fails_just_under_its_target(self):
+        for name, group, target in [
+            ("nbody", "fusion", 1.25),
+            ("attention_bf16", "libraries", 0.8),
+            ("attention_backward_bf16", "libraries", 0.8),
+            ("conv_bf16", "libraries", 0.7),
+            ("sort", "libraries", 0.7),
+            ("cumsum", "libraries", 0.7),
+            ("scatter_add", "libraries", 0.7),
+            ("gpt2_decoding", "decoding", 3),
+        ]:
+            with self.subTest(name):
+                self.assertEqual(self.failures(name, group, share=0.1, eager=target + 0.01), [])
+                self.assertEqual(len(self.failures(name, group, eager=target - 0.01)), 1)
+
+    def test_memory_bound_work_is_held_to_the_copy_rate(self):
+        self.assertEqual(self.failures("adam", "fusion", share=0.935, eager=2), [])
+        self.assertIn("adam 92.5%", self.failures("adam", "fusion", share=0.925, eager=2)[0])
+
+    def test_only_tensor_cores_are_judged_against_pytorch_alone(self):
+        self.assertEqual(self.failures("conv_bf16", "libraries", eager=1, xla=0.5), [])
+        self.assertEqual(len(self.failures("sort", "libraries", eager=1, xla=0.5)), 1)
 
 
 if __name__ == "__main__":

@@ -89,7 +89,8 @@ add_executable(plait_corpus corpus/main.cc models/tiny.cc export/c_programs.cc)
 target_link_libraries(plait_corpus PRIVATE plait_random_programs plait_workloads plait_networks plait_gpt_model
                                            plait_test_support plait_no_disk_cache)
 
-plait_add_suite(workloads plait_workloads plait_test_support)
+plait_add_suite(workloads plait_workloads plait_networks plait_test_support)
+set_tests_properties(workloads PROPERTIES ENVIRONMENT GTEST_FILTER=-Ptxas*)
 plait_add_suite(text plait_test_support)
 target_compile_definitions(text_tests PRIVATE PLAIT_GRAPH_FILES="${CMAKE_CURRENT_SOURCE_DIR}/text/files")
 plait_add_suite(linalg plait_test_support)
@@ -131,6 +132,10 @@ if(NOT PLAIT_SANITIZE) # The sanitizers cannot follow the fibers of a block.
   plait_add_suite(cuda plait_networks plait_test_support) # tools/gpu-check runs this program on a real device.
   target_sources(cuda_tests PRIVATE models/tiny.cc models/reference.cc)
   add_dependencies(cuda_tests plait_fake_cuda)
+  if(TARGET plait_onnx_import)
+    target_link_libraries(cuda_tests PRIVATE plait_onnx_import plait_frontend)
+  endif()
+  add_test(NAME cuda.spills COMMAND workloads_tests --gtest_brief=1 --gtest_filter=Ptxas*)
   add_test(NAME cuda.random COMMAND random_tests --gtest_filter=CudaPrograms.*)
   add_dependencies(export_tests plait_fake_cuda)
   add_test(NAME cuda.export COMMAND export_tests --gtest_brief=1 --gtest_filter=CudaExport*)

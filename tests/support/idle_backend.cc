@@ -11,17 +11,23 @@ namespace {
 class IdleKernel final : public runtime::CompiledKernel {
  public:
   IdleKernel(const ir::Kernel& kernel, const LaunchObserver& observer)
-      : text_(observer ? to_string(kernel) : ""), observer_(observer) {}
+      : text_(observer ? to_string(kernel) : ""),
+        observer_(observer),
+        first_size_(kernel.global_count()),
+        size_count_(kernel.size_count) {}
 
   size_t scratch_bytes(const runtime::LaunchSize& /*size*/) const override { return 0; }
-  void launch(std::span<const uint64_t> /*arguments*/, const runtime::LaunchSize& size,
+  void launch(std::span<const uint64_t> arguments, const runtime::LaunchSize& size,
               std::byte* /*scratch*/) const override {
-    if (observer_) observer_(text_, size);
+    const std::span sizes = arguments.subspan(first_size_, size_count_);
+    if (observer_) observer_(text_, size, {sizes.begin(), sizes.end()});
   }
 
  private:
   std::string text_;
   LaunchObserver observer_;
+  int first_size_;
+  int size_count_;
 };
 
 class IdleRoutine final : public runtime::LoadedRoutine {
@@ -44,7 +50,7 @@ runtime::BufferRef IdleBackend::allocate(size_t bytes) const {
 
 void IdleBackend::copy(std::byte* to, const std::byte* from, size_t bytes) const {
   const double elements = static_cast<double>(bytes) / sizeof(float);
-  if (observer_) observer_(kCopyText, {.tasks = 1, .additions = elements * ir::kMemoryCost});
+  if (observer_) observer_(kCopyText, {.tasks = 1, .additions = elements * ir::kMemoryCost}, {});
   std::memcpy(to, from, bytes);
 }
 

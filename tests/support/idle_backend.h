@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "runtime/backend.h"
 
@@ -13,7 +14,8 @@ namespace plait {
 // Is shown each launch of a kernel, with the values that its sizes have then. A copy runs on one thread,
 // and is shown as a kernel of one task whose text is kCopyText.
 inline const std::string kCopyText = "copy";
-using LaunchObserver = std::function<void(const std::string& kernel_text, const runtime::LaunchSize& size)>;
+using LaunchObserver = std::function<void(const std::string& kernel_text, const runtime::LaunchSize& size,
+                                          const std::vector<int64_t>& sizes)>;
 
 // Plans for any target. Its kernels do nothing, so every computed element is 0. The caches know a backend by
 // its address, so one that has planned must last as long as the process.

@@ -55,9 +55,8 @@ KernelUses kernels_of(const std::function<void(const Tensors&)>& call, const Inp
                       Vectors vectors) {
   static auto& uses = *new KernelUses;
   static auto& backends = *new std::map<Vectors, IdleBackend>;
-  const LaunchObserver count = [](const std::string& text, const runtime::LaunchSize& size) {
-    uses[text].launches.push_back(size);
-  };
+  const LaunchObserver count = [](const std::string& text, const runtime::LaunchSize& size,
+                                  const auto& /*sizes*/) { uses[text].launches.push_back(size); };
   const runtime::PlanObserver describe = [](const ir::Plan& plan) {
     for (const ir::Launch& launch : plan.launches) {
       if (launch.kernel == ir::kNoKernel) continue;

@@ -1,14 +1,26 @@
 """Tests of tools/gpu-check, with scripts in place of the programs that need a GPU."""
 
 import os
+import re
 import subprocess
 import tempfile
 import unittest
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 SCRIPT = Path(__file__).resolve().parents[2] / "tools/gpu-check"
-TESTS = ["ops", "contractions", "no-cublaslt", "graphs", "models", "export"]
-TESTS += [f"random-{seed}" for seed in (0, 1000, 2000, 3000)] + ["memcheck", "racecheck"]
+TESTS = ["ops", "contractions", "no-cublaslt", "tensor-cores", "ordering", "loops", "fft", "low-precision"]
+TESTS += ["graphs", "models", "imports", "loops-2", "export"]
+TESTS += [f"random-{seed}" for seed in (0, 1000, 2000, 3000)] + [f"spills-{shard}" for shard in range(4)]
+TESTS += [f"{tool}-{part}" for tool in ("memcheck", "racecheck") for part in range(3)]
+TESTERS = (
+    "cuda_tests",
+    "steps_tests",
+    "random_tests",
+    "export_tests",
+    "workloads_tests",
+    "compute-sanitizer",
+)
 
 
 class GpuCheckTest(unittest.TestCase):
@@ -17,7 +29,7 @@ class GpuCheckTest(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
         self.log = self.folder / "log"
-        for name in ("cuda_tests", "random_tests", "export_tests", "compute-sanitizer"):
+        for name in (*TESTERS, "plait_model_contender"):
             self.write(name, f'echo {name} "$@" with "$LD_LIBRARY_PATH"')
         self.write(
             "plait_contender", "echo plait with NVRTC /a/libnvrtc.so and cuBLASLt /b/lib/libcublasLt.so"
@@ -51,6 +63,26 @@ class GpuCheckTest(unittest.TestCase):
         self.assertRegex(log, r"export_tests .* with /b/lib\b")
         self.assertRegex(result.stdout, r"benchmark -m comparison .* --time-limit 5\d\d in /the/prefix")
 
+    def test_every_test_is_in_a_step_and_every_step_has_tests(self) -> None:
+        sources = "".join(file.read_text() for file in SCRIPT.parents[1].glob("tests/cuda/*.cc"))
+        tests = [".".join(names) for names in re.findall(r"TEST_[FP]\((\w+),\s*(\w+)\)", sources)]
+        self.check()
+        runs = re.findall(r"==== (\S+): .*\ncuda_tests .*--gtest_filter=(\S+)", self.log.read_text())
+        covered = set()
+        for name, patterns in runs:
+            wanted, _, unwanted = patterns.partition("-")
+            chosen = {
+                test
+                for test in tests
+                if any(fnmatchcase(test, pattern) for pattern in (wanted or "*").split(":"))
+                and not any(fnmatchcase(test, pattern) for pattern in unwanted.split(":"))
+            }
+            with self.subTest(name):
+                self.assertTrue(chosen)
+            covered |= chosen
+        self.assertEqual(covered, set(tests))
+        self.assertIn("CudaFft.RunsInSharedMemory", covered)
+
     def test_runs_the_chosen_steps(self) -> None:
         result = self.check("--steps", "graphs,benchmark", "--", "softmax", "--peers=xla")
         self.assertEqual(list(self.verdicts(result)), ["libraries", "graphs", "benchmark"])
@@ -72,14 +104,14 @@ class GpuCheckTest(unittest.TestCase):
     def test_what_was_not_done_does_not_pass(self) -> None:
         self.write_benchmark("exit 3")
         self.write("compute-sanitizer", "echo Device not supported; exit 1")
-        for step, verdict in (("benchmark", "INCOMPLETE"), ("memcheck", "NOT RUN")):
-            result = self.check("--steps", step)
+        for run, verdict in (("benchmark", "INCOMPLETE"), ("memcheck-0", "NOT RUN")):
+            result = self.check("--steps", run.removesuffix("-0"))
             self.assertEqual(result.returncode, 1)
-            self.assertIn(verdict, self.verdicts(result)[step])
+            self.assertIn(verdict, self.verdicts(result)[run])
 
     def test_output_is_short_however_much_fails(self) -> None:
         flood = "seq 100000; exit 1"
-        for name in ("cuda_tests", "random_tests", "export_tests", "compute-sanitizer"):
+        for name in TESTERS:
             self.write(name, flood)
         self.write_benchmark(flood)
         result = self.check()

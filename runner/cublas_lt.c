@@ -4,8 +4,8 @@
 
 #include "runner/status.h"
 
-enum { kTransformOfA = 3, kTransformOfB = 4 };                           // attributes of an operation
-enum { kBatchCount = 5, kBatchStride = 6 };                              // attributes of a layout
+enum { kTransformOfA = 3, kTransformOfB = 4, kEpilogue = 7, kBiasAddress = 8 };  // attributes of an operation
+enum { kBatchCount = 5, kBatchStride = 6 };                                      // attributes of a layout
 enum { kWorkspaceLimit = 1, kReductionSchemes = 3, kAlignmentOfA = 5 };  // preferences; B, C and D follow A
 enum { kNotSupported = 15 };                                             // a status
 
@@ -85,6 +85,7 @@ bool plait_suits_cublas_lt(const struct PlaitMatmul* product, const uint64_t* ar
         stride < rows)
       return false;
   }
+  if (product->bias >= 0 && arguments[product->bias] % kMostAlignment != 0) return false;
   return is_positive_int(arguments[product->batches]);
 }
 
@@ -111,6 +112,7 @@ static int describe_matmul(struct Descriptors* made, const struct PlaitMatmul* p
   PLAIT_TRY(api->create_operation(&made->operation, product->compute_type, product->scale_type));
   PLAIT_TRY(api->set_operation(made->operation, kTransformOfA, &product->transform_of_a, sizeof(int32_t)));
   PLAIT_TRY(api->set_operation(made->operation, kTransformOfB, &product->transform_of_b, sizeof(int32_t)));
+  PLAIT_TRY(api->set_operation(made->operation, kEpilogue, &product->epilogue, sizeof(int32_t)));
   const int32_t batches = (int32_t)arguments[product->batches];
   for (int role = 0; role < kPlaitMatrixCount; ++role) {
     const struct PlaitMatrix* matrix = &product->matrices[role];
@@ -121,6 +123,10 @@ static int describe_matmul(struct Descriptors* made, const struct PlaitMatmul* p
     PLAIT_TRY(api->set_layout(*layout, kBatchStride, &arguments[matrix->batch_stride], sizeof(int64_t)));
   }
   return 0;
+}
+
+static int place_bias(const struct Descriptors* made, uint64_t address) {
+  return made->api.set_operation(made->operation, kBiasAddress, &address, sizeof address);
 }
 
 static int state_preferences(struct Descriptors* made, const struct PlaitMatmulCall* call) {
@@ -144,6 +150,9 @@ static int state_preferences(struct Descriptors* made, const struct PlaitMatmulC
 static int choose_algorithm(struct Descriptors* made, const struct PlaitMatmulCall* call,
                             struct PlaitMatmulChoice* choice) {
   PLAIT_TRY(state_preferences(made, call));
+  // A bias has no preference: the heuristic takes its alignment from the address, which it does not read.
+  const int32_t bias = call->product->bias;
+  if (bias >= 0) PLAIT_TRY(place_bias(made, call->arguments[bias] | kMostAlignment));
   struct HeuristicResult best = {0};
   int found = 0;
   void* result = made->layouts[kPlaitMatrixD];
@@ -162,6 +171,7 @@ static int attempt_matmul(struct Descriptors* made, const struct PlaitMatmulCall
   PLAIT_TRY(describe_matmul(made, product, call->arguments));
   if (choice->state == kPlaitNotChosen) PLAIT_TRY(choose_algorithm(made, call, choice));
   if (choice->state != kPlaitChosen) return kNotSupported;
+  if (product->bias >= 0) PLAIT_TRY(place_bias(made, call->arguments[product->bias]));
 
   void* a = (void*)(uintptr_t)call->arguments[product->matrices[kPlaitMatrixA].address];
   void* b = (void*)(uintptr_t)call->arguments[product->matrices[kPlaitMatrixB].address];
@@ -174,13 +184,23 @@ static int attempt_matmul(struct Descriptors* made, const struct PlaitMatmulCall
                           (void*)(uintptr_t)workspace, kWorkspaceBytes, call->stream);
 }
 
+static void destroy_descriptors(const struct Descriptors* made) {
+  if (made->preferences != NULL) made->api.destroy_preferences(made->preferences);
+  for (int role = 0; role < kPlaitMatrixCount; ++role) {
+    if (made->layouts[role] != NULL) made->api.destroy_layout(made->layouts[role]);
+  }
+  if (made->operation != NULL) made->api.destroy_operation(made->operation);
+}
+
+void plait_choose_matmul(const struct PlaitMatmulCall* call, struct PlaitMatmulChoice* choice) {
+  struct Descriptors made = {.api = api_of(call->library)};
+  if (describe_matmul(&made, call->product, call->arguments) == 0) choose_algorithm(&made, call, choice);
+  destroy_descriptors(&made);
+}
+
 bool plait_queue_matmul(const struct PlaitMatmulCall* call, struct PlaitMatmulChoice* choice) {
   struct Descriptors made = {.api = api_of(call->library)};
   const int status = attempt_matmul(&made, call, choice);
-  if (made.preferences != NULL) made.api.destroy_preferences(made.preferences);
-  for (int role = 0; role < kPlaitMatrixCount; ++role) {
-    if (made.layouts[role] != NULL) made.api.destroy_layout(made.layouts[role]);
-  }
-  if (made.operation != NULL) made.api.destroy_operation(made.operation);
+  destroy_descriptors(&made);
   return status == 0;
 }

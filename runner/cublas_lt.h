@@ -33,14 +33,16 @@ struct PlaitMatrix {
 
 enum { kPlaitMatrixA, kPlaitMatrixB, kPlaitMatrixD, kPlaitMatrixCount };
 
-// D = op(A) op(B), and C is D with a weight of zero.
+// D = op(A) op(B), plus a bias for each row of D if there is one. C is D with a weight of zero.
 struct PlaitMatmul {
   uint64_t one;            // its bits in the scale type
   int32_t compute_type;    // a cublasComputeType_t
   int32_t scale_type;      // a cudaDataType_t
   int32_t transform_of_a;  // each a cublasOperation_t
   int32_t transform_of_b;
-  int32_t batches;  // a position among the call's arguments
+  int32_t epilogue;  // a cublasLtEpilogue_t
+  int32_t batches;   // a position among the call's arguments
+  int32_t bias;      // likewise, or negative if there is none. It has D's type, and serves every batch
   struct PlaitMatrix matrices[kPlaitMatrixCount];
 };
 
@@ -57,7 +59,8 @@ struct PlaitMatmulChoice {
 void* plait_create_cublas_lt(const struct PlaitCublasLt* library);
 void plait_destroy_cublas_lt(const struct PlaitCublasLt* library, void* handle);
 
-// Whether no matrix is empty, none overlaps itself, and the library's 32-bit arithmetic suffices.
+// Whether no matrix is empty, none overlaps itself, a bias is aligned, and the library's 32-bit arithmetic
+// suffices.
 bool plait_suits_cublas_lt(const struct PlaitMatmul* product, const uint64_t* arguments);
 
 // As the library is told it.
@@ -71,6 +74,9 @@ struct PlaitMatmulCall {
   uint64_t scratch;           // kPlaitCublasLtScratchBytes of device memory
   void* stream;
 };
+
+// Makes the choice, unless the library fails. It queues nothing, and ignores the scratch and the stream.
+void plait_choose_matmul(const struct PlaitMatmulCall* call, struct PlaitMatmulChoice* choice);
 
 // Queues the product, after choosing its algorithm if that is still to be done. If it returns false, the
 // library has refused or failed, and may have written the result in part.

@@ -43,6 +43,9 @@ class LoadedRoutine {
 
   // Device memory that a call needs for itself.
   virtual size_t scratch_bytes() const = 0;
+  // Whether the library expects to take such a call. It queues nothing, and of an address only the alignment
+  // counts.
+  virtual bool accepts(std::span<const uint64_t> /*arguments*/) const { return true; }
   // In order with the launches. If it returns false, the library has refused or failed, and may have written
   // the results in part.
   virtual bool try_call(std::span<const uint64_t> arguments, std::byte* scratch) const = 0;

@@ -1,5 +1,6 @@
 #include "codegen/cuda/cublas_lt.h"
 
+#include <type_traits>
 #include <utility>
 
 #include "ir/check.h"
@@ -8,13 +9,20 @@
 namespace plait::codegen::cublas_lt {
 namespace {
 
-using enum ir::MatrixProduct::Argument;
+using enum ir::MatrixProduct::Buffer;
+using enum ir::MatrixProduct::Size;
 using ir::DType;
 
 // The library's own numbers.
 constexpr int32_t kF32 = 0, kF64 = 1, kF16 = 2, kBf16 = 14;
 constexpr int32_t kComputeF32 = 68, kComputeF64 = 70, kComputeTf32 = 77;
 constexpr int32_t kAsItIs = 0, kTranspose = 1;
+// Its other epilogues are not plait's ops: its GELU is the tanh approximation, and its ReLU is not documented
+// to keep a NaN.
+constexpr int32_t kNoEpilogue = 1, kAddBias = 4;
+
+static_assert(std::has_unique_object_representations_v<PlaitMatmul>,
+              "padding would make an export's bytes vary");
 
 int32_t type_of(DType dtype) {
   if (dtype == DType::f16) return kF16;
@@ -30,15 +38,16 @@ int32_t type_of(DType dtype) {
 PlaitMatmul describe(const ir::MatrixProduct& product) {
   const int32_t operand = type_of(product.operand_dtype);
   const int bytes = byte_size(product.operand_dtype);
-  PlaitMatrix a{operand, bytes, kRight, kColumns, kDepth, kRightStride, kRightBatchStride};
-  PlaitMatrix b{operand, bytes, kLeft, kDepth, kRows, kLeftStride, kLeftBatchStride};
+  const auto at = [&](ir::MatrixProduct::Size size) { return product.buffer_count() + size; };
+  PlaitMatrix a{operand, bytes, kRight, at(kColumns), at(kDepth), at(kRightStride), at(kRightBatchStride)};
+  PlaitMatrix b{operand, bytes, kLeft, at(kDepth), at(kRows), at(kLeftStride), at(kLeftBatchStride)};
   const PlaitMatrix d{type_of(product.result_dtype),
                       byte_size(product.result_dtype),
-                      kResult,
-                      kColumns,
-                      kRows,
-                      kResultStride,
-                      kResultBatchStride};
+                      product.result_buffer(),
+                      at(kColumns),
+                      at(kRows),
+                      at(kResultStride),
+                      at(kResultBatchStride)};
   if (product.right_is_transposed) std::swap(a.rows, a.columns);
   if (product.left_is_transposed) std::swap(b.rows, b.columns);
 
@@ -50,7 +59,9 @@ PlaitMatmul describe(const ir::MatrixProduct& product) {
           .scale_type = type_of(sum),
           .transform_of_a = product.right_is_transposed ? kTranspose : kAsItIs,
           .transform_of_b = product.left_is_transposed ? kTranspose : kAsItIs,
-          .batches = kBatches,
+          .epilogue = product.has_bias ? kAddBias : kNoEpilogue,
+          .batches = at(kBatches),
+          .bias = product.has_bias ? int32_t{kBias} : -1,
           .matrices = {a, b, d}};
 }
 

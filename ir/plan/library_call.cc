@@ -8,7 +8,8 @@ namespace {
 std::string name_of(const MatrixProduct& product) {
   return absl::StrCat("matmul_", product.left_is_transposed ? "t" : "n",
                       product.right_is_transposed ? "t" : "n", "_", std::string(name(product.operand_dtype)),
-                      "_", std::string(name(product.result_dtype)), product.in_tf32 ? "_tf32" : "");
+                      "_", std::string(name(product.result_dtype)), product.has_bias ? "_bias" : "",
+                      product.in_tf32 ? "_tf32" : "");
 }
 
 std::string name_of(const LapackRoutine& call) {
@@ -41,8 +42,9 @@ std::string to_string(const MatrixProduct& product) {
   const auto operand = [&](bool is_transposed) {
     return std::string(is_transposed ? "transposed " : "").append(name(product.operand_dtype));
   };
-  return operand(product.left_is_transposed) + " by " + operand(product.right_is_transposed) + " to " +
-         std::string(name(product.result_dtype)) + (product.in_tf32 ? " in tf32" : "");
+  return operand(product.left_is_transposed) + " by " + operand(product.right_is_transposed) +
+         (product.has_bias ? " plus a bias to " : " to ") + std::string(name(product.result_dtype)) +
+         (product.in_tf32 ? " in tf32" : "");
 }
 
 }  // namespace plait::ir

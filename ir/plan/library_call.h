@@ -16,15 +16,14 @@
 namespace plait::ir {
 
 // result[batch, row, column] is the sum over the depth of left[batch, row, depth] * right[batch, depth,
-// column]. It is summed in f32, or in f64 for operands of f64, and rounded once. The result overlaps neither
-// operand.
+// column], plus bias[column] if there is one. It is summed in f32, or in f64 for operands of f64, and rounded
+// once. The result overlaps no other buffer.
 struct MatrixProduct {
-  // The call's buffers, and then its sizes. A matrix's last axis is adjacent in memory, and the
-  // other has the matrix's stride. A transposed one has them the other way round. Strides count elements.
-  enum Argument : uint8_t {
-    kLeft,
-    kRight,
-    kResult,
+  // The call's arguments are the buffers that it reads, its result, and then its sizes.
+  enum Buffer : uint8_t { kLeft, kRight, kBias };
+  // A matrix's last axis is adjacent in memory, and the other has the matrix's stride. A transposed one has
+  // them the other way round. Strides count elements.
+  enum Size : uint8_t {
     kBatches,
     kRows,
     kColumns,
@@ -35,21 +34,25 @@ struct MatrixProduct {
     kLeftBatchStride,
     kRightBatchStride,
     kResultBatchStride,
-    kArgumentCount,
   };
-  static constexpr int kMatrices = kBatches;
-  static constexpr int kSizes = kArgumentCount - kMatrices;
+  static constexpr int kMatrices = 3;
+  static constexpr int kSizes = kResultBatchStride + 1;
+  // cuBLASLt may choose a kernel that loads this many bytes of the bias at once, whatever its address is.
+  static constexpr int kBiasAlignment = 16;
 
   DType operand_dtype = DType::f32;  // a float
   DType result_dtype = DType::f32;   // the operands', or f32 for halves
   bool left_is_transposed = false;
   bool right_is_transposed = false;
-  bool in_tf32 = false;  // f32 operands may first be rounded to 11 significant bits
+  bool in_tf32 = false;   // f32 operands may first be rounded to 11 significant bits
+  bool has_bias = false;  // Its elements are adjacent, and of the operands' dtype, as the result's then are.
 
+  int buffer_count() const { return kMatrices + int{has_bias}; }
+  int result_buffer() const { return buffer_count() - 1; }
   bool operator==(const MatrixProduct&) const = default;
 };
 
-// Such as "bf16 by transposed bf16 to f32".
+// Such as "bf16 by transposed bf16 to f32", or "f16 by f16 plus a bias to f16".
 std::string to_string(const MatrixProduct& product);
 
 // A linalg node, by LAPACK. The call's buffers are the operands' first elements, the results, and the status

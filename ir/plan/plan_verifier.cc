@@ -218,9 +218,12 @@ class PlanVerifier {
     require(is_float(operand) && !is_float8(operand) &&
                 (product.result_dtype == operand || (is_half(operand) && product.result_dtype == DType::f32)),
             "a library's product is of floats, and gives their dtype or that of their sum");
-    require(launch.call->uses == std::vector{read, read, write} &&
-                launch.sizes.size() == MatrixProduct::kSizes && launch.scalars.empty(),
-            "a call has the arguments of its routine");
+    require(!product.has_bias || product.result_dtype == operand, "a product with a bias has one dtype");
+    std::vector uses(product.buffer_count(), read);
+    uses[product.result_buffer()] = write;
+    require(
+        launch.call->uses == uses && launch.sizes.size() == MatrixProduct::kSizes && launch.scalars.empty(),
+        "a call has the arguments of its routine");
   }
 
   void verify_arguments(const Launch& launch, const LapackRoutine& call) const {

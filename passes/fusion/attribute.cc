@@ -104,9 +104,13 @@ class Attribution {
     if (&call == &last) {
       after.insert(after.end(), called.begin(), called.end());
     } else {
-      std::erase(after, dot);
-      called.push_back(dot);
-      store_part(call, dot, "it is a large product, which cuBLASLt computes, and a later launch finishes");
+      const UseId written = written_by_library(call, dot, after);
+      for (const UseId id : needed_by({written}, Descent::to_reductions)) {
+        std::erase(after, id);
+        called.push_back(id);
+      }
+      store_part(call, written,
+                 "it is a large product, which cuBLASLt computes, and a later launch finishes");
       finish(call, called, {});
     }
     finish(last, after, ends);
@@ -116,6 +120,23 @@ class Attribution {
   enum class Descent : uint8_t { to_reductions, to_loads };
 
   bool is_reduction_loop(const Use& use) const { return !(use.loops - group_.loops.unrolled()).empty(); }
+
+  // The dot, or the end of the library's epilogue: its addition of a bias, and then its rounding.
+  UseId written_by_library(const ir::Launch& call, UseId dot, std::span<const UseId> after) const {
+    const auto& product = std::get<ir::MatrixProduct>(call.call->routine);
+    UseId written = dot;
+    const auto pass_through = [&](ir::Op op) {
+      const auto is_written = [&](UseId operand) { return computed_under_views(operand) == written; };
+      const auto user = std::ranges::find_if(after, [&](UseId id) {
+        const Use& use = fusion_.uses[id];
+        return graph_[use.node].op == op && std::ranges::any_of(use.operands, is_written);
+      });
+      if (user != after.end()) written = *user;
+    };
+    if (product.has_bias) pass_through(ir::Op::add);
+    if (is_half(product.result_dtype)) pass_through(ir::Op::cast);
+    return written;
+  }
 
   // What the views show, unless that is loaded, and then the last of them.
   UseId computed_under_views(UseId id) const {

@@ -92,11 +92,16 @@ struct Job {
 
 }  // namespace
 
-LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend& backend) {
+LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend& backend,
+                              std::span<const int> skipped) {
   const std::string& build = immortal<OwnBuild>().id;
   std::vector<KernelRef> found;
   std::vector<Job> missing;
   for (const ir::Kernel& kernel : kernels) {
+    if (std::ranges::count(skipped, std::ssize(found)) > 0) {
+      found.emplace_back();
+      continue;
+    }
     const std::string text = to_string(kernel);
     const Key key(&backend, codegen::digest({build, backend.identity(), kernel.name, text}));
     found.push_back(immortal<KernelCache>().find(key));
@@ -125,7 +130,7 @@ LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend
 
   std::vector<std::shared_ptr<const CompiledKernel>> code;
   code.reserve(found.size());
-  for (const KernelRef& kernel : found) code.emplace_back(kernel, kernel->code());
+  for (const KernelRef& kernel : found) code.emplace_back(kernel, kernel ? kernel->code() : nullptr);
   return {std::move(code), static_cast<size_t>(std::ranges::count(missing, true, &Job::compiled))};
 }
 

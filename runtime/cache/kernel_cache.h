@@ -17,7 +17,9 @@ struct LoadedKernels {
 };
 
 // Returns the code of each kernel. Those that are not in memory are read from disk or compiled, in parallel.
-LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend& backend);
+// The code is null at the `skipped` positions.
+LoadedKernels compile_kernels(std::span<const ir::Kernel> kernels, const Backend& backend,
+                              std::span<const int> skipped = {});
 
 // Returns the previous limit. An evicted kernel is unloaded once no plan has it.
 size_t set_kernel_cache_limit(size_t kernels);

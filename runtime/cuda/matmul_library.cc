@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <new>
 #include <string>
@@ -24,12 +25,25 @@ constexpr size_t kMaxChoices = 4096;
 // The library's own exit handlers may run before a program's static destructors.
 constinit std::atomic<bool> is_exiting = false;
 
+void warn_once_of_no_cublas_lt(const std::string& reason) {
+  static constinit std::atomic<bool> has_warned = false;
+  if (has_warned.exchange(true)) return;
+  const std::string text =
+      "plait: cuBLASLt " + reason +
+      ", so large matrix products run in slower kernels. PyPI's nvidia-cublas has it, and "
+      "PLAIT_CUBLASLT=0 silences this.\n";
+  std::fputs(text.c_str(), stderr);
+}
+
 class LoadedMatmul final : public LoadedRoutine {
  public:
   LoadedMatmul(const MatmulLibrary& library, const ir::MatrixProduct& product)
       : library_(library), product_(lt::describe(product)) {}
 
   size_t scratch_bytes() const override { return kPlaitCublasLtScratchBytes; }
+  bool accepts(std::span<const uint64_t> arguments) const override {
+    return library_.accepts(product_, arguments);
+  }
   bool try_call(std::span<const uint64_t> arguments, std::byte* scratch) const override {
     return library_.multiply(product_, arguments, scratch);
   }
@@ -53,15 +67,20 @@ std::unique_ptr<const MatmulLibrary> MatmulLibrary::open(const Queue& queue, int
     for (int index = 0; index < kPlaitCublasLtFunctionCount; ++index)
       library.bind(functions.functions[index], kPlaitCublasLtNames[index]);
   } catch (const codegen::MissingLibrary& failure) {
-    if (named.empty()) return nullptr;
-    throw DeviceFailure(std::string("PLAIT_CUBLASLT names no cuBLASLt (") + failure.what() + ")");
+    if (!named.empty())
+      throw DeviceFailure(std::string("PLAIT_CUBLASLT names no cuBLASLt (") + failure.what() + ")");
+    warn_once_of_no_cublas_lt(std::string("is missing (") + failure.what() + ")");
+    return nullptr;
   }
   void* handle = nullptr;
   queue.submit("starting cuBLASLt", [&](const Driver&, Stream) {
     handle = plait_create_cublas_lt(&functions);
     return kSuccess;
   });
-  if (handle == nullptr) return nullptr;
+  if (handle == nullptr) {
+    warn_once_of_no_cublas_lt("does not start on this device");
+    return nullptr;
+  }
   std::atexit([] { is_exiting = true; });
   return std::unique_ptr<const MatmulLibrary>(new MatmulLibrary(queue, functions, handle));
 }
@@ -72,12 +91,13 @@ std::unique_ptr<const LoadedRoutine> MatmulLibrary::load(const ir::MatrixProduct
 
 MatmulLibrary::Key MatmulLibrary::key_of(const PlaitMatmul& product, std::span<const uint64_t> arguments) {
   Key key{};
-  const auto rest = std::ranges::copy(arguments.first(ir::MatrixProduct::kArgumentCount), key.begin()).out;
+  auto rest = std::ranges::copy(arguments.last(ir::MatrixProduct::kSizes), key.begin()).out;
   for (const PlaitMatrix& matrix : product.matrices)
-    key[matrix.address] = plait_matrix_alignment(&matrix, arguments.data());
-  std::ranges::copy(std::array{product.matrices[kPlaitMatrixA].type, product.matrices[kPlaitMatrixD].type,
-                               product.compute_type, product.transform_of_a, product.transform_of_b},
-                    rest);
+    *rest++ = plait_matrix_alignment(&matrix, arguments.data());
+  std::ranges::copy(
+      std::array{product.matrices[kPlaitMatrixA].type, product.matrices[kPlaitMatrixD].type,
+                 product.compute_type, product.transform_of_a, product.transform_of_b, product.bias},
+      rest);
   return key;
 }
 
@@ -94,6 +114,21 @@ void MatmulLibrary::remember(const Key& key, const PlaitMatmulChoice& choice) co
     choices_.emplace(key, choice);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the plan may be half run, and must go on
   }
+}
+
+bool MatmulLibrary::accepts(const PlaitMatmul& product, std::span<const uint64_t> arguments) const {
+  if (is_exiting || !plait_suits_cublas_lt(&product, arguments.data())) return false;
+  const Key key = key_of(product, arguments);
+  PlaitMatmulChoice choice = recall(key);
+  if (choice.state == kPlaitNotChosen) {
+    queue_.submit("calling cuBLASLt", [&](const Driver&, Stream) {
+      const PlaitMatmulCall call{&functions_, handle_, &product, arguments.data(), 0, nullptr};
+      plait_choose_matmul(&call, &choice);
+      return kSuccess;
+    });
+    if (choice.state != kPlaitNotChosen) remember(key, choice);
+  }
+  return choice.state == kPlaitChosen;
 }
 
 bool MatmulLibrary::multiply(const PlaitMatmul& product, std::span<const uint64_t> arguments,

@@ -19,20 +19,21 @@ namespace plait::runtime::cuda {
 // Safe on any number of threads at once.
 class MatmulLibrary {
  public:
-  // Null if the machine has none that works with this device, or if the settings want none. Throws
-  // DeviceFailure if they name a file that does not load.
+  // Null if the machine has none that works with this device, or if the settings want none. In the first case
+  // it says so on stderr, once in the process. Throws DeviceFailure if the settings name a file that does not
+  // load.
   static std::unique_ptr<const MatmulLibrary> open(const Queue& queue, int driver_version);
 
   // The result refers to this object.
   std::unique_ptr<const LoadedRoutine> load(const ir::MatrixProduct& product) const;
 
-  // As LoadedRoutine::try_call.
+  // As LoadedRoutine::accepts and LoadedRoutine::try_call.
+  bool accepts(const PlaitMatmul& product, std::span<const uint64_t> arguments) const;
   bool multiply(const PlaitMatmul& product, std::span<const uint64_t> arguments, std::byte* scratch) const;
 
  private:
-  // All that a choice depends on: the sizes, with each matrix's alignment in place of its address, and the
-  // types.
-  using Key = std::array<int64_t, ir::MatrixProduct::kArgumentCount + 5>;
+  // All that a choice depends on: the sizes, each matrix's alignment, the types and the epilogue.
+  using Key = std::array<int64_t, ir::MatrixProduct::kSizes + ir::MatrixProduct::kMatrices + 6>;
 
   MatmulLibrary(const Queue& queue, const PlaitCublasLt& functions, void* handle)
       : queue_(queue), functions_(functions), handle_(handle) {}

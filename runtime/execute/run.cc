@@ -13,6 +13,7 @@
 #include "ir/plan/steps.h"
 #include "runtime/counters.h"
 #include "runtime/errors.h"
+#include "runtime/execute/deferred_kernel.h"
 #include "runtime/settings.h"
 
 namespace plait::runtime {
@@ -42,6 +43,12 @@ bool mentions_size(const ir::Expr& expr, absl::FunctionRef<bool(int size)> is_so
   });
 }
 
+bool has_varying_arguments(const ir::Plan& plan, const ir::Launch& launch) {
+  const auto varies = [&](const ir::Expr& expr) { return mentions_local_size(plan, expr); };
+  return std::ranges::any_of(launch.sizes, varies) ||
+         std::ranges::any_of(launch.buffers, varies, &ir::BufferArgument::byte_offset);
+}
+
 }  // namespace
 
 LoadedPlan::LoadedPlan(ir::Plan given, const Backend& backend)
@@ -69,7 +76,22 @@ void LoadedPlan::load_code() {
     throw DeviceFailure(
         absl::StrCat(library_of(routine), " is missing, and only it computes ", name(routine)));
   }
-  kernels = compile_kernels(plan.kernels, *backend);
+
+  std::vector<int> deferred;
+  for (const auto& [entry, varies] : launches) {
+    if (entry->kernel != kPlaitNone && routine_of(*entry) != nullptr) deferred.push_back(entry->kernel);
+  }
+  for (const auto& [entry, varies] : launches) {
+    if (routine_of(*entry) == nullptr) std::erase(deferred, entry->kernel);
+  }
+  kernels = compile_kernels(plan.kernels, *backend, deferred);
+  for (const auto& [entry, varies] : launches) {
+    if (std::ranges::count(deferred, entry->kernel) == 0) continue;
+    std::shared_ptr<const CompiledKernel>& code = kernels.code[entry->kernel];
+    if (code == nullptr) code = std::make_shared<DeferredKernel>(plan.kernels[entry->kernel], *backend);
+    deferred_fallbacks.push_back({entry, static_cast<const DeferredKernel*>(code.get()),
+                                  has_varying_arguments(plan, plan.launches[entry->number])});
+  }
 }
 
 std::string LoadedPlan::name_of(const ir::Launch& launch) const {
@@ -146,6 +168,31 @@ Run::Run(const LoadedPlan& loaded, const GraphArguments& arguments, std::span<st
                         : buffer.role == Role::status ? arguments.status
                                                       : nullptr);
   }
+  load_needed_fallbacks();
+}
+
+// A temporary has no address yet, and null is as aligned as the one that it will get. A call that varies is
+// judged by its first iteration, with its measured sizes at 0. If the library refuses a call that it was
+// expected to take, the fallback is loaded then.
+void Run::load_needed_fallbacks() {
+  for (const auto& [call, kernel, varies] : loaded_.deferred_fallbacks) {
+    if (kernel->is_loaded()) continue;
+    if (varies) {
+      pack_first_arguments(loaded_.plan.launches[call->number]);
+    } else {
+      if (values_[call->tasks] <= 0) continue;
+      plait_pack_arguments(&run_, call, words_.data());
+    }
+    if (!loaded_.routine_of(*call)->accepts(arguments_of(*call))) kernel->load();
+  }
+}
+
+// The table computes what depends on a local size only once that is set.
+void Run::pack_first_arguments(const ir::Launch& launch) {
+  uint64_t* word = words_.data();
+  for (const auto& [buffer, offset] : launch.buffers)
+    *word++ = reinterpret_cast<uintptr_t>(address(buffer)) + offset.evaluate(sizes());
+  for (const ir::Expr& size : launch.sizes) *word++ = size.evaluate(sizes());
 }
 
 Run::~Run() { counters.kernels_launched.add(launch_count_); }

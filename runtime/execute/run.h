@@ -29,12 +29,15 @@
 
 namespace plait::runtime {
 
+class DeferredKernel;
+
 // What all runs of a plan share.
 struct LoadedPlan {
   // It has no code yet.
   LoadedPlan(ir::Plan plan, const Backend& backend);
 
-  // Throws CompilerGone, or DeviceFailure if a library is missing and its call has no fallback.
+  // Throws CompilerGone, or DeviceFailure if a library is missing and its call has no fallback. The
+  // fallbacks of a library that is present are deferred.
   void load_code();
   // Null if the launch is of a kernel, or its library is missing.
   const LoadedRoutine* routine_of(const PlaitLaunch& launch) const {
@@ -48,6 +51,12 @@ struct LoadedPlan {
     bool varies = false;                 // Whether its tasks or its work mention a local size.
   };
 
+  struct DeferredFallback {
+    const PlaitLaunch* call = nullptr;
+    const DeferredKernel* kernel = nullptr;  // in `kernels`
+    bool varies = false;                     // Whether any of its arguments mentions a local size.
+  };
+
   const Backend* backend;
   ir::Plan plan;
   OverwrittenInputs overwritten;
@@ -57,6 +66,7 @@ struct LoadedPlan {
   std::vector<Launch> launches;  // for each of the plan's
   LoadedKernels kernels;
   std::vector<std::unique_ptr<const LoadedRoutine>> routines;  // as ir::routines_of lists them
+  std::vector<DeferredFallback> deferred_fallbacks;
   std::vector<std::string> kernel_names;
 };
 
@@ -72,7 +82,9 @@ struct Measurements {
 
 class Run {
  public:
-  // The arguments must outlive it. There are measurements if the size of an output is measured.
+  // The arguments must outlive it. There are measurements if the size of an output is measured. It loads
+  // the fallback of each call that its library does not accept, so that a failure to do so overwrites
+  // nothing.
   Run(const LoadedPlan& loaded, const GraphArguments& arguments, std::span<std::byte* const> outputs,
       Measurements* measurements = nullptr);
   Run(const Run&) = delete;
@@ -97,6 +109,8 @@ class Run {
   template <class Action>
   static int for_runner(const PlaitRun* run, Action action) noexcept;
 
+  void load_needed_fallbacks();
+  void pack_first_arguments(const ir::Launch& launch);
   void place_temporaries(absl::FunctionRef<std::byte*(size_t bytes)> allocate);
   void set_address(int buffer, const std::byte* address);
   std::span<const int64_t> sizes() const {

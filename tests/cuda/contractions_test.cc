@@ -86,7 +86,8 @@ TEST_F(CudaLibrary, TakesBatches) {
 TEST_F(CudaLibrary, SumsHalvesInF32WithNoCopy) {
   expect_right(linear(input({64, 64}, f16), input({72, 64}, f16)), "f16 by transposed f16 to f16", 1, 1);
   expect_right(matmul(input({64, 64}, bf16), input({64, 72}, bf16)), "bf16 by bf16 to bf16", 1, 1);
-  expect_right(linear(input({64, 64}, f16), input({67, 64}, f16), input({67}, f16)), "f16 to f32", 2, 1);
+  expect_right(linear(input({64, 64}, f16), input({67, 64}, f16), input({67}, f16)), "f16 plus a bias to f16",
+               1, 1);
   expect_right(matmul(input({64, 64}, f64), input({64, 72}, f64)), "f64 by f64 to f64", 1, 1);
 }
 
@@ -123,7 +124,7 @@ TEST_F(CudaLibrary, WritesIntoPartOfAResult) {
   expect_right(x, kByLibrary, 1, 1);
 }
 
-// The finishing kernel writes over the library's result, and the workspace is the only other memory.
+// The workspace is the only other memory.
 TEST_F(CudaLibrary, NeedsNoTemporaryForABias) {
   const Tensor x = input({64, 64}), weight = input({72, 64});
   const Tensor plain = linear(x, weight), biased = linear(x, weight, input({72}));
@@ -133,7 +134,7 @@ TEST_F(CudaLibrary, NeedsNoTemporaryForABias) {
 }
 
 TEST_F(CudaLibrary, CompilesOneKernelForEveryShape) {
-  matmul(input({64, 64}), input({64, 72})).eval();
+  matmul(input({64, 64}), input({64, 71})).eval();
   const Tensor y = matmul(input({5, 90, 33}), input({5, 33, 101}));
   EXPECT_EQ(cost_of([&] { y.eval(); }).kernels_compiled, 0);
 }

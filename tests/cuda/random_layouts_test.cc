@@ -28,7 +28,16 @@ class RandomProduct {
     const std::string left = shuffled(batch + rows + depth);
     const std::string right = shuffled((random_.one_in(3) ? "" : batch) + depth + columns);
     const std::string result = shuffled(batch + rows + columns);
-    const Tensor product = einsum(left + "," + right + "->" + result, {operand(left), operand(right)});
+    const std::string formula = left + "," + right + "->" + result;
+    if (dtype_ != i32 && random_.one_in(2)) {
+      // As linear has it, halves are rounded only after the bias is added.
+      const DType wide = promote_types(dtype_, f32);
+      const Tensor sums = einsum(formula, {operand(left).astype(wide), operand(right).astype(wide)});
+      const Tensor bias = random_tensor({extents_[result.back()]}, dtype_, random_.seed(), Elements::few);
+      const Tensor biased = (sums + bias.to(device_)).astype(dtype_);
+      return random_.one_in(3) ? relu(biased) : biased;
+    }
+    const Tensor product = einsum(formula, {operand(left), operand(right)});
     return random_.one_in(2) ? product : product - operand(result);
   }
 
@@ -73,12 +82,15 @@ TEST_F(CudaLayouts, GiveTheProductsOfTheCpu) {
   const char* asked = std::getenv("PLAIT_TEST_PROGRAMS");
   const int count = asked != nullptr ? std::atoi(asked) : 8;
   const Counters before = counters();
+  int with_bias = 0;
   for (int seed = 0; seed < count; ++seed) {
     const Tensor product = RandomProduct(seed, gpu).record();
     const std::string account = explain({product});
+    with_bias += account.find("plus a bias") != std::string::npos;
     EXPECT_TRUE((product.to(cpu) == RandomProduct(seed, cpu).record()).all().item<bool>())
         << "seed " << seed << ": " << account;
   }
+  EXPECT_GE(with_bias, 1);
   if (runtime::settings().cublas_lt == "0") return;
   EXPECT_GE((counters() - before).library_calls, count / 4);
 }

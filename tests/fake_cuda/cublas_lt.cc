@@ -20,7 +20,8 @@ using ir::DType;
 
 constexpr int kInvalidValue = 7, kNotSupported = 15;
 constexpr int kCompute32 = 68, kCompute64 = 70, kComputeTf32 = 77;
-constexpr int kTransformA = 3, kTransformB = 4;
+constexpr int kTransformA = 3, kTransformB = 4, kEpilogue = 7, kBiasPointer = 8;
+constexpr int kNoEpilogue = 1, kBiasEpilogue = 4;
 constexpr int kBatchCount = 5, kBatchStride = 6;
 constexpr int kMaxWorkspace = 1, kReductionSchemes = 3, kFirstAlignment = 5;
 constexpr int kSchemesInOutputType = 1 | 4;
@@ -64,7 +65,8 @@ struct Handle {
 struct Operation {
   int compute;
   DType scale;
-  Attributes attributes{{{kTransformA, {4, 0}}, {kTransformB, {4, 0}}}};
+  Attributes attributes{
+      {{kTransformA, {4, 0}}, {kTransformB, {4, 0}}, {kEpilogue, {4, kNoEpilogue}}, {kBiasPointer, {8, 0}}}};
 };
 
 // Column-major.
@@ -93,10 +95,14 @@ struct Preferences {
 
 // It counts on all that the preferences allowed, and serves one problem.
 struct Algorithm {
-  std::array<uint64_t, 4> alignments;
+  std::array<uint32_t, 4> alignments;
+  uint64_t bias_alignment;
+  int64_t epilogue;
   uint64_t workspace_bytes;
   std::array<uint64_t, 3> shape;
 };
+
+static_assert(sizeof(Algorithm) == 64);
 
 struct HeuristicResult {
   Algorithm algorithm;
@@ -111,6 +117,10 @@ struct Problem {
   std::array<Layout, 4> layouts;  // A, B, C and D
 
   bool is_transposed(int operand) const { return operation.attributes[kTransformA + operand] == 1; }
+  int64_t epilogue() const { return operation.attributes[kEpilogue]; }
+  // It has an element of D's type for each of D's rows, and its default batch stride is 0.
+  bool has_bias() const { return epilogue() == kBiasEpilogue; }
+  uint64_t bias_address() const { return operation.attributes[kBiasPointer]; }
   // Of op(A) or op(B).
   int64_t rows(int operand) const {
     return is_transposed(operand) ? layouts[operand].columns : layouts[operand].rows;
@@ -138,6 +148,9 @@ struct Problem {
         operation.scale != sum || a.dtype != b.dtype || c.dtype != d.dtype ||
         (d.dtype != a.dtype && d.dtype != sum))
       fault("cuBLASLt is given types that it lacks, or that lose accuracy");
+    if (epilogue() != kNoEpilogue && !has_bias())
+      fault("cuBLASLt is given an epilogue that is no op of plait's");
+    if (has_bias() && bias_address() == 0) fault("cuBLASLt is given no address for its bias");
   }
 
   // op(A) or op(B) of one batch, with the depth adjacent.
@@ -158,7 +171,7 @@ struct Problem {
     return values;
   }
 
-  void compute(const std::byte* a, const std::byte* b, std::byte* d) const {
+  void compute(const std::byte* a, const std::byte* b, const std::byte* bias, std::byte* d) const {
     const Layout& result = layouts[3];
     const int64_t depth = rows(1);
     for (int64_t batch = 0; batch < result.batches(); ++batch) {
@@ -169,7 +182,13 @@ struct Problem {
           double sum = 0;
           for (int64_t step = 0; step < depth; ++step)
             sum += left[row * depth + step] * right[column * depth + step];
-          const uint64_t bits = ir::Literal::from_double(sum, operation.scale).cast(result.dtype).bits;
+          ir::Literal total = ir::Literal::from_double(sum, operation.scale);
+          if (bias != nullptr) {
+            ir::Literal addend{result.dtype, 0};
+            std::memcpy(&addend.bits, bias + row * byte_size(result.dtype), byte_size(result.dtype));
+            total = ir::Literal::from_double(total.to_double() + addend.to_double(), operation.scale);
+          }
+          const uint64_t bits = total.cast(result.dtype).bits;
           std::memcpy(d + result.offset(batch, row, column), &bits, byte_size(result.dtype));
         }
       }
@@ -217,7 +236,14 @@ void run(const Problem& problem, const std::array<const void*, 4>& data, void* w
     std::memset(scratch, 0xff, kWorkspaceUsed);
     std::memset(scratch + workspace_bytes - kWorkspaceUsed, 0xff, kWorkspaceUsed);
   }
-  problem.compute(memory[0], memory[1], memory[3]);
+  const std::byte* bias = nullptr;
+  if (problem.has_bias()) {
+    const Layout& result = problem.layouts[3];
+    const size_t bytes = result.rows * byte_size(result.dtype);
+    bias = on_host(std::bit_cast<const void*>(problem.bias_address()), bytes, device);
+    if (overlap(bias, bytes, memory[3], result.bytes())) fault("cuBLASLt's result overlaps its bias");
+  }
+  problem.compute(memory[0], memory[1], bias, memory[3]);
 }
 
 }  // namespace
@@ -278,7 +304,11 @@ int cublasLtMatmulAlgoGetHeuristic(void* handle, void* operation, void* a, void*
     if (wanted < 1) return kInvalidValue;
     *found = problem.layouts[0].dtype == DType::bf16 && machine().architectures[device] < 80 ? 0 : 1;
     if (*found == 0) return 0;
-    Algorithm algorithm{.workspace_bytes = static_cast<uint64_t>(allowed[kMaxWorkspace]),
+    // It counts on the alignment of the bias that it is shown. The real one may count on 16 bytes regardless.
+    const uint64_t bias_bits = problem.bias_address() | 256;
+    Algorithm algorithm{.bias_alignment = std::max<uint64_t>(bias_bits & -bias_bits, 16),
+                        .epilogue = problem.epilogue(),
+                        .workspace_bytes = static_cast<uint64_t>(allowed[kMaxWorkspace]),
                         .shape = problem.shape()};
     for (int matrix = 0; matrix < 4; ++matrix)
       algorithm.alignments[matrix] = allowed[kFirstAlignment + matrix];
@@ -294,11 +324,13 @@ int cublasLtMatmul(void* handle, void* operation, const void* alpha, const void*
   return library_call("cublasLtMatmul", [&](int device) {
     const Problem problem = problem_of(handle, device, operation, {a_layout, b_layout, c_layout, d_layout});
     const Algorithm& algorithm = *static_cast<const Algorithm*>(chosen);
-    if (algorithm.shape != problem.shape()) return kNotSupported;
+    if (algorithm.shape != problem.shape() || algorithm.epilogue != problem.epilogue()) return kNotSupported;
     if (workspace_bytes < algorithm.workspace_bytes) return kInvalidValue;
     if (!has_value(alpha, problem.operation.scale, 1) || !has_value(beta, problem.operation.scale, 0))
       fault("the fake cuBLASLt has no scale factors but 1 and 0");
     if (reinterpret_cast<uintptr_t>(workspace) % 256 != 0) fault("cuBLASLt's workspace is misaligned");
+    if (problem.bias_address() % algorithm.bias_alignment != 0)
+      fault("a bias is less aligned than cuBLASLt counts on");
     const std::array<const void*, 4> data = {a, b, c, d};
     for (size_t matrix = 0; matrix < data.size(); ++matrix) {
       const uint64_t needed =

@@ -42,21 +42,23 @@ std::optional<int64_t> depth_for_a_block(const Nest& nest, const Product& produc
 }
 
 void add_library_call(NestPlan& plan, const LibraryProduct& product, const ir::Target& target) {
-  using enum ir::MatrixProduct::Argument;
-  const auto size = [&](int argument) { return product.sizes[argument - ir::MatrixProduct::kMatrices]; };
+  using enum ir::MatrixProduct::Size;
+  const auto size = [&](int which) { return product.sizes[which]; };
   const auto batches = [&](int stride) { return size(stride) == 0 ? Expr(1) : size(kBatches); };
   const Expr sides = batches(kLeftBatchStride) * size(kRows) + batches(kRightBatchStride) * size(kColumns);
-  LoweredNest fallback = lower_fallback(product.call, target);
+  LoweredNest fallback = lower_fallback(product, target);
   plan.launches.push_back({.code = std::move(fallback.kernel),
                            .name = name(ir::Routine(product.call)),
                            .role = PlannedLaunch::Role::library_call});
   ir::Launch& launch = plan.launches.back().launch;
   using enum ir::LibraryCall::Use;
-  launch.call = {product.call, {read, read, write}};
+  launch.call = {product.call, std::vector(product.call.buffer_count(), read)};
+  launch.call->uses.back() = write;
   launch.sizes = product.sizes;
   launch.tasks = fallback.tasks.replace([&](const ir::Atom& own) { return product.sizes[own.id]; });
   launch.work = size(kBatches) * size(kRows) * size(kColumns);
-  launch.bytes_read = sides * size(kDepth) * byte_size(product.call.operand_dtype);
+  const Expr bias = product.call.has_bias ? size(kColumns) : Expr(0);
+  launch.bytes_read = (sides * size(kDepth) + bias) * byte_size(product.call.operand_dtype);
   launch.bytes_written = launch.work * byte_size(product.call.result_dtype);
   for (const auto& [memory, offset] : product.places)
     launch.buffers.push_back({memory, offset * byte_size(product.memories[memory].dtype)});

@@ -1,8 +1,8 @@
 // A GPU's generated kernels for products.
 #pragma once
 
-#include "ir/plan/library_call.h"
 #include "passes/nest/product.h"
+#include "passes/strategies/gemm/library_product.h"
 #include "passes/strategies/strategy.h"
 
 namespace plait::passes {
@@ -12,7 +12,8 @@ namespace plait::passes {
 void add_tiled_product(NestPlan& plan, const Nest& nest, const ir::Target& target, ir::SizeOracle& sizes);
 
 // The fallback of a library call. It takes every extent and stride as a size, so that the few that there are
-// serve all products: where the library runs, compiling one is wasted. Its sizes are already its own.
-LoweredNest lower_fallback(const ir::MatrixProduct& product, const ir::Target& target);
+// serve all products. Of the product's own sizes and places, it knows only whether all rows are whole,
+// aligned vectors. Its sizes are already its own.
+LoweredNest lower_fallback(const LibraryProduct& product, const ir::Target& target);
 
 }  // namespace plait::passes

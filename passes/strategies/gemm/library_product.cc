@@ -1,6 +1,8 @@
 #include "passes/strategies/gemm/library_product.h"
 
 #include <algorithm>
+#include <array>
+#include <initializer_list>
 #include <utility>
 
 #include "ir/graph/graph.h"
@@ -36,19 +38,22 @@ struct Arrangement {
   Product product;
   std::array<Matrix, ir::MatrixProduct::kMatrices> matrices;
   double copied = 0;  // elements
+  // The library writes this value, which is the sum or a part of what follows it, rounded to this dtype.
+  Nest::ValueId written = 0;
+  DType written_dtype = DType::f32;
+  std::optional<LibraryProduct::Place> bias;
 };
+
+Expr first_position(Expr index) {
+  for (const int variable : index.variables()) index = index.substitute(variable, 0);
+  return index;
+}
 
 class Splitter {
  public:
   Splitter(const Nest& nest, const Product& product, ir::SizeOracle& sizes)
       : nest_(nest), product_(product), sizes_(sizes), estimates_(nest, sizes) {
     // The library takes halves as they are, if both operands are of one kind.
-    const auto half_under = [&](Nest::ValueId id) {
-      const Nest::Value& value = nest.values[id];
-      const bool widens =
-          value.op == ir::Op::cast && value.dtype == DType::f32 && is_half(dtype_of(value.operands[0]));
-      return widens ? value.operands[0] : id;
-    };
     if (dtype_of(half_under(product.left)) == dtype_of(half_under(product.right))) {
       product_.left = half_under(product.left);
       product_.right = half_under(product.right);
@@ -77,6 +82,14 @@ class Splitter {
     return ir::Bounds().proves_nonnegative(expr) || sizes_.assume_nonnegative(expr);
   }
 
+  // The half that the value widens to f32, or else the value itself.
+  Nest::ValueId half_under(Nest::ValueId id) const {
+    const Nest::Value& value = nest_.values[id];
+    const bool widens =
+        value.op == ir::Op::cast && value.dtype == DType::f32 && is_half(dtype_of(value.operands[0]));
+    return widens ? value.operands[0] : id;
+  }
+
   // If the index moves evenly as the loops are walked as one.
   std::optional<Expr> stride_along(const Expr& index, VariableSet loops) const {
     std::optional<Expr> slower;
@@ -96,8 +109,7 @@ class Splitter {
     const std::optional<Expr> down = stride_along(index, first);
     const std::optional<Expr> across = stride_along(index, second);
     if (!batch_stride || !down || !across || !is_nonnegative(*batch_stride)) return std::nullopt;
-    Expr offset = index;
-    for (const int variable : index.variables()) offset = offset.substitute(variable, 0);
+    const Expr offset = first_position(index);
     if (*across == 1 && is_nonnegative(*down - extent(second)))
       return Matrix{{memory, offset}, *down, *batch_stride};
     if (*down == 1 && is_nonnegative(*across - extent(first)))
@@ -166,31 +178,78 @@ class Splitter {
     return temporary(value.dtype, value.variables, batch, first, second, is_transposed);
   }
 
-  // Whether the nest stores nothing but the sum, as the library can round it.
-  bool stores_only_the_sum() const {
-    const Nest::Store& store = nest_.stores.front();
-    const Nest::Value& stored = nest_.values[store.value];
-    const bool rounds = stored.op == ir::Op::cast && stored.operands[0] == product_.value &&
-                        stored.dtype == dtype_of(product_.left);
-    return nest_.stores.size() == 1 && (store.value == product_.value || rounds) &&
-           has_aligned_elements(store.memory);
+  // The computation that is all that uses the value, if it has one of these ops.
+  std::optional<Nest::ValueId> only_user(Nest::ValueId id, std::initializer_list<ir::Op> ops) const {
+    if (std::ranges::count(nest_.stores, id, &Nest::Store::value) > 0) return std::nullopt;
+    std::optional<Nest::ValueId> user;
+    for (Nest::ValueId other = id + 1; other < nest_.value_count(); ++other) {
+      const Nest::Value& value = nest_.values[other];
+      if (std::ranges::count(value.operands, id) == 0) continue;
+      if (user || value.kind != Kind::compute || std::ranges::count(ops, value.op) == 0) return std::nullopt;
+      user = other;
+    }
+    return user;
+  }
+
+  // If rounding the value to the operands' dtype changes no result: the cast that does so, or else the value
+  // itself. Rounding keeps the order of numbers and ignores their sign, so it may come before a ReLU, say.
+  std::optional<Nest::ValueId> in_operand_dtype(Nest::ValueId id) const {
+    using enum ir::Op;
+    const DType dtype = dtype_of(product_.left);
+    if (dtype_of(id) == dtype) return id;
+    if (const std::optional<Nest::ValueId> user = only_user(id, {maximum, minimum, neg, abs}))
+      return in_operand_dtype(*user) ? std::optional(id) : std::nullopt;
+    const std::optional<Nest::ValueId> rounded = only_user(id, {cast});
+    return rounded && dtype_of(*rounded) == dtype ? rounded : std::nullopt;
+  }
+
+  // Where the addend lies, if the library can read it as a bias.
+  std::optional<LibraryProduct::Place> place_bias(Nest::ValueId addend, VariableSet columns) const {
+    constexpr int kAlignment = ir::MatrixProduct::kBiasAlignment;
+    const Nest::Value& load = nest_.values[half_under(addend)];
+    if (load.kind != Kind::load || !load.conditions.empty() || load.dtype != dtype_of(product_.left) ||
+        load.variables != columns || nest_.memories[load.slot].alignment < kAlignment)
+      return std::nullopt;
+    const Expr offset = first_position(load.index);
+    const std::optional<Expr> stride = stride_along(load.index, columns);
+    if (!stride || *stride != 1 || !sizes_.assume_divisible(offset, kAlignment / byte_size(load.dtype)))
+      return std::nullopt;
+    return LibraryProduct::Place{load.slot, offset};
+  }
+
+  // The library adds its bias to the unrounded sum. So it cannot take an addition that follows a rounding, as
+  // in matmul(x, w) + b of halves: that would give other bits.
+  void choose_epilogue(Arrangement& arrangement) const {
+    const Nest::ValueId sum = product_.value;
+    std::optional<Nest::ValueId> rounded = in_operand_dtype(sum);
+    const std::optional<Nest::ValueId> biased = only_user(sum, {ir::Op::add});
+    if (biased && in_operand_dtype(*biased)) {
+      const auto& addends = nest_.values[*biased].operands;
+      arrangement.bias = place_bias(addends[addends[0] == sum ? 1 : 0], arrangement.product.columns);
+      if (arrangement.bias) rounded = in_operand_dtype(*biased);
+    }
+    arrangement.written = rounded.value_or(sum);
+    arrangement.written_dtype = dtype_of(rounded ? product_.left : sum);
   }
 
   std::optional<Matrix> place_result(Arrangement& arrangement) const {
     const Product& product = arrangement.product;
-    const Nest::Value& sum = nest_.values[product.value];
-    if (stores_only_the_sum()) {
-      const Nest::Store& store = nest_.stores.front();
+    const Nest::Value& written = nest_.values[arrangement.written];
+    const Nest::Store& store = nest_.stores.front();
+    if (nest_.stores.size() == 1 && store.value == arrangement.written &&
+        has_aligned_elements(store.memory)) {
       std::optional<Matrix> matrix =
           as_matrix(store.memory, store.index, product.batch, product.rows, product.columns);
       if (matrix && !matrix->is_transposed) return matrix;
-      arrangement.copied += estimates_.iterations(sum.variables);
+      arrangement.copied += estimates_.iterations(written.variables);
     }
-    return temporary(sum.dtype, sum.variables, product.batch, product.rows, product.columns, false);
+    return temporary(arrangement.written_dtype, written.variables, product.batch, product.rows,
+                     product.columns, false);
   }
 
   std::optional<Arrangement> arrange(const Product& product) const {
     Arrangement arrangement{product};
+    choose_epilogue(arrangement);
     const std::optional<Matrix> left = place_operand(product.left, arrangement, product.rows, product.depth);
     const std::optional<Matrix> right =
         place_operand(product.right, arrangement, product.depth, product.columns);
@@ -200,16 +259,24 @@ class Splitter {
     return arrangement;
   }
 
-  // The same values over some of the loops, with `sum` in place of the dot if there is one.
+  struct Replacement {
+    Nest::ValueId id;
+    Nest::Value value;  // which is cast to the dtype of the one that it replaces
+  };
+
+  // The same values over some of the loops.
   Nest rebuild(const std::vector<Nest::Memory>& memories, std::vector<Nest::Store> stores,
-               const std::optional<Nest::Value>& sum = std::nullopt) const {
+               const std::optional<Replacement>& replacement = std::nullopt) const {
     Exprs extents(nest_.extents.size(), 1);
     for (const int variable : stores.front().loops) extents[variable] = nest_.extents[variable];
     NestBuilder builder(std::move(extents), memories, sizes_);
     std::vector<Nest::ValueId> copies;
     for (Nest::Value value : nest_.values) {
       for (Nest::ValueId& operand : value.operands) operand = copies[operand];
-      copies.push_back(builder.add(sum && value.is_loop() ? *sum : std::move(value)));
+      const bool is_replaced = replacement && replacement->id == std::ssize(copies);
+      copies.push_back(is_replaced
+                           ? builder.compute(ir::Op::cast, value.dtype, {builder.add(replacement->value)})
+                           : builder.add(std::move(value)));
     }
     for (Nest::Store& store : stores) {
       store.value = copies[store.value];
@@ -222,12 +289,13 @@ class Splitter {
     const Product& product = arrangement.product;
     auto& [left, right, result] = arrangement.matrices;
     LibraryProduct parts{.memories = nest_.memories};
-    for (const auto& [matrix, value] :
-         {std::pair(&left, product.left), {&right, product.right}, {&result, product.value}}) {
+    for (const auto& [matrix, dtype] : {std::pair(&left, dtype_of(product.left)),
+                                        {&right, dtype_of(product.right)},
+                                        {&result, arrangement.written_dtype}}) {
       if (!matrix->temporary_index) continue;
       matrix->place.memory = static_cast<int>(parts.memories.size());
       parts.memories.push_back(
-          {.dtype = dtype_of(value), .alignment = ir::kBufferAlignment, .elements = matrix->elements});
+          {.dtype = dtype, .alignment = ir::kBufferAlignment, .elements = matrix->elements});
     }
     for (const auto& [matrix, value] : {std::pair(&left, product.left), {&right, product.right}}) {
       if (!matrix->temporary_index) continue;
@@ -241,14 +309,20 @@ class Splitter {
     }
     if (result.temporary_index) {
       parts.rest = rebuild(parts.memories, nest_.stores,
-                           Nest::Value{.kind = Kind::load,
-                                       .dtype = dtype_of(product.value),
-                                       .slot = result.place.memory,
-                                       .index = *result.temporary_index});
+                           Replacement{arrangement.written,
+                                       {.kind = Kind::load,
+                                        .dtype = arrangement.written_dtype,
+                                        .slot = result.place.memory,
+                                        .index = *result.temporary_index}});
     }
-    parts.call = {dtype_of(product.left), parts.memories[result.place.memory].dtype, left.is_transposed,
-                  right.is_transposed};
-    parts.places = {left.place, right.place, result.place};
+    parts.call = {.operand_dtype = dtype_of(product.left),
+                  .result_dtype = arrangement.written_dtype,
+                  .left_is_transposed = left.is_transposed,
+                  .right_is_transposed = right.is_transposed,
+                  .has_bias = arrangement.bias.has_value()};
+    parts.places = {left.place, right.place};
+    if (arrangement.bias) parts.places.push_back(*arrangement.bias);
+    parts.places.push_back(result.place);
     parts.sizes = {extent(product.batch), extent(product.rows), extent(product.columns),
                    extent(product.depth), left.stride,          right.stride,
                    result.stride,         left.batch_stride,    right.batch_stride,

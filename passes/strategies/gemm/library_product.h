@@ -1,7 +1,7 @@
-// Splits a product's nest around a call of a library, which takes plain strided matrices and fuses nothing.
+// Splits a product's nest around a call of a library, which takes plain strided matrices. Of all that
+// follows the sum, it can add a bias and round to the operands' dtype.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <vector>
 
@@ -25,9 +25,9 @@ struct LibraryProduct {
 
   std::vector<Copy> copies;
   ir::MatrixProduct call;
-  std::array<Place, ir::MatrixProduct::kMatrices> places;
-  std::vector<Expr> sizes;   // the call's other arguments
-  std::optional<Nest> rest;  // all that follows the sum, unless the library's result is all that is stored
+  std::vector<Place> places;  // of the call's buffers
+  std::vector<Expr> sizes;    // the call's other arguments
+  std::optional<Nest> rest;   // all that follows the library's result, unless only that is stored
   std::vector<Nest::Memory> memories;
 };
 

@@ -110,11 +110,18 @@ std::string Nvrtc::identity() const {
   return absl::StrCat("NVRTC ", release(), " ", build_id(reinterpret_cast<const void*>(functions_->compile)));
 }
 
+bool Nvrtc::serves(int architecture) const {
+  return !architectures_.empty() && architectures_.front() <= architecture;
+}
+
 GpuBuild Nvrtc::build_for_device(int architecture) const {
-  const auto newer = std::ranges::upper_bound(architectures_, architecture);
-  if (newer == architectures_.begin()) {
-    throw std::invalid_argument(absl::StrCat("sm_", architecture, " is too old for NVRTC ", release()));
+  if (!serves(architecture)) {
+    throw std::invalid_argument(absl::StrCat(
+        "sm_", architecture, " is too old for NVRTC ", release(),
+        major_ > kOldestToolkit ? ". NVRTC 12 starts at sm_50, and PyPI's nvidia-cuda-nvrtc-cu12 has it"
+                                : ""));
   }
+  const auto newer = std::ranges::upper_bound(architectures_, architecture);
   // A generation's first architecture runs on all its devices. One between may be an embedded chip's.
   const int first = newer[-1] / 10 * 10;
   const bool takes_first = newer[-1] != architecture && std::ranges::binary_search(architectures_, first);

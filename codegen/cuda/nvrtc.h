@@ -29,8 +29,10 @@ class Nvrtc {
   // With a source and a build, it determines what `compile` gives.
   std::string identity() const;
 
-  // A cubin if one would run on the device, or else PTX. Throws std::invalid_argument if the device is too
-  // old.
+  // Whether a device of that architecture can run some code of this release.
+  bool serves(int architecture) const;
+  // A cubin if one would run on the device, or else PTX. Throws std::invalid_argument if it does not serve
+  // it.
   GpuBuild build_for_device(int architecture) const;
 
   // Throws std::invalid_argument for an architecture that this release does not know. `report` gets what

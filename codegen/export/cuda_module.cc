@@ -30,11 +30,13 @@ std::string banner(const std::string& name) {
 
 }  // namespace
 
-std::string to_cuda_module(const Library& library) {
+std::string to_cuda_module(const Library& library, int target) {
   std::string text = banner(library.name) + "\n";
-  for (int kernel = 0; kernel < std::ssize(library.kernels); ++kernel)
+  for (int kernel = 0; kernel < std::ssize(library.kernels); ++kernel) {
+    if (library.kernels[kernel].target != target) continue;
     absl::StrAppend(&text, "\n",
                     to_cuda_source(library.kernels[kernel].kernel, library.kernel_symbol(kernel)));
+  }
   return library.constants.empty() ? text : text + define_constants(library);
 }
 

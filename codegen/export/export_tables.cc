@@ -279,7 +279,9 @@ const void* write_gpu_library(const Library& library, const std::vector<KernelCh
     arena.borrow(entry->bytes, image.bytes, kImageAlignment);
     entry->architecture = image.build.architecture;
     entry->is_cubin = image.build.code == GpuCode::cubin;
+    entry->target = image.target;
     arena.add_state(entry->library, 1);
+    arena.add_state(entry->devices_with_allowance, choices.size());
     arena.add_state(entry++->kernels, choices.size());
   }
   if (library.weights) {

@@ -70,6 +70,7 @@ struct InputPlace {
 struct GpuImage {
   GpuBuild build;
   std::string bytes;
+  int target = 0;  // its position among the library's. It has only the kernels of that one
 };
 
 inline std::string workspace_symbol_of(const std::string& name) { return name + "_workspace_bytes"; }
@@ -128,7 +129,7 @@ struct TargetKernel {
 
 struct Library {
   std::string name;
-  // CPUs of one architecture, from the best. All GPU architectures get the same plans, and so are one target.
+  // From the best: CPUs of one architecture, or the GPUs that have tensor cores and those that have none.
   std::vector<NamedTarget> targets;
   std::vector<EntryPoint> entry_points;
 
@@ -142,7 +143,7 @@ struct Library {
 
   const ir::Target& best_target() const { return targets.front().target; }
   bool is_gpu() const { return best_target().is_gpu(); }
-  bool has_choice_of_targets() const { return targets.size() > 1; }
+  bool has_choice_of_targets() const { return !is_gpu() && targets.size() > 1; }
 
   std::string kernel_symbol(int kernel) const { return name + "_kernel_" + std::to_string(kernel); }
   std::string constants_symbol() const { return name + "_constants"; }

@@ -72,7 +72,7 @@ FunctionState::FunctionState(ir::Program program, Tensors constants, runtime::Pr
 FunctionState::~FunctionState() { delete constants_; }
 
 ir::Target FunctionState::target() const {
-  if (device() == cpu || device().index < runtime::cuda_device_count()) return backend_of(device()).target();
+  if (device() == cpu || runtime::can_use_cuda_device(device().index)) return backend_of(device()).target();
   return ir::gpu_target(runtime::kUsualGpu);
 }
 

@@ -64,6 +64,20 @@ static int start_on_gpu(struct PlaitCall* call) {
   return -session->driver.get_global(&call->constants, &bytes, session->loaded, library->constants_name);
 }
 
+// The allowance is for one device, and a handle serves them all. It is set only once, since that takes a lock
+// of the whole device.
+static int allow_shared_memory(const struct GpuSession* session, int32_t kernel, void* handle) {
+  const struct PlaitGpuLibrary* library = session->base.call.library;
+  const int device = session->base.device;
+  const uint64_t bit = device < kPlaitMaxDevices ? (uint64_t)1 << device : 0;
+  uint64_t* devices = &session->image->devices_with_allowance[kernel];
+  if ((__atomic_load_n(devices, __ATOMIC_ACQUIRE) & bit) != 0) return kPlaitOk;
+  const int bytes = (int)library->kernels[kernel].shared_bytes;
+  PLAIT_TRY(-session->driver.set_kernel_attribute(kMaxDynamicSharedBytes, bytes, handle, device));
+  __atomic_fetch_or(devices, bit, __ATOMIC_RELEASE);
+  return kPlaitOk;
+}
+
 static int launch_on_gpu(const struct PlaitRun* run, const struct PlaitLaunch* launch) {
   const struct GpuSession* session = run->context;
   const struct PlaitGpuLibrary* library = session->base.call.library;
@@ -75,11 +89,8 @@ static int launch_on_gpu(const struct PlaitRun* run, const struct PlaitLaunch* l
     plait_release(shared, handle);
   }
 
-  // The allowance is for one device, and a handle serves them all.
-  if (kernel->shared_bytes > kUsualSharedBytes) {
-    PLAIT_TRY(-session->driver.set_kernel_attribute(kMaxDynamicSharedBytes, (int)kernel->shared_bytes, handle,
-                                                    session->base.device));
-  }
+  if (kernel->shared_bytes > kUsualSharedBytes)
+    PLAIT_TRY(allow_shared_memory(session, launch->kernel, handle));
 
   // The driver takes the address of each argument.
   const int32_t count = launch->arguments.end - launch->arguments.first;
@@ -115,6 +126,10 @@ static const struct PlaitLauncher kGpuLauncher = {
 int plait_call_on_gpu(const struct PlaitEntryPoint* entry, const uint64_t* arguments) {
   struct GpuSession session = {
       .base.call = {.library = entry->library, .function = entry->variants, .launcher = &kGpuLauncher}};
+  // If the device has no image, the start of the call says so, after the arguments have been checked.
+  if (entry->variant_count > 1 && open_current_device(&session) == kPlaitOk &&
+      choose_image(&session, entry->library) == kPlaitOk)
+    session.base.call.function += session.image->target;
   return plait_dispatch(&session.base.call, arguments);
 }
 

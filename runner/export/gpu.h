@@ -22,6 +22,9 @@ struct PlaitGpuImage {
   const char* bytes;
   int32_t architecture;  // 90 is sm_90
   int32_t is_cubin;
+  int32_t target;  // the variant of each entry point whose kernels it has
+  // For each of the library's kernels, a bit for each device on which it is allowed its shared memory.
+  uint64_t* devices_with_allowance;
   // These are null until they are first needed.
   void** library;
   void** kernels;  // for each of the library's

@@ -1,6 +1,5 @@
 #include "runtime/cuda/backend.h"
 
-#include <stdexcept>
 #include <utility>
 
 #include <absl/strings/str_cat.h>
@@ -15,36 +14,14 @@
 
 namespace plait::runtime {
 
-using cuda::Attribute, cuda::Driver, cuda::Stream;
+using cuda::Driver, cuda::Stream;
 
-CudaBackend::Properties CudaBackend::inspect(const Driver& driver, const codegen::Nvrtc& nvrtc, int index) {
-  int device = 0;
-  driver.check(driver.cuDeviceGet(&device, index), "finding the device");
-  const auto attribute = [&](Attribute which) {
-    int value = 0;
-    driver.check(driver.cuDeviceGetAttribute(&value, which, device), "asking about the device");
-    return value;
-  };
-  if (attribute(Attribute::has_memory_pools) == 0)
-    throw DeviceFailure("it has no stream-ordered memory pools");
-  const int architecture =
-      10 * attribute(Attribute::capability_major) + attribute(Attribute::capability_minor);
-  try {
-    return {device, attribute(Attribute::max_grid_width), nvrtc.build_for_device(architecture)};
-  } catch (const std::invalid_argument& refusal) {
-    throw DeviceFailure(refusal.what());
-  }
-}
-
-CudaBackend::CudaBackend(const Driver& driver, const codegen::Nvrtc& nvrtc, int index)
+CudaBackend::CudaBackend(const Driver& driver, Properties properties)
     : driver_(driver),
-      nvrtc_(nvrtc),
-      index_(index),
-      properties_(inspect(driver, nvrtc, index)),
-      target_(ir::gpu_target(absl::StrCat("sm_", properties_.build.architecture))),
-      identity_(absl::StrCat(nvrtc.identity(), " ", target_.processor,
+      properties_(std::move(properties)),
+      identity_(absl::StrCat(properties_.nvrtc->identity(), " ", properties_.target.processor,
                              properties_.build.code == codegen::GpuCode::cubin ? " cubin" : " ptx")),
-      queue_(driver, properties_.device),
+      queue_(driver, properties_.device, properties_.index),
       workspace_(queue_) {}
 
 CudaBackend::~CudaBackend() = default;
@@ -61,6 +38,7 @@ void CudaBackend::release_pooled_memory() const noexcept {
 }
 
 std::byte* CudaBackend::take_memory(size_t bytes) const {
+  queue_.catch_up();
   try {
     return queue_.allocate(bytes);
   } catch (const OutOfMemory&) {
@@ -70,10 +48,10 @@ std::byte* CudaBackend::take_memory(size_t bytes) const {
 }
 
 BufferRef CudaBackend::allocate(size_t bytes) const {
-  if (bytes == 0) return Buffer::on_gpu(index_, Buffer::Origin::pooled, nullptr, 0, {});
+  if (bytes == 0) return Buffer::on_gpu(properties_.index, Buffer::Origin::pooled, nullptr, 0, {});
   std::byte* memory = take_memory(bytes);
   try {
-    BufferRef buffer = Buffer::on_gpu(index_, Buffer::Origin::pooled, memory, bytes,
+    BufferRef buffer = Buffer::on_gpu(properties_.index, Buffer::Origin::pooled, memory, bytes,
                                       [this, memory] { queue_.free(memory); });
     counters.bytes_allocated.add(static_cast<int64_t>(bytes));
     return buffer;
@@ -84,17 +62,15 @@ BufferRef CudaBackend::allocate(size_t bytes) const {
 }
 
 BufferRef CudaBackend::borrow(const void* data, size_t bytes, std::function<void()> release) const {
-  if (bytes != 0 && !queue_.can_reach(data))
-    throw DeviceFailure("the address is not of memory that CUDA allocated");
+  if (bytes != 0) queue_.check_reach(data);
   if (release) {
     // Kernels that read it may still be queued.
-    release = [this, give_back = std::move(release)] {
-      queue_.submit_quietly(
-          [](const Driver& driver, Stream stream) { return driver.cuStreamSynchronize(stream); });
-      give_back();
+    release = [this, give_back = std::move(release)]() mutable {
+      queue_.clean_up([](const Driver& driver, Stream stream) { return driver.cuStreamSynchronize(stream); },
+                      std::move(give_back));
     };
   }
-  return Buffer::on_gpu(index_, Buffer::Origin::borrowed, data, bytes, std::move(release));
+  return Buffer::on_gpu(properties_.index, Buffer::Origin::borrowed, data, bytes, std::move(release));
 }
 
 void CudaBackend::clear(std::byte* device, size_t bytes) const {
@@ -123,7 +99,7 @@ std::string CudaBackend::compile(const ir::Kernel& kernel) const {
   if (CompilerUse::is_gone())
     throw DeviceFailure("a GPU cannot be used this late in the exit of the process");
   const CompilerUse use;
-  return nvrtc_.compile(codegen::to_cuda_source(kernel, kernel.name), properties_.build);
+  return properties_.nvrtc->compile(codegen::to_cuda_source(kernel, kernel.name), properties_.build);
 }
 
 std::unique_ptr<const CompiledKernel> CudaBackend::load(const ir::Kernel& kernel,

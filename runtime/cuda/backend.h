@@ -18,14 +18,24 @@ class MatmulLibrary;
 
 class CudaBackend final : public Backend {
  public:
+  // What can be learned of a device without opening it.
+  struct Properties {
+    int index = 0;   // as in "cuda:0"
+    int device = 0;  // the driver's handle
+    int max_blocks = 0;
+    const codegen::Nvrtc* nvrtc = nullptr;
+    codegen::GpuBuild build;
+    ir::Target target;
+  };
+
   // Throws DeviceFailure.
-  CudaBackend(const cuda::Driver& driver, const codegen::Nvrtc& nvrtc, int index);
+  CudaBackend(const cuda::Driver& driver, Properties properties);
   ~CudaBackend() override;
 
   cuda::Queue& queue() { return queue_; }
   void release_pooled_memory() const noexcept;
 
-  const ir::Target& target() const override { return target_; }
+  const ir::Target& target() const override { return properties_.target; }
   BufferRef allocate(size_t bytes) const override;
   BufferRef borrow(const void* data, size_t bytes, std::function<void()> release) const override;
   void clear(std::byte* device, size_t bytes) const override;
@@ -41,22 +51,13 @@ class CudaBackend final : public Backend {
   std::unique_ptr<LaunchSequence> make_sequence(std::span<const SequenceStep> steps) const override;
 
  private:
-  struct Properties {
-    int device;
-    int max_blocks;
-    codegen::GpuBuild build;
-  };
-  static Properties inspect(const cuda::Driver& driver, const codegen::Nvrtc& nvrtc, int index);
   // Null if there is none.
   const cuda::MatmulLibrary* matmul_library() const;
   // From the pool, which gets the workspace back if it is short.
   std::byte* take_memory(size_t bytes) const;
 
   const cuda::Driver& driver_;
-  const codegen::Nvrtc& nvrtc_;
-  int index_;
   Properties properties_;
-  ir::Target target_;
   std::string identity_;
   cuda::Queue queue_;
   mutable cuda::Workspace workspace_;

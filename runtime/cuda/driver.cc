@@ -48,6 +48,8 @@ void bind_functions(Driver& driver, const codegen::SharedLibrary& library) {
   PLAIT_BIND(cuMemcpyPeerAsync);
   PLAIT_BIND(cuStreamSynchronize);
   PLAIT_BIND(cuCtxSynchronize);
+  PLAIT_BIND(cuStreamIsCapturing);
+  PLAIT_BIND(cuThreadExchangeStreamCaptureMode);
   PLAIT_BIND(cuStreamWaitEvent);
   PLAIT_BIND(cuEventCreate);
   PLAIT_BIND(cuEventRecord);
@@ -58,7 +60,6 @@ void bind_functions(Driver& driver, const codegen::SharedLibrary& library) {
   PLAIT_BIND(cuModuleUnload);
   PLAIT_BIND(cuLaunchKernel);
   try {
-    PLAIT_BIND(cuStreamIsCapturing);
     PLAIT_BIND(cuGraphCreate);
     PLAIT_BIND(cuGraphAddKernelNode);
     PLAIT_BIND(cuGraphInstantiateWithFlags);

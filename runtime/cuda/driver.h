@@ -25,21 +25,32 @@ inline constexpr Result kOutOfMemory = 2;
 inline constexpr Result kStubLibrary = 34;
 inline constexpr Result kNoDevice = 100;
 inline constexpr Result kNotSupported = 801;
+inline constexpr Result kCaptureUnsupported = 900;
+inline constexpr Result kCaptureImplicit = 906;  // The legacy stream waits for one that is being captured.
 
 enum class Attribute : int {  // NOLINT(performance-enum-size): the driver's type
   max_grid_width = 5,
+  multiprocessors = 16,
+  threads_per_multiprocessor = 39,
   capability_major = 75,
   capability_minor = 76,
+  shared_bytes_per_multiprocessor = 81,
+  registers_per_multiprocessor = 82,
+  blocks_per_multiprocessor = 106,
   has_memory_pools = 115,
 };
 
-inline constexpr int kPointerMemoryType = 2;
+inline constexpr int kPointerMemoryType = 2;  // these three are attributes of a pointer
+inline constexpr int kPointerIsManaged = 8;
+inline constexpr int kPointerDeviceOrdinal = 9;
+inline constexpr unsigned kDeviceMemory = 2;      // a memory type
 inline constexpr int kMaxDynamicSharedBytes = 8;  // an attribute of a function
 inline constexpr int kPoolReleaseThreshold = 4;
 inline constexpr unsigned kEventWithoutTiming = 2;
 inline constexpr uintptr_t kLegacyStream = 1;  // another name for the null stream
 inline constexpr uintptr_t kPerThreadStream = 2;
 inline constexpr int kNotCapturing = 0;
+inline constexpr int kRelaxedCaptureMode = 2;
 
 struct PoolProperties {
   int allocation_type = 1;  // pinned
@@ -92,6 +103,8 @@ struct Driver {
 
   Result (*cuStreamSynchronize)(Stream) = nullptr;
   Result (*cuCtxSynchronize)() = nullptr;
+  Result (*cuStreamIsCapturing)(Stream, int* status) = nullptr;
+  Result (*cuThreadExchangeStreamCaptureMode)(int* mode) = nullptr;
   Result (*cuStreamWaitEvent)(Stream, Event, unsigned flags) = nullptr;
   Result (*cuEventCreate)(Event*, unsigned flags) = nullptr;
   Result (*cuEventRecord)(Event, Stream) = nullptr;
@@ -107,7 +120,6 @@ struct Driver {
 
   // plait can do without these.
   bool has_graphs = false;
-  Result (*cuStreamIsCapturing)(Stream, int* status) = nullptr;
   Result (*cuGraphCreate)(Graph*, unsigned flags) = nullptr;
   Result (*cuGraphAddKernelNode)(GraphNode*, Graph, const GraphNode* dependencies, size_t dependency_count,
                                  const KernelParameters*) = nullptr;

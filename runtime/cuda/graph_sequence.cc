@@ -46,8 +46,8 @@ class GraphSequence final : public LaunchSequence {
   bool try_launch(size_t workspace_bytes, Binder bind, StepRunner run_step) override {
     // Building a graph does not pay for one call.
     if (!was_called_.exchange(true, std::memory_order_relaxed)) return false;
-    // The caller's graph would keep the workspace's address for longer than plait does.
-    if (queue_.may_be_capturing()) return false;
+    // The plain launches will be refused. A refusal in here would count against the graphs for good.
+    if (queue_.is_being_captured()) return false;
     return workspace_.lend(workspace_bytes, [&](std::byte* memory) {
       bind(memory, arguments_, tasks_);
       // All that may need memory comes before the first overwrite.

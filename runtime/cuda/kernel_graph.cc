@@ -14,9 +14,9 @@ KernelGraph::KernelGraph(const Queue& queue, std::span<const SequenceStep> steps
 // The driver lets a queued launch finish.
 KernelGraph::~KernelGraph() {
   if (graph_ == nullptr) return;
-  queue_.submit_quietly([&](const Driver& driver, Stream) {
-    if (instance_ != nullptr) driver.cuGraphExecDestroy(instance_);
-    return driver.cuGraphDestroy(graph_);
+  queue_.clean_up([graph = graph_, instance = instance_](const Driver& driver, Stream) {
+    if (instance != nullptr) driver.cuGraphExecDestroy(instance);
+    return driver.cuGraphDestroy(graph);
   });
 }
 

@@ -28,9 +28,9 @@ LoadedKernel::LoadedKernel(const Queue& queue, int max_blocks, const ir::Kernel&
 
 // A launch may still be queued.
 LoadedKernel::~LoadedKernel() {
-  queue_.submit_quietly([&](const Driver& driver, Stream stream) {
+  queue_.clean_up([module = module_](const Driver& driver, Stream stream) {
     driver.cuStreamSynchronize(stream);
-    return driver.cuModuleUnload(module_);
+    return driver.cuModuleUnload(module);
   });
 }
 

@@ -1,9 +1,16 @@
 // One device's stream, on which all of plait's work for that device stands in order, and the memory pool that
 // follows it. With one order, memory can be freed and reused while kernels that read it are still queued.
+//
+// No work goes to a stream that other code is capturing into a graph. It would not run then, and the graph
+// would keep addresses that plait goes on to reuse.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
 #include <shared_mutex>
 #include <span>
 
@@ -17,12 +24,19 @@ namespace plait::runtime::cuda {
 class Queue {
  public:
   // Shares the device's primary context, for good.
-  Queue(const Driver& driver, int device);
+  Queue(const Driver& driver, int device, int ordinal);
 
-  // Runs `work` with the context current on this thread, and leaves the thread's own as it was.
+  // Runs `work` with the context current on this thread, and leaves the thread's own as it was. It refuses
+  // if the stream is being captured.
   void submit(const char* doing, absl::FunctionRef<Result(const Driver&, Stream)> work) const;
-  // For destructors. A failure that matters is sticky, and shows at the next call.
-  void submit_quietly(absl::FunctionRef<Result(const Driver&, Stream)> work) const noexcept;
+  // For destructors: submits `work`, and then calls `finish`, if there is one, under no lock. During a
+  // capture, both are kept for `catch_up`. Any other failure that matters is sticky, and shows at the next
+  // call.
+  void clean_up(std::function<Result(const Driver&, Stream)> work,
+                std::function<void()> finish = {}) const noexcept;
+  // Does the clean-ups that were kept, in their order, unless the capture goes on. The caller holds no lock,
+  // since a `finish` may be the user's code.
+  void catch_up() const noexcept;
 
   Stream stream() const;
   // Later work goes to `stream`, and waits there for the earlier.
@@ -33,13 +47,13 @@ class Queue {
   // As follow, for a stream that may have been destroyed: unless it is this one, it waits for the device.
   void outlast(Stream other) const noexcept;
   void synchronize() const;
-  // Whether other code is recording the stream into a graph, or the driver will not say.
-  bool may_be_capturing() const;
+  bool is_being_captured() const;
   // If so, nothing reaches the driver.
   bool is_in_forked_child() const;
 
-  // Whether the driver knows the memory. A kernel that touched any other would ruin the context.
-  bool can_reach(const void* memory) const;
+  // Refuses memory that the driver does not know, or that another device owns: a kernel that touched it would
+  // ruin the context. Managed memory and the host's page-locked memory belong to no device.
+  void check_reach(const void* memory) const;
 
   // Throws OutOfMemory too.
   std::byte* allocate(size_t bytes) const;
@@ -52,17 +66,31 @@ class Queue {
   void fetch(std::byte* device, const Queue& peer, std::span<const std::byte> source) const;
 
  private:
+  struct Cleanup {
+    std::function<Result(const Driver&, Stream)> work;
+    std::function<void()> finish;
+  };
+
   Result in_context(absl::FunctionRef<Result()> work) const;
   Result attempt(absl::FunctionRef<Result(const Driver&, Stream)> work) const;
+  // Returns false if a capture is in the way.
+  bool try_clean_up(const Cleanup& cleanup) const noexcept;
+  void check(Result result, const char* doing) const;
   Result trim_pool(Stream stream) const;
   void refuse_forked_child() const;
 
   const Driver& driver_;
+  int ordinal_;
   uint32_t fork_generation_;
   ContextHandle context_ = nullptr;
   Pool pool_ = nullptr;
   mutable std::shared_mutex stream_mutex_;  // held exclusively only to change streams
   Stream stream_ = nullptr;
+
+  mutable std::mutex postponed_mutex_;
+  mutable std::deque<Cleanup> postponed_;
+  mutable std::atomic<bool> has_postponed_ = false;  // until the last of them has finished
+  mutable bool is_catching_up_ = false;
 };
 
 }  // namespace plait::runtime::cuda

@@ -64,12 +64,19 @@ const ir::Target& common_target(const std::vector<ExportedFunction>& functions) 
   return first.own_target;
 }
 
-// None, if the list is of CPUs.
-Architectures gpu_architectures(const std::string& list) {
-  Architectures architectures;
-  if (!list.starts_with("sm_")) return architectures;
-  for (const std::string& name : split_list(list)) architectures.insert(codegen::architecture_number(name));
-  return architectures;
+ir::Target usual_gpu(int architecture) { return ir::gpu_target(absl::StrCat("sm_", architecture)); }
+
+// The architectures that share plans: those with tensor cores, and then those without. None, if the list is
+// of CPUs.
+std::vector<Architectures> gpu_groups(const std::string& list) {
+  if (!list.starts_with("sm_")) return {};
+  std::vector<Architectures> groups(2);
+  for (const std::string& name : split_list(list)) {
+    const int architecture = codegen::architecture_number(name);
+    groups[usual_gpu(architecture).has_tensor_cores ? 0 : 1].insert(architecture);
+  }
+  std::erase_if(groups, [](const Architectures& group) { return group.empty(); });
+  return groups;
 }
 
 // From the best.
@@ -146,19 +153,23 @@ bool has_workspace_symbol(std::string_view contents, const std::string& name) {
   return false;
 }
 
-// The PTX is for the oldest architecture, so that it serves every later device that has no cubin.
-std::vector<ExportedFile> add_gpu_images(exporting::Library& library, const Architectures& architectures) {
-  const std::string source = exporting::to_cuda_module(library);
-  std::vector<ExportedFile> files = {{library.name + ".cu", source}};
-  const auto add = [&](codegen::GpuBuild build, const std::string& suffix) {
+// The code of one target. Its PTX is for the oldest architecture, so that it serves every later device that
+// has no cubin. The source and the PTX of a second target have that architecture in their names.
+void add_gpu_images(exporting::Library& library, int target, const Architectures& architectures,
+                    std::vector<ExportedFile>& files) {
+  const auto name_for = [&](int architecture) { return absl::StrCat(library.name, ".sm_", architecture); };
+  const int oldest = *architectures.rbegin();
+  const std::string stem = target == 0 ? library.name : name_for(oldest);
+  const std::string source = exporting::to_cuda_module(library, target);
+  files.push_back({stem + ".cu", source});
+  const auto add = [&](codegen::GpuBuild build, std::string file) {
     const CompilerUse use;
-    library.gpu_images.push_back({build, newest_nvrtc().compile(source, build)});
-    files.push_back({library.name + suffix, library.gpu_images.back().bytes});
+    library.gpu_images.push_back({build, nvrtc_for(build.architecture).compile(source, build), target});
+    files.push_back({std::move(file), library.gpu_images.back().bytes});
   };
   for (const int architecture : architectures)
-    add({architecture, GpuCode::cubin}, absl::StrCat(".sm_", architecture, ".cubin"));
-  add({*architectures.rbegin(), GpuCode::ptx}, ".ptx");
-  return files;
+    add({architecture, GpuCode::cubin}, name_for(architecture) + ".cubin");
+  add({oldest, GpuCode::ptx}, stem + ".ptx");
 }
 
 }  // namespace
@@ -169,14 +180,14 @@ std::vector<ExportedFile> export_programs(std::vector<ExportedFunction> function
   for (const ExportedFunction& function : functions) refuse_measured_sizes(function.program);
   const std::vector<std::vector<std::string>> pitched = pitches_by_function(functions, request.row_pitch);
   const std::string list = request.target.empty() ? common_target(functions).processor : request.target;
-  const Architectures architectures = gpu_architectures(list);
+  const std::vector<Architectures> groups = gpu_groups(list);
   exporting::Library library{.name = request.name};
-  if (!architectures.empty()) {
-    library.targets = {{list, ir::gpu_target(absl::StrCat("sm_", *architectures.rbegin()))}};
-  } else if (request.target.empty()) {
+  if (request.target.empty()) {
     library.targets = {{list, common_target(functions)}};
-  } else {
+  } else if (groups.empty()) {
     library.targets = cpu_targets(list);
+  } else {
+    for (const Architectures& group : groups) library.targets.push_back({list, usual_gpu(*group.rbegin())});
   }
 
   std::vector<ir::Program*> programs;
@@ -193,7 +204,8 @@ std::vector<ExportedFile> export_programs(std::vector<ExportedFunction> function
     embed_constants(library, constants);
   }
   std::vector<ExportedFile> files;
-  if (!architectures.empty()) files = add_gpu_images(library, architectures);
+  for (int target = 0; target < std::ssize(groups); ++target)
+    add_gpu_images(library, target, groups[target], files);
   if (library.weights)
     files.push_back(
         {exporting::weights_file_name(library.name), library.weights->header, std::move(constants)});

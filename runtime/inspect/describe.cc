@@ -20,8 +20,8 @@ std::string gpu_text(const ir::Kernel& kernel, const std::string& name, const ir
   std::string source = codegen::to_cuda_source(kernel, name);
   if (stage == Stage::cuda) return source;
   const CompilerUse use;
-  return newest_nvrtc().compile(source,
-                                {codegen::architecture_number(target.processor), codegen::GpuCode::ptx});
+  const int architecture = codegen::architecture_number(target.processor);
+  return nvrtc_for(architecture).compile(source, {architecture, codegen::GpuCode::ptx});
 }
 
 // A heading is a comment in the language of the text under it.

@@ -122,6 +122,20 @@ TEST_F(DriverCalls, BorrowedMemoryIsGivenBackAfterItsLastKernel) {
   EXPECT_THAT(y.to_vector<float>(), ElementsAre(8, 9, 10));
 }
 
+TEST_F(DriverCalls, OnlyManagedMemoryIsBorrowedFromAnotherDevice) {
+  const std::array contents = {7.F, 8.F, 9.F};
+  const Device other = cuda_device(1);
+  void* own = fake_cuda::allocate_with(contents.data(), sizeof contents, 0);
+  EXPECT_THAT([&] { Storage::borrow(own, sizeof contents, {}, other); },
+              ThrowsMessage<DeviceError>(HasSubstr("memory on cuda:0, not on cuda:1")));
+  fake_cuda::free_now(own);
+
+  void* managed = fake_cuda::allocate_with(contents.data(), sizeof contents, fake_cuda::kManaged);
+  const Storage storage =
+      Storage::borrow(managed, sizeof contents, [=] { fake_cuda::free_now(managed); }, other);
+  EXPECT_THAT(from_storage(storage, f32, {3}).to_vector<float>(), ElementsAre(7, 8, 9));
+}
+
 TEST_F(DriverCalls, AddressesReachPast32Bits) {
   constexpr int64_t kFar = (int64_t{5} << 30) + 1;
   void* memory = fake_cuda::allocate_with(nullptr, kFar + 1, 0);

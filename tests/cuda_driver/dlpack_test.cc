@@ -66,6 +66,17 @@ TEST_F(CudaDLPack, ACopyHasRunBeforeItsSourceIsReleased) {
   EXPECT_THAT(y.to_vector<float>(), ElementsAre(2, 3));
 }
 
+TEST_F(CudaDLPack, AnImportThatNamesTheWrongDeviceIsRefusedAndReleased) {
+  synchronize(gpu);
+  const size_t before = fake_cuda::live_bytes();
+  DLManagedTensorVersioned* exported = to_dlpack(pending());
+  reinterpret_cast<dlpack::Versioned*>(exported)->tensor.device_id = 1;
+  EXPECT_THAT([&] { from_dlpack(exported); },
+              testing::ThrowsMessage<DeviceError>(testing::HasSubstr("memory on cuda:0, not on cuda:1")));
+  synchronize(gpu);
+  EXPECT_EQ(fake_cuda::live_bytes(), before);
+}
+
 TEST_F(CudaDLPack, AnExportReportsABadIndex) {
   EXPECT_THROW(to_dlpack(take(pending(), tensor({2}).to(gpu))), IndexError);
 }

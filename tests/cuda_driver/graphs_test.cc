@@ -72,8 +72,7 @@ TEST_F(GraphCalls, TheSecondCallBuildsAndLaterOnesUpdateWhatChanged) {
   EXPECT_THAT(calls_of_scan(), AllOf(is_plain, Not(Contains("cuGraphCreate"))));
   EXPECT_THAT(calls_of_scan(), AllOf(is_one_graph, Contains("cuGraphAddKernelNode").Times(kKernels)));
   const Counters before = counters();
-  EXPECT_THAT(calls_of_scan(),
-              ElementsAre("cuMemAllocFromPoolAsync", "cuStreamIsCapturing", kUpdate, kLaunchGraph));
+  EXPECT_THAT(calls_of_scan(), ElementsAre("cuMemAllocFromPoolAsync", kUpdate, kLaunchGraph));
   EXPECT_EQ((counters() - before).kernels_launched, kKernels);
   EXPECT_EQ((counters() - before).graphs_launched, 1);
   x = copy(x);
@@ -87,7 +86,23 @@ TEST_F(GraphCalls, AStateThatStaysInPlaceNeedsNoUpdate) {
     take_calls();
     x = step({std::move(x)})[0];
   }
-  EXPECT_THAT(take_calls(), ElementsAre("cuStreamIsCapturing", kLaunchGraph));
+  EXPECT_THAT(take_calls(), ElementsAre(kLaunchGraph));
+  EXPECT_THAT(x.to_vector<int>(), ElementsAre(16, 15, 15));
+}
+
+// Such a call allocates nothing, so it gets as far as its graph.
+TEST_F(GraphCalls, ACallThatACaptureRefusesKeepsItsGraph) {
+  const Function step =
+      trace([](const Tensors& in) { return Tensors{in[0] + scanned(in[0], 3)[0]}; }, {{i64, {3}, gpu}});
+  for (int call = 0; call < 3; ++call) x = step({std::move(x)})[0];
+  Tensor state = copy(x);
+  void* stream = fake_cuda::create_stream();
+  fake_cuda::begin_capture(stream);
+  EXPECT_THROW(step({std::move(state)}), DeviceError);
+  EXPECT_EQ(fake_cuda::end_capture(stream), 0);
+  take_calls();
+  x = step({std::move(x)})[0];
+  EXPECT_THAT(take_calls(), is_one_graph);
   EXPECT_THAT(x.to_vector<int>(), ElementsAre(16, 15, 15));
 }
 
@@ -103,7 +118,7 @@ TEST_F(GraphCalls, ANamedSizeUpdatesOnlyTheNodesThatUseIt) {
     take_calls();
     cache = write({std::move(cache), x}, {{"position", position}})[0];
     if (position < 4) continue;
-    EXPECT_THAT(take_calls(), ElementsAre("cuStreamIsCapturing", kUpdate, kLaunchGraph)) << position;
+    EXPECT_THAT(take_calls(), ElementsAre(kUpdate, kLaunchGraph)) << position;
   }
   EXPECT_THAT(cache.to(cpu).t()[2].to_vector<int>(), Each(15));
 }
@@ -118,8 +133,7 @@ TEST_F(GraphCalls, LibraryCallsStandBetweenGraphs) {
   const Tensor y = f({identity})[0];
   std::vector<std::string> calls = take_calls();
   std::erase_if(calls, [](const std::string& name) { return name == kUpdate; });
-  EXPECT_THAT(calls, ElementsAre("cuMemAllocFromPoolAsync", "cuStreamIsCapturing", kLaunchGraph,
-                                 "cublasLtMatmul", kLaunchGraph));
+  EXPECT_THAT(calls, ElementsAre("cuMemAllocFromPoolAsync", kLaunchGraph, "cublasLtMatmul", kLaunchGraph));
   EXPECT_EQ(y.to_vector<double>(), plain);
   fail_next("cublasLtMatmul", 13);
   EXPECT_EQ(f({identity})[0].to_vector<double>(), plain);
@@ -133,7 +147,7 @@ TEST_F(GraphCalls, ShortFunctionsAndEagerCodeMakeNoGraph) {
     twice({x});
     scanned(x, kKernels).eval();
   }
-  EXPECT_THAT(take_calls(), AllOf(Not(Contains("cuGraphCreate")), Not(Contains("cuStreamIsCapturing"))));
+  EXPECT_THAT(take_calls(), Not(Contains("cuGraphCreate")));
 }
 
 TEST_F(GraphCalls, GoToTheCallersStreamUnlessItIsCapturing) {
@@ -145,15 +159,11 @@ TEST_F(GraphCalls, GoToTheCallersStreamUnlessItIsCapturing) {
   EXPECT_EQ(fake_cuda::queued_on(0, stream), kKernels);
   EXPECT_EQ(fake_cuda::queued_on(0), 0);
 
-  // The caller's graph must own the temporaries.
-  fake_cuda::set_capturing(stream, true);
-  EXPECT_THAT(calls_of_scan(), AllOf(is_plain, Contains("cuMemFreeAsync")));
-  fake_cuda::set_capturing(stream, false);
+  fake_cuda::begin_capture(stream);
+  EXPECT_THROW((*scan)({x}), DeviceError);
+  EXPECT_EQ(fake_cuda::end_capture(stream), 0);
   EXPECT_THAT(calls_of_scan(), is_one_graph);
   set_cuda_stream(gpu, nullptr);
-  fail_next("cuStreamIsCapturing", 906);
-  EXPECT_THAT(calls_of_scan(), is_plain);
-  EXPECT_THAT(calls_of_scan(), is_one_graph);
 }
 
 TEST_F(GraphCalls, AProfileSeesEachKernel) {

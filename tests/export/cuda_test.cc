@@ -147,8 +147,8 @@ TEST_F(CudaExport, TakesTheWeightsFileOfACpuExport) {
 // The library and the kernel that stands in for it round differently, so equal bits show that both took the
 // same.
 TEST_F(CudaExport, SendsLargeProductsToCublasLt) {
-  const Tensor weight = random_tensor({72, 64}, f32, 1).to(kGpu);
-  const Function layer = trace([&](const Tensors& in) { return Tensors{relu(linear(in[0], weight))}; },
+  const Tensor weight = random_tensor({72, 64}, f32, 1).to(kGpu), bias = random_tensor({72}, f32, 2).to(kGpu);
+  const Function layer = trace([&](const Tensors& in) { return Tensors{relu(linear(in[0], weight, bias))}; },
                                {{f32, {"rows", 64}, kGpu}});
   layer.export_to(root(), "layer");
   EXPECT_THAT(text_of("layer.h"), HasSubstr("cuBLASLt"));
@@ -214,6 +214,27 @@ int main(void) { return printf("%d", twice((float*)1024, (float*)2048, NULL, NUL
   EXPECT_EQ(shell("LD_LIBRARY_PATH=no_driver ./program").output, std::to_string(kNoDriver));
 }
 
+// A device from sm_80 on must not get the plans of one without tensor cores, and so other bits than the
+// JIT's.
+TEST_F(CudaExport, HasPlansOfTheirOwnForTensorCores) {
+  const auto body = [](const Tensors& in) { return Tensors{matmul(in[0], in[1])}; };
+  const Function product = trace(body, {{bf16, {32, 64}, kGpu}, {bf16, {64, 32}, kGpu}});
+  const std::string own = runtime::cuda_backend(0).target().processor;
+  if (!runtime::cuda_backend(0).target().has_tensor_cores) GTEST_SKIP() << "the device has no tensor cores";
+  product.export_to(root(), "both", {.target = "sm_75," + own});
+  EXPECT_EQ(shell("LC_ALL=C ls both.* | grep -v cubin | xargs").output,
+            "both.cu both.h both.ptx both.sm_75.cu both.sm_75.ptx\n");
+  product.export_to(root() / "alone", "both", {.target = own, .shared_library = false});
+  EXPECT_EQ(text_of("both.cu"), text_of("alone/both.cu"));
+  EXPECT_THAT(text_of("both.h"), testing::Not(HasSubstr("both_set_target")));
+  expect_bits_of(product, Library(root(), "both"), {});
+
+  // Unless the device is as new as NVRTC, it now takes the PTX of the second set.
+  const int newest = runtime::nvrtc_for(999).build_for_device(999).architecture;
+  doubling(cpu).export_to(root(), "apart", {.target = "sm_75,sm_" + std::to_string(newest)});
+  expect_bits_of(doubling(kGpu), Library(root(), "apart"), {});
+}
+
 TEST_F(CudaExport, ReplacesOnlyItsOwnSourceFile) {
   const auto export_again = [&] { doubling(cpu).export_to(root(), "twice", {.target = "sm_80"}); };
   export_again();
@@ -233,7 +254,7 @@ TEST_F(CudaExport, RefusesWhatTheDeviceCannotRun) {
   EXPECT_EQ(library.call({x[Slice(4)], y}, {}), 0);
 
   const int own = codegen::architecture_number(runtime::cuda_backend(0).target().processor);
-  const int newest = runtime::newest_nvrtc().build_for_device(999).architecture;
+  const int newest = runtime::nvrtc_for(999).build_for_device(999).architecture;
   if (own >= newest) return;
   doubling(cpu).export_to(root(), "newer", {.target = "sm_" + std::to_string(newest)});
   EXPECT_EQ(Library(root(), "newer").call({x, y}, {}), kWrongTarget);

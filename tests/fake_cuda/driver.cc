@@ -13,6 +13,7 @@
 #include <mutex>
 #include <utility>
 
+#include "ir/target.h"
 #include "tests/fake_cuda/control.h"
 #include "tests/fake_cuda/fault.h"
 #include "tests/fake_cuda/graphs.h"
@@ -25,12 +26,20 @@ namespace plait::fake_cuda {
 namespace {
 
 constexpr int kInvalidValue = 1, kOutOfMemory = 2, kNotInitialized = 3, kNoDevice = 100, kInvalidImage = 200,
-              kInvalidContext = 201, kNoBinaryForGpu = 209, kInvalidHandle = 400, kNotFound = 500;
+              kInvalidContext = 201, kNoBinaryForGpu = 209, kInvalidHandle = 400, kNotFound = 500,
+              kUnsupportedInCapture = 900, kCaptureInvalidated = 901, kCaptureImplicit = 906;
+constexpr int kRelaxedMode = 2;
 
 struct Stream {
   std::deque<std::function<void()>> queue;
   size_t done = 0;
-  bool is_capturing = false;
+  bool is_blocking = true;
+
+  struct Capture {
+    size_t first;  // Its operations are those submitted since then.
+    bool is_spoiled = false;
+  };
+  std::optional<Capture> capture;
 
   size_t submitted() const { return done + queue.size(); }
   void run_until(size_t count) {
@@ -95,6 +104,7 @@ struct ContextStack {
   size_t depth;
 };
 constinit thread_local ContextStack contexts{};
+constinit thread_local int own_capture_mode = 0;
 
 Device& current() { return *contexts.devices.at(contexts.depth - 1); }
 Stream& stream_of(Stream* handle) { return handle != nullptr ? *handle : current().default_stream; }
@@ -119,8 +129,42 @@ int give(const char* name, Needs needs, T* out, T value) {
   });
 }
 
-int enqueue(const char* name, Stream* stream, std::function<void(Device&)> operation) {
+// A call that conflicts with a capture fails, and spoils the capture. Returns whether there was one.
+bool spoil_captures(const std::function<bool(const Stream&)>& conflicts) {
+  bool has_conflict = false;
+  for (Stream& stream : state().streams) {
+    if (stream.capture && conflicts(stream)) has_conflict = stream.capture->is_spoiled = true;
+  }
+  return has_conflict;
+}
+
+enum class InCapture : uint8_t {
+  is_recorded,
+  allocates_or_frees,  // It is unsafe beside a capture of any stream.
+  waits,               // So is this, and it can never be recorded.
+  links_streams,       // The fake has no captures of several streams.
+};
+
+// The error for a call on the stream, or 0.
+int capture_conflict(Stream* handle, InCapture use) {
+  if (handle == nullptr && spoil_captures(&Stream::is_blocking)) return kCaptureImplicit;
+  if (auto& capture = stream_of(handle).capture) {
+    if (capture->is_spoiled) return kCaptureInvalidated;
+    capture->is_spoiled = use == InCapture::waits || use == InCapture::links_streams;
+    return capture->is_spoiled ? kUnsupportedInCapture : 0;
+  }
+  const bool is_unsafe = use == InCapture::allocates_or_frees || use == InCapture::waits;
+  return is_unsafe && own_capture_mode != kRelaxedMode && spoil_captures([](const Stream&) { return true; })
+             ? kUnsupportedInCapture
+             : 0;
+}
+
+int enqueue(const char* name, Stream* stream, std::function<void(Device&)> operation,
+            InCapture use = InCapture::is_recorded) {
   return call(name, Needs::context, [&] {
+    if (const int conflict = capture_conflict(stream, use)) return conflict;
+    // A graph can free only what it has allocated, and the fake's graphs own no memory.
+    if (use == InCapture::allocates_or_frees && stream_of(stream).capture) return kInvalidValue;
     stream_of(stream).queue.emplace_back([operation, device = &current()] { operation(*device); });
     return 0;
   });
@@ -157,10 +201,17 @@ int device_get(int* device, int ordinal) {
 
 int device_attribute(int* value, int attribute, int device) {
   const int architecture = machine().architectures.at(device);
-  const std::map<int, int> values = {{5, machine().max_blocks},
-                                     {75, architecture / 10},
-                                     {76, architecture % 10},
-                                     {115, machine().has_memory_pools}};
+  const ir::Target usual = ir::gpu_target("sm_" + std::to_string(architecture));
+  std::map<int, int> values = machine().attributes;
+  values.insert({{5, machine().max_blocks},
+                 {16, usual.multiprocessors},
+                 {39, usual.multiprocessor.threads},
+                 {75, architecture / 10},
+                 {76, architecture % 10},
+                 {81, static_cast<int>(usual.multiprocessor.shared_bytes)},
+                 {82, usual.multiprocessor.registers},
+                 {106, usual.multiprocessor.blocks},
+                 {115, machine().has_memory_pools}});
   return give("cuDeviceGetAttribute", Needs::initialization, value, values.at(attribute));
 }
 
@@ -185,9 +236,16 @@ int context_device(int* device) {
   });
 }
 
-int pointer_attribute(void* /*value*/, int /*attribute*/, uint64_t address) {
-  return call("cuPointerGetAttribute", Needs::initialization,
-              [&] { return (address & kDeviceTag) != 0 ? 0 : kInvalidValue; });
+int pointer_attribute(int* value, int attribute, uint64_t address) {
+  constexpr int kMemoryType = 2, kIsManaged = 8, kDeviceOrdinal = 9, kOnDevice = 2;
+  return call("cuPointerGetAttribute", Needs::initialization, [&] {
+    const std::optional<int> device = state().memory.device_of(address);
+    if (!device) return kInvalidValue;
+    const std::map<int, int> values = {
+        {kMemoryType, kOnDevice}, {kIsManaged, *device == kManaged}, {kDeviceOrdinal, std::max(*device, 0)}};
+    *value = values.at(attribute);
+    return 0;
+  });
 }
 
 int create_pool(Device** pool, const int* properties) {
@@ -207,8 +265,10 @@ int trim_pool(Device* pool, size_t /*keep*/) {
 }
 
 // This pool is as fragmented as can be: it reuses nothing until it is trimmed.
-int allocate(uint64_t* address, size_t bytes, Device* pool, Stream* /*stream*/) {
+int allocate(uint64_t* address, size_t bytes, Device* pool, Stream* stream) {
   return call("cuMemAllocFromPoolAsync", Needs::context, [&] {
+    if (const int conflict = capture_conflict(stream, InCapture::allocates_or_frees)) return conflict;
+    if (stream_of(stream).capture) fault("memory is allocated in a capture, so it belongs to the graph");
     if (bytes == 0 || pool != &current()) return kInvalidValue;
     if (pool->reserved_bytes + bytes > machine().memory_bytes) return kOutOfMemory;
     *address = state().memory.allocate(bytes, pool->index);
@@ -219,8 +279,9 @@ int allocate(uint64_t* address, size_t bytes, Device* pool, Stream* /*stream*/) 
 }
 
 int free_async(uint64_t address, Stream* stream) {
-  return enqueue("cuMemFreeAsync", stream,
-                 [=](Device& device) { device.freed_bytes += state().memory.free(address); });
+  return enqueue(
+      "cuMemFreeAsync", stream, [=](Device& device) { device.freed_bytes += state().memory.free(address); },
+      InCapture::allocates_or_frees);
 }
 
 int allocate_now(uint64_t* address, size_t bytes) {
@@ -273,6 +334,7 @@ int copy_peer(uint64_t to, Device* target, uint64_t from, Device* source, size_t
 
 int synchronize(Stream* stream) {
   return call("cuStreamSynchronize", Needs::context, [&] {
+    if (const int conflict = capture_conflict(stream, InCapture::waits)) return conflict;
     stream_of(stream).run_until(stream_of(stream).submitted());
     return 0;
   });
@@ -280,6 +342,7 @@ int synchronize(Stream* stream) {
 
 int synchronize_context() {
   return call("cuCtxSynchronize", Needs::context, [&] {
+    if (spoil_captures([](const Stream&) { return true; })) return kUnsupportedInCapture;
     for (Stream& stream : state().streams) stream.run_until(stream.submitted());
     stream_of(nullptr).run_until(stream_of(nullptr).submitted());
     return 0;
@@ -287,15 +350,27 @@ int synchronize_context() {
 }
 
 int capture_status(Stream* stream, int* status) {
-  return call("cuStreamIsCapturing", Needs::context, [&] {
-    *status = is_capturing(stream) ? 1 : 0;
-    return 0;
-  });
+  const std::scoped_lock lock(state().mutex);
+  if (contexts.depth == 0) return kInvalidContext;
+  const auto blocks_default_stream = [](const Stream& other) { return other.capture && other.is_blocking; };
+  if (stream == nullptr && std::ranges::any_of(state().streams, blocks_default_stream))
+    return kCaptureImplicit;
+  const auto& capture = stream_of(stream).capture;
+  *status = !capture ? 0 : capture->is_spoiled ? 2 : 1;
+  return 0;
+}
+
+int exchange_capture_mode(int* mode) {
+  if (*mode < 0 || *mode > kRelaxedMode) return kInvalidValue;
+  std::swap(*mode, own_capture_mode);
+  return 0;
 }
 
 int wait_event(Stream* stream, Event* event, unsigned /*flags*/) {
-  return enqueue("cuStreamWaitEvent", stream,
-                 [recorded = *event](Device&) { recorded.stream->run_until(recorded.position); });
+  return enqueue(
+      "cuStreamWaitEvent", stream,
+      [recorded = *event](Device&) { recorded.stream->run_until(recorded.position); },
+      InCapture::links_streams);
 }
 
 int create_event(Event** event, unsigned /*flags*/) {
@@ -307,6 +382,7 @@ int create_event(Event** event, unsigned /*flags*/) {
 
 int record_event(Event* event, Stream* stream) {
   return call("cuEventRecord", Needs::context, [&] {
+    if (const int conflict = capture_conflict(stream, InCapture::links_streams)) return conflict;
     *event = {&stream_of(stream), stream_of(stream).submitted()};
     return 0;
   });
@@ -394,6 +470,7 @@ int launch(Function* function, unsigned blocks, unsigned grid_y, unsigned grid_z
            unsigned rows, unsigned block_z, unsigned shared_bytes, Stream* stream, void** arguments,
            void** extra) {
   return call("cuLaunchKernel", Needs::context, [&] {
+    if (const int conflict = capture_conflict(stream, InCapture::is_recorded)) return conflict;
     KernelLaunch copied;
     const int refusal = copy_launch({function, blocks, grid_y, grid_z, lanes, rows, block_z, shared_bytes,
                                      arguments, extra, nullptr, nullptr},
@@ -430,6 +507,7 @@ std::map<std::string, void*> entry_points() {
           entry("cuStreamSynchronize", synchronize),
           entry("cuCtxSynchronize", synchronize_context),
           entry("cuStreamIsCapturing", capture_status),
+          entry("cuThreadExchangeStreamCaptureMode", exchange_capture_mode),
           entry("cuStreamWaitEvent", wait_event),
           entry("cuEventCreate", create_event),
           entry("cuEventRecord", record_event),
@@ -473,7 +551,7 @@ void enqueue_work(void* stream, std::function<void()> work) {
   stream_of(static_cast<Stream*>(stream)).queue.push_back(std::move(work));
 }
 
-bool is_capturing(void* stream) { return stream_of(static_cast<Stream*>(stream)).is_capturing; }
+bool is_capturing(void* stream) { return stream_of(static_cast<Stream*>(stream)).capture.has_value(); }
 
 int copy_launch(const KernelParameters& parameters, KernelLaunch& launch) {
   if (parameters.function == nullptr || parameters.extra != nullptr) return kInvalidValue;
@@ -531,9 +609,23 @@ size_t queued_on(int device, void* stream) {
 
 size_t live_bytes() { return state().memory.live_bytes(); }
 size_t pushed_contexts() { return contexts.depth; }
-void* create_stream() { return &state().streams.emplace_back(); }
-void set_capturing(void* stream, bool is_capturing) {
-  static_cast<Stream*>(stream)->is_capturing = is_capturing;
+int capture_mode() { return own_capture_mode; }
+
+void* create_stream(bool is_blocking) {
+  Stream& stream = state().streams.emplace_back();
+  stream.is_blocking = is_blocking;
+  return &stream;
+}
+
+void begin_capture(void* handle) {
+  Stream& stream = *static_cast<Stream*>(handle);
+  stream.capture = Stream::Capture{stream.submitted()};
+}
+
+std::optional<size_t> end_capture(void* handle) {
+  Stream& stream = *static_cast<Stream*>(handle);
+  const Stream::Capture capture = std::exchange(stream.capture, std::nullopt).value();
+  return capture.is_spoiled ? std::nullopt : std::optional(stream.submitted() - capture.first);
 }
 
 void* allocate_with(const void* contents, size_t bytes, int device) {

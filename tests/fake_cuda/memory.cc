@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "tests/fake_cuda/control.h"
 #include "tests/fake_cuda/fault.h"
 #include "tests/fake_cuda/hooks.h"
 
@@ -56,8 +57,16 @@ std::byte* DeviceMemory::on_host(uint64_t address, size_t bytes, int device) con
   auto entry = allocations_.upper_bound(address);
   if (entry == allocations_.begin() || address + bytes > (--entry)->first + entry->second.bytes)
     fault("a copy reaches outside device memory");
-  if (entry->second.device != device) fault("a copy names memory of another device");
+  if (entry->second.device != device && entry->second.device != kManaged)
+    fault("a copy names memory of another device");
   return untagged(address);
+}
+
+std::optional<int> DeviceMemory::device_of(uint64_t address) const {
+  auto entry = allocations_.upper_bound(address);
+  if (entry == allocations_.begin()) return std::nullopt;
+  --entry;
+  return address < entry->first + entry->second.bytes ? std::optional(entry->second.device) : std::nullopt;
 }
 
 size_t DeviceMemory::live_bytes() const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 
 namespace plait::fake_cuda {
 
@@ -17,6 +18,8 @@ class DeviceMemory {
 
   // It is a fault unless all of the bytes are in one allocation on the device.
   std::byte* on_host(uint64_t address, size_t bytes, int device) const;
+  // Of the allocation that has the address.
+  std::optional<int> device_of(uint64_t address) const;
   size_t live_bytes() const;
 
  private:

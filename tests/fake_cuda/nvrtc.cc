@@ -6,7 +6,9 @@
 #include <cstring>
 #include <filesystem>
 #include <string>
+#include <vector>
 
+#include "tests/fake_cuda/control.h"
 #include "tests/fake_cuda/fault.h"
 #include "tests/fake_cuda/image.h"
 
@@ -57,10 +59,21 @@ int copy_out(const Program& program, bool wants_cubin, char* out) {
 // NOLINTBEGIN(readability-identifier-naming,misc-use-internal-linkage): NVRTC's names
 extern "C" {
 
-int nvrtcVersion(int* major, int* minor) { return real("nvrtcVersion", major, minor); }
+int nvrtcVersion(int* major, int* minor) {
+  const int result = real("nvrtcVersion", major, minor);
+  if (machine().nvrtc_poses_as_12) *major = 12;
+  return result;
+}
 const char* nvrtcGetErrorString(int /*result*/) { return "a failure of the real NVRTC, or its absence"; }
-int nvrtcGetNumSupportedArchs(int* count) { return real("nvrtcGetNumSupportedArchs", count); }
-int nvrtcGetSupportedArchs(int* all) { return real("nvrtcGetSupportedArchs", all); }
+int nvrtcGetNumSupportedArchs(int* count) {
+  const int result = real("nvrtcGetNumSupportedArchs", count);
+  if (machine().nvrtc_poses_as_12) ++*count;
+  return result;
+}
+int nvrtcGetSupportedArchs(int* all) {
+  if (machine().nvrtc_poses_as_12) *all++ = 70;
+  return real("nvrtcGetSupportedArchs", all);
+}
 
 int nvrtcCreateProgram(Program** program, const char* source, const char* name, int count,
                        const char* const* headers, const char* const* names) {
@@ -75,6 +88,7 @@ int nvrtcDestroyProgram(Program** program) {
 }
 
 int nvrtcCompileProgram(Program* program, int count, const char* const* options) {
+  std::vector<const char*> passed_on(options, options + count);
   bool contracts = true;
   for (int index = 0; index < count; ++index) {
     const std::string option = options[index];
@@ -82,10 +96,11 @@ int nvrtcCompileProgram(Program* program, int count, const char* const* options)
     if (!option.starts_with("-arch=")) continue;
     program->image.is_cubin = option.starts_with("-arch=sm_");
     program->image.architecture = std::stoi(option.substr(option.find('_') + 1));
+    if (machine().nvrtc_poses_as_12 && program->image.architecture == 70) passed_on[index] = "-arch=sm_75";
   }
   if (contracts)
     fault("a real device would contract multiplies and adds, and the host shim would not show it");
-  return real("nvrtcCompileProgram", program->real, count, options);
+  return real("nvrtcCompileProgram", program->real, count, passed_on.data());
 }
 
 int nvrtcGetProgramLogSize(Program* program, size_t* size) {

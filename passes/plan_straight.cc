@@ -24,7 +24,7 @@ ir::Plan plan_straight(const ir::Graph& graph, const ir::Target& target, const O
   if (std::optional<ir::Graph> rewritten = rewrite_sorts(optimized, target, sizes))
     optimized = optimize(*std::move(rewritten), sizes);
   optimized = target.is_gpu() ? widen_scatters(std::move(optimized), sizes)
-                              : split_scatters(std::move(optimized), target, sizes);
+                              : split_scatters(std::move(optimized), sizes);
   if (!target.is_gpu()) optimized = factor_windows(std::move(optimized));
   if (options.fuse) optimized = separate_windows(std::move(optimized), target, sizes);
   optimized = shorten_live_ranges(std::move(optimized));

@@ -47,23 +47,13 @@ ir::Conditions in_every_lane(const ir::Conditions& conditions, int lanes) {
   return result;
 }
 
-bool uses_tensor_cores(const std::vector<ir::Statement>& body) {
-  return std::ranges::any_of(body, [](const ir::Statement& statement) {
-    const auto* loop = std::get_if<ir::Loop>(&statement.variant());
-    return loop != nullptr ? uses_tensor_cores(loop->body)
-                           : std::holds_alternative<ir::WarpMma>(statement.variant());
-  });
-}
-
 // A value of several lanes is an array, and a statement on it is an unrolled loop, so it lives in registers.
 class SourceWriter {
  public:
   explicit SourceWriter(const ir::Kernel& kernel) : kernel_(kernel), block_(block_shape(kernel)) {}
 
   std::string write(const std::string& name) && {
-    // Left to itself, ptxas would spill a tensor core's sums to make room for one more block.
-    line("extern \"C\" __global__ void __launch_bounds__(", block_.lanes * block_.rows,
-         uses_tensor_cores(kernel_.body) ? ", 1)" : ")");
+    line("extern \"C\" __global__ void __launch_bounds__(", block_.lanes * block_.rows, ")");
     line(name, "(", absl::StrJoin(parameters(), ", "), ") {");
     ++depth_;
     declare_memories();

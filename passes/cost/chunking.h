@@ -23,21 +23,23 @@ inline constexpr int64_t kAttentionKeyBlock = 192;
 // them from so many equal parts of the block in turn.
 inline constexpr int64_t kScatterBlock = 512;
 inline constexpr int kScatterStreams = 4;
+// Up to this many values, it is not split.
+inline constexpr double kSerialScatter = 1 << 16;
+// The elements that it must be able to write side by side, to keep all cores busy.
+inline constexpr double kScatterWriters = 64;
 
-// When a long reduction or a scatter is cut into chunks that tasks can share.
+// When a long reduction is cut into chunks that tasks can share.
 struct Chunking {
-  double min_rows;         // with fewer rows to share out, a fused reduction would leave the machine idle
-  double enough_rows;      // with fewer, a long reduction is split
-  double enough_tasks;     // chunks are made smaller to get so many
-  double serial_work;      // in additions: up to this much, one task is as good as many
-  double least_work;       // in additions: a chunk with this much is worth a task, however few its elements
-  double ordinary_cost;    // in additions. A chunk counts an element that costs more as several
-  double chunk;            // elements in one task of a split reduction
-  double least_chunk;      // the same for a product, which takes less than `chunk` if that makes enough tasks
-  double column_group;     // adjacent columns that one task takes, where it reduces down columns
-  double chunk_columns;    // as many as `chunk` counts, there: the more, the fewer rows it has
-  double serial_scatter;   // up to this many values, a scatter is not split
-  double scatter_writers;  // elements that a scatter must be able to write side by side, to keep all busy
+  double min_rows;       // with fewer rows to share out, a fused reduction would leave the machine idle
+  double enough_rows;    // with fewer, a long reduction is split
+  double enough_tasks;   // chunks are made smaller to get so many
+  double serial_work;    // in additions: up to this much, one task is as good as many
+  double least_work;     // in additions: a chunk with this much is worth a task, however few its elements
+  double ordinary_cost;  // in additions. A chunk counts an element that costs more as several
+  double chunk;          // elements in one task of a split reduction
+  double least_chunk;    // the same for a product, which takes less than `chunk` if that makes enough tasks
+  double column_group;   // adjacent columns that one task takes, where it reduces down columns
+  double chunk_columns;  // as many as `chunk` counts, there: the more, the fewer rows it has
 
   double least_cost;  // of an element: the wait for memory hides any less
 
@@ -64,8 +66,6 @@ inline Chunking chunking_for(const ir::Target& target) {
             .least_chunk = 1 << 13,
             .column_group = 128,
             .chunk_columns = 128,
-            .serial_scatter = 1 << 10,
-            .scatter_writers = 1 << 15,
             .least_cost = 64};
   }
   constexpr double kChunk = double{ir::kAdditionsPerThread} / ir::kMemoryCost;
@@ -79,8 +79,6 @@ inline Chunking chunking_for(const ir::Target& target) {
           .least_chunk = kChunk,
           .column_group = 64,
           .chunk_columns = 256,
-          .serial_scatter = 1 << 16,
-          .scatter_writers = 64,
           .least_cost = 0};
 }
 

@@ -22,8 +22,7 @@ struct Chunks {
   int64_t count;
 };
 
-std::optional<Chunks> choose_chunks(const ir::Graph& graph, const Node& scatter, const ir::Target& target,
-                                    ir::SizeOracle& sizes) {
+std::optional<Chunks> choose_chunks(const ir::Graph& graph, const Node& scatter, ir::SizeOracle& sizes) {
   const Exprs& domain = domain_of(graph, scatter);
   const ir::VariableSet independent = independent_axes(graph, scatter);
   if (std::max(std::ssize(domain), std::ssize(scatter.shape)) >= ir::kMaxRank) return std::nullopt;
@@ -40,10 +39,9 @@ std::optional<Chunks> choose_chunks(const ir::Graph& graph, const Node& scatter,
       std::tie(longest, axis) = std::pair(extent, each);
     }
   }
-  const Chunking chunking = chunking_for(target);
-  if (values <= chunking.serial_scatter) return std::nullopt;
+  if (values <= kSerialScatter) return std::nullopt;
   const Expr elements = product(scatter.shape);
-  const double most = std::min({chunking.scatter_writers / apart, longest / kMinChunkLength,
+  const double most = std::min({kScatterWriters / apart, longest / kMinChunkLength,
                                 values / (kMinValuesPerElement * sizes.estimate(elements))});
   // Whatever sizes the plan comes to serve, the tables are no larger than the values.
   for (auto count = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(most))); count > 1;
@@ -115,11 +113,10 @@ NodeId split(Node scatter, const Chunks& chunks, ir::Graph& graph) {
 
 }  // namespace
 
-ir::Graph split_scatters(ir::Graph graph, const ir::Target& target, ir::SizeOracle& sizes) {
+ir::Graph split_scatters(ir::Graph graph, ir::SizeOracle& sizes) {
   if (std::ranges::none_of(graph.nodes, combines)) return graph;
   return rewrite(std::move(graph), [&](Node node, ir::Graph& result) {
-    const std::optional<Chunks> chunks =
-        combines(node) ? choose_chunks(result, node, target, sizes) : std::nullopt;
+    const std::optional<Chunks> chunks = combines(node) ? choose_chunks(result, node, sizes) : std::nullopt;
     return chunks ? split(std::move(node), *chunks, result) : result.add(std::move(node));
   });
 }

@@ -4,10 +4,9 @@
 
 #include "ir/algebra/size_oracle.h"
 #include "ir/graph/graph.h"
-#include "ir/target.h"
 
 namespace plait::passes {
 
-ir::Graph split_scatters(ir::Graph graph, const ir::Target& target, ir::SizeOracle& sizes);
+ir::Graph split_scatters(ir::Graph graph, ir::SizeOracle& sizes);
 
 }  // namespace plait::passes

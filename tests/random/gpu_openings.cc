@@ -90,6 +90,22 @@ int sort_in_a_block(Builder& builder) { return rows_for(builder, "sort", 700); }
 int sort_in_passes(Builder& builder) { return rows_for(builder, "sort", 5000); }
 int selection(Builder& builder) { return rows_for(builder, "topk", 9000); }
 
+int long_scan(Builder& builder) { return rows_for(builder, "scan", 9000); }
+
+int histogram_of(Builder& builder, DType dtype) {
+  return builder.add_operation(operation_named("histogram"),
+                               builder.add_source({builder.random.between(300, 3000)}, dtype));
+}
+
+int counts(Builder& builder) { return histogram_of(builder, builder.random.pick({i32, i64, u8})); }
+int weighted_counts(Builder& builder) { return histogram_of(builder, builder.random.pick({f32, f64, bf16})); }
+
+int assignment(Builder& builder) {
+  return builder.add_operation(
+      operation_named("set at indices to its own slices"),
+      builder.add_source({builder.random.between(100, 5000)}, builder.common_dtype()));
+}
+
 }  // namespace
 
 std::span<const GpuOpening> gpu_openings() {
@@ -103,6 +119,10 @@ std::span<const GpuOpening> gpu_openings() {
       {"a radix sort of each row", {contraction, 1, sort_in_a_block}},
       {"a pass of a radix sort", {huge, 1, sort_in_passes}},
       {"a radix selection of", {huge, 1, selection}},
+      {"tiles that look back", {huge, 1, long_scan}},
+      {"a scatter by atomics", {contraction, 1, counts}},
+      {"a scatter of sorted values", {huge, 1, weighted_counts}},
+      {"a scatter of the last value", {huge, 1, assignment}},
   });
   return kOpenings;
 }

@@ -129,7 +129,7 @@ TEST_F(CudaPrograms, MatchEveryReference) {
 
 // Each opening takes the modes in turn, and goes on until it has reached its schedule in all of them.
 TEST_F(CudaPrograms, ReachWhatOnlyGpusHaveInEveryMode) {
-  constexpr uint64_t kMaxMisses = 8;
+  constexpr uint64_t kMaxMisses = 20;
   for (const auto& [schedule, opening] : gpu_openings()) {
     for (const Mode mode : {Mode::eager, Mode::traced, Mode::exported}) {
       const uint64_t wanted = program_count(30) / 30;

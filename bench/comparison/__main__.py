@@ -63,7 +63,7 @@ def compare(options: argparse.Namespace, lineup: Lineup) -> tuple[Run, list[Work
     print(f"{run.description}\n", flush=True)
 
     longest = 0.0
-    left = []
+    left: list[Workload] = []
     for index, workload in enumerate(workloads):
         start = time.monotonic()
         if start + longest > deadline:

@@ -362,6 +362,12 @@ TEST_F(CudaAgainstCpu, AtTheSizesOfRealModels) {
   check(convolve, {{8, 64, 56, 56}, {64, 64, 3, 3}}, f32);
   check(convolve, {{1, 512, 7, 7}, {512, 512, 3, 3}}, bf16);
   check(attend, {{4, 12, 1000, 64}, {4, 12, 1000, 64}, {4, 12, 1000, 64}}, f32, 1e-4);
+  check(convolve, {{8, 64, 56, 56}, {128, 64, 3, 3}}, bf16);
+  check(dense, {{2000, 4096}, {3000, 4096}}, i8);
+  for (const DType half : {bf16, f16}) {
+    for (const int depth : {64, 128})
+      check(attend, {{4, 12, 1000, depth}, {4, 12, 1000, depth}, {4, 12, 1000, depth}}, half, 0x1p-5);
+  }
   check(attend, {{16, 1, 128}, {8, 4001, 128}, {8, 4001, 128}}, f32, 1e-4);
 }
 

@@ -235,6 +235,17 @@ TEST_F(CudaExport, HasPlansOfTheirOwnForTensorCores) {
   expect_bits_of(doubling(kGpu), Library(root(), "apart"), {});
 }
 
+TEST_F(CudaExport, AsksForMoreSharedMemoryThanAKernelUsuallyHas) {
+  if (!runtime::cuda_backend(0).target().has_tensor_cores) GTEST_SKIP() << "the device has no tensor cores";
+  const Spec heads{bf16, {2, 70, 128}, kGpu};
+  const Function attend =
+      trace([](const Tensors& in) { return Tensors{attention(in[0], in[1], in[2])}; }, {heads, heads, heads});
+  attend.export_to(root(), "attend");
+  EXPECT_THAT(text_of("attend.cu"), HasSubstr("52224 bytes of shared memory"));
+  // The second call of the Function is a graph.
+  for (int call = 0; call < 2; ++call) expect_bits_of(attend, Library(root(), "attend"), {});
+}
+
 TEST_F(CudaExport, ReplacesOnlyItsOwnSourceFile) {
   const auto export_again = [&] { doubling(cpu).export_to(root(), "twice", {.target = "sm_80"}); };
   export_again();

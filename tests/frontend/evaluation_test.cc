@@ -87,6 +87,17 @@ TEST(Storing, AReductionThatStaysReachableIsStored) {
   EXPECT_EQ(dump({centered}).find("reduce"), std::string::npos);
 }
 
+TEST(Storing, AProductOfHalvesIsStoredAsHalves) {
+  const Tensor x = random_tensor({40, 24}, bf16), w = random_tensor({32, 24}, bf16),
+               b = random_tensor({32}, bf16);
+  for (const Tensor& y : {linear(x, w), linear(x, w, b)}) {
+    const Tensor z = relu(y);
+    EXPECT_EQ(dump({z}, Stage::schedules).find("f32[1280]"), std::string::npos);
+    z.eval();
+    EXPECT_TRUE(y.is_evaluated());
+  }
+}
+
 TEST(Storing, ScansSortsAndUpdatesAreComputedOnce) {
   const Tensor x = filled(100, 1);
   Tensor updated = x;

@@ -25,6 +25,7 @@ namespace plait::fuzz {
 namespace {
 
 constexpr uint64_t kProgramsForEveryCombination = 50'000;
+constexpr uint64_t kUsualGpuPrograms = 30;
 
 // Prints a note if the process dies in its scope, as it does when a wrong kernel faults.
 class CrashNote {
@@ -124,34 +125,33 @@ using CudaPrograms = GpuTest;
 TEST_F(CudaPrograms, MatchEveryReference) {
   std::vector<Device> devices(cuda_device_count());
   for (int index = 0; Device & device : devices) device = cuda_device(index++);
-  check_programs(devices, program_count(30));
+  check_programs(devices, program_count(kUsualGpuPrograms));
 }
 
-// Each opening takes the modes in turn, and goes on until it has reached its schedule in all of them.
-TEST_F(CudaPrograms, ReachWhatOnlyGpusHaveInEveryMode) {
+// Checks programs of each opening until enough of them have reached its schedule.
+void expect_every_gpu_schedule(Mode mode, Device gpu) {
   constexpr uint64_t kMaxMisses = 20;
-  for (const auto& [schedule, opening] : gpu_openings()) {
-    for (const Mode mode : {Mode::eager, Mode::traced, Mode::exported}) {
-      const uint64_t wanted = program_count(30) / 30;
-      uint64_t reached = 0;
-      uint64_t tried = 0;
-      for (uint64_t seed = first_seed(); reached < wanted && tried < wanted + kMaxMisses * (reached + 1);
-           ++seed) {
-        Program program = generate(seed, opening);
-        if (program.mode != mode) continue;
-        ++tried;
-        program.device = gpu;
-        const Outcome outcome = check_with_note(seed, program);
-        if (outcome.failure) return report(seed, program, *outcome.failure);
-        const auto has_it = [&, words = schedule](const std::string& launch) {
-          return absl::StrContains(launch, words);
-        };
-        reached += std::ranges::any_of(outcome.launches, has_it) ? 1 : 0;
-      }
-      EXPECT_EQ(reached, wanted) << schedule << ", in mode " << static_cast<int>(mode);
+  const uint64_t wanted = std::max<uint64_t>(1, program_count(kUsualGpuPrograms) / kUsualGpuPrograms);
+  for (const GpuOpening& aim : gpu_openings()) {
+    const auto has_it = [&](const std::string& launch) { return absl::StrContains(launch, aim.schedule); };
+    uint64_t reached = 0;
+    uint64_t tried = 0;
+    for (uint64_t seed = first_seed(); reached < wanted && tried < kMaxMisses * (reached + 1); ++seed) {
+      Program program = generate(seed, aim.opening);
+      if (program.mode != mode) continue;
+      ++tried;
+      program.device = gpu;
+      const Outcome outcome = check_with_note(seed, program);
+      if (outcome.failure) return report(seed, program, *outcome.failure);
+      reached += std::ranges::any_of(outcome.launches, has_it) ? 1 : 0;
     }
+    EXPECT_EQ(reached, wanted) << aim.schedule;
   }
 }
+
+TEST_F(CudaPrograms, ReachEveryScheduleEagerly) { expect_every_gpu_schedule(Mode::eager, gpu); }
+TEST_F(CudaPrograms, ReachEveryScheduleTraced) { expect_every_gpu_schedule(Mode::traced, gpu); }
+TEST_F(CudaPrograms, ReachEveryScheduleExported) { expect_every_gpu_schedule(Mode::exported, gpu); }
 
 TEST(RandomPrograms, AreFixedByTheirSeed) {
   EXPECT_EQ(to_string(generate(7)), to_string(generate(7)));

@@ -11,7 +11,8 @@ from pathlib import Path
 SCRIPT = Path(__file__).resolve().parents[2] / "tools/gpu-check"
 TESTS = ["ops", "contractions", "no-cublaslt", "tensor-cores", "ordering", "loops", "fft", "low-precision"]
 TESTS += ["graphs", "models", "imports", "loops-2", "export"]
-TESTS += [f"random-{seed}" for seed in (0, 1000, 2000, 3000)] + [f"spills-{shard}" for shard in range(4)]
+TESTS += [f"random-{seed}" for seed in (0, 1000, 2000, 3000, 1, 2, 3)]
+TESTS += [f"spills-{shard}" for shard in range(4)]
 TESTS += [f"{tool}-{part}" for tool in ("memcheck", "racecheck") for part in range(3)]
 TESTERS = (
     "cuda_tests",

@@ -119,8 +119,13 @@ void OutputSelection::propagate_from_operands(const GraphWalk& walk) {
     }
     facts.owned_evaluations = entry.node->evaluations;
     facts.is_random = entry.node->op == ir::Op::philox;
+    facts.has_own_product = entry.node->form == Form::reduce && entry.operand_count > 1;
+    const bool finishes = entry.node->op == ir::Op::add || entry.node->op == ir::Op::cast;
     for (const uint32_t operand : walk.operands(entry)) {
       const Facts& below = facts_[operand];
+      facts.has_own_product |= finishes && below.has_own_product && !below.is_held &&
+                               entries[operand].uses == 1 && entries[operand].node->dtype == f32 &&
+                               entries[operand].node->numel == entry.node->numel;
       facts.input_elements = std::max(facts.input_elements, below.input_elements);
       facts.is_random |= below.is_random;
       facts.held_chain = std::max(facts.held_chain, below.held_chain + int{facts.is_held});
@@ -142,6 +147,8 @@ Motive OutputSelection::required_motive(const Node& node, const Facts& facts) {
   // is. So is a reduction of random numbers, which has no input to compare its size with.
   if (node.form == Form::reduce && (!expands || facts.is_random || node.operands.size() > 1))
     return Motive::reduction;
+  // A product of halves is stored once it is rounded, and not as its sum in f32.
+  if (facts.has_own_product && ir::is_half(node.dtype)) return Motive::reduction;
   // It is as costly as a reduction, and another plan might add the values in another order.
   if (ir::scatter_combiner(node.op)) return Motive::update;
   // A scan or a longer sort is always written to memory anyway, and another plan might add a scan's terms in

@@ -143,6 +143,7 @@ class OutputSelection {
     int64_t owned_bytes = 0;        // The size of the largest buffer that only owned nodes use.
     int64_t input_elements = 0;     // The element count of the largest input that it depends on.
     bool is_random = false;         // It depends on pending random numbers.
+    bool has_own_product = false;   // It is a contraction, or adds to or casts one that nothing else uses.
 
     // These are the decisions.
     bool is_output = false;

@@ -158,7 +158,7 @@ class TreePrinter {
     std::string text = absl::StrCat("mma %", mma.dot, " += %", mma.left, " * %", mma.right);
     for (const tree::Loop& loop : mma.depth) absl::StrAppend(&text, " ", loop_text(loop));
     if (const auto& cores = mma.tensor_cores) {
-      absl::StrAppend(&text, ", on tensor cores as ", cores->splits_left ? "two parts of " : "",
+      absl::StrAppend(&text, ", on tensor cores as ", cores->splits ? "two parts of " : "",
                       std::string(name(cores->left)), " * ", std::string(name(cores->right)));
     }
     line(mma.total ? absl::StrCat(text, ", into %", *mma.total) : text);

@@ -181,8 +181,8 @@ struct Mma {
   struct TensorCores {
     DType left;  // these two are the instruction's elements
     DType right;
-    // A left operand in registers is rounded to them, or else split into its leading bits and the rest.
-    bool splits_left = false;
+    // An operand that is staged as f32 is rounded to them, or else split into its leading bits and the rest.
+    bool splits = false;
   };
   std::optional<TensorCores> tensor_cores = {};
 };

@@ -32,6 +32,9 @@ struct Quarter {
   Expr half;
 };
 
+Quarter left_quarter(const Expr& matrix) { return {mod(matrix, 2), floor_div(matrix, 2)}; }
+Quarter right_quarter(const Expr& matrix) { return {floor_div(matrix, 2), mod(matrix, 2)}; }
+
 class WarpMmaLowering {
  public:
   WarpMmaLowering(Scope& scope, const tree::Mma& mma, Values& values)
@@ -53,15 +56,14 @@ class WarpMmaLowering {
       std::vector<State> lefts;
       for (int row = 0; row < rows; row += 2) lefts.push_back(left_parts(row, first));
       for (int column = 0; column < columns; column += 2) {
-        const ValueId words = from_shared(right_, column, first, [](const Expr& matrix) {
-          return Quarter{floor_div(matrix, 2), mod(matrix, 2)};
-        });
-        const State rights = {scope_.shuffle({words}, {0, 1}), scope_.shuffle({words}, {2, 3})};
-        // The parts are outermost, so that no instruction waits for the one just before it.
-        for (size_t part = 0; part < lefts[0].size(); ++part) {
-          for (int tile = 0; tile < rows; ++tile) {
-            ValueId& sum = sums[tile / 2 * columns + column + tile % 2];
-            sum = multiply_add(lefts[tile / 2][part], rights[tile % 2], sum);
+        for (const ValueId words : from_shared(right_, column, first, right_quarter)) {
+          const State rights = {scope_.shuffle({words}, {0, 1}), scope_.shuffle({words}, {2, 3})};
+          // The parts are outermost, so that no instruction waits for the one just before it.
+          for (size_t part = 0; part < lefts[0].size(); ++part) {
+            for (int tile = 0; tile < rows; ++tile) {
+              ValueId& sum = sums[tile / 2 * columns + column + tile % 2];
+              sum = multiply_add(lefts[tile / 2][part], rights[tile % 2], sum);
+            }
           }
         }
       }
@@ -98,8 +100,8 @@ class WarpMmaLowering {
   }
 
   // Four words of two copies of the side, over one step. `quarter` says what each matrix of them is.
-  ValueId from_shared(const Operand& operand, int first_copy, int first,
-                      absl::FunctionRef<Quarter(const Expr& matrix)> quarter) const {
+  State from_shared(const Operand& operand, int first_copy, int first,
+                    absl::FunctionRef<Quarter(const Expr& matrix)> quarter) const {
     const auto at = [&](const Expr& copy, const Expr& in_copy, const Expr& in_step) {
       const Expr matrix =
           (first_copy + copy) * operand.loop->warps.count + scope_.thread(operand.loop->warps);
@@ -116,7 +118,7 @@ class WarpMmaLowering {
       const ValueId elements = scope_.load(at(copy, scope_.thread({kMatrixSide, kQuad}),
                                               left_is_in_registers() ? 2 * own + half : own + kQuad * half),
                                            4);
-      return as_words(elements, DType::f32);
+      return parts_of(elements, DType::f32);
     }
     ir::check(
         operand.stage->buffer->dtype == operand.elements && (!transposes || byte_size(operand.elements) == 2),
@@ -127,31 +129,32 @@ class WarpMmaLowering {
     access.index = scope_.bounds().simplify(access.index);
     const ValueId words = scope_.add_value({DType::u32, 4});
     scope_.add(ir::LoadMatrices{words, std::move(access), transposes});
-    return words;
+    if (operand.elements != DType::f32 || !cores_.splits) return {words};
+    return parts_of(scope_.compute(Op::bitcast, DType::f32, {words}), DType::f32);
   }
 
-  ValueId as_words(ValueId value, DType elements) const {
-    if (scope_.type_of(value).dtype != elements) value = scope_.compute(Op::cast, elements, {value});
-    return scope_.reinterpret(value, DType::u32);
-  }
-
-  // One fragment, or two that add up to it.
-  State left_parts(int row, int first) const {
-    const auto quarter = [](const Expr& matrix) { return Quarter{mod(matrix, 2), floor_div(matrix, 2)}; };
-    if (!left_is_in_registers()) return {from_shared(left_, row, first, quarter)};
-    const int per_word = step_ / kMatrixSide;
-    const Expr lane = lane_among(4 * per_word);
-    const auto [copy, half] = quarter(floor_div(lane, per_word));
-    const ValueId whole = scope_.load(
-        in_registers(*left_.stage, row + copy, first / kQuad + half * per_word + mod(lane, per_word)),
-        4 * per_word);
-    if (!cores_.splits_left) return {as_words(whole, cores_.left)};
+  // The words of one fragment, or of two that add up to it.
+  State parts_of(ValueId whole, DType elements) const {
+    const auto as_words = [&](ValueId value) {
+      if (scope_.type_of(value).dtype != elements) value = scope_.compute(Op::cast, elements, {value});
+      return scope_.reinterpret(value, DType::u32);
+    };
+    if (!cores_.splits || scope_.type_of(whole).dtype != DType::f32) return {as_words(whole)};
     // Cutting the other bits off is cheaper than rounding, and cannot overflow.
-    const uint32_t kept_bits = cores_.left == DType::bf16 ? 0xffff0000 : 0xffffe000;
+    const uint32_t kept_bits = elements == DType::bf16 ? 0xffff0000 : 0xffffe000;
     const ValueId bits = scope_.compute(Op::bit_and, {scope_.compute(Op::bitcast, DType::u32, {whole}),
                                                       scope_.constant(ir::Literal{DType::u32, kept_bits})});
     const ValueId leading = scope_.compute(Op::bitcast, DType::f32, {bits});
-    return {as_words(leading, cores_.left), as_words(scope_.compute(Op::sub, {whole, leading}), cores_.left)};
+    return {as_words(leading), as_words(scope_.compute(Op::sub, {whole, leading}))};
+  }
+
+  State left_parts(int row, int first) const {
+    if (!left_is_in_registers()) return from_shared(left_, row, first, left_quarter);
+    const int per_word = step_ / kMatrixSide;
+    const Expr lane = lane_among(4 * per_word);
+    const auto [copy, half] = left_quarter(floor_div(lane, per_word));
+    const Expr column = first / kQuad + half * per_word + mod(lane, per_word);
+    return parts_of(scope_.load(in_registers(*left_.stage, row + copy, column), 4 * per_word), cores_.left);
   }
 
   ValueId multiply_add(ValueId left, ValueId right, ValueId sum) const {

@@ -26,7 +26,7 @@ class CudaScatters : public GpuTest {
 };
 
 // Of a pending tensor.
-MATCHER_P(IsScheduled, phrase, "") {
+MATCHER_P(is_scheduled, phrase, "") {
   return testing::ExplainMatchResult(HasSubstr(phrase), explain({arg}), result_listener);
 }
 
@@ -41,7 +41,7 @@ TEST_F(CudaScatters, SomeRowsAreOneLaunchInPlace) {
     Tensor cache = input({2, 300, 264}, bf16), expected = cache.to(cpu);
     const void* address = cache.storage().data();
     cache.set({Slice(), places}, rows);
-    EXPECT_THAT(cache, AllOf(IsScheduled(way), RunsInKernels(1)));
+    EXPECT_THAT(cache, AllOf(is_scheduled(way), RunsInKernels(1)));
     EXPECT_EQ(cache.storage().data(), address);
     expected.set({Slice(), places.to(cpu)}, rows.to(cpu));
     EXPECT_TRUE(equal(cache.to(cpu), expected)) << count;
@@ -51,7 +51,7 @@ TEST_F(CudaScatters, SomeRowsAreOneLaunchInPlace) {
 TEST_F(CudaScatters, IntegersTakeOneLaunchOfAtomics) {
   const Tensor sums =
       scatter_add(input({700, 3}, i32), indices({1500}, 700), input({1500, 3}, i32, Elements::extreme));
-  EXPECT_THAT(sums, AllOf(IsScheduled("by atomics"), Not(IsScheduled("shared memory")),
+  EXPECT_THAT(sums, AllOf(is_scheduled("by atomics"), Not(is_scheduled("shared memory")),
                           RunsInKernels(kBaseCopy + 1), MatchesInterpreter()));
 }
 
@@ -60,12 +60,12 @@ TEST_F(CudaScatters, AHistogramIsCountedInSharedMemory) {
   const Tensor counts =
       scatter_add(input({3, 37}, i64), indices({5001}, 37), input({3, 5001}, i64, Elements::extreme), 1);
   EXPECT_THAT(counts,
-              AllOf(IsScheduled("shared memory"), RunsInKernels(kBaseCopy + 1), MatchesInterpreter()));
+              AllOf(is_scheduled("shared memory"), RunsInKernels(kBaseCopy + 1), MatchesInterpreter()));
 }
 
 TEST_F(CudaScatters, NarrowIntegersAreWidenedForAtomics) {
   const Tensor sums = scatter_add(input({50}, i8), indices({400}, 50), input({400}, i8, Elements::extreme));
-  EXPECT_THAT(sums, AllOf(IsScheduled("by atomics"), MatchesInterpreter()));
+  EXPECT_THAT(sums, AllOf(is_scheduled("by atomics"), MatchesInterpreter()));
 }
 
 TEST_F(CudaScatters, ExtremesKeepTheRulesForNansAndZeros) {
@@ -77,25 +77,25 @@ TEST_F(CudaScatters, ExtremesKeepTheRulesForNansAndZeros) {
   const Tensor places = arange(100).eval();
   const Tensor highest = scatter_max(base.to(gpu), places.to(gpu), values.to(gpu));
   EXPECT_THAT(highest,
-              AllOf(Not(IsScheduled("shared memory")), RunsInKernels(kBaseCopy + 1), MatchesInterpreter()));
+              AllOf(Not(is_scheduled("shared memory")), RunsInKernels(kBaseCopy + 1), MatchesInterpreter()));
   const Tensor lowest = scatter_min(base.astype(f64).to(gpu), tile(places, {30}).to(gpu),
                                     tile(values, {30}).astype(f64).to(gpu));
   EXPECT_THAT(lowest,
-              AllOf(IsScheduled("shared memory"), RunsInKernels(kBaseCopy + 1), MatchesInterpreter()));
+              AllOf(is_scheduled("shared memory"), RunsInKernels(kBaseCopy + 1), MatchesInterpreter()));
 }
 
 TEST_F(CudaScatters, TheLastValueWins) {
   const Tensor result =
       assigned(input({90, 8}, f16), indices({5, 410}, 90), input({5, 410, 8}, f16, Elements::ordinary));
   EXPECT_THAT(result,
-              AllOf(IsScheduled("the last value"), RunsInKernels(kBaseCopy + 3), MatchesInterpreter()));
+              AllOf(is_scheduled("the last value"), RunsInKernels(kBaseCopy + 3), MatchesInterpreter()));
 }
 
 TEST_F(CudaScatters, NoTableIsAsLargeAsAHugeBase) {
   const Tensor places = tensor({5, 2'000'000, 5, 9}).to(gpu),
                values = arange(1064, i32, gpu).astype(u8).eval();
   const Tensor result = assigned(zeros({2'000'001}, u8).to(gpu), tile(places, {266}).eval(), values);
-  EXPECT_THAT(result, IsScheduled("sorted values"));
+  EXPECT_THAT(result, is_scheduled("sorted values"));
   EXPECT_THAT(result.to(cpu)[tensor({5, 9, 2'000'000, 6})].to_vector<uint8_t>(),
               testing::ElementsAre(38, 39, 37, 0));
 }
@@ -105,7 +105,7 @@ TEST_F(CudaScatters, TheGradientOfAnEmbeddingSortsOnlyItsIndices) {
   const Tensor ids = maximum(indices({200}, 30), 0).eval(), weights = input({200, 132});
   const Loss loss = [&](const Tensors& in) { return (take(in[0], ids) * weights).sum(); };
   EXPECT_THAT(grad(loss, {input({30, 132})})[0],
-              AllOf(IsScheduled("sorted values"), IsScheduled("partial results"), MatchesInterpreter()));
+              AllOf(is_scheduled("sorted values"), is_scheduled("partial results"), MatchesInterpreter()));
 }
 
 TEST_F(CudaScatters, AFunctionAddsFloatsAtEverySize) {

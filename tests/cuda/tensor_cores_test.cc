@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 #include <string>
+#include <tuple>
 
 #include <plait/plait.h>
 
@@ -226,6 +227,40 @@ TEST_F(CudaTensorCores, DifferentiateAttention) {
     EXPECT_THAT(explain(found),
                 AllOf(HasSubstr("a chain of products on tensor cores"), Not(HasSubstr(" in shared memory"))));
     EXPECT_LT(error_of(found, attend, in), 1e-4) << dtype;
+  }
+}
+
+// One key has nearly all the weight, and the value 0. The others' weights are below the range of f16.
+TEST_F(CudaTensorCores, KeepTheSmallestWeights) {
+  constexpr int kKeys = 64;
+  for (const DType half : {f16, bf16}) {
+    Tensor k = zeros({kKeys, 16}, half), v = full({kKeys, 8}, 1000, half);
+    k.set({0, 0}, 30);
+    v.set({0}, 0);
+    const Tensors in = widened({ones({8, 16}, half).to(gpu), k.to(gpu), v.to(gpu)});
+    const Tensor y = attention(in[0], in[1], in[2], {.scale = 1});
+    EXPECT_THAT(explain({y}), HasSubstr(kAttention));
+    EXPECT_NEAR(y.to(cpu)[0][0].item<double>() / (1000 * (kKeys - 1) * std::exp(-30.0)), 1, 1e-4) << half;
+  }
+}
+
+// With scores of millions, one key has all of a query's weight. That is 1 only if the kernel of the logsumexp
+// and those of the gradients find the same bits for its score: with few keys, a cotangent in f32, and any
+// depth.
+TEST_F(CudaTensorCores, GiveEveryKernelOfAGradientTheSameScores) {
+  const Body body = with_gradients([](const Tensors& x) { return Tensors{attention(x[0], x[1], x[2])}; });
+  for (const auto& [half, depth, scale] :
+       {std::tuple(bf16, 16, 4000.0), {f16, 272, 1000.0}, {bf16, 16, 1.0}}) {
+    const Tensors in = {(input({40, depth}, half) * scale).eval(), (input({96, depth}, half) * scale).eval(),
+                        input({96, 8}, half), input({40, 8}, f32)};
+    const Function function = trace(body, {{half, {"queries", depth}, gpu},
+                                           {half, {"keys", depth}, gpu},
+                                           {half, {"keys", 8}, gpu},
+                                           {f32, {"queries", 8}, gpu}});
+    const Tensors found = function(in);
+    EXPECT_TRUE(allclose(found[2].sum(0).to(cpu), in[3].sum(0).to(cpu), 1e-4, 1e-4)) << half << " " << depth;
+    if (scale > 1) continue;
+    EXPECT_LT(error_of(found, body, in), 1e-5);
   }
 }
 

@@ -148,7 +148,7 @@ Motive OutputSelection::required_motive(const Node& node, const Facts& facts) {
   if (node.form == Form::reduce && (!expands || facts.is_random || node.operands.size() > 1))
     return Motive::reduction;
   // A product of halves is stored once it is rounded, and not as its sum in f32.
-  if (facts.has_own_product && ir::is_half(node.dtype)) return Motive::reduction;
+  if (facts.has_own_product && (node.dtype == f16 || node.dtype == bf16)) return Motive::reduction;
   // It is as costly as a reduction, and another plan might add the values in another order.
   if (ir::scatter_combiner(node.op)) return Motive::update;
   // A scan or a longer sort is always written to memory anyway, and another plan might add a scan's terms in

@@ -13,8 +13,11 @@ namespace {
 
 using Id = Nest::ValueId;
 
-// A dot's whole depth is staged at once.
+// A dot's depth is staged whole up to this, and else in steps.
 constexpr int kMaxDepth = 256;
+constexpr int kDepthStep = 64;
+constexpr int kKeysOfSteps = 32;
+constexpr int kFewQueries = kTensorWarps * kWarpGrain;
 // A wider result is shared among blocks, each of which computes the scores again.
 constexpr int kMaxWidth = 128;
 // For a thread's scores and sums.
@@ -28,11 +31,14 @@ constexpr double kQueriesPerStaging = 32;
 // What the tensor cores take.
 struct Elements {
   std::vector<TensorCores> dots;
-  std::vector<int> depths;  // of each dot, with its padding
-  TensorCores mix = {};     // of the weights and the values
+  TensorCores mix = {};  // of the weights and the values
   DType staged_values = DType::f32;
 };
 
+// It has the range of f32, and 21 of its bits.
+constexpr TensorCores kSplitTf32 = {DType::f32, DType::f32, true};
+
+// Nothing, if it is too long to be staged whole.
 std::optional<int> padded_depth(const Nest& nest, VariableSet depth, ir::SizeOracle& sizes) {
   const Expr count = iterations_of(nest, depth);
   const int64_t padded = (sizes.sample(count) + kWarpGrain - 1) / kWarpGrain * kWarpGrain;
@@ -40,23 +46,38 @@ std::optional<int> padded_depth(const Nest& nest, VariableSet depth, ir::SizeOra
   return padded;
 }
 
-// The weights are f32. Only fast math may round them, so otherwise they go in two parts.
+// Attention's gradient takes exp(score - logsumexp), where each is from a kernel of its own. If a large score
+// differed between them in its last bits, its weight would be far off. So such a dot alone decides whether
+// its kernel uses tensor cores.
+bool must_match_other_kernels(const Attention& found, const Attention::Dot& dot) {
+  if (found.combiner != ir::Combiner::dot) return found.combiner == ir::Combiner::logsumexp;
+  for (Id id = dot.value; id < found.value; ++id) {
+    if (found.nest.values[id].op == ir::Op::exp && needed_by(found.nest, {&id, 1})[dot.value]) return true;
+  }
+  return false;
+}
+
+// The weights are f32. Only fast math may round them, so otherwise they go in two parts. Gives whether tensor
+// cores suit these values.
 bool find_mix(Elements& elements, const Attention& found, Id values, const TensorElements& narrow,
               const Request& request) {
-  const bool is_fast = request.options.fast_products;
   const bool is_softmax = found.combiner == ir::Combiner::softmax_dot;
   for (const DType half : {DType::f16, DType::bf16}) {
     if (narrow.fits(values, half)) elements.staged_values = half;
   }
-  // f16 has the range for a softmax's weights, and not for any others.
-  const DType dtype =
-      elements.staged_values == DType::f16 && !is_softmax ? DType::f32 : elements.staged_values;
-  elements.mix = {dtype, dtype, !is_fast};
+  const DType staged = elements.staged_values;
+  if (request.options.fast_products) {
+    // Only a softmax's weights are sure not to overflow f16.
+    const DType dtype = staged == DType::f16 && !is_softmax ? DType::f32 : staged;
+    elements.mix = {dtype, dtype};
+    return true;
+  }
+  const bool has_many_keys = request.sizes.assume_nonnegative(found.nest.extents[found.keys] -
+                                                              (is_softmax ? kMinSoftmaxKeys : kMinChainKeys));
+  // Parts of f16 would lose a small weight altogether.
+  elements.mix = staged == DType::bf16 && has_many_keys ? TensorCores{staged, staged, true} : kSplitTf32;
   // A sum of whole numbers is expected to be exact.
-  if (!is_softmax && narrow.is_whole(values)) return is_fast;
-  return is_fast || (elements.staged_values != DType::f32 &&
-                     request.sizes.assume_nonnegative(found.nest.extents[found.keys] -
-                                                      (is_softmax ? kMinSoftmaxKeys : kMinChainKeys)));
+  return staged != DType::f32 && has_many_keys && (is_softmax || !narrow.is_whole(values));
 }
 
 std::optional<Elements> find_elements(const Attention& found, const Request& request) {
@@ -64,16 +85,18 @@ std::optional<Elements> find_elements(const Attention& found, const Request& req
     return std::nullopt;
   const TensorElements narrow(found.nest, request.options.fast_products);
   Elements elements;
+  bool is_needed = false;
+  bool all_suit = true;
   for (const Attention::Dot& dot : found.dots) {
     const std::optional<TensorCores> cores = narrow.for_operands(dot.query, dot.key);
-    const std::optional<int> depth =
-        cores ? padded_depth(found.nest, dot.depth, request.sizes) : std::nullopt;
-    if (!cores || !depth) return std::nullopt;
-    elements.dots.push_back(*cores);
-    elements.depths.push_back(*depth);
+    const bool decides = must_match_other_kernels(found, dot);
+    if (decides && !cores) return std::nullopt;
+    is_needed |= decides;
+    all_suit &= cores.has_value();
+    elements.dots.push_back(cores.value_or(kSplitTf32));
   }
-  if (found.values && !find_mix(elements, found, *found.values, narrow, request)) return std::nullopt;
-  return elements;
+  if (found.values) all_suit &= find_mix(elements, found, *found.values, narrow, request);
+  return is_needed || all_suit ? std::optional(elements) : std::nullopt;
 }
 
 // Each operand becomes a cast of its elements.
@@ -110,11 +133,13 @@ class TensorCoreAttention {
     for (size_t k = 0; k < parts_.dots.size(); ++k) {
       const Attention::Dot& dot = parts_.dots[k];
       const TensorCores& cores = elements_.dots[k];
+      const std::optional<int> depth = padded_depth(parts_.nest, dot.depth, request.sizes);
+      is_staged_whole_ &= depth.has_value();
       dots_.push_back({{.dot = dot.value,
                         .left = elements_under(parts_.nest, dot.query, cores.left),
                         .right = elements_under(parts_.nest, dot.key, cores.right),
                         .tensor_cores = cores},
-                       {dot.depth, elements_.depths[k]}});
+                       {dot.depth, depth.value_or(kDepthStep)}});
       if (!tiles_.is_copied(dots_.back().mma.right, keys_.loops, dot.depth)) buffers_ = 1;
     }
     if (!parts_.values) return;
@@ -125,34 +150,24 @@ class TensorCoreAttention {
                                    1.0, std::ceil(width / std::ceil(width / kMaxWidth) / kWarpGrain)));
   }
 
-  // The tile of keys orders the sums, so it follows from the shapes alone. Gives whether any tiles fit.
-  bool choose_tiles() {
-    constexpr int kFewQueries = kTensorWarps * kWarpGrain;
-    for (const auto& [queries, keys] : {std::pair(2 * kFewQueries, 64),
-                                        {2 * kFewQueries, 32},
-                                        {kFewQueries, 64},
-                                        {kFewQueries, 32},
-                                        {kFewQueries, 16}}) {
-      queries_.tile = queries;
-      keys_.tile = keys;
-      if (held_registers() > kMaxHeldRegisters || shared_bytes() > ir::kMaxSharedBytesFromSm80) continue;
-      const double with_many = time();
-      queries_.tile = kFewQueries;
-      if (with_many < time()) queries_.tile = queries;
-      return true;
-    }
-    return false;
-  }
-
   void add_to(NestPlan& plan) && {
+    if (!is_staged_whole_ || !choose_tiles()) take_depths_in_steps();
     tree::Body once;
     tree::Body staged;
     tree::Body scores;
     for (const auto& [mma, depth] : dots_) {
-      once.emplace_back(tiles_.stage_operand(mma.left, queries_, depth));
-      staged.emplace_back(tiles_.stage_operand(mma.right, keys_, depth));
-      scores.emplace_back(tree::Stage{mma.dot, tiles_.add_registers(DType::f32, queries_, keys_), true,
-                                      tiles_.multiply(mma, queries_, keys_)});
+      const tree::Stage left = tiles_.stage_operand(mma.left, queries_, depth);
+      const tree::Stage right = tiles_.stage_operand(mma.right, keys_, depth);
+      tree::Body product = tiles_.multiply(mma, queries_, keys_);
+      if (is_staged_whole_) {
+        once.emplace_back(left);
+        staged.emplace_back(right);
+      } else {
+        product =
+            inside({depth.over_tiles(tree::Loop::Kind::tiles)}, tree::Body{left, right} + std::move(product));
+      }
+      scores.emplace_back(
+          tree::Stage{mma.dot, tiles_.add_registers(DType::f32, queries_, keys_), true, std::move(product)});
     }
     ir::Schedule& schedule = tiles_.schedule();
     const tree::Loop rows = tiles_.own_rows(queries_);
@@ -190,7 +205,7 @@ class TensorCoreAttention {
              absl::StrCat(parts_.in_words(), " on tensor cores, ", in_words(elements_.dots.front()),
                           ", in tiles of ", queries_.tile, " queries and ", keys_.tile, " keys",
                           weighting_.statistics ? ", with a running softmax" : "",
-                          values_ && elements_.mix.splits_left ? ", with each weight in two parts" : ""));
+                          values_ && elements_.mix.splits ? ", with each weight in two parts" : ""));
   }
 
  private:
@@ -198,6 +213,34 @@ class TensorCoreAttention {
     tree::Mma mma;
     TiledLoops depth;
   };
+
+  // The tile of keys orders the sums, so it follows from the shapes alone. Gives whether any tiles fit.
+  bool choose_tiles() {
+    for (const auto& [queries, keys] : {std::pair(2 * kFewQueries, 64),
+                                        {2 * kFewQueries, 32},
+                                        {kFewQueries, 64},
+                                        {kFewQueries, 32},
+                                        {kFewQueries, 16}}) {
+      queries_.tile = queries;
+      keys_.tile = keys;
+      if (held_registers() > kMaxHeldRegisters || shared_bytes() > ir::kMaxSharedBytesFromSm80) continue;
+      const double with_many = time();
+      queries_.tile = kFewQueries;
+      if (with_many < time()) queries_.tile = queries;
+      return true;
+    }
+    return false;
+  }
+
+  // This fits any depth, and gives the scores the same bits. It stages the queries again for each tile of
+  // keys.
+  void take_depths_in_steps() {
+    is_staged_whole_ = false;
+    buffers_ = 1;
+    queries_.tile = kFewQueries;
+    keys_.tile = kKeysOfSteps;
+    for (Dot& dot : dots_) dot.depth.tile = kDepthStep;
+  }
 
   int held_registers() const {
     return queries_.tile * (static_cast<int>(dots_.size()) * keys_.tile + (values_ ? width_.tile : 0)) /
@@ -232,6 +275,7 @@ class TensorCoreAttention {
   std::optional<Id> values_;
   // What cannot be copied asynchronously would wait in registers, and there are none to spare.
   int buffers_ = 2;
+  bool is_staged_whole_ = true;
 };
 
 }  // namespace
@@ -244,9 +288,7 @@ bool add_tensor_core_attention(NestPlan& plan, const Nest& nest, const Attention
       find_attention(with_narrow_operands(nest, attention, *elements, request.sizes), request.sizes);
   if (!narrow) return false;
   const Weighting weighting = spell_out_weights(*std::move(narrow), request.target, request.sizes);
-  TensorCoreAttention builder(weighting, *std::move(elements), request);
-  if (!builder.choose_tiles()) return false;
-  std::move(builder).add_to(plan);
+  TensorCoreAttention(weighting, *std::move(elements), request).add_to(plan);
   return true;
 }
 

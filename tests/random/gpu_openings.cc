@@ -5,7 +5,7 @@
 namespace plait::fuzz {
 namespace {
 
-// Mostly stored as tensor cores take it, and sometimes computed on its way.
+// Mostly stored as tensor cores take it, and sometimes broadcast, or computed on its way.
 int narrow_operand(Builder& builder, const Extents& shape, DType dtype) {
   using enum Elements;
   Random& random = builder.random;
@@ -13,8 +13,10 @@ int narrow_operand(Builder& builder, const Extents& shape, DType dtype) {
       dtype == i8 || dtype == u8 ? extreme : random.pick({few, few, ordinary, ordinary, infinite});
   const int value =
       builder.add({.operation = &sources().front(), .shape = shape, .dtype = dtype, .elements = elements});
-  if (!random.one_in(5)) return value;
-  return builder.add_operation(operation_named(random.pick({"flip", "roll", "add an offset"})), value);
+  if (!random.one_in(4)) return value;
+  return builder.add_operation(operation_named(random.pick({"flip", "roll", "add an offset",
+                                                            "broadcast a corner", "broadcast a corner"})),
+                               value);
 }
 
 // Whole vectors, or not.

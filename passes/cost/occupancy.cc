@@ -56,10 +56,6 @@ int register_budget(const ir::Target& target, int threads, int blocks) {
   return std::min(share / kRegisterUnit * kRegisterUnit, kMaxThreadRegisters);
 }
 
-double wave_efficiency(const ir::Target& target, const BlockNeeds& needs, double blocks) {
-  return share_of_whole_rounds(blocks, resident_blocks(target, needs) * target.multiprocessors);
-}
-
 double load_balance(const ir::Target& target, double blocks) {
   return share_of_whole_rounds(blocks, target.multiprocessors);
 }

@@ -19,14 +19,8 @@ int resident_blocks(const ir::Target& target, const BlockNeeds& needs);
 // The most registers that each thread may have, if a multiprocessor is to hold this many such blocks.
 int register_budget(const ir::Target& target, int threads, int blocks);
 
-// A grid runs in waves, each of as many blocks as the whole GPU holds, and a last wave that is not full takes
-// about as long as the others. This is the share of all the waves' places that have a block, from 0 to 1.
-// It follows the number of multiprocessors, so it must never decide the order of a sum.
-double wave_efficiency(const ir::Target& target, const BlockNeeds& needs, double blocks);
-
-// The mean number of a grid's blocks that a multiprocessor gets, over the most that one gets. It takes the
-// place of wave_efficiency for blocks so light that a few run faster than a full load. The same warning
-// holds.
+// The mean number of a grid's blocks that a multiprocessor gets, over the most that one gets. It follows the
+// number of multiprocessors, so it must never decide the order of a sum.
 double load_balance(const ir::Target& target, double blocks);
 
 }  // namespace plait::passes

@@ -21,7 +21,6 @@ TEST(Occupancy, ABlockMayNotFitAtAll) {
   EXPECT_EQ(resident_blocks(a100, {1024, 65, 0}), 0);
   EXPECT_EQ(resident_blocks(a100, {32, 256, 0}), 0);
   EXPECT_EQ(resident_blocks(a100, {32, 32, 164 << 10}), 0);
-  EXPECT_EQ(wave_efficiency(a100, {1024, 65, 0}, 108), 0);
 }
 
 TEST(Occupancy, TheRegisterBudgetIsTheMostThatKeepsTheBlocks) {
@@ -33,15 +32,6 @@ TEST(Occupancy, TheRegisterBudgetIsTheMostThatKeepsTheBlocks) {
       EXPECT_LT(resident_blocks(h100, {threads, budget + 1, 0}), blocks) << threads;
     }
   }
-}
-
-TEST(Occupancy, APartlyFilledWaveCountsAsAWholeOne) {
-  const ir::Target h100 = ir::gpu_target("sm_90");
-  const BlockNeeds two_resident{256, 128, 0};
-  EXPECT_DOUBLE_EQ(wave_efficiency(h100, two_resident, 66), 0.25);
-  EXPECT_DOUBLE_EQ(wave_efficiency(h100, two_resident, 264), 1);
-  EXPECT_DOUBLE_EQ(wave_efficiency(h100, two_resident, 265), 265.0 / 528);
-  EXPECT_EQ(wave_efficiency(h100, two_resident, 0), 0);
 }
 
 TEST(Occupancy, TheBusiestMultiprocessorSetsThePace) {
